@@ -1,0 +1,62 @@
+"""PNG, JPEG and BMP. These formats cannot be read in part, so they are decoded once, on first use."""
+
+import threading
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import BmpImagePlugin, ExifTags, ImageOps, JpegImagePlugin, PngImagePlugin
+
+from gonadia.errors import InputError
+from gonadia.images.base import Image, ImageInfo, without_alpha
+
+MAX_PHOTO_PX = 150_000_000
+# Pillow's `open` warns from 89 megapixels on; the format classes leave the limit to us.
+DECODERS = {
+    b"\x89PNG": PngImagePlugin.PngImageFile,
+    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+}
+
+
+class Photo(Image):
+    """Turned upright by its EXIF tag. A stored resolution is for print, so the pixel size is unknown."""
+
+    def __init__(self, path: Path, start: bytes, white_background: bool) -> None:
+        self._path, self._white_background = path, white_background
+        self._decoder = next(decoder for magic, decoder in DECODERS.items() if start.startswith(magic))
+        self._pixels: np.ndarray | None = None
+        self._lock = threading.Lock()
+        with self._decoder(path) as file:
+            width, height = file.size
+            if width * height > MAX_PHOTO_PX:
+                raise InputError(
+                    f"{width} x {height} px is past the limit of {MAX_PHOTO_PX // 10**6} megapixels "
+                    f"for {file.format} files; save it as a tiled TIFF"
+                )
+            self._deep = ";16" in str(file.tile[0].args) and file.format == "PNG"
+            self._grey = file.mode in ("1", "L", "LA", "I", "I;16") or file.tile[0].args == "LA;16B"
+            if not self._deep and file.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+                width, height = height, width
+        dtype = "uint16" if self._deep else "uint8"
+        self.info = ImageInfo(width, height, 1 if self._grey else 3, dtype, is_rgb=not self._grey)
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        with self._lock:
+            if self._pixels is None:
+                self._pixels = np.atleast_3d(self._decode())
+        region = self._pixels[y : y + height, x : x + width]
+        return (
+            without_alpha(region, self._white_background) if region.shape[2] > self.info.channels else region
+        )
+
+    def _decode(self) -> np.ndarray:
+        if self._deep:  # Pillow would keep only the upper 8 bits of each colour
+            return imagecodecs.png_decode(self._path.read_bytes())
+        with self._decoder(self._path) as file:
+            ImageOps.exif_transpose(file, in_place=True)
+            mode = ("L" if self._grey else "RGB") + "A" * file.has_transparency_data
+            return np.asarray(file if file.mode == mode else file.convert(mode))
+
+    def close(self) -> None:
+        self._pixels = None

@@ -1,0 +1,162 @@
+"""Tiled, striped and pyramidal TIFF, decoding only the segments that a region touches."""
+
+import logging
+import math
+import threading
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from gonadia.errors import InputError
+from gonadia.images import tiff_metadata
+from gonadia.images.base import Image, ImageInfo, without_alpha
+
+CACHE_BYTES = 192 * 2**20
+MAX_SEGMENT_BYTES = 2**29
+# tifffile logs what it cannot parse. With no handler that would reach the terminal beside our one line.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+class Tiff(Image):
+    """A z-stack is read as its maximum projection, and a time series as its first frame."""
+
+    def __init__(self, path: Path, white_background: bool) -> None:
+        self._path, self._white_background = path, white_background
+        self._lock = threading.Lock()
+        self._tiff = tifffile.TiffFile(path)
+        try:
+            self._describe()
+        except BaseException:
+            self.close()
+            raise
+
+    def _describe(self) -> None:
+        if not self._tiff.pages:
+            raise InputError("the file is cut short, or holds no image")
+        series = self._tiff.series[0]
+        self._levels = series.levels
+        page = series.keyframe
+        outer = series.ndim - page.ndim
+        self._planes, projection = _planes_by_channel(series.axes[:outer], series.shape[:outer])
+        self._alpha = page.extrasamples[-1:] in ((1,), (2,)) and page.samplesperpixel in (2, 4)
+        # Writers mark any fourth sample as opacity by default, so named axes overrule the mark.
+        self._alpha &= "C" not in series.axes[outer:]
+        is_colour = page.photometric in (2, 3, 6)
+        channels = len(self._planes) * (3 if page.photometric == 3 else page.samplesperpixel - self._alpha)
+        names = tiff_metadata.channel_names(self._tiff, channels)
+        self.info = ImageInfo(
+            page.imagewidth,
+            page.imagelength,
+            channels,
+            str(page.dtype),
+            names,
+            tiff_metadata.pixel_size_um(self._tiff),
+            tuple(page.imagewidth / level.keyframe.imagewidth for level in self._levels),
+            tiff_metadata.scene_count(self._tiff),
+            is_rgb=is_colour and channels == 3,
+            projection=projection,
+        )
+        if page.photometric not in (0, 1, 2, 3, 6) or (
+            page.photometric == 6 and page.compression not in (6, 7)
+        ):
+            raise InputError("its colour space is not supported; save it as RGB")
+        ends = np.add(page.dataoffsets, page.databytecounts)
+        if not len(ends) or ends.max() > self._tiff.filehandle.size:
+            raise InputError("the file is cut short")
+        segment_bytes = math.prod(page.chunks) * series.dtype.itemsize
+        if segment_bytes > MAX_SEGMENT_BYTES and series.dataoffset is None:
+            raise InputError(
+                f"it is compressed in blocks of over {MAX_SEGMENT_BYTES >> 20} MB; save it as a tiled TIFF"
+            )
+        self._segment = lru_cache(max(len(self._planes), CACHE_BYTES // segment_bytes))(self._decode)
+
+    def level_size(self, level: int) -> tuple[int, int]:
+        page = self._levels[level].keyframe
+        return page.imagewidth, page.imagelength
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        channels = []
+        for planes in self._planes:
+            brightest = self._read_plane(level, planes[0], x, y, width, height)
+            for plane in planes[1:]:
+                np.maximum(brightest, self._read_plane(level, plane, x, y, width, height), out=brightest)
+            channels.append(brightest)
+        pixels = np.concatenate(channels, axis=2) if len(channels) > 1 else channels[0]
+        page = self._levels[0].keyframe
+        if page.photometric == 3:
+            return page.colormap.T[pixels[..., 0]]
+        if pixels.dtype.kind == "f":
+            pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
+        return without_alpha(pixels, self._white_background) if self._alpha else pixels
+
+    def _read_plane(self, level: int, plane: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        series = self._levels[level]
+        page = series.keyframe
+        separate, _, rows, columns, together = page.shaped
+        out = np.zeros((height, width, separate, together), page.dtype)
+        if series.dataoffset is not None:
+            # Mapped anew for each read, so that the pages it touched are given back.
+            dtype, start = (
+                page.dtype.newbyteorder(self._tiff.byteorder),
+                series.dataoffset + plane * page.nbytes,
+            )
+            mapped = np.memmap(self._path, dtype, "r", start, (separate, rows, columns, together))
+            out[:] = mapped[:, y : y + height, x : x + width].transpose(1, 2, 0, 3)
+            return out.reshape(height, width, -1)
+        tall, wide = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, columns)
+        down, across = math.ceil(rows / tall), math.ceil(columns / wide)
+        for sample in range(separate):
+            for row in range(y // tall, (y + height - 1) // tall + 1):
+                for column in range(x // wide, (x + width - 1) // wide + 1):
+                    segment = self._segment(level, plane, (sample * down + row) * across + column)
+                    top, left = row * tall, column * wide
+                    y0, y1, x0, x1 = (
+                        max(y, top),
+                        min(y + height, top + tall),
+                        max(x, left),
+                        min(x + width, left + wide),
+                    )
+                    target = out[y0 - y : y1 - y, x0 - x : x1 - x, sample]
+                    if segment is not None:
+                        target[:] = segment[0, y0 - top : y1 - top, x0 - left : x1 - left]
+                    elif self._white_background and out.dtype.kind == "u":
+                        target[:] = np.iinfo(out.dtype).max  # a tile that was never scanned
+        return out.reshape(height, width, -1)
+
+    def _decode(self, level: int, plane: int, index: int) -> np.ndarray | None:
+        with self._lock:
+            page = self._levels[level][plane]
+            if page is None:
+                raise InputError("some of its planes are missing")
+            handle = page.parent.filehandle
+            handle.seek(page.dataoffsets[index])
+            data = handle.read(page.databytecounts[index])
+            if len(data) < page.databytecounts[index]:
+                raise InputError("the file is cut short")
+            decode, tables, header = page.keyframe.decode, page.jpegtables, page.keyframe.jpegheader
+        return decode(data or None, index, jpegtables=tables, jpegheader=header)[0]
+
+    def close(self) -> None:
+        self._tiff.close()
+        vars(self).pop("_segment", None)
+
+
+def _planes_by_channel(axes: str, shape: tuple[int, ...]) -> tuple[list[list[int]], str]:
+    """Return the page numbers that make up each channel, and a note on how other axes are reduced."""
+    sizes = {axis: size for axis, size in zip(axes, shape, strict=True) if size > 1}
+    unnamed = [size for axis, size in zip(axes, shape, strict=True) if size > 1 and axis not in "CZT"]
+    if unnamed and (len(unnamed) > 1 or unnamed[0] > 8 or "C" in sizes):
+        raise InputError(
+            f"it has {math.prod(shape)} planes and does not say what they are; save it as OME-TIFF"
+        )
+    pages = np.arange(math.prod(shape)).reshape(list(sizes.values()))
+    if "T" in sizes:
+        pages = pages.take([0], axis=list(sizes).index("T"))
+    across = [index for index, axis in enumerate(sizes) if axis not in "ZT"]
+    grouped = np.moveaxis(pages, across[0], 0) if across else pages[None]
+    notes = {"Z": "maximum projection of {} z planes", "T": "first of {} time points"}
+    return grouped.reshape(len(grouped), -1).tolist(), "; ".join(
+        notes[a].format(sizes[a]) for a in notes if a in sizes
+    )
