@@ -1,0 +1,51 @@
+"""What a species' epithelium looks like at each stage, read from `species/<name>.toml`."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+from pydantic import BaseModel
+
+Range = tuple[float, float]
+
+
+class Look(BaseModel, frozen=True, extra="forbid"):
+    """One appearance of a nucleus. Several looks may share a cell `type`."""
+
+    type: str
+    size_um: Range  # long and short diameter
+    level: float  # chromatin density; a bright DAPI nucleus is about 1
+    grain: float  # contrast of the chromatin texture
+    grain_um: float = 0.9
+    spots: tuple[int, int] = (0, 0)  # fewest and most chromocentres or nucleoli
+    spot_um: float = 1.6
+    spot_level: float = 0
+    rim: float = 0  # extra chromatin on the nuclear envelope
+    rough: float = 0.035  # departure of the outline from an ellipse
+    taper: float = 0  # how pointed one end is
+    lie: Literal["any", "flat", "radial"] = "any"  # long axis against the basement membrane
+
+
+class Layer(BaseModel, frozen=True, extra="forbid"):
+    """The nuclei of one look in one stage."""
+
+    look: str
+    per_100um: float  # of basement membrane
+    depth: Range | None = None  # 0 at the membrane, 1 at the lumen; None rests on the membrane
+    bundle: int = 1  # mean number of nuclei that lie together
+
+
+class Anatomy(BaseModel, frozen=True, extra="forbid"):
+    diameter_um: Range
+    height_um: Range
+    gap_um: Range  # between neighbouring tubules
+    long_share: float  # of profiles that are cut lengthwise
+    looks: dict[str, Look]
+    stages: dict[str, list[list[Layer]]]  # each stage has one or more variants
+
+
+@cache
+def load_anatomy(species: str) -> Anatomy:
+    text = (files("gonadia.simulate") / "species" / f"{species}.toml").read_text(encoding="utf-8")
+    return Anatomy.model_validate(tomllib.loads(text))

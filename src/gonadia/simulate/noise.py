@@ -1,0 +1,40 @@
+"""Random textures."""
+
+import cv2
+import numpy as np
+
+
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
+    """Return float32 noise of `shape` (height, width) with about unit variance and blobs of `grain_px`."""
+    height, width = shape[:2]
+    grain_px = max(grain_px, 1.0)
+    coarse = rng.standard_normal((int(height / grain_px) + 4, int(width / grain_px) + 4), np.float32)
+    # Two lattices of unrelated pitch hide each other's grid.
+    other = rng.standard_normal(
+        (int(height / grain_px / 1.4) + 4, int(width / grain_px / 1.4) + 4), np.float32
+    )
+    total = np.zeros((height, width), np.float32)
+    for lattice, pitch in ((coarse, grain_px), (other, grain_px * 1.4)):
+        total += cv2.resize(lattice, None, fx=pitch, fy=pitch, interpolation=cv2.INTER_CUBIC)[:height, :width]
+    return total * np.float32(0.82)
+
+
+def blur(pixels: np.ndarray, sigma_px: float) -> np.ndarray:
+    """Gaussian blur that stays cheap when `sigma_px` is large, and does nothing when it is tiny."""
+    if sigma_px < 0.3:
+        return pixels
+    if sigma_px < 8:
+        return cv2.GaussianBlur(pixels, (0, 0), sigma_px)
+    height, width = pixels.shape[:2]
+    shrink = sigma_px / 3
+    size = (max(2, round(width / shrink)), max(2, round(height / shrink)))
+    small = cv2.GaussianBlur(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), (0, 0), 3)
+    return cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+def add_patch(canvas: np.ndarray, patch: np.ndarray, left: int, top: int) -> None:
+    """Add `patch` to `canvas` at (left, top), dropping whatever falls outside."""
+    x0, y0 = max(left, 0), max(top, 0)
+    x1, y1 = min(left + patch.shape[1], canvas.shape[1]), min(top + patch.shape[0], canvas.shape[0])
+    if x1 > x0 and y1 > y0:
+        canvas[y0:y1, x0:x1] += patch[y0 - top : y1 - top, x0 - left : x1 - left]

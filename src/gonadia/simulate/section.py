@@ -1,0 +1,136 @@
+"""A testis section with known truth, before any stain is applied."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import pandas as pd
+import shapely
+from shapely import Polygon
+
+from gonadia.simulate.anatomy import Anatomy, load_anatomy
+from gonadia.simulate.epithelium import Placed, grow_epithelium
+from gonadia.simulate.noise import add_patch, blur, smooth_noise
+from gonadia.simulate.packing import pack_tubules
+
+
+@dataclass(frozen=True)
+class SimulatedTubule:
+    outline: Polygon  # um; may run past the frame
+    stage: str
+    losses: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Section:
+    """Rasters have 1 um pixels. `nuclei` has look, type, tubule (-1 outside), x_um, y_um, angle, size,
+    `focus` (0 sharp to 2 blurred) and `gain`."""
+
+    anatomy: Anatomy
+    tubules: list[SimulatedTubule]
+    nuclei: pd.DataFrame
+    distance_um: np.ndarray  # from the nearest basement membrane, negative outside tubules
+    depth: np.ndarray  # 0 at the membrane and outside, 1 at the lumen
+    stroma: np.ndarray  # 0 to 1: interstitial tissue and capsule
+
+
+def simulate_section(
+    species: str,
+    seed: int,
+    size_um: tuple[int, int] = (600, 600),
+    *,
+    stages: Sequence[str] | None = None,
+    losses: Mapping[str, float] | None = None,
+    damaged_share: float = 0,
+    capsule: bool = False,
+    missing_share: float = 0,
+) -> Section:
+    """Lay out a section of `species` ("mouse" or "dog").
+
+    Tubules take their stage from `stages` (default: all). Every tubule has `losses`, a share per cell type,
+    and `damaged_share` of them a random loss instead. `capsule` puts the organ's edge in the frame.
+    `missing_share` of the tubules are left out.
+    """
+    rng = np.random.default_rng(seed)
+    anatomy = load_anatomy(species)
+    width, height = size_um
+    tissue = shapely.box(-2000, -2000, width + 2000, height + 2000)
+    if capsule:
+        radius, angle = rng.uniform(700, 2000), rng.uniform(0, 7)
+        away = (radius - rng.uniform(0.05, 0.4) * min(size_um)) * np.array([np.cos(angle), np.sin(angle)])
+        tissue = shapely.Point(np.array(size_um) / 2 + away).buffer(radius, quad_segs=64)
+    gap_um = float(np.exp(rng.uniform(*np.log(anatomy.gap_um))) + anatomy.gap_um[1] * rng.random() ** 4)
+
+    distance, depth = np.zeros((2, height, width), np.float32)
+    tubules: list[SimulatedTubule] = []
+    rows: list[tuple] = []
+    for outline in pack_tubules(rng, anatomy, tissue, size_um, gap_um):
+        if rng.random() < missing_share:
+            continue
+        stage = str(rng.choice(list(stages or anatomy.stages)))
+        lost = random_losses(rng, anatomy) if rng.random() < damaged_share else dict(losses or {})
+        grown = grow_epithelium(rng, anatomy, outline, stage, lost)
+        add_patch(distance, grown.distance_um, *grown.origin_um)
+        add_patch(depth, grown.depth, *grown.origin_um)
+        rows += [(*nucleus, len(tubules)) for nucleus in grown.nuclei]
+        tubules.append(SimulatedTubule(outline, stage, lost))
+    outside = cv2.distanceTransform((distance == 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    distance = blur(distance - np.minimum(outside, 500), 1)
+    stroma, between = _interstitium(rng, tissue, distance)
+    rows += [(*nucleus, -1) for nucleus in between]
+
+    nuclei = pd.DataFrame(rows, columns=["look", "x_um", "y_um", "angle", "size", "tubule"])
+    nuclei = nuclei[nuclei.x_um.between(-6, width + 6) & nuclei.y_um.between(-6, height + 6)].reset_index(
+        drop=True
+    )
+    nuclei["type"] = nuclei.look.map({name: look.type for name, look in anatomy.looks.items()})
+    # The knife leaves only a cap of some nuclei: smaller, fainter and often out of focus.
+    cap = rng.random(len(nuclei)) < rng.uniform(0.05, 0.28)
+    nuclei["size"] *= np.where(cap, rng.uniform(0.7, 0.95, len(cap)), 1) * rng.lognormal(0, 0.05)
+    nuclei["gain"] = np.where(cap, rng.uniform(0.4, 0.75, len(cap)), 1) * rng.lognormal(0, 0.14, len(cap))
+    nuclei["focus"] = np.digitize(rng.random(len(cap)) + 0.35 * cap + rng.uniform(-0.15, 0.15), [0.62, 1.0])
+    return Section(anatomy, tubules, nuclei, distance, depth, stroma)
+
+
+def random_losses(rng: np.random.Generator, anatomy: Anatomy) -> dict[str, float]:
+    """An arrest at some step, or the loss of one cell type. Looks are listed from young to mature."""
+    germ = list(
+        dict.fromkeys(look.type for look in anatomy.looks.values() if look.type not in ("Sert", "other"))
+    )
+    first = int(rng.integers(len(germ)))
+    lost = germ[first:] if rng.random() < 0.6 else [germ[first]]
+    return dict.fromkeys(lost, min(1.0, rng.uniform(0.6, 1.4)))
+
+
+def _interstitium(
+    rng: np.random.Generator, tissue: Polygon, distance: np.ndarray
+) -> tuple[np.ndarray, list[Placed]]:
+    """Fill the space between tubules, solidly or as islands in shrinkage clefts, and add the capsule."""
+    shape = distance.shape
+    organ = np.zeros(shape, np.uint8)
+    cv2.fillPoly(organ, [np.array(tissue.exterior.coords).astype(np.int32)], 1)
+    beyond = cv2.distanceTransform(1 - organ, cv2.DIST_L2, 5)
+    capsule = (beyond > 0) & (beyond < rng.uniform(8, 60) * np.exp(0.2 * smooth_noise(rng, shape, 150)))
+    cleft = rng.uniform(-8, 9) + 6 * smooth_noise(rng, shape, 70) + 1.2 * smooth_noise(rng, shape, 9)
+    filled = (
+        (organ > 0) & (-distance > np.maximum(cleft, 0)) & (smooth_noise(rng, shape, 45) > rng.uniform(-4, 0))
+    )
+    debris = (beyond > 0) & (smooth_noise(rng, shape, 60) > rng.uniform(1.5, 4))
+    capsule &= distance < 0
+
+    nuclei: list[Placed] = []
+    slope_y, slope_x = np.gradient(blur(np.where(beyond > 0, beyond, distance), 3))
+    taken = np.zeros(shape, np.uint8)
+    for region, per_um2, flat_share in (
+        (filled | debris, rng.uniform(0.002, 0.012), 0.25),
+        (capsule, 0.004, 0.9),
+    ):
+        rows, columns = np.nonzero(region & (distance < -2.5) & (rng.random(shape, np.float32) < per_um2))
+        for x, y in zip(columns.tolist(), rows.tolist(), strict=True):
+            if not taken[y, x]:
+                cv2.circle(taken, (x, y), 6, 1, -1)
+                look = "myoid" if rng.random() < flat_share else "interstitial"
+                angle = np.arctan2(slope_y[y, x], slope_x[y, x]) + np.pi / 2 + rng.normal(0, 0.25)
+                nuclei.append((look, x, y, angle, rng.lognormal(-0.05, 0.16)))
+    return blur((filled | capsule | debris).astype(np.float32), 0.8), nuclei
