@@ -1,0 +1,1 @@
+"""A model is a folder of ONNX networks, a stage classifier and a card."""

@@ -1,0 +1,63 @@
+"""Run an ONNX network, and read objects from its maps."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import onnxruntime
+from scipy.spatial import KDTree
+from scipy.special import expit, softmax
+
+Maps = dict[str, np.ndarray]
+
+
+class Network:
+    """Callable from several threads at once; each call uses `threads` cores."""
+
+    def __init__(self, onnx: bytes, threads: int = 1) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        # Both of these hold on to memory for every input size that they have seen.
+        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
+        self._session = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
+        self._names = [output.name for output in self._session.get_outputs()]
+
+    def __call__(self, pixels: np.ndarray) -> Maps:
+        """Map (height, width, channels), with sides that are multiples of 32, to named (channels, rows, columns)."""
+        batch = np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
+        outputs = self._session.run(None, {"pixels": batch})
+        return {name: output[0] for name, output in zip(self._names, outputs, strict=True)}
+
+
+@dataclass(frozen=True)
+class Objects:
+    """`xy` counts input pixels from the top left corner. `sizes` is as the network measures them."""
+
+    xy: np.ndarray
+    scores: np.ndarray
+    kinds: np.ndarray  # (n, kinds) probabilities
+    sizes: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Objects":
+        return Objects(self.xy[rows], self.scores[rows], self.kinds[rows], self.sizes[rows])
+
+    def without_doubles(self, reach_px: np.ndarray) -> "Objects":
+        """Of two objects that are nearer than the smaller of their reaches, drop the weaker."""
+        a, b = KDTree(self.xy).query_pairs(reach_px.max(initial=0), output_type="ndarray").T
+        double = np.hypot(*(self.xy[a] - self.xy[b]).T) < np.minimum(reach_px[a], reach_px[b])
+        weaker = np.where(self.scores[a] < self.scores[b], a, b)[double]
+        return self[np.setdiff1d(np.arange(len(self.xy)), weaker)]
+
+
+def find_objects(maps: Maps, threshold: float) -> Objects:
+    """An object is a peak of the half-resolution `centre` map, with the `kind` and `size` found there."""
+    centre = expit(maps["centre"][0])
+    rows, columns = np.nonzero(
+        (centre >= threshold) & (centre == cv2.dilate(centre, np.ones((3, 3), np.uint8)))
+    )
+    step = centre.shape[0] // maps["kind"].shape[1]
+    kinds, sizes = (maps[name][:, rows // step, columns // step].T for name in ("kind", "size"))
+    xy = np.column_stack([columns, rows]) * 2 + 1.0
+    return Objects(xy, centre[rows, columns], softmax(kinds, axis=1), np.exp(sizes))

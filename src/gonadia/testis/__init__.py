@@ -1,0 +1,1 @@
+"""Testis sections: tubules, nuclei and stages, one pipeline for every protocol."""

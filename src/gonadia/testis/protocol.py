@@ -1,0 +1,48 @@
+"""A species' staging scheme under one stain, read from `protocols/<name>.toml`."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+from pydantic import BaseModel
+
+from gonadia.errors import GonadiaError
+
+UNSTAGED = "unstaged"
+SERTOLI = "Sert"
+OTHER = "other"
+
+_FOLDER = files("gonadia.testis") / "protocols"
+
+
+class Protocol(BaseModel, frozen=True, extra="forbid"):
+    name: str
+    species: str
+    stain: str
+    fluorescent: bool
+    scheme: str  # named in every output, since authors number the stages differently
+    types: list[str]
+    spermatids: list[str]
+    heads: str  # the type whose depth and bundling tell stages of the same cell mix apart
+    spermatocyte: str  # the type whose growth marks the passing of the cycle
+    depleted_below_per_100um: float  # germ cells per length of basement membrane
+    stages: dict[str, list[str]]  # in cycle order, each with the types that it must hold
+    within_um: dict[str, float]  # types that lie no farther than this from the membrane
+    only_in: dict[str, list[str]]  # types that occur in these stages alone
+
+    @property
+    def germ_types(self) -> list[str]:
+        return [name for name in self.types if name not in (SERTOLI, OTHER)]
+
+
+def protocol_names() -> list[str]:
+    return sorted(
+        entry.name.removesuffix(".toml") for entry in _FOLDER.iterdir() if entry.name.endswith(".toml")
+    )
+
+
+@cache
+def load_protocol(name: str) -> Protocol:
+    if name not in protocol_names():
+        raise GonadiaError(f"unknown protocol {name!r}; choose {' or '.join(protocol_names())}")
+    return Protocol(name=name, **tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8")))

@@ -1,0 +1,138 @@
+"""Outline tubules tile by tile, and join the pieces of those that cross tiles."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+import shapely
+from scipy import ndimage
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.special import expit
+from shapely import Polygon
+from skimage.segmentation import watershed
+
+from gonadia.images.tiles import Tile, tile_grid
+from gonadia.images.view import View
+from gonadia.models.network import Maps, Network
+from gonadia.testis.slide import Slide, Tiling
+
+HALO_PX = 160
+MIN_AREA_UM2 = 1500
+MIN_CORE_UM2 = 400
+MIN_CORE_PROBABILITY = 0.8  # mean over the core
+NECK_UM = 18  # cores that hang together by less are separate tubules
+RIM_UM = 24  # the farthest that an outline lies from its core
+
+
+@dataclass(frozen=True)
+class Tubule:
+    """Geometry in micrometres. `membrane` is the outline less any part that runs along the image's edge."""
+
+    outline: Polygon
+    membrane: shapely.Geometry
+
+    @property
+    def touches_edge(self) -> bool:
+        return self.outline.length - self.membrane.length > 1e-3
+
+    @cached_property
+    def diameter_um(self) -> float:
+        """Twice the greatest distance from the membrane, which an oblique cut does not inflate."""
+        if not self.touches_edge or self.membrane.is_empty:
+            return 2 * shapely.maximum_inscribed_circle(self.outline, 0.5).length
+        x0, y0, x1, y1 = self.outline.bounds
+        x, y = np.mgrid[x0:x1:3, y0:y1:3].reshape(2, -1)
+        inside = shapely.contains_xy(self.outline, x, y)
+        return 2 * float(shapely.distance(shapely.points(x[inside], y[inside]), self.membrane).max(initial=0))
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    """One tile's share of each tubule. Tiles overlap by one row and column, whose labels `seams` holds."""
+
+    shapes: dict[int, list[Polygon]]
+    seams: dict[tuple[str, int, int], np.ndarray]
+
+
+def find_tubules(slide: Slide, network: Network, um_per_px: float, tiling: Tiling) -> list[Tubule]:
+    """Return the tubules of `slide` from left to right, for a network that works at `um_per_px`."""
+    view = slide.view(um_per_px)
+    tiles = [
+        tile for tile in tile_grid(view.width, view.height, tiling.side_px) if not slide.is_blank(view, tile)
+    ]
+
+    def work(tile: Tile) -> _Pieces:
+        maps = network(slide.contrast.apply(tile.read(view, HALO_PX)))
+        return _pieces(_label(maps, tile, view, um_per_px), tile)
+
+    shapes = _join(list(tiling.map("tubules", work, tiles)))
+    info = slide.image.info
+    frame = shapely.box(0, 0, info.width * slide.um_per_px, info.height * slide.um_per_px)
+    within = frame.buffer(-1.5 * um_per_px)
+    tubules = []
+    for shape in shapes:
+        # Contours pass through pixel centres: move to corners, then grow by the missing half pixel.
+        grown = (
+            shapely.transform(shape, lambda xy: (xy + 0.5) * um_per_px)
+            .simplify(0.6 * um_per_px)
+            .buffer(um_per_px / 2, quad_segs=1)
+        )
+        largest = max(shapely.get_parts(grown.intersection(frame)), key=lambda part: part.area)
+        if largest.area >= MIN_AREA_UM2:
+            outline = Polygon(largest.exterior)
+            tubules.append(Tubule(outline, outline.exterior.intersection(within)))
+    return sorted(tubules, key=lambda tubule: (tubule.outline.centroid.x, tubule.outline.centroid.y))
+
+
+def _label(maps: Maps, tile: Tile, view: View, um_per_px: float) -> np.ndarray:
+    """Grow each core out to its membrane. Returns labels for the tile and one more row and column."""
+    top, left = max(0, HALO_PX - tile.y), max(0, HALO_PX - tile.x)
+    real = np.s_[top : HALO_PX + view.height - tile.y, left : HALO_PX + view.width - tile.x]
+    inside, core = (cv2.resize(maps[name][0], None, fx=2, fy=2)[real] for name in ("inside", "core"))
+    neck = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(NECK_UM / um_per_px) | 1,) * 2)
+    count, seeds = cv2.connectedComponents(
+        cv2.morphologyEx((core > 0.5).astype(np.uint8), cv2.MORPH_OPEN, neck)
+    )
+    area = np.bincount(seeds.ravel(), minlength=count)
+    certainty = np.bincount(seeds.ravel(), expit(core).ravel(), count) / np.maximum(area, 1)
+    seeds[((area * um_per_px**2 < MIN_CORE_UM2) | (certainty < MIN_CORE_PROBABILITY))[seeds]] = 0
+    near = cv2.distanceTransform((seeds == 0).astype(np.uint8), cv2.DIST_L2, 5) * um_per_px <= RIM_UM
+    labels = watershed(-core, seeds, mask=((inside > 0) & near) | (seeds > 0))
+    return labels[HALO_PX - top :, HALO_PX - left :][: tile.height + 1, : tile.width + 1]
+
+
+def _pieces(labels: np.ndarray, tile: Tile) -> _Pieces:
+    shapes = {}
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        if box is not None:
+            corner = (tile.x + box[1].start, tile.y + box[0].start)
+            mask = (labels[box] == label).astype(np.uint8)
+            contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
+            shapes[label] = [Polygon(contour[:, 0]).buffer(0) for contour in contours if len(contour) >= 3]
+    seams = {
+        ("row", tile.x, tile.y): labels[0].copy(),
+        ("row", tile.x, tile.y + tile.height): labels[-1].copy(),
+        ("column", tile.x, tile.y): labels[:, 0].copy(),
+        ("column", tile.x + tile.width, tile.y): labels[:, -1].copy(),
+    }
+    return _Pieces(shapes, seams)
+
+
+def _join(tiles: list[_Pieces]) -> list[shapely.Geometry]:
+    """Two pieces are one tubule when they agree on most of the seam that the shorter of them touches."""
+    groups = DisjointSet((index, label) for index, tile in enumerate(tiles) for label in tile.shapes)
+    sides = defaultdict(list)
+    for index, tile in enumerate(tiles):
+        for seam, labels in tile.seams.items():
+            sides[seam].append((index, labels.tolist()))
+    for (first, ours), (second, theirs) in (pair for pair in sides.values() if len(pair) == 2):
+        for (a, b), shared in Counter(zip(ours, theirs, strict=True)).items():
+            if a and b and 2 * shared > min(ours.count(a), theirs.count(b)):
+                groups.merge((first, a), (second, b))
+    joined = (
+        shapely.union_all([s for index, label in sorted(group) for s in tiles[index].shapes[label]])
+        for group in groups.subsets()
+    )
+    return [shape for shape in joined if not shape.is_empty]
