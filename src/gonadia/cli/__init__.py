@@ -1,0 +1,1 @@
+"""The command line. It imports numerical libraries only once a command runs."""

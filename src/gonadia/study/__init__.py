@@ -1,0 +1,1 @@
+"""The study folder: storage, batches, tables and exports."""

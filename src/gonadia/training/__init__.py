@@ -1,0 +1,1 @@
+"""Recipes for the shipped models. The only package that imports torch."""

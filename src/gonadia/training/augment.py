@@ -1,0 +1,67 @@
+"""Random changes of view, stain and optics."""
+
+import cv2
+import numpy as np
+
+from gonadia.simulate.noise import blur, smooth_noise
+
+
+def random_view(
+    rng: np.random.Generator, centre: np.ndarray, zoom: float, side: int, any_angle: bool = True
+) -> np.ndarray:
+    """Return a 2 x 3 matrix that turns, flips, stretches and zooms an image into a crop about `centre` (x, y)."""
+    angle = rng.uniform(0, 2 * np.pi) if any_angle else rng.integers(4) * np.pi / 2
+    stretch = np.exp(rng.uniform(-0.08, 0.08))
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = turn @ np.diag([stretch * rng.choice([-1, 1]), 1 / stretch]) * zoom
+    return np.column_stack([linear, side / 2 - linear @ centre])
+
+
+def warp(pixels: np.ndarray, view: np.ndarray, side: int, fill: float | None = None) -> np.ndarray:
+    """Cut the crop that `view` describes. Past the image's edge lies `fill`, or else its mirror image."""
+    if fill is None:
+        return cv2.warpAffine(pixels, view, (side, side), borderMode=cv2.BORDER_REFLECT)
+    return cv2.warpAffine(pixels, view, (side, side), borderValue=(fill,) * 4)
+
+
+def move(points: np.ndarray, view: np.ndarray) -> np.ndarray:
+    """Apply `view` to points (..., 2)."""
+    return points @ view[:, :2].T + view[:, 2]
+
+
+def restain(rng: np.random.Generator, transmittance: np.ndarray, strength: float = 1.0) -> np.ndarray:
+    """Change hue, saturation, stain depth and lighting of a bright-field crop (height, width, 3)."""
+    density = -np.log(np.maximum(transmittance, 0.02))
+    grey = np.full((3, 3), 1 / 3)
+    hue = rng.uniform(-np.pi, np.pi) if rng.random() < 0.3 * strength else rng.normal(0, 0.25 * strength)
+    turn = cv2.Rodrigues(np.full(3, hue / np.sqrt(3)))[0]
+    saturation = 0 if rng.random() < 0.04 else rng.lognormal(0, 0.35 * strength)
+    mixing = (grey + saturation * (turn - grey)) * rng.lognormal(0, 0.35 * strength)
+    density = cv2.transform(density, mixing * rng.lognormal(0, 0.08 * strength, (3, 1)))
+    density += (0.03 * smooth_noise(rng, density.shape, 120))[..., None]
+    return np.exp(-density - rng.normal(0, 0.03, 3).astype(np.float32)).clip(0, 1.2)
+
+
+def relight(rng: np.random.Generator, roots: np.ndarray) -> np.ndarray:
+    """Change gain, gamma and background of a fluorescence crop, given as square roots of intensity."""
+    light = (roots * roots) ** np.float32(rng.lognormal(0, 0.15)) * np.float32(rng.lognormal(0, 0.28))
+    light = light * np.exp(0.12 * smooth_noise(rng, light.shape, 90)).reshape(light.shape)
+    return np.sqrt((light + np.float32(rng.uniform(-0.02, 0.04))).clip(0, min(2.5, rng.uniform(1.2, 4))))
+
+
+def degrade(rng: np.random.Generator, pixels: np.ndarray, coarsest: float, noise: float) -> np.ndarray:
+    """Blur, sharpen or resample a float32 crop by up to `coarsest` times, and add noise."""
+    choice = rng.random()
+    if choice < 0.35:
+        shrink = 1 / rng.uniform(1.1, coarsest)
+        small = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(small, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+    elif choice < 0.5:
+        pixels = blur(pixels, rng.uniform(0.3, 0.45 * coarsest))
+    elif choice < 0.7:
+        pixels = pixels + np.float32(rng.uniform(0.3, 1.2)) * (pixels - blur(pixels, 1.2))
+    return pixels + rng.standard_normal(pixels.shape, np.float32) * np.float32(noise * rng.random() ** 2)
+
+
+def channels_first(pixels: np.ndarray) -> np.ndarray:
+    return np.atleast_3d(pixels).transpose(2, 0, 1)

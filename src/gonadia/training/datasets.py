@@ -1,0 +1,83 @@
+"""Which files of the data folder may be trained on, and their labels. Nothing here needs torch."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from gonadia.images.files import read_pixels
+
+
+def smear_labels(data: Path) -> pd.DataFrame:
+    return pd.read_csv(data / "smear" / "labels.csv")
+
+
+def smear_training_rows(data: Path) -> pd.DataFrame:
+    """Boxed ODES images outside the test split that share no slide with a SECREIT field."""
+    labels = smear_labels(data)
+    scored = labels.split_group[(labels.source == "secreit") | (labels.split == "test")]
+    return labels[(labels.source == "odes") & ~labels.split_group.isin(scored)]
+
+
+def smear_boxes(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    """Read a YOLO file as rows of kind, x, y and width in pixels, without its zero-sized boxes."""
+    boxes = np.array(path.read_text().split(), float).reshape(-1, 5) * [
+        1,
+        shape[1],
+        shape[0],
+        shape[1],
+        shape[0],
+    ]
+    cells = np.column_stack([boxes[:, :3], np.sqrt(boxes[:, 3] * boxes[:, 4])])
+    cells = cells[cells[:, 3] > 2]
+    leukocytes, nucleated = cells[:, 0] == 0, cells[:, 0] == 2
+    # A few files swap these two classes, which shows as leukocytes far larger than epithelial cells.
+    if (
+        leukocytes.any()
+        and nucleated.any()
+        and np.median(cells[leukocytes, 3]) > 1.4 * np.median(cells[nucleated, 3])
+    ):
+        cells[leukocytes, 0], cells[nucleated, 0] = 2, 0
+    return cells
+
+
+def carnivore_fields(data: Path) -> dict[str, list[Path]]:
+    """The carnivore images of each animal, such as `bear_21669` or `mink_M01`."""
+    fields: dict[str, list[Path]] = {}
+    for path in sorted(data.glob("he/carnivore/images/*.jpg")):
+        fields.setdefault(path.stem.rsplit("_", 1)[0], []).append(path)
+    return fields
+
+
+def nuinsseg_training_images(data: Path) -> list[Path]:
+    return [p for p in sorted(data.glob("he/nuinsseg/images/*.jpg")) if not p.name.startswith("human_testis")]
+
+
+def label_image(image: Path, folder: str) -> np.ndarray:
+    """The labels that belong to `image`, from the sibling `folder`."""
+    return read_pixels(image.parents[1] / folder / f"{image.stem}.png")[..., 0]
+
+
+def carnivore_tubules(image: Path) -> np.ndarray:
+    """Label every tubule of a carnivore field, those cut by the frame too, from the epithelium mask."""
+    epithelium = label_image(image, "epithelium") > 0
+    whole = label_image(image, "whole_tubules").astype(np.int32)
+    # The masks have a drawn frame, which would join every ring and every gap that reaches it.
+    epithelium = np.pad(epithelium[8:-8, 8:-8], 8, mode="edge")
+    cut = (epithelium & ~ndimage.maximum_filter(whole > 0, 5)).astype(np.uint8)
+    rings, _ = ndimage.label(cv2.morphologyEx(cut, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)))
+    walls = np.where(rings > 0, rings + whole.max(), whole)
+    labels = walls.copy()
+    # A gap is a lumen when nearly all its border is one tubule's, and most of it lies within that tubule's hull.
+    gaps, count = ndimage.label(ndimage.minimum_filter(walls == 0, 5))
+    for gap in range(1, count + 1):
+        area = cv2.dilate((gaps == gap).astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+        border = np.bincount(walls[area], minlength=2)[1:]
+        if border.max() > 0.9 * border.sum():
+            ring = border.argmax() + 1
+            hull = cv2.convexHull(cv2.findNonZero((walls == ring).astype(np.uint8)))
+            if cv2.fillConvexPoly(np.zeros(area.shape, np.uint8), hull, 1)[area].mean() > 0.5:
+                labels[area & (walls == 0)] = ring
+    return labels

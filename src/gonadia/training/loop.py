@@ -1,0 +1,89 @@
+"""The seeded, resumable training loop that every network shares."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from gonadia.training.networks import Maps, UNet
+
+Sample = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Run:
+    """Settings of one retraining. `effort` scales every step count and simulated set; 1 is as shipped."""
+
+    data: Path
+    checkpoints: Path
+    seed: int = 0
+    effort: float = 1.0
+
+    def scaled(self, count: int) -> int:
+        return max(2, round(count * self.effort))
+
+
+def fit(
+    run: Run,
+    name: str,
+    network: nn.Module,
+    sample: Callable[[np.random.Generator], Sample],
+    losses: Callable[[Maps, Maps], Maps],
+    *,
+    steps: int,
+    batch: int,
+    rate: float,
+) -> None:
+    """Train `network` in place with AdamW and a cosine schedule, resuming from the checkpoint `name`.
+
+    `sample` returns `pixels` (channels, height, width) and targets. Each step has its own random
+    stream, so a resumed run sees the same crops as an unbroken one.
+    """
+    steps = run.scaled(steps)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    # 16-bit arithmetic halves a U-Net's time where the processor has it; depthwise layers gain nothing.
+    half = isinstance(network, UNet) and device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    network.to(device, memory_format=torch.channels_last).train()
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02)
+    checkpoint = run.checkpoints / f"{name}-seed{run.seed}-{steps}.pt"
+    run.checkpoints.mkdir(parents=True, exist_ok=True)
+    done = 0
+    if checkpoint.exists():
+        state = torch.load(checkpoint, map_location=device)
+        network.load_state_dict(state["network"])
+        optimiser.load_state_dict(state["optimiser"])
+        done = state["done"]
+
+    started, history = time.monotonic(), []
+    for step in range(done, steps):
+        rng = np.random.default_rng([run.seed, steps, step])
+        samples = [sample(rng) for _ in range(batch)]
+        truth = {
+            key: torch.from_numpy(np.stack([s[key] for s in samples])).float().to(device)
+            for key in samples[0]
+        }
+        for group in optimiser.param_groups:
+            group["lr"] = rate * min(1, (step + 1) / 50) * (0.505 + 0.495 * math.cos(math.pi * step / steps))
+        with torch.autocast(device, torch.bfloat16, enabled=half):
+            output = network(truth["pixels"].contiguous(memory_format=torch.channels_last))
+        terms = losses({key: value.float() for key, value in output.items()}, truth)
+        optimiser.zero_grad()
+        torch.stack(list(terms.values())).sum().backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 5)
+        optimiser.step()
+        history.append([term.item() for term in terms.values()])
+        if (step + 1) % 100 == 0 or step + 1 == steps:
+            means = " ".join(
+                f"{key} {value:.3f}" for key, value in zip(terms, np.mean(history, 0), strict=True)
+            )
+            print(f"{name} {step + 1}/{steps} {time.monotonic() - started:.0f} s: {means}", flush=True)
+            history.clear()
+            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "done": step + 1}
+            torch.save(state, checkpoint.with_suffix(".part"))
+            checkpoint.with_suffix(".part").replace(checkpoint)
+    network.eval()

@@ -1,0 +1,117 @@
+"""Network architectures. Each maps a batch of images to a dict of named maps, as logits or logarithms."""
+
+import warnings
+from itertools import pairwise
+from pathlib import Path
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+Maps = dict[str, torch.Tensor]
+SMEAR_BACKBONE = "mobilenetv3_large_100.ra_in1k"
+
+
+def _conv(before: int, after: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+    padding = dilation * (size // 2)
+    return nn.Sequential(
+        nn.Conv2d(before, after, size, stride, padding, dilation, bias=False),
+        nn.BatchNorm2d(after),
+        nn.ReLU(True),
+    )
+
+
+class _Decoder(nn.Module):
+    """Fold features of ever coarser stride back into the finest."""
+
+    def __init__(self, widths: list[int]) -> None:
+        super().__init__()
+        self.narrow = nn.ModuleList(_conv(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        self.mix = nn.ModuleList(_conv(width, width) for width in widths[:-1])
+
+    def forward(self, features: list[torch.Tensor]) -> torch.Tensor:
+        x = features[-1]
+        for level in reversed(range(len(self.mix))):
+            x = self.mix[level](
+                features[level] + functional.interpolate(self.narrow[level](x), scale_factor=2.0)
+            )
+        return x
+
+
+def _head(width: int, channels: int, bias: float = 0.0) -> nn.Conv2d:
+    head = nn.Conv2d(width, channels, 1)
+    assert head.bias is not None
+    nn.init.constant_(head.bias, bias)
+    return head
+
+
+class UNet(nn.Module):
+    """A U-Net whose maps have half the input's resolution. It pools nothing globally, so tiles agree."""
+
+    def __init__(self, channels: int, widths: list[int], maps: dict[str, int]) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(
+            nn.Sequential(_conv(before, after, 5 if level == 0 else 3, 2), _conv(after, after))
+            for level, (before, after) in enumerate(pairwise([channels, *widths]))
+        )
+        self.context = _conv(widths[-1], widths[-1], dilation=2)
+        self.decoder = _Decoder(widths)
+        self.heads = nn.ModuleDict(
+            {name: _head(widths[0], n, -2.0 * (name == "centre")) for name, n in maps.items()}
+        )
+
+    def forward(self, x: torch.Tensor) -> Maps:
+        features = []
+        for stage in self.stages:
+            x = stage(x)
+            features.append(x)
+        features[-1] = x + self.context(x)
+        x = self.decoder(features)
+        return {name: head(x) for name, head in self.heads.items()}
+
+
+class SmearNet(nn.Module):
+    """MobileNetV3-L to stride 16 with a light decoder. Input is transmittance, glass at 1."""
+
+    def __init__(self) -> None:
+        import timm
+
+        super().__init__()
+        backbone = timm.create_model(SMEAR_BACKBONE, pretrained=True)
+        self.stem = nn.Sequential(backbone.conv_stem, backbone.bn1, backbone.blocks[0])
+        self.stages = nn.ModuleList([backbone.blocks[1], backbone.blocks[2], backbone.blocks[3:5]])
+        self.widen = nn.ModuleList([_conv(24, 40, 1), _conv(40, 56, 1), _conv(112, 96, 1)])
+        self.decoder = _Decoder([40, 56, 96])
+        self.centre = nn.Sequential(_head(40, 4, -2.5), nn.PixelShuffle(2))
+        self.local = nn.ModuleDict(
+            {"kind": _head(40, 3), "size": _head(40, 1, 3.0), "cover": _head(40, 3, -2.0)}
+        )
+        self.field = nn.ModuleDict({"zoom": _head(112, 1), "foreign": _head(112, 1, -2.0)})
+
+    def forward(self, x: torch.Tensor) -> Maps:
+        x = self.stem((x - 0.7) * 3.5)
+        features = []
+        for stage, widen in zip(self.stages, self.widen, strict=True):
+            x = stage(x)
+            features.append(widen(x))
+        fine = self.decoder(features)
+        return (
+            {"centre": self.centre(fine)}
+            | {name: head(fine) for name, head in self.local.items()}
+            | {name: head(x) for name, head in self.field.items()}
+        )
+
+
+def export(network: nn.Module, channels: int, path: Path) -> None:
+    """Write `network` as ONNX, taking one image whose sides are multiples of 32."""
+    network = network.cpu().eval()
+    example = torch.zeros(1, channels, 96, 128)
+    names = list(network(example))
+    axes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ["pixels", *names]}
+    with warnings.catch_warnings():
+        # The TorchScript exporter is deprecated, but its successor writes source paths into the file.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(
+            network, (example,), path, input_names=["pixels"], output_names=names, dynamic_axes=axes,
+            opset_version=17, dynamo=False,
+        )  # fmt: skip

@@ -1,0 +1,198 @@
+"""Train the networks that outline tubules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+import torch
+
+from gonadia.images.files import read_pixels, read_rgb
+from gonadia.simulate.noise import smooth_noise
+from gonadia.simulate.section import simulate_section
+from gonadia.training import augment, datasets
+from gonadia.training.fields import DOG_HE, MOUSE_DAPI, Recipe, rescale
+from gonadia.training.loop import Run, Sample, fit
+from gonadia.training.networks import Maps, UNet, export
+from gonadia.training.targets import map_loss
+
+SIDE = 192
+# A tubule's core lies this far inside its membrane, so the cores of neighbours never touch.
+CORE_UM = 11
+
+
+@dataclass(frozen=True)
+class _Field:
+    """`truth` has two planes: distance inside the membrane in um, and 1 where that is known."""
+
+    pixels: np.ndarray
+    truth: np.ndarray
+
+
+Sources = Sequence[tuple[float, Sequence[_Field]]]
+
+
+def train_mouse_tubules(run: Run, path: Path) -> None:
+    recipe, staged = MOUSE_DAPI, run.data / "dapi" / "staged"
+    cut_outs = []
+    for row in pd.read_csv(staged / "labels.csv").itertuples():
+        pixels, mask = (
+            np.pad(read_pixels(staged / name)[..., 0], round(90 / row.um_per_px))
+            for name in (row.file, row.file.replace(".png", "_mask.png"))
+        )
+        cut_outs.append(_labelled(recipe, pixels, mask > 127, row.um_per_px))
+    cultures = [read_rgb(p)[:256, :256, 0] for p in sorted(run.data.glob("dapi/dsb2018/images/*"))[::3]]
+    organs = [255 - tile[..., 0] for tile in _other_organs(run.data)]
+    others = _mosaics(recipe, [c for c in cultures if c.shape == (256, 256)], 0.5) + _mosaics(
+        recipe, organs, 0.25
+    )
+    sources = [
+        (0.86, _simulated(run, recipe, 110)),
+        (0.05, cut_outs),
+        (0.06, others),
+        (0.03, _static(run, recipe)),
+    ]
+    network = _network(run, recipe)
+    _fit(run, "mouse-tubules", recipe, network, sources, steps=2200, rate=4e-3)
+    export(network, 1, path)
+
+
+def train_dog_tubules(run: Run, paths: dict[str | None, Path]) -> None:
+    """Train on everything but bears, then add the bears. `paths` maps the bear to leave out, or None, to a file."""
+    recipe = DOG_HE
+    animals = {
+        animal: [_labelled(recipe, read_rgb(p), datasets.carnivore_tubules(p), 0.4) for p in images]
+        for animal, images in datasets.carnivore_fields(run.data).items()
+    }
+    mink = [field for animal, fields in animals.items() if animal.startswith("mink") for field in fields]
+    mice = [
+        _labelled(recipe, read_rgb(p), datasets.label_image(p, "masks") > 0, 0.302, only_near=True)
+        for p in sorted(run.data.glob("he/mouse_fields/images/*.jpg"))
+    ]
+    others = _mosaics(recipe, _other_organs(run.data), 0.25)
+    smears = datasets.smear_training_rows(run.data).file[::10]
+    others += [_empty(recipe.prepare(read_rgb(run.data / "smear" / f), 1, 2)) for f in smears]
+    common = [
+        (0.46, _simulated(run, recipe, 90)),
+        (0.32, mink),
+        (0.08, mice),
+        (0.12, others),
+        (0.02, _static(run, recipe)),
+    ]
+    for left_out, path in paths.items():
+        network = _network(run, recipe)
+        _fit(run, "dog-tubules", recipe, network, common, steps=2200, rate=4e-3)
+        bears = [
+            f
+            for animal, fields in animals.items()
+            if animal.startswith("bear") and animal != left_out
+            for f in fields
+        ]
+        name = f"dog-tubules-without-{left_out or 'none'}"
+        _fit(run, name, recipe, network, [*common, (0.45, bears)], steps=500, rate=2e-3)
+        export(network, 3, path)
+
+
+def _network(run: Run, recipe: Recipe) -> UNet:
+    torch.manual_seed(run.seed)
+    return UNet(recipe.channels, [16, 32, 48, 64, 96], {"inside": 1, "core": 1})
+
+
+def _fit(
+    run: Run, name: str, recipe: Recipe, network: UNet, sources: Sources, steps: int, rate: float
+) -> None:
+    shares = np.array([share for share, _ in sources])
+
+    def sample(rng: np.random.Generator) -> Sample:
+        fields = sources[rng.choice(len(sources), p=shares / shares.sum())][1]
+        return _crop(rng, recipe, fields[rng.integers(len(fields))])
+
+    fit(run, name, network, sample, _losses, steps=steps, batch=8, rate=rate)
+
+
+def _simulated(run: Run, recipe: Recipe, count: int) -> list[_Field]:
+    fields = []
+    for index in range(run.scaled(count)):
+        seed = run.seed * 10_000 + 1000 + index
+        missing = (0, 0, 0, 0, 0.05, 0.05, 0.5)[index % 7]
+        damaged = (0, 0.05, 0.1, 0.1, 0.8)[index % 5]
+        section = simulate_section(
+            recipe.species,
+            seed,
+            (900, 900),
+            damaged_share=damaged,
+            capsule=index % 3 == 0,
+            missing_share=missing,
+        )
+        pixels = recipe.prepare(recipe.render(section, 1, seed).pixels, 1, recipe.tubule_um_per_px)
+        fields.append(_with_truth(pixels, section.distance_um.clip(0), np.ones_like(section.depth)))
+    return fields
+
+
+def _labelled(
+    recipe: Recipe, pixels: np.ndarray, labels: np.ndarray, um_per_px: float, only_near: bool = False
+) -> _Field:
+    """With `only_near`, other tubules are unlabelled, so only a thin band outside the labels is known."""
+    labels, square = labels.astype(np.uint16), np.ones((3, 3), np.uint8)
+    interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
+    distance = cv2.distanceTransform(interior.astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
+    outside = cv2.distanceTransform((labels == 0).astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
+    known = outside < (5 if only_near else np.inf)
+    return _with_truth(recipe.prepare(pixels, um_per_px, recipe.tubule_um_per_px), distance, known)
+
+
+def _with_truth(pixels: np.ndarray, distance_um: np.ndarray, known: np.ndarray) -> _Field:
+    truth = np.dstack([np.minimum(distance_um, 100), known]).astype(np.float32)
+    return _Field(pixels, cv2.resize(truth, pixels.shape[1::-1], interpolation=cv2.INTER_AREA))
+
+
+def _empty(pixels: np.ndarray) -> _Field:
+    return _with_truth(pixels, np.zeros(pixels.shape[:2]), np.ones(pixels.shape[:2]))
+
+
+def _other_organs(data: Path) -> list[np.ndarray]:
+    return [read_rgb(p) for p in datasets.nuinsseg_training_images(data)]
+
+
+def _mosaics(recipe: Recipe, tiles: list[np.ndarray], um_per_px: float) -> list[_Field]:
+    """Tissue without tubules: runs of nine small tiles, joined to fill a crop."""
+    small = [rescale(tile, um_per_px) for tile in tiles]
+    joined = (
+        np.vstack([np.hstack(small[i + j : i + j + 3]) for j in (0, 3, 6)])
+        for i in range(0, len(small) - 8, 9)
+    )
+    return [_empty(recipe.prepare(mosaic, 1, recipe.tubule_um_per_px)) for mosaic in joined]
+
+
+def _static(run: Run, recipe: Recipe) -> list[_Field]:
+    rng = np.random.default_rng(run.seed)
+    grains = np.exp(rng.uniform(0, 4, 24))
+    planes = (
+        np.dstack([smooth_noise(rng, (400, 400), grain) for _ in range(recipe.channels)]) for grain in grains
+    )
+    return [_empty(recipe.prepare((150 + rng.uniform(3, 50) * noise).clip(0), 1, 2)) for noise in planes]
+
+
+def _crop(rng: np.random.Generator, recipe: Recipe, field: _Field) -> Sample:
+    pixels, truth = field.pixels, field.truth
+    if rng.random() < 0.15:
+        # The pipeline mirrors an image at its edges; a narrow band teaches what that does to a strip.
+        band = int(rng.integers(55, 110))
+        top = rng.integers(max(1, len(pixels) - band))
+        pixels, truth = pixels[top : top + band], truth[top : top + band]
+    extent = np.array(pixels.shape[1::-1])
+    zoom = float(np.exp(rng.normal(0, 0.18)))
+    view = augment.random_view(rng, rng.uniform(0.15, 0.85, 2) * extent, zoom, SIDE)
+    distance, known = rescale(augment.warp(truth, view, SIDE), 0.5).transpose(2, 0, 1)[:, None]
+    return {
+        "pixels": recipe.vary(rng, augment.warp(pixels, view, SIDE), coarsest=2.8, restain=0.9),
+        "inside": (distance / 2.5).clip(0, 1),
+        "core": ((distance * zoom - CORE_UM) / 4 + 0.5).clip(0, 1),
+        "weight": known * (1 + 1.5 * ((distance > 0) & (distance < CORE_UM))),
+    }
+
+
+def _losses(output: Maps, truth: Maps) -> Maps:
+    return {name: map_loss(output[name], truth[name], truth["weight"]) for name in ("inside", "core")}
