@@ -5,14 +5,14 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL import BmpImagePlugin, ExifTags, ImageOps, JpegImagePlugin, PngImagePlugin
+from PIL import BmpImagePlugin, ExifTags, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from gonadia.errors import InputError
 from gonadia.images.base import Image, ImageInfo, without_alpha
 
 MAX_PHOTO_PX = 150_000_000
 # Pillow's `open` warns from 89 megapixels on; the format classes leave the limit to us.
-DECODERS = {
+DECODERS: dict[bytes, type[ImageFile.ImageFile]] = {
     b"\x89PNG": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,

@@ -85,7 +85,7 @@ class Tiff(Image):
             channels.append(brightest)
         pixels = np.concatenate(channels, axis=2) if len(channels) > 1 else channels[0]
         page = self._levels[0].keyframe
-        if page.photometric == 3:
+        if page.photometric == 3 and page.colormap is not None:
             return page.colormap.T[pixels[..., 0]]
         if pixels.dtype.kind == "f":
             pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
@@ -99,7 +99,7 @@ class Tiff(Image):
         if series.dataoffset is not None:
             # Mapped anew for each read, so that the pages it touched are given back.
             dtype, start = (
-                page.dtype.newbyteorder(self._tiff.byteorder),
+                series.dtype.newbyteorder(self._tiff.byteorder),
                 series.dataoffset + plane * page.nbytes,
             )
             mapped = np.memmap(self._path, dtype, "r", start, (separate, rows, columns, together))
@@ -127,7 +127,7 @@ class Tiff(Image):
 
     def _decode(self, level: int, plane: int, index: int) -> np.ndarray | None:
         with self._lock:
-            page = self._levels[level][plane]
+            page, key = self._levels[level][plane], self._levels[level].keyframe
             if page is None:
                 raise InputError("some of its planes are missing")
             handle = page.parent.filehandle
@@ -135,7 +135,7 @@ class Tiff(Image):
             data = handle.read(page.databytecounts[index])
             if len(data) < page.databytecounts[index]:
                 raise InputError("the file is cut short")
-            decode, tables, header = page.keyframe.decode, page.jpegtables, page.keyframe.jpegheader
+            decode, tables, header = key.decode, page.jpegtables, key.jpegheader
         return decode(data or None, index, jpegtables=tables, jpegheader=header)[0]
 
     def close(self) -> None:

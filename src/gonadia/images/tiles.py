@@ -24,7 +24,8 @@ class Tile:
 
     def owns(self, xy: np.ndarray) -> np.ndarray:
         """Which of the points (n, 2) lie in the tile."""
-        return ((xy >= (self.x, self.y)) & (xy < (self.x + self.width, self.y + self.height))).all(axis=1)
+        x, y = xy.T
+        return (x >= self.x) & (x < self.x + self.width) & (y >= self.y) & (y < self.y + self.height)
 
 
 def tile_grid(width: int, height: int, side_px: int) -> list[Tile]:

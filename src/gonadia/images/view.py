@@ -11,7 +11,7 @@ BLOCK_PX = 2048
 
 
 class View:
-    """`image` shrunk by `downsample`, which is below 1 to enlarge. A pixel's value does not depend on the region read."""
+    """`image` shrunk by `downsample`, which is below 1 to enlarge. Pixels do not depend on the region."""
 
     def __init__(self, image: Image, downsample: float, channels: Sequence[int] | None = None) -> None:
         self.image, self.downsample = image, downsample

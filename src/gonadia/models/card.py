@@ -36,4 +36,5 @@ class Card(BaseModel):
     command: str = ""
     training: list[Source]
     tests: list[Test] = []
+    caution: str = ""  # shown at the top of every report
     limits: list[str]

@@ -27,7 +27,7 @@ class Model:
 
 
 def load_model(job: str, folder: Path | None = None, threads: int = 1) -> Model:
-    """Load the model for `job` ("smear" or a testis protocol): the one in `folder`, or else the shipped one."""
+    """Load the model for `job` ("smear" or a testis protocol) from `folder`, or else the shipped one."""
     folder = folder or SHIPPED / job
     with _blaming(folder / CARD):
         fields = json.loads((folder / CARD).read_bytes())

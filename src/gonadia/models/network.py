@@ -25,7 +25,7 @@ class Network:
         self._names = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, pixels: np.ndarray) -> Maps:
-        """Map (height, width, channels), with sides that are multiples of 32, to named (channels, rows, columns)."""
+        """Map (height, width, channels), sides a multiple of 32, to named (channels, rows, columns)."""
         batch = np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
         outputs = self._session.run(None, {"pixels": batch})
         return {name: output[0] for name, output in zip(self._names, outputs, strict=True)}

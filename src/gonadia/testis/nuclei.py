@@ -1,6 +1,7 @@
 """Find, outline and type the nuclei that lie in tubules."""
 
 from dataclasses import dataclass, fields
+from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -27,8 +28,14 @@ class Nuclei:
     tubule: np.ndarray  # index into the slide's tubules
     depth_um: np.ndarray  # from the basement membrane
 
-    def __getitem__(self, rows: np.ndarray) -> "Nuclei":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Nuclei":
         return Nuclei(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def by_tubule(self, count: int) -> list["Nuclei"]:
+        """The nuclei of each of `count` tubules. The rows must be sorted by tubule."""
+        return [
+            self[start:stop] for start, stop in pairwise(np.searchsorted(self.tubule, np.arange(count + 1)))
+        ]
 
     @property
     def area_um2(self) -> np.ndarray:
@@ -36,9 +43,8 @@ class Nuclei:
 
 
 def no_nuclei(types: int) -> Nuclei:
-    return Nuclei(
-        *(np.zeros((0, n), np.float32) for n in (2, len(RAY_ANGLES), types)), np.zeros(0, int), np.zeros(0)
-    )
+    xy, rays, probabilities = (np.zeros((0, n), np.float32) for n in (2, len(RAY_ANGLES), types))
+    return Nuclei(xy, rays, probabilities, np.zeros(0, int), np.zeros(0))
 
 
 def nucleus_outlines(xy: np.ndarray, rays: np.ndarray) -> np.ndarray:

@@ -37,6 +37,14 @@ class Tubule:
     def touches_edge(self) -> bool:
         return self.outline.length - self.membrane.length > 1e-3
 
+    @property
+    def centre_um(self) -> np.ndarray:
+        """The centroid, or another point inside a profile so bent that its centroid lies outside."""
+        centroid = self.outline.centroid
+        return np.array(
+            (centroid if self.outline.contains(centroid) else self.outline.point_on_surface()).coords[0]
+        )
+
     @cached_property
     def diameter_um(self) -> float:
         """Twice the greatest distance from the membrane, which an oblique cut does not inflate."""
@@ -98,7 +106,7 @@ def _label(maps: Maps, tile: Tile, view: View, um_per_px: float) -> np.ndarray:
     area = np.bincount(seeds.ravel(), minlength=count)
     certainty = np.bincount(seeds.ravel(), expit(core).ravel(), count) / np.maximum(area, 1)
     seeds[((area * um_per_px**2 < MIN_CORE_UM2) | (certainty < MIN_CORE_PROBABILITY))[seeds]] = 0
-    near = cv2.distanceTransform((seeds == 0).astype(np.uint8), cv2.DIST_L2, 5) * um_per_px <= RIM_UM
+    near = cv2.distanceTransform((seeds == 0).astype(np.uint8), cv2.DIST_L2, 5) <= RIM_UM / um_per_px
     labels = watershed(-core, seeds, mask=((inside > 0) & near) | (seeds > 0))
     return labels[HALO_PX - top :, HALO_PX - left :][: tile.height + 1, : tile.width + 1]
 

@@ -1,0 +1,94 @@
+"""One slide from pixels to staged tubules and typed nuclei."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gonadia.images.base import Image
+from gonadia.models.folder import Model
+from gonadia.testis.nuclei import Nuclei, find_nuclei, no_nuclei
+from gonadia.testis.protocol import Protocol
+from gonadia.testis.slide import Slide, Tiling, survey
+from gonadia.testis.staging import TubuleCall, call_tubule, type_probabilities
+from gonadia.testis.tubules import Tubule, find_tubules
+
+COARSEST_UM_PER_PX = 1.0  # at which nuclei can still be typed
+USUAL_DIAMETER_UM = (110, 340)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`cells` is the study's cell table, row for row with `nuclei`. Tubules and cells are numbered from 1."""
+
+    slide: Slide
+    tubules: list[Tubule]
+    calls: list[TubuleCall]
+    nuclei: Nuclei
+    cells: pd.DataFrame
+    notes: list[str]
+
+    @property
+    def has_nuclei(self) -> bool:
+        return self.slide.um_per_px <= COARSEST_UM_PER_PX
+
+
+def analyse_slide(
+    image: Image,
+    model: Model,
+    protocol: Protocol,
+    tiling: Tiling,
+    um_per_px: float | None = None,
+    nuclear_channel: str | None = None,
+) -> Analysis:
+    scales = model.card.um_per_px
+    slide = survey(image, protocol, scales["tubules"], um_per_px, nuclear_channel, tiling)
+    tubules = find_tubules(slide, model.networks["tubules"], scales["tubules"], tiling)
+    nuclei = no_nuclei(len(protocol.types))
+    calls = [TubuleCall(flags=["too-coarse"]) for _ in tubules]
+    if tubules and slide.um_per_px <= COARSEST_UM_PER_PX:
+        nuclei = find_nuclei(slide, tubules, model.networks["nuclei"], scales["nuclei"], tiling)
+        groups = zip(tubules, nuclei.by_tubule(len(tubules)), strict=True)
+        calls = [call_tubule(tubule, own, protocol, model.classifier) for tubule, own in groups]
+    cells = _cell_table(nuclei, calls, protocol, slide.um_per_px)
+    return Analysis(slide, tubules, calls, nuclei, cells, _notes(slide, tubules))
+
+
+def _cell_table(
+    nuclei: Nuclei, calls: list[TubuleCall], protocol: Protocol, um_per_px: float
+) -> pd.DataFrame:
+    chosen, depth = [np.zeros(0, int)], [np.zeros(0)]
+    for call, own in zip(calls, nuclei.by_tubule(len(calls)), strict=True):
+        if len(own.xy_um):
+            chosen.append(type_probabilities(own, protocol, call.stage).argmax(axis=1))
+            depth.append((own.depth_um / max(np.percentile(own.depth_um, 95), 20)).clip(max=1))
+    kinds, names = np.concatenate(chosen), np.array(protocol.types)
+    table = {
+        "cell": np.arange(len(kinds)) + 1,
+        "tubule": nuclei.tubule + 1,
+        "x_px": nuclei.xy_um[:, 0] / um_per_px,
+        "y_px": nuclei.xy_um[:, 1] / um_per_px,
+        "area_um2": nuclei.area_um2.astype(float),
+        "depth": np.concatenate(depth),
+        "depth_um": nuclei.depth_um,
+        "type": pd.array(names[kinds], "string"),
+        "raw_type": pd.array(names[nuclei.probabilities.argmax(axis=1)], "string"),
+        "confidence": nuclei.probabilities[np.arange(len(kinds)), kinds].astype(float),
+    }
+    return pd.DataFrame(table).round(
+        {"x_px": 2, "y_px": 2, "area_um2": 2, "depth": 3, "depth_um": 2, "confidence": 3}
+    )
+
+
+def _notes(slide: Slide, tubules: list[Tubule]) -> list[str]:
+    notes = [f"Read as the {slide.image.info.projection}."] if slide.image.info.projection else []
+    if not tubules:
+        return [*notes, f"No tubules were found at {slide.um_per_px:g} um/px."]
+    if slide.um_per_px > COARSEST_UM_PER_PX:
+        notes.append(f"At {slide.um_per_px:g} um/px nuclei cannot be typed, so tubules are only outlined.")
+    whole = [tubule.diameter_um for tubule in tubules if not tubule.touches_edge]
+    if len(whole) >= 3 and not USUAL_DIAMETER_UM[0] < np.median(whole) < USUAL_DIAMETER_UM[1]:
+        notes.append(
+            f"Tubules measure {np.median(whole):.0f} um across, which is unusual; check the pixel size."
+        )
+    return notes
