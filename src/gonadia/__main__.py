@@ -1,0 +1,3 @@
+from gonadia.cli.app import app
+
+app(prog_name="gonadia")

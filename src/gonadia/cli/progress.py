@@ -1,0 +1,47 @@
+"""Show a batch's progress: a line per input and, in a terminal, bars."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from gonadia.cli.terminal import say
+from gonadia.study.batch import Progress
+
+
+class _Lines(Progress):
+    def __init__(self, display: bars.Progress) -> None:
+        self._display = display
+        self._inputs, self._tiles = (display.add_task("", visible=False) for _ in range(2))
+        self._done = self._total = 0
+
+    def begin(self, job: str, inputs: int) -> None:
+        self._done, self._total = 0, inputs
+        self._display.reset(self._inputs, description=job, total=inputs, visible=True)
+
+    def tiles(self, step: str, done: int, total: int) -> None:
+        if done == 1:
+            self._display.reset(self._tiles, description=f"  {step}", total=total, visible=True)
+        self._display.update(self._tiles, completed=done)
+
+    def finished(self, file: str, summary: str) -> None:
+        self._advance()
+        say(f"[{self._done}/{self._total}] {file}: {summary}")
+
+    def failed(self, file: str, cause: str) -> None:
+        self._advance()
+        say(f"error: {file}: {cause}", error=True)
+
+    def _advance(self) -> None:
+        self._done += 1
+        self._display.advance(self._inputs)
+        self._display.update(self._tiles, visible=False)
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    console = Console(soft_wrap=True, markup=False, emoji=False, highlight=False)
+    columns = "{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
+    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
+        yield _Lines(display)

@@ -1,0 +1,36 @@
+"""A study in a sentence per job, for the terminal and the top of the report."""
+
+import pandas as pd
+
+from gonadia.smear.stage import STAGES, UNSCORABLE
+from gonadia.study.tables import Tables
+
+
+def findings(tables: Tables) -> list[str]:
+    lines = []
+    if len(smears := tables.get("smears", pd.DataFrame())):
+        stages = _tally(smears.stage, [*STAGES, UNSCORABLE])
+        lines.append(f"{counted(len(smears), 'smear')}: {stages}; {smears.needs_review.sum()} to review.")
+    if "tubules" in tables:
+        for protocol, frequencies in tables["stage_frequencies"].groupby("protocol"):
+            tubules = tables["tubules"][tables["tubules"].protocol == protocol]
+            kept = tubules[~tubules.excluded]
+            parts = [
+                _tally(kept.stage, list(frequencies.stage.unique())),
+                _tally(kept.condition, ["depleted", "sertoli-only"]),
+                f"{kept.needs_review.sum()} to review" * kept.needs_review.any().item(),
+                f"{len(tubules) - len(kept)} excluded" * (len(tubules) > len(kept)),
+            ]
+            slides = counted(frequencies.file.nunique(), f"{protocol} slide")
+            found = f"{counted(len(tubules), 'tubule')} in {slides}"
+            lines.append(found + ": " * any(parts) + "; ".join(filter(None, parts)) + ".")
+    return lines
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def _tally(values: pd.Series, order: list[str]) -> str:
+    counts = values.value_counts()
+    return ", ".join(f"{counts[name]} {name}" for name in order if name in counts)

@@ -1,0 +1,105 @@
+"""`report.html`: one page that needs no other file."""
+
+import base64
+
+import jinja2
+import pandas as pd
+
+from gonadia import __version__
+from gonadia.models.card import Card
+from gonadia.report.colours import colours_for
+from gonadia.report.findings import counted, findings
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import STAGES, UNSCORABLE
+from gonadia.study.folder import REPORT, replacing
+from gonadia.study.store import Input, Row, Study
+from gonadia.study.tables import Tables
+from gonadia.testis.protocol import UNSTAGED
+
+# Pictures are what makes the page heavy, so a large study shows only the first ones.
+SMEAR_PICTURES = 96
+SLIDE_PICTURES = 24
+
+
+def write_report(study: Study, tables: Tables) -> None:
+    runs, inputs = {run["id"]: run for run in study.runs()}, study.inputs()
+    cards = {number: Card(**run["card"]) for number, run in runs.items()}
+    used = sorted({entry.run for entry in inputs})
+    models = {cards[number].model_dump_json(): cards[number] for number in used}.values()
+    slides = [entry for entry in inputs if entry.job != "smear"]
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("gonadia.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters |= {
+        "number": _number,
+        "rgb": lambda colour: "rgb({} {} {})".format(*colour),
+        "counted": counted,
+    }
+    page = environment.get_template("report.html").render(
+        title=study.folder.resolve().name,
+        version=__version__,
+        simulated=[entry.file for entry in inputs if runs[entry.run]["settings"].get("simulated")],
+        inputs=len(inputs),
+        findings=findings(tables),
+        failures=study.failures(),
+        skipped=sorted({file for run in runs.values() for file in run["skipped"]}),
+        smears=_smears(study, inputs, tables["smears"]) if len(tables.get("smears", ())) else None,
+        slides=[_slide(study, e, cards[e.run], tables, n < SLIDE_PICTURES) for n, e in enumerate(slides)],
+        models=list(models),
+        runs=[runs[number] for number in used],
+    )
+    with replacing(study.folder / REPORT) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _smears(study: Study, inputs: list[Input], table: pd.DataFrame) -> Row:
+    by_file = {entry.file: entry for entry in inputs}
+    shown = table.sort_values("needs_review", ascending=False, kind="stable")[:SMEAR_PICTURES].to_dict(
+        "records"
+    )
+    return {
+        "rows": table.to_dict("records"),
+        "gallery": [row | {"picture": _embedded(study.preview(by_file[row["file"]]))} for row in shown],
+        "counts": table.stage.value_counts().to_dict(),
+        "colours": colours_for([*STAGES, UNSCORABLE]),
+        "cell_colours": colours_for(CELL_TYPES),
+    }
+
+
+def _slide(study: Study, entry: Input, card: Card, tables: Tables, with_picture: bool) -> Row:
+    tubules, frequencies, counts = (
+        tables[name][tables[name].file == entry.file]
+        for name in ("tubules", "stage_frequencies", "cell_counts")
+    )
+    present = frequencies.stage[frequencies.n_tubules > 0]
+    per_sertoli, n_cells = (
+        {
+            stage: own[column].tolist()
+            for stage, own in counts.groupby("stage", sort=False)
+            if stage in present.array
+        }
+        for column in ("per_sertoli", "n_cells")
+    )
+    return {
+        "entry": entry,
+        "picture": _embedded(study.preview(entry)) if with_picture else None,
+        "colours": colours_for([*card.classes, UNSTAGED]),
+        "frequencies": frequencies.to_dict("records") if len(present) else [],
+        "types": card.cell_types,
+        "n_cells": n_cells,
+        "per_sertoli": per_sertoli,
+        "flags": tubules["flags"][tubules["flags"] != ""].str.split(";").explode().value_counts().to_dict(),
+        "excluded": int(tubules.excluded.sum()),
+        "conditions": tubules.condition.value_counts().to_dict(),
+    }
+
+
+def _embedded(jpeg: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+
+
+def _number(value: float | None, decimals: int = 0) -> str:
+    return "" if pd.isna(value) else f"{value:,.{decimals}f}"

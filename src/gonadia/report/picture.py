@@ -1,0 +1,67 @@
+"""Finish a picture with a legend and a scale bar, and encode it."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from gonadia.report.colours import Colour
+
+_INK, _PAPER = (30, 30, 30), (255, 255, 255)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`pixels` is uint8 RGB. `um_per_px` is its own scale, where that is known."""
+
+    pixels: np.ndarray
+    title: str
+    legend: dict[str, Colour]
+    um_per_px: float | None = None
+
+    def jpeg(self) -> bytes:
+        """The picture above a strip with its title, legend and scale bar."""
+        height, width = self.pixels.shape[:2]
+        em = int(np.clip(width / 60, 14, 30))
+        page_width = max(width, 30 * em)
+        font = ImageFont.load_default(em)
+        x, y, places = em + font.getlength(self.title) + em, height + em, []
+        for label in self.legend:
+            length = 2.4 * em + font.getlength(label)
+            if x + length > page_width:
+                x, y = em, y + round(1.6 * em)
+            places.append((x, y))
+            x += length
+
+        page = Image.new("RGB", (page_width, y + em + (2 * em if self.um_per_px else 0)), _PAPER)
+        page.paste(Image.fromarray(self.pixels))
+        draw = ImageDraw.Draw(page)
+        draw.text((em, height + em), self.title, _INK, font, "lm", stroke_width=em / 40)
+        for (label, colour), (left, middle) in zip(self.legend.items(), places, strict=True):
+            draw.rectangle((left, middle - 0.45 * em, left + 0.9 * em, middle + 0.45 * em), colour, _INK)
+            draw.text((left + 1.3 * em, middle), label, _INK, font, "lm")
+        if self.um_per_px:
+            bar_um = _round_length(page_width * self.um_per_px / 5)
+            right, middle = em + bar_um / self.um_per_px, y + 1.8 * em
+            draw.rectangle((em, middle - em / 6, right, middle + em / 6), _INK)
+            draw.text((right + em / 2, middle), f"{bar_um:g} um", _INK, font, "lm")
+        return _encode(page, quality=88, subsampling=0)
+
+    def preview(self, side_px: int) -> bytes:
+        """A small copy without the strip; the report has its own legend."""
+        small = Image.fromarray(self.pixels)
+        small.thumbnail((side_px, side_px), Image.Resampling.BICUBIC)
+        return _encode(small, quality=75)
+
+
+def _round_length(longest: float) -> float:
+    """The longest of 1, 2 or 5 times a power of ten that fits."""
+    power = 10 ** np.floor(np.log10(longest))
+    return float(max(step for step in (1, 2, 5) if step * power <= longest * 1.001) * power)
+
+
+def _encode(image: Image.Image, **options: int) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "JPEG", **options)
+    return buffer.getvalue()

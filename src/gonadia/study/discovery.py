@@ -1,0 +1,102 @@
+"""Turn the files and folders of a call into inputs with names of their own."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
+from pathlib import Path, PurePosixPath
+
+from gonadia.images.files import IMAGE_SUFFIXES
+from gonadia.study.folder import DATABASE, OUTPUTS
+
+
+@dataclass(frozen=True)
+class Source:
+    """`path` is absolute. Its last `parts` components name it in the tables."""
+
+    path: Path
+    parts: int = 1
+
+    @property
+    def file(self) -> str:
+        return os.fsencode("/".join(self.path.parts[1:][-self.parts :])).decode(errors="replace")
+
+    def named_apart(self, taken: Container[str]) -> str:
+        """`file`, with as many parent folders as it takes to differ from every name in `taken`."""
+        longer = [replace(self, parts=parts).file for parts in range(self.parts, len(self.path.parts))]
+        return next(name for name in chain(longer, _numbered(self.file)) if name not in taken)
+
+
+@dataclass(frozen=True)
+class Found:
+    sources: list[Source] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def discover(paths: Iterable[Path]) -> Found:
+    """A named file is always an input. In a folder, what is hidden or no image is skipped."""
+    found = Found()
+    for given in paths:
+        path = Path(os.path.abspath(given))  # noqa: PTH100 - a link keeps the name that the user knows
+        if path.is_dir() and path.suffix.lower() not in IMAGE_SUFFIXES:
+            _walk(path, 1, found, {path.resolve()})
+        else:
+            found.sources.append(Source(path))
+    sources = list({source.path: source for source in reversed(found.sources)}.values())[::-1]
+    while True:
+        uses = Counter(source.file for source in sources)
+        longer = [replace(s, parts=min(s.parts + (uses[s.file] > 1), len(s.path.parts) - 1)) for s in sources]
+        if longer == sources:
+            return Found(sources, found.skipped)
+        sources = longer
+
+
+def _walk(folder: Path, depth: int, found: Found, above: set[Path]) -> None:
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError:
+        found.sources.append(Source(folder, max(1, depth - 1)))  # fails again in the batch, with its cause
+        return
+    passed_over = {entry.stem for entry in entries if entry.suffix.lower() == ".mrxs"} | {"__MACOSX"}
+    if (folder / DATABASE).exists():
+        passed_over |= {DATABASE, f"{DATABASE}-journal", *OUTPUTS}
+    for entry in entries:
+        source = Source(entry, depth)
+        if entry.name in passed_over:
+            continue
+        if entry.name.startswith("."):
+            found.skipped.append(source.file)
+        elif entry.suffix.lower() in IMAGE_SUFFIXES and (
+            entry.suffix.lower() == ".zarr" or not entry.is_dir()
+        ):
+            found.sources.append(source)
+        elif entry.is_dir() and entry.resolve() not in above:
+            _walk(entry, depth + 1, found, above | {entry.resolve()})
+        else:
+            found.skipped.append(source.file)
+
+
+def output_name(file: str, taken: Container[str]) -> str:
+    """The stem of an input's overlays and exports. `taken` holds the other stems, case-folded."""
+    path = PurePosixPath(file)
+    stem = "__".join([*path.parent.parts, path.stem]).encode()[-160:].decode(errors="ignore")
+    stem = stem.translate(dict.fromkeys([*range(32), *b'<>:"\\|?*'], "_")).lstrip(".") or "image"
+    if stem.casefold().endswith(".cells"):
+        stem += "_"
+    return next(name for name in _numbered(stem) if name.casefold() not in taken)
+
+
+def _numbered(stem: str) -> Iterator[str]:
+    return chain([stem], (f"{stem}-{number}" for number in count(2)))
+
+
+def content_hash(path: Path) -> str:
+    """SHA-256 of a file. The pixels of an MRXS slide lie in the folder beside it, so that counts too."""
+    beside = sorted(path.with_suffix("").glob("[!.]*.*")) if path.suffix.lower() == ".mrxs" else []
+    digest = hashlib.sha256()
+    for part in [path, *beside]:
+        with part.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()

@@ -1,0 +1,39 @@
+"""The layout of a study folder, and writing to it so that no file is ever half there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gonadia.errors import GonadiaError
+
+DATABASE, REPORT = "study.db", "report.html"
+TABLES, OVERLAYS, QUPATH = "tables", "overlays", "qupath"
+OUTPUTS = (TABLES, OVERLAYS, QUPATH, REPORT)
+
+
+def claim(folder: Path) -> None:
+    """Make `folder` ready to hold a study, unless that would overwrite somebody's files."""
+    if folder.exists() and not folder.is_dir():
+        raise GonadiaError(f"{folder}: this is a file; --out takes a folder")
+    if not (folder / DATABASE).exists():
+        for name in OUTPUTS:
+            if (folder / name).exists():
+                raise GonadiaError(
+                    f"{folder}: it is not a study, yet already holds {name}; choose another --out"
+                )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise GonadiaError(f"{folder}: cannot create this folder: {error.strerror}") from error
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` once the block has finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.part")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,65 @@
+-- Format 1 of study.db. Columns marked JSON hold UTF-8 JSON text.
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY,
+    job TEXT NOT NULL,              -- "smear", or a testis protocol
+    started TEXT NOT NULL,          -- ISO 8601, UTC
+    version TEXT NOT NULL,          -- of gonadia
+    settings TEXT NOT NULL,         -- JSON
+    card TEXT NOT NULL,             -- JSON: the model's card
+    skipped TEXT NOT NULL           -- JSON: files that are no images
+);
+
+CREATE TABLE inputs (
+    id INTEGER PRIMARY KEY,
+    job TEXT NOT NULL,
+    path BLOB NOT NULL,             -- absolute, in the file system's bytes
+    file TEXT NOT NULL UNIQUE,      -- as the tables show it
+    name TEXT NOT NULL UNIQUE,      -- stem of its outputs
+    sha256 TEXT NOT NULL,
+    recipe TEXT NOT NULL,           -- hash of the version, model and settings behind its calls
+    run INTEGER NOT NULL REFERENCES runs,
+    facts TEXT NOT NULL,            -- JSON: size, pixel size, notes
+    outputs TEXT NOT NULL,          -- JSON: its files in the study folder
+    UNIQUE (job, path)
+);
+
+CREATE TABLE failures (
+    job TEXT NOT NULL,
+    path BLOB NOT NULL,
+    file TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    PRIMARY KEY (job, path)
+);
+
+CREATE TABLE smears (
+    input INTEGER PRIMARY KEY REFERENCES inputs,
+    model_stage TEXT NOT NULL,
+    probabilities TEXT NOT NULL,    -- JSON: by stage
+    flags TEXT NOT NULL,            -- JSON
+    counts TEXT NOT NULL            -- JSON: by cell type
+);
+
+CREATE TABLE tubules (
+    input INTEGER NOT NULL REFERENCES inputs,
+    tubule INTEGER NOT NULL,
+    model_stage TEXT NOT NULL,
+    probabilities TEXT NOT NULL,    -- JSON: by stage
+    flags TEXT NOT NULL,            -- JSON
+    counts TEXT NOT NULL,           -- JSON: by cell type; empty when nuclei were not looked for
+    condition TEXT,
+    excluded INTEGER NOT NULL,
+    touches_edge INTEGER NOT NULL,
+    x_px REAL NOT NULL,
+    y_px REAL NOT NULL,
+    area_um2 REAL NOT NULL,
+    diameter_um REAL NOT NULL,
+    outline BLOB NOT NULL,          -- WKB polygon, in pixels
+    PRIMARY KEY (input, tubule)
+);
+
+CREATE TABLE details (
+    input INTEGER PRIMARY KEY REFERENCES inputs,
+    preview BLOB NOT NULL,          -- JPEG, for the report
+    cells BLOB NOT NULL             -- Parquet: a row per cell
+);

@@ -1,0 +1,141 @@
+"""The study's tables, rebuilt from `study.db`."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from gonadia.models.card import Card
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import STAGES, UNSCORABLE
+from gonadia.study.folder import TABLES, replacing
+from gonadia.study.store import Input, Row, Study
+from gonadia.testis.protocol import SERTOLI, UNSTAGED
+
+Tables = dict[str, pd.DataFrame]
+
+_SMEAR_COLUMNS = [
+    *("file", "animal", "date", "stage", "model_stage"),
+    *(f"p_{stage}" for stage in STAGES),
+    *("confidence", "needs_review", "flags", *CELL_TYPES),
+]
+_TUBULE_COLUMNS = [
+    *(
+        "file",
+        "protocol",
+        "tubule",
+        "stage",
+        "model_stage",
+        "confidence",
+        "needs_review",
+        "flags",
+        "condition",
+    ),
+    *("excluded", "touches_edge", "x_px", "y_px", "area_um2", "diameter_um"),
+]
+_FREQUENCY_COLUMNS = ["file", "protocol", "stage", "n_tubules", "pct_tubules", "pct_area"]
+_COUNT_COLUMNS = ["file", "protocol", "stage", "type", "n_cells", "per_tubule", "per_mm2", "per_sertoli"]
+
+
+def build_tables(study: Study) -> Tables:
+    """Return the tables of each job that has run."""
+    cards = {run["id"]: Card(**run["card"]) for run in study.runs()}
+    tasks, tables = {card.task for card in cards.values()}, {}
+    inputs = study.inputs()
+    if "smear" in tasks:
+        rows = [
+            _call(entry, call) | call["counts"] for entry in inputs for call in study.calls("smears", entry)
+        ]
+        tables["smears"] = pd.DataFrame(rows, columns=_SMEAR_COLUMNS).astype(
+            dict.fromkeys(CELL_TYPES, "Int64")
+        )
+    if "testis" in tasks:
+        testis = [card for card in cards.values() if card.task == "testis"]
+        slides = [entry for entry in inputs if entry.job != "smear"]
+        tubules = tables["tubules"] = _tubules(study, slides, testis)
+        counted = dict(list(tubules[~tubules.excluded].groupby("file")))
+        parts = [(entry, cards[entry.run], counted.get(entry.file, tubules[:0])) for entry in slides]
+        frequencies = [row for part in parts for row in _stage_frequencies(*part)]
+        tables["stage_frequencies"] = pd.DataFrame(frequencies, columns=_FREQUENCY_COLUMNS)
+        counts = [row for part in parts if part[0].facts["has_nuclei"] for row in _cell_counts(*part)]
+        tables["cell_counts"] = pd.DataFrame(counts, columns=_COUNT_COLUMNS)
+    return tables
+
+
+def write_tables(study: Study, tables: Tables) -> None:
+    for name, table in tables.items():
+        _write_csv(table, study.folder / TABLES / f"{name}.csv")
+    for entry in study.inputs():
+        if entry.job != "smear":
+            cells = study.cells(entry).drop(columns="rays_um")
+            cells.insert(0, "file", pd.Series(entry.file, cells.index, "string"))
+            with replacing(study.folder / TABLES / "cells" / f"{Path(entry.name).name}.parquet") as scratch:
+                cells.to_parquet(scratch, index=False)
+
+
+def _call(entry: Input, call: Row) -> Row:
+    probabilities = {f"p_{stage}": round(p, 4) for stage, p in call["probabilities"].items()}
+    return (call | probabilities) | {
+        "file": entry.file,
+        "protocol": entry.job,
+        "stage": call["model_stage"],
+        "confidence": max(probabilities.values(), default=None),
+        # There is nothing to review in a profile that is excluded, or too coarse to show nuclei.
+        "needs_review": call["model_stage"] == UNSCORABLE
+        or bool(call["flags"] and call["counts"] and not call.get("excluded")),
+        "flags": ";".join(call["flags"]),
+    }
+
+
+def _tubules(study: Study, slides: list[Input], cards: list[Card]) -> pd.DataFrame:
+    counts = {f"n_{name}": "Int64" for card in cards for name in card.cell_types}
+    probabilities = {f"p_{stage}": "float" for card in cards for stage in card.classes}
+    rows = [
+        _call(entry, call) | {f"n_{name}": n for name, n in call["counts"].items()}
+        for entry in slides
+        for call in study.calls("tubules", entry)
+    ]
+    switches = dict.fromkeys(["excluded", "touches_edge", "needs_review"], "bool")
+    table = pd.DataFrame(rows, columns=[*_TUBULE_COLUMNS, *counts, *probabilities])
+    return table.astype(counts | probabilities | switches | {"confidence": "float"})
+
+
+def _ratio(amount: float, per: float) -> float | None:
+    return round(amount / per, 3) if per else None
+
+
+def _stage_frequencies(entry: Input, card: Card, tubules: pd.DataFrame) -> list[tuple]:
+    rows = []
+    for stage in [*card.classes, UNSTAGED]:
+        own = tubules[tubules.stage == stage]
+        shares = (
+            _ratio(100 * len(own), len(tubules)),
+            _ratio(100 * own.area_um2.sum(), tubules.area_um2.sum()),
+        )
+        rows.append((entry.file, entry.job, stage, len(own), *shares))
+    return rows
+
+
+def _cell_counts(entry: Input, card: Card, tubules: pd.DataFrame) -> list[tuple]:
+    rows = []
+    for stage in [*card.classes, UNSTAGED]:
+        own = tubules[tubules.stage == stage]
+        whole = own[~own.touches_edge]  # a profile that the frame cuts would lower the mean
+        for name in card.cell_types:
+            n = int(own[f"n_{name}"].sum())
+            per_tubule = _ratio(int(whole[f"n_{name}"].sum()), len(whole))
+            per_mm2, per_sertoli = (
+                _ratio(n, own.area_um2.sum() / 1e6),
+                _ratio(n, int(own[f"n_{SERTOLI}"].sum())),
+            )
+            rows.append((entry.file, entry.job, stage, name, n, per_tubule, per_mm2, per_sertoli))
+    return rows
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    table = table.copy()
+    for column in table.select_dtypes(bool):
+        table[column] = table[column].map({True: "true", False: "false"})
+    # A spreadsheet would run a name such as "=1+1.png" as a formula.
+    table["file"] = table["file"].astype("string").str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
+    with replacing(path) as scratch:
+        table.to_csv(scratch, index=False, lineterminator="\r\n")
