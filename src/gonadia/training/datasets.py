@@ -70,7 +70,7 @@ def carnivore_tubules(image: Path) -> np.ndarray:
     rings, _ = ndimage.label(cv2.morphologyEx(cut, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)))
     walls = np.where(rings > 0, rings + whole.max(), whole)
     labels = walls.copy()
-    # A gap is a lumen when nearly all its border is one tubule's, and most of it lies within that tubule's hull.
+    # A gap is a lumen when nearly all its border is one tubule's, and most of it lies in that tubule's hull.
     gaps, count = ndimage.label(ndimage.minimum_filter(walls == 0, 5))
     for gap in range(1, count + 1):
         area = cv2.dilate((gaps == gap).astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
@@ -81,3 +81,13 @@ def carnivore_tubules(image: Path) -> np.ndarray:
             if cv2.fillConvexPoly(np.zeros(area.shape, np.uint8), hull, 1)[area].mean() > 0.5:
                 labels[area & (walls == 0)] = ring
     return labels
+
+
+def plain_stages(rows: pd.DataFrame) -> pd.Series:
+    """The stage of each boxed image whose cell mix leaves no doubt, and None for the others."""
+    counts = rows[["n_leukocyte", "n_cornified", "n_nucleated"]].to_numpy(float)
+    total = counts.sum(axis=1)
+    leukocytes, cornified, nucleated = (counts / np.maximum(total, 1)[:, None]).T * (total >= 20)
+    rules = [leukocytes >= 0.7, cornified >= 0.8, (nucleated >= 0.5) & (leukocytes < 0.1)]
+    stages = pd.Series(np.select(rules, ["diestrus", "estrus", "proestrus"], ""), rows.index)
+    return stages.where(stages != "")

@@ -51,6 +51,7 @@ class Recipe:
 
 MOUSE_DAPI = Recipe("mouse-dapi", "mouse", 1, 2.5, 0.32)
 DOG_HE = Recipe("dog-he", "dog", 3, 2.0, 0.4)
+RECIPES = {recipe.name: recipe for recipe in (MOUSE_DAPI, DOG_HE)}
 
 
 def rescale(pixels: np.ndarray, factor: float) -> np.ndarray:

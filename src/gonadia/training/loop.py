@@ -3,29 +3,15 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 
 from gonadia.training.networks import Maps, UNet
+from gonadia.training.run import Run
 
 Sample = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class Run:
-    """Settings of one retraining. `effort` scales every step count and simulated set; 1 is as shipped."""
-
-    data: Path
-    checkpoints: Path
-    seed: int = 0
-    effort: float = 1.0
-
-    def scaled(self, count: int) -> int:
-        return max(2, round(count * self.effort))
 
 
 def fit(
@@ -48,7 +34,7 @@ def fit(
     device = "cuda" if torch.cuda.is_available() else "cpu"
     # 16-bit arithmetic halves a U-Net's time where the processor has it; depthwise layers gain nothing.
     half = isinstance(network, UNet) and device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    network.to(device, memory_format=torch.channels_last).train()
+    network.to(device).to(memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02)
     checkpoint = run.checkpoints / f"{name}-seed{run.seed}-{steps}.pt"
     run.checkpoints.mkdir(parents=True, exist_ok=True)

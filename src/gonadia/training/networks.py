@@ -3,6 +3,7 @@
 import warnings
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -77,7 +78,7 @@ class SmearNet(nn.Module):
         import timm
 
         super().__init__()
-        backbone = timm.create_model(SMEAR_BACKBONE, pretrained=True)
+        backbone: Any = timm.create_model(SMEAR_BACKBONE, pretrained=True)
         self.stem = nn.Sequential(backbone.conv_stem, backbone.bn1, backbone.blocks[0])
         self.stages = nn.ModuleList([backbone.blocks[1], backbone.blocks[2], backbone.blocks[3:5]])
         self.widen = nn.ModuleList([_conv(24, 40, 1), _conv(40, 56, 1), _conv(112, 96, 1)])

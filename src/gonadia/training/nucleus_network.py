@@ -14,8 +14,9 @@ from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX
 from gonadia.testis.protocol import load_protocol
 from gonadia.training import augment, datasets
 from gonadia.training.fields import DOG_HE, MOUSE_DAPI, Recipe
-from gonadia.training.loop import Run, Sample, fit
+from gonadia.training.loop import Sample, fit
 from gonadia.training.networks import UNet, export
+from gonadia.training.run import Run
 from gonadia.training.targets import centre_targets, object_losses
 
 SIDE = 160

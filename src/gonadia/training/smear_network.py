@@ -11,16 +11,16 @@ import torch
 from gonadia.images.files import read_rgb
 from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.simulate.smear import simulate_smear
+from gonadia.smear.cells import WORKING_WIDTH_PX
 from gonadia.smear.lighting import flatten
 from gonadia.training import augment
 from gonadia.training.datasets import nuinsseg_training_images, smear_boxes, smear_training_rows
-from gonadia.training.loop import Run, Sample, fit
+from gonadia.training.loop import Sample, fit
 from gonadia.training.networks import Maps, SmearNet, export
+from gonadia.training.run import Run
 from gonadia.training.targets import centre_targets, map_loss, object_losses, weighted_mean
 
 SIDE = 192
-# Box widths of leukocytes, cornified and nucleated cells at the zoom that the network works at.
-WORKING_WIDTH_PX = np.array([12.5, 36.0, 29.0])
 
 
 @dataclass(frozen=True)

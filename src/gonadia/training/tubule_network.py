@@ -14,8 +14,9 @@ from gonadia.simulate.noise import smooth_noise
 from gonadia.simulate.section import simulate_section
 from gonadia.training import augment, datasets
 from gonadia.training.fields import DOG_HE, MOUSE_DAPI, Recipe, rescale
-from gonadia.training.loop import Run, Sample, fit
+from gonadia.training.loop import Sample, fit
 from gonadia.training.networks import Maps, UNet, export
+from gonadia.training.run import Run
 from gonadia.training.targets import map_loss
 
 SIDE = 192
@@ -49,18 +50,18 @@ def train_mouse_tubules(run: Run, path: Path) -> None:
         recipe, organs, 0.25
     )
     sources = [
-        (0.86, _simulated(run, recipe, 110)),
+        (0.86, _simulated(run, recipe, 160)),
         (0.05, cut_outs),
         (0.06, others),
         (0.03, _static(run, recipe)),
     ]
     network = _network(run, recipe)
-    _fit(run, "mouse-tubules", recipe, network, sources, steps=2200, rate=4e-3)
+    _fit(run, "mouse-tubules", recipe, network, sources, steps=6000, rate=4e-3)
     export(network, 1, path)
 
 
 def train_dog_tubules(run: Run, paths: dict[str | None, Path]) -> None:
-    """Train on everything but bears, then add the bears. `paths` maps the bear to leave out, or None, to a file."""
+    """Train on all but the bears, then add them. `paths` maps the bear to leave out, or None, to a file."""
     recipe = DOG_HE
     animals = {
         animal: [_labelled(recipe, read_rgb(p), datasets.carnivore_tubules(p), 0.4) for p in images]
@@ -83,7 +84,7 @@ def train_dog_tubules(run: Run, paths: dict[str | None, Path]) -> None:
     ]
     for left_out, path in paths.items():
         network = _network(run, recipe)
-        _fit(run, "dog-tubules", recipe, network, common, steps=2200, rate=4e-3)
+        _fit(run, "dog-tubules", recipe, network, common, steps=4000, rate=4e-3)
         bears = [
             f
             for animal, fields in animals.items()
@@ -91,7 +92,7 @@ def train_dog_tubules(run: Run, paths: dict[str | None, Path]) -> None:
             for f in fields
         ]
         name = f"dog-tubules-without-{left_out or 'none'}"
-        _fit(run, name, recipe, network, [*common, (0.45, bears)], steps=500, rate=2e-3)
+        _fit(run, name, recipe, network, [*common, (0.45, bears)], steps=700, rate=2e-3)
         export(network, 3, path)
 
 
@@ -107,7 +108,7 @@ def _fit(
 
     def sample(rng: np.random.Generator) -> Sample:
         fields = sources[rng.choice(len(sources), p=shares / shares.sum())][1]
-        return _crop(rng, recipe, fields[rng.integers(len(fields))])
+        return _crop(rng, recipe, fields[int(rng.integers(len(fields)))])
 
     fit(run, name, network, sample, _losses, steps=steps, batch=8, rate=rate)
 
@@ -185,9 +186,21 @@ def _crop(rng: np.random.Generator, recipe: Recipe, field: _Field) -> Sample:
     extent = np.array(pixels.shape[1::-1])
     zoom = float(np.exp(rng.normal(0, 0.18)))
     view = augment.random_view(rng, rng.uniform(0.15, 0.85, 2) * extent, zoom, SIDE)
-    distance, known = rescale(augment.warp(truth, view, SIDE), 0.5).transpose(2, 0, 1)[:, None]
+    pixels, truth = augment.warp(pixels, view, SIDE), augment.warp(truth, view, SIDE)
+    if rng.random() < 0.12:
+        # A wide stretch of bare glass, which tubules may be torn against.
+        glass = smooth_noise(rng, (SIDE, SIDE), 130) > rng.uniform(-1.2, 0.4)
+        pixels[glass], truth[glass] = np.percentile(pixels, 2 if recipe.channels == 1 else 99), (0, 1)
+    varied = recipe.vary(rng, pixels, coarsest=2.8, restain=0.9)
+    if recipe.channels == 1 and rng.random() < 0.3:
+        varied = np.sqrt(varied**2 + rng.uniform(0, 0.2) * np.exp(0.15 * smooth_noise(rng, (SIDE, SIDE), 90)))
+    if rng.random() < 0.12:
+        # Scanners leave blocks unscanned, darker or whiter than any glass.
+        rows, columns = (np.s_[:n] if rng.random() < 0.5 else np.s_[-n:] for n in rng.integers(20, SIDE, 2))
+        varied[:, rows, columns], truth[rows, columns] = recipe.channels > 1, (0, 1)
+    distance, known = rescale(truth, 0.5).transpose(2, 0, 1)[:, None]
     return {
-        "pixels": recipe.vary(rng, augment.warp(pixels, view, SIDE), coarsest=2.8, restain=0.9),
+        "pixels": varied,
         "inside": (distance / 2.5).clip(0, 1),
         "core": ((distance * zoom - CORE_UM) / 4 + 0.5).clip(0, 1),
         "weight": known * (1 + 1.5 * ((distance > 0) & (distance < CORE_UM))),
