@@ -43,8 +43,11 @@ class Tiff(Image):
         self._alpha = page.extrasamples[-1:] in ((1,), (2,)) and page.samplesperpixel in (2, 4)
         # Writers mark any fourth sample as opacity by default, so named axes overrule the mark.
         self._alpha &= "C" not in series.axes[outer:]
-        is_colour = page.photometric in (2, 3, 6)
-        channels = len(self._planes) * (3 if page.photometric == 3 else page.samplesperpixel - self._alpha)
+        # The palette of a microscope's channel is only the colour to show it in.
+        is_indexed = page.photometric == 3 and len(self._planes) == 1 and not self._tiff.is_ome
+        self._palette = page.colormap if is_indexed else None
+        is_colour = page.photometric in (2, 6) or is_indexed
+        channels = len(self._planes) * (3 if is_indexed else page.samplesperpixel - self._alpha)
         names = tiff_metadata.channel_names(self._tiff, channels)
         self.info = ImageInfo(
             page.imagewidth,
@@ -84,9 +87,8 @@ class Tiff(Image):
                 np.maximum(brightest, self._read_plane(level, plane, x, y, width, height), out=brightest)
             channels.append(brightest)
         pixels = np.concatenate(channels, axis=2) if len(channels) > 1 else channels[0]
-        page = self._levels[0].keyframe
-        if page.photometric == 3 and page.colormap is not None:
-            return page.colormap.T[pixels[..., 0]]
+        if self._palette is not None:
+            return self._palette.T[pixels[..., 0]]
         if pixels.dtype.kind == "f":
             pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
         return without_alpha(pixels, self._white_background) if self._alpha else pixels

@@ -1,0 +1,93 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import tifffile
+from hypothesis import settings
+from PIL import Image
+from typer.testing import CliRunner
+
+from gonadia.cli.app import app
+from gonadia.simulate.section import simulate_section
+from gonadia.simulate.smear import simulate_smear
+from gonadia.simulate.stains import render_dapi, render_he
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+SEED = 700_000  # no model was trained on seeds this high
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("GONADIA_NO_SKIPS") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def gonadia(*arguments, status=0):
+    """Run a command, and check its exit status. An uncaught error fails the test."""
+    result = CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def table(study, name):
+    return pd.read_csv(study / "tables" / f"{name}.csv")
+
+
+def save_smear(path, stage="estrus", seed=0, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(simulate_smear(stage, SEED + seed, 512, 384).pixels).save(path, **options)
+    return path
+
+
+def save_slide(path, pixels, um_per_px):
+    tifffile.imwrite(
+        path, pixels, tile=(256, 256), resolution=(1e4 / um_per_px,) * 2, resolutionunit="CENTIMETER"
+    )
+    return path
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the real images are not in ../shared/data")
+    return DATA
+
+
+@dataclass
+class Analysed:
+    """A simulated section, its file, and the study that `gonadia testis` made of it."""
+
+    protocol: str
+    um_per_px: float
+    section: object
+    pixels: object
+    path: Path
+    study: Path
+
+
+def _analysed(folder, protocol, species, render, um_per_px):
+    section = simulate_section(species, SEED, (640, 520))
+    pixels = render(section, um_per_px, SEED).pixels
+    path = save_slide(folder / "slide.tif", pixels, um_per_px)
+    gonadia("testis", path, "--protocol", protocol, "--out", folder / "study")
+    return Analysed(protocol, um_per_px, section, pixels, path, folder / "study")
+
+
+@pytest.fixture(scope="session")
+def mouse(tmp_path_factory):
+    return _analysed(tmp_path_factory.mktemp("mouse"), "mouse-dapi", "mouse", render_dapi, 0.4)
+
+
+@pytest.fixture(scope="session")
+def dog(tmp_path_factory):
+    return _analysed(tmp_path_factory.mktemp("dog"), "dog-he", "dog", render_he, 0.5)
+
+
+@pytest.fixture(params=["mouse", "dog"])
+def slide(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,75 @@
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from conftest import SEED, gonadia, save_smear, table
+from PIL import Image, ImageFilter
+
+from gonadia.simulate.smear import simulate_smear
+
+STAGES = ["diestrus", "proestrus", "estrus"]
+CELLS = ["leukocytes", "cornified", "nucleated"]
+
+
+def run(folder):
+    gonadia("smear", folder, "--out", folder / "study")
+    return table(folder / "study", "smears").set_index("file")
+
+
+@pytest.mark.parametrize("cell_px", [24, 38, 90])
+def test_stages_and_counts_follow_the_cells_at_any_zoom(tmp_path, cell_px):
+    drawn = {stage: simulate_smear(stage, SEED + 1, cell_px * 16, cell_px * 12, cell_px) for stage in STAGES}
+    for stage, smear in drawn.items():
+        Image.fromarray(smear.pixels).save(tmp_path / f"{stage}.png")
+    smears = run(tmp_path)
+    for stage, smear in drawn.items():
+        row = smears.loc[f"{stage}.png"]
+        assert row.stage == row.model_stage == stage
+        assert sum(row[f"p_{name}"] for name in STAGES) == pytest.approx(1, abs=1e-3)
+        assert row.confidence == row[f"p_{stage}"]
+        assert row[CELLS].sum() == pytest.approx(len(smear.cells), rel=0.3)
+        assert (tmp_path / "study" / "overlays" / f"{stage}.jpg").exists()
+
+
+def test_one_field_has_one_stage_however_it_was_saved(tmp_path):
+    pixels = simulate_smear("proestrus", SEED + 2, 640, 480).pixels
+    image = Image.fromarray(pixels)
+    image.save(tmp_path / "plain.png")
+    image.save(tmp_path / "bitmap.BMP")
+    image.save(tmp_path / "photo.JPG", quality=90)
+    image.convert("RGBA").save(tmp_path / "alpha.png")
+    image.quantize(256).save(tmp_path / "palette.png")
+    image.quantize(256).save(tmp_path / "palette.tif")
+    tifffile.imwrite(tmp_path / "12-bit.tif", pixels.astype(np.uint16) * 16)
+    (tmp_path / "12-bit.png").write_bytes(imagecodecs.png_encode(pixels.astype(np.uint16) * 16))
+    tifffile.imwrite(tmp_path / "float.tif", pixels.astype(np.float32) / 255, photometric="rgb")
+    y, x = np.ogrid[-240:240, -320:320]
+    Image.fromarray(pixels * (np.hypot(x, y) < 235)[..., None]).save(tmp_path / "eyepiece.jpg")
+    smears = run(tmp_path)
+    assert smears.stage.tolist() == ["proestrus"] * 10
+    lossless = smears.loc[["bitmap.BMP", "alpha.png", "12-bit.tif", "12-bit.png", "float.tif"], CELLS]
+    assert (lossless - smears.loc["plain.png", CELLS].astype(int)).abs().max().max() <= 1
+
+
+def test_what_is_no_smear_gets_no_stage(tmp_path, dog, mouse):
+    rng = np.random.default_rng(0)
+    Image.new("RGB", (600, 400), "white").save(tmp_path / "white.png")
+    Image.new("RGB", (600, 400), "black").save(tmp_path / "black.png")
+    Image.fromarray(rng.normal(215, 3, (400, 600, 3)).astype(np.uint8)).save(tmp_path / "glass.png")
+    Image.fromarray(rng.integers(0, 256, (400, 600, 3), np.uint8)).save(tmp_path / "noise.png")
+    Image.fromarray(dog.pixels).save(tmp_path / "section.png")
+    Image.fromarray(mouse.pixels).save(tmp_path / "dapi.png")
+    sharp = Image.fromarray(simulate_smear("diestrus", SEED).pixels)
+    sharp.filter(ImageFilter.GaussianBlur(12)).save(tmp_path / "blurred.png")
+    smears = run(tmp_path)
+    assert smears.stage.to_dict() == dict.fromkeys(smears.index, "unscorable")
+    assert smears.needs_review.all() and smears["flags"].notna().all()
+    assert smears[["p_diestrus", "confidence"]].isna().all(axis=None)
+
+
+def test_a_field_of_few_cells_is_staged_and_flagged(tmp_path):
+    with Image.open(save_smear(tmp_path / "a.png")) as image:
+        image.crop((0, 0, 330, 250)).save(tmp_path / "a.png")
+    row = run(tmp_path).iloc[0]
+    assert (row.stage, row.needs_review) == ("estrus", True)
+    assert "few-cells" in row["flags"]
