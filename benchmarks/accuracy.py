@@ -8,7 +8,7 @@ import dog_accuracy
 import mouse_accuracy
 import smear_accuracy
 import typer
-from scoring import Figure
+from scoring import HEADER
 
 from gonadia.models.folder import SHIPPED, load_model, write_card
 
@@ -27,30 +27,18 @@ def main(
 ) -> None:
     if only not in (None, *BENCHMARKS):
         raise typer.BadParameter(f"choose from {', '.join(BENCHMARKS)}", param_hint="--only")
-    print("| Data | Measure | Value | 95% interval | Counts | Reference | Floor |\n|" + "---|" * 7)
+    print(HEADER)
     missed = False
     for job in [only] if only else BENCHMARKS:
         with TemporaryDirectory() as scratch:
             figures = list(BENCHMARKS[job](data, models / job, Path(scratch)))
         for figure in figures:
-            print(_row(figure), flush=True)
-        missed |= not all(map(_is_met, figures))
+            print(figure.row(), flush=True)
+        missed |= not all(figure.is_met for figure in figures)
         if write_cards:
             tests = [figure.test for figure in figures]
             write_card(models / job, load_model(job, models / job).card.model_copy(update={"tests": tests}))
     raise typer.Exit(int(missed))
-
-
-def _is_met(figure: Figure) -> bool:
-    return figure.floor is None or figure.test.value >= figure.floor
-
-
-def _row(figure: Figure) -> str:
-    test = figure.test
-    interval = "{:.2f}-{:.2f}".format(*test.interval) if test.interval else ""
-    floor = "" if figure.floor is None else f"{figure.floor:.2f} {'met' if _is_met(figure) else 'MISSED'}"
-    cells = [test.data, test.measure, f"{test.value:.3f}", interval, figure.counts, test.reference, floor]
-    return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ from skimage.draw import polygon
 
 from gonadia.models.card import Test
 
+HEADER = "| Data | Measure | Value | 95% interval | Counts | Reference | Floor |\n|" + "---|" * 7
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -21,6 +23,18 @@ class Figure:
     test: Test
     counts: str
     floor: float | None = None
+
+    @property
+    def is_met(self) -> bool:
+        return self.floor is None or self.test.value >= self.floor
+
+    def row(self) -> str:
+        """A row of the Markdown table under `HEADER`."""
+        test = self.test
+        interval = "{:.2f}-{:.2f}".format(*test.interval) if test.interval else ""
+        floor = "" if self.floor is None else f"{self.floor:.2f} {'met' if self.is_met else 'MISSED'}"
+        cells = [test.data, test.measure, f"{test.value:.3f}", interval, self.counts, test.reference, floor]
+        return f"| {' | '.join(cells)} |"
 
 
 def share(data: str, measure: str, hits: int, n: int, reference: str, floor: float | None = None) -> Figure:

@@ -4,7 +4,7 @@ Each raises `GonadiaError` when the call cannot go ahead. A bad input raises not
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,10 +14,11 @@ from gonadia.images.files import open_image
 from gonadia.models.folder import load_model
 from gonadia.parallel import core_count
 from gonadia.report.page import write_report
-from gonadia.study.batch import Job, Progress, Tally, run_batch
+from gonadia.study.batch import Progress, Tally, run_batch
 from gonadia.study.discovery import Found, discover
 from gonadia.study.folder import DATABASE
 from gonadia.study.jobs import smear_job, testis_job
+from gonadia.study.samples import Samples, read_samples
 from gonadia.study.store import Study
 from gonadia.study.tables import Tables, build_tables, write_tables
 from gonadia.testis.protocol import load_protocol
@@ -33,22 +34,36 @@ class Outcome(Tally):
 
     folder: Path
     tables: Tables = field(default_factory=dict)
+    rows_without_file: list[str] = field(default_factory=list)  # of the sample sheet
+    files_without_row: list[str] = field(default_factory=list)
 
 
 def smear(
     images: PathLike | Iterable[PathLike],
     out: PathLike,
     *,
+    sheet: PathLike | None = None,
+    stages: int = 3,
     model: PathLike | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Outcome:
     """Stage the vaginal smears in `images`, which are files or folders, and add them to the study `out`."""
+    if stages not in (3, 4):
+        raise GonadiaError("--stages must be 3 or 4")
     found, workers = _find(images), _workers(workers)
+    samples = read_samples(Path(sheet), found.sources) if sheet is not None else Samples({}, [], [])
     at_once = min(workers, len(found.sources))
     loaded = load_model("smear", _optional(model), threads=workers // at_once)
     with Study(Path(out)) as study:
-        return run_jobs(study, [(smear_job(loaded, at_once), found)], progress or Progress())
+        outcome = Outcome(
+            folder=study.folder,
+            rows_without_file=samples.rows_without_file,
+            files_without_row=samples.files_without_row,
+        )
+        run_batch(study, smear_job(loaded, at_once, stages), found, progress or Progress(), outcome)
+        study.describe("smear", samples.by_path)
+        return publish(study, outcome)
 
 
 def testis(
@@ -73,9 +88,11 @@ def testis(
     if (loaded.card.cell_types, loaded.classifier.classes) != (scheme.types, list(scheme.stages)):
         raise GonadiaError(f"{model}: this model's stages or cell types are not those of {protocol}")
     with Study(Path(out)) as study:
-        return run_jobs(
-            study, [(testis_job(loaded, scheme, tiling, um_per_px, nuclear_channel), found)], progress
+        outcome = Outcome(folder=study.folder)
+        run_batch(
+            study, testis_job(loaded, scheme, tiling, um_per_px, nuclear_channel), found, progress, outcome
         )
+        return publish(study, outcome)
 
 
 def report(study: PathLike) -> Outcome:
@@ -83,7 +100,7 @@ def report(study: PathLike) -> Outcome:
     if not Path(study, DATABASE).is_file():
         raise GonadiaError(f"{study}: it is not a study: there is no {DATABASE} in it")
     with Study(Path(study)) as opened:
-        return run_jobs(opened, [], Progress())
+        return publish(opened, Outcome(folder=opened.folder))
 
 
 def info(file: PathLike) -> ImageInfo:
@@ -95,11 +112,8 @@ def info(file: PathLike) -> ImageInfo:
         raise InputError(f"{file}: {cause_of(error)}") from error
 
 
-def run_jobs(study: Study, jobs: Sequence[tuple[Job, Found]], progress: Progress) -> Outcome:
-    """Run each job on its inputs, then write the study's tables and report."""
-    outcome = Outcome(folder=study.folder)
-    for job, found in jobs:
-        run_batch(study, job, found, progress, outcome)
+def publish(study: Study, outcome: Outcome) -> Outcome:
+    """Write the tables and report of an open study, and add the tables to `outcome`."""
     outcome.tables.update(build_tables(study))
     write_report(study, outcome.tables)
     write_tables(study, outcome.tables)

@@ -6,7 +6,7 @@ from pathlib import Path
 import tifffile
 from PIL import Image
 
-from gonadia.api import Outcome, PathLike, run_jobs
+from gonadia.api import Outcome, PathLike, publish
 from gonadia.errors import GonadiaError
 from gonadia.models.folder import load_model
 from gonadia.parallel import core_count
@@ -14,7 +14,7 @@ from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
 from gonadia.simulate.stains import render_dapi, render_he
 from gonadia.smear.stage import STAGES
-from gonadia.study.batch import Progress
+from gonadia.study.batch import Progress, run_batch
 from gonadia.study.discovery import Found, Source
 from gonadia.study.folder import DATABASE, replacing
 from gonadia.study.jobs import smear_job, testis_job
@@ -45,8 +45,12 @@ def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> Ou
                 models[name], load_protocol(name), Tiling(cores, on_tile=progress.tiles), None, None
             )
             jobs.append((job, _draw_slide(images, name)))
-        marked = [(replace(job, settings=job.settings | {"simulated": True}), found) for job, found in jobs]
-        return run_jobs(study, marked, progress)
+        outcome = Outcome(folder=folder)
+        for job, found in jobs:
+            run_batch(
+                study, replace(job, settings=job.settings | {"simulated": True}), found, progress, outcome
+            )
+        return publish(study, outcome)
 
 
 def _draw_smears(folder: Path) -> Found:

@@ -10,6 +10,8 @@ from gonadia import __version__
 from gonadia.cli.terminal import clean_errors, say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+train = typer.Typer(no_args_is_help=True, help="Train a model on your own labels.")
+app.add_typer(train, name="train")
 
 Out = Annotated[Path, typer.Option(metavar="STUDY", help="Study folder to create or add to.")]
 ModelFolder = Annotated[
@@ -52,6 +54,10 @@ def smear(
         list[Path], typer.Argument(help="Photographs of smears, or folders of them.", readable=False)
     ],
     out: Out,
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="CSV or xlsx of file, animal and date.")
+    ] = None,
+    stages: Annotated[int, typer.Option(metavar="3|4", help="4 adds metestrus.")] = 3,
     model: ModelFolder = None,
     workers: Workers = None,
 ) -> None:
@@ -61,7 +67,9 @@ def smear(
     from gonadia.cli.summary import finish
 
     with clean_errors(), showing_progress() as progress:
-        outcome = api.smear(images, out, model=model, workers=workers, progress=progress)
+        outcome = api.smear(
+            images, out, sheet=sheet, stages=stages, model=model, workers=workers, progress=progress
+        )
     finish(outcome)
 
 
@@ -135,3 +143,26 @@ def info(
     }
     for key, value in facts.items():
         say(f"{key:<14}{value}")
+
+
+@train.command("smear")
+def train_smear(
+    labels: Annotated[
+        Path, typer.Argument(help="A folder of stage-named folders, or a sheet of file and stage.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="MODEL_DIR", help="A new or empty folder for the model.")],
+    recipe: Annotated[str, typer.Option(metavar="secreit|cbr-larget", help="The network and its schedule.")],
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    frozen_epochs: Annotated[
+        int | None, typer.Option(min=0, help="For secreit's head alone.", show_default="50")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(min=0, help="For every layer.", show_default="100")] = None,
+) -> None:
+    """Train one of SECREIT's networks on staged smears. It takes thousands of images to do well."""
+    from gonadia.training.lab import train_smear
+
+    with clean_errors():
+        card = train_smear(labels, out, recipe=recipe, seed=seed, frozen_epochs=frozen_epochs, epochs=epochs)
+    for test in card.tests:
+        say(f"{test.data}: {test.measure} {test.value:.2f}, n = {test.n}. {card.caution}".strip())
+    say(f"Model written to {out}. Use it with --model.")

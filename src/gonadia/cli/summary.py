@@ -7,7 +7,7 @@ from gonadia.cli.terminal import SOME_FAILED, say
 from gonadia.report.findings import findings
 from gonadia.study.folder import OVERLAYS, QUPATH, REPORT, TABLES
 
-SKIPPED_SHOWN = 8
+NAMES_SHOWN = 12
 
 
 def finish(outcome: Outcome, last_word: str = "") -> None:
@@ -15,13 +15,14 @@ def finish(outcome: Outcome, last_word: str = "") -> None:
     if any(counts.values()):
         say("")
         say(", ".join(f"{n} {name}" for name, n in counts.items() if n) + ".")
-    if outcome.skipped:
-        more = len(outcome.skipped) - SKIPPED_SHOWN
-        say(
-            "Skipped, not images: "
-            + ", ".join(outcome.skipped[:SKIPPED_SHOWN])
-            + f" and {more} more" * (more > 0)
-        )
+    for label, names in (
+        ("Skipped, not images", outcome.skipped),
+        ("In the sheet, but not among these images", outcome.rows_without_file),
+        ("Not in the sheet", outcome.files_without_row),
+    ):
+        if names:
+            more = len(names) - NAMES_SHOWN
+            say(f"{label}: {', '.join(names[:NAMES_SHOWN])}" + f" and {more} more" * (more > 0))
     for line in findings(outcome.tables):
         say(line)
     for label, name in (("Report", REPORT), ("Tables", TABLES), ("Overlays", OVERLAYS), ("QuPath", QUPATH)):

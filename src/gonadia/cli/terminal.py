@@ -31,5 +31,5 @@ def clean_errors() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (OSError, sqlite3.Error) as error:
-        say(f"error: cannot update the study: {error}. What was finished is kept.", error=True)
+        say(f"error: cannot write the results: {error}. What was finished is kept.", error=True)
         raise typer.Exit(SOME_FAILED) from error

@@ -18,7 +18,7 @@ IMAGE_SUFFIXES = (
 )
 
 
-def open_image(path: Path, white_background: bool = True) -> Image:
+def open_image(path: Path, white_background: bool = True, scene: int = 0) -> Image:
     """Open `path` without decoding it. Transparent areas read as white, or else as black."""
     suffix = path.suffix.lower()
     if suffix in UNREAD_SUFFIXES:
@@ -32,15 +32,10 @@ def open_image(path: Path, white_background: bool = True) -> Image:
     if suffix in SCANNER_SUFFIXES:
         return ScannerSlide(path, white_background)
     if start.startswith((b"II", b"MM")):
-        return Tiff(path, white_background)
+        return Tiff(path, white_background, scene)
     if start.startswith(tuple(DECODERS)):
         return Photo(path, start, white_background)
     raise InputError("it is not a PNG, JPEG, BMP, TIFF or scanner file")
-
-
-def require_one_scene(image: Image) -> None:
-    if image.info.scenes > 1:
-        raise InputError(f"it holds {image.info.scenes} scenes; save each as its own file")
 
 
 def read_pixels(path: Path) -> np.ndarray:

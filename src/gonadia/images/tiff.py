@@ -22,20 +22,21 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 class Tiff(Image):
     """A z-stack is read as its maximum projection, and a time series as its first frame."""
 
-    def __init__(self, path: Path, white_background: bool) -> None:
+    def __init__(self, path: Path, white_background: bool, scene: int = 0) -> None:
         self._path, self._white_background = path, white_background
         self._lock = threading.Lock()
         self._tiff = tifffile.TiffFile(path)
         try:
-            self._describe()
+            self._describe(scene)
         except BaseException:
             self.close()
             raise
 
-    def _describe(self) -> None:
+    def _describe(self, scene: int) -> None:
         if not self._tiff.pages:
             raise InputError("the file is cut short, or holds no image")
-        series = self._tiff.series[0]
+        scenes = tiff_metadata.scenes(self._tiff)
+        series = self._tiff.series[scenes[scene]]
         self._levels = series.levels
         page = series.keyframe
         outer = series.ndim - page.ndim
@@ -48,16 +49,16 @@ class Tiff(Image):
         self._palette = page.colormap if is_indexed else None
         is_colour = page.photometric in (2, 6) or is_indexed
         channels = len(self._planes) * (3 if is_indexed else page.samplesperpixel - self._alpha)
-        names = tiff_metadata.channel_names(self._tiff, channels)
+        names = tiff_metadata.channel_names(self._tiff, scenes[scene], channels)
         self.info = ImageInfo(
             page.imagewidth,
             page.imagelength,
             channels,
             str(page.dtype),
             names,
-            tiff_metadata.pixel_size_um(self._tiff),
+            tiff_metadata.pixel_size_um(self._tiff, scenes[scene]),
             tuple(page.imagewidth / level.keyframe.imagewidth for level in self._levels),
-            tiff_metadata.scene_count(self._tiff),
+            len(scenes),
             is_rgb=is_colour and channels == 3,
             projection=projection,
         )

@@ -20,12 +20,13 @@ _UM_PER_UNIT = {
 }
 
 
-def _ome_pixels(tiff: tifffile.TiffFile) -> ElementTree.Element | None:
-    return ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels") if tiff.ome_metadata else None
+def _ome_pixels(tiff: tifffile.TiffFile, series: int) -> ElementTree.Element | None:
+    images = ElementTree.fromstring(tiff.ome_metadata).findall(".//{*}Pixels") if tiff.ome_metadata else []
+    return images[series] if series < len(images) else None
 
 
-def pixel_size_um(tiff: tifffile.TiffFile) -> float | None:
-    pixels = _ome_pixels(tiff)
+def pixel_size_um(tiff: tifffile.TiffFile, series: int) -> float | None:
+    pixels = _ome_pixels(tiff, series)
     if pixels is not None and "PhysicalSizeX" in pixels.attrib:
         size, unit = float(pixels.attrib["PhysicalSizeX"]), pixels.get("PhysicalSizeXUnit", "µm")
     else:
@@ -38,8 +39,8 @@ def pixel_size_um(tiff: tifffile.TiffFile) -> float | None:
     return calibration(size * _UM_PER_UNIT.get(unit.lower(), 0))
 
 
-def channel_names(tiff: tifffile.TiffFile, channels: int) -> tuple[str, ...]:
-    pixels = _ome_pixels(tiff)
+def channel_names(tiff: tifffile.TiffFile, series: int, channels: int) -> tuple[str, ...]:
+    pixels = _ome_pixels(tiff, series)
     if pixels is not None:
         names = [channel.get("Name", "") for channel in pixels.findall("{*}Channel")]
     else:
@@ -47,9 +48,11 @@ def channel_names(tiff: tifffile.TiffFile, channels: int) -> tuple[str, ...]:
     return tuple(names) if isinstance(names, list) and len(names) == channels and any(names) else ()
 
 
-def scene_count(tiff: tifffile.TiffFile) -> int:
-    """Only OME marks its further images as scenes; in other files they are previews."""
-    if not tiff.is_ome:
-        return 1
+def scenes(tiff: tifffile.TiffFile) -> list[int]:
+    """The series that are scenes. Outside OME files, any further images are previews."""
     previews = ("thumbnail", "label", "macro", "overview")
-    return 1 + sum(not any(word in series.name.lower() for word in previews) for series in tiff.series[1:])
+    further = enumerate(tiff.series[1:] if tiff.is_ome else [], 1)
+    return [
+        0,
+        *(index for index, series in further if not any(word in series.name.lower() for word in previews)),
+    ]

@@ -19,7 +19,7 @@ class Test(BaseModel):
     value: float
     n: int
     interval: tuple[float, float] | None = None  # 95%
-    reference: Literal["expert", "another tool", "model-labelled", "simulated"]
+    reference: Literal["expert", "the lab", "another tool", "model-labelled", "simulated"]
 
 
 class Card(BaseModel):

@@ -17,6 +17,7 @@ from gonadia.models.network import Network
 SHIPPED = Path(__file__).parent / "shipped"
 CARD, STAGE = "card.json", "stage.json"
 NETWORKS = {"smear": ["cells"], "testis": ["tubules", "nuclei"]}
+OPTIONAL_NETWORKS = ["quadrants"]  # stages a smear in place of the classifier
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def load_model(job: str, folder: Path | None = None, threads: int = 1) -> Model:
         return content
 
     networks = {}
-    for name in NETWORKS[card.task]:
+    for name in NETWORKS[card.task] + [n for n in OPTIONAL_NETWORKS if f"{n}.onnx" in card.sha256]:
         with _blaming(folder / f"{name}.onnx"):
             networks[name] = Network(verified(f"{name}.onnx"), threads)
     with _blaming(folder / STAGE):
@@ -54,7 +55,7 @@ def load_model(job: str, folder: Path | None = None, threads: int = 1) -> Model:
 def write_model(folder: Path, card: Card, classifier: StageClassifier) -> None:
     """Complete a folder that already holds its networks."""
     (folder / STAGE).write_text(classifier.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    names = [*(f"{name}.onnx" for name in NETWORKS[card.task]), STAGE]
+    names = [*sorted(path.name for path in folder.glob("*.onnx")), STAGE]
     checksums = {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in names}
     write_card(folder, card.model_copy(update={"sha256": checksums}))
 

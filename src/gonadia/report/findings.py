@@ -2,15 +2,19 @@
 
 import pandas as pd
 
-from gonadia.smear.stage import STAGES, UNSCORABLE
+from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
 from gonadia.study.tables import Tables
 
 
 def findings(tables: Tables) -> list[str]:
     lines = []
     if len(smears := tables.get("smears", pd.DataFrame())):
-        stages = _tally(smears.stage, [*STAGES, UNSCORABLE])
+        stages = _tally(smears.stage, [*FOUR_STAGES, UNSCORABLE])
         lines.append(f"{counted(len(smears), 'smear')}: {stages}; {smears.needs_review.sum()} to review.")
+    if len(days := tables.get("days", pd.DataFrame())):
+        stages = _tally(days.stage, [*FOUR_STAGES, UNSCORABLE])
+        pooled = f"{counted(len(days), 'day')} of {counted(days.animal.nunique(), 'animal')}"
+        lines.append(f"Pooled into {pooled}: {stages}; {days.needs_review.sum()} to review.")
     if "tubules" in tables:
         for protocol, frequencies in tables["stage_frequencies"].groupby("protocol"):
             tubules = tables["tubules"][tables["tubules"].protocol == protocol]

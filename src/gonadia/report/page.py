@@ -10,7 +10,6 @@ from gonadia.models.card import Card
 from gonadia.report.colours import colours_for
 from gonadia.report.findings import counted, findings
 from gonadia.smear.cells import CELL_TYPES
-from gonadia.smear.stage import STAGES, UNSCORABLE
 from gonadia.study.folder import REPORT, replacing
 from gonadia.study.store import Input, Row, Study
 from gonadia.study.tables import Tables
@@ -46,7 +45,7 @@ def write_report(study: Study, tables: Tables) -> None:
         findings=findings(tables),
         failures=study.failures(),
         skipped=sorted({file for run in runs.values() for file in run["skipped"]}),
-        smears=_smears(study, inputs, tables["smears"]) if len(tables.get("smears", ())) else None,
+        smears=_smears(study, inputs, tables) if len(tables.get("smears", ())) else None,
         slides=[_slide(study, e, cards[e.run], tables, n < SLIDE_PICTURES) for n, e in enumerate(slides)],
         models=list(models),
         runs=[runs[number] for number in used],
@@ -55,7 +54,8 @@ def write_report(study: Study, tables: Tables) -> None:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _smears(study: Study, inputs: list[Input], table: pd.DataFrame) -> Row:
+def _smears(study: Study, inputs: list[Input], tables: Tables) -> Row:
+    table = tables["smears"]
     by_file = {entry.file: entry for entry in inputs}
     shown = table.sort_values("needs_review", ascending=False, kind="stable")[:SMEAR_PICTURES].to_dict(
         "records"
@@ -64,7 +64,8 @@ def _smears(study: Study, inputs: list[Input], table: pd.DataFrame) -> Row:
         "rows": table.to_dict("records"),
         "gallery": [row | {"picture": _embedded(study.preview(by_file[row["file"]]))} for row in shown],
         "counts": table.stage.value_counts().to_dict(),
-        "colours": colours_for([*STAGES, UNSCORABLE]),
+        "stages": [column.removeprefix("p_") for column in table.columns if column.startswith("p_")],
+        "days": tables["days"].to_dict("records"),
         "cell_colours": colours_for(CELL_TYPES),
     }
 

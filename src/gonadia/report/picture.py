@@ -3,11 +3,13 @@
 import io
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from gonadia.report.colours import Colour
 
+SHIFT = 3  # shapes are drawn at eighths of a pixel
 _INK, _PAPER = (30, 30, 30), (255, 255, 255)
 
 
@@ -50,9 +52,19 @@ class Picture:
 
     def preview(self, side_px: int) -> bytes:
         """A small copy without the strip; the report has its own legend."""
-        small = Image.fromarray(self.pixels)
-        small.thumbnail((side_px, side_px), Image.Resampling.BICUBIC)
-        return _encode(small, quality=75)
+        small = resized(self.pixels, min(1, side_px / max(self.pixels.shape[:2])))
+        return _encode(Image.fromarray(small), quality=75)
+
+
+def resized(pixels: np.ndarray, zoom: float) -> np.ndarray:
+    return cv2.resize(
+        pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    )
+
+
+def fixed(values: np.ndarray) -> np.ndarray:
+    """Pixels as OpenCV's drawing functions take them, with `SHIFT`."""
+    return (values * (1 << SHIFT)).round().astype(np.int32)
 
 
 def _round_length(longest: float) -> float:

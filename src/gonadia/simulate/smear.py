@@ -8,7 +8,7 @@ import numpy as np
 from gonadia.simulate.noise import add_patch, blur, smooth_noise
 
 # Dirichlet weights for leukocytes, cornified and nucleated cells.
-_MIX = {"diestrus": (26, 2, 3), "proestrus": (0.4, 5, 18), "estrus": (0.2, 28, 1.5)}
+_MIX = {"diestrus": (26, 2, 3), "proestrus": (0.4, 5, 18), "estrus": (0.2, 28, 1.5), "metestrus": (15, 13, 2)}
 # Width of each kind of cell, as a share of a cornified cell's.
 _WIDTH = (0.24, 0.9, 0.66)
 # Optical density in R, G and B of cornified cytoplasm, other cytoplasm and chromatin.

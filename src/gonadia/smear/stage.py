@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
-from gonadia.models.classifier import StageClassifier
 from gonadia.smear.cells import CELL_TYPES, Field
 
 STAGES = ["diestrus", "proestrus", "estrus"]
+FOUR_STAGES = [*STAGES, "metestrus"]
 UNSCORABLE = "unscorable"
 MIN_CELLS = 8
 FEW_CELLS = 35
 CLOSE_CALL = 0.7
 MAX_FOREIGN = 0.5
+UNFAMILIAR = 0.15
 MIN_SHARPNESS = 0.12
+SOFT_SHARPNESS = 0.2
+METESTRUS_CORNIFIED = 0.25  # share of cornified cells among them and leukocytes, at even odds
 
 
 @dataclass(frozen=True)
@@ -34,16 +38,36 @@ def smear_features(field: Field) -> dict[str, float]:
     return features
 
 
-def call_smear(field: Field, classifier: StageClassifier) -> SmearCall:
-    cells = len(field.kinds)
-    obstacles = {
+def obstacles(field: Field) -> list[str]:
+    """Why a field is unscorable; empty if it is not."""
+    found = {
         "not-a-smear": field.foreign > MAX_FOREIGN,
         "blurred": field.sharpness < MIN_SHARPNESS,
-        "no-cells": cells < MIN_CELLS,
+        "no-cells": len(field.kinds) < MIN_CELLS,
     }
-    if any(obstacles.values()):
-        return SmearCall(UNSCORABLE, {}, [flag for flag, raised in obstacles.items() if raised])
-    probabilities = classifier.probabilities(smear_features(field))
+    return [flag for flag, raised in found.items() if raised]
+
+
+def call_smear(field: Field, probabilities: dict[str, float], stages: int = 3) -> SmearCall:
+    """`probabilities` are the three stages'. With `stages` 4, metestrus takes its part of diestrus."""
+    leukocytes, cornified, nucleated = field.counts / field.counts.sum()
+    if stages == 4:
+        part = float(expit((cornified / max(cornified + leukocytes, 1e-9) - METESTRUS_CORNIFIED) / 0.05))
+        diestrus = probabilities["diestrus"]
+        probabilities = probabilities | {"diestrus": diestrus * (1 - part), "metestrus": diestrus * part}
     stage = max(probabilities, key=probabilities.__getitem__)
-    doubts = {"close-call": probabilities[stage] < CLOSE_CALL, "few-cells": cells <= FEW_CELLS}
+    # Cells of the stage before or after, in numbers that a settled smear does not have.
+    in_transition = {
+        "diestrus": leukocytes < 0.5,
+        "proestrus": cornified > nucleated or leukocytes > 0.3,
+        "estrus": nucleated > 0.35 or leukocytes > 0.3,
+    }
+    doubts = {
+        "close-call": probabilities[stage] < CLOSE_CALL,
+        "transition": in_transition.get(stage, False),
+        "few-cells": len(field.kinds) <= FEW_CELLS,
+        "clumps": field.cover.sum() > 1.5 * len(field.kinds),
+        "soft-focus": field.sharpness < SOFT_SHARPNESS,
+        "unfamiliar": field.foreign > UNFAMILIAR,
+    }
     return SmearCall(stage, probabilities, [flag for flag, raised in doubts.items() if raised])

@@ -11,10 +11,10 @@ import pandas as pd
 from gonadia import __version__
 from gonadia.errors import InputError, cause_of
 from gonadia.images.base import Image
-from gonadia.images.files import open_image, require_one_scene
+from gonadia.images.files import open_image
 from gonadia.models.card import Card
 from gonadia.parallel import ordered_map
-from gonadia.study.discovery import Found, Source, content_hash, output_name
+from gonadia.study.discovery import SIDE_FILES, Found, Source, content_hash, output_name
 from gonadia.study.folder import OVERLAYS, QUPATH, replacing
 from gonadia.study.store import CallTable, Input, Row, Study
 
@@ -73,20 +73,19 @@ def run_batch(study: Study, job: Job, found: Found, progress: Progress, tally: T
     """Store a result or a failure for each source, and add it to `tally`."""
     run = study.begin_run(job.name, job.settings, job.card, found.skipped)
     stored = study.inputs()
-    by_path = {entry.path: entry for entry in stored if entry.job == job.name}
+    by_path = {(entry.path, entry.scene): entry for entry in stored if entry.job == job.name}
     given = {source.path for source in found.sources}
     # The same name and content at another path is the same image, moved.
-    elsewhere = {(entry.file, entry.sha256): entry for path, entry in by_path.items() if path not in given}
+    elsewhere = {(entry.file, entry.sha256): entry for entry in by_path.values() if entry.path not in given}
     files = {entry.file for entry in stored}
     names = {entry.name.casefold() for entry in stored} | _stems_on_disk(study.folder)
     last_id = max((entry.id for entry in stored), default=0)
 
     def work(source: Source) -> tuple[Input | None, str, Result | None] | Exception:
         try:
-            with open_image(source.path, job.white_background) as image:
-                require_one_scene(image)
+            with open_image(source.path, job.white_background, max(0, source.scene - 1)) as image:
                 digest = content_hash(source.path)
-                earlier = by_path.get(source.path) or elsewhere.get((source.file, digest))
+                earlier = by_path.get((source.path, source.scene)) or elsewhere.get((source.file, digest))
                 if earlier and _is_current(earlier, digest, job, study.folder):
                     return earlier, digest, None
                 return earlier, digest, job.analyse(image)
@@ -94,10 +93,11 @@ def run_batch(study: Study, job: Job, found: Found, progress: Progress, tally: T
             return InputError(cause_of(error))
 
     tally.skipped.extend(found.skipped)
-    progress.begin(job.name, len(found.sources))
-    for source, outcome in zip(found.sources, ordered_map(work, found.sources, job.at_once), strict=True):
+    sources = [scene for source in found.sources for scene in source.scenes()]
+    progress.begin(job.name, len(sources))
+    for source, outcome in zip(sources, ordered_map(work, sources, job.at_once), strict=True):
         if isinstance(outcome, Exception):
-            cause = str(outcome) + "; its earlier result is kept" * (source.path in by_path)
+            cause = str(outcome) + "; its earlier result is kept" * ((source.path, source.scene) in by_path)
             study.fail(job.name, source, cause)
             tally.failed[source.file] = cause
             progress.failed(source.file, cause)
@@ -108,11 +108,21 @@ def run_batch(study: Study, job: Job, found: Found, progress: Progress, tally: T
         else:
             number = last_id = last_id + 1
             files.add(file := source.named_apart(files))
-            names.add((name := output_name(file, names)).casefold())
+            names.add((name := output_name(file, source.scene, names)).casefold())
         if result:
             outputs = [pattern.format(name) for pattern in result.outputs]
             entry = Input(
-                number, job.name, source.path, file, name, digest, job.recipe, run, result.facts, outputs
+                number,
+                job.name,
+                source.path,
+                source.scene,
+                file,
+                name,
+                digest,
+                job.recipe,
+                run,
+                result.facts,
+                outputs,
             )
             _store(study, job, entry, result, earlier)
             tally.analysed.append(file)
@@ -130,7 +140,7 @@ def _is_current(entry: Input, digest: str, job: Job, folder: Path) -> bool:
 def _stems_on_disk(folder: Path) -> set[str]:
     """Users put files of their own beside the exports, and a new input must not take their names."""
     paths = [*(folder / OVERLAYS).glob("*.jpg"), *(folder / QUPATH).glob("*.geojson")]
-    return {path.stem.removesuffix(".cells").casefold() for path in paths}
+    return {(Path(p.stem).stem if p.stem.endswith(SIDE_FILES) else p.stem).casefold() for p in paths}
 
 
 def _store(study: Study, job: Job, entry: Input, result: Result, earlier: Input | None) -> None:

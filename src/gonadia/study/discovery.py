@@ -4,12 +4,15 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
-from gonadia.images.files import IMAGE_SUFFIXES
+from gonadia.images.files import IMAGE_SUFFIXES, open_image
 from gonadia.study.folder import DATABASE, OUTPUTS
+
+SIDE_FILES = (".cells", ".heat")  # what an input's further outputs add to its name
 
 
 @dataclass(frozen=True)
@@ -18,10 +21,19 @@ class Source:
 
     path: Path
     parts: int = 1
+    scene: int = 0  # from 1 in a file of several
 
     @property
     def file(self) -> str:
-        return os.fsencode("/".join(self.path.parts[1:][-self.parts :])).decode(errors="replace")
+        name = os.fsencode("/".join(self.path.parts[1:][-self.parts :])).decode(errors="replace")
+        return f"{name}#{self.scene}" if self.scene else name
+
+    def scenes(self) -> list["Source"]:
+        """A source per scene. A file that does not open stays one source, which the batch reports."""
+        with suppress(Exception), open_image(self.path) as image:
+            if image.info.scenes > 1:
+                return [replace(self, scene=number + 1) for number in range(image.info.scenes)]
+        return [self]
 
     def named_apart(self, taken: Container[str]) -> str:
         """`file`, with as many parent folders as it takes to differ from every name in `taken`."""
@@ -78,12 +90,13 @@ def _walk(folder: Path, depth: int, found: Found, above: set[Path]) -> None:
             found.skipped.append(source.file)
 
 
-def output_name(file: str, taken: Container[str]) -> str:
+def output_name(file: str, scene: int, taken: Container[str]) -> str:
     """The stem of an input's overlays and exports. `taken` holds the other stems, case-folded."""
     path = PurePosixPath(file)
     stem = "__".join([*path.parent.parts, path.stem]).encode()[-160:].decode(errors="ignore")
     stem = stem.translate(dict.fromkeys([*range(32), *b'<>:"\\|?*'], "_")).lstrip(".") or "image"
-    if stem.casefold().endswith(".cells"):
+    stem += f"-scene{scene}" if scene else ""
+    if stem.casefold().endswith(SIDE_FILES):
         stem += "_"
     return next(name for name in _numbered(stem) if name.casefold() not in taken)
 

@@ -13,10 +13,12 @@ import shapely
 from gonadia.images.base import Image
 from gonadia.models.folder import Model
 from gonadia.report.colours import colours_for
-from gonadia.report.overlays import cell_close_up, smear_overlay, stage_map
 from gonadia.report.picture import Picture
-from gonadia.smear.cells import CELL_TYPES, find_cells
-from gonadia.smear.stage import UNSCORABLE, call_smear
+from gonadia.report.slide_overlays import cell_close_up, stage_map
+from gonadia.report.smear_overlays import cell_overlay, heat_maps
+from gonadia.smear.analysis import analyse_smear
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import UNSCORABLE
 from gonadia.study import qupath
 from gonadia.study.batch import Job, Result
 from gonadia.study.folder import OVERLAYS, QUPATH
@@ -26,10 +28,10 @@ from gonadia.testis.protocol import UNSTAGED, Protocol
 from gonadia.testis.slide import Tiling
 
 
-def smear_job(model: Model, at_once: int) -> Job:
+def smear_job(model: Model, at_once: int, stages: int = 3) -> Job:
     def analyse(image: Image) -> Result:
-        field = find_cells(image, model.networks["cells"])
-        call = call_smear(field, model.classifier)
+        analysis, um_per_px = analyse_smear(image, model, stages), image.info.um_per_px
+        field, call = analysis.field, analysis.call
         # What the network finds in a section or a blur are no cells, so they are not counted.
         is_counted = call.stage != UNSCORABLE or call.flags == ["no-cells"]
         counts = dict(zip(CELL_TYPES, field.counts.tolist(), strict=True)) if is_counted else {}
@@ -37,10 +39,13 @@ def smear_job(model: Model, at_once: int) -> Job:
             np.column_stack([field.xy_px, field.width_px]), columns=["x_px", "y_px", "width_px"]
         )
         cells = cells.round(1).assign(type=np.array(CELL_TYPES)[field.kinds.argmax(axis=1)])
-        picture = smear_overlay(field, call, image.info.um_per_px)
+        picture = cell_overlay(analysis, um_per_px)
+        outputs = {OVERLAYS + "/{}.jpg": _writer(picture)}
+        if analysis.heat:
+            outputs[OVERLAYS + "/{}.heat.jpg"] = _writer(heat_maps(analysis, um_per_px))
         return Result(
             summary=call.stage + (f" ({', '.join(call.flags)})" if call.flags else ""),
-            facts=_facts(image, image.info.um_per_px),
+            facts=_facts(image, um_per_px),
             calls=[
                 {
                     "model_stage": call.stage,
@@ -51,10 +56,10 @@ def smear_job(model: Model, at_once: int) -> Job:
             ],
             cells=cells if is_counted else cells[:0],
             preview=picture.preview(480),
-            outputs={OVERLAYS + "/{}.jpg": _writer(picture)},
+            outputs=outputs,
         )
 
-    return Job("smear", "smears", model.card, {}, analyse, at_once)
+    return Job("smear", "smears", model.card, {"stages": stages}, analyse, at_once)
 
 
 def testis_job(

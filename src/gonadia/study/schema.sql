@@ -14,6 +14,7 @@ CREATE TABLE inputs (
     id INTEGER PRIMARY KEY,
     job TEXT NOT NULL,
     path BLOB NOT NULL,             -- absolute, in the file system's bytes
+    scene INTEGER NOT NULL,         -- from 1 in a file of several, else 0
     file TEXT NOT NULL UNIQUE,      -- as the tables show it
     name TEXT NOT NULL UNIQUE,      -- stem of its outputs
     sha256 TEXT NOT NULL,
@@ -21,15 +22,23 @@ CREATE TABLE inputs (
     run INTEGER NOT NULL REFERENCES runs,
     facts TEXT NOT NULL,            -- JSON: size, pixel size, notes
     outputs TEXT NOT NULL,          -- JSON: its files in the study folder
-    UNIQUE (job, path)
+    UNIQUE (job, path, scene)
 );
 
 CREATE TABLE failures (
     job TEXT NOT NULL,
     path BLOB NOT NULL,
+    scene INTEGER NOT NULL,
     file TEXT NOT NULL,
     cause TEXT NOT NULL,
-    PRIMARY KEY (job, path)
+    PRIMARY KEY (job, path, scene)
+);
+
+CREATE TABLE samples (
+    input INTEGER PRIMARY KEY REFERENCES inputs,
+    animal TEXT NOT NULL,
+    date TEXT,                      -- YYYY-MM-DD
+    other TEXT NOT NULL             -- JSON: the sheet's further columns
 );
 
 CREATE TABLE smears (

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sqlite3
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -17,10 +18,21 @@ from gonadia.errors import GonadiaError
 from gonadia.models.card import Card
 from gonadia.study.discovery import Source
 from gonadia.study.folder import DATABASE, claim
+from gonadia.study.samples import Sample
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"gnda")
-_JSON_COLUMNS = {"settings", "card", "skipped", "facts", "outputs", "probabilities", "flags", "counts"}
+_JSON_COLUMNS = {
+    "settings",
+    "card",
+    "skipped",
+    "facts",
+    "outputs",
+    "probabilities",
+    "flags",
+    "counts",
+    "other",
+}
 
 Row = dict[str, Any]
 CallTable = Literal["smears", "tubules"]
@@ -31,6 +43,7 @@ class Input:
     id: int
     job: str
     path: Path
+    scene: int
     file: str
     name: str
     sha256: str
@@ -84,7 +97,7 @@ class Study:
         with self._db:
             for failure in self.failures():
                 if not os.path.lexists(failure["path"]):
-                    self._forget_failure(failure["job"], failure["path"])
+                    self._forget_failure(failure["job"], failure["path"], failure["scene"])
             return self._put("runs", run | {"card": card.model_dump(), "skipped": skipped})
 
     def save(
@@ -98,17 +111,30 @@ class Study:
                 self._put(table, {"input": entry.id, **call})
             parquet = cells.to_parquet(index=False, compression="zstd")
             self._put("details", {"input": entry.id, "preview": preview, "cells": parquet})
-            self._forget_failure(entry.job, entry.path)
+            self._forget_failure(entry.job, entry.path, entry.scene)
 
     def confirm(self, entry: Input, path: Path) -> None:
         """Note that an input is unchanged, and now lies at `path`."""
         with self._db:
             self._db.execute("UPDATE inputs SET path = ? WHERE id = ?", (os.fsencode(path), entry.id))
-            self._forget_failure(entry.job, path)
+            self._forget_failure(entry.job, path, entry.scene)
 
     def fail(self, job: str, source: Source, cause: str) -> None:
         with self._db:
-            self._put("failures", {"job": job, "path": source.path, "file": source.file, "cause": cause})
+            self._put(
+                "failures",
+                {"job": job, "path": source.path, "scene": source.scene, "file": source.file, "cause": cause},
+            )
+
+    def describe(self, job: str, samples: Mapping[Path, Sample]) -> None:
+        """Give the inputs at these paths their animal and date."""
+        with self._db:
+            for entry in self.inputs():
+                if entry.job == job and entry.path in samples:
+                    self._put("samples", {"input": entry.id, **asdict(samples[entry.path])})
+
+    def samples(self) -> dict[int, Sample]:
+        return {row.pop("input"): Sample(**row) for row in self._get("SELECT * FROM samples")}
 
     def runs(self) -> list[Row]:
         return self._get("SELECT * FROM runs ORDER BY id")
@@ -130,8 +156,10 @@ class Study:
         (row,) = self._get("SELECT preview FROM details WHERE input = ?", entry.id)
         return row["preview"]
 
-    def _forget_failure(self, job: str, path: Path) -> None:
-        self._db.execute("DELETE FROM failures WHERE job = ? AND path = ?", (job, os.fsencode(path)))
+    def _forget_failure(self, job: str, path: Path, scene: int) -> None:
+        """Scene 0 stands for the whole file, which has opened if any scene has."""
+        statement = "DELETE FROM failures WHERE job = ? AND path = ? AND scene IN (0, ?)"
+        self._db.execute(statement, (job, os.fsencode(path), scene))
 
     def _put(self, table: str, row: Row) -> int:
         values = [

@@ -1,23 +1,20 @@
 """The study's tables, rebuilt from `study.db`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 
 from gonadia.models.card import Card
 from gonadia.smear.cells import CELL_TYPES
-from gonadia.smear.stage import STAGES, UNSCORABLE
+from gonadia.smear.stage import FOUR_STAGES, STAGES, UNSCORABLE
+from gonadia.study.days import pool_days
 from gonadia.study.folder import TABLES, replacing
 from gonadia.study.store import Input, Row, Study
 from gonadia.testis.protocol import SERTOLI, UNSTAGED
 
 Tables = dict[str, pd.DataFrame]
 
-_SMEAR_COLUMNS = [
-    *("file", "animal", "date", "stage", "model_stage"),
-    *(f"p_{stage}" for stage in STAGES),
-    *("confidence", "needs_review", "flags", *CELL_TYPES),
-]
 _TUBULE_COLUMNS = [
     *(
         "file",
@@ -42,12 +39,8 @@ def build_tables(study: Study) -> Tables:
     tasks, tables = {card.task for card in cards.values()}, {}
     inputs = study.inputs()
     if "smear" in tasks:
-        rows = [
-            _call(entry, call) | call["counts"] for entry in inputs for call in study.calls("smears", entry)
-        ]
-        tables["smears"] = pd.DataFrame(rows, columns=_SMEAR_COLUMNS).astype(
-            dict.fromkeys(CELL_TYPES, "Int64")
-        )
+        tables["smears"] = _smears(study, inputs)
+        tables["days"] = pool_days(tables["smears"])
     if "testis" in tasks:
         testis = [card for card in cards.values() if card.task == "testis"]
         slides = [entry for entry in inputs if entry.job != "smear"]
@@ -84,6 +77,22 @@ def _call(entry: Input, call: Row) -> Row:
         or bool(call["flags"] and call["counts"] and not call.get("excluded")),
         "flags": ";".join(call["flags"]),
     }
+
+
+def _smears(study: Study, inputs: list[Input]) -> pd.DataFrame:
+    samples, rows = study.samples(), []
+    for entry in inputs:
+        sample = asdict(samples[entry.id]) if entry.id in samples else {}
+        for call in study.calls("smears", entry):
+            counts = call["counts"]
+            shares = {f"pct_{name}": _ratio(100 * n, sum(counts.values())) for name, n in counts.items()}
+            rows.append(_call(entry, call) | counts | shares | sample)
+    stages = FOUR_STAGES if any("p_metestrus" in row for row in rows) else STAGES
+    columns = [
+        *("file", "animal", "date", "stage", "model_stage", *(f"p_{stage}" for stage in stages)),
+        *("confidence", "needs_review", "flags", *CELL_TYPES, *(f"pct_{name}" for name in CELL_TYPES)),
+    ]
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(CELL_TYPES, "Int64"))
 
 
 def _tubules(study: Study, slides: list[Input], cards: list[Card]) -> pd.DataFrame:
@@ -136,6 +145,7 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     for column in table.select_dtypes(bool):
         table[column] = table[column].map({True: "true", False: "false"})
     # A spreadsheet would run a name such as "=1+1.png" as a formula.
-    table["file"] = table["file"].astype("string").str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
+    for column in table.columns.intersection(["file", "animal"]):
+        table[column] = table[column].astype("string").str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
     with replacing(path) as scratch:
         table.to_csv(scratch, index=False, lineterminator="\r\n")

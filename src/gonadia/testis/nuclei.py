@@ -15,7 +15,7 @@ from gonadia.testis.tubules import Tubule
 RAY_ANGLES = np.arange(16) * np.pi / 8
 RAY_UNIT_PX = 8
 HALO_PX = 64
-THRESHOLD = 0.35
+THRESHOLD = 0.45
 # Nuclei on the basement membrane may have their centre just outside an outline.
 TOLERANCE_UM = 2
 

@@ -1,6 +1,5 @@
 """`python -m gonadia.training`: retrain a shipped model."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 from gonadia.cli.terminal import clean_errors, say
 from gonadia.errors import GonadiaError
+from gonadia.training.lab import require_empty, require_train_extra
 from gonadia.training.run import Run
 
 MODELS = ("smear", "mouse-dapi", "dog-he")
@@ -30,10 +30,8 @@ def main(
         for part in ("smear", "dapi", "he"):
             if not (data / part).is_dir():
                 raise GonadiaError(f"{data}: it is not the data folder: there is no {part}/ in it")
-        if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-            raise GonadiaError(f"{out}: it is not an empty folder; choose another --out")
-        if not all(map(find_spec, ("torch", "timm", "onnx", "sklearn"))):
-            raise GonadiaError("training needs the extra: pip install '.[train]'")
+        require_empty(out)
+        require_train_extra()
     from gonadia.training.retrain import retrain
 
     retrain(model, Run(data, checkpoints, seed, effort), out)

@@ -14,6 +14,15 @@ from gonadia.training.run import Run
 Sample = dict[str, np.ndarray]
 
 
+def training_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def use_half(device: str) -> bool:
+    """16-bit arithmetic halves the time of plain convolutions on processors that have it."""
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def fit(
     run: Run,
     name: str,
@@ -31,9 +40,8 @@ def fit(
     stream, so a resumed run sees the same crops as an unbroken one.
     """
     steps = run.scaled(steps)
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    # 16-bit arithmetic halves a U-Net's time where the processor has it; depthwise layers gain nothing.
-    half = isinstance(network, UNet) and device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    device = training_device()
+    half = isinstance(network, UNet) and use_half(device)  # depthwise layers gain nothing from it
     network.to(device).to(memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02)
     checkpoint = run.checkpoints / f"{name}-seed{run.seed}-{steps}.pt"

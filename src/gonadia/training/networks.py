@@ -103,12 +103,12 @@ class SmearNet(nn.Module):
         )
 
 
-def export(network: nn.Module, channels: int, path: Path) -> None:
-    """Write `network` as ONNX, taking one image whose sides are multiples of 32."""
+def export(network: nn.Module, channels: int, path: Path, size: tuple[int, int] | None = None) -> None:
+    """Write `network` as ONNX, taking one image of `size`, or else of any sides that are multiples of 32."""
     network = network.cpu().eval()
-    example = torch.zeros(1, channels, 96, 128)
+    example = torch.zeros(1, channels, *(size or (96, 128)))
     names = list(network(example))
-    axes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ["pixels", *names]}
+    axes = None if size else {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ["pixels", *names]}
     with warnings.catch_warnings():
         # The TorchScript exporter is deprecated, but its successor writes source paths into the file.
         warnings.simplefilter("ignore", DeprecationWarning)

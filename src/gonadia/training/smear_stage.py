@@ -9,6 +9,7 @@ from gonadia.models.classifier import StageClassifier
 from gonadia.models.network import Network
 from gonadia.parallel import core_count, ordered_map
 from gonadia.smear.cells import Field, find_cells
+from gonadia.smear.photo import read_photo
 from gonadia.smear.stage import STAGES, smear_features
 from gonadia.training.classifiers import fit_classifier
 from gonadia.training.datasets import plain_stages, smear_labels, smear_training_rows
@@ -26,7 +27,7 @@ def with_fields(data: Path, rows: pd.DataFrame, network: Network) -> pd.DataFram
 
     def look(file: str) -> Field:
         with open_image(data / "smear" / file) as image:
-            return find_cells(image, network)
+            return find_cells(read_photo(image), network)
 
     return rows.assign(field=list(ordered_map(look, rows.file, core_count())))
 

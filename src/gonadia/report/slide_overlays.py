@@ -1,58 +1,34 @@
-"""Draw what was found over the image that it was found in."""
+"""Draw a slide's tubules and nuclei over it."""
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from gonadia.report.colours import Colour, colours_for
-from gonadia.report.picture import Picture
-from gonadia.smear.cells import CELL_TYPES, Field
-from gonadia.smear.stage import UNSCORABLE, SmearCall
+from gonadia.report.colours import Colour
+from gonadia.report.picture import SHIFT, Picture, fixed, resized
 from gonadia.testis.analysis import Analysis
 from gonadia.testis.nuclei import nucleus_outlines
 
-SMEAR_PX = 1600
 MIN_MAP_PX = 1400
 CLOSE_UP_UM_PER_PX = 0.4
 CLOSE_UP_PX = 3000
-_SHIFT = 3  # OpenCV draws at eighths of a pixel
-
-
-def smear_overlay(field: Field, call: SmearCall, um_per_px: float | None) -> Picture:
-    longest = max(field.photo.shape[:2])
-    zoom = float(np.clip(longest, SMEAR_PX / 2, SMEAR_PX)) / longest
-    pixels, scale = _resized(field.photo, zoom), zoom * field.photo_scale
-    picture_um_per_px = um_per_px / scale if um_per_px else None
-    if call.stage == UNSCORABLE:
-        return Picture(pixels, f"{call.stage} ({', '.join(call.flags)})", {}, picture_um_per_px)
-    colours = list(colours_for(CELL_TYPES).values())
-    centres, radii = _fixed(field.xy_px * scale - 0.5).tolist(), _fixed(field.width_px * scale / 2).tolist()
-    for centre, radius, kind in zip(centres, radii, field.kinds.argmax(axis=1), strict=True):
-        cv2.circle(pixels, centre, radius, colours[kind], 1 + (radius > 9 << _SHIFT), cv2.LINE_AA, _SHIFT)
-    legend = {
-        f"{name} {n}": colour for name, n, colour in zip(CELL_TYPES, field.counts, colours, strict=True)
-    }
-    title = f"{call.stage} {call.probabilities[call.stage]:.2f}" + "".join(f", {flag}" for flag in call.flags)
-    return Picture(pixels, title, legend, picture_um_per_px)
 
 
 def stage_map(analysis: Analysis, colours: dict[str, Colour], title: str) -> Picture:
     """The whole slide, with each tubule tinted by its stage. Excluded profiles have only a thin outline."""
     slide = analysis.slide
     pixels = slide.contrast.display(slide.overview)
-    pixels = _resized(pixels, max(1.0, MIN_MAP_PX / max(pixels.shape[:2])))
+    pixels = resized(pixels, max(1.0, MIN_MAP_PX / max(pixels.shape[:2])))
     um_per_px = slide.um_per_px * slide.image.info.width / pixels.shape[1]
-    rings = [
-        _fixed(np.array(tubule.outline.exterior.coords) / um_per_px - 0.5) for tubule in analysis.tubules
-    ]
+    rings = [fixed(np.array(tubule.outline.exterior.coords) / um_per_px - 0.5) for tubule in analysis.tubules]
     tinted = pixels.copy()
     for ring, call in zip(rings, analysis.calls, strict=True):
         if not call.excluded:
-            cv2.fillPoly(tinted, [ring], colours[call.stage], shift=_SHIFT)
+            cv2.fillPoly(tinted, [ring], colours[call.stage], shift=SHIFT)
     pixels = cv2.addWeighted(pixels, 0.72, tinted, 0.28, 0)
     for ring, call in zip(rings, analysis.calls, strict=True):
         width = 1 if call.excluded else int(np.clip(3 / um_per_px, 1, 6))
-        cv2.polylines(pixels, [ring], True, colours[call.stage], width, cv2.LINE_AA, _SHIFT)
+        cv2.polylines(pixels, [ring], True, colours[call.stage], width, cv2.LINE_AA, SHIFT)
     return Picture(_labelled(pixels, analysis, um_per_px), title, colours, um_per_px)
 
 
@@ -67,10 +43,10 @@ def cell_close_up(analysis: Analysis, colours: dict[str, Colour]) -> Picture:
     corner = (middle - size / 2).clip(0, extent - size).astype(int)
     pixels = slide.contrast.display(view.read(*corner.tolist(), *size.tolist()))
     seen = ((xy >= corner) & (xy < corner + size)).all(axis=1)
-    rings = _fixed(nucleus_outlines(xy[seen] - corner - 0.5, nuclei.rays_um[seen] / um_per_px))
+    rings = fixed(nucleus_outlines(xy[seen] - corner - 0.5, nuclei.rays_um[seen] / um_per_px))
     types = analysis.cells["type"].to_numpy()[seen]
     for name, colour in colours.items():
-        cv2.polylines(pixels, list(rings[types == name]), True, colour, 1, cv2.LINE_AA, _SHIFT)
+        cv2.polylines(pixels, list(rings[types == name]), True, colour, 1, cv2.LINE_AA, SHIFT)
     title = "Nuclei" if (size == extent).all() else "Nuclei, part of the slide"
     return Picture(pixels, title, colours, um_per_px)
 
@@ -97,13 +73,3 @@ def _labelled(pixels: np.ndarray, analysis: Analysis, um_per_px: float) -> np.nd
             stroke_fill="black",
         )
     return np.asarray(image)
-
-
-def _resized(pixels: np.ndarray, zoom: float) -> np.ndarray:
-    return cv2.resize(
-        pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    )
-
-
-def _fixed(values: np.ndarray) -> np.ndarray:
-    return (values * (1 << _SHIFT)).round().astype(np.int32)

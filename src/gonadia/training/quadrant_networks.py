@@ -1,0 +1,90 @@
+"""The two networks of Sano et al. 2020 (doi:10.1038/s41598-020-68611-0), with Grad-CAM built in."""
+
+from abc import ABC, abstractmethod
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX
+from gonadia.smear.stage import STAGES
+from gonadia.training.networks import Maps
+
+VGG_BACKBONE = "vgg16.tv_in1k"
+WIDTH = 512  # channels of the last convolution, in both
+
+
+class QuadrantNet(nn.Module, ABC):
+    """Takes quadrants with values from 0 to 255. `trunk` ends at the last convolution's activation."""
+
+    def __init__(self, trunk: nn.Module, head: nn.Sequential) -> None:
+        super().__init__()
+        self.whiten = nn.Conv2d(3, 3, 1).requires_grad_(False)
+        self.trunk, self.head = trunk, head
+
+    def fit_whitening(self, colours: np.ndarray) -> None:
+        """Centre and ZCA-whiten the colour channels, given a sample (n, 3) of training pixels."""
+        variances, axes = np.linalg.eigh(np.cov(colours.T))
+        matrix = axes / np.sqrt(variances + 50) @ axes.T
+        state = {"weight": matrix[..., None, None], "bias": -matrix @ colours.mean(axis=0)}
+        self.whiten.load_state_dict({name: torch.from_numpy(value) for name, value in state.items()})
+
+    def features(self, x: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            x = self.whiten(x)
+        return self.trunk(x)
+
+    @abstractmethod
+    def logit_gradients(self, features: torch.Tensor) -> torch.Tensor:
+        """Each logit's gradient by each channel, summed over space: (batch, stages, channels)."""
+
+    def forward(self, x: torch.Tensor) -> Maps:
+        """ONNX has no backward pass, so Grad-CAM's gradients are written out."""
+        features = self.features(x)
+        p = self.head(features).softmax(1)
+        gradients = self.logit_gradients(features)
+        weights = p[..., None] * (gradients - p[:, None] @ gradients)
+        return {"probabilities": p, "cam": torch.einsum("bsc,bchw->bshw", weights, features).relu()}
+
+
+class Secreit(QuadrantNet):
+    """VGG16's 13 convolutions, and two dense layers."""
+
+    def __init__(self, pretrained: bool = True) -> None:
+        import timm
+
+        backbone: Any = timm.create_model(VGG_BACKBONE, pretrained=pretrained)
+        hidden, last = (
+            nn.Linear(WIDTH * (HEIGHT_PX // 32) * (WIDTH_PX // 32), 500),
+            nn.Linear(500, len(STAGES)),
+        )
+        head = nn.Sequential(
+            nn.MaxPool2d(2), nn.Flatten(), nn.Dropout(0.2), hidden, nn.ReLU(), nn.Dropout(0.2), last
+        )
+        super().__init__(backbone.features[:-1], head)
+
+    def logit_gradients(self, features: torch.Tensor) -> torch.Tensor:
+        hidden, last = self.head.get_parameter("3.weight"), self.head.get_parameter("6.weight")
+        active = (self.head[:5](features) > 0).float()
+        return (
+            ((last * active[:, None]) @ hidden)
+            .reshape(-1, len(STAGES), WIDTH, hidden.shape[1] // WIDTH)
+            .sum(3)
+        )
+
+
+class CbrLargeT(QuadrantNet):
+    """Five 7 x 7 convolutions with batch normalisation, trained from scratch, and one dense layer."""
+
+    def __init__(self) -> None:
+        layers: list[nn.Module] = []
+        for before, after in pairwise([3, 32, 64, 128, 256, WIDTH]):
+            convolution = nn.Conv2d(before, after, 7, padding=3, bias=False)
+            layers += [convolution, nn.BatchNorm2d(after), nn.ReLU(True), nn.MaxPool2d(3, 2, 1)]
+        head = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTH, len(STAGES)))
+        super().__init__(nn.Sequential(*layers[:-1]), head)
+
+    def logit_gradients(self, features: torch.Tensor) -> torch.Tensor:
+        return self.head.get_parameter("2.weight")[None]
