@@ -1,4 +1,4 @@
-"""Smear stages and cells against SECREIT's experts and ODES's boxes."""
+"""Smear stages, flags and cells against SECREIT's experts and ODES's boxes."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,11 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scoring import Figure, bootstrap, f1, matched_points, share
+from smear_folds import GROUPED, balanced_accuracy, folds, without
 
+from gonadia.images.files import read_pixels
 from gonadia.models.card import Test
+from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import load_model
 from gonadia.smear.cells import CELL_TYPES, Field
-from gonadia.smear.stage import STAGES, call_smear
+from gonadia.smear.stage import STAGES, UNSCORABLE, SmearCall, call_smear, obstacles, smear_features
 from gonadia.training.datasets import plain_stages, smear_boxes, smear_labels
 from gonadia.training.smear_stage import fit_smear_stage, staged_rows, with_fields
 
@@ -18,62 +21,67 @@ from gonadia.training.smear_stage import fit_smear_stage, staged_rows, with_fiel
 def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
     model = load_model("smear", folder)
     rows = with_fields(data, staged_rows(data), model.networks["cells"])
-    grouped = held_out_calls(rows, "split_group")
-    yield balanced_accuracy("SECREIT fields, grouped cross-validation", grouped, floor=0.85)
-    yield balanced_accuracy("SECREIT fields, one experiment left out", held_out_calls(rows, "experiment"))
+    # Only the classifier needs folds: the cell network saw no SECREIT field, nor a crop of one.
+    for name, parts in folds(rows[rows.source == "secreit"]).items():
+        scored = pd.concat(
+            [_called(held_out, fit_smear_stage(without(rows, held_out))) for held_out in parts]
+        )
+        yield balanced_accuracy(name, scored, floor=0.85 if name == GROUPED else None)
+        if name == GROUPED:
+            yield from _doubt(scored)
 
     labels = smear_labels(data)
-    test = with_fields(
-        data, labels[(labels.source == "odes") & (labels.split == "test")], model.networks["cells"]
-    )
-    plain = test.assign(stage=plain_stages(test)).dropna(subset="stage")
-    right = sum(call_smear(row.field, model.classifier).stage == row.stage for row in plain.itertuples())
+    test = with_fields(data, labels.query("source == 'odes' and split == 'test'"), model.networks["cells"])
+    plain = _called(test.assign(stage=plain_stages(test)).dropna(subset="stage"), model.classifier)
+    right = int((plain.called == plain.stage).sum())
     yield share(
-        "Plain images of the ODES test split", "stage as the boxes imply", right, len(plain), "expert"
+        "Plain images of the ODES test split", "stage that the boxes imply", right, len(plain), "expert"
     )
-    counts = np.array([_cell_matches(data / "smear" / row.boxes, row.field) for row in test.itertuples()])
+    counts = np.array([cell_matches(data, row.file, row.boxes, row.field) for row in test.itertuples()])
     for kind, name in enumerate(CELL_TYPES):
         yield f1("Cells of the ODES test split", f"F1, {name}", counts[:, kind], "expert")
 
 
-def held_out_calls(rows: pd.DataFrame, by: str) -> pd.DataFrame:
-    """Stage each SECREIT field with a classifier that saw nothing of its value of `by`, nor of its slide.
-
-    The cell network needs no folds: it was trained on no SECREIT field, and on no crop of one.
-    """
-    parts = []
-    for _, scored in rows[rows.source == "secreit"].groupby(by):
-        classifier = fit_smear_stage(rows[~rows.split_group.isin(scored.split_group)])
-        parts.append(scored.assign(call=[call_smear(field, classifier) for field in scored.field]))
-    return pd.concat(parts)
+def _called(rows: pd.DataFrame, classifier: StageClassifier) -> pd.DataFrame:
+    calls = [
+        SmearCall(UNSCORABLE, {}, obstacles(field))
+        if obstacles(field)
+        else call_smear(field, classifier.probabilities(smear_features(field)))
+        for field in rows.field
+    ]
+    return rows.assign(call=calls, called=[call.stage for call in calls])
 
 
-def balanced_accuracy(data: str, scored: pd.DataFrame, floor: float | None = None) -> Figure:
-    """An unscorable field counts as an error."""
-    truth = scored.stage.to_numpy(str)
-    right = truth == [call.stage for call in scored.call]
+def _doubt(scored: pd.DataFrame) -> Iterator[Figure]:
+    wrong = (scored.called != scored.stage).to_numpy()
+    flagged = np.array([bool(call.flags) for call in scored.call])
+    proestrus = (scored.stage == "proestrus").to_numpy()
+    yield share(
+        GROUPED, "proestrus sensitivity", int((proestrus & ~wrong).sum()), int(proestrus.sum()), "expert"
+    )
+    yield share(GROUPED, "fields flagged", int(flagged.sum()), len(scored), "expert")
+    if wrong.any():
+        yield share(GROUPED, "errors flagged", int((wrong & flagged).sum()), int(wrong.sum()), "expert")
 
-    def statistic(rows: np.ndarray) -> float:
-        return float(np.mean([right[rows][truth[rows] == stage].mean() for stage in np.unique(truth[rows])]))
-
-    value = round(statistic(np.arange(len(truth))), 3)
-    interval = bootstrap(statistic, scored.split_group.to_numpy(str))
+    confidence = np.array([max(call.probabilities.values(), default=1 / len(STAGES)) for call in scored.call])
+    interval = bootstrap(lambda rows: confidence[rows].mean(), scored.split_group.to_numpy(str))
+    value = round(confidence.mean(), 3)
     test = Test(
-        data=data,
-        measure="balanced accuracy",
+        data=GROUPED,
+        measure="mean confidence",
         value=value,
-        n=len(truth),
+        n=len(scored),
         interval=interval,
         reference="expert",
     )
-    return Figure(
-        test, ", ".join(f"{s} {right[truth == s].sum()}/{(truth == s).sum()}" for s in STAGES), floor
-    )
+    bands = {"under 0.9": confidence < 0.9, "from 0.9": confidence >= 0.9}
+    counts = (f"{name}: {(~wrong[band]).sum()}/{band.sum()} right" for name, band in bands.items())
+    yield Figure(test, ", ".join(counts))
 
 
-def _cell_matches(boxes: Path, field: Field) -> list[tuple[int, int, int]]:
+def cell_matches(data: Path, image: str, boxes: str, field: Field) -> list[tuple[int, int, int]]:
     """Hits, false and missed cells of each type. A hit has its centre in a box of its own type."""
-    cells = smear_boxes(boxes, tuple(round(side / field.photo_scale) for side in field.photo.shape[:2]))
+    cells = smear_boxes(data / "smear" / boxes, read_pixels(data / "smear" / image).shape)
     counts = []
     for kind in range(len(CELL_TYPES)):
         true, xy = cells[cells[:, 0] == kind], field.xy_px[field.kinds.argmax(axis=1) == kind]

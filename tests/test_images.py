@@ -58,7 +58,8 @@ def test_an_imagej_stack_has_its_lateral_pixel_size_and_is_projected(tmp_path):
     metadata = {"axes": "ZYX", "unit": "um", "spacing": 2}
     tifffile.imwrite(tmp_path / "a.tif", PIXELS, imagej=True, resolution=(6.25, 6.25), metadata=metadata)
     assert info(tmp_path / "a.tif")["um_per_px"] == pytest.approx(0.16)
-    assert np.array_equal(read_pixels(tmp_path / "a.tif")[..., 0], PIXELS.max(axis=0))
+    with open_image(tmp_path / "a.tif", white_background=False) as image:
+        assert np.array_equal(image.read(0, 0, 0, 170, 150)[..., 0], PIXELS.max(axis=0))
 
 
 def test_info_names_ome_channels(tmp_path):

@@ -11,8 +11,8 @@ STAGES = ["diestrus", "proestrus", "estrus"]
 CELLS = ["leukocytes", "cornified", "nucleated"]
 
 
-def run(folder):
-    gonadia("smear", folder, "--out", folder / "study")
+def run(folder, *options):
+    gonadia("smear", folder, "--out", folder / "study", *options)
     return table(folder / "study", "smears").set_index("file")
 
 
@@ -73,3 +73,50 @@ def test_a_field_of_few_cells_is_staged_and_flagged(tmp_path):
     row = run(tmp_path).iloc[0]
     assert (row.stage, row.needs_review) == ("estrus", True)
     assert "few-cells" in row["flags"]
+
+
+def test_a_sparse_diestrus_smear_is_still_staged(tmp_path):
+    smear = simulate_smear("diestrus", SEED + 3, 300, 220)
+    glass = np.full((720, 960, 3), np.percentile(smear.pixels, 70, axis=(0, 1)), np.uint8)
+    glass[200:420, 300:600] = smear.pixels
+    Image.fromarray(glass).save(tmp_path / "a.png")
+    assert run(tmp_path).stage.tolist() == ["diestrus"]
+
+
+def test_four_stages_take_metestrus_out_of_diestrus(tmp_path):
+    for stage in [*STAGES, "metestrus"]:
+        save_smear(tmp_path / f"{stage}.png", stage, seed=4)
+    three = run(tmp_path)
+    assert three.stage["metestrus.png"] == "diestrus" and "p_metestrus" not in three
+    four = run(tmp_path, "--stages", 4)
+    assert (four.stage + ".png" == four.index).all()
+    assert (four.p_diestrus + four.p_metestrus).tolist() == pytest.approx(three.p_diestrus.tolist(), abs=1e-3)
+
+
+def test_a_field_between_two_stages_is_flagged_and_its_heat_maps_show_both(tmp_path):
+    halves = [simulate_smear(stage, SEED + 5, 480, 600).pixels for stage in ("proestrus", "estrus")]
+    Image.fromarray(np.hstack(halves)).save(tmp_path / "a.png")
+    row = run(tmp_path).iloc[0]
+    assert row.needs_review and ("transition" in row["flags"] or "close-call" in row["flags"])
+    assert row[[f"pct_{name}" for name in CELLS]].sum() == pytest.approx(100, abs=0.01)
+    with Image.open(tmp_path / "study" / "overlays" / "a.heat.jpg") as image:
+        panels = np.asarray(image)[40:320].astype(int)
+    redness = [part.mean() for part in np.array_split(panels[..., 0] - panels[..., 2], 6, axis=1)]
+    assert redness[2] > 2 * redness[3] and redness[5] > 1.5 * redness[4]
+
+
+def test_each_scene_of_a_file_has_its_own_result(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        for stage in STAGES:
+            file.write(simulate_smear(stage, SEED, 512, 384).pixels, photometric="rgb")
+    assert run(tmp_path).stage.to_dict() == {f"a.ome.tif#{n}": stage for n, stage in enumerate(STAGES, 1)}
+
+
+def test_a_stack_shows_the_cells_of_its_sharpest_plane(tmp_path):
+    sharp = Image.fromarray(simulate_smear("diestrus", SEED, 512, 384).pixels)
+    sharp.save(tmp_path / "plane.png")
+    planes = [sharp.filter(ImageFilter.GaussianBlur(radius)) for radius in (9, 0, 5)]
+    tifffile.imwrite(tmp_path / "stack.tif", np.array(planes), imagej=True, metadata={"axes": "ZYXS"})
+    smears = run(tmp_path)
+    assert smears.leukocytes["stack.tif"] == pytest.approx(smears.leukocytes["plane.png"], rel=0.2)
+    assert "projection of 3 z planes" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")

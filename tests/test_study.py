@@ -67,7 +67,7 @@ def test_folders_are_searched_and_clutter_is_listed(images, study):
         "day 2/a.JPG": "diestrus",
         "Mäuse 小鼠\u202f1.png": "estrus",
     }
-    assert len(list((study / "overlays").iterdir())) == 5
+    assert len(list((study / "overlays").glob("*.heat.jpg"))) == 5
     assert all(name in result.stdout for name in ("._a.png", "Thumbs.db", "notes.txt"))
 
 

@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from functools import lru_cache
+from functools import lru_cache, reduce
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,10 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Tiff(Image):
-    """A z-stack is read as its maximum projection, and a time series as its first frame."""
+    """A time series is read as its first frame, and a z-stack as a projection.
+
+    That is the maximum under fluorescence, and the minimum on a white background, where cells are dark.
+    """
 
     def __init__(self, path: Path, white_background: bool, scene: int = 0) -> None:
         self._path, self._white_background = path, white_background
@@ -40,7 +43,9 @@ class Tiff(Image):
         self._levels = series.levels
         page = series.keyframe
         outer = series.ndim - page.ndim
-        self._planes, projection = _planes_by_channel(series.axes[:outer], series.shape[:outer])
+        self._planes, projection = _planes_by_channel(
+            series.axes[:outer], series.shape[:outer], self._white_background
+        )
         self._alpha = page.extrasamples[-1:] in ((1,), (2,)) and page.samplesperpixel in (2, 4)
         # Writers mark any fourth sample as opacity by default, so named axes overrule the mark.
         self._alpha &= "C" not in series.axes[outer:]
@@ -83,10 +88,8 @@ class Tiff(Image):
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         channels = []
         for planes in self._planes:
-            brightest = self._read_plane(level, planes[0], x, y, width, height)
-            for plane in planes[1:]:
-                np.maximum(brightest, self._read_plane(level, plane, x, y, width, height), out=brightest)
-            channels.append(brightest)
+            regions = (self._read_plane(level, plane, x, y, width, height) for plane in planes)
+            channels.append(reduce(np.minimum if self._white_background else np.maximum, regions))
         pixels = np.concatenate(channels, axis=2) if len(channels) > 1 else channels[0]
         if self._palette is not None:
             return self._palette.T[pixels[..., 0]]
@@ -146,7 +149,9 @@ class Tiff(Image):
         vars(self).pop("_segment", None)
 
 
-def _planes_by_channel(axes: str, shape: tuple[int, ...]) -> tuple[list[list[int]], str]:
+def _planes_by_channel(
+    axes: str, shape: tuple[int, ...], white_background: bool
+) -> tuple[list[list[int]], str]:
     """Return the page numbers that make up each channel, and a note on how other axes are reduced."""
     sizes = {axis: size for axis, size in zip(axes, shape, strict=True) if size > 1}
     unnamed = [size for axis, size in zip(axes, shape, strict=True) if size > 1 and axis not in "CZT"]
@@ -159,7 +164,8 @@ def _planes_by_channel(axes: str, shape: tuple[int, ...]) -> tuple[list[list[int
         pages = pages.take([0], axis=list(sizes).index("T"))
     across = [index for index, axis in enumerate(sizes) if axis not in "ZT"]
     grouped = np.moveaxis(pages, across[0], 0) if across else pages[None]
-    notes = {"Z": "maximum projection of {} z planes", "T": "first of {} time points"}
+    extreme = "minimum" if white_background else "maximum"
+    notes = {"Z": extreme + " projection of {} z planes", "T": "first of {} time points"}
     return grouped.reshape(len(grouped), -1).tolist(), "; ".join(
         notes[a].format(sizes[a]) for a in notes if a in sizes
     )

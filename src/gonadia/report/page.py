@@ -65,6 +65,9 @@ def _smears(study: Study, inputs: list[Input], tables: Tables) -> Row:
         "gallery": [row | {"picture": _embedded(study.preview(by_file[row["file"]]))} for row in shown],
         "counts": table.stage.value_counts().to_dict(),
         "stages": [column.removeprefix("p_") for column in table.columns if column.startswith("p_")],
+        "projected": {
+            e.file: e.facts["projection"] for e in inputs if e.job == "smear" and e.facts["projection"]
+        },
         "days": tables["days"].to_dict("records"),
         "cell_colours": colours_for(CELL_TYPES),
     }

@@ -15,7 +15,9 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], grain_px: flo
     )
     total = np.zeros((height, width), np.float32)
     for lattice, pitch in ((coarse, grain_px), (other, grain_px * 1.4)):
-        total += cv2.resize(lattice, None, fx=pitch, fy=pitch, interpolation=cv2.INTER_CUBIC)[:height, :width]
+        # One axis at a time, so that little of a coarse lattice is enlarged only to be cut off.
+        rows = cv2.resize(lattice, None, fx=pitch, fy=1, interpolation=cv2.INTER_CUBIC)[:, :width]
+        total += cv2.resize(rows, None, fx=1, fy=pitch, interpolation=cv2.INTER_CUBIC)[:height]
     return total * np.float32(0.82)
 
 

@@ -49,7 +49,7 @@ def simulate_smear(
         if taken[y, x]:
             continue
         size = _WIDTH[kind] * cell_px * rng.lognormal(0, 0.12)
-        cv2.circle(taken, (x, y), round(size * (0.8 if kind == 0 else 0.55)), 1, -1)
+        cv2.circle(taken, (x, y), round(size * (0.68 if kind == 0 else 0.55)), 1, -1)
         patch = _draw_cell(rng, kind, size, stain)
         add_patch(density, patch, x - len(patch) // 2, y - len(patch) // 2)
         cells.append((kind, x, y, size * (1.35 if kind == 0 else 1.12)))

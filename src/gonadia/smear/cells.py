@@ -1,5 +1,6 @@
 """Find and type the cells of a smear, whatever its zoom."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import cv2
@@ -13,10 +14,14 @@ from gonadia.smear.photo import MIN_SIDE_PX, Photo
 
 CELL_TYPES = ["leukocytes", "cornified", "nucleated"]
 # Box widths of the three types at the zoom that the network works at.
-WORKING_WIDTH_PX = np.array([12.5, 36.0, 29.0])
+WORKING_WIDTH_PX = np.array([8.6, 24.0, 19.5])
 THRESHOLD = 0.3
-FIRST_LOOK_PX = 1024
+FIRST_LOOK_PX = 1_000_000
 MAX_WORKING_PX = 6_000_000
+# The network copes with cells this much larger, or smaller, than it expects.
+TOO_LARGE, TOO_SMALL = 1.3, 0.7
+BAND_PX = 400_000  # a band of this many pixels stays in the processor's cache
+HALO_PX = 16
 
 
 @dataclass(frozen=True)
@@ -42,15 +47,16 @@ class Field:
 
 
 def find_cells(photo: Photo, network: Network) -> Field:
-    light, scale = flatten(photo.pixels), photo.scale
-    height, width = light.shape[:2]
+    """Look at about a megapixel, and look again at another zoom if the cells there are not of a good size."""
+    height, width = photo.pixels.shape[:2]
     limits = MIN_SIDE_PX / min(height, width), (MAX_WORKING_PX / (height * width)) ** 0.5
-    wanted = min(1.0, FIRST_LOOK_PX / max(height, width))
-    for _ in range(3):
+    wanted = min(1.0, (FIRST_LOOK_PX / (height * width)) ** 0.5)
+    for _ in range(4):
         zoom = wanted
-        working, maps = _look(light, zoom, network)
+        working = flatten(_zoomed(photo.pixels, zoom))
+        maps = _in_bands(working, network)
         wanted = float(np.clip(zoom / _excess_zoom(maps), *limits))
-        if abs(np.log(wanted / zoom)) < 0.15:
+        if TOO_SMALL < zoom / wanted < TOO_LARGE:
             break
 
     found = find_objects(maps, THRESHOLD)
@@ -58,21 +64,36 @@ def find_cells(photo: Photo, network: Network) -> Field:
     found = found[(found.xy[:, 0] < working.shape[1]) & (found.xy[:, 1] < working.shape[0])]
     cover = maps["cover"][:, : working.shape[0] // 4, : working.shape[1] // 4]
     return Field(
-        xy_px=found.xy / zoom / scale,
-        width_px=found.sizes[:, 0] / zoom / scale,
+        xy_px=found.xy / zoom / photo.scale,
+        width_px=found.sizes[:, 0] / zoom / photo.scale,
         kinds=found.kinds,
         cover_maps=expit(cover) * (cover > -1.5),
-        map_scale=zoom * scale / 4,
+        map_scale=zoom * photo.scale / 4,
         foreign=_foreign(working, maps),
         sharpness=_sharpness(working),
     )
 
 
-def _look(light: np.ndarray, zoom: float, network: Network) -> tuple[np.ndarray, Maps]:
-    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
-    working = cv2.resize(light, None, fx=zoom, fy=zoom, interpolation=method)
+def _zoomed(pixels: np.ndarray, zoom: float) -> np.ndarray:
+    return cv2.resize(
+        pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 0.7 else cv2.INTER_LINEAR
+    )
+
+
+def _in_bands(working: np.ndarray, network: Network) -> Maps:
+    """The network's maps of `working`, which is padded with glass to a multiple of `ALIGN_PX`."""
     below, right = (-side % ALIGN_PX for side in working.shape[:2])
-    return working, network(np.pad(working, ((0, below), (0, right), (0, 0)), constant_values=1))
+    padded = cv2.copyMakeBorder(working, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(1, 1, 1))
+    step = max(8, BAND_PX // padded.shape[1] // ALIGN_PX) * ALIGN_PX
+    parts = defaultdict(list)
+    for top in range(0, max(1, len(padded) - 2 * HALO_PX), step):
+        band = padded[top : top + step + 2 * HALO_PX]
+        for name, plane in network(band).items():
+            halo = HALO_PX * plane.shape[1] // len(band)
+            parts[name].append(
+                plane[:, halo if top else 0 : None if top + len(band) == len(padded) else -halo]
+            )
+    return {name: np.concatenate(planes, axis=1) for name, planes in parts.items()}
 
 
 def _excess_zoom(maps: Maps) -> float:
@@ -92,5 +113,5 @@ def _foreign(working: np.ndarray, maps: Maps) -> float:
 
 def _sharpness(working: np.ndarray) -> float:
     grey = cv2.cvtColor(working, cv2.COLOR_RGB2GRAY)
-    fine, middle, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (1, 2, 6))
+    fine, middle, coarse = (cv2.blur(grey, (side, side))[::2, ::2] for side in (3, 5, 15))
     return float((fine - middle).std() / ((middle - coarse).std() + 1e-6))

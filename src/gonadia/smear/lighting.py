@@ -11,9 +11,10 @@ def flatten(rgb: np.ndarray) -> np.ndarray:
     """
     height, width = rgb.shape[:2]
     pixels = rgb.astype(np.float32)
-    shrink = min(1.0, 256 / max(height, width))
+    shrink = min(1.0, 128 / max(height, width))
     size = (max(2, round(width * shrink)), max(2, round(height * shrink)))
-    small = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    step = max(1, int(0.5 / shrink))
+    small = cv2.resize(np.ascontiguousarray(pixels[::step, ::step]), size, interpolation=cv2.INTER_AREA)
     surround = _surround(small)
     if surround.mean() > 0.98 or small.max() <= 0:
         return np.ones_like(pixels)
@@ -36,8 +37,8 @@ def _surround(small: np.ndarray) -> np.ndarray:
     if len(corners) < 2 or surround.mean() < 0.02:
         return np.zeros_like(dark)
     # Closing takes in a scale bar or a caption printed on the surround.
-    closed = cv2.morphologyEx(surround.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
-    return cv2.dilate(closed, np.ones((5, 5), np.uint8)) > 0
+    closed = cv2.morphologyEx(surround.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    return cv2.dilate(closed, np.ones((3, 3), np.uint8)) > 0
 
 
 def _lamp(small: np.ndarray, field: np.ndarray) -> np.ndarray:

@@ -42,6 +42,48 @@ def restain(rng: np.random.Generator, transmittance: np.ndarray, strength: float
     return np.exp(-density - rng.normal(0, 0.03, 3).astype(np.float32)).clip(0, 1.2)
 
 
+def soil(rng: np.random.Generator, transmittance: np.ndarray) -> np.ndarray:
+    """Add what else lies on a smear: a veil of stained mucus, grains of precipitate, and threads."""
+    shape = transmittance.shape
+    density = -np.log(np.maximum(transmittance, 0.02))
+    stain = density[::3, ::3].clip(0).mean(axis=(0, 1)) + 1e-3
+    stain /= stain.mean()
+
+    def colour(greyest: float) -> np.ndarray:
+        return ((stain + (1 - stain) * rng.uniform(0, greyest)) * rng.lognormal(0, 0.15, 3)).astype(
+            np.float32
+        )
+
+    def patches() -> np.ndarray:
+        return (smooth_noise(rng, shape, rng.uniform(30, 120)) + rng.uniform(-0.3, 1.5)).clip(0, 1)
+
+    if rng.random() < 0.3:
+        veil = (
+            patches()
+            * rng.uniform(0.1, 0.6)
+            * min(1, density[::2, ::2, 1].max() / 1.5)
+            * np.exp(rng.uniform(0.03, 0.3) * smooth_noise(rng, shape, rng.uniform(1.2, 4)))
+        )
+        density = density * (1 - rng.uniform(0, 0.6) * veil[..., None]) + veil[..., None] * colour(0.3)
+    if rng.random() < 0.4:
+        clumping = smooth_noise(rng, shape, rng.uniform(3, 9)) * rng.uniform(0, 1)
+        grains = (
+            smooth_noise(rng, shape, rng.uniform(1, 2.4))
+            + clumping
+            - rng.uniform(1.2, 3)
+            - 2 * (1 - patches())
+        )
+        density += blur((grains * 3).clip(0, 1), 0.5)[..., None] * rng.uniform(0.3, 1.3) * colour(1.2)
+    if rng.random() < 0.15:
+        threads = np.zeros(shape[:2], np.uint8)
+        angles = rng.uniform(0, 7) + rng.normal(0, 0.15, (int(rng.integers(1, 14)), 6)).cumsum(axis=1)
+        steps = np.dstack([np.cos(angles), np.sin(angles)]) * rng.uniform(2, 14, (len(angles), 1, 1))
+        points = steps.cumsum(axis=1) + rng.uniform(0, shape[0], (len(angles), 1, 2))
+        cv2.polylines(threads, list(points.astype(np.int32)), False, 255, 1, cv2.LINE_AA)
+        density += blur(threads.astype(np.float32) / 255, 0.6)[..., None] * rng.uniform(0.3, 1.4) * colour(1)
+    return np.exp(-density, dtype=np.float32)
+
+
 def relight(rng: np.random.Generator, roots: np.ndarray) -> np.ndarray:
     """Change gain, gamma and background of a fluorescence crop, given as square roots of intensity."""
     light = (roots * roots) ** np.float32(rng.lognormal(0, 0.15)) * np.float32(rng.lognormal(0, 0.28))

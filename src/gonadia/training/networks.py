@@ -79,15 +79,18 @@ class SmearNet(nn.Module):
 
         super().__init__()
         backbone: Any = timm.create_model(SMEAR_BACKBONE, pretrained=True)
+        # Squeeze-and-excitation pools the whole image, so a cell would look different in a sparse field.
+        for block in backbone.blocks[2]:
+            block.se = nn.Identity()
         self.stem = nn.Sequential(backbone.conv_stem, backbone.bn1, backbone.blocks[0])
-        self.stages = nn.ModuleList([backbone.blocks[1], backbone.blocks[2], backbone.blocks[3:5]])
-        self.widen = nn.ModuleList([_conv(24, 40, 1), _conv(40, 56, 1), _conv(112, 96, 1)])
-        self.decoder = _Decoder([40, 56, 96])
-        self.centre = nn.Sequential(_head(40, 4, -2.5), nn.PixelShuffle(2))
+        self.stages = nn.ModuleList(backbone.blocks[1:4])
+        self.widen = nn.ModuleList([_conv(24, 32, 1), _conv(40, 48, 1), _conv(80, 80, 3)])
+        self.decoder = _Decoder([32, 48, 80])
+        self.centre = nn.Sequential(_head(32, 4, -2.5), nn.PixelShuffle(2))
         self.local = nn.ModuleDict(
-            {"kind": _head(40, 3), "size": _head(40, 1, 3.0), "cover": _head(40, 3, -2.0)}
+            {"kind": _head(32, 3), "size": _head(32, 1, 3.0), "cover": _head(32, 3, -2.0)}
         )
-        self.field = nn.ModuleDict({"zoom": _head(112, 1), "foreign": _head(112, 1, -2.0)})
+        self.field = nn.ModuleDict({"zoom": _head(80, 1), "foreign": _head(80, 1, -2.0)})
 
     def forward(self, x: torch.Tensor) -> Maps:
         x = self.stem((x - 0.7) * 3.5)
@@ -99,7 +102,7 @@ class SmearNet(nn.Module):
         return (
             {"centre": self.centre(fine)}
             | {name: head(fine) for name, head in self.local.items()}
-            | {name: head(x) for name, head in self.field.items()}
+            | {name: head(features[-1]) for name, head in self.field.items()}
         )
 
 

@@ -9,26 +9,33 @@ import pandas as pd
 import torch
 
 from gonadia.images.files import read_rgb
-from gonadia.simulate.noise import blur, smooth_noise
+from gonadia.simulate.noise import smooth_noise
 from gonadia.simulate.smear import simulate_smear
 from gonadia.smear.cells import WORKING_WIDTH_PX
 from gonadia.smear.lighting import flatten
+from gonadia.smear.stage import FOUR_STAGES
 from gonadia.training import augment
 from gonadia.training.datasets import nuinsseg_training_images, smear_boxes, smear_training_rows
+from gonadia.training.fields import rescale
 from gonadia.training.loop import Sample, fit
 from gonadia.training.networks import Maps, SmearNet, export
 from gonadia.training.run import Run
 from gonadia.training.targets import centre_targets, map_loss, object_losses, weighted_mean
 
-SIDE = 192
+SIDE = 160
+FINE = 2.5
 
 
 @dataclass(frozen=True)
 class _Field:
-    """Transmittance times 200 as uint8, at the working zoom, and rows of kind, x, y, width."""
+    """Transmittance times 200 as uint8, at the working zoom, and rows of kind, x, y, width.
+
+    `fine` is the same field at `FINE` times that zoom, so that enlarged crops are still sharp.
+    """
 
     pixels: np.ndarray
     cells: np.ndarray
+    fine: "_Field | None" = None
 
 
 def train_smear_network(run: Run, path: Path) -> None:
@@ -41,8 +48,8 @@ def train_smear_network(run: Run, path: Path) -> None:
             real.append(_at_working_zoom(rgb, cells))
     weights = np.sqrt([len(field.cells) for field in real])
     drawn = [
-        simulate_smear(stage, run.seed * 1000 + i, 512, 512)
-        for i, stage in enumerate(["diestrus", "proestrus", "estrus"] * run.scaled(30))
+        simulate_smear(stage, run.seed * 1000 + i, 640, 640)
+        for i, stage in enumerate(["diestrus", *FOUR_STAGES] * run.scaled(20))
     ]
     simulated = [_at_working_zoom(smear.pixels, smear.cells) for smear in drawn]
     foreign = _other_tissue(run.data)
@@ -50,16 +57,19 @@ def train_smear_network(run: Run, path: Path) -> None:
     def sample(rng: np.random.Generator) -> Sample:
         choice = rng.random()
         if choice < 0.08:
-            return _crop(rng, foreign[rng.integers(len(foreign))], is_smear=False)
-        if choice < 0.1:
-            return _crop(rng, _static(rng), is_smear=False)
-        if choice < 0.24:
-            return _crop(rng, simulated[rng.integers(len(simulated))])
-        return _crop(rng, real[rng.choice(len(real), p=weights / weights.sum())])
+            return _crop(rng, [foreign[rng.integers(len(foreign))]], is_smear=False)
+        if choice < 0.095:
+            return _crop(rng, [_static(rng)], is_smear=False)
+        if choice < 0.22:
+            return _crop(rng, [simulated[rng.integers(len(simulated))]])
+        # Two smears laid over each other are crowded, and mix cells of two stages and stains.
+        return _crop(
+            rng, [real[i] for i in rng.choice(len(real), 1 + (choice < 0.32), p=weights / weights.sum())]
+        )
 
     torch.manual_seed(run.seed)
     network = SmearNet()
-    fit(run, "smear-cells", network, sample, _losses, steps=2600, batch=12, rate=2e-3)
+    fit(run, "smear-cells", network, sample, _losses, steps=4500, batch=16, rate=2.5e-3)
     export(network, 3, path)
 
 
@@ -69,10 +79,9 @@ def _stored(rgb: np.ndarray) -> np.ndarray:
 
 def _at_working_zoom(rgb: np.ndarray, cells: np.ndarray) -> _Field:
     zoom = float(np.median(WORKING_WIDTH_PX[cells[:, 0].astype(int)] / cells[:, 3]))
-    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
-    return _Field(
-        cv2.resize(_stored(rgb), None, fx=zoom, fy=zoom, interpolation=method), cells * [1, zoom, zoom, zoom]
-    )
+    stored = _stored(rgb)
+    fine = _Field(rescale(stored, zoom * FINE), cells * [1, *[zoom * FINE] * 3]) if zoom < 0.7 else None
+    return _Field(rescale(stored, zoom), cells * [1, zoom, zoom, zoom], fine)
 
 
 def _other_tissue(data: Path) -> list[_Field]:
@@ -83,7 +92,10 @@ def _other_tissue(data: Path) -> list[_Field]:
     fluorescent = sorted(data.glob("dapi/dsb2018/images/*"))[::25] + sorted(
         data.glob("dapi/strip/0[4-7].png")
     )
-    return [_Field(_stored(read_rgb(path)), np.zeros((0, 4))) for path in tiles + sections + fluorescent]
+    images = [_stored(read_rgb(path)) for path in tiles + sections + fluorescent]
+    # Sections come at low power too, where their nuclei are as small as leukocytes.
+    images += [rescale(image, 0.4) for image in images if min(image.shape[:2]) > 600] * 2
+    return [_Field(image, np.zeros((0, 4))) for image in images]
 
 
 def _static(rng: np.random.Generator) -> _Field:
@@ -99,33 +111,42 @@ def _static(rng: np.random.Generator) -> _Field:
     )
 
 
-def _crop(rng: np.random.Generator, field: _Field, is_smear: bool = True) -> Sample:
-    # Most crops are near the working zoom and teach the cells; the rest teach the zoom head alone.
-    near_working = rng.random() < 0.8
-    log_zoom = rng.normal(-0.05, 0.2) if near_working else rng.uniform(-1.2, 1.3)
-    zoom = float(np.exp(log_zoom))
+def _view(rng: np.random.Generator, field: _Field, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+    """A random crop of `field` as transmittance, and its cells in the crop's pixels."""
+    if field.fine and zoom > 1.5:
+        return _view(rng, field.fine, zoom / FINE)
     extent = np.array(field.pixels.shape[1::-1])
     centre = rng.uniform(0, extent)
     if len(field.cells) and rng.random() < 0.8:
-        centre = field.cells[rng.integers(len(field.cells)), 1:3] + rng.normal(0, 40 / zoom, 2)
+        centre = field.cells[rng.integers(len(field.cells)), 1:3] + rng.normal(0, 35 / zoom, 2)
     margin = np.minimum(SIDE / 2 / zoom, extent / 2)
     view = augment.random_view(
         rng, centre.clip(margin, extent - margin), zoom, SIDE, any_angle=rng.random() < 0.5
     )
-    source = blur(field.pixels, 0.4 / zoom) if zoom < 0.6 else field.pixels
-    pixels = augment.warp(source, view, SIDE, fill=200).astype(np.float32) / 200
-    pixels = augment.degrade(rng, augment.restain(rng, pixels), coarsest=2.4, noise=0.04)
+    cells = np.column_stack(
+        [field.cells[:, 0], augment.move(field.cells[:, 1:3], view), field.cells[:, 3] * zoom]
+    )
+    return augment.warp(field.pixels, view, SIDE, fill=200).astype(np.float32) / 200, cells
 
-    xy, width = augment.move(field.cells[:, 1:3], view), field.cells[:, 3] * zoom
+
+def _crop(rng: np.random.Generator, fields: list[_Field], is_smear: bool = True) -> Sample:
+    # Most crops are near the working zoom and teach the cells; the rest teach the zoom head alone.
+    log_zoom = rng.normal(-0.05, 0.2) if rng.random() < 0.82 else rng.uniform(-0.9, 1.6)
+    views = [_view(rng, field, float(np.exp(log_zoom))) for field in fields]
+    pixels, cells = np.prod([pixels for pixels, _ in views], axis=0), np.vstack([cells for _, cells in views])
+    pixels = augment.restain(rng, augment.soil(rng, pixels) if is_smear else pixels)
+    pixels = augment.degrade(rng, pixels, coarsest=1.7, noise=0.04)
+
+    xy, width = cells[:, 1:3], cells[:, 3]
     seen = (np.abs(xy - SIDE / 2) < SIDE / 2 + width[:, None] / 2).all(axis=1)
-    xy, width, kind = xy[seen], width[seen], field.cells[seen, 0].astype(int)
+    xy, width, kind = xy[seen], width[seen], cells[seen, 0].astype(int)
     cover = np.zeros((3, SIDE // 4, SIDE // 4), np.uint8)
     for (x, y), across, k in zip(xy, width, kind, strict=True):
         cv2.circle(cover[k], (round(x * 4 - 6), round(y * 4 - 6)), round(across * 1.7), 1, -1, shift=4)
     # Large cells cover more of the map; this weight gives every cell a similar say about its kind.
     say = np.array([2.5, 0.8, 1.3])[kind, None]
     values = {"kind": np.eye(3)[kind] * say, "size": np.log(width)[:, None]}
-    return centre_targets(SIDE, 2, xy, np.maximum(width / 7, 1.8), values) | {
+    return centre_targets(SIDE, 2, xy, np.maximum(width / 7, 1.6), values) | {
         "pixels": augment.channels_first(pixels),
         "cover": cover,
         "known": np.full((1, 1, 1), is_smear * (1.0 if abs(log_zoom) < 0.6 else 0.2)),

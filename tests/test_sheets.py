@@ -1,0 +1,152 @@
+"""Sample sheets, and the pooling of a day's fields."""
+
+import datetime
+
+import openpyxl
+import pandas as pd
+import pytest
+from conftest import gonadia, save_smear
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from gonadia.errors import GonadiaError
+from gonadia.study.sheets import read_sheet
+
+CLEAN = """file,animal,date
+a.png,007,2024-03-14
+b.png,007,2024-03-14
+c.png,007,2024-03-15
+é.png,Zoé,2024-03-01
+"""
+DAYS = [
+    ["007", "2024-03-14", "diestrus", "2"],
+    ["007", "2024-03-15", "proestrus", "1"],
+    ["Zoé", "2024-03-01", "estrus", "1"],
+]
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("smears")
+    for seed, (name, stage) in enumerate(
+        {"a": "diestrus", "b": "diestrus", "c": "proestrus", "é": "estrus"}.items()
+    ):
+        save_smear(folder / f"{name}.png", stage, seed)
+    return folder
+
+
+def days(images, sheet, columns=("animal", "date", "stage", "n_fields")):
+    gonadia("smear", images, "--sheet", sheet, "--out", sheet.parent / "study")
+    table = pd.read_csv(sheet.parent / "study" / "tables" / "days.csv", dtype=str, keep_default_na=False)
+    return table[list(columns)].to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN, "utf-8"),
+        (CLEAN.replace(",", ";").replace("\n", "\r\n"), "cp1252"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        (
+            "Study 12, smears\n\n" + CLEAN.replace("file,animal,date", " File , ANIMAL,Date") + ",,\n\n",
+            "utf-8-sig",
+        ),
+        (CLEAN.replace(".png", "").replace("é,", "E\u0301,"), "utf-8"),
+        (
+            CLEAN.replace("2024-03-14", "14/03/2024")
+            .replace("2024-03-15", "15.3.24")
+            .replace("2024-03-01", "01/03/2024"),
+            "utf-8",
+        ),
+        (
+            CLEAN.replace("2024-03-14", "3/14/2024 9:30")
+            .replace("2024-03-15", "15-Mar-24")
+            .replace("2024-03-01", "3/1/2024"),
+            "utf-8",
+        ),
+    ],
+)
+def test_a_sheet_means_the_same_however_it_was_saved(images, tmp_path, text, encoding):
+    (tmp_path / "sheet.csv").write_bytes(text.encode(encoding))
+    assert days(images, tmp_path / "sheet.csv") == DAYS
+
+
+def test_a_workbook_keeps_its_dates_and_leading_zeros(images, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["notes only"])
+    page = book.create_sheet()
+    page.append(["File", "Animal", "Date"])
+    for file, animal, date in (line.split(",") for line in CLEAN.splitlines()[1:]):
+        page.append([file, int(animal) if animal.isdigit() else animal, datetime.date.fromisoformat(date)])
+        page.cell(page.max_row, 2).number_format = "000"
+    book.save(tmp_path / "sheet.xlsx")
+    assert days(images, tmp_path / "sheet.xlsx") == DAYS
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file,animal,date\na.png,1,01/02/2024\n", "row 2: '01/02/2024' could be day-first or month-first"),
+        ("file,animal,date\na.png,1,2024-01-02\nb.png,1,45123\n", "row 3: '45123' is not a date"),
+        ("file,animal\na.png,1\na.png,2\n", "row 3: a.png is in an earlier row"),
+        ("file,animal\na.png,m1\nb.png,M1\n", "row 3: 'M1' and 'm1'"),
+        ("file,animal\na.png,\n", "row 2: a.png has no animal"),
+        ("file,animal\na.png,1,5\n", "row 2: it has more values"),
+        ("file,rodent\na.png,1\n", "no header row names the columns file and animal"),
+    ],
+)
+def test_an_ambiguous_sheet_stops_the_call_with_row_and_cause(images, tmp_path, text, cause):
+    (tmp_path / "sheet.csv").write_text(text)
+    result = gonadia(
+        "smear", images, "--sheet", tmp_path / "sheet.csv", "--out", tmp_path / "study", status=2
+    )
+    assert f"sheet.csv: {cause}" in result.stderr and not (tmp_path / "study").exists()
+
+
+@given(
+    dates=st.lists(st.dates(datetime.date(2000, 1, 1), datetime.date(2060, 1, 1)), min_size=1, max_size=4),
+    pattern=st.sampled_from(
+        ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%d %B %Y", "%Y%m%d", "%Y-%m-%dT08:00"]
+    ),
+)
+def test_dates_are_read_right_or_refused_and_never_guessed(tmp_path_factory, dates, pattern):
+    path = tmp_path_factory.getbasetemp() / "dates.csv"
+    path.write_text("\n".join(["date", *(date.strftime(pattern) for date in dates)]))
+    ambiguous = pattern[:5] in ("%d/%m", "%m/%d", "%d.%m") and all(date.day <= 12 for date in dates)
+    if ambiguous and any(date.day != date.month for date in dates):
+        with pytest.raises(GonadiaError, match="day-first or month-first"):
+            read_sheet(path, ["date"]).dates("date")
+    else:
+        assert list(read_sheet(path, ["date"]).dates("date").values()) == dates
+
+
+def test_rows_without_a_file_and_files_without_a_row_are_listed(images, tmp_path):
+    (tmp_path / "sheet.csv").write_text("file,animal,date\na.png,=A1,2024-03-14\nz.png,2,2024-03-14\n")
+    output = gonadia("smear", images, "--sheet", tmp_path / "sheet.csv", "--out", tmp_path / "study").stdout
+    assert "not among these images: z.png" in output and "Not in the sheet: b.png, c.png" in output
+    assert days(images, tmp_path / "sheet.csv", ["animal"]) == [["'=A1"]]
+
+
+def test_a_day_ignores_unscorable_fields_and_flags_those_that_disagree(tmp_path):
+    save_smear(tmp_path / "in" / "many.png", "diestrus")
+    save_smear(tmp_path / "in" / "fewer.png", "estrus")
+    save_smear(tmp_path / "in" / "good.png", "estrus")
+    for name in ("blank1", "blank2"):
+        Image.new("RGB", (300, 300), "white").save(tmp_path / "in" / f"{name}.png")
+    rows = [
+        f"{file},{animal},2024-03-14"
+        for animal, file in zip("AABBC", ["many", "fewer", "good", "blank1", "blank2"], strict=True)
+    ]
+    (tmp_path / "sheet.csv").write_text("\n".join(["file,animal,date", *rows]))
+    a, b, c = days(tmp_path / "in", tmp_path / "sheet.csv", ["stage", "n_fields", "flags"])
+    assert a[:2] == ["diestrus", "2"] and "fields-disagree" in a[2]
+    assert (b, c) == (["estrus", "1", ""], ["unscorable", "0", "no-field"])
+
+
+def test_todays_sheet_leaves_yesterdays_image_of_the_same_name_alone(tmp_path):
+    for day, stage in (("2024-03-14", "proestrus"), ("2024-03-15", "estrus")):
+        save_smear(tmp_path / day / "m1.png", stage)
+        (tmp_path / "sheet.csv").write_text(f"file,animal,date\nm1.png,1,{day}\n")
+        found = days(tmp_path / day, tmp_path / "sheet.csv", ["date", "stage"])
+    assert found == [["2024-03-14", "proestrus"], ["2024-03-15", "estrus"]]
