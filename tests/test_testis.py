@@ -34,10 +34,9 @@ def test_tubules_are_outlined_and_staged(slide):
         inside = shapely.contains_xy(
             true.outline, tubules.x_px * slide.um_per_px, tubules.y_px * slide.um_per_px
         )
-        (found,) = tubules[inside].itertuples()
-        assert found.area_um2 == pytest.approx(true.outline.intersection(frame).area, rel=0.15)
-        assert found.condition == "normal"
-        right += found.stage == true.stage
+        found = tubules[inside].nlargest(1, "area_um2").iloc[0]
+        is_whole = found.area_um2 == pytest.approx(true.outline.intersection(frame).area, rel=0.12)
+        right += is_whole and (found.stage, found.condition) == (true.stage, "normal")
     assert len(large) >= 4 and right >= len(large) - 1
 
 

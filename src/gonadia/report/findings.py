@@ -11,6 +11,8 @@ def findings(tables: Tables) -> list[str]:
     if len(smears := tables.get("smears", pd.DataFrame())):
         stages = _tally(smears.stage, [*FOUR_STAGES, UNSCORABLE])
         lines.append(f"{counted(len(smears), 'smear')}: {stages}; {smears.needs_review.sum()} to review.")
+        if undated := (smears.animal.notna() & smears.date.isna()).sum():
+            lines.append(f"Not pooled by day, since the sheet gives no date: {counted(undated, 'smear')}.")
     if len(days := tables.get("days", pd.DataFrame())):
         stages = _tally(days.stage, [*FOUR_STAGES, UNSCORABLE])
         pooled = f"{counted(len(days), 'day')} of {counted(days.animal.nunique(), 'animal')}"

@@ -10,8 +10,8 @@ from gonadia.testis.analysis import Analysis
 from gonadia.testis.nuclei import nucleus_outlines
 
 MIN_MAP_PX = 1400
-CLOSE_UP_UM_PER_PX = 0.4
-CLOSE_UP_PX = 3000
+CLOSE_UP_UM_PER_PX = 0.3
+CLOSE_UP_PX = 4000
 
 
 def stage_map(analysis: Analysis, colours: dict[str, Colour], title: str) -> Picture:
@@ -25,7 +25,7 @@ def stage_map(analysis: Analysis, colours: dict[str, Colour], title: str) -> Pic
     for ring, call in zip(rings, analysis.calls, strict=True):
         if not call.excluded:
             cv2.fillPoly(tinted, [ring], colours[call.stage], shift=SHIFT)
-    pixels = cv2.addWeighted(pixels, 0.72, tinted, 0.28, 0)
+    pixels = cv2.addWeighted(pixels, 0.8, tinted, 0.2, 0)
     for ring, call in zip(rings, analysis.calls, strict=True):
         width = 1 if call.excluded else int(np.clip(3 / um_per_px, 1, 6))
         cv2.polylines(pixels, [ring], True, colours[call.stage], width, cv2.LINE_AA, SHIFT)
@@ -46,7 +46,7 @@ def cell_close_up(analysis: Analysis, colours: dict[str, Colour]) -> Picture:
     rings = fixed(nucleus_outlines(xy[seen] - corner - 0.5, nuclei.rays_um[seen] / um_per_px))
     types = analysis.cells["type"].to_numpy()[seen]
     for name, colour in colours.items():
-        cv2.polylines(pixels, list(rings[types == name]), True, colour, 1, cv2.LINE_AA, SHIFT)
+        cv2.polylines(pixels, list(rings[types == name]), True, colour, 2, cv2.LINE_AA, SHIFT)
     title = "Nuclei" if (size == extent).all() else "Nuclei, part of the slide"
     return Picture(pixels, title, colours, um_per_px)
 

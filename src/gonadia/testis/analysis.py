@@ -14,7 +14,7 @@ from gonadia.testis.staging import TubuleCall, call_tubule, type_probabilities
 from gonadia.testis.tubules import Tubule, find_tubules
 
 COARSEST_UM_PER_PX = 1.0  # at which nuclei can still be typed
-USUAL_DIAMETER_UM = (110, 340)
+USUAL_DIAMETER_UM = (100, 340)
 
 
 @dataclass(frozen=True)

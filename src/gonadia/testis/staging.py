@@ -11,6 +11,7 @@ from gonadia.testis.protocol import SERTOLI, UNSTAGED, Protocol
 from gonadia.testis.tubules import Tubule
 
 MIN_DIAMETER_UM = 80  # a narrower profile does not reach the inner layers
+MIN_CUT_DIAMETER_UM = 120  # with less than half this in view, the inner layers lie past the edge
 MIN_NUCLEI = 5
 MIN_GERM_CELLS = 30
 CLOSE_CALL = 0.7
@@ -31,7 +32,7 @@ class TubuleCall:
 def call_tubule(
     tubule: Tubule, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier
 ) -> TubuleCall:
-    if tubule.diameter_um < MIN_DIAMETER_UM * (1.25 if tubule.touches_edge else 1):
+    if tubule.diameter_um < (MIN_CUT_DIAMETER_UM if tubule.touches_edge else MIN_DIAMETER_UM):
         return TubuleCall(excluded=True, flags=["cut-off" if tubule.touches_edge else "grazing"])
     if len(nuclei.xy_um) < MIN_NUCLEI:
         return TubuleCall(excluded=True, flags=["no-nuclei"])

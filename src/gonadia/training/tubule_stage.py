@@ -71,4 +71,6 @@ def _variants(rng: np.random.Generator, nuclei: Nuclei, protocol: Protocol) -> I
         part = nuclei[keep & (rng.random(len(keep)) < kept[nuclei.probabilities.argmax(axis=1)])]
         bias = rng.lognormal(0, 1.0, n_types)
         blurred = (part.probabilities + 1e-4) ** rng.uniform(0.4, 1) * bias
+        mistaken = rng.random(len(blurred)) < rng.uniform(0, 0.15)
+        blurred[mistaken] = rng.dirichlet(np.full(n_types, 0.1), mistaken.sum()) + 1e-6
         yield replace(part, probabilities=blurred / blurred.sum(axis=1, keepdims=True))
