@@ -16,7 +16,7 @@ def folds(fields: pd.DataFrame) -> dict[str, list[pd.DataFrame]]:
     grouped = grouped_folds(fields.stage.to_numpy(str), fields.split_group.to_numpy(str))
     return {
         GROUPED: [fields.iloc[rows] for rows in grouped],
-        BY_EXPERIMENT: [own for _, own in fields.groupby("experiment")],
+        BY_EXPERIMENT: [own for _, own in fields.groupby("experiment", dropna=False)],
     }
 
 

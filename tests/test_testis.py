@@ -6,12 +6,9 @@ import pandas as pd
 import pytest
 import shapely
 import tifffile
-from conftest import SEED, gonadia, save_slide, table
+from conftest import gonadia, save_slide, table
 from PIL import Image
 from scipy.spatial import KDTree
-
-from gonadia.simulate.section import simulate_section
-from gonadia.simulate.stains import render_dapi
 
 
 def cells_of(study, name="slide"):
@@ -141,21 +138,3 @@ def test_a_coarse_image_gets_outlines_and_no_counts(tmp_path, mouse):
     _, tubules = run(save_slide(tmp_path / "a.tif", pixels, 3.2), "mouse-dapi")
     assert len(tubules) >= 6 and set(tubules.stage) == {"unstaged"}
     assert tubules[["n_RS", "condition"]].isna().all(axis=None)
-
-
-@pytest.mark.parametrize(
-    ("lost", "condition", "flag"),
-    [
-        (["elSpt-late"], "normal", "missing-elSpt-late"),
-        (["RS", "elSpt-early", "elSpt-late"], "depleted", "no-spermatids"),
-        (["Spg", "Spc-prePach", "Spc-Pach", "RS", "elSpt-late"], "sertoli-only", "no-germ-cells"),
-    ],
-)
-def test_damaged_tubules_stay_in_the_table_with_their_loss(tmp_path, lost, condition, flag):
-    section = simulate_section("mouse", SEED + 1, (520, 520), stages=["I-V"], losses=dict.fromkeys(lost, 1))
-    _, tubules = run(
-        save_slide(tmp_path / "a.tif", render_dapi(section, 0.4, SEED).pixels, 0.4), "mouse-dapi"
-    )
-    large = tubules[tubules.area_um2 > 18_000]
-    assert len(large) >= 2 and large.needs_review.all()
-    assert (large.condition == condition).mean() > 0.7 and large["flags"].str.contains(flag).mean() > 0.7

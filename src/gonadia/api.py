@@ -4,8 +4,9 @@ Each raises `GonadiaError` when the call cannot go ahead. A bad input raises not
 """
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from gonadia.errors import GonadiaError, InputError, cause_of
@@ -18,9 +19,11 @@ from gonadia.study.batch import Progress, Tally, run_batch
 from gonadia.study.discovery import Found, discover
 from gonadia.study.folder import DATABASE
 from gonadia.study.jobs import smear_job, testis_job
+from gonadia.study.markers import apply_markers, located
 from gonadia.study.samples import Samples, read_samples
 from gonadia.study.store import Study
 from gonadia.study.tables import Tables, build_tables, write_tables
+from gonadia.testis.markers import parse_markers
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.slide import Tiling
 
@@ -73,25 +76,33 @@ def testis(
     protocol: str,
     um_per_px: float | None = None,
     nuclear_channel: str | None = None,
+    markers: Sequence[str] = (),
+    ring_markers: Sequence[str] = (),
     model: PathLike | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Outcome:
-    """Outline and stage the tubules of `slides`, type their nuclei, and add them to the study `out`."""
+    """Outline and stage the tubules of `slides`, type their nuclei, and add them to the study `out`.
+
+    Each marker is `"NAME"` or `"NAME=THRESHOLD"`.
+    """
     scheme, progress = load_protocol(protocol), progress or Progress()
     if um_per_px is not None and not UM_PER_PX_RANGE[0] <= um_per_px <= UM_PER_PX_RANGE[1]:
         raise GonadiaError("--um-per-px must lie between {} and {}".format(*UM_PER_PX_RANGE))
-    if nuclear_channel is not None and not scheme.fluorescent:
-        raise GonadiaError(f"--nuclear-channel is for fluorescence, and {protocol} reads {scheme.stain}")
+    wanted = parse_markers(
+        *([texts] if isinstance(texts, str) else texts for texts in (markers, ring_markers))
+    )
+    if (wanted or nuclear_channel is not None) and not scheme.fluorescent:
+        raise GonadiaError(f"channels and markers are for fluorescence, and {protocol} reads {scheme.stain}")
     found, tiling = _find(slides), Tiling(_workers(workers), on_tile=progress.tiles)
     loaded = load_model(protocol, _optional(model))
     if (loaded.card.cell_types, loaded.classifier.classes) != (scheme.types, list(scheme.stages)):
         raise GonadiaError(f"{model}: this model's stages or cell types are not those of {protocol}")
     with Study(Path(out)) as study:
         outcome = Outcome(folder=study.folder)
-        run_batch(
-            study, testis_job(loaded, scheme, tiling, um_per_px, nuclear_channel), found, progress, outcome
-        )
+        job = testis_job(loaded, scheme, tiling, um_per_px, nuclear_channel)
+        job = replace(job, check=partial(located, markers=wanted), then=partial(apply_markers, given=wanted))
+        run_batch(study, job, found, progress, outcome)
         return publish(study, outcome)
 
 

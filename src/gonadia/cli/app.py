@@ -13,6 +13,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 train = typer.Typer(no_args_is_help=True, help="Train a model on your own labels.")
 app.add_typer(train, name="train")
 
+MARKER = "NAME[=THRESHOLD]"
 Out = Annotated[Path, typer.Option(metavar="STUDY", help="Study folder to create or add to.")]
 ModelFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Model folder to use in place of the shipped one.")
@@ -86,6 +87,12 @@ def testis(
     nuclear_channel: Annotated[
         str | None, typer.Option(metavar="NAME", help="DAPI's name, or number from 1.")
     ] = None,
+    marker: Annotated[
+        list[str] | None, typer.Option(metavar=MARKER, help="A nuclear antibody's channel.")
+    ] = None,
+    ring_marker: Annotated[
+        list[str] | None, typer.Option(metavar=MARKER, help="An acrosomal or cytoplasmic one's.")
+    ] = None,
     model: ModelFolder = None,
     workers: Workers = None,
 ) -> None:
@@ -101,6 +108,8 @@ def testis(
             protocol=protocol,
             um_per_px=um_per_px,
             nuclear_channel=nuclear_channel,
+            markers=marker or (),
+            ring_markers=ring_marker or (),
             model=model,
             workers=workers,
             progress=progress,

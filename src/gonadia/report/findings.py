@@ -30,6 +30,14 @@ def findings(tables: Tables) -> list[str]:
             slides = counted(frequencies.file.nunique(), f"{protocol} slide")
             found = f"{counted(len(tubules), 'tubule')} in {slides}"
             lines.append(found + ": " * any(parts) + "; ".join(filter(None, parts)) + ".")
+    for name, own in tables["markers"].groupby("marker") if "markers" in tables else ():
+        by_type = own.groupby("type")[["n_positive", "n_cells"]].sum().query("n_positive > 0")
+        percents = (100 * by_type.n_positive / by_type.n_cells).nlargest(3)
+        top = ", ".join(f"{percent:.0f}% of {kind}" for kind, percent in percents.items() if percent >= 0.5)
+        found = f"{own.n_positive.sum():,} of {own.n_cells.sum():,} cells positive" + f" ({top})" * bool(top)
+        if silent := own.file[own.threshold.isna()].nunique():
+            found += f"; no group of brighter cells in {counted(silent, 'slide')}"
+        lines.append(f"{name}: {found}.")
     return lines
 
 

@@ -1,19 +1,21 @@
 """`report.html`: one page that needs no other file."""
 
 import base64
+from pathlib import Path
 
-import jinja2
 import pandas as pd
 
 from gonadia import __version__
 from gonadia.models.card import Card
 from gonadia.report.colours import colours_for
-from gonadia.report.findings import counted, findings
+from gonadia.report.figures import marker_histogram, percent_grid, stacked_bars
+from gonadia.report.findings import findings
+from gonadia.report.templating import render
 from gonadia.smear.cells import CELL_TYPES
-from gonadia.study.folder import REPORT, replacing
+from gonadia.study.folder import FIGURES, REPORT, replacing
 from gonadia.study.store import Input, Row, Study
 from gonadia.study.tables import Tables
-from gonadia.testis.protocol import UNSTAGED
+from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED
 
 # Pictures are what makes the page heavy, so a large study shows only the first ones.
 SMEAR_PICTURES = 96
@@ -26,18 +28,8 @@ def write_report(study: Study, tables: Tables) -> None:
     used = sorted({entry.run for entry in inputs})
     models = {cards[number].model_dump_json(): cards[number] for number in used}.values()
     slides = [entry for entry in inputs if entry.job != "smear"]
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("gonadia.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters |= {
-        "number": _number,
-        "rgb": lambda colour: "rgb({} {} {})".format(*colour),
-        "counted": counted,
-    }
-    page = environment.get_template("report.html").render(
+    page = render(
+        "report.html",
         title=study.folder.resolve().name,
         version=__version__,
         simulated=[entry.file for entry in inputs if runs[entry.run]["settings"].get("simulated")],
@@ -89,6 +81,11 @@ def _slide(study: Study, entry: Input, card: Card, tables: Tables, with_picture:
     )
     return {
         "entry": entry,
+        "figures": _figures(study, entry, card, tables, list(present)) if n_cells else [],
+        "sizes": tubules.loc[~tubules.excluded, ["diameter_um", "epithelium_height_um"]]
+        .astype(float)
+        .mean()
+        .to_dict(),
         "picture": _embedded(study.preview(entry)) if with_picture else None,
         "colours": colours_for([*card.classes, UNSTAGED]),
         "frequencies": frequencies.to_dict("records") if len(present) else [],
@@ -101,9 +98,29 @@ def _slide(study: Study, entry: Input, card: Card, tables: Tables, with_picture:
     }
 
 
+def _figures(study: Study, entry: Input, card: Card, tables: Tables, stages: list[str]) -> list[str]:
+    """Draw a slide's charts for the page, and save each as a file too."""
+
+    def grid(table: pd.DataFrame, column: str) -> pd.DataFrame:
+        own = table[table.file == entry.file].pivot(index="stage", columns="type", values=column)
+        return own.reindex(index=stages, columns=card.cell_types).astype(float)
+
+    counts, colours = tables["cell_counts"], colours_for(card.cell_types)
+    germ = grid(counts, "per_sertoli").drop(columns=[SERTOLI, OTHER])
+    figures = {
+        "cells": stacked_bars("Nuclei per mm² of tubule", grid(counts, "per_mm2"), colours),
+        "per-sertoli": stacked_bars("Germ cells per Sertoli cell", germ, colours),
+    }
+    for marker in study.markers(entry):
+        percents = grid(tables["markers"][tables["markers"].marker == marker.name], "pct_positive").T
+        means = marker.means(study.cells(entry)).dropna().to_numpy()
+        figures[f"marker{marker.channel + 1}"] = percent_grid(f"{marker.name}: % positive", percents)
+        figures[f"marker{marker.channel + 1}-histogram"] = marker_histogram(marker, means)
+    for name, svg in figures.items():
+        with replacing(study.folder / FIGURES / name / f"{Path(entry.name).name}.svg") as scratch:
+            scratch.write_text(svg, encoding="utf-8", errors="replace")
+    return list(figures.values())
+
+
 def _embedded(jpeg: bytes) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
-
-
-def _number(value: float | None, decimals: int = 0) -> str:
-    return "" if pd.isna(value) else f"{value:,.{decimals}f}"

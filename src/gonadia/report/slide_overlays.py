@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from gonadia.images.view import View
 from gonadia.report.colours import Colour
 from gonadia.report.picture import SHIFT, Picture, fixed, resized
 from gonadia.testis.analysis import Analysis
@@ -32,23 +33,35 @@ def stage_map(analysis: Analysis, colours: dict[str, Colour], title: str) -> Pic
     return Picture(_labelled(pixels, analysis, um_per_px), title, colours, um_per_px)
 
 
+class Window:
+    """The whole of a field, or a part of a slide in the midst of the nuclei at `xy_um`."""
+
+    def __init__(self, view: View, xy_um: np.ndarray) -> None:
+        extent, xy = np.array([view.width, view.height]), xy_um / CLOSE_UP_UM_PER_PX
+        size = np.minimum(extent, CLOSE_UP_PX)
+        middle = xy[np.hypot(*(xy - np.median(xy, axis=0)).T).argmin()]
+        corner = (middle - size / 2).clip(0, extent - size).astype(int)
+        self.pixels = view.read(*corner.tolist(), *size.tolist())
+        self._xy, self._is_whole = xy - corner, (size == extent).all()
+        self._seen = ((self._xy >= 0) & (self._xy < size)).all(axis=1)
+
+    def rings(self, rays_um: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:
+        """Outlines of the `chosen` nuclei, for OpenCV."""
+        rows = chosen & self._seen
+        return list(fixed(nucleus_outlines(self._xy[rows] - 0.5, rays_um[rows] / CLOSE_UP_UM_PER_PX)))
+
+    def title(self, subject: str) -> str:
+        return subject if self._is_whole else f"{subject}, part of the slide"
+
+
 def cell_close_up(analysis: Analysis, colours: dict[str, Colour]) -> Picture:
-    """Nuclei outlined by type: the whole of a field, or a window in the midst of a slide's nuclei."""
-    slide, nuclei, um_per_px = analysis.slide, analysis.nuclei, CLOSE_UP_UM_PER_PX
-    view = slide.view(um_per_px)
-    extent = np.array([view.width, view.height])
-    size = np.minimum(extent, CLOSE_UP_PX)
-    xy = nuclei.xy_um / um_per_px
-    middle = xy[np.hypot(*(xy - np.median(xy, axis=0)).T).argmin()]
-    corner = (middle - size / 2).clip(0, extent - size).astype(int)
-    pixels = slide.contrast.display(view.read(*corner.tolist(), *size.tolist()))
-    seen = ((xy >= corner) & (xy < corner + size)).all(axis=1)
-    rings = fixed(nucleus_outlines(xy[seen] - corner - 0.5, nuclei.rays_um[seen] / um_per_px))
-    types = analysis.cells["type"].to_numpy()[seen]
+    """Nuclei outlined by type."""
+    window = Window(analysis.slide.view(CLOSE_UP_UM_PER_PX), analysis.nuclei.xy_um)
+    pixels = analysis.slide.contrast.display(window.pixels)
     for name, colour in colours.items():
-        cv2.polylines(pixels, list(rings[types == name]), True, colour, 2, cv2.LINE_AA, SHIFT)
-    title = "Nuclei" if (size == extent).all() else "Nuclei, part of the slide"
-    return Picture(pixels, title, colours, um_per_px)
+        rings = window.rings(analysis.nuclei.rays_um, analysis.cells["type"].to_numpy() == name)
+        cv2.polylines(pixels, rings, True, colour, 2, cv2.LINE_AA, SHIFT)
+    return Picture(pixels, window.title("Nuclei"), colours, CLOSE_UP_UM_PER_PX)
 
 
 def _labelled(pixels: np.ndarray, analysis: Analysis, um_per_px: float) -> np.ndarray:

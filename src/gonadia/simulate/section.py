@@ -44,12 +44,14 @@ def simulate_section(
     losses: Mapping[str, float] | None = None,
     damaged_share: float = 0,
     capsule: bool = False,
+    lifted_um: float = 0,
     missing_share: float = 0,
 ) -> Section:
     """Lay out a section of `species` ("mouse" or "dog").
 
     Tubules take their stage from `stages` (default: all). Every tubule has `losses`, a share per cell type,
-    and `damaged_share` of them a random loss instead. `capsule` puts the organ's edge in the frame.
+    and `damaged_share` of them a random loss instead. `capsule` puts the organ's edge in the frame,
+    and it comes away from the tubules by up to `lifted_um`.
     `missing_share` of the tubules are left out.
     """
     rng = np.random.default_rng(seed)
@@ -77,7 +79,7 @@ def simulate_section(
         tubules.append(SimulatedTubule(outline, stage, lost))
     outside = cv2.distanceTransform((distance == 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     distance = blur(distance - np.minimum(outside, 500), 1)
-    stroma, between = _interstitium(rng, tissue, distance)
+    stroma, between = _interstitium(rng, tissue, distance, lifted_um)
     rows += [(*nucleus, -1) for nucleus in between]
 
     nuclei = pd.DataFrame(rows, columns=["look", "x_um", "y_um", "angle", "size", "tubule"])
@@ -104,14 +106,18 @@ def random_losses(rng: np.random.Generator, anatomy: Anatomy) -> dict[str, float
 
 
 def _interstitium(
-    rng: np.random.Generator, tissue: Polygon, distance: np.ndarray
+    rng: np.random.Generator, tissue: Polygon, distance: np.ndarray, lifted_um: float
 ) -> tuple[np.ndarray, list[Placed]]:
     """Fill the space between tubules, solidly or as islands in shrinkage clefts, and add the capsule."""
     shape = distance.shape
     organ = np.zeros(shape, np.uint8)
     cv2.fillPoly(organ, [np.array(tissue.exterior.coords).astype(np.int32)], 1)
     beyond = cv2.distanceTransform(1 - organ, cv2.DIST_L2, 5)
-    capsule = (beyond > 0) & (beyond < rng.uniform(8, 60) * np.exp(0.2 * smooth_noise(rng, shape, 150)))
+    thickness = rng.uniform(8, 60) * np.exp(0.2 * smooth_noise(rng, shape, 150))
+    gap = np.zeros(shape)
+    if lifted_um:
+        gap, thickness = lifted_um * (smooth_noise(rng, shape, 350) / 2 + 0.4).clip(0, 1), thickness / 2 + 3
+    capsule = (beyond > gap) & (beyond < gap + thickness)
     cleft = rng.uniform(-8, 9) + 6 * smooth_noise(rng, shape, 70) + 1.2 * smooth_noise(rng, shape, 9)
     filled = (
         (organ > 0) & (-distance > np.maximum(cleft, 0)) & (smooth_noise(rng, shape, 45) > rng.uniform(-4, 0))

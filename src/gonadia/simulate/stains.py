@@ -1,6 +1,6 @@
 """Render a simulated section as a DAPI or an H&E image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -74,9 +74,17 @@ def render_dapi(section: Section, um_per_px: float, seed: int) -> Micrograph:
     """Widefield fluorescence: nuclei, their haze, and faint cytoplasm."""
     rng = np.random.default_rng([seed, 1])
     canvas = _Canvas(rng, section, um_per_px)
-    chromatin = draw_chromatin(rng, section, um_per_px, rng.uniform(0.6, 1.25))
-    glow = rng.uniform(0.01, 0.085)
-    fade = (1.3 - canvas.depth * 0.9).clip(0.15, 1) * np.exp(0.2 * canvas.noise(4))
+    # The faintest caps would be lost in the cytoplasm, and a network taught to find them invents nuclei.
+    lit = replace(section, nuclei=section.nuclei.assign(gain=section.nuclei.gain.clip(lower=0.58)))
+    chromatin = draw_chromatin(rng, lit, um_per_px, rng.uniform(0.6, 1.5))
+    glow = rng.uniform(0.01, 0.11)
+    fade = (1.3 - canvas.depth * 0.9).clip(0.15, 1) * np.exp(rng.uniform(0.15, 0.35) * canvas.noise(4))
+    # Lobes of spermatid cytoplasm reach into the lumen.
+    fade += (
+        (canvas.noise(5.5) * 5 - 1).clip(0, 1)
+        * (1 - np.abs(canvas.depth - 1) * 2).clip(0)
+        * rng.uniform(0, 0.7)
+    )
     tails = canvas.strokes(0.006, 25, 0.8, 0, 0.7) * (canvas.depth > 1) * rng.uniform(0, 0.5)
     basal = rng.uniform(0, 0.12) * np.exp(-np.abs(canvas.distance_um) / 9)
     light = canvas.inside * (glow * (fade + tails) + basal)

@@ -34,7 +34,7 @@ class Field:
     cover_maps: np.ndarray  # (3, rows, columns): where each type lies, clumps included
     map_scale: float  # their pixels per pixel of the file
     foreign: float  # mean probability, over the stained parts, that they are no smear
-    sharpness: float  # fine contrast over coarse contrast, at the working zoom
+    defocus: float  # blur, as a share of a cornified cell's width
 
     @property
     def cover(self) -> np.ndarray:
@@ -55,7 +55,7 @@ def find_cells(photo: Photo, network: Network) -> Field:
         zoom = wanted
         working = flatten(_zoomed(photo.pixels, zoom))
         maps = _in_bands(working, network)
-        wanted = float(np.clip(zoom / _excess_zoom(maps), *limits))
+        wanted = float(np.clip(zoom / np.exp(_over_cells(maps, "zoom")), *limits))
         if TOO_SMALL < zoom / wanted < TOO_LARGE:
             break
 
@@ -70,7 +70,7 @@ def find_cells(photo: Photo, network: Network) -> Field:
         cover_maps=expit(cover) * (cover > -1.5),
         map_scale=zoom * photo.scale / 4,
         foreign=_foreign(working, maps),
-        sharpness=_sharpness(working),
+        defocus=float(np.expm1(_over_cells(maps, "defocus")) / WORKING_WIDTH_PX[1]),
     )
 
 
@@ -96,22 +96,16 @@ def _in_bands(working: np.ndarray, network: Network) -> Maps:
     return {name: np.concatenate(planes, axis=1) for name, planes in parts.items()}
 
 
-def _excess_zoom(maps: Maps) -> float:
-    """How many times larger the cells are than the network expects; 1 where there are none."""
-    zoom = maps["zoom"][0]
+def _over_cells(maps: Maps, name: str) -> float:
+    """The mean of a coarse map where there are cells; 0 where there are none."""
+    plane = maps[name][0]
     occupied = (
-        cv2.resize(expit(maps["cover"].max(axis=0)), zoom.shape[::-1], interpolation=cv2.INTER_AREA) ** 2
+        cv2.resize(expit(maps["cover"].max(axis=0)), plane.shape[::-1], interpolation=cv2.INTER_AREA) ** 2
     )
-    return float(np.exp((zoom * occupied).sum() / (occupied.sum() + 0.5)))
+    return float((plane * occupied).sum() / (occupied.sum() + 0.5))
 
 
 def _foreign(working: np.ndarray, maps: Maps) -> float:
     rows, columns = (side // 16 for side in working.shape[:2])
     stained = cv2.resize(working, (columns, rows), interpolation=cv2.INTER_AREA).mean(axis=2) < 0.9
     return float((expit(maps["foreign"][0, :rows, :columns]) * stained).sum() / (stained.sum() + 1))
-
-
-def _sharpness(working: np.ndarray) -> float:
-    grey = cv2.cvtColor(working, cv2.COLOR_RGB2GRAY)
-    fine, middle, coarse = (cv2.blur(grey, (side, side))[::2, ::2] for side in (3, 5, 15))
-    return float((fine - middle).std() / ((middle - coarse).std() + 1e-6))

@@ -15,8 +15,8 @@ FEW_CELLS = 35
 CLOSE_CALL = 0.7
 MAX_FOREIGN = 0.5
 UNFAMILIAR = 0.15
-MIN_SHARPNESS = 0.12
-SOFT_SHARPNESS = 0.2
+MAX_DEFOCUS = 0.1
+SOFT_DEFOCUS = 0.04
 METESTRUS_CORNIFIED = 0.25  # share of cornified cells among them and leukocytes, at even odds
 
 
@@ -42,7 +42,7 @@ def obstacles(field: Field) -> list[str]:
     """Why a field is unscorable; empty if it is not."""
     found = {
         "not-a-smear": field.foreign > MAX_FOREIGN,
-        "blurred": field.sharpness < MIN_SHARPNESS,
+        "blurred": field.defocus > MAX_DEFOCUS,
         "no-cells": len(field.kinds) < MIN_CELLS,
     }
     return [flag for flag, raised in found.items() if raised]
@@ -59,15 +59,15 @@ def call_smear(field: Field, probabilities: dict[str, float], stages: int = 3) -
     # Cells of the stage before or after, in numbers that a settled smear does not have.
     in_transition = {
         "diestrus": leukocytes < 0.5,
-        "proestrus": cornified > nucleated or leukocytes > 0.3,
-        "estrus": nucleated > 0.35 or leukocytes > 0.3,
+        "proestrus": nucleated < 0.3 or leukocytes > 0.5,
+        "estrus": nucleated > 0.3 or leukocytes > 0.4,
     }
     doubts = {
         "close-call": probabilities[stage] < CLOSE_CALL,
         "transition": in_transition.get(stage, False),
         "few-cells": len(field.kinds) <= FEW_CELLS,
         "clumps": field.cover.sum() > 1.5 * len(field.kinds),
-        "soft-focus": field.sharpness < SOFT_SHARPNESS,
+        "soft-focus": field.defocus > SOFT_DEFOCUS,
         "unfamiliar": field.foreign > UNFAMILIAR,
     }
     return SmearCall(stage, probabilities, [flag for flag, raised in doubts.items() if raised])

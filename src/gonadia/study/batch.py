@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +14,7 @@ from gonadia.images.base import Image
 from gonadia.images.files import open_image
 from gonadia.models.card import Card
 from gonadia.parallel import ordered_map
-from gonadia.study.discovery import SIDE_FILES, Found, Source, content_hash, output_name
+from gonadia.study.discovery import SIDE_FILE, Found, Source, content_hash, output_name
 from gonadia.study.folder import OVERLAYS, QUPATH, replacing
 from gonadia.study.store import CallTable, Input, Row, Study
 
@@ -52,6 +52,8 @@ class Job:
     analyse: Callable[[Image], Result]
     at_once: int = 1  # inputs analysed side by side
     white_background: bool = True
+    check: Callable[[Image], object] = lambda _: None  # raises for an input that the call does not fit
+    then: Callable[[Study, Input], None] = lambda *_: None  # for each input that is done, changed or not
 
     @property
     def recipe(self) -> str:
@@ -84,6 +86,7 @@ def run_batch(study: Study, job: Job, found: Found, progress: Progress, tally: T
     def work(source: Source) -> tuple[Input | None, str, Result | None] | Exception:
         try:
             with open_image(source.path, job.white_background, max(0, source.scene - 1)) as image:
+                job.check(image)
                 digest = content_hash(source.path)
                 earlier = by_path.get((source.path, source.scene)) or elsewhere.get((source.file, digest))
                 if earlier and _is_current(earlier, digest, job, study.folder):
@@ -125,9 +128,11 @@ def run_batch(study: Study, job: Job, found: Found, progress: Progress, tally: T
                 outputs,
             )
             _store(study, job, entry, result, earlier)
+            job.then(study, entry)
             tally.analysed.append(file)
         elif earlier:
             study.confirm(earlier, source.path)
+            job.then(study, replace(earlier, path=source.path))
             tally.unchanged.append(file)
         progress.finished(file, result.summary if result else "unchanged")
 
@@ -140,7 +145,7 @@ def _is_current(entry: Input, digest: str, job: Job, folder: Path) -> bool:
 def _stems_on_disk(folder: Path) -> set[str]:
     """Users put files of their own beside the exports, and a new input must not take their names."""
     paths = [*(folder / OVERLAYS).glob("*.jpg"), *(folder / QUPATH).glob("*.geojson")]
-    return {(Path(p.stem).stem if p.stem.endswith(SIDE_FILES) else p.stem).casefold() for p in paths}
+    return {SIDE_FILE.sub("", path.stem).casefold() for path in paths}
 
 
 def _store(study: Study, job: Job, entry: Input, result: Result, earlier: Input | None) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +13,8 @@ from pathlib import Path, PurePosixPath
 from gonadia.images.files import IMAGE_SUFFIXES, open_image
 from gonadia.study.folder import DATABASE, OUTPUTS
 
-SIDE_FILES = (".cells", ".heat")  # what an input's further outputs add to its name
+# What an input's further outputs add to its name.
+SIDE_FILE = re.compile(r"\.(cells|heat|marker\d+)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def output_name(file: str, scene: int, taken: Container[str]) -> str:
     stem = "__".join([*path.parent.parts, path.stem]).encode()[-160:].decode(errors="ignore")
     stem = stem.translate(dict.fromkeys([*range(32), *b'<>:"\\|?*'], "_")).lstrip(".") or "image"
     stem += f"-scene{scene}" if scene else ""
-    if stem.casefold().endswith(SIDE_FILES):
+    if SIDE_FILE.search(stem):
         stem += "_"
     return next(name for name in _numbered(stem) if name.casefold() not in taken)
 

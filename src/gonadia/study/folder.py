@@ -7,8 +7,8 @@ from pathlib import Path
 from gonadia.errors import GonadiaError
 
 DATABASE, REPORT = "study.db", "report.html"
-TABLES, OVERLAYS, QUPATH = "tables", "overlays", "qupath"
-OUTPUTS = (TABLES, OVERLAYS, QUPATH, REPORT)
+TABLES, FIGURES, OVERLAYS, QUPATH = "tables", "figures", "overlays", "qupath"
+OUTPUTS = (TABLES, FIGURES, OVERLAYS, QUPATH, REPORT)
 
 
 def claim(folder: Path) -> None:

@@ -88,6 +88,7 @@ def testis_job(
                 [f"{len(rows)} tubules, {staged} staged, {len(rays):,} nuclei.", *analysis.notes]
             ),
             facts=_facts(image, analysis.slide.um_per_px)
+            | {"nuclear_channel": analysis.slide.channels[0] if protocol.fluorescent else None}
             | {"has_nuclei": analysis.has_nuclei, "notes": analysis.notes, "scheme": protocol.scheme},
             calls=rows,
             cells=analysis.cells.assign(rays_um=outlines.to_pandas()),
@@ -123,11 +124,17 @@ def _tubule_rows(analysis: Analysis, protocol: Protocol) -> list[Row]:
         x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
         row = {
             "tubule": number,
+            "profile": analysis.profiles[number - 1],
             "model_stage": call.stage,
             "probabilities": call.probabilities,
             "flags": call.flags,
             "counts": {name: counts[number, name] for name in protocol.types} if analysis.has_nuclei else {},
             "condition": call.condition,
+            "most_advanced": call.most_advanced,
+            "lumen_um2": round(call.epithelium.lumen_um2, 1) if call.epithelium else None,
+            "epithelium_height_um": round(height, 1)
+            if call.epithelium and (height := call.epithelium.height_um)
+            else None,
             "excluded": call.excluded,
             "touches_edge": tubule.touches_edge,
             "x_px": x_px,

@@ -52,19 +52,33 @@ CREATE TABLE smears (
 CREATE TABLE tubules (
     input INTEGER NOT NULL REFERENCES inputs,
     tubule INTEGER NOT NULL,
+    profile INTEGER NOT NULL,       -- shared by the parts of a profile that spans several stages
     model_stage TEXT NOT NULL,
     probabilities TEXT NOT NULL,    -- JSON: by stage
     flags TEXT NOT NULL,            -- JSON
     counts TEXT NOT NULL,           -- JSON: by cell type; empty when nuclei were not looked for
     condition TEXT,
+    most_advanced TEXT,
     excluded INTEGER NOT NULL,
     touches_edge INTEGER NOT NULL,
     x_px REAL NOT NULL,
     y_px REAL NOT NULL,
     area_um2 REAL NOT NULL,
     diameter_um REAL NOT NULL,
+    lumen_um2 REAL,
+    epithelium_height_um REAL,
     outline BLOB NOT NULL,          -- WKB polygon, in pixels
     PRIMARY KEY (input, tubule)
+);
+
+CREATE TABLE markers (
+    input INTEGER NOT NULL REFERENCES inputs,
+    channel INTEGER NOT NULL,       -- from 0
+    name TEXT NOT NULL,
+    region TEXT NOT NULL,           -- "nucleus" or "ring"
+    threshold REAL,                 -- NULL where none was given and the channel has no signal
+    automatic INTEGER NOT NULL,
+    PRIMARY KEY (input, channel)
 );
 
 CREATE TABLE details (

@@ -19,6 +19,7 @@ from gonadia.models.card import Card
 from gonadia.study.discovery import Source
 from gonadia.study.folder import DATABASE, claim
 from gonadia.study.samples import Sample
+from gonadia.testis.markers import Marker
 
 FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"gnda")
@@ -132,6 +133,18 @@ class Study:
             for entry in self.inputs():
                 if entry.job == job and entry.path in samples:
                     self._put("samples", {"input": entry.id, **asdict(samples[entry.path])})
+
+    def set_markers(self, entry: Input, markers: list[Marker]) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM markers WHERE input = ?", (entry.id,))
+            for marker in markers:
+                self._put("markers", {"input": entry.id, **asdict(marker)})
+
+    def markers(self, entry: Input) -> list[Marker]:
+        query = (
+            "SELECT name, region, threshold, automatic, channel FROM markers WHERE input = ? ORDER BY channel"
+        )
+        return [Marker(**row) for row in self._get(query, entry.id)]
 
     def samples(self) -> dict[int, Sample]:
         return {row.pop("input"): Sample(**row) for row in self._get("SELECT * FROM samples")}

@@ -10,24 +10,16 @@ from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, STAGES, UNSCORABLE
 from gonadia.study.days import pool_days
 from gonadia.study.folder import TABLES, replacing
+from gonadia.study.markers import MARKER_COLUMNS, marker_rows
 from gonadia.study.store import Input, Row, Study
 from gonadia.testis.protocol import SERTOLI, UNSTAGED
 
 Tables = dict[str, pd.DataFrame]
 
 _TUBULE_COLUMNS = [
-    *(
-        "file",
-        "protocol",
-        "tubule",
-        "stage",
-        "model_stage",
-        "confidence",
-        "needs_review",
-        "flags",
-        "condition",
-    ),
-    *("excluded", "touches_edge", "x_px", "y_px", "area_um2", "diameter_um"),
+    *("file", "protocol", "tubule", "profile", "stage", "model_stage", "confidence", "needs_review", "flags"),
+    *("condition", "most_advanced", "excluded", "touches_edge", "x_px", "y_px", "area_um2", "diameter_um"),
+    *("lumen_um2", "epithelium_height_um"),
 ]
 _FREQUENCY_COLUMNS = ["file", "protocol", "stage", "n_tubules", "pct_tubules", "pct_area"]
 _COUNT_COLUMNS = ["file", "protocol", "stage", "type", "n_cells", "per_tubule", "per_mm2", "per_sertoli"]
@@ -51,6 +43,8 @@ def build_tables(study: Study) -> Tables:
         tables["stage_frequencies"] = pd.DataFrame(frequencies, columns=_FREQUENCY_COLUMNS)
         counts = [row for part in parts if part[0].facts["has_nuclei"] for row in _cell_counts(*part)]
         tables["cell_counts"] = pd.DataFrame(counts, columns=_COUNT_COLUMNS)
+        if positives := [row for part in parts for row in marker_rows(study, *part)]:
+            tables["markers"] = pd.DataFrame(positives, columns=MARKER_COLUMNS)
     return tables
 
 
@@ -59,10 +53,20 @@ def write_tables(study: Study, tables: Tables) -> None:
         _write_csv(table, study.folder / TABLES / f"{name}.csv")
     for entry in study.inputs():
         if entry.job != "smear":
-            cells = study.cells(entry).drop(columns="rays_um")
-            cells.insert(0, "file", pd.Series(entry.file, cells.index, "string"))
             with replacing(study.folder / TABLES / "cells" / f"{Path(entry.name).name}.parquet") as scratch:
-                cells.to_parquet(scratch, index=False)
+                _cells(study, entry).to_parquet(scratch, index=False)
+
+
+def _cells(study: Study, entry: Input) -> pd.DataFrame:
+    stored = study.cells(entry)
+    cells = stored.loc[:, :"confidence"].copy()
+    cells.insert(0, "file", pd.Series(entry.file, cells.index, "string"))
+    for marker in study.markers(entry):
+        cells[f"{marker.name}_mean"], cells[f"{marker.name}_positive"] = (
+            marker.means(stored),
+            marker.positive(stored),
+        )
+    return cells
 
 
 def _call(entry: Input, call: Row) -> Row:
@@ -145,7 +149,7 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     for column in table.select_dtypes(bool):
         table[column] = table[column].map({True: "true", False: "false"})
     # A spreadsheet would run a name such as "=1+1.png" as a formula.
-    for column in table.columns.intersection(["file", "animal"]):
+    for column in table.columns.intersection(["file", "animal", "marker"]):
         table[column] = table[column].astype("string").str.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
     with replacing(path) as scratch:
         table.to_csv(scratch, index=False, lineterminator="\r\n")

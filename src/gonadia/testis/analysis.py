@@ -1,16 +1,21 @@
 """One slide from pixels to staged tubules and typed nuclei."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from gonadia.images.base import Image
+from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
+from gonadia.testis.features import tubule_features, type_probabilities
+from gonadia.testis.intensities import measure_intensities
+from gonadia.testis.multistage import split_by_stage
 from gonadia.testis.nuclei import Nuclei, find_nuclei, no_nuclei
 from gonadia.testis.protocol import Protocol
+from gonadia.testis.quality import Usual, judge_outline
 from gonadia.testis.slide import Slide, Tiling, survey
-from gonadia.testis.staging import TubuleCall, call_tubule, type_probabilities
+from gonadia.testis.staging import TubuleCall, call_tubule
 from gonadia.testis.tubules import Tubule, find_tubules
 
 COARSEST_UM_PER_PX = 1.0  # at which nuclei can still be typed
@@ -23,6 +28,7 @@ class Analysis:
 
     slide: Slide
     tubules: list[Tubule]
+    profiles: list[int]  # the parts of one profile share its number
     calls: list[TubuleCall]
     nuclei: Nuclei
     cells: pd.DataFrame
@@ -44,14 +50,34 @@ def analyse_slide(
     scales = model.card.um_per_px
     slide = survey(image, protocol, scales["tubules"], um_per_px, nuclear_channel, tiling)
     tubules = find_tubules(slide, model.networks["tubules"], scales["tubules"], tiling)
-    nuclei = no_nuclei(len(protocol.types))
-    calls = [TubuleCall(flags=["too-coarse"]) for _ in tubules]
+    nuclei, profiles = no_nuclei(len(protocol.types)), list(range(1, len(tubules) + 1))
+    calls = [
+        TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in map(judge_outline, tubules)
+    ]
     if tubules and slide.um_per_px <= COARSEST_UM_PER_PX:
         nuclei = find_nuclei(slide, tubules, model.networks["nuclei"], scales["nuclei"], tiling)
-        groups = zip(tubules, nuclei.by_tubule(len(tubules)), strict=True)
-        calls = [call_tubule(tubule, own, protocol, model.classifier) for tubule, own in groups]
+        usual, parts = Usual.of(tubules, nuclei), _parts(tubules, nuclei, protocol, model.classifier)
+        profiles, tubules = [profile for profile, _, _ in parts], [tubule for _, tubule, _ in parts]
+        calls = [call_tubule(tubule, own, protocol, model.classifier, usual) for _, tubule, own in parts]
+        nuclei = Nuclei.joined(
+            [replace(own, tubule=np.full(len(own), i)) for i, (_, _, own) in enumerate(parts)]
+        )
     cells = _cell_table(nuclei, calls, protocol, slide.um_per_px)
-    return Analysis(slide, tubules, calls, nuclei, cells, _notes(slide, tubules))
+    if protocol.fluorescent and image.info.channels > 1:
+        cells = cells.join(measure_intensities(slide, nuclei, scales["nuclei"], tiling))
+    return Analysis(slide, tubules, profiles, calls, nuclei, cells, _notes(slide, tubules))
+
+
+def _parts(
+    tubules: list[Tubule], nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier
+) -> list[tuple[int, Tubule, Nuclei]]:
+    """Each profile, or each of its parts, with the profile's number and its own nuclei."""
+
+    def stager(own: Nuclei) -> np.ndarray:
+        return np.array(list(classifier.probabilities(tubule_features(own, protocol)).values()))
+
+    profiles = enumerate(zip(tubules, nuclei.by_tubule(len(tubules)), strict=True), 1)
+    return [(number, *part) for number, profile in profiles for part in split_by_stage(*profile, stager)]
 
 
 def _cell_table(
@@ -59,7 +85,7 @@ def _cell_table(
 ) -> pd.DataFrame:
     chosen, depth = [np.zeros(0, int)], [np.zeros(0)]
     for call, own in zip(calls, nuclei.by_tubule(len(calls)), strict=True):
-        if len(own.xy_um):
+        if len(own):
             chosen.append(type_probabilities(own, protocol, call.stage).argmax(axis=1))
             depth.append((own.depth_um / max(np.percentile(own.depth_um, 95), 20)).clip(max=1))
     kinds, names = np.concatenate(chosen), np.array(protocol.types)

@@ -32,6 +32,10 @@ class Fluorescence:
     def is_blank(self, applied: np.ndarray) -> bool:
         return bool(applied.max() < 0.35)
 
+    def amount(self, applied: np.ndarray) -> np.ndarray:
+        """How much stain each pixel holds, (height, width)."""
+        return applied[..., 0] ** 2
+
     def display(self, pixels: np.ndarray) -> np.ndarray:
         return np.repeat((self.apply(pixels) ** 1.5 * 190).clip(0, 255).astype(np.uint8), 3, axis=2)
 
@@ -58,6 +62,10 @@ class BrightField:
 
     def is_blank(self, applied: np.ndarray) -> bool:
         return bool(applied.min() > 0.8)
+
+    def amount(self, applied: np.ndarray) -> np.ndarray:
+        """How much haematoxylin each pixel holds, (height, width): it is what absorbs red."""
+        return -np.log(applied[..., 0])
 
     def display(self, pixels: np.ndarray) -> np.ndarray:
         return (pixels / self.white * 248).clip(0, 255).astype(np.uint8)

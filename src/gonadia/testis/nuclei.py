@@ -1,8 +1,10 @@
 """Find, outline and type the nuclei that lie in tubules."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import pairwise
 
+import cv2
 import numpy as np
 import shapely
 
@@ -25,11 +27,22 @@ class Nuclei:
     xy_um: np.ndarray
     rays_um: np.ndarray
     probabilities: np.ndarray  # (n, types)
+    density: np.ndarray  # amount of stain in the tissue around
+    sharpness: np.ndarray  # fine contrast over coarse contrast there
     tubule: np.ndarray  # index into the slide's tubules
     depth_um: np.ndarray  # from the basement membrane
 
+    def __len__(self) -> int:
+        return len(self.xy_um)
+
     def __getitem__(self, rows: np.ndarray | slice) -> "Nuclei":
         return Nuclei(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @staticmethod
+    def joined(parts: Sequence["Nuclei"]) -> "Nuclei":
+        return Nuclei(
+            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Nuclei))
+        )
 
     def by_tubule(self, count: int) -> list["Nuclei"]:
         """The nuclei of each of `count` tubules. The rows must be sorted by tubule."""
@@ -44,7 +57,7 @@ class Nuclei:
 
 def no_nuclei(types: int) -> Nuclei:
     xy, rays, probabilities = (np.zeros((0, n), np.float32) for n in (2, len(RAY_ANGLES), types))
-    return Nuclei(xy, rays, probabilities, np.zeros(0, int), np.zeros(0))
+    return Nuclei(xy, rays, probabilities, np.zeros(0), np.zeros(0), np.zeros(0, int), np.zeros(0))
 
 
 def nucleus_outlines(xy: np.ndarray, rays: np.ndarray) -> np.ndarray:
@@ -65,27 +78,38 @@ def find_nuclei(
         )
         return sorted(index.query(box, "dwithin", TOLERANCE_UM))
 
-    def work(tile: Tile) -> tuple[np.ndarray, ...]:
-        found = find_objects(network(slide.contrast.apply(tile.read(view, HALO_PX))), THRESHOLD)
+    def work(tile: Tile) -> Nuclei:
+        pixels = slide.contrast.apply(tile.read(view, HALO_PX))
+        found = find_objects(network(pixels), THRESHOLD)
         found = found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1))
-        xy = found.xy + np.array([tile.x, tile.y]) - HALO_PX
-        owned = tile.owns(xy)
-        return xy[owned] * um_per_px, found.sizes[owned] * RAY_UNIT_PX * um_per_px, found.kinds[owned]
+        corner = np.array([tile.x, tile.y]) - HALO_PX
+        found = found[tile.owns(found.xy + corner)]
+        density, sharpness = _surroundings(slide.contrast.amount(pixels), found.xy, um_per_px)
+        xy_um, near = (found.xy + corner) * um_per_px, np.array(candidates[tile])
+        points = shapely.points(xy_um)
+        away = np.array([shapely.distance(points, tubules[i].outline) for i in near])
+        owner, outside_um = near[away.argmin(axis=0)], away.min(axis=0)
+        depth_um = np.nan_to_num(shapely.distance(points, [tubules[i].membrane for i in owner])) * (
+            outside_um == 0
+        )
+        nuclei = Nuclei(
+            xy_um, found.sizes * RAY_UNIT_PX * um_per_px, found.kinds, density, sharpness, owner, depth_um
+        )
+        return nuclei[outside_um <= TOLERANCE_UM]
 
     candidates = {
         tile: near for tile in tile_grid(view.width, view.height, tiling.side_px) if (near := nearby(tile))
     }
-    parts = []
-    for near, (xy, rays, kinds) in zip(
-        candidates.values(), tiling.map("nuclei", work, list(candidates)), strict=True
-    ):
-        points = shapely.points(xy)
-        away = np.array([shapely.distance(points, tubules[i].outline) for i in near])
-        inside = away.min(axis=0) <= TOLERANCE_UM
-        owner = np.array(near)[away.argmin(axis=0)][inside]
-        depth = shapely.distance(points[inside], [tubules[i].membrane for i in owner])
-        parts.append(
-            (xy[inside], rays[inside], kinds[inside], owner, depth * (away.min(axis=0)[inside] == 0))
-        )
-    nuclei = Nuclei(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+    nuclei = Nuclei.joined(list(tiling.map("nuclei", work, list(candidates))))
     return nuclei[np.lexsort((*nuclei.xy_um.T, nuclei.tubule))]
+
+
+def _surroundings(amount: np.ndarray, xy: np.ndarray, um_per_px: float) -> list[np.ndarray]:
+    """At each point: the stain in the 30 um around it, and the sharpness there."""
+    half = cv2.resize(amount, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    fine, middle, coarse = (cv2.GaussianBlur(half, (0, 0), um / um_per_px / 2) for um in (0.5, 1, 2.5))
+    box, at = (round(15 / um_per_px) | 1,) * 2, tuple((xy // 2).astype(int).T[::-1])
+    density, detail, shape = (
+        cv2.blur(plane, box)[at] for plane in (half, np.abs(fine - middle), np.abs(middle - coarse))
+    )
+    return [density, detail / (shape + 1e-6)]

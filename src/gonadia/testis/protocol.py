@@ -21,13 +21,14 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     stain: str
     fluorescent: bool
     scheme: str  # named in every output, since authors number the stages differently
-    types: list[str]
+    types: list[str]  # germ cells from young to mature
     spermatids: list[str]
     heads: str  # the type whose depth and bundling tell stages of the same cell mix apart
     spermatocyte: str  # the type whose growth marks the passing of the cycle
     depleted_below_per_100um: float  # germ cells per length of basement membrane
     stages: dict[str, list[str]]  # in cycle order, each with the types that it must hold
     within_um: dict[str, float]  # types that lie no farther than this from the membrane
+    without_signs: dict[str, str] = {}  # what a stage becomes when none of the types that mark it is found
     only_in: dict[str, list[str]]  # types that occur in these stages alone
 
     @property

@@ -13,6 +13,7 @@ from gonadia.images.base import Image
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.images.view import View
 from gonadia.parallel import ordered_map
+from gonadia.testis.channels import channels_to_survey, check_stain, only_signal
 from gonadia.testis.contrast import BrightField, Contrast, Fluorescence
 from gonadia.testis.protocol import Protocol
 
@@ -76,7 +77,7 @@ def survey(
         raise InputError(
             f"at {um_per_px:g} um/px it would be over {MAX_SIDE_MM} mm across; check --um-per-px"
         )
-    channels = _channels(image, protocol, nuclear_channel)
+    channels = channels_to_survey(info, protocol, nuclear_channel)
     view = View(image, max(1, max(info.width, info.height) / OVERVIEW_PX), channels)
     overview = np.empty((view.height, view.width, len(channels)), np.float32)
     tiles = tile_grid(view.width, view.height, 256)
@@ -88,61 +89,10 @@ def survey(
     size = (math.ceil(view.width * shrink), math.ceil(view.height * shrink))
     sample = cv2.resize(overview, size, interpolation=cv2.INTER_AREA).reshape(-1, len(channels))
     sample = sample[:: 1 + len(sample) // 2_000_000]
-    _check_stain(sample, protocol)
+    check_stain(sample, protocol)
     if not protocol.fluorescent:
         return Slide(image, um_per_px, channels, BrightField.fit(sample), overview)
-    keep = [_only_signal(sample)]
+    keep = [only_signal(sample)]
     return Slide(
         image, um_per_px, [channels[keep[0]]], Fluorescence.fit(sample[:, keep]), overview[..., keep]
     )
-
-
-def _channels(image: Image, protocol: Protocol, wanted: str | None) -> list[int]:
-    """The channels to survey. All three of a colour picture, whose nuclear one shows only in its pixels."""
-    info = image.info
-    if not protocol.fluorescent:
-        if info.channels != 3:
-            raise InputError(
-                f"it is not an RGB image, as {protocol.stain} is; for DAPI use --protocol mouse-dapi"
-            )
-        return [0, 1, 2]
-    names = list(info.channel_names or (("red", "green", "blue") if info.is_rgb else ()))
-    choices = ", ".join(f"{i + 1} {name}".strip() for i, name in enumerate(names or [""] * info.channels))
-    if wanted is not None:
-        named = [i for i, name in enumerate(names) if name.casefold() == wanted.strip().casefold()]
-        if len(named) == 1:
-            return named
-        if wanted.strip().isdecimal() and 1 <= int(wanted) <= info.channels:
-            return [int(wanted) - 1]
-        raise InputError(f"no single channel is called {wanted!r}; it has {choices}")
-    named = [i for i, name in enumerate(names) if "dapi" in name.casefold() or "hoechst" in name.casefold()]
-    if len(named) == 1:
-        return named
-    if info.channels == 1 or (info.is_rgb and not info.channel_names):
-        return list(range(info.channels))
-    raise InputError(f"say which channel shows the nuclei with --nuclear-channel; it has {choices}")
-
-
-def _is_coloured(sample: np.ndarray) -> bool:
-    return bool(np.percentile(np.ptp(sample, axis=1), 99.9) > 0.04 * np.percentile(sample, 99.9))
-
-
-def _check_stain(sample: np.ndarray, protocol: Protocol) -> None:
-    """In transmitted light most of a slide is bright; under fluorescence most of it is dark."""
-    lit = np.median(sample.mean(axis=1)) / max(float(np.percentile(sample.max(axis=1), 99.5)), 1e-9)
-    if protocol.fluorescent and lit > 0.4 and _is_coloured(sample):
-        raise InputError(
-            f"it looks like a bright-field image, not {protocol.stain}; for H&E use --protocol dog-he"
-        )
-    if not protocol.fluorescent and lit < 0.25:
-        raise InputError(
-            f"it looks like fluorescence, not {protocol.stain}; for DAPI use --protocol mouse-dapi"
-        )
-
-
-def _only_signal(sample: np.ndarray) -> int:
-    """The column that holds a nuclear stain saved as a grey or a blue picture."""
-    spread = np.percentile(sample, 99.9, axis=0) - np.percentile(sample, 1, axis=0)
-    if not _is_coloured(sample) or spread[-1] > 3 * spread[:-1].max():
-        return sample.shape[1] - 1
-    raise InputError("say which colour shows the nuclei with --nuclear-channel red, green or blue")

@@ -1,7 +1,7 @@
 """Outline tubules tile by tile, and join the pieces of those that cross tiles."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -22,20 +22,23 @@ HALO_PX = 160
 MIN_AREA_UM2 = 1500
 MIN_CORE_UM2 = 400
 MIN_CORE_PROBABILITY = 0.8  # mean over the core
+CORE_LOGIT = 0.5
 NECK_UM = 18  # cores that hang together by less are separate tubules
 RIM_UM = 24  # the farthest that an outline lies from its core
 
 
 @dataclass(frozen=True)
 class Tubule:
-    """Geometry in micrometres. `membrane` is the outline less any part that runs along the image's edge."""
+    """Geometry in micrometres. The outline runs along `membrane`, the image's `edge`, and a part's cut."""
 
     outline: Polygon
     membrane: shapely.Geometry
+    edge: shapely.Geometry = field(default_factory=shapely.LineString)
+    is_part: bool = False  # of a profile that spans several stages
 
     @property
     def touches_edge(self) -> bool:
-        return self.outline.length - self.membrane.length > 1e-3
+        return self.edge.length > 1e-3
 
     @property
     def centre_um(self) -> np.ndarray:
@@ -48,7 +51,7 @@ class Tubule:
     @cached_property
     def diameter_um(self) -> float:
         """Twice the greatest distance from the membrane, which an oblique cut does not inflate."""
-        if not self.touches_edge or self.membrane.is_empty:
+        if not (self.touches_edge or self.is_part) or self.membrane.is_empty:
             return 2 * shapely.maximum_inscribed_circle(self.outline, 0.5).length
         x0, y0, x1, y1 = self.outline.bounds
         x, y = np.mgrid[x0:x1:3, y0:y1:3].reshape(2, -1)
@@ -72,7 +75,7 @@ def find_tubules(slide: Slide, network: Network, um_per_px: float, tiling: Tilin
     ]
 
     def work(tile: Tile) -> _Pieces:
-        maps = network(slide.contrast.apply(tile.read(view, HALO_PX)))
+        maps = _from_all_sides(network, slide.contrast.apply(tile.read(view, HALO_PX)))
         return _pieces(_label(maps, tile, view, um_per_px), tile)
 
     shapes = _join(list(tiling.map("tubules", work, tiles)))
@@ -90,8 +93,23 @@ def find_tubules(slide: Slide, network: Network, um_per_px: float, tiling: Tilin
         largest = max(shapely.get_parts(grown.intersection(frame)), key=lambda part: part.area)
         if largest.area >= MIN_AREA_UM2:
             outline = Polygon(largest.exterior)
-            tubules.append(Tubule(outline, outline.exterior.intersection(within)))
+            tubules.append(
+                Tubule(outline, outline.exterior.intersection(within), outline.exterior.difference(within))
+            )
     return sorted(tubules, key=lambda tubule: (tubule.outline.centroid.x, tubule.outline.centroid.y))
+
+
+def _from_all_sides(network: Network, pixels: np.ndarray) -> Maps:
+    """Average over four mirror images. A wall that one view misses, the others mostly see."""
+    flips = [(rows, columns) for rows in (1, -1) for columns in (1, -1)]
+    views = [network(pixels[::rows, ::columns]) for rows, columns in flips]
+    return {
+        name: np.mean(
+            [view[name][:, ::rows, ::columns] for view, (rows, columns) in zip(views, flips, strict=True)],
+            axis=0,
+        )
+        for name in views[0]
+    }
 
 
 def _label(maps: Maps, tile: Tile, view: View, um_per_px: float) -> np.ndarray:
@@ -101,7 +119,7 @@ def _label(maps: Maps, tile: Tile, view: View, um_per_px: float) -> np.ndarray:
     inside, core = (cv2.resize(maps[name][0], None, fx=2, fy=2)[real] for name in ("inside", "core"))
     neck = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(NECK_UM / um_per_px) | 1,) * 2)
     count, seeds = cv2.connectedComponents(
-        cv2.morphologyEx((core > 0.5).astype(np.uint8), cv2.MORPH_OPEN, neck)
+        cv2.morphologyEx((core > CORE_LOGIT).astype(np.uint8), cv2.MORPH_OPEN, neck)
     )
     area = np.bincount(seeds.ravel(), minlength=count)
     certainty = np.bincount(seeds.ravel(), expit(core).ravel(), count) / np.maximum(area, 1)

@@ -90,7 +90,9 @@ class SmearNet(nn.Module):
         self.local = nn.ModuleDict(
             {"kind": _head(32, 3), "size": _head(32, 1, 3.0), "cover": _head(32, 3, -2.0)}
         )
-        self.field = nn.ModuleDict({"zoom": _head(80, 1), "foreign": _head(80, 1, -2.0)})
+        self.field = nn.ModuleDict(
+            {"zoom": _head(80, 1), "foreign": _head(80, 1, -2.0), "defocus": _head(80, 1)}
+        )
 
     def forward(self, x: torch.Tensor) -> Maps:
         x = self.stem((x - 0.7) * 3.5)

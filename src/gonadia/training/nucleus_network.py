@@ -1,7 +1,6 @@
 """Train the networks that find, outline and type nuclei."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 
 from gonadia.images.files import read_rgb
+from gonadia.models.network import Network
 from gonadia.simulate.section import simulate_section
 from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX
 from gonadia.testis.protocol import load_protocol
@@ -16,24 +16,28 @@ from gonadia.training import augment, datasets
 from gonadia.training.fields import DOG_HE, MOUSE_DAPI, Recipe
 from gonadia.training.loop import Sample, fit
 from gonadia.training.networks import UNet, export
+from gonadia.training.real_nuclei import Field, model_labelled
 from gonadia.training.run import Run
 from gonadia.training.targets import centre_targets, object_losses
 
 SIDE = 160
 
 
-@dataclass(frozen=True)
-class Field:
-    """`outlines` is (n, 24, 2) in pixels. `kinds` (n, types) holds each nucleus' weight under its type."""
-
-    pixels: np.ndarray
-    outlines: np.ndarray
-    kinds: np.ndarray
-
-
-def train_mouse_nuclei(run: Run, path: Path) -> None:
-    network = _network(run, MOUSE_DAPI)
-    _fit(run, "mouse-nuclei", MOUSE_DAPI, network, [(1, _simulated(run, MOUSE_DAPI))], steps=4400, rate=4e-3)
+def train_mouse_nuclei(run: Run, path: Path, tubules: Network) -> None:
+    """Learn from simulation, then also from real tubules that this first network labels."""
+    network, simulated = _network(run, MOUSE_DAPI), _simulated(run, MOUSE_DAPI)
+    _fit(run, "mouse-nuclei", MOUSE_DAPI, network, [(1, simulated)], steps=3600, rate=4e-3)
+    export(network, 1, path)
+    real = model_labelled(run.data, {"tubules": tubules, "nuclei": Network(path.read_bytes())})
+    _fit(
+        run,
+        "mouse-nuclei-real",
+        MOUSE_DAPI,
+        network,
+        [(0.75, simulated), (0.25, real or simulated)],
+        steps=1800,
+        rate=2e-3,
+    )
     export(network, 1, path)
 
 
@@ -129,11 +133,12 @@ def _crop(rng: np.random.Generator, recipe: Recipe, field: Field) -> Sample:
         [np.interp(RAY_ANGLES, a, r, period=2 * np.pi) for a, r in zip(angles, lengths, strict=True)]
     )
     rays = rays.reshape(-1, len(RAY_ANGLES)).clip(1)
+    known = np.ones(field.pixels.shape[:2], np.uint8) if field.known is None else field.known
     spread = (rays.mean(axis=1) * 0.3).clip(2, 3.6)
     return centre_targets(
         SIDE, 2, xy, spread, {"kind": field.kinds[seen], "size": np.log(rays / RAY_UNIT_PX)}
     ) | {
         "pixels": recipe.vary(rng, augment.warp(field.pixels, view, SIDE), coarsest=2.0),
         # The mirror image past the field's edge has no labels.
-        "known": augment.warp(np.ones(field.pixels.shape[:2], np.uint8), view, SIDE, fill=0)[None, ::2, ::2],
+        "known": augment.warp(known, view, SIDE, fill=0)[None, ::2, ::2],
     }

@@ -28,7 +28,7 @@ def retrain(model: str, run: Run, out: Path) -> None:
 
 def _smear(run: Run, out: Path) -> StageClassifier:
     smear_network.train_smear_network(run, out / "cells.onnx")
-    network = Network((out / "cells.onnx").read_bytes())
+    network = _load(out, "cells")
     return smear_stage.fit_smear_stage(
         smear_stage.with_fields(run.data, smear_stage.staged_rows(run.data), network)
     )
@@ -37,11 +37,13 @@ def _smear(run: Run, out: Path) -> StageClassifier:
 def _testis(model: str, run: Run, out: Path) -> StageClassifier:
     if model == "mouse-dapi":
         tubule_network.train_mouse_tubules(run, out / "tubules.onnx")
-        nucleus_network.train_mouse_nuclei(run, out / "nuclei.onnx")
+        nucleus_network.train_mouse_nuclei(run, out / "nuclei.onnx", _load(out, "tubules"))
     else:
         tubule_network.train_dog_tubules(run, {None: out / "tubules.onnx"})
         nucleus_network.train_dog_nuclei(run, out / "nuclei.onnx")
-    examples = tubule_stage.simulated_examples(
-        run, RECIPES[model], Network((out / "nuclei.onnx").read_bytes())
-    )
+    examples = tubule_stage.simulated_examples(run, RECIPES[model], _load(out, "nuclei"))
     return tubule_stage.fit_tubule_stage(examples, load_protocol(model), run.seed)
+
+
+def _load(folder: Path, name: str) -> Network:
+    return Network((folder / f"{name}.onnx").read_bytes())

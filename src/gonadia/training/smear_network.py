@@ -1,6 +1,7 @@
 """Train the network that finds and types the cells of a smear."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -10,7 +11,9 @@ import torch
 
 from gonadia.images.files import read_rgb
 from gonadia.simulate.noise import smooth_noise
+from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
+from gonadia.simulate.stains import render_dapi, render_he
 from gonadia.smear.cells import WORKING_WIDTH_PX
 from gonadia.smear.lighting import flatten
 from gonadia.smear.stage import FOUR_STAGES
@@ -54,22 +57,37 @@ def train_smear_network(run: Run, path: Path) -> None:
     simulated = [_at_working_zoom(smear.pixels, smear.cells) for smear in drawn]
     foreign = _other_tissue(run.data)
 
-    def sample(rng: np.random.Generator) -> Sample:
+    sections = _simulated_sections(run)
+
+    def sample(rng: np.random.Generator, guards: bool = False) -> Sample:
+        defocus_px = rng.uniform(0.5, 9) if guards and rng.random() < 0.14 else 0.0
+        if guards and rng.random() < 0.04:
+            return _crop(rng, [sections[rng.integers(len(sections))]], is_smear=False)
         choice = rng.random()
         if choice < 0.08:
             return _crop(rng, [foreign[rng.integers(len(foreign))]], is_smear=False)
         if choice < 0.095:
             return _crop(rng, [_static(rng)], is_smear=False)
         if choice < 0.22:
-            return _crop(rng, [simulated[rng.integers(len(simulated))]])
+            return _crop(rng, [simulated[rng.integers(len(simulated))]], defocus_px=defocus_px)
         # Two smears laid over each other are crowded, and mix cells of two stages and stains.
-        return _crop(
-            rng, [real[i] for i in rng.choice(len(real), 1 + (choice < 0.32), p=weights / weights.sum())]
-        )
+        chosen = rng.choice(len(real), 1 + (choice < 0.32), p=weights / weights.sum())
+        return _crop(rng, [real[i] for i in chosen], defocus_px=defocus_px)
 
     torch.manual_seed(run.seed)
     network = SmearNet()
     fit(run, "smear-cells", network, sample, _losses, steps=4500, batch=16, rate=2.5e-3)
+    # Out of focus, a large cell looks like a small one seen close up. The second phase teaches the difference.
+    fit(
+        run,
+        "smear-guards",
+        network,
+        partial(sample, guards=True),
+        _guard_losses,
+        steps=1600,
+        batch=16,
+        rate=1.2e-3,
+    )
     export(network, 3, path)
 
 
@@ -96,6 +114,21 @@ def _other_tissue(data: Path) -> list[_Field]:
     # Sections come at low power too, where their nuclei are as small as leukocytes.
     images += [rescale(image, 0.4) for image in images if min(image.shape[:2]) > 600] * 2
     return [_Field(image, np.zeros((0, 4))) for image in images]
+
+
+def _simulated_sections(run: Run) -> list[_Field]:
+    """Testis at low power. The black around a fluorescent section passes for an eyepiece's, and turns white."""
+    fields = []
+    for index in range(run.scaled(10)):
+        seed = run.seed * 10_000 + 4000 + index
+        section = simulate_section("mouse", seed, (1000, 1000), capsule=True)
+        pixels = (
+            np.dstack([render_dapi(section, 1.3, seed).pixels] * 3)
+            if index % 3
+            else render_he(section, 1.3, seed).pixels
+        )
+        fields += [_Field(_stored(rescale(pixels, zoom)), np.zeros((0, 4))) for zoom in (1, 0.45, 0.25)]
+    return fields
 
 
 def _static(rng: np.random.Generator) -> _Field:
@@ -129,13 +162,16 @@ def _view(rng: np.random.Generator, field: _Field, zoom: float) -> tuple[np.ndar
     return augment.warp(field.pixels, view, SIDE, fill=200).astype(np.float32) / 200, cells
 
 
-def _crop(rng: np.random.Generator, fields: list[_Field], is_smear: bool = True) -> Sample:
+def _crop(
+    rng: np.random.Generator, fields: list[_Field], is_smear: bool = True, defocus_px: float = 0
+) -> Sample:
+    """`defocus_px` is a blur, measured at the working zoom."""
     # Most crops are near the working zoom and teach the cells; the rest teach the zoom head alone.
     log_zoom = rng.normal(-0.05, 0.2) if rng.random() < 0.82 else rng.uniform(-0.9, 1.6)
     views = [_view(rng, field, float(np.exp(log_zoom))) for field in fields]
     pixels, cells = np.prod([pixels for pixels, _ in views], axis=0), np.vstack([cells for _, cells in views])
     pixels = augment.restain(rng, augment.soil(rng, pixels) if is_smear else pixels)
-    pixels = augment.degrade(rng, pixels, coarsest=1.7, noise=0.04)
+    pixels = augment.degrade(rng, blur(pixels, defocus_px * np.exp(log_zoom)), coarsest=1.7, noise=0.04)
 
     xy, width = cells[:, 1:3], cells[:, 3]
     seen = (np.abs(xy - SIDE / 2) < SIDE / 2 + width[:, None] / 2).all(axis=1)
@@ -149,19 +185,28 @@ def _crop(rng: np.random.Generator, fields: list[_Field], is_smear: bool = True)
     return centre_targets(SIDE, 2, xy, np.maximum(width / 7, 1.6), values) | {
         "pixels": augment.channels_first(pixels),
         "cover": cover,
-        "known": np.full((1, 1, 1), is_smear * (1.0 if abs(log_zoom) < 0.6 else 0.2)),
+        "known": np.full((1, 1, 1), is_smear * (1.0 if abs(log_zoom) < 0.6 and defocus_px < 2 else 0.2)),
         "zoom": np.full((1, 1, 1), log_zoom),
+        "defocus": np.full((1, 1, 1), np.log1p(defocus_px)),
         "foreign": np.full((1, 1, 1), not is_smear),
     }
 
 
+def _occupied(truth: Maps) -> torch.Tensor:
+    return torch.nn.functional.avg_pool2d(truth["cover"].amax(1, keepdim=True), 4)
+
+
+def _guard_losses(output: Maps, truth: Maps) -> Maps:
+    error = (output["defocus"] - truth["defocus"]) ** 2
+    return _losses(output, truth) | {"defocus": weighted_mean(error, _occupied(truth))}
+
+
 def _losses(output: Maps, truth: Maps) -> Maps:
-    occupied = torch.nn.functional.avg_pool2d(truth["cover"].amax(1, keepdim=True), 4)
     foreign = truth["foreign"].expand_as(output["foreign"])
     # Bare glass in a section says nothing about what the slide is.
     stained = torch.nn.functional.avg_pool2d(truth["pixels"].mean(1, keepdim=True), 16) < 0.9
     return object_losses(output, truth) | {
         "cover": 4 * map_loss(output["cover"], truth["cover"], truth["known"]),
-        "zoom": weighted_mean((output["zoom"] - truth["zoom"]).abs(), occupied),
+        "zoom": weighted_mean((output["zoom"] - truth["zoom"]).abs(), _occupied(truth)),
         "foreign": 0.5 * map_loss(output["foreign"], foreign, 1 - foreign * ~stained),
     }

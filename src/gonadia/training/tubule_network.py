@@ -50,13 +50,13 @@ def train_mouse_tubules(run: Run, path: Path) -> None:
         recipe, organs, 0.25
     )
     sources = [
-        (0.86, _simulated(run, recipe, 160)),
+        (0.86, _simulated(run, recipe, 150) + _simulated(run, recipe, 30, lifted_um=220)),
         (0.05, cut_outs),
         (0.06, others),
         (0.03, _static(run, recipe)),
     ]
     network = _network(run, recipe)
-    _fit(run, "mouse-tubules", recipe, network, sources, steps=6000, rate=4e-3)
+    _fit(run, "mouse-tubules", recipe, network, sources, steps=7500, rate=4e-3)
     export(network, 1, path)
 
 
@@ -113,10 +113,10 @@ def _fit(
     fit(run, name, network, sample, _losses, steps=steps, batch=8, rate=rate)
 
 
-def _simulated(run: Run, recipe: Recipe, count: int) -> list[_Field]:
+def _simulated(run: Run, recipe: Recipe, count: int, lifted_um: float = 0) -> list[_Field]:
     fields = []
     for index in range(run.scaled(count)):
-        seed = run.seed * 10_000 + 1000 + index
+        seed = run.seed * 10_000 + (1500 if lifted_um else 1000) + index
         missing = (0, 0, 0, 0, 0.05, 0.05, 0.5)[index % 7]
         damaged = (0, 0.05, 0.1, 0.1, 0.8)[index % 5]
         section = simulate_section(
@@ -124,7 +124,8 @@ def _simulated(run: Run, recipe: Recipe, count: int) -> list[_Field]:
             seed,
             (900, 900),
             damaged_share=damaged,
-            capsule=index % 3 == 0,
+            capsule=index % 3 == 0 or lifted_um > 0,
+            lifted_um=lifted_um,
             missing_share=missing,
         )
         pixels = recipe.prepare(recipe.render(section, 1, seed).pixels, 1, recipe.tubule_um_per_px)

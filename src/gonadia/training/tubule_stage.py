@@ -12,10 +12,11 @@ from gonadia.models.classifier import StageClassifier
 from gonadia.models.network import Network
 from gonadia.parallel import core_count, ordered_map
 from gonadia.simulate.section import simulate_section
+from gonadia.testis.features import tubule_features
 from gonadia.testis.nuclei import Nuclei, find_nuclei
 from gonadia.testis.protocol import Protocol, load_protocol
 from gonadia.testis.slide import Tiling, survey
-from gonadia.testis.staging import MIN_GERM_CELLS, tubule_features
+from gonadia.testis.staging import MIN_GERM_CELLS
 from gonadia.testis.tubules import Tubule
 from gonadia.training.classifiers import fit_classifier
 from gonadia.training.fields import Recipe
@@ -40,9 +41,7 @@ def simulated_examples(run: Run, recipe: Recipe, network: Network) -> list[Examp
         outlines = shapely.transform([tubule.outline for tubule in section.tubules], lambda xy: xy * error)
         tubules = [Tubule(outline, outline.exterior) for outline in outlines]
         nuclei = find_nuclei(slide, tubules, network, recipe.cell_um_per_px, tiling)
-        return [
-            (stage, own) for own in nuclei.by_tubule(len(tubules)) if len(own.xy_um) >= 3 * MIN_GERM_CELLS
-        ]
+        return [(stage, own) for own in nuclei.by_tubule(len(tubules)) if len(own) >= 3 * MIN_GERM_CELLS]
 
     sections = range(run.scaled(20) * len(protocol.stages))
     return [example for part in ordered_map(look, sections, core_count()) for example in part]
@@ -66,6 +65,9 @@ def _variants(rng: np.random.Generator, nuclei: Nuclei, protocol: Protocol) -> I
         kept = np.minimum(1, rng.lognormal(-0.2, 0.35, n_types))
         if rng.random() < 0.2:
             kept[protocol.types.index(rng.choice(protocol.germ_types))] = rng.uniform(0, 0.2)
+        elif rng.random() < 0.2:  # an arrest: a type and all that follow it are gone
+            first = protocol.types.index(rng.choice(protocol.spermatids))
+            kept[first : protocol.types.index(protocol.germ_types[-1]) + 1] = 0
         along = nuclei.xy_um @ rng.normal(0, 1, 2)
         keep = along <= np.quantile(along, min(1, rng.uniform(0.4, 1.6)))
         part = nuclei[keep & (rng.random(len(keep)) < kept[nuclei.probabilities.argmax(axis=1)])]

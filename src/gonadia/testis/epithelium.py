@@ -1,0 +1,48 @@
+"""Measure a tubule's lumen and epithelium from where its nuclei lie."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from gonadia.testis.nuclei import Nuclei
+from gonadia.testis.raster import STEP_UM, Raster, distance_um
+from gonadia.testis.tubules import Tubule
+
+NUCLEUS_RADIUS_UM = 3.5
+MIN_LUMEN_RADIUS_UM = 12
+STRAY_UM = 15  # a nucleus with under two others this near is adrift in the lumen
+BARE_UM = 20  # membrane this far from every nucleus carries no epithelium
+
+
+@dataclass(frozen=True)
+class Epithelium:
+    lumen_um2: float
+    height_um: float | None  # None without a lumen
+    bare_um: float  # length of membrane without epithelium
+
+
+def measure_epithelium(tubule: Tubule, nuclei: Nuclei, is_head: np.ndarray) -> Epithelium:
+    """The lumen is the widest space without nuclei. Spermatid heads do not bound it, since they enter it."""
+    raster = Raster(tubule.outline)
+    membrane = shapely.get_coordinates(shapely.segmentize(tubule.membrane, STEP_UM))
+    xy = nuclei.xy_um[~is_head]
+    if len(xy) < 3 or not len(membrane):
+        return Epithelium(0, None, 0)
+    bare = raster.at(raster.distance_um(nuclei.xy_um), membrane) > BARE_UM
+    bare_um = float(bare.mean() * tubule.membrane.length)
+
+    settled = (KDTree(xy).query(xy, k=[3])[0][:, 0] < STRAY_UM) | (nuclei.depth_um[~is_head] < 25)
+    depth = raster.distance_um(membrane)
+    room = np.minimum(raster.distance_um(xy[settled]) - NUCLEUS_RADIUS_UM, depth)
+    count, spaces = cv2.connectedComponents((raster.mask & (room > MIN_LUMEN_RADIUS_UM)).astype(np.uint8))
+    areas = np.bincount(spaces.ravel())
+    areas[0] = 0
+    if count == 1 or areas.max() < 3:
+        return Epithelium(0, None, bare_um)
+    lumen = raster.mask & (distance_um((areas >= areas.max() / 4)[spaces]) <= MIN_LUMEN_RADIUS_UM)
+    shore = lumen & (distance_um(raster.mask & ~lumen) < 1.2 * STEP_UM)
+    height = float(np.median(depth[shore])) if shore.any() else None
+    return Epithelium(float(lumen.sum() / raster.mask.sum() * tubule.outline.area), height, bare_um)

@@ -1,0 +1,46 @@
+"""What the stage classifier is told about a tubule's nuclei."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from gonadia.testis.nuclei import Nuclei
+from gonadia.testis.protocol import UNSTAGED, Protocol
+
+
+def type_probabilities(nuclei: Nuclei, protocol: Protocol, stage: str = UNSTAGED) -> np.ndarray:
+    """The network's probabilities, less the types that a nucleus' place or its tubule's `stage` rules out."""
+    allowed = nuclei.depth_um[:, None] <= [protocol.within_um.get(name, np.inf) for name in protocol.types]
+    if stage != UNSTAGED:
+        allowed &= [stage in protocol.only_in.get(name, [stage]) for name in protocol.types]
+    return nuclei.probabilities * allowed
+
+
+def tubule_features(nuclei: Nuclei, protocol: Protocol) -> dict[str, float]:
+    """The mix of germ cells, the size of spermatocytes, and where the spermatid heads lie."""
+    probabilities = type_probabilities(nuclei, protocol)
+    types = np.array(protocol.types)[probabilities.argmax(axis=1)]
+    amounts = probabilities[:, np.isin(protocol.types, protocol.germ_types)].sum(axis=0)
+    roots = np.sqrt(amounts / max(amounts.sum(), 1))
+    features = {f"share_{name}": float(root) for name, root in zip(protocol.germ_types, roots, strict=True)}
+
+    # Each measure fades to 0 with the number of cells behind it, so a missing layer casts no vote.
+    log_area = np.log(nuclei.area_um2[types == protocol.spermatocyte] / 65)
+    weight = len(log_area) / (len(log_area) + 5)
+    features["spermatocyte_size"] = weight * float(np.median(log_area)) if weight else 0.0
+    features["spermatocyte_spread"] = weight * float(log_area.std() - 0.2) if weight else 0.0
+    return features | _heads(nuclei[types == protocol.heads], nuclei[types != protocol.heads])
+
+
+def _heads(heads: Nuclei, others: Nuclei) -> dict[str, float]:
+    """Heads first lie in bundles among the other nuclei, and then singly along the lumen."""
+    if len(heads) < 2 or len(others) < 6:
+        return {"heads_buried": 0.0, "heads_deep": 0.0, "heads_apart": 0.0}
+    weight = min(1.0, len(heads) / (0.15 * len(others)))
+    distance_um, nearest = KDTree(others.xy_um).query(heads.xy_um, k=6)
+    buried = (others.depth_um[nearest] > heads.depth_um[:, None]).mean()
+    deep = (heads.depth_um < np.percentile(others.depth_um, 85)).mean()
+    return {
+        "heads_buried": weight * float(buried - 0.2),
+        "heads_deep": weight * float(deep - 0.3),
+        "heads_apart": weight * float(np.log(distance_um[:, 0] / 7 + 0.1).mean()),
+    }

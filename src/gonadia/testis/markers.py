@@ -1,0 +1,85 @@
+"""Call cells positive for an antibody, from their stored intensities."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from skimage.filters import threshold_otsu
+
+from gonadia.errors import GonadiaError
+from gonadia.testis.intensities import intensity_columns
+
+MIN_SEPARATION = 5  # between the dim and the bright cells, in spreads of the dim ones
+MIN_POSITIVE = (5, 0.003)  # cells, and share of all cells
+
+
+@dataclass(frozen=True)
+class Marker:
+    """`threshold` is in the file's grey levels. If it is `automatic`, None means that there is no signal."""
+
+    name: str
+    region: str = "nucleus"
+    threshold: float | None = None
+    automatic: bool = True
+    channel: int = 0
+
+    def means(self, cells: pd.DataFrame) -> pd.Series:
+        return cells[intensity_columns(self.channel, self.region)[0]]
+
+    def positive(self, cells: pd.DataFrame) -> pd.Series:
+        """STAGETOOL's rule: the mean is above the threshold, and enough pixels are above half of it."""
+        mean, level = (cells[name] for name in intensity_columns(self.channel, self.region))
+        threshold = math.inf if self.threshold is None else self.threshold
+        return (mean > threshold) & (level > threshold / 2)
+
+    def fitted(self, cells: pd.DataFrame, is_integer: bool) -> "Marker":
+        if not self.automatic:
+            return self
+        return replace(
+            self, threshold=choose_threshold(self.means(cells).dropna().to_numpy(float), 3 * is_integer)
+        )
+
+
+def parse_markers(on_nucleus: Sequence[str], on_ring: Sequence[str]) -> list[Marker]:
+    """Each text is `NAME` or `NAME=THRESHOLD`."""
+    markers = []
+    for region, texts in (("nucleus", on_nucleus), ("ring", on_ring)):
+        for text in texts:
+            name, equals, number = text.rpartition("=")
+            try:
+                threshold = float(number) if equals else None
+                if threshold is not None and not 0 <= threshold < math.inf:
+                    raise ValueError
+            except ValueError:
+                raise GonadiaError(
+                    f"marker {text!r}: the threshold must be a number from 0, such as 450.5"
+                ) from None
+            markers.append(
+                Marker((name if equals else text).strip(), region, threshold, automatic=not equals)
+            )
+    names = [marker.name.casefold() for marker in markers]
+    if twice := [marker.name for marker in markers if names.count(marker.name.casefold()) > 1]:
+        raise GonadiaError(f"marker {twice[0]!r} is given twice")
+    return markers
+
+
+def choose_threshold(means: np.ndarray, least_gap: float) -> float | None:
+    """A level between the dim cells and a distinctly brighter group, or None if there is no such group.
+
+    Otsu's method splits any histogram, so its split counts only if the two sides lie well apart.
+    """
+    if len(means) < 2 * MIN_POSITIVE[0] or not np.ptp(means):
+        return None
+    above = means.clip(max=np.sort(means)[-MIN_POSITIVE[0]]) - means.min()  # a speck of dust is no group
+    # The root finds weak positives beside strong ones; the plain scale finds a rare group.
+    for scaled in (np.sqrt(above), above):
+        is_bright = scaled > threshold_otsu(scaled)
+        if is_bright.all() or is_bright.sum() < max(MIN_POSITIVE[0], MIN_POSITIVE[1] * len(means)):
+            continue
+        dim, bright = np.median(means[~is_bright]), np.median(means[is_bright])
+        spread = 1.48 * np.median(np.abs(means[~is_bright] - dim))
+        if bright - dim > max(MIN_SEPARATION * spread, least_gap, 0.25 * abs(dim)):
+            return float(f"{dim + max(0.35 * (bright - dim), 3 * spread):.4g}")
+    return None

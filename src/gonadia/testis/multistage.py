@@ -1,0 +1,89 @@
+"""Split a long profile where it passes from one stage into another."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import shapely
+from scipy import ndimage
+from skimage.graph import MCP_Geometric
+
+from gonadia.testis.nuclei import Nuclei
+from gonadia.testis.raster import STEP_UM, Raster
+from gonadia.testis.tubules import Tubule
+
+WINDOW_UM = 50
+MIN_PART_UM = 150
+MIN_PART_NUCLEI = 80
+CERTAIN = 0.7  # each part's own stage must be this likely
+
+# The probability of each stage, given some nuclei.
+Stager = Callable[[Nuclei], np.ndarray]
+
+
+def split_by_stage(tubule: Tubule, nuclei: Nuclei, stager: Stager) -> list[tuple[Tubule, Nuclei]]:
+    """Return the profile whole, or its parts, each with its nuclei."""
+    if len(nuclei) < 2 * MIN_PART_NUCLEI or tubule.outline.area < 1.6 * tubule.diameter_um**2:
+        return [(tubule, nuclei)]
+    raster = Raster(tubule.outline)
+    along = _distance_along(raster)
+    position = raster.at(along, nuclei.xy_um)
+    cut = _best_cut(position, nuclei, stager)
+    if cut is None:
+        return [(tubule, nuclei)]
+    first = _largest(tubule.outline.intersection(raster.polygon(along < cut).simplify(STEP_UM)))
+    second = _largest(tubule.outline.difference(first))
+    if first.area + second.area < 0.98 * tubule.outline.area:  # a branched profile has no one cut
+        return [(tubule, nuclei)]
+    points = shapely.points(nuclei.xy_um)
+    in_first = shapely.distance(points, first) <= shapely.distance(points, second)
+    parts = ((_part(tubule, first), nuclei[in_first]), (_part(tubule, second), nuclei[~in_first]))
+    return [piece for part in parts for piece in split_by_stage(*part, stager)]
+
+
+def _distance_along(raster: Raster) -> np.ndarray:
+    """Micrometres from one end of the profile, following its bends. Its level lines cross the profile."""
+
+    def from_cell(cell: tuple[np.intp, ...]) -> np.ndarray:
+        costs, _ = MCP_Geometric(np.where(raster.mask, 1.0, -1.0)).find_costs([cell])
+        return np.where(np.isfinite(costs), costs, -1)
+
+    def farthest(distances: np.ndarray) -> tuple[np.intp, ...]:
+        return np.unravel_index(distances.argmax(), distances.shape)
+
+    from_start = from_cell(farthest(from_cell(farthest(raster.mask))))
+    along = (from_start - from_cell(farthest(from_start)) + from_start.max()) / 2 * STEP_UM
+    nearest_inside = ndimage.distance_transform_edt(
+        from_start < 0, return_distances=False, return_indices=True
+    )
+    return along[tuple(nearest_inside)]
+
+
+def _best_cut(position: np.ndarray, nuclei: Nuclei, stager: Stager) -> float | None:
+    """The place where two stages explain the windows along the profile best, if both sides are certain."""
+    window = (position // WINDOW_UM).astype(int)
+    windows = (nuclei[window == index] for index in range(window.max() + 1))
+    evidence = np.cumsum([len(own) * np.log(stager(own) + 0.02) for own in windows], axis=0)
+    cuts = (np.arange(len(evidence)) + 1) * WINDOW_UM
+    fit = evidence.max(axis=1) + (evidence[-1] - evidence).max(axis=1)
+    possible = np.flatnonzero((cuts >= MIN_PART_UM) & (cuts <= position.max() - MIN_PART_UM))
+    if not len(possible):
+        return None
+    cut = float(cuts[possible[fit[possible].argmax()]])
+    sides = nuclei[position < cut], nuclei[position >= cut]
+    before, after = map(stager, sides)
+    is_certain = min(before.max(), after.max()) >= CERTAIN and min(map(len, sides)) >= MIN_PART_NUCLEI
+    return cut if is_certain and before.argmax() != after.argmax() else None
+
+
+def _largest(shape: shapely.Geometry) -> shapely.Polygon:
+    polygons = [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon)]
+    return max(polygons, key=lambda part: part.area, default=shapely.Polygon())
+
+
+def _part(tubule: Tubule, outline: shapely.Polygon) -> Tubule:
+    near = outline.buffer(0.01)
+    edge = tubule.edge.intersection(near)
+    return replace(
+        tubule, outline=outline, membrane=tubule.membrane.intersection(near), edge=edge, is_part=True
+    )

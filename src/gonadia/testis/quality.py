@@ -1,0 +1,65 @@
+"""Find the profiles that a histologist would set aside: cut off, grazing, torn, folded or blurred."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gonadia.testis.epithelium import Epithelium
+from gonadia.testis.nuclei import Nuclei
+from gonadia.testis.tubules import Tubule
+
+MIN_DIAMETER_UM = 80  # a narrower profile does not reach the inner layers
+MIN_CUT_DIAMETER_UM = 120  # with less than half this in view, the inner layers lie past the edge
+GRAZING_SHARE = 0.7  # of the slide's usual diameter, for a profile without a lumen
+MIN_NUCLEI = 5
+FOLD_DENSITY = 1.6  # times the slide's usual amount of stain
+# Each pair is the level that flags a profile, and the level that excludes it.
+TORN_UM = (25, 90)
+FOLDED_SHARE = (0.12, 0.3)
+BLURRED_SHARE = (0.3, 0.7)
+SHARP = 0.28
+
+
+@dataclass(frozen=True)
+class Usual:
+    """Medians over a slide."""
+
+    diameter_um: float
+    density: float
+
+    @classmethod
+    def of(cls, tubules: list[Tubule], nuclei: Nuclei) -> "Usual":
+        whole = [tubule.diameter_um for tubule in tubules if not tubule.touches_edge]
+        return cls(float(np.median(whole or [0])), float(np.median(nuclei.density)) if len(nuclei) else 0)
+
+
+@dataclass(frozen=True)
+class Quality:
+    flags: list[str]
+    excluded: bool
+
+
+def judge_outline(tubule: Tubule) -> Quality:
+    """What can be told without nuclei."""
+    if tubule.diameter_um < (MIN_CUT_DIAMETER_UM if tubule.touches_edge else MIN_DIAMETER_UM):
+        return Quality(["cut-off" if tubule.touches_edge else "grazing"], excluded=True)
+    return Quality([], excluded=False)
+
+
+def judge_profile(
+    tubule: Tubule, nuclei: Nuclei, epithelium: Epithelium, usual: Usual, is_sparse: bool
+) -> Quality:
+    if (quality := judge_outline(tubule)).excluded:
+        return quality
+    if len(nuclei) < MIN_NUCLEI:
+        return Quality(["no-nuclei"], excluded=True)
+    # An atrophic tubule is narrow too, but it is hollow or sparse, and it must stay in the results.
+    if tubule.diameter_um < GRAZING_SHARE * usual.diameter_um and not epithelium.lumen_um2 and not is_sparse:
+        return Quality(["cut-off" if tubule.touches_edge else "grazing"], excluded=True)
+    defects = {
+        "torn": (0 if is_sparse else epithelium.bare_um, TORN_UM),
+        "folded": ((nuclei.density > FOLD_DENSITY * usual.density).mean(), FOLDED_SHARE),
+        "blurred": ((nuclei.sharpness < SHARP).mean(), BLURRED_SHARE),
+    }
+    flags = [name for name, (amount, levels) in defects.items() if amount > levels[0]]
+    return Quality(flags, excluded=any(amount > levels[1] for amount, levels in defects.values()))
