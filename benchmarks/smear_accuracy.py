@@ -13,7 +13,7 @@ from gonadia.models.card import Test
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import load_model
 from gonadia.smear.cells import CELL_TYPES, Field
-from gonadia.smear.stage import STAGES, UNSCORABLE, SmearCall, call_smear, obstacles, smear_features
+from gonadia.smear.stage import STAGES, UNSCORABLE, SmearCall, call_smear, obstacles, stage_probabilities
 from gonadia.training.datasets import plain_stages, smear_boxes, smear_labels
 from gonadia.training.smear_stage import fit_smear_stage, staged_rows, with_fields
 
@@ -46,7 +46,7 @@ def _called(rows: pd.DataFrame, classifier: StageClassifier) -> pd.DataFrame:
     calls = [
         SmearCall(UNSCORABLE, {}, obstacles(field))
         if obstacles(field)
-        else call_smear(field, classifier.probabilities(smear_features(field)))
+        else call_smear(field, stage_probabilities(field, classifier))
         for field in rows.field
     ]
     return rows.assign(call=calls, called=[call.stage for call in calls])

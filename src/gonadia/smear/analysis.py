@@ -11,7 +11,15 @@ from gonadia.models.folder import Model
 from gonadia.smear.cells import CELL_TYPES, WORKING_WIDTH_PX, Field, find_cells
 from gonadia.smear.photo import Photo, read_photo
 from gonadia.smear.quadrants import judge_quadrants
-from gonadia.smear.stage import STAGES, UNSCORABLE, SmearCall, call_smear, obstacles, smear_features
+from gonadia.smear.stage import (
+    STAGES,
+    UNSCORABLE,
+    SmearCall,
+    call_smear,
+    obstacles,
+    smear_features,
+    stage_probabilities,
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ def analyse_smear(image: Image, model: Model, stages: int = 3) -> SmearAnalysis:
         probabilities = dict(zip(STAGES, verdict.tolist(), strict=True))
     else:
         probabilities, heat = (
-            model.classifier.probabilities(smear_features(field)),
+            stage_probabilities(field, model.classifier),
             cell_heat(field, model.classifier),
         )
     maps = dict(zip(STAGES, heat, strict=True))

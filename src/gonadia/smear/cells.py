@@ -15,11 +15,13 @@ from gonadia.smear.photo import MIN_SIDE_PX, Photo
 CELL_TYPES = ["leukocytes", "cornified", "nucleated"]
 # Box widths of the three types at the zoom that the network works at.
 WORKING_WIDTH_PX = np.array([8.6, 24.0, 19.5])
-THRESHOLD = 0.3
+THRESHOLD = 0.46
 FIRST_LOOK_PX = 1_000_000
 MAX_WORKING_PX = 6_000_000
 # The network copes with cells this much larger, or smaller, than it expects.
 TOO_LARGE, TOO_SMALL = 1.3, 0.7
+CERTAIN = 0.6
+SOFT_DEFOCUS = 0.04
 BAND_PX = 400_000  # a band of this many pixels stays in the processor's cache
 HALO_PX = 16
 
@@ -31,9 +33,10 @@ class Field:
     xy_px: np.ndarray
     width_px: np.ndarray
     kinds: np.ndarray  # (n, 3) probabilities
+    scores: np.ndarray  # how sure the network is that each is a cell
     cover_maps: np.ndarray  # (3, rows, columns): where each type lies, clumps included
     map_scale: float  # their pixels per pixel of the file
-    foreign: float  # mean probability, over the stained parts, that they are no smear
+    foreign: float  # 0 to 1: how much the stained parts look like something other than a smear
     defocus: float  # blur, as a share of a cornified cell's width
 
     @property
@@ -46,31 +49,55 @@ class Field:
         return np.bincount(self.kinds.argmax(axis=1), minlength=len(CELL_TYPES))
 
 
-def find_cells(photo: Photo, network: Network) -> Field:
-    """Look at about a megapixel, and look again at another zoom if the cells there are not of a good size."""
+class _Look:
+    """What the network makes of a photograph at one zoom."""
+
+    def __init__(self, photo: Photo, zoom: float, network: Network) -> None:
+        self.zoom, self.working = zoom, flatten(_zoomed(photo.pixels, zoom))
+        self.maps = _in_bands(self.working, network)
+        self.excess = float(np.exp(_over_cells(self.maps, "zoom")))  # how much too large its cells are
+        self.defocus = float(np.expm1(_over_cells(self.maps, "defocus")) / WORKING_WIDTH_PX[1])
+        found = find_objects(self.maps, THRESHOLD)
+        found = found.without_doubles(0.4 * found.sizes[:, 0])
+        self.found = found[
+            (found.xy[:, 0] < self.working.shape[1]) & (found.xy[:, 1] < self.working.shape[0])
+        ]
+        self.certainty = float(
+            (self.found.scores * self.found.kinds.max(axis=1)).sum() / (len(self.found.xy) + 1)
+        )
+
+
+def _best_look(photo: Photo, network: Network) -> _Look:
+    """Look at about a megapixel, and again at another zoom while the cells are not of a good size."""
     height, width = photo.pixels.shape[:2]
     limits = MIN_SIDE_PX / min(height, width), (MAX_WORKING_PX / (height * width)) ** 0.5
-    wanted = min(1.0, (FIRST_LOOK_PX / (height * width)) ** 0.5)
-    for _ in range(4):
-        zoom = wanted
-        working = flatten(_zoomed(photo.pixels, zoom))
-        maps = _in_bands(working, network)
-        wanted = float(np.clip(zoom / np.exp(_over_cells(maps, "zoom")), *limits))
-        if TOO_SMALL < zoom / wanted < TOO_LARGE:
+    look = _Look(photo, min(1.0, (FIRST_LOOK_PX / (height * width)) ** 0.5), network)
+    for _ in range(3):
+        wanted = float(np.clip(look.zoom / look.excess, *limits))
+        if TOO_SMALL < look.zoom / wanted < TOO_LARGE:
             break
+        look = _Look(photo, wanted, network)
+    # Leukocytes seen too close pass for small epithelial cells. It is surer of them from farther off.
+    if look.certainty < CERTAIN and look.defocus < SOFT_DEFOCUS and look.zoom / 2 >= limits[0]:
+        farther = _Look(photo, look.zoom / 2, network)
+        if farther.certainty > look.certainty + 0.04 and farther.excess > TOO_SMALL:
+            return farther
+    return look
 
-    found = find_objects(maps, THRESHOLD)
-    found = found.without_doubles(0.4 * found.sizes[:, 0])
-    found = found[(found.xy[:, 0] < working.shape[1]) & (found.xy[:, 1] < working.shape[0])]
+
+def find_cells(photo: Photo, network: Network) -> Field:
+    look = _best_look(photo, network)
+    zoom, working, maps, found = look.zoom, look.working, look.maps, look.found
     cover = maps["cover"][:, : working.shape[0] // 4, : working.shape[1] // 4]
     return Field(
         xy_px=found.xy / zoom / photo.scale,
         width_px=found.sizes[:, 0] / zoom / photo.scale,
         kinds=found.kinds,
+        scores=found.scores,
         cover_maps=expit(cover) * (cover > -1.5),
         map_scale=zoom * photo.scale / 4,
         foreign=_foreign(working, maps),
-        defocus=float(np.expm1(_over_cells(maps, "defocus")) / WORKING_WIDTH_PX[1]),
+        defocus=look.defocus,
     )
 
 
@@ -106,6 +133,13 @@ def _over_cells(maps: Maps, name: str) -> float:
 
 
 def _foreign(working: np.ndarray, maps: Maps) -> float:
+    """A clump of cells resembles tissue, so it counts less where most of the field is bare glass."""
     rows, columns = (side // 16 for side in working.shape[:2])
-    stained = cv2.resize(working, (columns, rows), interpolation=cv2.INTER_AREA).mean(axis=2) < 0.9
-    return float((expit(maps["foreign"][0, :rows, :columns]) * stained).sum() / (stained.sum() + 1))
+    stained = (
+        cv2.resize(working[: rows * 16, : columns * 16], (columns, rows), interpolation=cv2.INTER_AREA).mean(
+            axis=2
+        )
+        < 0.9
+    )
+    mean = (expit(maps["foreign"][0, :rows, :columns]) * stained).sum() / (stained.sum() + 1)
+    return float(mean * np.interp(stained.mean(), [0.3, 0.7], [0.6, 1]))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from gonadia.smear.cells import CELL_TYPES, Field
+from gonadia.models.classifier import StageClassifier
+from gonadia.smear.cells import CELL_TYPES, SOFT_DEFOCUS, Field
 
 STAGES = ["diestrus", "proestrus", "estrus"]
 FOUR_STAGES = [*STAGES, "metestrus"]
@@ -13,10 +14,11 @@ UNSCORABLE = "unscorable"
 MIN_CELLS = 8
 FEW_CELLS = 35
 CLOSE_CALL = 0.7
-MAX_FOREIGN = 0.5
+MAX_FOREIGN = 0.4
 UNFAMILIAR = 0.15
 MAX_DEFOCUS = 0.1
-SOFT_DEFOCUS = 0.04
+SURE_SCORE = 0.75
+METESTRUS_LEUKOCYTES = 0.27  # share of sure leukocytes at which half of estrus becomes metestrus
 METESTRUS_CORNIFIED = 0.25  # share of cornified cells among them and leukocytes, at even odds
 
 
@@ -38,14 +40,31 @@ def smear_features(field: Field) -> dict[str, float]:
     return features
 
 
+def stage_probabilities(field: Field, classifier: StageClassifier) -> dict[str, float]:
+    """The classifier's probabilities, except that cornified cells among many leukocytes are not estrus.
+
+    That is metestrus, which counts as diestrus. The classifier cannot learn it: no staged field shows it, and
+    in estrus fields it sees specks of stain counted as leukocytes. So only unmistakable ones count here.
+    """
+    probabilities = classifier.probabilities(smear_features(field))
+    is_leukocyte = field.kinds.argmax(axis=1) == 0
+    sure = (is_leukocyte & (field.scores >= SURE_SCORE)).sum()
+    share = sure / max(sure + (~is_leukocyte).sum(), 1)
+    moved = probabilities["estrus"] * float(expit((share - METESTRUS_LEUKOCYTES) / 0.04))
+    return probabilities | {
+        "diestrus": probabilities["diestrus"] + moved,
+        "estrus": probabilities["estrus"] - moved,
+    }
+
+
 def obstacles(field: Field) -> list[str]:
-    """Why a field is unscorable; empty if it is not."""
+    """The first reason why a field is unscorable; empty if it is not."""
     found = {
         "not-a-smear": field.foreign > MAX_FOREIGN,
-        "blurred": field.defocus > MAX_DEFOCUS,
         "no-cells": len(field.kinds) < MIN_CELLS,
+        "blurred": field.defocus > MAX_DEFOCUS,
     }
-    return [flag for flag, raised in found.items() if raised]
+    return [flag for flag, raised in found.items() if raised][:1]
 
 
 def call_smear(field: Field, probabilities: dict[str, float], stages: int = 3) -> SmearCall:

@@ -41,6 +41,7 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
     """Set `given` on a slide, keep its other markers, and redraw their overlays."""
     earlier = study.markers(entry)
     if not (given or earlier) or not entry.facts["has_nuclei"]:
+        study.set_markers(entry, [])
         return
     cells = study.cells(entry)
     with open_image(entry.path, white_background=False, scene=max(0, entry.scene - 1)) as image:

@@ -36,6 +36,10 @@ class Fluorescence:
         """How much stain each pixel holds, (height, width)."""
         return applied[..., 0] ** 2
 
+    def faintest_nucleus(self, around: np.ndarray) -> np.ndarray:
+        """The `amount` below which a patch is cytoplasm, given the mean amount `around` it."""
+        return (0.6 * around).clip(0.11, 0.18)
+
     def display(self, pixels: np.ndarray) -> np.ndarray:
         return np.repeat((self.apply(pixels) ** 1.5 * 190).clip(0, 255).astype(np.uint8), 3, axis=2)
 
@@ -66,6 +70,10 @@ class BrightField:
     def amount(self, applied: np.ndarray) -> np.ndarray:
         """How much haematoxylin each pixel holds, (height, width): it is what absorbs red."""
         return -np.log(applied[..., 0])
+
+    def faintest_nucleus(self, around: np.ndarray) -> np.ndarray:
+        """No limit: a Sertoli nucleus can be paler than the cytoplasm `around` it."""
+        return np.full_like(around, -np.inf)
 
     def display(self, pixels: np.ndarray) -> np.ndarray:
         return (pixels / self.white * 248).clip(0, 255).astype(np.uint8)

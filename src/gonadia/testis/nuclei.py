@@ -7,9 +7,10 @@ from itertools import pairwise
 import cv2
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 from gonadia.images.tiles import Tile, tile_grid
-from gonadia.models.network import Network, find_objects
+from gonadia.models.network import Network, Objects, find_objects
 from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.tubules import Tubule
 
@@ -17,7 +18,6 @@ from gonadia.testis.tubules import Tubule
 RAY_ANGLES = np.arange(16) * np.pi / 8
 RAY_UNIT_PX = 8
 HALO_PX = 64
-THRESHOLD = 0.45
 # Nuclei on the basement membrane may have their centre just outside an outline.
 TOLERANCE_UM = 2
 
@@ -80,11 +80,11 @@ def find_nuclei(
 
     def work(tile: Tile) -> Nuclei:
         pixels = slide.contrast.apply(tile.read(view, HALO_PX))
-        found = find_objects(network(pixels), THRESHOLD)
-        found = found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1))
+        found = find_objects(network(pixels), slide.protocol.min_score)
+        found = _without_nested(found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1)))
         corner = np.array([tile.x, tile.y]) - HALO_PX
         found = found[tile.owns(found.xy + corner)]
-        density, sharpness = _surroundings(slide.contrast.amount(pixels), found.xy, um_per_px)
+        stain, density, sharpness = _surroundings(slide.contrast.amount(pixels), found.xy, um_per_px)
         xy_um, near = (found.xy + corner) * um_per_px, np.array(candidates[tile])
         points = shapely.points(xy_um)
         away = np.array([shapely.distance(points, tubules[i].outline) for i in near])
@@ -95,7 +95,7 @@ def find_nuclei(
         nuclei = Nuclei(
             xy_um, found.sizes * RAY_UNIT_PX * um_per_px, found.kinds, density, sharpness, owner, depth_um
         )
-        return nuclei[outside_um <= TOLERANCE_UM]
+        return nuclei[(outside_um <= TOLERANCE_UM) & (stain >= slide.contrast.faintest_nucleus(density))]
 
     candidates = {
         tile: near for tile in tile_grid(view.width, view.height, tiling.side_px) if (near := nearby(tile))
@@ -104,12 +104,25 @@ def find_nuclei(
     return nuclei[np.lexsort((*nuclei.xy_um.T, nuclei.tubule))]
 
 
+def _without_nested(found: Objects) -> Objects:
+    """Drop an object whose centre lies within a stronger one of its type: a long head often has two peaks."""
+    pairs = KDTree(found.xy).query_pairs(2 * RAY_UNIT_PX, output_type="ndarray")
+    strong, weak = np.where(
+        (found.scores[pairs[:, :1]] >= found.scores[pairs[:, 1:]]), pairs, pairs[:, ::-1]
+    ).T
+    x, y = (found.xy[weak] - found.xy[strong]).T
+    ray = (np.arctan2(y, x) / RAY_ANGLES[1]).round().astype(int) % len(RAY_ANGLES)
+    types = found.kinds.argmax(axis=1)
+    nested = (np.hypot(x, y) < found.sizes[strong, ray] * RAY_UNIT_PX + 1) & (types[strong] == types[weak])
+    return found[np.setdiff1d(np.arange(len(types)), weak[nested])]
+
+
 def _surroundings(amount: np.ndarray, xy: np.ndarray, um_per_px: float) -> list[np.ndarray]:
-    """At each point: the stain in the 30 um around it, and the sharpness there."""
+    """At each point: its stain, the stain in the 30 um around it, and the sharpness there."""
     half = cv2.resize(amount, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     fine, middle, coarse = (cv2.GaussianBlur(half, (0, 0), um / um_per_px / 2) for um in (0.5, 1, 2.5))
     box, at = (round(15 / um_per_px) | 1,) * 2, tuple((xy // 2).astype(int).T[::-1])
     density, detail, shape = (
         cv2.blur(plane, box)[at] for plane in (half, np.abs(fine - middle), np.abs(middle - coarse))
     )
-    return [density, detail / (shape + 1e-6)]
+    return [middle[at], density, detail / (shape + 1e-6)]

@@ -25,9 +25,12 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     spermatids: list[str]
     heads: str  # the type whose depth and bundling tell stages of the same cell mix apart
     spermatocyte: str  # the type whose growth marks the passing of the cycle
+    min_score: float  # of a nucleus' centre, from the network
     depleted_below_per_100um: float  # germ cells per length of basement membrane
     stages: dict[str, list[str]]  # in cycle order, each with the types that it must hold
     within_um: dict[str, float]  # types that lie no farther than this from the membrane
+    beyond_um: dict[str, float] = {}  # and those that lie no nearer than this
+    basal_from_um2: dict[str, float] = {}  # types that a smaller nucleus on the membrane cannot be
     without_signs: dict[str, str] = {}  # what a stage becomes when none of the types that mark it is found
     only_in: dict[str, list[str]]  # types that occur in these stages alone
 

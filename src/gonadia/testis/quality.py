@@ -12,6 +12,7 @@ MIN_DIAMETER_UM = 80  # a narrower profile does not reach the inner layers
 MIN_CUT_DIAMETER_UM = 120  # with less than half this in view, the inner layers lie past the edge
 GRAZING_SHARE = 0.7  # of the slide's usual diameter, for a profile without a lumen
 MIN_NUCLEI = 5
+MIN_PER_100UM = 1
 FOLD_DENSITY = 1.6  # times the slide's usual amount of stain
 # Each pair is the level that flags a profile, and the level that excludes it.
 TORN_UM = (25, 90)
@@ -47,11 +48,13 @@ def judge_outline(tubule: Tubule) -> Quality:
 
 
 def judge_profile(
-    tubule: Tubule, nuclei: Nuclei, epithelium: Epithelium, usual: Usual, is_sparse: bool
+    tubule: Tubule, nuclei: Nuclei, epithelium: Epithelium, usual: Usual, epithelial: int, is_sparse: bool
 ) -> Quality:
+    """`epithelial` counts the Sertoli and germ cells among `nuclei`."""
     if (quality := judge_outline(tubule)).excluded:
         return quality
-    if len(nuclei) < MIN_NUCLEI:
+    # A vessel, or a cleft under the capsule, must not pass for a depleted tubule.
+    if epithelial < max(MIN_NUCLEI, MIN_PER_100UM * tubule.membrane.length / 100):
         return Quality(["no-nuclei"], excluded=True)
     # An atrophic tubule is narrow too, but it is hollow or sparse, and it must stay in the results.
     if tubule.diameter_um < GRAZING_SHARE * usual.diameter_um and not epithelium.lumen_um2 and not is_sparse:

@@ -44,6 +44,7 @@ class Slide:
     """`overview` is the whole slide, of at most `OVERVIEW_PX` a side, in `channels` only."""
 
     image: Image
+    protocol: Protocol
     um_per_px: float
     channels: list[int]
     contrast: Contrast
@@ -91,8 +92,7 @@ def survey(
     sample = sample[:: 1 + len(sample) // 2_000_000]
     check_stain(sample, protocol)
     if not protocol.fluorescent:
-        return Slide(image, um_per_px, channels, BrightField.fit(sample), overview)
+        return Slide(image, protocol, um_per_px, channels, BrightField.fit(sample), overview)
     keep = [only_signal(sample)]
-    return Slide(
-        image, um_per_px, [channels[keep[0]]], Fluorescence.fit(sample[:, keep]), overview[..., keep]
-    )
+    contrast = Fluorescence.fit(sample[:, keep])
+    return Slide(image, protocol, um_per_px, [channels[keep[0]]], contrast, overview[..., keep])

@@ -39,7 +39,7 @@ def call_tubule(
     germ = sum(counts[name] for name in protocol.germ_types)
     sparse = germ < protocol.depleted_below_per_100um * tubule.membrane.length / 100
     epithelium = measure_epithelium(tubule, nuclei, types == protocol.heads)
-    quality = judge_profile(tubule, nuclei, epithelium, usual, sparse)
+    quality = judge_profile(tubule, nuclei, epithelium, usual, germ + counts[SERTOLI], sparse)
     if quality.excluded:
         return TubuleCall(excluded=True, flags=quality.flags)
 
@@ -59,7 +59,7 @@ def call_tubule(
     if arrested and probabilities[stage] < MIN_WITHOUT_SPERMATIDS:
         return replace(call, flags=flags)
     flags += ["close-call"] * (probabilities[stage] < CLOSE_CALL)
-    signs = [name for name, stages in protocol.only_in.items() if stage in stages]
+    signs = [name for name, stages in protocol.only_in.items() if stages == [stage]]
     if stage in protocol.without_signs and not any(counts[name] for name in signs):
         overruled, stage = stage, protocol.without_signs[stage]
         probabilities |= {stage: probabilities[stage] + probabilities[overruled], overruled: 0.0}

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from gonadia.images.files import read_rgb
-from gonadia.simulate.noise import smooth_noise
+from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
 from gonadia.simulate.stains import render_dapi, render_he
@@ -77,7 +77,7 @@ def train_smear_network(run: Run, path: Path) -> None:
     torch.manual_seed(run.seed)
     network = SmearNet()
     fit(run, "smear-cells", network, sample, _losses, steps=4500, batch=16, rate=2.5e-3)
-    # Out of focus, a large cell looks like a small one seen close up. The second phase teaches the difference.
+    # Out of focus, a large cell looks like a small one seen close up. A second phase teaches them apart.
     fit(
         run,
         "smear-guards",
@@ -117,7 +117,7 @@ def _other_tissue(data: Path) -> list[_Field]:
 
 
 def _simulated_sections(run: Run) -> list[_Field]:
-    """Testis at low power. The black around a fluorescent section passes for an eyepiece's, and turns white."""
+    """Testis at low power. The black around a fluorescent section passes for an eyepiece's."""
     fields = []
     for index in range(run.scaled(10)):
         seed = run.seed * 10_000 + 4000 + index
