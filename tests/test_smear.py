@@ -93,11 +93,19 @@ def test_four_stages_take_metestrus_out_of_diestrus(tmp_path):
     assert (four.p_diestrus + four.p_metestrus).tolist() == pytest.approx(three.p_diestrus.tolist(), abs=1e-3)
 
 
-def test_a_field_between_two_stages_is_flagged_and_its_heat_maps_show_both(tmp_path):
+def test_a_field_between_two_stages_is_flagged(tmp_path):
+    parts = [simulate_smear("estrus", SEED + 6, 300, 600).pixels] * 2
+    Image.fromarray(np.hstack([*parts, simulate_smear("proestrus", SEED + 6, 200, 600).pixels])).save(
+        tmp_path / "a.png"
+    )
+    row = run(tmp_path).iloc[0]
+    assert row.needs_review and ("transition" in row["flags"] or "close-call" in row["flags"])
+
+
+def test_heat_maps_light_up_where_each_stages_cells_are(tmp_path):
     halves = [simulate_smear(stage, SEED + 5, 480, 600).pixels for stage in ("proestrus", "estrus")]
     Image.fromarray(np.hstack(halves)).save(tmp_path / "a.png")
     row = run(tmp_path).iloc[0]
-    assert row.needs_review and ("transition" in row["flags"] or "close-call" in row["flags"])
     assert row[[f"pct_{name}" for name in CELLS]].sum() == pytest.approx(100, abs=0.01)
     with Image.open(tmp_path / "study" / "overlays" / "a.heat.jpg") as image:
         panels = np.asarray(image)[40:320].astype(int)

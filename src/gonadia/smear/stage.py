@@ -50,11 +50,13 @@ def stage_probabilities(field: Field, classifier: StageClassifier) -> dict[str, 
     is_leukocyte = field.kinds.argmax(axis=1) == 0
     sure = (is_leukocyte & (field.scores >= SURE_SCORE)).sum()
     share = sure / max(sure + (~is_leukocyte).sum(), 1)
-    moved = probabilities["estrus"] * float(expit((share - METESTRUS_LEUKOCYTES) / 0.04))
-    return probabilities | {
-        "diestrus": probabilities["diestrus"] + moved,
-        "estrus": probabilities["estrus"] - moved,
-    }
+    gate = float(expit((share - METESTRUS_LEUKOCYTES) / 0.04))
+    few_nucleated = float(expit((0.25 - field.counts[2] / max(len(field.kinds), 1)) / 0.03))
+    estrus, proestrus = (
+        probabilities["estrus"] * (1 - gate),
+        probabilities["proestrus"] * (1 - gate * few_nucleated),
+    )
+    return {"diestrus": max(0.0, 1 - proestrus - estrus), "proestrus": proestrus, "estrus": estrus}
 
 
 def obstacles(field: Field) -> list[str]:

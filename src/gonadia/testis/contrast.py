@@ -37,8 +37,8 @@ class Fluorescence:
         return applied[..., 0] ** 2
 
     def faintest_nucleus(self, around: np.ndarray) -> np.ndarray:
-        """The `amount` below which a patch is cytoplasm, given the mean amount `around` it."""
-        return (0.6 * around).clip(0.11, 0.18)
+        """The `amount` below which a patch is cytoplasm, given the amount just `around` it."""
+        return (1.12 * around).clip(0.18, 0.33)
 
     def display(self, pixels: np.ndarray) -> np.ndarray:
         return np.repeat((self.apply(pixels) ** 1.5 * 190).clip(0, 255).astype(np.uint8), 3, axis=2)

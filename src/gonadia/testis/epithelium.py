@@ -16,22 +16,30 @@ MIN_LUMEN_RADIUS_UM = 12
 STRAY_UM = 15  # a nucleus with under two others this near is adrift in the lumen
 BARE_UM = 20  # membrane this far from every nucleus carries no epithelium
 
+EXPOSED_UM = 9
+
 
 @dataclass(frozen=True)
 class Epithelium:
     lumen_um2: float
     height_um: float | None  # None without a lumen
-    bare_um: float  # length of membrane without epithelium
+    bare_um: float  # length of outline without its basal layer
 
 
-def measure_epithelium(tubule: Tubule, nuclei: Nuclei, is_head: np.ndarray) -> Epithelium:
+def measure_epithelium(
+    tubule: Tubule, nuclei: Nuclei, is_head: np.ndarray, is_spermatid: np.ndarray
+) -> Epithelium:
     """The lumen is the widest space without nuclei. Spermatid heads do not bound it, since they enter it."""
     raster = Raster(tubule.outline)
     membrane = shapely.get_coordinates(shapely.segmentize(tubule.membrane, STEP_UM))
     xy = nuclei.xy_um[~is_head]
     if len(xy) < 3 or not len(membrane):
         return Epithelium(0, None, 0)
-    bare = raster.at(raster.distance_um(nuclei.xy_um), membrane) > BARE_UM
+    to_basal, to_spermatid = (
+        raster.at(raster.distance_um(nuclei.xy_um[rows]), membrane) for rows in (~is_spermatid, is_spermatid)
+    )
+    # A tear leaves a stretch of outline with no nuclei, or lays the inner layers bare.
+    bare = (to_basal > BARE_UM) & ((to_spermatid > BARE_UM) | (to_spermatid < EXPOSED_UM))
     bare_um = float(bare.mean() * tubule.membrane.length)
 
     settled = (KDTree(xy).query(xy, k=[3])[0][:, 0] < STRAY_UM) | (nuclei.depth_um[~is_head] < 25)

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.models.network import Network, Objects, find_objects
+from gonadia.testis.protocol import SERTOLI
 from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.tubules import Tubule
 
@@ -27,7 +28,7 @@ class Nuclei:
     xy_um: np.ndarray
     rays_um: np.ndarray
     probabilities: np.ndarray  # (n, types)
-    density: np.ndarray  # amount of stain in the tissue around
+    density: np.ndarray  # amount of stain between the nuclei around it
     sharpness: np.ndarray  # fine contrast over coarse contrast there
     tubule: np.ndarray  # index into the slide's tubules
     depth_um: np.ndarray  # from the basement membrane
@@ -84,7 +85,7 @@ def find_nuclei(
         found = _without_nested(found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1)))
         corner = np.array([tile.x, tile.y]) - HALO_PX
         found = found[tile.owns(found.xy + corner)]
-        stain, density, sharpness = _surroundings(slide.contrast.amount(pixels), found.xy, um_per_px)
+        stain, around, density, sharpness = _surroundings(slide.contrast.amount(pixels), found.xy, um_per_px)
         xy_um, near = (found.xy + corner) * um_per_px, np.array(candidates[tile])
         points = shapely.points(xy_um)
         away = np.array([shapely.distance(points, tubules[i].outline) for i in near])
@@ -95,7 +96,9 @@ def find_nuclei(
         nuclei = Nuclei(
             xy_um, found.sizes * RAY_UNIT_PX * um_per_px, found.kinds, density, sharpness, owner, depth_um
         )
-        return nuclei[(outside_um <= TOLERANCE_UM) & (stain >= slide.contrast.faintest_nucleus(density))]
+        is_sertoli = found.kinds.argmax(axis=1) == slide.protocol.types.index(SERTOLI)  # pale by nature
+        is_stained = stain >= slide.contrast.faintest_nucleus(around) * np.where(is_sertoli, 0.55, 1)
+        return nuclei[(outside_um <= TOLERANCE_UM) & is_stained]
 
     candidates = {
         tile: near for tile in tile_grid(view.width, view.height, tiling.side_px) if (near := nearby(tile))
@@ -118,11 +121,18 @@ def _without_nested(found: Objects) -> Objects:
 
 
 def _surroundings(amount: np.ndarray, xy: np.ndarray, um_per_px: float) -> list[np.ndarray]:
-    """At each point: its stain, the stain in the 30 um around it, and the sharpness there."""
+    """At each point: the stain there, just around, and in 30 um; and the sharpness in those 30 um."""
     half = cv2.resize(amount, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     fine, middle, coarse = (cv2.GaussianBlur(half, (0, 0), um / um_per_px / 2) for um in (0.5, 1, 2.5))
     box, at = (round(15 / um_per_px) | 1,) * 2, tuple((xy // 2).astype(int).T[::-1])
+    # What is wider than any nucleus remains: little in one layer of tissue, and much in two.
+    backdrop = cv2.morphologyEx(half, cv2.MORPH_OPEN, np.ones((round(5.5 / um_per_px) | 1,) * 2, np.uint8))
     density, detail, shape = (
-        cv2.blur(plane, box)[at] for plane in (half, np.abs(fine - middle), np.abs(middle - coarse))
+        cv2.blur(plane, box)[at] for plane in (backdrop, np.abs(fine - middle), np.abs(middle - coarse))
     )
-    return [middle[at], density, detail / (shape + 1e-6)]
+    return [
+        middle[at],
+        cv2.GaussianBlur(half, (0, 0), 3.5 / um_per_px / 2)[at],
+        density,
+        detail / (shape + 1e-6),
+    ]

@@ -13,17 +13,17 @@ MIN_CUT_DIAMETER_UM = 120  # with less than half this in view, the inner layers 
 GRAZING_SHARE = 0.7  # of the slide's usual diameter, for a profile without a lumen
 MIN_NUCLEI = 5
 MIN_PER_100UM = 1
-FOLD_DENSITY = 1.6  # times the slide's usual amount of stain
+FOLD_DENSITY = 1.7  # times the slide's usual amount of stain
 # Each pair is the level that flags a profile, and the level that excludes it.
 TORN_UM = (25, 90)
-FOLDED_SHARE = (0.12, 0.3)
+FOLDED_SHARE = (0.2, 0.4)
 BLURRED_SHARE = (0.3, 0.7)
 SHARP = 0.28
 
 
 @dataclass(frozen=True)
 class Usual:
-    """Medians over a slide."""
+    """What is usual on a slide. The density is that of well-filled epithelium, whatever lies beside it."""
 
     diameter_um: float
     density: float
@@ -31,7 +31,9 @@ class Usual:
     @classmethod
     def of(cls, tubules: list[Tubule], nuclei: Nuclei) -> "Usual":
         whole = [tubule.diameter_um for tubule in tubules if not tubule.touches_edge]
-        return cls(float(np.median(whole or [0])), float(np.median(nuclei.density)) if len(nuclei) else 0)
+        return cls(
+            float(np.median(whole or [0])), float(np.percentile(nuclei.density, 75)) if len(nuclei) else 0
+        )
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,9 @@ def call_tubule(
     counts = {name: int((types == name).sum()) for name in protocol.types}
     germ = sum(counts[name] for name in protocol.germ_types)
     sparse = germ < protocol.depleted_below_per_100um * tubule.membrane.length / 100
-    epithelium = measure_epithelium(tubule, nuclei, types == protocol.heads)
+    epithelium = measure_epithelium(
+        tubule, nuclei, types == protocol.heads, np.isin(types, protocol.spermatids)
+    )
     quality = judge_profile(tubule, nuclei, epithelium, usual, germ + counts[SERTOLI], sparse)
     if quality.excluded:
         return TubuleCall(excluded=True, flags=quality.flags)
