@@ -71,7 +71,11 @@ def test_a_damaged_profile_is_flagged_with_the_reason(tmp_path, mouse, defect):
             near * (np.abs(y - target.y_px) < 170) * 0.9 * (np.flip(pixels) + np.roll(pixels, 90, axis=1))
         )
     else:
-        pixels[near & (x > target.x_px) & (np.abs(y - target.y_px) < 100)] = np.percentile(pixels, 1)
+        # Cut out from its neighbours, or the tear would join its lumen to theirs.
+        centre = shapely.Point(target.x_px * 0.4, target.y_px * 0.4)
+        (outline,) = (tubule.outline for tubule in mouse.section.tubules if tubule.outline.contains(centre))
+        gap = (x > target.x_px) & (np.abs(y - target.y_px) < 100)
+        pixels[gap | ~shapely.contains_xy(outline, x * 0.4, y * 0.4)] = np.percentile(pixels, 1)
     tubules = tubules_of(tmp_path, pixels.astype(np.uint16))
     found = nearest(tubules, target.x_px, target.y_px)
     assert defect in found["flags"] and (found.excluded or found.needs_review)

@@ -94,7 +94,7 @@ def test_four_stages_take_metestrus_out_of_diestrus(tmp_path):
 
 
 def test_a_field_between_two_stages_is_flagged(tmp_path):
-    parts = [simulate_smear("estrus", SEED + 6, 300, 600).pixels] * 2
+    parts = [simulate_smear("estrus", SEED + 6, 300, 600).pixels] * 4
     Image.fromarray(np.hstack([*parts, simulate_smear("proestrus", SEED + 6, 200, 600).pixels])).save(
         tmp_path / "a.png"
     )
@@ -128,3 +128,23 @@ def test_a_stack_shows_the_cells_of_its_sharpest_plane(tmp_path):
     smears = run(tmp_path)
     assert smears.leukocytes["stack.tif"] == pytest.approx(smears.leukocytes["plane.png"], rel=0.2)
     assert "projection of 3 z planes" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")
+
+
+def test_clumps_and_soft_focus_are_flagged(tmp_path):
+    pixels = simulate_smear("estrus", SEED + 7, 800, 600).pixels
+    Image.fromarray(pixels).save(tmp_path / "clear.png")
+    fine = Image.fromarray(simulate_smear("diestrus", SEED + 7, 640, 480).pixels)
+    for radius in (2, 2.5, 3, 3.5, 4):
+        fine.filter(ImageFilter.GaussianBlur(radius)).save(tmp_path / f"soft{radius}.png")
+    heaped, rng = pixels / np.percentile(pixels, 80, axis=(0, 1)), np.random.default_rng(0)
+    single = heaped.clip(max=1)
+    for _ in range(14):
+        heaped[120:480, 180:620] *= (
+            np.roll(single, rng.integers(600, size=2), (0, 1))[120:480, 180:620] ** 0.7
+        )
+    Image.fromarray((heaped * 215).clip(0, 255).astype(np.uint8)).save(tmp_path / "heaped.png")
+    smears = run(tmp_path).fillna({"flags": ""})
+    assert smears.loc["clear.png", ["stage", "flags"]].tolist() == ["estrus", ""]
+    assert "clumps" in smears["flags"]["heaped.png"]
+    soft = smears.filter(like="soft", axis=0)
+    assert soft["flags"].str.contains("soft-focus").any() and set(soft.stage) <= {"diestrus", "unscorable"}

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import cv2
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -19,6 +21,9 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item], workers: 
     if workers == 1:
         yield from map(work, items)
         return
+    # With every core already at work, OpenCV's own threads would only spin.
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()
     try:
@@ -30,3 +35,4 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item], workers: 
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(opencv_threads)

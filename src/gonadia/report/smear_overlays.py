@@ -26,7 +26,7 @@ def cell_overlay(analysis: SmearAnalysis, um_per_px: float | None) -> Picture:
     colours = list(colours_for(CELL_TYPES).values())
     centres, radii = fixed(field.xy_px * scale - 0.5).tolist(), fixed(field.width_px * scale / 2).tolist()
     for centre, radius, kind in zip(centres, radii, field.kinds.argmax(axis=1), strict=True):
-        cv2.circle(pixels, centre, radius, colours[kind], 1 + (radius > 9 << SHIFT), cv2.LINE_AA, SHIFT)
+        cv2.circle(pixels, centre, radius, colours[kind], 1 + (radius > 9 << SHIFT), cv2.LINE_8, SHIFT)
     shares = zip(CELL_TYPES, field.counts, field.counts / field.counts.sum(), colours, strict=True)
     legend = {f"{name} {n} ({share:.0%})": colour for name, n, share, colour in shares}
     title = f"{call.stage} {call.probabilities[call.stage]:.2f}" + "".join(f", {flag}" for flag in call.flags)
@@ -39,7 +39,7 @@ def heat_maps(analysis: SmearAnalysis, um_per_px: float | None) -> Picture:
     zoom = PANEL_PX / max(photo.pixels.shape[:2])
     grey = cv2.cvtColor(resized(cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2GRAY), zoom), cv2.COLOR_GRAY2RGB)
     hot = np.tile(np.array(_HOT, np.uint8), (*grey.shape[:2], 1))
-    top = max(float(np.percentile(list(analysis.heat.values()), 99.8)), 1e-30)
+    top = max(float(np.percentile([heat[::2, ::2] for heat in analysis.heat.values()], 99.8)), 1e-30)
     panels = []
     for heat in analysis.heat.values():
         share = 0.85 * np.sqrt(cv2.resize((heat / top).clip(0, 1).astype(np.float32), grey.shape[1::-1]))

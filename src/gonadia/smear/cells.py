@@ -36,6 +36,7 @@ class Field:
     scores: np.ndarray  # how sure the network is that each is a cell
     cover_maps: np.ndarray  # (3, rows, columns): where each type lies, clumps included
     map_scale: float  # their pixels per pixel of the file
+    clumped: float  # share of the cells' area that lies in dark masses, where few can be told apart
     foreign: float  # 0 to 1: how much the stained parts look like something other than a smear
     defocus: float  # blur, as a share of a cornified cell's width
 
@@ -52,8 +53,8 @@ class Field:
 class _Look:
     """What the network makes of a photograph at one zoom."""
 
-    def __init__(self, photo: Photo, zoom: float, network: Network) -> None:
-        self.zoom, self.working = zoom, flatten(_zoomed(photo.pixels, zoom))
+    def __init__(self, working: np.ndarray, zoom: float, network: Network) -> None:
+        self.working, self.zoom = working, zoom
         self.maps = _in_bands(self.working, network)
         self.excess = float(np.exp(_over_cells(self.maps, "zoom")))  # how much too large its cells are
         self.defocus = float(np.expm1(_over_cells(self.maps, "defocus")) / WORKING_WIDTH_PX[1])
@@ -71,15 +72,19 @@ def _best_look(photo: Photo, network: Network) -> _Look:
     """Look at about a megapixel, and again at another zoom while the cells are not of a good size."""
     height, width = photo.pixels.shape[:2]
     limits = MIN_SIDE_PX / min(height, width), (MAX_WORKING_PX / (height * width)) ** 0.5
-    look = _Look(photo, min(1.0, (FIRST_LOOK_PX / (height * width)) ** 0.5), network)
+
+    def at(zoom: float) -> _Look:
+        return _Look(flatten(_zoomed(photo.pixels, zoom)), zoom, network)
+
+    look = at(min(1.0, (FIRST_LOOK_PX / (height * width)) ** 0.5))
     for _ in range(3):
         wanted = float(np.clip(look.zoom / look.excess, *limits))
         if TOO_SMALL < look.zoom / wanted < TOO_LARGE:
             break
-        look = _Look(photo, wanted, network)
+        look = at(wanted)
     # Leukocytes seen too close pass for small epithelial cells. It is surer of them from farther off.
     if look.certainty < CERTAIN and look.defocus < SOFT_DEFOCUS and look.zoom / 2 >= limits[0]:
-        farther = _Look(photo, look.zoom / 2, network)
+        farther = _Look(_zoomed(look.working, 0.5), look.zoom / 2, network)
         if farther.certainty > look.certainty + 0.04 and farther.excess > TOO_SMALL:
             return farther
     return look
@@ -96,6 +101,7 @@ def find_cells(photo: Photo, network: Network) -> Field:
         scores=found.scores,
         cover_maps=expit(cover) * (cover > -1.5),
         map_scale=zoom * photo.scale / 4,
+        clumped=_clumped(working, cover),
         foreign=_foreign(working, maps),
         defocus=look.defocus,
     )
@@ -143,3 +149,10 @@ def _foreign(working: np.ndarray, maps: Maps) -> float:
     )
     mean = (expit(maps["foreign"][0, :rows, :columns]) * stained).sum() / (stained.sum() + 1)
     return float(mean * np.interp(stained.mean(), [0.3, 0.7], [0.6, 1]))
+
+
+def _clumped(working: np.ndarray, cover: np.ndarray) -> float:
+    grey = cv2.blur(working[::4, ::4, 1], (3, 3))[: cover.shape[1], : cover.shape[2]]
+    two_cells = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(WORKING_WIDTH_PX[1] / 2) | 1,) * 2)
+    masses = cv2.morphologyEx((grey < 0.55).astype(np.uint8), cv2.MORPH_OPEN, two_cells) > 0
+    return float(masses.sum() / ((masses | (cover.max(axis=0) > 0)).sum() + 1))

@@ -14,6 +14,7 @@ UNSCORABLE = "unscorable"
 MIN_CELLS = 8
 FEW_CELLS = 35
 CLOSE_CALL = 0.7
+CLUMPED = 0.4
 MAX_FOREIGN = 0.4
 UNFAMILIAR = 0.15
 MAX_DEFOCUS = 0.1
@@ -87,7 +88,7 @@ def call_smear(field: Field, probabilities: dict[str, float], stages: int = 3) -
         "close-call": probabilities[stage] < CLOSE_CALL,
         "transition": in_transition.get(stage, False),
         "few-cells": len(field.kinds) <= FEW_CELLS,
-        "clumps": field.cover.sum() > 1.5 * len(field.kinds),
+        "clumps": field.clumped > CLUMPED,
         "soft-focus": field.defocus > SOFT_DEFOCUS,
         "unfamiliar": field.foreign > UNFAMILIAR,
     }
