@@ -43,7 +43,7 @@ class Picture:
             draw.text((left + 1.3 * em, middle), label, _INK, font, "lm")
         if self.um_per_px:
             bar_um = _round_length(page_width * self.um_per_px / 5)
-            right, middle = em + bar_um / self.um_per_px, y + 1.8 * em
+            right, middle = em + bar_um / self.um_per_px, y + round(1.8 * em)
             draw.rectangle((em, middle - em / 6, right, middle + em / 6), _INK)
             draw.text((right + em / 2, middle), f"{bar_um:g} um", _INK, font, "lm")
         page = cv2.copyMakeBorder(

@@ -1,6 +1,6 @@
 """Model-labelled nuclei of real mouse tubules: a network's own calls, corrected by the known stage."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,7 +82,8 @@ def _staged_images(data: Path) -> Iterator[tuple[np.ndarray, float, list[tuple[n
 
 def _types_in(stage: str, nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
     """Rule out what `stage` lacks. Among spermatids, which change gradually, it outweighs the look."""
-    anatomy, numbers = load_anatomy(protocol.species), Counter({OTHER: 1.0})
+    anatomy = load_anatomy(protocol.species)
+    numbers = defaultdict(float, {OTHER: 1.0})
     for variant in anatomy.stages[stage]:
         for layer in variant:
             numbers[anatomy.looks[layer.look].type] += layer.per_100um
