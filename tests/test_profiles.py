@@ -84,11 +84,9 @@ def test_a_damaged_profile_is_flagged_with_the_reason(tmp_path, mouse, defect):
 
 def test_a_long_profile_of_two_stages_is_split_where_they_meet(tmp_path):
     # A seed fixes the outlines whatever the stages, so two sections can be joined across a long profile.
-    for seed in range(SEED, SEED + 50):
-        early = simulate_section("mouse", seed, (700, 420), stages=["I-V"])
-        long = [t.outline for t in early.tubules if t.outline.bounds[0] < 120 and t.outline.bounds[2] > 580]
-        if long and shapely.box(0, 0, 700, 420).intersection(long[0]).area > 0.85 * long[0].area:
-            break
+    seed = SEED + 36  # this one has a profile that runs across the field
+    early = simulate_section("mouse", seed, (700, 420), stages=["I-V"])
+    long = [t.outline for t in early.tubules if t.outline.bounds[0] < 120 and t.outline.bounds[2] > 580]
     late = simulate_section("mouse", seed, (700, 420), stages=["X-XI"])
     left, right = (render_dapi(section, 0.4, SEED).pixels for section in (early, late))
     gain = np.percentile(left, 95) / np.percentile(right, 95)
