@@ -46,15 +46,26 @@ def share(data: str, measure: str, hits: int, n: int, reference: str, floor: flo
     return Figure(test, f"{hits}/{n}", floor)
 
 
-def bootstrap(statistic: Callable[[np.ndarray], float], groups: np.ndarray) -> tuple[float, float]:
-    """The 95% interval of `statistic`, a function of row numbers, when whole groups are resampled."""
+def bootstrapped(
+    data: str,
+    measure: str,
+    statistic: Callable[[np.ndarray], float],
+    groups: np.ndarray,
+    n: int,
+    reference: str,
+) -> Test:
+    """`statistic`, a function of row numbers, with its 95% interval when whole groups are resampled."""
     rng = np.random.default_rng(0)
     members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
     draws = rng.integers(len(members), size=(2000, len(members)))
     low, high = np.nanpercentile(
         [statistic(np.concatenate([members[i] for i in d])) for d in draws], [2.5, 97.5]
     )
-    return round(float(low), 3), round(float(high), 3)
+    value, interval = (
+        round(statistic(np.arange(len(groups))), 3),
+        (round(float(low), 3), round(float(high), 3)),
+    )
+    return Test(data=data, measure=measure, value=value, n=n, interval=interval, reference=reference)
 
 
 def f1(data: str, measure: str, counts: np.ndarray, reference: str, floor: float | None = None) -> Figure:
@@ -64,12 +75,8 @@ def f1(data: str, measure: str, counts: np.ndarray, reference: str, floor: float
         hits, false, missed = counts[rows].sum(axis=0)
         return float(2 * hits / max(2 * hits + false + missed, 1))
 
-    units = np.arange(len(counts))
     hits, false, missed = counts.sum(axis=0).tolist()
-    value, interval = round(statistic(units), 3), bootstrap(statistic, units)
-    test = Test(
-        data=data, measure=measure, value=value, n=hits + missed, interval=interval, reference=reference
-    )
+    test = bootstrapped(data, measure, statistic, np.arange(len(counts)), hits + missed, reference)
     return Figure(test, f"{hits} found, {false} false, {missed} missed", floor)
 
 

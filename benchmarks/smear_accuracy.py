@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scoring import Figure, bootstrap, f1, matched_points, share
+from scoring import Figure, bootstrapped, f1, matched_points, share
 from smear_folds import GROUPED, balanced_accuracy, folds, without
 
 from gonadia.images.files import read_pixels
-from gonadia.models.card import Test
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import load_model
 from gonadia.smear.cells import CELL_TYPES, Field
@@ -44,8 +43,8 @@ def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
 
 def _called(rows: pd.DataFrame, classifier: StageClassifier) -> pd.DataFrame:
     calls = [
-        SmearCall(UNSCORABLE, {}, obstacles(field))
-        if obstacles(field)
+        SmearCall(UNSCORABLE, {}, reasons)
+        if (reasons := obstacles(field))
         else call_smear(field, stage_probabilities(field, classifier))
         for field in rows.field
     ]
@@ -64,15 +63,9 @@ def _doubt(scored: pd.DataFrame) -> Iterator[Figure]:
         yield share(GROUPED, "errors flagged", int((wrong & flagged).sum()), int(wrong.sum()), "expert")
 
     confidence = np.array([max(call.probabilities.values(), default=1 / len(STAGES)) for call in scored.call])
-    interval = bootstrap(lambda rows: confidence[rows].mean(), scored.split_group.to_numpy(str))
-    value = round(confidence.mean(), 3)
-    test = Test(
-        data=GROUPED,
-        measure="mean confidence",
-        value=value,
-        n=len(scored),
-        interval=interval,
-        reference="expert",
+    slides = scored.split_group.to_numpy(str)
+    test = bootstrapped(
+        GROUPED, "mean confidence", lambda rows: confidence[rows].mean(), slides, len(scored), "expert"
     )
     bands = {"under 0.9": confidence < 0.9, "from 0.9": confidence >= 0.9}
     counts = (f"{name}: {(~wrong[band]).sum()}/{band.sum()} right" for name, band in bands.items())

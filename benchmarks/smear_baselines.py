@@ -11,11 +11,9 @@ import torch
 import typer
 from smear_folds import balanced_accuracy, folds, without
 
-from gonadia.images.files import open_image
-from gonadia.smear.photo import read_photo
-from gonadia.smear.quadrants import split_quadrants
 from gonadia.smear.stage import STAGES
 from gonadia.training.datasets import smear_labels, smear_training_rows
+from gonadia.training.quadrant_model import read_quadrants
 from gonadia.training.quadrant_training import QUADRANT_RECIPES, Trainer
 from gonadia.training.splits import validation_split
 
@@ -24,8 +22,7 @@ def main(recipe: str, data: Path, epochs: int = 0, views: int = 6) -> None:
     """EPOCHS train every layer. With 0, secreit's frozen phase sees VIEWS versions of each quadrant."""
 
     def quadrants(file: str) -> np.ndarray:
-        with open_image(data / "smear" / file) as image:
-            return split_quadrants(read_photo(image).pixels)
+        return read_quadrants(data / "smear" / file)
 
     plan = replace(QUADRANT_RECIPES[recipe], epochs=epochs)
     if not plan.epochs + plan.frozen_epochs:

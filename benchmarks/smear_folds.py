@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scoring import Figure, bootstrap
+from scoring import Figure, bootstrapped
 
-from gonadia.models.card import Test
 from gonadia.smear.stage import STAGES
 from gonadia.training.splits import grouped_folds
 
@@ -33,16 +32,8 @@ def balanced_accuracy(data: str, scored: pd.DataFrame, floor: float | None = Non
     def statistic(rows: np.ndarray) -> float:
         return float(np.mean([right[rows][truth[rows] == stage].mean() for stage in np.unique(truth[rows])]))
 
-    value = round(statistic(np.arange(len(truth))), 3)
-    interval = bootstrap(statistic, scored.split_group.to_numpy(str))
-    test = Test(
-        data=data,
-        measure="balanced accuracy",
-        value=value,
-        n=len(truth),
-        interval=interval,
-        reference="expert",
-    )
+    slides = scored.split_group.to_numpy(str)
+    test = bootstrapped(data, "balanced accuracy", statistic, slides, len(truth), "expert")
     return Figure(
         test, ", ".join(f"{s} {right[truth == s].sum()}/{(truth == s).sum()}" for s in STAGES), floor
     )

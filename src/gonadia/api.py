@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from gonadia.errors import GonadiaError, InputError, cause_of
+from gonadia.errors import GonadiaError, naming
 from gonadia.images.base import ImageInfo
 from gonadia.images.files import open_image
 from gonadia.models.folder import load_model
@@ -116,11 +116,8 @@ def report(study: PathLike) -> Outcome:
 
 def info(file: PathLike) -> ImageInfo:
     """Read an image's header. Raises `InputError` when that fails."""
-    try:
-        with open_image(Path(file)) as image:
-            return image.info
-    except Exception as error:  # image decoders raise every kind
-        raise InputError(f"{file}: {cause_of(error)}") from error
+    with naming(file), open_image(Path(file)) as image:
+        return image.info
 
 
 def publish(study: Study, outcome: Outcome) -> Outcome:

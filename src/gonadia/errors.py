@@ -1,5 +1,8 @@
 """Errors whose message is written for the user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class GonadiaError(Exception):
     """The call cannot go ahead: a wrong argument, a damaged model or an unusable study folder."""
@@ -18,3 +21,12 @@ def cause_of(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "there is not enough memory for it"
     return f"it is damaged or cannot be read ({' '.join(str(error).split()) or type(error).__name__})"
+
+
+@contextmanager
+def naming(file: object) -> Iterator[None]:
+    """Outside a batch, turn whatever reading `file` raises into one line with its name and the cause."""
+    try:
+        yield
+    except Exception as error:  # image decoders raise every kind
+        raise InputError(f"{file}: {cause_of(error)}") from error

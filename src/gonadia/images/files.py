@@ -19,7 +19,10 @@ IMAGE_SUFFIXES = (
 
 
 def open_image(path: Path, white_background: bool = True, scene: int = 0) -> Image:
-    """Open `path` without decoding it. Transparent areas read as white, or else as black."""
+    """Open `path` without decoding it. Transparent areas read as white, or else as black.
+
+    `scene` counts from 1, and 0 is the file's first or only one.
+    """
     suffix = path.suffix.lower()
     if suffix in UNREAD_SUFFIXES:
         raise InputError(f"{suffix} files are not supported; export it as TIFF or OME-TIFF")
@@ -32,7 +35,7 @@ def open_image(path: Path, white_background: bool = True, scene: int = 0) -> Ima
     if suffix in SCANNER_SUFFIXES:
         return ScannerSlide(path, white_background)
     if start.startswith((b"II", b"MM")):
-        return Tiff(path, white_background, scene)
+        return Tiff(path, white_background, max(0, scene - 1))
     if start.startswith(tuple(DECODERS)):
         return Photo(path, start, white_background)
     raise InputError("it is not a PNG, JPEG, BMP, TIFF or scanner file")

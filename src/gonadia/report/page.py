@@ -111,9 +111,11 @@ def _figures(study: Study, entry: Input, card: Card, tables: Tables, stages: lis
         "cells": stacked_bars("Nuclei per mm² of tubule", grid(counts, "per_mm2"), colours),
         "per-sertoli": stacked_bars("Germ cells per Sertoli cell", germ, colours),
     }
-    for marker in study.markers(entry):
+    markers = study.markers(entry)
+    cells = study.cells(entry) if markers else pd.DataFrame()
+    for marker in markers:
         percents = grid(tables["markers"][tables["markers"].marker == marker.name], "pct_positive").T
-        means = marker.means(study.cells(entry)).dropna().to_numpy()
+        means = marker.means(cells).dropna().to_numpy()
         figures[f"marker{marker.channel + 1}"] = percent_grid(f"{marker.name}: % positive", percents)
         figures[f"marker{marker.channel + 1}-histogram"] = marker_histogram(marker, means)
     for name, svg in figures.items():

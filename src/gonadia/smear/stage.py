@@ -33,7 +33,7 @@ class SmearCall:
 
 
 def smear_features(field: Field) -> dict[str, float]:
-    """Shares by count and by covered area, which also sees the cells of a clump, and how crowded it is."""
+    """Shares by count and by covered area, which also sees the cells of a clump."""
     features: dict[str, float] = {}
     for measure, amounts in (("count", field.kinds.sum(axis=0)), ("cover", field.cover)):
         roots = np.sqrt(amounts / max(amounts.sum(), 1))

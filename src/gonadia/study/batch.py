@@ -85,7 +85,7 @@ def run_batch(study: Study, job: Job, found: Found, progress: Progress, tally: T
 
     def work(source: Source) -> tuple[Input | None, str, Result | None] | Exception:
         try:
-            with open_image(source.path, job.white_background, max(0, source.scene - 1)) as image:
+            with open_image(source.path, job.white_background, source.scene) as image:
                 job.check(image)
                 digest = content_hash(source.path)
                 earlier = by_path.get((source.path, source.scene)) or elsewhere.get((source.file, digest))

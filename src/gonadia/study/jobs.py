@@ -89,7 +89,7 @@ def testis_job(
             ),
             facts=_facts(image, analysis.slide.um_per_px)
             | {"nuclear_channel": analysis.slide.channels[0] if protocol.fluorescent else None}
-            | {"has_nuclei": analysis.has_nuclei, "notes": analysis.notes, "scheme": protocol.scheme},
+            | {"has_nuclei": analysis.slide.shows_nuclei, "notes": analysis.notes, "scheme": protocol.scheme},
             calls=rows,
             cells=analysis.cells.assign(rays_um=outlines.to_pandas()),
             preview=picture.preview(1400),
@@ -128,7 +128,9 @@ def _tubule_rows(analysis: Analysis, protocol: Protocol) -> list[Row]:
             "model_stage": call.stage,
             "probabilities": call.probabilities,
             "flags": call.flags,
-            "counts": {name: counts[number, name] for name in protocol.types} if analysis.has_nuclei else {},
+            "counts": {name: counts[number, name] for name in protocol.types}
+            if analysis.slide.shows_nuclei
+            else {},
             "condition": call.condition,
             "most_advanced": call.most_advanced,
             "lumen_um2": round(call.epithelium.lumen_um2, 1) if call.epithelium else None,

@@ -44,7 +44,7 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
         study.set_markers(entry, [])
         return
     cells = study.cells(entry)
-    with open_image(entry.path, white_background=False, scene=max(0, entry.scene - 1)) as image:
+    with open_image(entry.path, white_background=False, scene=entry.scene) as image:
         by_channel = {}
         for marker in [*earlier, *given]:
             try:

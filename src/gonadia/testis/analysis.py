@@ -18,7 +18,6 @@ from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.staging import TubuleCall, call_tubule
 from gonadia.testis.tubules import Tubule, find_tubules
 
-COARSEST_UM_PER_PX = 1.0  # at which nuclei can still be typed
 USUAL_DIAMETER_UM = (100, 340)
 
 
@@ -33,10 +32,6 @@ class Analysis:
     nuclei: Nuclei
     cells: pd.DataFrame
     notes: list[str]
-
-    @property
-    def has_nuclei(self) -> bool:
-        return self.slide.um_per_px <= COARSEST_UM_PER_PX
 
 
 def analyse_slide(
@@ -54,7 +49,7 @@ def analyse_slide(
     calls = [
         TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in map(judge_outline, tubules)
     ]
-    if tubules and slide.um_per_px <= COARSEST_UM_PER_PX:
+    if tubules and slide.shows_nuclei:
         nuclei = find_nuclei(slide, tubules, model.networks["nuclei"], scales["nuclei"], tiling)
         usual, parts = Usual.of(tubules, nuclei), _parts(tubules, nuclei, protocol, model.classifier)
         profiles, tubules = [profile for profile, _, _ in parts], [tubule for _, tubule, _ in parts]
@@ -110,7 +105,7 @@ def _notes(slide: Slide, tubules: list[Tubule]) -> list[str]:
     notes = [f"Read as the {slide.image.info.projection}."] if slide.image.info.projection else []
     if not tubules:
         return [*notes, f"No tubules were found at {slide.um_per_px:g} um/px."]
-    if slide.um_per_px > COARSEST_UM_PER_PX:
+    if not slide.shows_nuclei:
         notes.append(f"At {slide.um_per_px:g} um/px nuclei cannot be typed, so tubules are only outlined.")
     whole = [tubule.diameter_um for tubule in tubules if not tubule.touches_edge]
     if len(whole) >= 3 and not USUAL_DIAMETER_UM[0] < np.median(whole) < USUAL_DIAMETER_UM[1]:

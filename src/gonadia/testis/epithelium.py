@@ -14,9 +14,9 @@ from gonadia.testis.tubules import Tubule
 NUCLEUS_RADIUS_UM = 3.5
 MIN_LUMEN_RADIUS_UM = 12
 STRAY_UM = 15  # a nucleus with under two others this near is adrift in the lumen
-BARE_UM = 20  # membrane this far from every nucleus carries no epithelium
+BARE_UM = 20  # outline this far from every basal nucleus has lost that layer
 
-EXPOSED_UM = 9
+EXPOSED_UM = 9  # spermatids this near the outline line it
 
 
 @dataclass(frozen=True)

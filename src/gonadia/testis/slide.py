@@ -19,6 +19,7 @@ from gonadia.testis.protocol import Protocol
 
 OVERVIEW_PX = 3200
 MAX_SIDE_MM = 100
+COARSEST_UM_PER_PX = 1.0  # at which nuclei can still be typed
 Result = TypeVar("Result")
 # Called with the name of a step, the tiles done and the tiles in all.
 OnTile = Callable[[str, int, int], None]
@@ -49,6 +50,10 @@ class Slide:
     channels: list[int]
     contrast: Contrast
     overview: np.ndarray
+
+    @property
+    def shows_nuclei(self) -> bool:
+        return self.um_per_px <= COARSEST_UM_PER_PX
 
     def view(self, um_per_px: float) -> View:
         return View(self.image, um_per_px / self.um_per_px, self.channels)

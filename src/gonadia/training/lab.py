@@ -10,6 +10,7 @@ from gonadia.training.labels import staged_images
 
 RECIPES = ("secreit", "cbr-larget")
 MIN_GROUPS = 3
+CHECKPOINTS = "checkpoints"
 
 
 def train_smear(
@@ -37,7 +38,7 @@ def train_smear(
 
 def require_empty(out: Path) -> None:
     """A model goes into a new folder, or one that holds only the checkpoints of a stopped run."""
-    if out.exists() and not (out.is_dir() and all(entry.name == "checkpoints" for entry in out.iterdir())):
+    if out.exists() and not (out.is_dir() and all(entry.name == CHECKPOINTS for entry in out.iterdir())):
         raise GonadiaError(f"{out}: it is not an empty folder; choose another --out")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from gonadia.study.folder import replacing
 from gonadia.training.networks import Maps, UNet
 from gonadia.training.run import Run
 
@@ -45,7 +46,6 @@ def fit(
     network.to(device).to(memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02)
     checkpoint = run.checkpoints / f"{name}-seed{run.seed}-{steps}.pt"
-    run.checkpoints.mkdir(parents=True, exist_ok=True)
     done = 0
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=device)
@@ -78,6 +78,6 @@ def fit(
             print(f"{name} {step + 1}/{steps} {time.monotonic() - started:.0f} s: {means}", flush=True)
             history.clear()
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "done": step + 1}
-            torch.save(state, checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
+            with replacing(checkpoint) as scratch:
+                torch.save(state, scratch)
     network.eval()

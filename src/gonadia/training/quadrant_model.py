@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from gonadia.errors import GonadiaError, InputError, cause_of
+from gonadia.errors import GonadiaError, naming
 from gonadia.images.files import open_image
 from gonadia.models.card import Card, Source, Test
 from gonadia.models.folder import SHIPPED, load_model, write_model
@@ -17,12 +17,11 @@ from gonadia.parallel import core_count, ordered_map
 from gonadia.smear.photo import read_photo
 from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX, split_quadrants
 from gonadia.smear.stage import STAGES
+from gonadia.training.lab import CHECKPOINTS
 from gonadia.training.networks import export
 from gonadia.training.quadrant_networks import VGG_BACKBONE
 from gonadia.training.quadrant_training import QUADRANT_RECIPES, Trainer
 from gonadia.training.splits import validation_split
-
-CHECKPOINTS = "checkpoints"
 
 
 def train_quadrant_model(
@@ -43,7 +42,7 @@ def train_quadrant_model(
         )
     train, validation = split
     shipped = load_model("smear")
-    quadrants = list(ordered_map(_quadrants, labels.path, core_count()))
+    quadrants = list(ordered_map(read_quadrants, labels.path, core_count()))
 
     torch.manual_seed(seed)
     try:
@@ -86,12 +85,9 @@ def train_quadrant_model(
     return card
 
 
-def _quadrants(path: Path) -> np.ndarray:
-    try:
-        with open_image(path) as image:
-            return split_quadrants(read_photo(image).pixels)
-    except Exception as error:  # image decoders raise every kind
-        raise InputError(f"{path}: {cause_of(error)}") from error
+def read_quadrants(path: Path) -> np.ndarray:
+    with naming(path), open_image(path) as image:
+        return split_quadrants(read_photo(image).pixels)
 
 
 def _card(shipped: Card, recipe: str, command: str, images: int, met: bool, by_animal: bool) -> Card:

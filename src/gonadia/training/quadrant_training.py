@@ -11,6 +11,7 @@ import torch
 
 from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX
 from gonadia.smear.stage import STAGES
+from gonadia.study.folder import replacing
 from gonadia.training.loop import training_device, use_half
 from gonadia.training.quadrant_networks import CbrLargeT, QuadrantNet, Secreit
 
@@ -152,8 +153,8 @@ class Trainer:
                     flush=True,
                 )
                 state = epoch + 1, best_rank, best, learner.state_dict(), optimiser.state_dict()
-                torch.save(state, checkpoint.with_suffix(".part"))
-                checkpoint.with_suffix(".part").replace(checkpoint)
+                with replacing(checkpoint) as scratch:
+                    torch.save(state, scratch)
         learner.load_state_dict(best)
         return best_rank[0]
 
