@@ -15,6 +15,11 @@ CLOSE_UP_UM_PER_PX = 0.3
 CLOSE_UP_PX = 4000
 
 
+def overview(analysis: Analysis) -> Picture:
+    """The whole slide with nothing drawn on it, for the report to lay the reviewed stages over."""
+    return Picture(analysis.slide.contrast.display(analysis.slide.overview), "", {})
+
+
 def stage_map(analysis: Analysis, colours: dict[str, Colour], title: str) -> Picture:
     """The whole slide, with each tubule tinted by its stage. Excluded profiles have only a thin outline."""
     slide = analysis.slide

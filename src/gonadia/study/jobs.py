@@ -14,7 +14,7 @@ from gonadia.images.base import Image
 from gonadia.models.folder import Model
 from gonadia.report.colours import colours_for
 from gonadia.report.picture import Picture
-from gonadia.report.slide_overlays import cell_close_up, stage_map
+from gonadia.report.slide_overlays import cell_close_up, overview, stage_map
 from gonadia.report.smear_overlays import cell_overlay, heat_maps
 from gonadia.smear.analysis import analyse_smear
 from gonadia.smear.cells import CELL_TYPES
@@ -89,10 +89,11 @@ def testis_job(
             ),
             facts=_facts(image, analysis.slide.um_per_px)
             | {"nuclear_channel": analysis.slide.channels[0] if protocol.fluorescent else None}
-            | {"has_nuclei": analysis.slide.shows_nuclei, "notes": analysis.notes, "scheme": protocol.scheme},
+            | {"has_nuclei": analysis.slide.shows_nuclei, "notes": analysis.notes, "scheme": protocol.scheme}
+            | {"protocol": protocol.model_dump(), "plain_preview": True},
             calls=rows,
             cells=analysis.cells.assign(rays_um=outlines.to_pandas()),
-            preview=picture.preview(1400),
+            preview=overview(analysis).preview(1400),
             outputs=outputs,
         )
 

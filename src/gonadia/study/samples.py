@@ -24,8 +24,10 @@ class Samples:
     files_without_row: list[str]
 
 
-def read_samples(path: Path, sources: Sequence[Source]) -> Samples:
+def read_samples(path: Path | None, pattern: str | None, sources: Sequence[Source]) -> Samples:
     """Only the images of this call are matched: yesterday's `m1.jpg` must not take today's row."""
+    if path is None:
+        return Samples({}, [], [])
     sheet = read_sheet(path, ["file", "animal"])
     dates, matches = sheet.dates("date"), match_files(sheet, sources)
     spellings: dict[str, str] = {}

@@ -14,6 +14,7 @@ from gonadia.testis.multistage import split_by_stage
 from gonadia.testis.nuclei import Nuclei, find_nuclei, no_nuclei
 from gonadia.testis.protocol import Protocol
 from gonadia.testis.quality import Usual, judge_outline
+from gonadia.testis.retyping import types_in_stage
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.staging import TubuleCall, call_tubule
 from gonadia.testis.tubules import Tubule, find_tubules
@@ -78,26 +79,32 @@ def _parts(
 def _cell_table(
     nuclei: Nuclei, calls: list[TubuleCall], protocol: Protocol, um_per_px: float
 ) -> pd.DataFrame:
-    chosen, depth = [np.zeros(0, int)], [np.zeros(0)]
-    for call, own in zip(calls, nuclei.by_tubule(len(calls)), strict=True):
-        if len(own):
-            chosen.append(type_probabilities(own, protocol, call.stage).argmax(axis=1))
-            depth.append((own.depth_um / max(np.percentile(own.depth_um, 95), 20)).clip(max=1))
-    kinds, names = np.concatenate(chosen), np.array(protocol.types)
+    names, placed = np.array(protocol.types, object), type_probabilities(nuclei, protocol)
+    anytime = placed * [name not in protocol.only_in for name in protocol.types]
+    choices = pd.DataFrame(
+        {"placed_type": names[placed.argmax(axis=1)], "anytime_type": names[anytime.argmax(axis=1)]}
+    )
+    types, depth = np.empty(len(nuclei), object), np.empty(len(nuclei))
+    for number, rows in choices.groupby(nuclei.tubule).indices.items():
+        types[rows] = types_in_stage(choices.iloc[rows], calls[number].stage, protocol)
+        depth[rows] = nuclei.depth_um[rows] / max(np.percentile(nuclei.depth_um[rows], 95), 20)
+    kinds = pd.Index(names).get_indexer(types)
     table = {
         "cell": np.arange(len(kinds)) + 1,
         "tubule": nuclei.tubule + 1,
         "x_px": nuclei.xy_um[:, 0] / um_per_px,
         "y_px": nuclei.xy_um[:, 1] / um_per_px,
         "area_um2": nuclei.area_um2.astype(float),
-        "depth": np.concatenate(depth),
+        "depth": depth.clip(max=1),
         "depth_um": nuclei.depth_um,
         "type": pd.array(names[kinds], "string"),
         "raw_type": pd.array(names[nuclei.probabilities.argmax(axis=1)], "string"),
         "confidence": nuclei.probabilities[np.arange(len(kinds)), kinds].astype(float),
     }
-    return pd.DataFrame(table).round(
-        {"x_px": 2, "y_px": 2, "area_um2": 2, "depth": 3, "depth_um": 2, "confidence": 3}
+    return (
+        pd.DataFrame(table)
+        .join(choices.astype("string"))
+        .round({"x_px": 2, "y_px": 2, "area_um2": 2, "depth": 3, "depth_um": 2, "confidence": 3})
     )
 
 

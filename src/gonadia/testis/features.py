@@ -4,21 +4,19 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from gonadia.testis.nuclei import Nuclei
-from gonadia.testis.protocol import UNSTAGED, Protocol
+from gonadia.testis.protocol import Protocol
 
 BASAL_UM = 9
 
 
-def type_probabilities(nuclei: Nuclei, protocol: Protocol, stage: str = UNSTAGED) -> np.ndarray:
-    """The network's probabilities, less the types that a nucleus' place or its tubule's `stage` rules out."""
+def type_probabilities(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
+    """The network's probabilities, less the types that a nucleus' place rules out."""
     allowed = nuclei.depth_um[:, None] <= [protocol.within_um.get(name, np.inf) for name in protocol.types]
     allowed &= nuclei.depth_um[:, None] >= [protocol.beyond_um.get(name, 0) for name in protocol.types]
     large_enough = nuclei.area_um2[:, None] >= [
         protocol.basal_from_um2.get(name, 0) for name in protocol.types
     ]
     allowed &= large_enough | (nuclei.depth_um[:, None] > BASAL_UM)
-    if stage != UNSTAGED:
-        allowed &= [stage in protocol.only_in.get(name, [stage]) for name in protocol.types]
     return nuclei.probabilities * allowed
 
 

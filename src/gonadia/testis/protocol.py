@@ -33,6 +33,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     basal_from_um2: dict[str, float] = {}  # types that a smaller nucleus on the membrane cannot be
     without_signs: dict[str, str] = {}  # what a stage becomes when none of the types that mark it is found
     only_in: dict[str, list[str]]  # types that occur in these stages alone
+    counts_as: dict[str, dict[str, str]] = {}  # by stage, types that are counted as another
 
     @property
     def germ_types(self) -> list[str]:

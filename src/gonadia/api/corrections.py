@@ -1,0 +1,3 @@
+"""The commands that change calls."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Pictures of one stage with one cell type picked out."""
+
+__all__: list[str] = []

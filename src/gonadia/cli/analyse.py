@@ -1,0 +1,124 @@
+"""The commands that read images."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gonadia.cli.options import ModelFolder, Out, Workers
+from gonadia.cli.terminal import clean_errors, say
+
+commands = typer.Typer()
+
+MARKER = "NAME[=THRESHOLD]"
+Sheet = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="CSV or xlsx of file, animal, date and group.")
+]
+Pattern = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="The same from file names, as in '{date}_{animal}'.")
+]
+
+
+@commands.command()
+def smear(
+    images: Annotated[
+        list[Path], typer.Argument(help="Photographs of smears, or folders of them.", readable=False)
+    ],
+    out: Out,
+    sheet: Sheet = None,
+    pattern: Pattern = None,
+    stages: Annotated[int, typer.Option(metavar="3|4", help="4 adds metestrus.")] = 3,
+    model: ModelFolder = None,
+    workers: Workers = None,
+) -> None:
+    """Stage the estrous cycle from vaginal smears."""
+    from gonadia import api
+    from gonadia.cli.progress import showing_progress
+    from gonadia.cli.summary import finish
+
+    with clean_errors(), showing_progress() as progress:
+        outcome = api.smear(
+            images,
+            out,
+            sheet=sheet,
+            pattern=pattern,
+            stages=stages,
+            model=model,
+            workers=workers,
+            progress=progress,
+        )
+    finish(outcome)
+
+
+@commands.command()
+def testis(
+    slides: Annotated[
+        list[Path], typer.Argument(help="Slides or fields, or folders of them.", readable=False)
+    ],
+    protocol: Annotated[str, typer.Option(metavar="mouse-dapi|dog-he", help="Species and stain.")],
+    out: Out,
+    sheet: Sheet = None,
+    pattern: Pattern = None,
+    um_per_px: Annotated[
+        float | None, typer.Option(metavar="X", help="Pixel size; overrides the file's.")
+    ] = None,
+    nuclear_channel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="DAPI's name, or number from 1.")
+    ] = None,
+    marker: Annotated[
+        list[str] | None, typer.Option(metavar=MARKER, help="A nuclear antibody's channel.")
+    ] = None,
+    ring_marker: Annotated[
+        list[str] | None, typer.Option(metavar=MARKER, help="An acrosomal or cytoplasmic one's.")
+    ] = None,
+    model: ModelFolder = None,
+    workers: Workers = None,
+) -> None:
+    """Outline and stage seminiferous tubules, and type and count their nuclei."""
+    from gonadia import api
+    from gonadia.cli.progress import showing_progress
+    from gonadia.cli.summary import finish
+
+    with clean_errors(), showing_progress() as progress:
+        outcome = api.testis(
+            slides,
+            out,
+            protocol=protocol,
+            sheet=sheet,
+            pattern=pattern,
+            um_per_px=um_per_px,
+            nuclear_channel=nuclear_channel,
+            markers=marker or (),
+            ring_markers=ring_marker or (),
+            model=model,
+            workers=workers,
+            progress=progress,
+        )
+    finish(outcome)
+
+
+@commands.command()
+def info(
+    file: Annotated[Path, typer.Argument(help="An image or slide.", readable=False)],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Show an image's size, channels and pixel size."""
+    from gonadia import api
+
+    with clean_errors():
+        header = api.info(file)
+    facts = {
+        key: getattr(header, key)
+        for key in ("width", "height", "channels", "channel_names", "dtype", "um_per_px")
+    }
+    facts |= {"levels": len(header.downsamples), "scenes": header.scenes}
+    if as_json:
+        print(json.dumps(facts))
+        return
+    facts |= {
+        "channel_names": ", ".join(header.channel_names) or "none",
+        "um_per_px": header.um_per_px or "unknown",
+    }
+    for key, value in facts.items():
+        say(f"{key:<14}{value}")

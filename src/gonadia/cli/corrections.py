@@ -1,0 +1,5 @@
+"""The commands that change calls."""
+
+import typer
+
+commands = typer.Typer()

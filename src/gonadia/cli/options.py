@@ -1,0 +1,12 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Out = Annotated[Path, typer.Option(metavar="STUDY", help="Study folder to create or add to.")]
+ModelFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Model folder to use in place of the shipped one.")
+]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Cores to use.", show_default="all")]

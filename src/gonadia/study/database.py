@@ -1,0 +1,103 @@
+"""`study.db` as a database: its lock, its format, and rows as dicts.
+
+Format N is what the scripts in `schema/1` to `schema/N` build, so an older study is brought up to date by the
+same scripts that start a new one.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from gonadia.errors import GonadiaError
+
+FORMAT = 2
+APPLICATION_ID = int.from_bytes(b"gnda")
+WAIT_S = 3  # for another command to let go of the study
+_JSON_COLUMNS = {
+    *("settings", "card", "skipped", "facts", "outputs", "probabilities", "flags", "counts", "other"),
+    *("setting", "old", "new", "anchor"),
+}
+
+Row = dict[str, Any]
+
+
+class StudyInUse(GonadiaError):
+    """Another command holds the study's lock."""
+
+
+class Database:
+    """Locked against other connections until it is closed."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            self._connection = sqlite3.connect(path, timeout=WAIT_S, isolation_level=None)
+            try:
+                self._lock_and_upgrade(path)
+            except BaseException:
+                self.close()
+                raise
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise StudyInUse(f"{path}: another command is using this study") from error
+            raise GonadiaError(f"{path}: {error}") from error
+
+    def _lock_and_upgrade(self, path: Path) -> None:
+        self._connection.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE; COMMIT")
+        is_new = not self.execute("SELECT 1 FROM sqlite_master").fetchone()
+        if not is_new and self.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise GonadiaError(f"{path}: this database is not a gonadia study")
+        version = 0 if is_new else self.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT:
+            raise GonadiaError(f"{path}: study format {version} needs a newer gonadia")
+        scripts = [
+            script.read_text(encoding="utf-8")
+            for step in range(version + 1, FORMAT + 1)
+            for script in sorted((files("gonadia.study") / "schema" / str(step)).iterdir(), key=str)
+        ]
+        if scripts:
+            marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
+            self._connection.executescript("\n".join(["BEGIN;", *scripts, marks, "; COMMIT"]))
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All of the block's changes are stored, or none. An inner block joins the outer one."""
+        if self._connection.in_transaction:
+            yield
+            return
+        with self._connection:
+            self.execute("BEGIN")
+            yield
+
+    def execute(self, statement: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
+        return self._connection.execute(statement, parameters)
+
+    def put(self, table: str, row: Row) -> int:
+        """Insert `row`, in place of one with the same key, and return its row id."""
+        values = [
+            json.dumps(value) if key in _JSON_COLUMNS else os.fsencode(value) if key == "path" else value
+            for key, value in row.items()
+        ]
+        columns, places = ", ".join(f'"{key}"' for key in row), ", ".join("?" * len(row))
+        return (
+            self.execute(f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({places})", values).lastrowid
+            or 0
+        )
+
+    def get(self, query: str, *parameters: object) -> list[Row]:
+        cursor = self.execute(query, parameters)
+        keys = [column[0] for column in cursor.description]
+        return [{key: _decoded(key, value) for key, value in zip(keys, row, strict=True)} for row in cursor]
+
+
+def _decoded(column: str, value: Any) -> Any:
+    if column in _JSON_COLUMNS:
+        return json.loads(value)
+    return Path(os.fsdecode(value)) if column == "path" else value

@@ -1,0 +1,23 @@
+"""What a tubule's stage does to the types of its nuclei. No network runs here, so a review can redo it."""
+
+import numpy as np
+import pandas as pd
+
+from gonadia.testis.protocol import UNSTAGED, Protocol
+
+
+def types_in_stage(cells: pd.DataFrame, stage: str, protocol: Protocol) -> np.ndarray:
+    """The type of each of `cells`, rows of a study's cell table, if their tubule is at `stage`.
+
+    `placed_type` is the best type that a nucleus' place allows, and `anytime_type` the best of those that
+    no stage rules out. Cells stored in format 1 have neither, and keep their type.
+    """
+    if "placed_type" not in cells:
+        return cells["type"].to_numpy(object)
+    types = cells.placed_type.to_numpy(object)
+    if stage == UNSTAGED:
+        return types
+    ruled_out = [name for name, stages in protocol.only_in.items() if stage not in stages]
+    types = np.where(np.isin(types, ruled_out), cells.anytime_type.to_numpy(object), types)
+    renamed = protocol.counts_as.get(stage, {})
+    return np.array([renamed.get(name, name) for name in types], object)
