@@ -12,6 +12,10 @@ class InputError(GonadiaError):
     """One input cannot be analysed. The message gives the cause; the batch adds the file's name."""
 
 
+class OutputError(GonadiaError):
+    """The results could not all be computed or written. What was finished is kept."""
+
+
 def cause_of(error: Exception) -> str:
     """Say in one line why a file could not be analysed."""
     if isinstance(error, InputError):

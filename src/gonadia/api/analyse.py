@@ -16,13 +16,14 @@ from gonadia.study.batch import Progress, run_batch
 from gonadia.study.discovery import Found, discover
 from gonadia.study.jobs import smear_job, testis_job
 from gonadia.study.markers import apply_markers, located
+from gonadia.study.relink import Relinked, relink_images
 from gonadia.study.samples import read_samples
-from gonadia.study.store import Study
+from gonadia.study.store import Study, open_study
 from gonadia.testis.markers import parse_markers
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.slide import Tiling
 
-__all__ = ["info", "smear", "testis"]
+__all__ = ["info", "relink", "smear", "testis"]
 
 UM_PER_PX_RANGE = (0.01, 20)
 
@@ -105,6 +106,12 @@ def info(file: PathLike) -> ImageInfo:
     """Read an image's header. Raises `InputError` when that fails."""
     with naming(file), open_image(Path(file)) as image:
         return image.info
+
+
+def relink(study: PathLike, folder: PathLike) -> Relinked:
+    """Find the study's images under `folder`, by their content."""
+    with open_study(Path(study)) as opened:
+        return relink_images(opened, Path(folder))
 
 
 def _find(given: PathLike | Iterable[PathLike]) -> Found:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from gonadia.cli.options import ModelFolder, Out, Workers
-from gonadia.cli.terminal import clean_errors, say
+from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
 
 commands = typer.Typer()
 
@@ -122,3 +122,20 @@ def info(
     }
     for key, value in facts.items():
         say(f"{key:<14}{value}")
+
+
+@commands.command()
+def relink(
+    study: Annotated[Path, typer.Argument(help="A study folder.")],
+    folder: Annotated[Path, typer.Argument(help="Where its images are now.")],
+) -> None:
+    """Find a study's images again after they were moved or renamed."""
+    from gonadia import api
+
+    with clean_errors():
+        outcome = api.relink(study, folder)
+    say(f"{len(outcome.relinked)} relinked, {len(outcome.missing)} missing.")
+    for file in outcome.missing:
+        say(f"error: {file}: no image in {folder} has its content", error=True)
+    if outcome.missing:
+        raise typer.Exit(SOME_FAILED)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import typer
 
-from gonadia.errors import GonadiaError, InputError
+from gonadia.errors import GonadiaError, InputError, OutputError
 
 SOME_FAILED, WRONG_CALL = 1, 2
 
@@ -27,7 +27,9 @@ def clean_errors() -> Iterator[None]:
         yield
     except GonadiaError as error:
         say(f"error: {error}", error=True)
-        raise typer.Exit(SOME_FAILED if isinstance(error, InputError) else WRONG_CALL) from error
+        raise typer.Exit(
+            SOME_FAILED if isinstance(error, InputError | OutputError) else WRONG_CALL
+        ) from error
     except BrokenPipeError:
         raise
     except (OSError, sqlite3.Error) as error:

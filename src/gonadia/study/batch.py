@@ -15,7 +15,7 @@ from gonadia.images.files import open_image
 from gonadia.models.card import Card
 from gonadia.parallel import ordered_map
 from gonadia.study.discovery import SIDE_FILE, Found, Source, content_hash, output_name
-from gonadia.study.folder import OVERLAYS, QUPATH, replacing
+from gonadia.study.folder import OVERLAYS, QUPATH
 from gonadia.study.store import CallTable, Input, Row, Study
 
 
@@ -151,10 +151,8 @@ def _stems_on_disk(folder: Path) -> set[str]:
 def _store(study: Study, job: Job, entry: Input, result: Result, earlier: Input | None) -> None:
     """Old files go first and new ones come last, so after a crash a missing file marks the work to redo."""
     for output in earlier.outputs if earlier else []:
-        path = study.folder / output
-        if path.parent in (study.folder / OVERLAYS, study.folder / QUPATH):
-            path.unlink(missing_ok=True)
+        study.outputs.remove(output)
     study.save(entry, job.table, result.calls, result.cells, result.preview)
     for output, write in zip(entry.outputs, result.outputs.values(), strict=True):
-        with replacing(study.folder / output) as scratch:
+        with study.writing(output) as scratch:
             write(scratch)

@@ -115,3 +115,9 @@ def content_hash(path: Path) -> str:
         with part.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()
+
+
+def has_content(path: Path, sha256: str) -> bool:
+    with suppress(OSError):
+        return content_hash(path) == sha256
+    return False

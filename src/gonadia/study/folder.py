@@ -9,6 +9,7 @@ from gonadia.errors import GonadiaError
 DATABASE, REPORT = "study.db", "report.html"
 TABLES, FIGURES, OVERLAYS, QUPATH = "tables", "figures", "overlays", "qupath"
 OUTPUTS = (TABLES, FIGURES, OVERLAYS, QUPATH, REPORT)
+EDITED = "edited"  # outputs that somebody had changed when they were written anew
 
 
 def claim(folder: Path) -> None:
@@ -28,12 +29,20 @@ def claim(folder: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` once the block has finished."""
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """Yield a hidden path in the folder of `path`, and remove whatever is left there."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.part")
+    scratch.unlink(missing_ok=True)
     try:
         yield scratch
-        scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` once the block has finished."""
+    with scratch_beside(path) as scratch:
+        yield scratch
+        scratch.replace(path)

@@ -15,8 +15,9 @@ from gonadia import __version__
 from gonadia.errors import GonadiaError
 from gonadia.models.card import Card
 from gonadia.study.database import Database, Row
-from gonadia.study.discovery import Source
-from gonadia.study.folder import DATABASE, claim, replacing
+from gonadia.study.discovery import Source, has_content
+from gonadia.study.folder import DATABASE, claim
+from gonadia.study.outputs import Outputs
 from gonadia.study.samples import Sample
 from gonadia.testis.markers import Marker
 from gonadia.testis.protocol import Protocol, load_protocol
@@ -58,6 +59,27 @@ class Study:
         claim(folder)
         self.folder = folder
         self.db = Database(folder / DATABASE)
+        self.outputs = Outputs(folder, self.db)
+        try:
+            self._follow_move()
+        except BaseException:
+            self.db.close()
+            raise
+
+    def _follow_move(self) -> None:
+        """Images that have moved along with the study lie where they did, as seen from it."""
+        here = Path(os.path.abspath(self.folder))  # noqa: PTH100 - as the inputs' paths are
+        before = Path(self.setting("folder", here))
+        moves = {}
+        for entry in self.inputs() if before != here else []:
+            if entry.path.anchor == before.anchor and not entry.path.exists():
+                path = Path(os.path.normpath(here / os.path.relpath(entry.path, before)))
+                if path.exists() and has_content(path, entry.sha256):
+                    moves[entry.id] = path
+        if self.setting("folder") != str(here):
+            with self.db.transaction():
+                self.move_inputs(moves)
+                self.set_setting("folder", str(here))
 
     def __enter__(self) -> Self:
         return self
@@ -67,7 +89,7 @@ class Study:
 
     def writing(self, output: str) -> AbstractContextManager[Path]:
         """Yield a scratch path that becomes `output`, a path within the study folder."""
-        return replacing(self.folder / output)
+        return self.outputs.writing(output)
 
     def begin_run(self, job: str, settings: Row, card: Card, skipped: list[str]) -> int:
         """Record a run, and forget the failures of files that have since been removed."""
@@ -97,6 +119,14 @@ class Study:
         with self.db.transaction():
             self.db.execute("UPDATE inputs SET path = ? WHERE id = ?", (os.fsencode(path), entry.id))
             self._forget_failure(entry.job, path, entry.scene)
+
+    def move_inputs(self, paths: Mapping[int, Path]) -> list[int]:
+        """Give inputs new paths, by id. Returns those that moved: none takes the path of another."""
+        statement = "UPDATE OR IGNORE inputs SET path = ? WHERE id = ?"
+        with self.db.transaction():
+            return [
+                n for n, path in paths.items() if self.db.execute(statement, (os.fsencode(path), n)).rowcount
+            ]
 
     def fail(self, job: str, source: Source, cause: str) -> None:
         with self.db.transaction():
