@@ -25,6 +25,9 @@ class Look(BaseModel, frozen=True, extra="forbid"):
     rough: float = 0.035  # departure of the outline from an ellipse
     taper: float = 0  # how pointed one end is
     lie: Literal["any", "flat", "radial"] = "any"  # long axis against the basement membrane
+    body_um: float = 0  # width of the cell, where it is round
+    acrosome_um: float = 0  # width of the vesicle that H&E leaves unstained
+    sheds: float = 0  # residual bodies per nucleus
 
 
 class Layer(BaseModel, frozen=True, extra="forbid"):

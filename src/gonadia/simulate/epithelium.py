@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from shapely import Polygon
+from shapely import Geometry, Polygon, contains_xy
 
 from gonadia.simulate.anatomy import Anatomy, Layer, Look
 from gonadia.simulate.noise import blur, smooth_noise
@@ -25,9 +25,13 @@ class Epithelium:
 
 
 def grow_epithelium(
-    rng: np.random.Generator, anatomy: Anatomy, outline: Polygon, stage: str, losses: Mapping[str, float]
+    rng: np.random.Generator,
+    anatomy: Anatomy,
+    outline: Polygon,
+    parts: Mapping[str, Geometry],
+    losses: Mapping[str, float],
 ) -> Epithelium:
-    """Populate `outline` at `stage`. `losses` gives the share of each cell type that is missing."""
+    """Populate the `parts` of `outline`, each at its stage. `losses` is the missing share of each type."""
     origin = np.floor(outline.bounds[:2]).astype(int) - 3
     width, height = np.ceil(outline.bounds[2:]).astype(int) - origin + 3
     mask = np.zeros((height, width), np.uint8)
@@ -35,10 +39,17 @@ def grow_epithelium(
         mask, [((np.array(outline.exterior.coords) - origin - 0.5) * 16).astype(np.int32)], 1, shift=4
     )
     distance = cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    variants = anatomy.stages[stage]
-    layers = variants[rng.integers(len(variants))]
+    columns, rows = np.arange(width) + origin[0], np.arange(height)[:, None] + origin[1]
+    layers = []
+    for stage, part in parts.items():
+        region = contains_xy(part, columns, rows) if len(parts) > 1 else mask > 0
+        variants = anatomy.stages[stage]
+        layers += [
+            (layer, region, part.area / outline.area) for layer in variants[rng.integers(len(variants))]
+        ]
     lost = np.average(
-        [losses.get(anatomy.looks[x.look].type, 0) for x in layers], weights=[x.per_100um for x in layers]
+        [losses.get(anatomy.looks[x.look].type, 0) for x, _, _ in layers],
+        weights=[x.per_100um for x, _, _ in layers],
     )
     thickness = min(
         rng.uniform(*anatomy.height_um) * (1 - 0.5 * lost), distance.max() * rng.uniform(0.72, 1.1)
@@ -50,17 +61,17 @@ def grow_epithelium(
     taken = np.zeros_like(mask)
     richness = outline.length / 100 * rng.uniform(0.8, 1.3) * min(1, distance.max() / 75)
     nuclei: list[Placed] = []
-    for layer in layers:
+    for layer, region, share in layers:
         look = anatomy.looks[layer.look]
         count = rng.poisson(
-            layer.per_100um * richness * rng.lognormal(0, 0.18) * (1 - losses.get(look.type, 0))
+            layer.per_100um * share * richness * rng.lognormal(0, 0.18) * (1 - losses.get(look.type, 0))
         )
         radius = look.size_um[1] / 2
         if layer.depth is None:
             band = (distance > radius + 0.3) & (distance < radius + 2.6)
         else:
             band = (depth > layer.depth[0]) & (depth < layer.depth[1]) & (distance > radius + 0.5)
-        for x, y, angle in _scatter(rng, layer, look, count, band, taken, inward):
+        for x, y, angle in _scatter(rng, layer, look, count, band & region, taken, inward):
             nuclei.append(
                 (layer.look, x + origin[0] + 0.5, y + origin[1] + 0.5, angle, rng.lognormal(0, 0.06))
             )

@@ -1,6 +1,6 @@
 """A testis section with known truth, before any stain is applied."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -10,6 +10,7 @@ import shapely
 from shapely import Polygon
 
 from gonadia.simulate.anatomy import Anatomy, load_anatomy
+from gonadia.simulate.ducts import Kind, grow_ducts
 from gonadia.simulate.epithelium import Placed, grow_epithelium
 from gonadia.simulate.noise import add_patch, blur, smooth_noise
 from gonadia.simulate.packing import pack_tubules
@@ -18,8 +19,9 @@ from gonadia.simulate.packing import pack_tubules
 @dataclass(frozen=True)
 class SimulatedTubule:
     outline: Polygon  # um; may run past the frame
-    stage: str
+    stage: str  # of its largest part
     losses: Mapping[str, float]
+    parts: Mapping[str, shapely.Geometry]  # by stage
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Section:
     distance_um: np.ndarray  # from the nearest basement membrane, negative outside tubules
     depth: np.ndarray  # 0 at the membrane and outside, 1 at the lumen
     stroma: np.ndarray  # 0 to 1: interstitial tissue and capsule
+    lining: np.ndarray  # 0 to 1: the epithelium of ducts that are no tubules
+    blood: np.ndarray
 
 
 def simulate_section(
@@ -42,17 +46,21 @@ def simulate_section(
     *,
     stages: Sequence[str] | None = None,
     losses: Mapping[str, float] | None = None,
+    losses_in: Collection[str] | None = None,
     damaged_share: float = 0,
+    multistage_share: float = 0,
     capsule: bool = False,
     lifted_um: float = 0,
     missing_share: float = 0,
+    ducts: Kind | None = None,
 ) -> Section:
     """Lay out a section of `species` ("mouse" or "dog").
 
-    Tubules take their stage from `stages` (default: all). Every tubule has `losses`, a share per cell type,
-    and `damaged_share` of them a random loss instead. `capsule` puts the organ's edge in the frame,
-    and it comes away from the tubules by up to `lifted_um`.
-    `missing_share` of the tubules are left out.
+    Tubules take their stage from `stages` (default: all). Those at the stages `losses_in` (default: all)
+    have `losses`, a share per cell type, and `damaged_share` of all have a random loss instead.
+    `multistage_share` of the long ones pass into the next stage.
+    `capsule` puts the organ's edge in the frame, and it comes away from the tubules by up to `lifted_um`.
+    `missing_share` of the tubules are left out, and `ducts` take their place.
     """
     rng = np.random.default_rng(seed)
     anatomy = load_anatomy(species)
@@ -67,19 +75,32 @@ def simulate_section(
     distance, depth = np.zeros((2, height, width), np.float32)
     tubules: list[SimulatedTubule] = []
     rows: list[tuple] = []
+    left_out = []
     for outline in pack_tubules(rng, anatomy, tissue, size_um, gap_um):
         if rng.random() < missing_share:
+            left_out.append(outline)
             continue
         stage = str(rng.choice(list(stages or anatomy.stages)))
         lost = random_losses(rng, anatomy) if rng.random() < damaged_share else dict(losses or {})
-        grown = grow_epithelium(rng, anatomy, outline, stage, lost)
+        if losses_in is not None and stage not in losses_in and lost == losses:
+            lost = {}
+        parts = {stage: outline}
+        if multistage_share and rng.random() < multistage_share:
+            parts = _two_stages(rng, anatomy, outline, stage)
+        grown = grow_epithelium(rng, anatomy, outline, parts, lost)
         add_patch(distance, grown.distance_um, *grown.origin_um)
         add_patch(depth, grown.depth, *grown.origin_um)
         rows += [(*nucleus, len(tubules)) for nucleus in grown.nuclei]
-        tubules.append(SimulatedTubule(outline, stage, lost))
+        tubules.append(SimulatedTubule(outline, stage, lost, parts))
     outside = cv2.distanceTransform((distance == 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     distance = blur(distance - np.minimum(outside, 500), 1)
     stroma, between = _interstitium(rng, tissue, distance, lifted_um)
+    lining, blood = np.zeros((2, height, width), np.float32)
+    if ducts and left_out:
+        grown_ducts = grow_ducts(rng, ducts, left_out, distance.shape)
+        stroma = np.maximum(stroma * (1 - grown_ducts.hollow), 1.15 * grown_ducts.coat * (distance < 0))
+        between = [n for n in between if grown_ducts.hollow[int(n[2]), int(n[1])] < 0.5] + grown_ducts.nuclei
+        lining, blood = grown_ducts.lining, grown_ducts.blood
     rows += [(*nucleus, -1) for nucleus in between]
 
     nuclei = pd.DataFrame(rows, columns=["look", "x_um", "y_um", "angle", "size", "tubule"])
@@ -92,7 +113,22 @@ def simulate_section(
     nuclei["size"] *= np.where(cap, rng.uniform(0.7, 0.95, len(cap)), 1) * rng.lognormal(0, 0.05)
     nuclei["gain"] = np.where(cap, rng.uniform(0.4, 0.75, len(cap)), 1) * rng.lognormal(0, 0.14, len(cap))
     nuclei["focus"] = np.digitize(rng.random(len(cap)) + 0.35 * cap + rng.uniform(-0.15, 0.15), [0.62, 1.0])
-    return Section(anatomy, tubules, nuclei, distance, depth, stroma)
+    return Section(anatomy, tubules, nuclei, distance, depth, stroma, lining, blood)
+
+
+def _two_stages(
+    rng: np.random.Generator, anatomy: Anatomy, outline: Polygon, stage: str
+) -> dict[str, shapely.Geometry]:
+    """Give one end of a long profile the next stage of the cycle."""
+    corners = shapely.get_coordinates(outline.minimum_rotated_rectangle)
+    across, along = sorted(np.diff(corners[:3], axis=0), key=np.linalg.norm)
+    if np.linalg.norm(along) < 2 * anatomy.diameter_um[1]:
+        return {stage: outline}
+    cut = corners[:4].mean(axis=0) + along * rng.uniform(0.02, 0.2)
+    end = Polygon([cut - across, cut + across, cut + across + along, cut - across + along])
+    cycle = list(anatomy.stages)
+    following = cycle[(cycle.index(stage) + 1) % len(cycle)]
+    return {stage: outline.difference(end), following: outline.intersection(end)}
 
 
 def random_losses(rng: np.random.Generator, anatomy: Anatomy) -> dict[str, float]:
