@@ -52,6 +52,7 @@ def analyse_slide(
     ]
     if tubules and slide.shows_nuclei:
         nuclei = find_nuclei(slide, tubules, model.networks["nuclei"], scales["nuclei"], tiling)
+        nuclei = nuclei[nuclei.area_um2 >= protocol.min_area_um2]
         usual, parts = Usual.of(tubules, nuclei), _parts(tubules, nuclei, protocol, model.classifier)
         profiles, tubules = [profile for profile, _, _ in parts], [tubule for _, tubule, _ in parts]
         calls = [call_tubule(tubule, own, protocol, model.classifier, usual) for _, tubule, own in parts]

@@ -17,7 +17,13 @@ def type_probabilities(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
         protocol.basal_from_um2.get(name, 0) for name in protocol.types
     ]
     allowed &= large_enough | (nuclei.depth_um[:, None] > BASAL_UM)
-    return nuclei.probabilities * allowed
+    probabilities = nuclei.probabilities * allowed
+    for pair in protocol.alike:
+        both = [protocol.types.index(name) for name in pair]
+        probabilities[:, both] += (nuclei.probabilities[:, both] * ~allowed[:, both])[:, ::-1] * allowed[
+            :, both
+        ]
+    return probabilities
 
 
 def tubule_features(nuclei: Nuclei, protocol: Protocol) -> dict[str, float]:

@@ -30,10 +30,14 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     stages: dict[str, list[str]]  # in cycle order, each with the types that it must hold
     within_um: dict[str, float]  # types that lie no farther than this from the membrane
     beyond_um: dict[str, float] = {}  # and those that lie no nearer than this
+    alike: list[tuple[str, str]] = []  # where its place rules out one of a pair, a nucleus is the other
+    min_area_um2: float = 0  # what is smaller is a speck, and no nucleus
     basal_from_um2: dict[str, float] = {}  # types that a smaller nucleus on the membrane cannot be
     without_signs: dict[str, str] = {}  # what a stage becomes when none of the types that mark it is found
     only_in: dict[str, list[str]]  # types that occur in these stages alone
     counts_as: dict[str, dict[str, str]] = {}  # by stage, types that are counted as another
+    hard_to_tell: list[tuple[str, str]] = []  # pairs of stages that only the spermatid heads tell apart
+    gallery: tuple[str, str] | None = None  # the stage and cell type that every report pictures
 
     @property
     def germ_types(self) -> list[str]:

@@ -17,7 +17,8 @@ def types_in_stage(cells: pd.DataFrame, stage: str, protocol: Protocol) -> np.nd
     types = cells.placed_type.to_numpy(object)
     if stage == UNSTAGED:
         return types
-    ruled_out = [name for name, stages in protocol.only_in.items() if stage not in stages]
-    types = np.where(np.isin(types, ruled_out), cells.anytime_type.to_numpy(object), types)
     renamed = protocol.counts_as.get(stage, {})
-    return np.array([renamed.get(name, name) for name in types], object)
+    types = np.array([renamed.get(name, name) for name in types], object)
+    ruled_out = [name for name, stages in protocol.only_in.items() if stage not in stages]
+    spare = [renamed.get(name, name) for name in cells.anytime_type]
+    return np.where(np.isin(types, ruled_out), np.array(spare, object), types)

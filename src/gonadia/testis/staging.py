@@ -15,6 +15,8 @@ from gonadia.testis.tubules import Tubule
 MIN_GERM_CELLS = 30
 CLOSE_CALL = 0.7
 MIN_WITHOUT_SPERMATIDS = 0.5  # probability that the spermatocytes alone must give a stage
+RIVAL_FROM = 0.15  # probability from which the other of two look-alike stages cannot be ruled out
+MIN_HEADS = 10
 PRESENT_FROM = 0.04  # share of the germ cells; fewer may all be mistyped
 
 
@@ -61,6 +63,10 @@ def call_tubule(
     if arrested and probabilities[stage] < MIN_WITHOUT_SPERMATIDS:
         return replace(call, flags=flags)
     flags += ["close-call"] * (probabilities[stage] < CLOSE_CALL)
+    for pair in (pair for pair in protocol.hard_to_tell if stage in pair):
+        rival = min(probabilities[name] for name in pair)
+        if rival >= RIVAL_FROM or counts[protocol.heads] < MIN_HEADS:
+            flags.append("-or-".join(pair))
     signs = [name for name, stages in protocol.only_in.items() if stages == [stage]]
     if stage in protocol.without_signs and not any(counts[name] for name in signs):
         overruled, stage = stage, protocol.without_signs[stage]
