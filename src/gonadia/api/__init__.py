@@ -5,6 +5,6 @@ Each raises `GonadiaError` when the call cannot go ahead. A bad input raises not
 
 from gonadia.api.analyse import *  # noqa: F403
 from gonadia.api.corrections import *  # noqa: F403
-from gonadia.api.gallery import *  # noqa: F403
+from gonadia.api.galleries import *  # noqa: F403
 from gonadia.api.learning import *  # noqa: F403
 from gonadia.api.results import *  # noqa: F403

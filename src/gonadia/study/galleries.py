@@ -16,7 +16,7 @@ Subject = tuple[str, str]  # a stage and a cell type
 
 
 def galleries(study: Study, entry: Input) -> list[Row]:
-    """The `caption` and `preview` of each gallery, redrawn if the calls have changed and the image is at hand."""
+    """Each gallery's `caption` and `preview`. One is redrawn when the calls change, given the image."""
     rows = []
     for subject in _subjects(study, entry):
         query = "SELECT * FROM galleries WHERE input = ? AND stage = ? AND type = ? AND revision = ?"

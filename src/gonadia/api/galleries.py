@@ -20,7 +20,7 @@ class Galleries:
 
 
 def gallery(study: PathLike, *, stage: str, cell_type: str) -> Galleries:
-    """Picture tubules at `stage` on every slide, with their `cell_type` picked out, and add that to the report."""
+    """Picture every slide's tubules at `stage`, with `cell_type` picked out, in files and the report."""
     with open_study(Path(study)) as opened:
         slides = [entry for entry in opened.inputs() if entry.job != "smear" and entry.facts["has_nuclei"]]
         if not slides:
