@@ -1,10 +1,12 @@
 """The card that says what a model is, what it learned from and what it was tested on."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel
 
-FORMAT = 1
+FORMAT = 2
+DIGEST_LENGTH = 16
 
 
 class Source(BaseModel):
@@ -38,3 +40,11 @@ class Card(BaseModel):
     tests: list[Test] = []
     caution: str = ""  # shown at the top of every report
     limits: list[str]
+    training_images: list[str] = []  # the start of each file's SHA-256, so that none passes for a test
+
+    def was_trained_on(self, sha256: str) -> bool:
+        return sha256[:DIGEST_LENGTH] in self.training_images
+
+    def adding_images(self, sha256s: Iterable[str]) -> "Card":
+        digests = {*self.training_images, *(digest[:DIGEST_LENGTH] for digest in sha256s)}
+        return self.model_copy(update={"training_images": sorted(digests)})

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from gonadia.errors import GonadiaError
 from gonadia.models.card import FORMAT, Card
-from gonadia.models.classifier import StageClassifier
+from gonadia.models.classifier import SmearTuning, StageClassifier
 from gonadia.models.network import Network
 
 SHIPPED = Path(__file__).parent / "shipped"
-CARD, STAGE = "card.json", "stage.json"
+CARD, STAGE, TUNING, PROTOCOL = "card.json", "stage.json", "tuning.json", "protocol.json"
 NETWORKS = {"smear": ["cells"], "testis": ["tubules", "nuclei"]}
 OPTIONAL_NETWORKS = ["quadrants"]  # stages a smear in place of the classifier
 
@@ -25,47 +25,77 @@ class Model:
     card: Card
     networks: dict[str, Network]
     classifier: StageClassifier
+    files: dict[str, bytes]  # of its folder, but for the card
+    tuning: SmearTuning | None = None
+
+
+def read_card(folder: Path) -> Card:
+    with blaming(folder / CARD):
+        fields = json.loads((folder / CARD).read_bytes())
+        if fields["format"] > FORMAT:
+            raise GonadiaError(f"{folder / CARD}: model format {fields['format']} needs a newer gonadia")
+        return Card.model_validate(fields)
 
 
 def load_model(job: str, folder: Path | None = None, threads: int = 1) -> Model:
     """Load the model for `job` ("smear" or a testis protocol) from `folder`, or else the shipped one."""
     folder = folder or SHIPPED / job
-    with _blaming(folder / CARD):
-        fields = json.loads((folder / CARD).read_bytes())
-        if fields["format"] > FORMAT:
-            raise GonadiaError(f"{folder / CARD}: model format {fields['format']} needs a newer gonadia")
-        card = Card.model_validate(fields)
+    card = read_card(folder)
     if (card.protocol or card.task) != job:
         raise GonadiaError(f"{folder}: this model is for {card.protocol or card.task}, not {job}")
+    optional = [*(f"{name}.onnx" for name in OPTIONAL_NETWORKS), TUNING, PROTOCOL]
+    files = {}
+    for name in [*(f"{n}.onnx" for n in NETWORKS[card.task]), STAGE, *filter(card.sha256.get, optional)]:
+        with blaming(folder / name):
+            files[name] = (folder / name).read_bytes()
+            if hashlib.sha256(files[name]).hexdigest() != card.sha256.get(name):
+                raise ValueError("its checksum differs from the card's")
+    return build_model(card, files, threads, folder)
 
-    def verified(name: str) -> bytes:
-        content = (folder / name).read_bytes()
-        if hashlib.sha256(content).hexdigest() != card.sha256.get(name):
-            raise ValueError("its checksum differs from the card's")
-        return content
 
+def build_model(card: Card, files: dict[str, bytes], threads: int = 1, folder: Path = Path()) -> Model:
+    """The model that a folder of these `files` would hold. Its card gets their checksums."""
     networks = {}
-    for name in NETWORKS[card.task] + [n for n in OPTIONAL_NETWORKS if f"{n}.onnx" in card.sha256]:
-        with _blaming(folder / f"{name}.onnx"):
-            networks[name] = Network(verified(f"{name}.onnx"), threads)
-    with _blaming(folder / STAGE):
-        return Model(card, networks, StageClassifier.model_validate_json(verified(STAGE)))
+    for name in files:
+        if name.endswith(".onnx"):
+            with blaming(folder / name):
+                networks[name.removesuffix(".onnx")] = Network(files[name], threads)
+    with blaming(folder / STAGE):
+        classifier = StageClassifier.model_validate_json(files[STAGE])
+    with blaming(folder / TUNING):
+        tuning = SmearTuning.model_validate_json(files[TUNING]) if TUNING in files else None
+    return Model(_with_checksums(card, files), networks, classifier, files, tuning)
+
+
+def as_json(part: BaseModel) -> bytes:
+    return part.model_dump_json(indent=1).encode() + b"\n"
 
 
 def write_model(folder: Path, card: Card, classifier: StageClassifier) -> None:
     """Complete a folder that already holds its networks."""
-    (folder / STAGE).write_text(classifier.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    names = [*sorted(path.name for path in folder.glob("*.onnx")), STAGE]
-    checksums = {name: hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in names}
-    write_card(folder, card.model_copy(update={"sha256": checksums}))
+    networks = {path.name: path.read_bytes() for path in folder.glob("*.onnx")}
+    (folder / STAGE).write_bytes(as_json(classifier))
+    write_card(folder, _with_checksums(card, networks | {STAGE: as_json(classifier)}))
+
+
+def save_model(folder: Path, card: Card, files: dict[str, bytes]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    write_card(folder, _with_checksums(card, files))
 
 
 def write_card(folder: Path, card: Card) -> None:
-    (folder / CARD).write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    (folder / CARD).write_bytes(as_json(card))
+
+
+def _with_checksums(card: Card, files: dict[str, bytes]) -> Card:
+    checksums = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
+    return card.model_copy(update={"sha256": checksums})
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except GonadiaError:

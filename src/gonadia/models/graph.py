@@ -1,0 +1,64 @@
+"""Edit the layer of an ONNX network that gives each object its kind. It is linear, so it can be refitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+NEVER = -20.0  # the bias of a kind that the network has yet to learn
+
+
+@dataclass(frozen=True)
+class Head:
+    """Scores are `features @ weights + bias`, where `features` is the network's last hidden layer."""
+
+    weights: np.ndarray  # (features, kinds)
+    bias: np.ndarray
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        return features[:, : len(self.weights)].astype(np.float32) @ self.weights + self.bias
+
+    def for_kinds(self, old: list[str], new: list[str]) -> "Head":
+        weights = np.column_stack([self.weights, self.weights.mean(axis=1)])
+        rows = [old.index(name) if name in old else -1 for name in new]
+        return Head(weights[:, rows], np.append(self.bias, NEVER)[rows])
+
+
+def read_head(network: bytes) -> Head:
+    weights, bias = map(numpy_helper.to_array, _head_tensors(onnx.load_from_string(network)))
+    return Head(weights[:, :, 0, 0].T, bias)
+
+
+def with_head(network: bytes, head: Head) -> bytes:
+    model = onnx.load_from_string(network)
+    for tensor, values in zip(
+        _head_tensors(model), (head.weights.T[..., None, None], head.bias), strict=True
+    ):
+        tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float32), tensor.name))
+    (output,) = (output for output in model.graph.output if output.name == "kind")
+    output.type.tensor_type.shape.dim[1].dim_value = len(head.bias)
+    return model.SerializeToString()
+
+
+def with_features(network: bytes, given: bool = True) -> bytes:
+    """`network`, giving out its last hidden layer as the map `features`; or else not, which is faster."""
+    model = onnx.load_from_string(network)
+    graph = model.graph
+    if given == (graph.output[-1].name == "features"):
+        return network
+    if given:
+        graph.node.append(helper.make_node("Identity", _head_node(model).input[:1], ["features"]))
+        graph.output.append(helper.make_tensor_value_info("features", onnx.TensorProto.FLOAT, [None] * 4))
+    else:
+        del graph.node[-1], graph.output[-1]
+    return model.SerializeToString()
+
+
+def _head_node(model: onnx.ModelProto) -> onnx.NodeProto:
+    return next(node for node in model.graph.node if "kind" in node.output)
+
+
+def _head_tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    return [tensors[name] for name in _head_node(model).input[1:]]

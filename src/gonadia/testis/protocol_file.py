@@ -1,0 +1,82 @@
+"""A lab's own protocol: a TOML file that says how its species or scheme differs from a shipped one."""
+
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from gonadia.errors import GonadiaError, cause_of
+from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol, load_protocol, protocol_names
+
+REQUIRED = ("species", "stain", "fluorescent", "scheme", "stages")
+MAX_KB = 100
+
+
+def shipped_base(fluorescent: bool) -> Protocol:
+    """The shipped protocol whose networks and settings another starts from."""
+    return next(base for base in map(load_protocol, protocol_names()) if base.fluorescent == fluorescent)
+
+
+def read_protocol(path: Path) -> Protocol:
+    """The file's stem is the protocol's name. What the file leaves out is as in the shipped base."""
+    try:
+        if path.stat().st_size > MAX_KB * 1000:
+            raise ValueError(f"a protocol may have {MAX_KB} kB at most")
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if missing := [field for field in REQUIRED if field not in given]:
+            raise ValueError(f"it must give {', '.join(missing)}")
+        base = shipped_base(bool(given["fluorescent"]))
+        protocol = Protocol.model_validate(_inherited(base, given) | given | {"name": path.stem})
+        if fault := next(_faults(protocol), None):
+            raise ValueError(fault)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise GonadiaError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except (OSError, ValueError, TypeError) as error:
+        raise GonadiaError(f"{path}: {cause_of(error) if isinstance(error, OSError) else error}") from error
+    return protocol
+
+
+def _inherited(base: Protocol, given: dict[str, Any]) -> dict[str, Any]:
+    """The base's fields, less the entries of its tables that name a stage or type which is gone."""
+    gone = {*base.stages, *base.types} - {*given["stages"], *given.get("types", base.types)}
+    # One name, such as XII, may be another part of the cycle in another scheme.
+    gone |= set(base.stages) if list(given["stages"]) != list(base.stages) else set()
+    return {
+        field: {key: entry for key, entry in value.items() if not gone & set(_names({key: entry}))}
+        if isinstance(value, dict)
+        else value
+        for field, value in base.model_dump().items()
+    }
+
+
+def _names(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.items() if isinstance(value, dict) else value:
+            yield from _names(part)
+
+
+def _faults(protocol: Protocol) -> Iterator[str]:
+    stages, types = list(protocol.stages), protocol.types
+    names = [*stages, *types, UNSTAGED]
+    if protocol.name == "smear":
+        yield "a protocol cannot be called smear; rename the file"
+    if len(stages) < 2:
+        yield "stages: there must be two or more"
+    if not {SERTOLI, OTHER} < set(types):
+        yield f"types: there must be {SERTOLI}, {OTHER} and a germ cell"
+    for name in names:
+        if [other.casefold() for other in names].count(name.casefold()) > 1:
+            yield f"the name {name!r} is used twice"
+        if not name[:1].isalnum() or set(name) & set(":;"):
+            yield f"{name!r}: a name starts with a letter or digit, and has no colon or semicolon"
+    for field, value in protocol.model_dump(exclude={"name", *REQUIRED[:-1]}).items():
+        of_stages = {"only_in", "without_signs", "counts_as"}
+        used = list(value.values()) if field == "stages" else value
+        for name in _names(used):
+            if name not in types and not (field in of_stages and name in stages):
+                yield f"{field}: {name!r} is not among the {'stages or ' * (field in of_stages)}types"
