@@ -9,6 +9,18 @@ from scipy import ndimage
 
 from gonadia.images.files import read_pixels
 
+NUINSSEG_UM_PER_PX = 0.25
+# The testis, and every sixth slide in alphabetical order.
+NUINSSEG_TEST_SLIDES = (
+    "human_testis",
+    "human_bladder",
+    "human_kidney",
+    "human_pancreas",
+    "human_spleen",
+    "mouse_heart",
+    "mouse_thymus",
+)
+
 
 def smear_labels(data: Path) -> pd.DataFrame:
     return pd.read_csv(data / "smear" / "labels.csv")
@@ -53,6 +65,13 @@ def carnivore_fields(data: Path) -> dict[str, list[Path]]:
 
 def nuinsseg_training_images(data: Path) -> list[Path]:
     return [p for p in sorted(data.glob("he/nuinsseg/images/*.jpg")) if not p.name.startswith("human_testis")]
+
+
+def nuinsseg_split(data: Path) -> tuple[list[Path], list[Path]]:
+    """The tiles that the dog's nucleus network learns from, and those of the slides kept back to test it."""
+    tiles = sorted(data.glob("he/nuinsseg/images/*.jpg"))
+    kept_back = [p for p in tiles if p.name.startswith(NUINSSEG_TEST_SLIDES)]
+    return [p for p in tiles if p not in kept_back], kept_back
 
 
 def label_image(image: Path, folder: str) -> np.ndarray:

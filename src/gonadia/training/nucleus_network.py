@@ -9,6 +9,7 @@ import torch
 
 from gonadia.images.files import read_rgb
 from gonadia.models.network import Network
+from gonadia.simulate.anatomy import load_anatomy
 from gonadia.simulate.section import simulate_section
 from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX
 from gonadia.testis.protocol import load_protocol
@@ -21,6 +22,17 @@ from gonadia.training.run import Run
 from gonadia.training.targets import centre_targets, object_losses
 
 SIDE = 160
+MOUSE_LOOKS_AS_DOG = {
+    "sertoli": "Sert",
+    **dict.fromkeys(["gonium-a", "gonium-b", "preleptotene"], "SG/PL"),
+    **dict.fromkeys(
+        ["leptotene", "zygotene", "pachytene-early", "pachytene-mid", "pachytene-late", "secondary"], "SP"
+    ),
+    "metaphase": "M",
+    **dict.fromkeys(["round", "round-new", "step-9-round"], "R"),
+    **dict.fromkeys(["step-9", "step-11", "step-12", "condensed", "condensed-tip"], "E"),
+    **dict.fromkeys(["myoid", "interstitial"], "other"),
+}
 
 
 def train_mouse_nuclei(run: Run, path: Path, tubules: Network) -> None:
@@ -43,8 +55,12 @@ def train_mouse_nuclei(run: Run, path: Path, tubules: Network) -> None:
 
 def train_dog_nuclei(run: Run, path: Path) -> None:
     network = _network(run, DOG_HE)
-    sources = [(0.68, _simulated(run, DOG_HE)), (0.32, _nuinsseg(run.data))]
-    _fit(run, "dog-nuclei", DOG_HE, network, sources, steps=4400, rate=4e-3)
+    sources = [
+        (0.53, _simulated(run, DOG_HE)),
+        (0.2, _simulated(run, DOG_HE, "mouse", 90)),
+        (0.27, _nuinsseg(run.data)),
+    ]
+    _fit(run, "dog-nuclei", DOG_HE, network, sources, steps=5000, rate=4e-3)
     export(network, 3, path)
 
 
@@ -70,18 +86,25 @@ def _fit(
     fit(run, name, network, sample, object_losses, steps=steps, batch=8, rate=rate)
 
 
-def _simulated(run: Run, recipe: Recipe) -> list[Field]:
-    protocol = load_protocol(recipe.name)
+def _simulated(run: Run, recipe: Recipe, species: str | None = None, count: int = 260) -> list[Field]:
+    """Another `species` widens the range of looks that each of the protocol's types is known by."""
+    protocol, anatomy = load_protocol(recipe.name), load_anatomy(species or recipe.species)
     # Stages with two generations of spermatids are the most frequent, so they are drawn twice as often.
-    stages = [*protocol.stages, *list(protocol.stages)[:2]]
+    stages = [*anatomy.stages, *list(anatomy.stages)[:2]]
     drawn = []
-    for index in range(run.scaled(260)):
-        seed = run.seed * 10_000 + 2000 + index
+    for index in range(run.scaled(count)):
+        seed = run.seed * 10_000 + (2500 if species else 2000) + index
         section = simulate_section(
-            recipe.species, seed, (250, 250), stages=stages, damaged_share=0.15, capsule=index % 12 == 0
+            species or recipe.species,
+            seed,
+            (250, 250),
+            stages=stages,
+            damaged_share=0.15,
+            capsule=index % 12 == 0,
         )
         image = recipe.render(section, recipe.cell_um_per_px, seed)
-        kinds = section.nuclei.type.to_numpy()[:, None] == np.array(protocol.types)
+        types = section.nuclei.look.map(MOUSE_LOOKS_AS_DOG) if species else section.nuclei.type
+        kinds = types.to_numpy()[:, None] == np.array(protocol.types)
         drawn.append(
             (
                 recipe.prepare(image.pixels, recipe.cell_um_per_px, recipe.cell_um_per_px),
@@ -96,8 +119,8 @@ def _simulated(run: Run, recipe: Recipe) -> list[Field]:
 
 def _nuinsseg(data: Path) -> list[Field]:
     """Real H&E nuclei of other organs teach where nuclei are, and nothing about their type."""
-    fields, factor = [], 0.25 / DOG_HE.cell_um_per_px
-    for path in datasets.nuinsseg_training_images(data):
+    fields, factor = [], datasets.NUINSSEG_UM_PER_PX / DOG_HE.cell_um_per_px
+    for path in datasets.nuinsseg_split(data)[0]:
         labels = datasets.label_image(path, "instances")
         rings = []
         for label in np.unique(labels)[1:]:
@@ -109,7 +132,13 @@ def _nuinsseg(data: Path) -> list[Field]:
                 rings.append(ring[np.linspace(0, len(ring), 24, endpoint=False).astype(int)])
         outlines = (np.array(rings).reshape(-1, 24, 2) + 0.5) * factor - 0.5
         kinds = np.zeros((len(rings), len(load_protocol(DOG_HE.name).types)))
-        fields.append(Field(DOG_HE.prepare(read_rgb(path), 0.25, DOG_HE.cell_um_per_px), outlines, kinds))
+        fields.append(
+            Field(
+                DOG_HE.prepare(read_rgb(path), datasets.NUINSSEG_UM_PER_PX, DOG_HE.cell_um_per_px),
+                outlines,
+                kinds,
+            )
+        )
     return fields
 
 

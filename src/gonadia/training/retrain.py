@@ -39,7 +39,7 @@ def _testis(model: str, run: Run, out: Path) -> StageClassifier:
         tubule_network.train_mouse_tubules(run, out / "tubules.onnx")
         nucleus_network.train_mouse_nuclei(run, out / "nuclei.onnx", _load(out, "tubules"))
     else:
-        tubule_network.train_dog_tubules(run, {None: out / "tubules.onnx"})
+        tubule_network.train_dog_tubules(run, {"none": out / "tubules.onnx"})
         nucleus_network.train_dog_nuclei(run, out / "nuclei.onnx")
     examples = tubule_stage.simulated_examples(run, RECIPES[model], _load(out, "nuclei"))
     return tubule_stage.fit_tubule_stage(examples, load_protocol(model), run.seed)

@@ -1,8 +1,9 @@
 """Train the networks that outline tubules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 import cv2
 import numpy as np
@@ -10,8 +11,9 @@ import pandas as pd
 import torch
 
 from gonadia.images.files import read_pixels, read_rgb
+from gonadia.simulate.ducts import Kind
 from gonadia.simulate.noise import smooth_noise
-from gonadia.simulate.section import simulate_section
+from gonadia.simulate.section import Section, simulate_section
 from gonadia.training import augment, datasets
 from gonadia.training.fields import DOG_HE, MOUSE_DAPI, Recipe, rescale
 from gonadia.training.loop import Sample, fit
@@ -60,39 +62,43 @@ def train_mouse_tubules(run: Run, path: Path) -> None:
     export(network, 1, path)
 
 
-def train_dog_tubules(run: Run, paths: dict[str | None, Path]) -> None:
-    """Train on all but the bears, then add them. `paths` maps the bear to leave out, or None, to a file."""
+def train_dog_tubules(run: Run, paths: dict[str, Path]) -> None:
+    """Learn from simulation and mouse fields, then also from mink, then also from the few bear fields.
+
+    `paths` maps what to leave out to a file: an animal, "bear" for all bears, or "none".
+    """
     recipe = DOG_HE
     animals = {
         animal: [_labelled(recipe, read_rgb(p), datasets.carnivore_tubules(p), 0.4) for p in images]
         for animal, images in datasets.carnivore_fields(run.data).items()
     }
-    mink = [field for animal, fields in animals.items() if animal.startswith("mink") for field in fields]
     mice = [
         _labelled(recipe, read_rgb(p), datasets.label_image(p, "masks") > 0, 0.302, only_near=True)
         for p in sorted(run.data.glob("he/mouse_fields/images/*.jpg"))
     ]
-    others = _mosaics(recipe, _other_organs(run.data), 0.25)
+    others = _mosaics(recipe, _other_organs(run.data), datasets.NUINSSEG_UM_PER_PX)
     smears = datasets.smear_training_rows(run.data).file[::10]
     others += [_empty(recipe.prepare(read_rgb(run.data / "smear" / f), 1, 2)) for f in smears]
     common = [
-        (0.46, _simulated(run, recipe, 90)),
-        (0.32, mink),
+        (0.36, _simulated(run, recipe, 90)),
+        (0.16, _simulated(run, replace(recipe, species="mouse"), 36)),
+        (0.1, _beside_ducts(run, recipe)),
         (0.08, mice),
-        (0.12, others),
+        (0.08, others),
         (0.02, _static(run, recipe)),
     ]
     for left_out, path in paths.items():
+        mink, bears = (
+            [f for name, own in animals.items() if name.startswith(kind) and name != left_out for f in own]
+            for kind in ("mink", "bear")
+        )
         network = _network(run, recipe)
-        _fit(run, "dog-tubules", recipe, network, common, steps=4000, rate=4e-3)
-        bears = [
-            f
-            for animal, fields in animals.items()
-            if animal.startswith("bear") and animal != left_out
-            for f in fields
-        ]
-        name = f"dog-tubules-without-{left_out or 'none'}"
-        _fit(run, name, recipe, network, [*common, (0.45, bears)], steps=700, rate=2e-3)
+        _fit(run, "dog-tubules", recipe, network, common, steps=3000, rate=4e-3)
+        name = f"dog-tubules-mink-without-{left_out if left_out.startswith('mink') else 'none'}"
+        _fit(run, name, recipe, network, [*common, (0.45, mink)], steps=1400, rate=3e-3)
+        if left_out != "bear":
+            sources = [*common, (0.35, mink), (0.45, bears)]
+            _fit(run, f"dog-tubules-bears-without-{left_out}", recipe, network, sources, steps=700, rate=2e-3)
         export(network, 3, path)
 
 
@@ -128,9 +134,26 @@ def _simulated(run: Run, recipe: Recipe, count: int, lifted_um: float = 0) -> li
             lifted_um=lifted_um,
             missing_share=missing,
         )
-        pixels = recipe.prepare(recipe.render(section, 1, seed).pixels, 1, recipe.tubule_um_per_px)
-        fields.append(_with_truth(pixels, section.distance_um.clip(0), np.ones_like(section.depth)))
+        fields.append(_rendered(recipe, section, seed))
     return fields
+
+
+def _beside_ducts(run: Run, recipe: Recipe) -> list[_Field]:
+    """Vessels, rete and epididymis, among tubules of which many are atrophic and so look much like them."""
+    fields, kinds = [], get_args(Kind)
+    for index in range(run.scaled(36)):
+        seed, kind = run.seed * 10_000 + 1700 + index, kinds[index % len(kinds)]
+        share = 0.3 if kind == "vessels" else (0.6, 1)[index % 2]
+        section = simulate_section(
+            recipe.species, seed, (800, 800), damaged_share=0.5, missing_share=share, ducts=kind
+        )
+        fields.append(_rendered(recipe, section, seed))
+    return fields
+
+
+def _rendered(recipe: Recipe, section: Section, seed: int) -> _Field:
+    pixels = recipe.prepare(recipe.render(section, 1, seed).pixels, 1, recipe.tubule_um_per_px)
+    return _with_truth(pixels, section.distance_um.clip(0), np.ones_like(section.depth))
 
 
 def _labelled(
