@@ -1,0 +1,119 @@
+"""What a study knows of its animals: their images' descriptions, their scores by eye and their groups."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from gonadia.analysis.calendar import calendar_of, day_indices
+from gonadia.errors import GonadiaError
+from gonadia.study.samples import Samples, Values
+from gonadia.study.scores import Score
+from gonadia.study.store import Study
+
+
+def record_samples(study: Study, job: str | None, samples: Samples) -> None:
+    """Describe the inputs of `job`, or of any. An image that `samples` does not name keeps what it had."""
+    with study.db.transaction():
+        for entry in study.inputs():
+            sample = samples.by_image.get((entry.path, entry.scene)) or samples.by_image.get((entry.path, 0))
+            if sample and job in (entry.job, None):
+                study.db.put("samples", {"input": entry.id, **asdict(sample)})
+        if job:
+            check_animals(study)
+
+
+def record_animals(study: Study, by_animal: Mapping[str, Values]) -> None:
+    """Give every image and score of these animals their values. Dates stay as they are."""
+    values = {
+        name: {key: text for key, text in own.items() if key != "date"} for name, own in by_animal.items()
+    }
+    with study.db.transaction():
+        for number, sample in study.samples().items():
+            if sample.animal in values:
+                described = replace(sample, other=sample.other | values[sample.animal])
+                study.db.put("samples", {"input": number, **asdict(described)})
+        for row in study.db.get("SELECT * FROM scores"):
+            if row["animal"] in values:
+                study.db.put("scores", row | {"other": row["other"] | values[row["animal"]]})
+
+
+def record_scores(study: Study, path: Path, scores: list[Score], replace_all: bool) -> int:
+    """Store a sheet's scores, and return how many earlier ones are gone.
+
+    An edited sheet replaces what it gave before, but only from its first day to its last, and only if it is
+    still about the same animals: people also save each day's or each cohort's scores under one name.
+    """
+    path, earlier = path.resolve(), study.db.get("SELECT * FROM scores")
+    index = day_indices([*(row["date"] for row in earlier), *(score.date for score in scores)])
+    days, calendar = [index[score.date] for score in scores], calendar_of(scores[0].date)
+    span, animals = range(min(days), max(days) + 1), {score.animal for score in scores}
+    outdated = [row for row in earlier if row["path"] == path and calendar_of(row["date"]) == calendar]
+    outdated = [row for row in outdated if index[row["date"]] in span]
+    outdated = earlier if replace_all else outdated * any(row["animal"] in animals for row in outdated)
+    with study.db.transaction():
+        for row in outdated:
+            study.db.execute("DELETE FROM scores WHERE animal = ? AND date = ?", (row["animal"], row["date"]))
+        kept = {(score.animal, score.date) for score in stored_scores(study) if score.stage}
+        groups = {} if replace_all else {row["animal"]: row["other"].get("group") for row in earlier}
+        for score in scores:
+            if score.stage or (score.animal, score.date) not in kept:
+                group = {"group": groups[score.animal]} if groups.get(score.animal) else {}
+                study.db.put(
+                    "scores", asdict(score) | {"other": group | score.other, "path": os.fspath(path)}
+                )
+    now = {(score.animal, score.date) for score in scores if score.stage}
+    return sum(bool(row["stage"]) and (row["animal"], row["date"]) not in now for row in outdated)
+
+
+def stored_scores(study: Study) -> list[Score]:
+    return [Score(**row) for row in study.db.get("SELECT animal, date, stage, other FROM scores")]
+
+
+def animal_groups(study: Study) -> dict[str, str | None]:
+    """Every animal's group, in the order of their names. Any one image or score can give it."""
+    groups: dict[str, str | None] = {}
+    for animal, _, other in _mentions(study):
+        groups[animal] = groups.get(animal) or other.get("group") or None
+    return {animal: groups[animal] for animal in sorted(groups, key=natural)}
+
+
+def check_animals(study: Study) -> None:
+    """Refuse what would merge two animals, or split one, across the sheets and runs of a study."""
+    seen: dict[tuple[str, str], str] = {}
+    for animal, day, other in _mentions(study):
+        group = other.get("group")
+        for kind, name in (("animal", animal), ("group", group), ("period", other.get("period"))):
+            if name and (known := seen.setdefault((kind, name.casefold()), name)) != name:
+                raise GonadiaError(
+                    f"{study.folder}: {name!r} and {known!r} may be one {kind} or two; "
+                    "spell them alike or apart"
+                )
+        if group and (known := seen.setdefault(("group of", animal), group)) != group:
+            raise GonadiaError(
+                f"{study.folder}: animal {animal} would be in the groups {known} and {group}. "
+                "Give each animal a name of its own, or move it with `gonadia report STUDY --sheet FILE`"
+            )
+        if day and (known := seen.setdefault(("days of", animal), calendar_of(day))) != calendar_of(day):
+            raise GonadiaError(
+                f"{study.folder}: animal {animal} would have both {known} and {calendar_of(day)}; "
+                "use one kind"
+            )
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sorting key that puts M2 before M10."""
+    return [
+        (len(part.lstrip("0")) if part.isdecimal() else 0, part.lstrip("0"))
+        for part in re.split(r"(\d+)", name.casefold())
+    ]
+
+
+def _mentions(study: Study) -> Iterator[tuple[str, str | None, Values]]:
+    """The animal, day and further values of each image and score. A slide's date is no day of a cycle."""
+    smears = {row["id"] for row in study.db.get("SELECT id FROM inputs WHERE job = 'smear'")}
+    for number, sample in study.samples().items():
+        yield sample.animal, sample.date if number in smears else None, sample.other
+    for score in stored_scores(study):
+        yield score.animal, score.date, score.other
