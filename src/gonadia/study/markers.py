@@ -1,18 +1,22 @@
 """Apply markers to analysed slides, and count their positive cells. No network runs here."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from gonadia.errors import InputError
+from gonadia.errors import InputError, naming
 from gonadia.images.base import Image
 from gonadia.images.files import open_image
 from gonadia.models.card import Card
 from gonadia.report.marker_overlay import marker_overlay
-from gonadia.study.folder import OVERLAYS, replacing
+from gonadia.study.corrections import record
+from gonadia.study.folder import OVERLAYS
+from gonadia.study.reviewed import reviewed_cells, reviewed_markers
 from gonadia.study.store import Input, Study
+from gonadia.study.trail.log import last_id
 from gonadia.testis.channels import channel_called
 from gonadia.testis.markers import Marker
 from gonadia.testis.protocol import UNSTAGED
@@ -43,7 +47,7 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
     if not (given or earlier) or not entry.facts["has_nuclei"]:
         study.set_markers(entry, [])
         return
-    cells = study.cells(entry)
+    cells, by_hand = study.cells(entry), set(reviewed_markers(study, entry)) - set(earlier)
     with open_image(entry.path, white_background=False, scene=entry.scene) as image:
         by_channel = {}
         for marker in [*earlier, *given]:
@@ -52,23 +56,51 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
             except InputError:
                 continue  # the file was replaced by one without this channel
             by_channel[marker.channel] = marker.fitted(cells, np.dtype(image.info.dtype).kind != "f")
-        study.set_markers(entry, list(by_channel.values()))
-        for marker in by_channel.values() if len(cells) else ():
-            picture = marker_overlay(
-                image, entry.facts["um_per_px"], entry.facts["nuclear_channel"], cells, marker
-            )
-            with replacing(
-                study.folder / OVERLAYS / f"{entry.name}.marker{marker.channel + 1}.jpg"
-            ) as scratch:
-                scratch.write_bytes(picture.jpeg())
+        # A repeated command leaves a reviewer's threshold alone. A new threshold is a later word than theirs.
+        typed = [marker for marker in by_channel.values() if not marker.automatic and marker not in earlier]
+        with study.db.transaction():
+            for marker in typed:
+                if marker.channel in {other.channel for other in by_hand}:
+                    with record(study, why="given to gonadia testis") as step:
+                        step.set_threshold(entry, marker)
+            study.set_markers(entry, list(by_channel.values()))
+        _draw_overlays(study, entry, image)
+
+
+def redraw_marker_overlays(study: Study, entry: Input) -> None:
+    """Bring the overlays in step with a person's corrections, or remove them if the image is missing."""
+    if entry.job == "smear" or not last_id(study, entry):
+        return
+    stem = f"{OVERLAYS}/{entry.name}.marker"
+    for output in study.outputs.written():
+        if output.startswith(stem) and output.removeprefix(stem).removesuffix(".jpg").isdecimal():
+            study.outputs.remove(output)
+    with ExitStack() as stack:
+        try:
+            with naming(entry.path):
+                image = stack.enter_context(open_image(entry.path, False, entry.scene))
+        except InputError:
+            return
+        if (image.info.width, image.info.height) == (entry.facts["width"], entry.facts["height"]):
+            _draw_overlays(study, entry, image)
+
+
+def _draw_overlays(study: Study, entry: Input, image: Image) -> None:
+    markers, facts = reviewed_markers(study, entry), entry.facts
+    cells = reviewed_cells(study, entry) if markers else pd.DataFrame()
+    for marker in markers if len(cells) else ():
+        picture = marker_overlay(image, facts["um_per_px"], facts["nuclear_channel"], cells, marker)
+        with study.writing(f"{OVERLAYS}/{entry.name}.marker{marker.channel + 1}.jpg") as scratch:
+            scratch.write_bytes(picture.jpeg())
 
 
 def marker_rows(study: Study, entry: Input, card: Card, tubules: pd.DataFrame) -> list[tuple]:
-    """The slide's rows of `markers.csv`, from the cells of `tubules`."""
-    markers, rows = study.markers(entry), []
+    """The slide's rows of `markers.csv`, from the cells of `tubules`, as corrected."""
+    markers, rows = reviewed_markers(study, entry), []
     if not markers:
         return []
-    cells = study.cells(entry).merge(tubules[["tubule", "stage"]])
+    cells = reviewed_cells(study, entry).merge(tubules[["tubule", "stage"]])
+    cells = cells[cells.model_type.notna()]  # nothing was measured on a cell that a person added
     every = pd.MultiIndex.from_product([[*card.classes, UNSTAGED], card.cell_types])
     for marker in markers:
         groups = marker.positive(cells).groupby([cells.stage.astype(str), cells["type"].astype(str)])

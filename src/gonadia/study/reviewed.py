@@ -21,7 +21,12 @@ def reviewed_calls(study: Study, entry: Input) -> list[Row]:
     so without sight of the model's call. `readings`: each person's last `stage` and `blind`, by name.
     `drawn`: a person drew or confirmed the outline. `counts` is empty where nuclei were never looked for.
     """
-    state = State.of(study, entry)
+    return calls_of(State.of(study, entry))
+
+
+def calls_of(state: State) -> list[Row]:
+    """`reviewed_calls`, for a caller that keeps the state."""
+    entry = state.entry
     calls = [state.tubules.call(number) for number in state.tubules.numbers()]
     if entry.job == "smear" or not entry.facts["has_nuclei"] or not _changes_cells(state):
         return calls

@@ -1,0 +1,1 @@
+"""The browser app in which a person checks and corrects calls."""
