@@ -1,77 +1,145 @@
-"""Tubules and nuclei as GeoJSON that QuPath imports."""
+"""Tubules and nuclei as GeoJSON that QuPath imports, and that can find its way back."""
 
 import json
-import uuid
+import re
+import zlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import shapely
 
-from gonadia.report.colours import Colour
-from gonadia.study.store import Row
-from gonadia.testis.analysis import Analysis
+from gonadia.report.colours import Colour, colours_for
+from gonadia.study import json_lines
+from gonadia.study.folder import QUPATH
+from gonadia.study.reviewed import reviewed_calls, reviewed_cells
+from gonadia.study.store import Input, Row, Study
 from gonadia.testis.nuclei import nucleus_outlines
+from gonadia.testis.protocol import UNSTAGED
 
-_NAMESPACE = uuid.UUID("0b0c1d5e-6f2a-4f0e-9a55-3c1e7d9b8a42")
-_CHUNK = 10_000
-
-
-def write_tubules(
-    path: Path, rows: list[Row], origin_px: tuple[int, int], colours: dict[str, Colour]
-) -> None:
-    """`rows` are a slide's rows of the `tubules` table in `study.db`."""
-
-    def features() -> Iterator[Row]:
-        for row in rows:
-            outline = shapely.transform(shapely.from_wkb(row["outline"]), lambda xy: xy - origin_px)
-            # Snapping to QuPath's grid here keeps the polygon valid there.
-            largest = max(shapely.get_parts(shapely.set_precision(outline, 0.01)), key=lambda part: part.area)
-            measurements = {key: row[key] for key in ("tubule", "area_um2", "diameter_um")}
-            measurements |= {"excluded": int(row["excluded"])}
-            measurements |= {f"p_{stage}": round(p, 4) for stage, p in row["probabilities"].items()}
-            measurements |= {f"n_{name}": n for name, n in row["counts"].items()}
-            ring = np.array(largest.exterior.coords).round(2).tolist()
-            yield _feature("annotation", row["tubule"], ring, row["model_stage"], colours, measurements)
-
-    _write(path, features())
+# A measurement that says which class an object left with, so that an import sees what a person changed.
+EXPORTED_AS = "exported_as"
+_KINDS = ("tubule", "cell")
+_ID = re.compile(r"([0-9a-f]{8})-90ad-81a([01])-8([0-9a-f]{3}-[0-9a-f]{4})([0-9a-f]{8})")
+_CELL_MEASURES = {"cell": 0, "tubule": 0, "area_um2": 2, "depth": 3, "confidence": 3}  # and their decimals
+_MIN_RAY_PX = 0.25  # keeps a nucleus valid when it is rounded
+_CHUNK = 20_000
 
 
-def write_cells(
-    path: Path, analysis: Analysis, origin_px: tuple[int, int], colours: dict[str, Colour]
-) -> None:
-    def features() -> Iterator[Row]:
-        for start in range(0, len(analysis.cells), _CHUNK):
-            nuclei, cells = analysis.nuclei[start : start + _CHUNK], analysis.cells[start : start + _CHUNK]
-            rings = nucleus_outlines(nuclei.xy_um, nuclei.rays_um) / analysis.slide.um_per_px - origin_px
-            measured = cells[["cell", "tubule", "area_um2", "depth", "confidence"]].to_dict("records")
-            for ring, kind, values in zip(rings.round(2).tolist(), cells["type"], measured, strict=True):
-                yield _feature("detection", values["cell"], [*ring, ring[0]], kind, colours, values)
+@dataclass(frozen=True)
+class ExportId:
+    """What the id of an exported object says. `number` holds for one `analysis` of one `image`."""
 
-    _write(path, features())
+    image: str
+    kind: str
+    analysis: str
+    number: int
 
+    @classmethod
+    def read(cls, text: object) -> "ExportId | None":
+        if not (match := _ID.fullmatch(str(text).lower())):
+            return None
+        return cls(match[1], _KINDS[int(match[2])], match[3].replace("-", ""), int(match[4], 16))
 
-def _feature(
-    kind: str, number: int, ring: list, name: str, colours: dict[str, Colour], measurements: Row
-) -> Row:
-    return {
-        "type": "Feature",
-        "id": str(uuid.uuid5(_NAMESPACE, f"{kind} {number} {ring[0]}")),
-        "geometry": {"type": "Polygon", "coordinates": [ring]},
-        "properties": {
-            "objectType": kind,
-            "classification": {"name": name, "color": colours[name]},
-            "measurements": measurements,
-        },
-    }
+    def is_of_image(self, entry: Input) -> bool:
+        return self.image == _image_key(entry)
+
+    def is_current(self, entry: Input) -> bool:
+        return self.is_of_image(entry) and entry.recipe.startswith(self.analysis)
 
 
-def _write(path: Path, features: Iterable[Row]) -> None:
-    """One feature at a time: a slide may hold a million."""
-    with path.open("w", encoding="utf-8") as file:
-        file.write('{"type":"FeatureCollection","features":[')
-        for index, feature in enumerate(features):
-            file.write(
-                ("," if index else "") + "\n" + json.dumps(feature, separators=(",", ":"), allow_nan=False)
-            )
-        file.write("\n]}\n")
+def class_code(name: str) -> int:
+    """Small enough for the 32-bit numbers that QuPath keeps measurements in."""
+    return zlib.crc32(name.encode()) % 999_983
+
+
+def export_names(name: str) -> list[str]:
+    """The two files of the slide whose outputs are called `name`."""
+    return [f"{QUPATH}/{name}.geojson", f"{QUPATH}/{name}.cells.geojson"]
+
+
+def write_exports(study: Study, entry: Input) -> None:
+    """Write a slide's tubules and nuclei as they stand after review."""
+    contents = _tubules(entry, reviewed_calls(study, entry)), _cells(entry, reviewed_cells(study, entry))
+    for output, parts in zip(export_names(entry.name), contents, strict=True):
+        with study.writing(output) as scratch, scratch.open("wb") as file:
+            file.write(b'{"type":"FeatureCollection","features":[')
+            for index, part in enumerate(parts):
+                file.write(part if index else part[1:])  # each feature follows a comma
+            file.write(b"\n]}\n")
+
+
+def _image_key(entry: Input) -> str:
+    return f"{(int(entry.sha256[:8], 16) + entry.scene) % 2**32:08x}"
+
+
+def _id_start(entry: Input, kind: str) -> str:
+    """QuPath keeps an id only if it is a UUID. Version 8 leaves its digits to the program."""
+    return f"{_image_key(entry)}-90ad-81a{_KINDS.index(kind)}-8{entry.recipe[:3]}-{entry.recipe[3:7]}"
+
+
+def _classes(names: Iterable[str]) -> dict[str, dict[str, str | Colour]]:
+    return {name: {"name": name, "color": colour} for name, colour in colours_for(list(names)).items()}
+
+
+def _tubules(entry: Input, rows: list[Row]) -> Iterator[bytes]:
+    classes = _classes([*entry.protocol.stages, UNSTAGED])
+    for row in rows:
+        outline = shapely.transform(
+            shapely.from_wkb(row["outline"]), lambda xy: xy - entry.facts["origin_px"]
+        )
+        # Snapping to QuPath's grid here keeps the polygon valid there.
+        largest = max(shapely.get_parts(shapely.set_precision(outline, 0.01)), key=lambda part: part.area)
+        measurements = {key: row[key] for key in ("tubule", "area_um2", "diameter_um")}
+        measurements |= {key: int(row[key]) for key in ("excluded", "reviewed")}
+        measurements |= {f"p_{stage}": round(p, 4) for stage, p in row["probabilities"].items()}
+        measurements |= {f"n_{name}": n for name, n in row["counts"].items()}
+        feature = {
+            "type": "Feature",
+            "id": f"{_id_start(entry, 'tubule')}{row['tubule']:08x}",
+            "geometry": {"type": "Polygon", "coordinates": [np.round(largest.exterior.coords, 2).tolist()]},
+            "properties": {
+                "objectType": "annotation",
+                "classification": classes[row["stage"]],
+                "measurements": measurements | {EXPORTED_AS: class_code(row["stage"])},
+            },
+        }
+        yield b",\n" + json.dumps(feature, separators=(",", ":"), allow_nan=False).encode()
+
+
+def _cells(entry: Input, cells: pd.DataFrame) -> Iterator[bytes]:
+    """A slide may hold a million, so they are written by the chunk and not one by one."""
+    types = entry.protocol.types
+    classes = [json.dumps(fields, separators=(",", ":")) for fields in _classes(types).values()]
+    for start in range(0, len(cells), _CHUNK):
+        chunk = cells[start : start + _CHUNK]
+        kinds = pd.Index(types).get_indexer(chunk["type"])
+        xy = json_lines.numbers(_rings(entry, chunk), 2)
+        corners = json_lines.joined([",[", xy[:, :, 0], ",", xy[:, :, 1], "]"]).reshape(len(chunk), -1)
+        columns: list[json_lines.Column] = [
+            f',\n{{"type":"Feature","id":"{_id_start(entry, "cell")}',
+            json_lines.hexadecimal(chunk.cell.to_numpy(int), 8),
+            '","geometry":{"type":"Polygon","coordinates":[[',
+            corners[:, 1:],
+            ']]},"properties":{"objectType":"detection","classification":',
+            json_lines.texts(classes, kinds),
+            f',"measurements":{{"{EXPORTED_AS}":',
+            json_lines.texts([str(class_code(name)) for name in types], kinds),
+        ]
+        for name, decimals in _CELL_MEASURES.items():
+            values = chunk[name].to_numpy(float)
+            measure = json_lines.joined([f',"{name}":', json_lines.numbers(values, decimals)])
+            measure[np.isnan(values)] = ord(" ")  # a cell that a person added has no depth or confidence
+            columns.append(measure)
+        yield json_lines.joined([*columns, "}}}"]).tobytes()
+
+
+def _rings(entry: Input, cells: pd.DataFrame) -> np.ndarray:
+    rays_px = np.concatenate(cells.rays_um.tolist()).reshape(len(cells), -1) / entry.facts["um_per_px"]
+    xy_px = cells[["x_px", "y_px"]].to_numpy(float) - entry.facts["origin_px"]
+    corners = nucleus_outlines(xy_px, rays_px.clip(_MIN_RAY_PX))
+    return np.concatenate([corners, corners[:, :1]], axis=1)
+
+
+from gonadia.study.qupath_old import write_cells, write_tubules  # noqa
