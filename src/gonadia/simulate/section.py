@@ -40,7 +40,7 @@ class Section:
 
 
 def simulate_section(
-    species: str,
+    species: str | Anatomy,
     seed: int,
     size_um: tuple[int, int] = (600, 600),
     *,
@@ -54,7 +54,7 @@ def simulate_section(
     missing_share: float = 0,
     ducts: Kind | None = None,
 ) -> Section:
-    """Lay out a section of `species` ("mouse" or "dog").
+    """Lay out a section of `species`: "mouse", "dog" or an anatomy of your own.
 
     Tubules take their stage from `stages` (default: all). Those at the stages `losses_in` (default: all)
     have `losses`, a share per cell type, and `damaged_share` of all have a random loss instead.
@@ -63,7 +63,7 @@ def simulate_section(
     `missing_share` of the tubules are left out, and `ducts` take their place.
     """
     rng = np.random.default_rng(seed)
-    anatomy = load_anatomy(species)
+    anatomy = load_anatomy(species) if isinstance(species, str) else species
     width, height = size_um
     tissue = shapely.box(-2000, -2000, width + 2000, height + 2000)
     if capsule:

@@ -37,7 +37,7 @@ MOUSE_LOOKS_AS_DOG = {
 
 def train_mouse_nuclei(run: Run, path: Path, tubules: Network) -> None:
     """Learn from simulation, then also from real tubules that this first network labels."""
-    network, simulated = _network(run, MOUSE_DAPI), _simulated(run, MOUSE_DAPI)
+    network, simulated = _network(run, MOUSE_DAPI), simulated_nuclei(run, MOUSE_DAPI)
     _fit(run, "mouse-nuclei", MOUSE_DAPI, network, [(1, simulated)], steps=3600, rate=4e-3)
     export(network, 1, path)
     real = model_labelled(run.data, {"tubules": tubules, "nuclei": Network(path.read_bytes())})
@@ -56,8 +56,8 @@ def train_mouse_nuclei(run: Run, path: Path, tubules: Network) -> None:
 def train_dog_nuclei(run: Run, path: Path) -> None:
     network = _network(run, DOG_HE)
     sources = [
-        (0.53, _simulated(run, DOG_HE)),
-        (0.2, _simulated(run, DOG_HE, "mouse", 90)),
+        (0.53, simulated_nuclei(run, DOG_HE)),
+        (0.2, simulated_nuclei(run, DOG_HE, "mouse", 90)),
         (0.27, _nuinsseg(run.data)),
     ]
     _fit(run, "dog-nuclei", DOG_HE, network, sources, steps=5000, rate=4e-3)
@@ -81,12 +81,12 @@ def _fit(
 ) -> None:
     def sample(rng: np.random.Generator) -> Sample:
         fields = sources[rng.choice(len(sources), p=[share for share, _ in sources])][1]
-        return _crop(rng, recipe, fields[rng.integers(len(fields))])
+        return nucleus_crop(rng, recipe, fields[rng.integers(len(fields))])
 
     fit(run, name, network, sample, object_losses, steps=steps, batch=8, rate=rate)
 
 
-def _simulated(run: Run, recipe: Recipe, species: str | None = None, count: int = 260) -> list[Field]:
+def simulated_nuclei(run: Run, recipe: Recipe, species: str | None = None, count: int = 260) -> list[Field]:
     """Another `species` widens the range of looks that each of the protocol's types is known by."""
     protocol, anatomy = load_protocol(recipe.name), load_anatomy(species or recipe.species)
     # Stages with two generations of spermatids are the most frequent, so they are drawn twice as often.
@@ -142,7 +142,7 @@ def _nuinsseg(data: Path) -> list[Field]:
     return fields
 
 
-def _crop(rng: np.random.Generator, recipe: Recipe, field: Field) -> Sample:
+def nucleus_crop(rng: np.random.Generator, recipe: Recipe, field: Field) -> Sample:
     extent = np.array(field.pixels.shape[1::-1])
     centres = field.outlines.mean(axis=1)
     focus = rng.uniform(0, extent)

@@ -27,14 +27,14 @@ CORE_UM = 11
 
 
 @dataclass(frozen=True)
-class _Field:
+class TubuleField:
     """`truth` has two planes: distance inside the membrane in um, and 1 where that is known."""
 
     pixels: np.ndarray
     truth: np.ndarray
 
 
-Sources = Sequence[tuple[float, Sequence[_Field]]]
+Sources = Sequence[tuple[float, Sequence[TubuleField]]]
 
 
 def train_mouse_tubules(run: Run, path: Path) -> None:
@@ -52,7 +52,7 @@ def train_mouse_tubules(run: Run, path: Path) -> None:
         recipe, organs, 0.25
     )
     sources = [
-        (0.86, _simulated(run, recipe, 150) + _simulated(run, recipe, 30, lifted_um=220)),
+        (0.86, simulated_tubules(run, recipe, 150) + simulated_tubules(run, recipe, 30, lifted_um=220)),
         (0.05, cut_outs),
         (0.06, others),
         (0.03, _static(run, recipe)),
@@ -80,8 +80,8 @@ def train_dog_tubules(run: Run, paths: dict[str, Path]) -> None:
     smears = datasets.smear_training_rows(run.data).file[::10]
     others += [_empty(recipe.prepare(read_rgb(run.data / "smear" / f), 1, 2)) for f in smears]
     common = [
-        (0.36, _simulated(run, recipe, 90)),
-        (0.16, _simulated(run, replace(recipe, species="mouse"), 36)),
+        (0.36, simulated_tubules(run, recipe, 90)),
+        (0.16, simulated_tubules(run, replace(recipe, species="mouse"), 36)),
         (0.1, _beside_ducts(run, recipe)),
         (0.08, mice),
         (0.08, others),
@@ -114,12 +114,12 @@ def _fit(
 
     def sample(rng: np.random.Generator) -> Sample:
         fields = sources[rng.choice(len(sources), p=shares / shares.sum())][1]
-        return _crop(rng, recipe, fields[int(rng.integers(len(fields)))])
+        return tubule_crop(rng, recipe, fields[int(rng.integers(len(fields)))])
 
-    fit(run, name, network, sample, _losses, steps=steps, batch=8, rate=rate)
+    fit(run, name, network, sample, tubule_losses, steps=steps, batch=8, rate=rate)
 
 
-def _simulated(run: Run, recipe: Recipe, count: int, lifted_um: float = 0) -> list[_Field]:
+def simulated_tubules(run: Run, recipe: Recipe, count: int, lifted_um: float = 0) -> list[TubuleField]:
     fields = []
     for index in range(run.scaled(count)):
         seed = run.seed * 10_000 + (1500 if lifted_um else 1000) + index
@@ -138,7 +138,7 @@ def _simulated(run: Run, recipe: Recipe, count: int, lifted_um: float = 0) -> li
     return fields
 
 
-def _beside_ducts(run: Run, recipe: Recipe) -> list[_Field]:
+def _beside_ducts(run: Run, recipe: Recipe) -> list[TubuleField]:
     """Vessels, rete and epididymis, among tubules of which many are atrophic and so look much like them."""
     fields, kinds = [], get_args(Kind)
     for index in range(run.scaled(36)):
@@ -151,14 +151,14 @@ def _beside_ducts(run: Run, recipe: Recipe) -> list[_Field]:
     return fields
 
 
-def _rendered(recipe: Recipe, section: Section, seed: int) -> _Field:
+def _rendered(recipe: Recipe, section: Section, seed: int) -> TubuleField:
     pixels = recipe.prepare(recipe.render(section, 1, seed).pixels, 1, recipe.tubule_um_per_px)
     return _with_truth(pixels, section.distance_um.clip(0), np.ones_like(section.depth))
 
 
 def _labelled(
     recipe: Recipe, pixels: np.ndarray, labels: np.ndarray, um_per_px: float, only_near: bool = False
-) -> _Field:
+) -> TubuleField:
     """With `only_near`, other tubules are unlabelled, so only a thin band outside the labels is known."""
     labels, square = labels.astype(np.uint16), np.ones((3, 3), np.uint8)
     interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
@@ -168,12 +168,12 @@ def _labelled(
     return _with_truth(recipe.prepare(pixels, um_per_px, recipe.tubule_um_per_px), distance, known)
 
 
-def _with_truth(pixels: np.ndarray, distance_um: np.ndarray, known: np.ndarray) -> _Field:
+def _with_truth(pixels: np.ndarray, distance_um: np.ndarray, known: np.ndarray) -> TubuleField:
     truth = np.dstack([np.minimum(distance_um, 100), known]).astype(np.float32)
-    return _Field(pixels, cv2.resize(truth, pixels.shape[1::-1], interpolation=cv2.INTER_AREA))
+    return TubuleField(pixels, cv2.resize(truth, pixels.shape[1::-1], interpolation=cv2.INTER_AREA))
 
 
-def _empty(pixels: np.ndarray) -> _Field:
+def _empty(pixels: np.ndarray) -> TubuleField:
     return _with_truth(pixels, np.zeros(pixels.shape[:2]), np.ones(pixels.shape[:2]))
 
 
@@ -181,7 +181,7 @@ def _other_organs(data: Path) -> list[np.ndarray]:
     return [read_rgb(p) for p in datasets.nuinsseg_training_images(data)]
 
 
-def _mosaics(recipe: Recipe, tiles: list[np.ndarray], um_per_px: float) -> list[_Field]:
+def _mosaics(recipe: Recipe, tiles: list[np.ndarray], um_per_px: float) -> list[TubuleField]:
     """Tissue without tubules: runs of nine small tiles, joined to fill a crop."""
     small = [rescale(tile, um_per_px) for tile in tiles]
     joined = (
@@ -191,7 +191,7 @@ def _mosaics(recipe: Recipe, tiles: list[np.ndarray], um_per_px: float) -> list[
     return [_empty(recipe.prepare(mosaic, 1, recipe.tubule_um_per_px)) for mosaic in joined]
 
 
-def _static(run: Run, recipe: Recipe) -> list[_Field]:
+def _static(run: Run, recipe: Recipe) -> list[TubuleField]:
     rng = np.random.default_rng(run.seed)
     grains = np.exp(rng.uniform(0, 4, 24))
     planes = (
@@ -200,7 +200,7 @@ def _static(run: Run, recipe: Recipe) -> list[_Field]:
     return [_empty(recipe.prepare((150 + rng.uniform(3, 50) * noise).clip(0), 1, 2)) for noise in planes]
 
 
-def _crop(rng: np.random.Generator, recipe: Recipe, field: _Field) -> Sample:
+def tubule_crop(rng: np.random.Generator, recipe: Recipe, field: TubuleField) -> Sample:
     pixels, truth = field.pixels, field.truth
     if rng.random() < 0.15:
         # The pipeline mirrors an image at its edges; a narrow band teaches what that does to a strip.
@@ -231,5 +231,5 @@ def _crop(rng: np.random.Generator, recipe: Recipe, field: _Field) -> Sample:
     }
 
 
-def _losses(output: Maps, truth: Maps) -> Maps:
+def tubule_losses(output: Maps, truth: Maps) -> Maps:
     return {name: map_loss(output[name], truth[name], truth["weight"]) for name in ("inside", "core")}
