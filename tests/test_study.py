@@ -44,7 +44,7 @@ def test_each_bad_file_gets_one_line_and_the_others_finish(images, study):
         "pointer.tif": "Git LFS",
         "alone.mrxs": "folder",
         "broken.svs": "damaged",
-        "zeiss.czi": "not supported",
+        "zeiss.czi": "not of the format",
         "gone.png": "no such file",
     }
     assert causes.keys() == expected.keys()

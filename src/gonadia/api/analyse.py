@@ -2,25 +2,29 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 from gonadia.api.results import Outcome, PathLike, publish
 from gonadia.errors import GonadiaError, naming
 from gonadia.images.base import ImageInfo
 from gonadia.images.files import open_image
+from gonadia.models.device import parse_device
 from gonadia.models.folder import load_model
 from gonadia.parallel import core_count
 from gonadia.study.batch import Progress, run_batch
-from gonadia.study.discovery import Found, discover
+from gonadia.study.discovery import Found, discover, keep_apart
 from gonadia.study.jobs import smear_job, testis_job
 from gonadia.study.markers import apply_markers, located
 from gonadia.study.relink import Relinked, relink_images
-from gonadia.study.samples import read_samples
+from gonadia.study.samples import Samples, read_samples
 from gonadia.study.store import Study, open_study
+from gonadia.study.work import Job
 from gonadia.testis.markers import parse_markers
-from gonadia.testis.protocol import load_protocol
+from gonadia.testis.model import load_testis
 from gonadia.testis.slide import Tiling
 
 __all__ = ["info", "relink", "smear", "testis"]
@@ -37,31 +41,25 @@ def smear(
     stages: int = 3,
     model: PathLike | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
     progress: Progress | None = None,
 ) -> Outcome:
     """Stage the vaginal smears in `images`, which are files or folders, and add them to the study `out`."""
     if stages not in (3, 4):
         raise GonadiaError("--stages must be 3 or 4")
-    found, workers = _find(images), _workers(workers)
+    found, cores = _find(images, Path(out)), _workers(workers)
     samples = read_samples(_optional(sheet), pattern, found.sources)
-    at_once = min(workers, len(found.sources))
-    loaded = load_model("smear", _optional(model), threads=workers // at_once)
-    with Study(Path(out)) as study:
-        outcome = Outcome(
-            folder=study.folder,
-            rows_without_file=samples.rows_without_file,
-            files_without_row=samples.files_without_row,
-        )
-        run_batch(study, smear_job(loaded, at_once, stages), found, progress or Progress(), outcome)
-        study.describe("smear", samples.by_path)
-        return publish(study, outcome)
+    at_once = min(cores, len(found.sources))
+    job = smear_job(load_model("smear", _optional(model), threads=cores // at_once), at_once, stages)
+    return _run(job, found, samples, Path(out), progress, scheduler, device, workers)
 
 
 def testis(
     slides: PathLike | Iterable[PathLike],
     out: PathLike,
     *,
-    protocol: str,
+    protocol: PathLike,
     sheet: PathLike | None = None,
     pattern: str | None = None,
     um_per_px: float | None = None,
@@ -70,13 +68,15 @@ def testis(
     ring_markers: Sequence[str] = (),
     model: PathLike | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
     progress: Progress | None = None,
 ) -> Outcome:
     """Outline and stage the tubules of `slides`, type their nuclei, and add them to the study `out`.
 
-    Each marker is `"NAME"` or `"NAME=THRESHOLD"`.
+    `protocol` is a name or a TOML file. Each marker is `"NAME"` or `"NAME=THRESHOLD"`.
     """
-    scheme, progress = load_protocol(protocol), progress or Progress()
+    scheme, loaded = load_testis(os.fspath(protocol), _optional(model))
     if um_per_px is not None and not UM_PER_PX_RANGE[0] <= um_per_px <= UM_PER_PX_RANGE[1]:
         raise GonadiaError("--um-per-px must lie between {} and {}".format(*UM_PER_PX_RANGE))
     wanted = parse_markers(
@@ -84,22 +84,14 @@ def testis(
     )
     if (wanted or nuclear_channel is not None) and not scheme.fluorescent:
         raise GonadiaError(f"channels and markers are for fluorescence, and {protocol} reads {scheme.stain}")
-    found, tiling = _find(slides), Tiling(_workers(workers), on_tile=progress.tiles)
+    found, tiling = (
+        _find(slides, Path(out)),
+        Tiling(_workers(workers), on_tile=(progress or Progress()).tiles),
+    )
     samples = read_samples(_optional(sheet), pattern, found.sources)
-    loaded = load_model(protocol, _optional(model))
-    if (loaded.card.cell_types, loaded.classifier.classes) != (scheme.types, list(scheme.stages)):
-        raise GonadiaError(f"{model}: this model's stages or cell types are not those of {protocol}")
-    with Study(Path(out)) as study:
-        outcome = Outcome(
-            folder=study.folder,
-            rows_without_file=samples.rows_without_file,
-            files_without_row=samples.files_without_row,
-        )
-        job = testis_job(loaded, scheme, tiling, um_per_px, nuclear_channel)
-        job = replace(job, check=partial(located, markers=wanted), then=partial(apply_markers, given=wanted))
-        run_batch(study, job, found, progress, outcome)
-        study.describe(protocol, samples.by_path)
-        return publish(study, outcome)
+    job = testis_job(loaded, scheme, tiling, um_per_px, nuclear_channel)
+    job = replace(job, check=partial(located, markers=wanted), then=partial(apply_markers, given=wanted))
+    return _run(job, found, samples, Path(out), progress, scheduler, device, workers)
 
 
 def info(file: PathLike) -> ImageInfo:
@@ -114,12 +106,46 @@ def relink(study: PathLike, folder: PathLike) -> Relinked:
         return relink_images(opened, Path(folder))
 
 
-def _find(given: PathLike | Iterable[PathLike]) -> Found:
+def _run(
+    job: Job,
+    found: Found,
+    samples: Samples,
+    out: Path,
+    progress: Progress | None,
+    scheduler: str | None,
+    device: str,
+    workers: int | None,
+) -> Outcome:
+    """The device and the cluster are tried first, so that a wrong call makes no study."""
+    progress, analyser = progress or Progress(), None
+    parse_device(device)
+    with ExitStack() as stack:
+        if scheduler is None:
+            job = replace(job, work=job.work.on(device))
+        elif not find_spec("distributed"):
+            raise GonadiaError("--scheduler needs dask; install it with: pip install 'gonadia[cluster]'")
+        else:
+            from gonadia.study.cluster import connected
+
+            analyser = stack.enter_context(connected(scheduler, device, workers, progress.note))
+        study = stack.enter_context(Study(out))
+        outcome = Outcome(
+            folder=study.folder,
+            rows_without_file=samples.rows_without_file,
+            files_without_row=samples.files_without_row,
+        )
+        run_batch(study, job, found, progress, outcome, analyser)
+        study.describe(job.name, samples.by_path)
+        return publish(study, outcome)
+
+
+def _find(given: PathLike | Iterable[PathLike], out: Path) -> Found:
     paths = [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
     found = discover(paths)
     if not any(os.path.lexists(source.path) for source in found.sources):
         cause = "no images found there" if any(map(os.path.lexists, paths)) else "no such file or folder"
         raise GonadiaError(f"{', '.join(map(str, paths))}: {cause}")
+    keep_apart(found.sources, out)
     return found
 
 

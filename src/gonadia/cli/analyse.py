@@ -18,6 +18,10 @@ Sheet = Annotated[
 Pattern = Annotated[
     str | None, typer.Option(metavar="TEXT", help="The same from file names, as in '{date}_{animal}'.")
 ]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Share the inputs out over this dask cluster.")
+]
+Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, gpu, cuda[:N], directml[:N] or coreml.")]
 
 
 @commands.command()
@@ -31,6 +35,8 @@ def smear(
     stages: Annotated[int, typer.Option(metavar="3|4", help="4 adds metestrus.")] = 3,
     model: ModelFolder = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
 ) -> None:
     """Stage the estrous cycle from vaginal smears."""
     from gonadia import api
@@ -46,6 +52,8 @@ def smear(
             stages=stages,
             model=model,
             workers=workers,
+            scheduler=scheduler,
+            device=device,
             progress=progress,
         )
     finish(outcome)
@@ -56,7 +64,12 @@ def testis(
     slides: Annotated[
         list[Path], typer.Argument(help="Slides or fields, or folders of them.", readable=False)
     ],
-    protocol: Annotated[str, typer.Option(metavar="mouse-dapi|dog-he", help="Species and stain.")],
+    protocol: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="mouse-dapi, dog-he, a protocol's TOML file, or the one in --model."
+        ),
+    ],
     out: Out,
     sheet: Sheet = None,
     pattern: Pattern = None,
@@ -74,6 +87,8 @@ def testis(
     ] = None,
     model: ModelFolder = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
 ) -> None:
     """Outline and stage seminiferous tubules, and type and count their nuclei."""
     from gonadia import api
@@ -93,6 +108,8 @@ def testis(
             ring_markers=ring_marker or (),
             model=model,
             workers=workers,
+            scheduler=scheduler,
+            device=device,
             progress=progress,
         )
     finish(outcome)
@@ -117,9 +134,10 @@ def info(
         print(json.dumps(facts))
         return
     facts |= {
-        "channel_names": ", ".join(header.channel_names) or "none",
+        "channel_names": ", ".join(name or "unnamed" for name in header.channel_names) or "none",
         "um_per_px": header.um_per_px or "unknown",
     }
+    facts |= {"read_as": header.projection} if header.projection else {}
     for key, value in facts.items():
         say(f"{key:<14}{value}")
 

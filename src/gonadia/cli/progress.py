@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import typer
 from rich import progress as bars
 from rich.console import Console
 
-from gonadia.cli.terminal import say
+from gonadia.cli.terminal import INTERRUPTED, say
 from gonadia.study.batch import Progress
 
 
@@ -33,6 +34,9 @@ class _Lines(Progress):
         self._advance()
         say(f"error: {file}: {cause}", error=True)
 
+    def note(self, text: str) -> None:
+        say(text)
+
     def _advance(self) -> None:
         self._done += 1
         self._display.advance(self._inputs)
@@ -44,4 +48,8 @@ def showing_progress() -> Iterator[Progress]:
     console = Console(soft_wrap=True, markup=False, emoji=False, highlight=False)
     columns = "{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
     with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
-        yield _Lines(display)
+        try:
+            yield _Lines(display)
+        except KeyboardInterrupt:
+            say("Stopped. What was finished is kept, and the same command does the rest.", error=True)
+            raise typer.Exit(INTERRUPTED) from None

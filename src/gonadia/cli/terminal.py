@@ -10,7 +10,7 @@ import typer
 
 from gonadia.errors import GonadiaError, InputError, OutputError
 
-SOME_FAILED, WRONG_CALL = 1, 2
+SOME_FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
 
 
 def say(text: str, error: bool = False) -> None:

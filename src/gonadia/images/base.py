@@ -1,7 +1,9 @@
 """The interface that every reader gives."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -10,6 +12,7 @@ from gonadia.errors import InputError
 
 MAX_SIDE_PX = 1_000_000
 MAX_CHANNELS = 64
+MAX_PLANES = 10_000  # in z
 
 
 @dataclass(frozen=True)
@@ -18,13 +21,14 @@ class ImageInfo:
     height: int
     channels: int
     dtype: str
-    channel_names: tuple[str, ...] = ()  # empty when the file names none
+    channel_names: tuple[str, ...] = ()  # as the file has them: a colour picture may have one, or none
     um_per_px: float | None = None
     downsamples: tuple[float, ...] = (1.0,)  # one per pyramid level
     scenes: int = 1
     is_rgb: bool = False
     origin_px: tuple[int, int] = (0, 0)  # corner of the scanned area, from which QuPath counts
     projection: str = ""  # how extra axes were reduced to one plane
+    has_gaps: bool = False  # areas may be unscanned or transparent, and read as pure white or black
 
     def __post_init__(self) -> None:
         if not 0 < min(self.width, self.height) <= max(self.width, self.height) <= MAX_SIDE_PX:
@@ -44,6 +48,10 @@ class Image(ABC):
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         """Return (height, width, channels) in the file's own dtype. The region lies within the level."""
 
+    def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
+        """Like `read`, for some of the channels. `region` is x, y, width and height."""
+        return _chosen(self.read(level, *region), list(channels))
+
     def level_size(self, level: int) -> tuple[int, int]:
         return self.info.width, self.info.height
 
@@ -55,6 +63,46 @@ class Image(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class PlanarImage(Image):
+    """A file that stores its channels in groups of `_samples`, of which only those needed are decoded.
+
+    A time series is read as its first frame, and a z-stack as a projection. That is the maximum under
+    fluorescence, and the minimum on a white background, where cells are dark.
+    """
+
+    _samples: int
+    _white_background: bool
+
+    @abstractmethod
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray: ...
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        return self.read_channels(level, (x, y, width, height), range(self.info.channels))
+
+    def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
+        groups = sorted({channel // self._samples for channel in channels})
+        parts = [self._read_group(level, group, region) for group in groups]
+        present = [group * self._samples + sample for group in groups for sample in range(self._samples)]
+        pixels = _chosen(np.dstack(parts) if len(parts) > 1 else parts[0], list(map(present.index, channels)))
+        return np.nan_to_num(pixels, posinf=0, neginf=0) if pixels.dtype.kind == "f" else pixels
+
+    def _projected(self, planes: Iterable[np.ndarray]) -> np.ndarray:
+        return reduce(np.minimum if self._white_background else np.maximum, planes)
+
+
+def _chosen(pixels: np.ndarray, channels: list[int]) -> np.ndarray:
+    return pixels if channels == list(range(pixels.shape[2])) else pixels[..., channels]
+
+
+def projection_note(depth: int, times: int, white_background: bool) -> str:
+    """How a `PlanarImage` reduces its z planes and time points."""
+    if depth > MAX_PLANES:
+        raise InputError(f"its header claims {depth:,} z planes; the limit is {MAX_PLANES:,}")
+    extreme = "minimum" if white_background else "maximum"
+    notes = {f"{extreme} projection of {depth} z planes": depth, f"first of {times} time points": times}
+    return "; ".join(note for note, count in notes.items() if count > 1)
 
 
 def calibration(um_per_px: float | None) -> float | None:

@@ -38,8 +38,9 @@ class Photo(Image):
             self._grey = file.mode in ("1", "L", "LA", "I", "I;16") or file.tile[0].args == "LA;16B"
             if not self._deep and file.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
                 width, height = height, width
-        dtype = "uint16" if self._deep else "uint8"
-        self.info = ImageInfo(width, height, 1 if self._grey else 3, dtype, is_rgb=not self._grey)
+            has_gaps = file.has_transparency_data
+        channels, dtype = 1 if self._grey else 3, "uint16" if self._deep else "uint8"
+        self.info = ImageInfo(width, height, channels, dtype, is_rgb=not self._grey, has_gaps=has_gaps)
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         with self._lock:

@@ -2,26 +2,49 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import openslide
 
 from gonadia.errors import InputError
 from gonadia.images.base import Image, ImageInfo, calibration, without_alpha
+from gonadia.images.microscope import MicroscopeFile
+
+
+def is_scanner_tiff(path: Path) -> bool:
+    """A scanner's TIFF keeps its pixel size where only OpenSlide looks, whatever the file is called."""
+    return openslide.OpenSlide.detect_format(path) not in (None, "generic-tiff")
+
+
+def open_slide(path: Path, white_background: bool) -> Image:
+    """OpenSlide gives 8-bit colour alone, so what is anything else goes to the other reader."""
+    if path.suffix.lower() == ".mrxs" and not path.with_suffix("").is_dir():
+        raise InputError(f"its data folder {path.stem!r} is missing from beside it")
+    names: tuple[str, ...] = ()
+    if path.suffix.lower() == ".dcm":
+        other = MicroscopeFile(path, white_background)
+        if not (other.info.is_rgb and other.info.dtype == "uint8"):
+            return other
+        with other:
+            names = other.info.channel_names
+    slide = ScannerSlide(path, white_background, names)
+    if not slide.is_fluorescent:
+        return slide
+    with slide:
+        return MicroscopeFile(path, white_background, origin_px=slide.info.origin_px)
 
 
 class ScannerSlide(Image):
-    def __init__(self, path: Path, white_background: bool) -> None:
-        if path.suffix.lower() == ".mrxs" and not path.with_suffix("").is_dir():
-            raise InputError(f"its data folder {path.stem!r} is missing from beside it")
+    def __init__(self, path: Path, white_background: bool, channel_names: tuple[str, ...]) -> None:
         self._slide = openslide.OpenSlide(path)
         self._white_background = white_background
         tags = self._slide.properties
-        if "FLUORESCENCE" in tags.get("mirax.GENERAL.SLIDE_TYPE", ""):
-            raise InputError("the channels of a fluorescence MRXS cannot be read; export it as OME-TIFF")
+        self.is_fluorescent = "FLUORESCENCE" in tags.get("mirax.GENERAL.SLIDE_TYPE", "")
         self.info = ImageInfo(
             *self._slide.dimensions,
             channels=3,
             dtype="uint8",
+            channel_names=channel_names,
             um_per_px=calibration(float(tags.get(openslide.PROPERTY_NAME_MPP_X, 0))),
             downsamples=tuple(self._slide.level_downsamples),
             is_rgb=True,
@@ -29,6 +52,7 @@ class ScannerSlide(Image):
                 int(tags.get(openslide.PROPERTY_NAME_BOUNDS_X, 0)),
                 int(tags.get(openslide.PROPERTY_NAME_BOUNDS_Y, 0)),
             ),
+            has_gaps=tags[openslide.PROPERTY_NAME_VENDOR] not in ("aperio", "hamamatsu"),
         )
 
     def level_size(self, level: int) -> tuple[int, int]:
@@ -37,7 +61,12 @@ class ScannerSlide(Image):
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         step = self.info.downsamples[level]
         region = self._slide.read_region((round(x * step), round(y * step)), level, (width, height))
-        return without_alpha(np.asarray(region), self._white_background)
+        pixels, (least, most) = np.asarray(region), region.getchannel("A").getextrema()
+        if least == 255:
+            return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
+        if most == 0:
+            return np.full((height, width, 3), 255 * self._white_background, np.uint8)
+        return without_alpha(pixels, self._white_background)
 
     def close(self) -> None:
         self._slide.close()

@@ -3,7 +3,8 @@
 import logging
 import math
 import threading
-from functools import lru_cache, reduce
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +12,16 @@ import tifffile
 
 from gonadia.errors import InputError
 from gonadia.images import tiff_metadata
-from gonadia.images.base import Image, ImageInfo, without_alpha
+from gonadia.images.base import ImageInfo, PlanarImage, without_alpha
 
-CACHE_BYTES = 192 * 2**20
+# Decoded segments are kept for the next regions: a few tiles, or as many strips as a region is tall.
+CACHE_BYTES, MAX_CACHE_BYTES, CACHE_ROWS = 48 * 2**20, 512 * 2**20, 3072
 MAX_SEGMENT_BYTES = 2**29
 # tifffile logs what it cannot parse. With no handler that would reach the terminal beside our one line.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-class Tiff(Image):
-    """A time series is read as its first frame, and a z-stack as a projection.
-
-    That is the maximum under fluorescence, and the minimum on a white background, where cells are dark.
-    """
-
+class Tiff(PlanarImage):
     def __init__(self, path: Path, white_background: bool, scene: int = 0) -> None:
         self._path, self._white_background = path, white_background
         self._lock = threading.Lock()
@@ -43,7 +40,7 @@ class Tiff(Image):
         self._levels = series.levels
         page = series.keyframe
         outer = series.ndim - page.ndim
-        self._planes, projection = _planes_by_channel(
+        self._planes, projection = tiff_metadata.planes_by_channel(
             series.axes[:outer], series.shape[:outer], self._white_background
         )
         self._alpha = page.extrasamples[-1:] in ((1,), (2,)) and page.samplesperpixel in (2, 4)
@@ -53,7 +50,8 @@ class Tiff(Image):
         is_indexed = page.photometric == 3 and len(self._planes) == 1 and not self._tiff.is_ome
         self._palette = page.colormap if is_indexed else None
         is_colour = page.photometric in (2, 6) or is_indexed
-        channels = len(self._planes) * (3 if is_indexed else page.samplesperpixel - self._alpha)
+        self._samples = 3 if is_indexed else page.samplesperpixel - self._alpha
+        channels = len(self._planes) * self._samples
         names = tiff_metadata.channel_names(self._tiff, scenes[scene], channels)
         self.info = ImageInfo(
             page.imagewidth,
@@ -66,6 +64,7 @@ class Tiff(Image):
             len(scenes),
             is_rgb=is_colour and channels == 3,
             projection=projection,
+            has_gaps=self._alpha or 0 in page.databytecounts,
         )
         if page.photometric not in (0, 1, 2, 3, 6) or (
             page.photometric == 6 and page.compression not in (6, 7)
@@ -79,22 +78,19 @@ class Tiff(Image):
             raise InputError(
                 f"it is compressed in blocks of over {MAX_SEGMENT_BYTES >> 20} MB; save it as a tiled TIFF"
             )
-        self._segment = lru_cache(max(len(self._planes), CACHE_BYTES // segment_bytes))(self._decode)
+        planes = sum(map(len, self._planes))
+        band_bytes = 0 if page.is_tiled else CACHE_ROWS * planes * page.nbytes // page.imagelength
+        kept = min(max(CACHE_BYTES, band_bytes), MAX_CACHE_BYTES) // segment_bytes
+        self._segment = lru_cache(max(len(self._planes), kept))(self._decode)
 
     def level_size(self, level: int) -> tuple[int, int]:
         page = self._levels[level].keyframe
         return page.imagewidth, page.imagelength
 
-    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        channels = []
-        for planes in self._planes:
-            regions = (self._read_plane(level, plane, x, y, width, height) for plane in planes)
-            channels.append(reduce(np.minimum if self._white_background else np.maximum, regions))
-        pixels = np.concatenate(channels, axis=2) if len(channels) > 1 else channels[0]
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
+        pixels = self._projected(self._read_plane(level, plane, *region) for plane in self._planes[group])
         if self._palette is not None:
             return self._palette.T[pixels[..., 0]]
-        if pixels.dtype.kind == "f":
-            pixels = np.nan_to_num(pixels, posinf=0, neginf=0)
         return without_alpha(pixels, self._white_background) if self._alpha else pixels
 
     def _read_plane(self, level: int, plane: int, x: int, y: int, width: int, height: int) -> np.ndarray:
@@ -147,25 +143,3 @@ class Tiff(Image):
     def close(self) -> None:
         self._tiff.close()
         vars(self).pop("_segment", None)
-
-
-def _planes_by_channel(
-    axes: str, shape: tuple[int, ...], white_background: bool
-) -> tuple[list[list[int]], str]:
-    """Return the page numbers that make up each channel, and a note on how other axes are reduced."""
-    sizes = {axis: size for axis, size in zip(axes, shape, strict=True) if size > 1}
-    unnamed = [size for axis, size in zip(axes, shape, strict=True) if size > 1 and axis not in "CZT"]
-    if unnamed and (len(unnamed) > 1 or unnamed[0] > 8 or "C" in sizes):
-        raise InputError(
-            f"it has {math.prod(shape)} planes and does not say what they are; save it as OME-TIFF"
-        )
-    pages = np.arange(math.prod(shape)).reshape(list(sizes.values()))
-    if "T" in sizes:
-        pages = pages.take([0], axis=list(sizes).index("T"))
-    across = [index for index, axis in enumerate(sizes) if axis not in "ZT"]
-    grouped = np.moveaxis(pages, across[0], 0) if across else pages[None]
-    extreme = "minimum" if white_background else "maximum"
-    notes = {"Z": extreme + " projection of {} z planes", "T": "first of {} time points"}
-    return grouped.reshape(len(grouped), -1).tolist(), "; ".join(
-        notes[a].format(sizes[a]) for a in notes if a in sizes
-    )

@@ -45,7 +45,8 @@ class View:
             borderMode=cv2.BORDER_REPLICATE,
         )
         margins = ((y0 - y, y + height - y1), (x0 - x, x + width - x1), (0, 0))
-        return np.pad(np.atleast_3d(pixels), margins, mode="symmetric")
+        pixels = np.atleast_3d(pixels)
+        return np.pad(pixels, margins, mode="symmetric") if np.any(margins) else pixels
 
     def _binned(self, x0: int, y0: int, x1: int, y1: int) -> np.ndarray:
         n, (level_width, level_height) = self._bin, self.image.level_size(self._level)
@@ -55,15 +56,21 @@ class View:
             for left in range(x0, x1, step):
                 wide, tall = min(step, x1 - left), min(step, y1 - top)
                 extent = min(wide * n, level_width - left * n), min(tall * n, level_height - top * n)
-                block = self.image.read(self._level, left * n, top * n, *extent)
-                if self._channels != list(range(block.shape[2])):
-                    block = block[..., self._channels]
+                block = self.image.read_channels(self._level, (left * n, top * n, *extent), self._channels)
                 if extent != (wide * n, tall * n):
                     block = np.pad(
                         block, ((0, tall * n - extent[1]), (0, wide * n - extent[0]), (0, 0)), mode="edge"
                     )
-                small = cv2.resize(
-                    np.ascontiguousarray(block, np.float32), (wide, tall), interpolation=cv2.INTER_AREA
-                )
-                out[top - y0 : top - y0 + tall, left - x0 : left - x0 + wide] = np.atleast_3d(small)
+                out[top - y0 : top - y0 + tall, left - x0 : left - x0 + wide] = _block_means(block, n)
         return out
+
+
+def _block_means(pixels: np.ndarray, n: int) -> np.ndarray:
+    """The mean of each `n` x `n` block. Adding up rows first leaves little for the slower step across."""
+    if n == 1:
+        return pixels
+    rows = pixels[::n].astype(np.float32)
+    for row in range(1, n):
+        rows += pixels[row::n]
+    across = cv2.resize(rows, (rows.shape[1] // n, len(rows)), interpolation=cv2.INTER_AREA)
+    return np.atleast_3d(across) / np.float32(n)

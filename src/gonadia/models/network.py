@@ -1,5 +1,7 @@
 """Run an ONNX network, and read objects from its maps."""
 
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import cv2
@@ -8,26 +10,50 @@ import onnxruntime
 from scipy.spatial import KDTree
 from scipy.special import expit, softmax
 
+from gonadia.errors import GonadiaError
+from gonadia.models.device import CPU, provider_for
+
 Maps = dict[str, np.ndarray]
 
 
 class Network:
     """Callable from several threads at once; each call uses `threads` cores."""
 
-    def __init__(self, onnx: bytes, threads: int = 1) -> None:
+    def __init__(self, onnx: bytes, threads: int = 1, device: str = CPU) -> None:
+        self.onnx, self.threads = onnx, threads
         onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
+        options, provider = onnxruntime.SessionOptions(), provider_for(device)
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # it would keep a memory plan for every input size
-        self._session = onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(onnx, options, [provider], enable_fallback=False)
+        if provider[0] not in self._session.get_providers():  # it has taken the CPU without a word
+            raise GonadiaError(f"--device {device}: {provider[0]} did not start; check the GPU's driver")
         self._names = [output.name for output in self._session.get_outputs()]
+        # Not every GPU provider takes calls from several threads.
+        self._turn = nullcontext() if provider == provider_for(CPU) else threading.Lock()
 
     def __call__(self, pixels: np.ndarray) -> Maps:
         """Map (height, width, channels), sides a multiple of 32, to named (channels, rows, columns)."""
         batch = np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
-        outputs = self._session.run(None, {"pixels": batch})
+        with self._turn:
+            outputs = self._session.run(None, {"pixels": batch})
         return {name: output[0] for name, output in zip(self._names, outputs, strict=True)}
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        """Another process gets it on one core of the CPU, and chooses for itself."""
+        return Network, (self.onnx,)
+
+
+def on_device(networks: dict[str, Network], device: str) -> dict[str, Network]:
+    if provider_for(device) == provider_for(CPU):
+        return networks
+    try:
+        return {name: Network(network.onnx, network.threads, device) for name, network in networks.items()}
+    except GonadiaError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class
+        raise GonadiaError(f"--device {device}: it did not start: {error}") from error
 
 
 @dataclass(frozen=True)

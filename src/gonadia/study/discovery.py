@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
-from gonadia.images.files import IMAGE_SUFFIXES, open_image
+from gonadia.errors import GonadiaError
+from gonadia.images.files import IMAGE_SUFFIXES, files_of, open_image
 from gonadia.study.folder import DATABASE, OUTPUTS
 
 # What an input's further outputs add to its name.
@@ -58,13 +59,22 @@ def discover(paths: Iterable[Path]) -> Found:
             _walk(path, 1, found, {path.resolve()})
         else:
             found.sources.append(Source(path))
-    sources = list({source.path: source for source in reversed(found.sources)}.values())[::-1]
+    sources = _each_image_once(found.sources)
     while True:
         uses = Counter(source.file for source in sources)
         longer = [replace(s, parts=min(s.parts + (uses[s.file] > 1), len(s.path.parts) - 1)) for s in sources]
         if longer == sources:
             return Found(sources, found.skipped)
         sources = longer
+
+
+def _each_image_once(sources: list[Source]) -> list[Source]:
+    """A DICOM slide, and some OME-TIFFs, are several files."""
+    images: dict[Path, Source] = {}
+    for source in sources:
+        path = source.path if source.path.is_dir() else files_of(source.path)[0]
+        images.setdefault(path, replace(source, path=path))
+    return list(images.values())
 
 
 def _walk(folder: Path, depth: int, found: Found, above: set[Path]) -> None:
@@ -92,6 +102,20 @@ def _walk(folder: Path, depth: int, found: Found, above: set[Path]) -> None:
             found.skipped.append(source.file)
 
 
+def keep_apart(sources: Iterable[Source], out: Path) -> None:
+    """Refuse a call that would write into one of its inputs, or over one."""
+    study = out.resolve()
+    for source in sources:
+        path = Path(os.path.realpath(source.path))
+        folder = path.with_suffix("") if path.suffix.lower() == ".mrxs" else path
+        if path.suffix.lower() in (".mrxs", ".zarr") and study.is_relative_to(folder):
+            raise GonadiaError(
+                f"{out}: this folder lies within the image {source.file}; choose another --out"
+            )
+        if any(path.is_relative_to(study / name) for name in OUTPUTS) and (study / DATABASE).exists():
+            raise GonadiaError(f"{source.path}: it lies among the outputs of {out}; choose another --out")
+
+
 def output_name(file: str, scene: int, taken: Container[str]) -> str:
     """The stem of an input's overlays and exports. `taken` holds the other stems, case-folded."""
     path = PurePosixPath(file)
@@ -108,10 +132,13 @@ def _numbered(stem: str) -> Iterator[str]:
 
 
 def content_hash(path: Path) -> str:
-    """SHA-256 of a file. The pixels of an MRXS slide lie in the folder beside it, so that counts too."""
-    beside = sorted(path.with_suffix("").glob("[!.]*.*")) if path.suffix.lower() == ".mrxs" else []
+    """SHA-256 of the files that hold an image."""
     digest = hashlib.sha256()
-    for part in [path, *beside]:
+    for part in files_of(path):
+        if path in part.parents:  # where a Zarr chunk belongs is told by its name alone
+            digest.update(os.fsencode(part.relative_to(path).as_posix()))
+        elif part.suffix.lower() == ".zarr" and part.is_dir():
+            continue
         with part.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()

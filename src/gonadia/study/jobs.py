@@ -1,106 +1,104 @@
 """What each job stores and writes for one image."""
 
+import io
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import shapely
 
 from gonadia.images.base import Image
 from gonadia.models.folder import Model
 from gonadia.report.colours import colours_for
-from gonadia.report.picture import Picture
 from gonadia.report.slide_overlays import cell_close_up, overview, stage_map
 from gonadia.report.smear_overlays import cell_overlay, heat_maps
 from gonadia.smear.analysis import analyse_smear
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import UNSCORABLE
-from gonadia.study import qupath
-from gonadia.study.batch import Job, Result
-from gonadia.study.folder import OVERLAYS, QUPATH
+from gonadia.study.folder import OVERLAYS
 from gonadia.study.store import Row
+from gonadia.study.work import Job, Result, Work
 from gonadia.testis.analysis import Analysis, analyse_slide
 from gonadia.testis.protocol import UNSTAGED, Protocol
 from gonadia.testis.slide import Tiling
 
 
 def smear_job(model: Model, at_once: int, stages: int = 3) -> Job:
-    def analyse(image: Image) -> Result:
-        analysis, um_per_px = analyse_smear(image, model, stages), image.info.um_per_px
-        field, call = analysis.field, analysis.call
-        # What the network finds in a section or a blur are no cells, so they are not counted.
-        is_counted = call.stage != UNSCORABLE or call.flags == ["no-cells"]
-        counts = dict(zip(CELL_TYPES, field.counts.tolist(), strict=True)) if is_counted else {}
-        cells = pd.DataFrame(
-            np.column_stack([field.xy_px, field.width_px]), columns=["x_px", "y_px", "width_px"]
-        )
-        cells = cells.round(1).assign(type=np.array(CELL_TYPES)[field.kinds.argmax(axis=1)])
-        picture = cell_overlay(analysis, um_per_px)
-        outputs = {OVERLAYS + "/{}.jpg": _writer(picture)}
-        if analysis.heat:
-            outputs[OVERLAYS + "/{}.heat.jpg"] = _writer(heat_maps(analysis, um_per_px))
-        return Result(
-            summary=call.stage + (f" ({', '.join(call.flags)})" if call.flags else ""),
-            facts=_facts(image, um_per_px),
-            calls=[
-                {
-                    "model_stage": call.stage,
-                    "probabilities": call.probabilities,
-                    "flags": call.flags,
-                    "counts": counts,
-                }
-            ],
-            cells=cells if is_counted else cells[:0],
-            preview=picture.preview(480),
-            outputs=outputs,
-        )
-
-    return Job("smear", "smears", model.card, {"stages": stages}, analyse, at_once)
+    work = Work(partial(_smear_result, stages=stages), model, Tiling())
+    return Job("smear", "smears", {"stages": stages}, work, at_once)
 
 
 def testis_job(
     model: Model, protocol: Protocol, tiling: Tiling, um_per_px: float | None, nuclear_channel: str | None
 ) -> Job:
-    stage_colours, type_colours = colours_for([*protocol.stages, UNSTAGED]), colours_for(protocol.types)
+    settings: Row = {"um_per_px": um_per_px, "nuclear_channel": nuclear_channel}
+    analyse = partial(_testis_result, protocol=protocol, **settings)
+    return Job(protocol.name, "tubules", settings, Work(analyse, model, tiling, not protocol.fluorescent))
 
-    def analyse(image: Image) -> Result:
-        analysis = analyse_slide(image, model, protocol, tiling, um_per_px, nuclear_channel)
-        rows, origin = _tubule_rows(analysis, protocol), image.info.origin_px
-        picture = stage_map(analysis, stage_colours, f"Stages ({protocol.name})")
-        outputs: dict[str, Callable[[Path], object]] = {
-            OVERLAYS + "/{}.jpg": _writer(picture),
-            QUPATH + "/{}.geojson": lambda path: qupath.write_tubules(path, rows, origin, stage_colours),
-            QUPATH + "/{}.cells.geojson": lambda path: qupath.write_cells(
-                path, analysis, origin, type_colours
-            ),
-        }
-        if len(analysis.cells):
-            outputs[OVERLAYS + "/{}.cells.jpg"] = _writer(cell_close_up(analysis, type_colours))
-        rays = analysis.nuclei.rays_um.round(1)
-        outlines = pa.FixedSizeListArray.from_arrays(rays.ravel(), rays.shape[1])
-        staged = sum(call.stage != UNSTAGED for call in analysis.calls)
-        return Result(
-            summary=" ".join(
-                [f"{len(rows)} tubules, {staged} staged, {len(rays):,} nuclei.", *analysis.notes]
-            ),
-            facts=_facts(image, analysis.slide.um_per_px)
-            | {"nuclear_channel": analysis.slide.channels[0] if protocol.fluorescent else None}
-            | {"has_nuclei": analysis.slide.shows_nuclei, "notes": analysis.notes, "scheme": protocol.scheme}
-            | {"protocol": protocol.model_dump(), "plain_preview": True},
-            calls=rows,
-            cells=analysis.cells.assign(rays_um=outlines.to_pandas()),
-            preview=overview(analysis).preview(1400),
-            outputs=outputs,
-        )
 
-    settings = {"um_per_px": um_per_px, "nuclear_channel": nuclear_channel}
-    return Job(
-        protocol.name, "tubules", model.card, settings, analyse, white_background=not protocol.fluorescent
+def _smear_result(image: Image, model: Model, _: Tiling, stages: int) -> Result:
+    analysis, um_per_px = analyse_smear(image, model, stages), image.info.um_per_px
+    field, call = analysis.field, analysis.call
+    # What the network finds in a section or a blur are no cells, so they are not counted.
+    is_counted = call.stage != UNSCORABLE or call.flags == ["no-cells"]
+    counts = dict(zip(CELL_TYPES, field.counts.tolist(), strict=True)) if is_counted else {}
+    cells = pd.DataFrame(np.column_stack([field.xy_px, field.width_px]), columns=["x_px", "y_px", "width_px"])
+    cells = cells.round(1).assign(type=np.array(CELL_TYPES)[field.kinds.argmax(axis=1)])
+    picture = cell_overlay(analysis, um_per_px)
+    outputs = {OVERLAYS + "/{}.jpg": picture.jpeg()}
+    if analysis.heat:
+        outputs[OVERLAYS + "/{}.heat.jpg"] = heat_maps(analysis, um_per_px).jpeg()
+    row = {"model_stage": call.stage, "probabilities": call.probabilities, "flags": call.flags}
+    return Result(
+        summary=call.stage + (f" ({', '.join(call.flags)})" if call.flags else ""),
+        facts=_facts(image, um_per_px),
+        calls=[row | {"counts": counts}],
+        cells=_parquet(cells if is_counted else cells[:0]),
+        preview=picture.preview(480),
+        outputs=outputs,
     )
+
+
+def _testis_result(
+    image: Image,
+    model: Model,
+    tiling: Tiling,
+    protocol: Protocol,
+    um_per_px: float | None,
+    nuclear_channel: str | None,
+) -> Result:
+    analysis = analyse_slide(image, model, protocol, tiling, um_per_px, nuclear_channel)
+    rows, slide = _tubule_rows(analysis, protocol), analysis.slide
+    stage_colours = colours_for([*protocol.stages, UNSTAGED])
+    outputs = {OVERLAYS + "/{}.jpg": stage_map(analysis, stage_colours, f"Stages ({protocol.name})").jpeg()}
+    if len(analysis.cells):
+        outputs[OVERLAYS + "/{}.cells.jpg"] = cell_close_up(analysis, colours_for(protocol.types)).jpeg()
+    staged = sum(call.stage != UNSTAGED for call in analysis.calls)
+    return Result(
+        summary=" ".join(
+            [f"{len(rows)} tubules, {staged} staged, {len(analysis.cells):,} nuclei.", *analysis.notes]
+        ),
+        facts=_facts(image, slide.um_per_px)
+        | {"nuclear_channel": slide.channels[0] if protocol.fluorescent else None}
+        | {"has_nuclei": slide.shows_nuclei, "notes": analysis.notes, "scheme": protocol.scheme}
+        | {"protocol": protocol.model_dump(), "plain_preview": True},
+        calls=rows,
+        cells=_parquet(analysis.cells, analysis.nuclei.rays_um.round(1)),
+        preview=overview(analysis).preview(1400),
+        outputs=outputs,
+    )
+
+
+def _parquet(cells: pd.DataFrame, rays_um: np.ndarray | None = None) -> bytes:
+    table, content = pa.Table.from_pandas(cells, preserve_index=False, nthreads=1), io.BytesIO()
+    if rays_um is not None:
+        offsets = np.arange(len(rays_um) + 1, dtype=np.int32) * rays_um.shape[1]
+        table = table.append_column("rays_um", pa.ListArray.from_arrays(offsets, rays_um.ravel()))
+    pq.write_table(table, content, compression="zstd")
+    return content.getvalue()
 
 
 def _facts(image: Image, um_per_px: float | None) -> Row:
@@ -112,10 +110,6 @@ def _facts(image: Image, um_per_px: float | None) -> Row:
         "projection": info.projection,
     }
     return known | {"um_per_px": um_per_px}
-
-
-def _writer(picture: Picture) -> Callable[[Path], object]:
-    return partial(Path.write_bytes, data=picture.jpeg())
 
 
 def _tubule_rows(analysis: Analysis, protocol: Protocol) -> list[Row]:

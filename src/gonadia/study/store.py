@@ -101,17 +101,14 @@ class Study:
                     self._forget_failure(failure["job"], failure["path"], failure["scene"])
             return self.db.put("runs", run | {"card": card.model_dump(), "skipped": skipped})
 
-    def save(
-        self, entry: Input, table: CallTable, calls: list[Row], cells: pd.DataFrame, preview: bytes
-    ) -> None:
-        """Store all of one input's results, in place of any that it had, or else nothing."""
+    def save(self, entry: Input, table: CallTable, calls: list[Row], cells: bytes, preview: bytes) -> None:
+        """Store all of one input's results, in place of any that it had, or nothing. `cells` is Parquet."""
         with self.db.transaction():
             self.db.execute(f"DELETE FROM {table} WHERE input = ?", (entry.id,))
             self.db.put("inputs", asdict(entry))
             for call in calls:
                 self.db.put(table, {"input": entry.id, **call})
-            parquet = cells.to_parquet(index=False, compression="zstd")
-            self.db.put("details", {"input": entry.id, "preview": preview, "cells": parquet})
+            self.db.put("details", {"input": entry.id, "preview": preview, "cells": cells})
             self._forget_failure(entry.job, entry.path, entry.scene)
 
     def confirm(self, entry: Input, path: Path) -> None:
@@ -177,9 +174,10 @@ class Study:
     def calls(self, table: CallTable, entry: Input) -> list[Row]:
         return self.db.get(f"SELECT * FROM {table} WHERE input = ? ORDER BY rowid", entry.id)
 
-    def cells(self, entry: Input) -> pd.DataFrame:
+    def cells(self, entry: Input, columns: list[str] | None = None) -> pd.DataFrame:
+        """All columns, or only `columns`: the outlines in `rays_um` are the dearest by far."""
         (row,) = self.db.get("SELECT cells FROM details WHERE input = ?", entry.id)
-        return pd.read_parquet(io.BytesIO(row["cells"]))
+        return pd.read_parquet(io.BytesIO(row["cells"]), columns=columns)
 
     def preview(self, entry: Input) -> bytes:
         (row,) = self.db.get("SELECT preview FROM details WHERE input = ?", entry.id)

@@ -6,6 +6,8 @@ from gonadia.errors import InputError
 from gonadia.images.base import ImageInfo
 from gonadia.testis.protocol import Protocol
 
+COLOURS = ("red", "green", "blue")
+
 
 def channel_called(info: ImageInfo, wanted: str) -> int:
     """`wanted` is a channel's name in any letter case, or its number from 1."""
@@ -32,13 +34,13 @@ def channels_to_survey(info: ImageInfo, protocol: Protocol, wanted: str | None) 
     ]
     if len(named) == 1:
         return named
-    if info.channels == 1 or (info.is_rgb and not info.channel_names):
+    if info.channels == 1 or _names(info) == COLOURS:
         return list(range(info.channels))
     raise InputError(f"say which channel shows the nuclei with --nuclear-channel; it has {_choices(info)}")
 
 
 def _names(info: ImageInfo) -> tuple[str, ...]:
-    return info.channel_names or (("red", "green", "blue") if info.is_rgb else ())
+    return COLOURS if info.is_rgb and len(set(info.channel_names)) <= 1 else info.channel_names
 
 
 def _choices(info: ImageInfo) -> str:

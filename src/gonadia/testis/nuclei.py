@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.models.network import Network, Objects, find_objects
+from gonadia.testis.looks import nucleus_looks
 from gonadia.testis.protocol import SERTOLI
 from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.tubules import Tubule
@@ -32,6 +33,7 @@ class Nuclei:
     sharpness: np.ndarray  # fine contrast over coarse contrast there
     tubule: np.ndarray  # index into the slide's tubules
     depth_um: np.ndarray  # from the basement membrane
+    looks: np.ndarray  # (n, k); see looks.py
 
     def __len__(self) -> int:
         return len(self.xy_um)
@@ -58,7 +60,16 @@ class Nuclei:
 
 def no_nuclei(types: int) -> Nuclei:
     xy, rays, probabilities = (np.zeros((0, n), np.float32) for n in (2, len(RAY_ANGLES), types))
-    return Nuclei(xy, rays, probabilities, np.zeros(0), np.zeros(0), np.zeros(0, int), np.zeros(0))
+    return Nuclei(
+        xy,
+        rays,
+        probabilities,
+        np.zeros(0),
+        np.zeros(0),
+        np.zeros(0, int),
+        np.zeros(0),
+        np.zeros((0, 0), np.float16),
+    )
 
 
 def nucleus_outlines(xy: np.ndarray, rays: np.ndarray) -> np.ndarray:
@@ -81,7 +92,8 @@ def find_nuclei(
 
     def work(tile: Tile) -> Nuclei:
         pixels = slide.contrast.apply(tile.read(view, HALO_PX))
-        found = find_objects(network(pixels), slide.protocol.min_score)
+        maps = network(pixels)
+        found = find_objects(maps, slide.protocol.min_score)
         found = _without_nested(found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1)))
         corner = np.array([tile.x, tile.y]) - HALO_PX
         found = found[tile.owns(found.xy + corner)]
@@ -93,9 +105,11 @@ def find_nuclei(
         depth_um = np.nan_to_num(shapely.distance(points, [tubules[i].membrane for i in owner])) * (
             outside_um == 0
         )
-        nuclei = Nuclei(
-            xy_um, found.sizes * RAY_UNIT_PX * um_per_px, found.kinds, density, sharpness, owner, depth_um
+        rays_um, looks = (
+            found.sizes * RAY_UNIT_PX * um_per_px,
+            nucleus_looks(maps, pixels, found, RAY_UNIT_PX),
         )
+        nuclei = Nuclei(xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks)
         is_sertoli = found.kinds.argmax(axis=1) == slide.protocol.types.index(SERTOLI)  # pale by nature
         is_stained = stain >= slide.contrast.faintest_nucleus(around) * np.where(is_sertoli, 0.55, 1)
         return nuclei[(outside_um <= TOLERANCE_UM) & is_stained]

@@ -1,0 +1,123 @@
+"""CZI, ND2, LIF and OME-Zarr, and the fluorescent or grey slides that OpenSlide cannot read."""
+
+import re
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import openreadout
+
+from gonadia.errors import InputError
+from gonadia.images.base import ImageInfo, PlanarImage, calibration, projection_note
+from gonadia.images.raw import RawPlane, raw_planes
+
+MAX_TILE_PX = 2**23  # a larger block is too dear to decode for every region of it
+MAX_BLOCK_BYTES = 2**32
+
+
+class MicroscopeFile(PlanarImage):
+    def __init__(
+        self, path: Path, white_background: bool, scene: int = 0, origin_px: tuple[int, int] = (0, 0)
+    ) -> None:
+        self._white_background, self._scene, self._lock = white_background, scene, threading.Lock()
+        with ExitStack() as stack, _plain_causes():
+            self._file = stack.enter_context(openreadout.File(path))
+            self._describe(origin_px)
+            self._unpacked: dict[tuple[int, int], list[RawPlane]] = {}
+            if planes := raw_planes(self._file, scene):
+                self._unpacked = {(0, channel): own for channel, own in enumerate(planes)}
+                self._bytes: IO[bytes] = stack.enter_context(path.open("rb"))
+            else:
+                self._bytes = stack.enter_context(tempfile.TemporaryFile())
+            self._open = stack.pop_all()
+
+    def _describe(self, origin_px: tuple[int, int]) -> None:
+        if any("truncated" in note for note in self._file.info.get("notes", [])):
+            raise InputError("the file is cut short")
+        if not self._file.images:
+            raise InputError("it holds no image")
+        image, self._levels = self._file.images[self._scene], self._file.levels(self._scene)
+        self._depth, self._samples = image["size_z"], image["samples_per_pixel"]
+        if self._file.format == "dicom" and image["extra"].get("modality") != "SM":
+            raise InputError("this DICOM file is no microscope slide")
+        names = tuple(channel.get("name", "") for channel in image["channels"])
+        self.info = ImageInfo(
+            image["size_x"],
+            image["size_y"],
+            image["size_c"] * self._samples,
+            str(self._file.dtype(self._scene)),
+            names if any(names) and 1 in (self._samples, len(names)) else (),
+            calibration(image["physical_size"].get("x")),
+            tuple(level["downsample_x"] for level in self._levels),
+            len(self._file.images),
+            is_rgb=(image["size_c"], self._samples) == (1, 3),
+            origin_px=origin_px,
+            projection=projection_note(self._depth, image["size_t"], self._white_background),
+            has_gaps="mosaic" in image,
+        )
+
+    def level_size(self, level: int) -> tuple[int, int]:
+        return self._levels[level]["size_x"], self._levels[level]["size_y"]
+
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
+        if (level, group) in self._unpacked or self._block_px(level) > MAX_TILE_PX:
+            planes = self._unpack(level, group)
+            pixels = self._projected(plane.read(self._bytes, *region) for plane in planes)
+        else:
+            pixels = self._decode(level, group, region)
+        if self.info.has_gaps and self.info.is_rgb and self._white_background and pixels.dtype.kind == "u":
+            # Where a mosaic has no tile it is black, which would pass for the darkest of stains.
+            pixels[(pixels[..., 0] | pixels[..., 1] | pixels[..., 2]) == 0] = np.iinfo(pixels.dtype).max
+        return pixels
+
+    def _block_px(self, level: int) -> int:
+        sizes = self._levels[level]
+        return sizes.get("tile_width", sizes["size_x"]) * sizes.get("tile_height", sizes["size_y"])
+
+    def _decode(self, level: int, group: int, region: Sequence[int] | None) -> np.ndarray:
+        read = partial(self._file.read_plane, self._scene, group, level=level, region=region)
+        with _plain_causes():
+            depth = self._levels[level].get("size_z") or self._depth
+            return np.atleast_3d(self._projected(read(z) for z in range(depth)))
+
+    def _unpack(self, level: int, group: int) -> list[RawPlane]:
+        """What can only be decoded whole is decoded once, into a temporary file."""
+        with self._lock:
+            if (level, group) not in self._unpacked:
+                width, height = self.level_size(level)
+                if width * height * self._samples * np.dtype(self.info.dtype).itemsize > MAX_BLOCK_BYTES:
+                    raise InputError(
+                        f"it is stored in blocks of over {MAX_BLOCK_BYTES >> 30} GB; export it as OME-TIFF"
+                    )
+                pixels = self._decode(level, group, None)
+                self._unpacked[level, group] = [RawPlane.appended(self._bytes, pixels)]
+            return self._unpacked[level, group]
+
+    def close(self) -> None:
+        self._open.close()
+
+
+@contextmanager
+def _plain_causes() -> Iterator[None]:
+    """The library's messages advise its own command line, which users do not have."""
+    try:
+        yield
+    except openreadout.OpenReadoutError as error:
+        cause = re.sub(r"^\w+: (corrupt file|unsupported feature): | \(hint: .*", "", str(error), flags=re.S)
+        if isinstance(error, openreadout.UnsupportedFeatureError):
+            raise InputError(f"this variant cannot be read ({cause}); export it as OME-TIFF") from error
+        if isinstance(error, openreadout.UnknownFormatError):
+            raise InputError("its content is not of the format that its name says") from error
+        raise InputError(f"it is damaged or cut short ({cause})") from error
+
+
+def slide_files(path: Path) -> list[Path]:
+    """The files that hold the levels of the DICOM slide that `path` is a part of."""
+    with openreadout.File(path) as file:
+        levels = file.images[0]["extra"]["level_files"]
+    return [path.with_name(name) for level in levels for name in level["files"]]
