@@ -1,75 +1,119 @@
-"""A small simulated study of all three kinds, analysed with the shipped models."""
+"""A small simulated study of a control and a dosed group, analysed with the shipped models."""
 
-from dataclasses import replace
+import csv
+import io
+from dataclasses import dataclass
+from datetime import date, timedelta
 from pathlib import Path
 
 import tifffile
 from PIL import Image
 
-from gonadia.api import Outcome, PathLike, publish
+from gonadia import api
 from gonadia.errors import GonadiaError
-from gonadia.models.folder import load_model
-from gonadia.parallel import core_count
+from gonadia.parallel import core_count, ordered_map
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
 from gonadia.simulate.stains import render_dapi, render_he
 from gonadia.smear.stage import STAGES
-from gonadia.study.batch import Progress, run_batch
-from gonadia.study.discovery import Found, Source
-from gonadia.study.folder import DATABASE, replacing
-from gonadia.study.jobs import smear_job, testis_job
+from gonadia.study.batch import Progress
+from gonadia.study.folder import DATABASE
+from gonadia.study.simulated import SIMULATED, simulated_inputs
 from gonadia.study.store import Study
-from gonadia.testis.protocol import load_protocol
-from gonadia.testis.slide import Tiling
 
-IMAGES = "simulated"
+PLANTED = "Two effects were planted in the dosed group: extended diestrus, and loss of SG/PL in dog stage V."
 SEED = 900_000  # far from the seeds that the models were trained on
-_SLIDES = {"mouse-dapi": (render_dapi, 0.32), "dog-he": (render_he, 0.4)}
+CONTROL, DOSED, FIRST_DAY = "control", "dosed", date(2026, 3, 16)
+_MICE = {
+    CONTROL: ["PEDDPEDDPEED", "DPEEDDPEDDPE", "EDDPEDDDPEDD", "DDPEDDPEEDDP"],
+    DOSED: ["PEDDDDDDDDPE", "DPEDDDDDDDDD", "EDDDDDDDDPED", "PEEDDDDDDDDP"],
+}
+_DOGS = {CONTROL: [0, 0, 0, 0], DOSED: [0.8, 0.9, 0.75, 0.85]}  # the share of SG/PL that stage V has lost
+# A real section has thousands of tubules. In a field of a dozen, stage V must be common to be there at all.
+_DOG_STAGES = ["V", "V", "V", "V", "I-II", "III-IV", "III-IV", "VI-VII", "VIII"]
+_SMEAR_PX, _FIELD_UM, _UM_PER_PX = (400, 300), (640, 520), 0.4
 
 
-def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> Outcome:
-    """Draw six smears, a mouse and a dog section into the study `out`, and analyse them."""
-    folder, progress, cores = Path(out), progress or Progress(), core_count()
-    models = {job: load_model(job) for job in ("smear", *_SLIDES)}
-    if (folder / IMAGES).exists() and not (folder / DATABASE).exists():
-        raise GonadiaError(f"{folder}: it is not a study, yet already holds {IMAGES}; choose another --out")
+@dataclass(frozen=True)
+class _Image:
+    job: str
+    animal: str
+    group: str = ""
+    date: str = ""
+    drawn_as: str = ""  # a smear's stage
+    loss: float = 0
+
+    @property
+    def file(self) -> str:
+        return f"{self.date}_{self.animal}.jpg" if self.job == "smear" else f"{self.animal}.tif"
+
+
+def demo(out: api.PathLike = "gonadia-demo", progress: Progress | None = None) -> api.Outcome:
+    """Draw daily smears of eight mice, and testis sections of eight dogs and a mouse, and analyse them."""
+    folder, images = Path(out), _plan()
+    if (folder / SIMULATED).exists() and not (folder / DATABASE).exists():
+        raise GonadiaError(
+            f"{folder}: it is not a study, yet already holds {SIMULATED}; choose another --out"
+        )
     with Study(folder) as study:
-        if not all(run["settings"].get("simulated") for run in study.runs()):
+        if len(simulated_inputs(study)) < len(study.inputs()) or study.db.get("SELECT 1 FROM scores LIMIT 1"):
             raise GonadiaError(
                 f"{folder}: the demo would add simulated images to a real study; choose another --out"
             )
-        images = folder.absolute() / IMAGES
-        jobs = [(smear_job(models["smear"], cores), _draw_smears(images))]
-        for name in _SLIDES:
-            job = testis_job(
-                models[name], load_protocol(name), Tiling(cores, on_tile=progress.tiles), None, None
+        for image, content in zip(
+            images, ordered_map(_draw, enumerate(images, SEED), core_count()), strict=True
+        ):
+            with study.writing(f"{SIMULATED}/{image.file}") as scratch:
+                scratch.write_bytes(content)
+        with study.writing(f"{SIMULATED}/animals.csv") as scratch, scratch.open("w", newline="") as file:
+            columns = ["file", "animal", "group", "date", "drawn_as"]
+            csv.writer(file).writerows(
+                [columns, *([getattr(image, name) for name in columns] for image in images)]
             )
-            jobs.append((job, _draw_slide(images, name)))
-        outcome = Outcome(folder=folder)
-        for job, found in jobs:
-            run_batch(
-                study, replace(job, settings=job.settings | {"simulated": True}), found, progress, outcome
-            )
-        return publish(study, outcome)
-
-
-def _draw_smears(folder: Path) -> Found:
-    found = Found()
-    for index, stage in enumerate(STAGES * 2):
-        path = folder / f"simulated-smear-{index + 1}-{stage}.png"
-        with replacing(path) as scratch:
-            Image.fromarray(simulate_smear(stage, SEED + index).pixels).save(scratch, "PNG")
-        found.sources.append(Source(path))
-    return found
-
-
-def _draw_slide(folder: Path, protocol: str) -> Found:
-    render, um_per_px = _SLIDES[protocol]
-    section = simulate_section(load_protocol(protocol).species, SEED, (960, 680), damaged_share=0.12)
-    path, per_cm = folder / f"simulated-{protocol}.tif", 1e4 / um_per_px
-    with replacing(path) as scratch:
-        pixels = render(section, um_per_px, SEED).pixels
-        tifffile.imwrite(
-            scratch, pixels, tile=(256, 256), resolution=(per_cm, per_cm), resolutionunit="CENTIMETER"
+    sheet, outcomes = folder / SIMULATED / "animals.csv", []
+    for job in dict.fromkeys(image.job for image in images):
+        files = [folder / SIMULATED / image.file for image in images if image.job == job]
+        outcomes.append(
+            api.smear(files, folder, sheet=sheet, progress=progress)
+            if job == "smear"
+            else api.testis(files, folder, protocol=job, sheet=sheet, progress=progress)
         )
-    return Found([Source(path)])
+    whole = api.report(folder, control=CONTROL)
+    for outcome in outcomes:
+        whole.analysed.extend(outcome.analysed)
+        whole.unchanged.extend(outcome.unchanged)
+        whole.failed.update(outcome.failed)
+    return whole
+
+
+def _plan() -> list[_Image]:
+    stages = {stage[0].upper(): stage for stage in STAGES}
+    mice = [(group, days) for group, own in _MICE.items() for days in own]
+    dogs = [(group, loss) for group, own in _DOGS.items() for loss in own]
+    return [
+        *(
+            _Image("smear", f"F{number}", group, str(FIRST_DAY + timedelta(day)), stages[letter])
+            for number, (group, days) in enumerate(mice, 1)
+            for day, letter in enumerate(days)
+        ),
+        *(_Image("dog-he", f"dog{number}", group, loss=loss) for number, (group, loss) in enumerate(dogs, 1)),
+        _Image("mouse-dapi", "M1"),
+    ]
+
+
+def _draw(numbered: tuple[int, _Image]) -> bytes:
+    (seed, image), file = numbered, io.BytesIO()
+    if image.job == "smear":
+        Image.fromarray(simulate_smear(image.drawn_as, seed, *_SMEAR_PX, cell_px=30).pixels).save(
+            file, "JPEG", quality=95
+        )
+        return file.getvalue()
+    if image.job == "dog-he":
+        losses = {"SG/PL": image.loss}
+        section = simulate_section("dog", seed, _FIELD_UM, stages=_DOG_STAGES, losses=losses, losses_in=["V"])
+        pixels = render_he(section, _UM_PER_PX, seed).pixels
+    else:
+        pixels = render_dapi(simulate_section("mouse", seed, _FIELD_UM), _UM_PER_PX, seed).pixels
+    per_cm = 1e4 / _UM_PER_PX
+    tifffile.imwrite(file, pixels, tile=(256, 256), resolution=(per_cm, per_cm), resolutionunit="CENTIMETER")
+    return file.getvalue()

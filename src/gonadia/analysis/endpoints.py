@@ -23,11 +23,12 @@ class Measure:
 
 MEASURES = {
     "mean_cycle_days": Measure("Cycle length", "days", 0.4),
-    "pattern": Measure("Animals with the pattern {type}", "% of animals", None),
+    "pattern": Measure("Animals scored {type}", "% of animals", None),
+    "flag": Measure("Animals with extended {stage}", "% of animals", None),
     "pct_days": Measure("Days in {stage}", "% of days", 4),
     "longest_days": Measure("Longest {stage}", "days", 0.5),
-    "pct_tubules": Measure("Frequency of {stage} by tubule", "% of tubules", 1),
-    "pct_area": Measure("Frequency of {stage} by area", "% of area", 1),
+    "pct_tubules": Measure("Stage {stage} by tubule", "% of tubules", 1),
+    "pct_area": Measure("Stage {stage} by area", "% of area", 1),
     "diameter_um": Measure("Tubule diameter", "µm", 2),
     "epithelium_height_um": Measure("Epithelium height", "µm", 1),
     "pct_depleted": Measure("Depleted or Sertoli-only tubules", "% of tubules", 1),
@@ -53,7 +54,13 @@ class Endpoint:
     @property
     def label(self) -> str:
         label = MEASURES[self.measure].label.format(stage=self.stage, type=self.type, marker=self.marker)
+        label = label.replace(f"Stage {UNSTAGED}", "Unstaged")
         return f"{label} ({self.period})" if self.period else label
+
+
+def fully_counted(tubules: pd.DataFrame) -> pd.Series:
+    """Whether nuclei were looked for throughout each tubule. A person may draw one elsewhere."""
+    return tubules[f"n_{SERTOLI}"].notna() & ~tubules["flags"].astype(str).str.contains("partly-counted")
 
 
 def endpoints(tables: Mapping[str, pd.DataFrame]) -> list[Endpoint]:
@@ -61,7 +68,7 @@ def endpoints(tables: Mapping[str, pd.DataFrame]) -> list[Endpoint]:
     if "cycles" in tables:
         for period, own in tables["cycles"].groupby("period", dropna=False, sort=False):
             found += _of_cycles(own.set_index("animal"), period if pd.notna(period) else None)
-    if "animal" in tables.get("tubules", ()):
+    if "tubules" in tables:
         tubules, counts, markers = tables["tubules"], tables["cell_counts"], tables.get("markers")
         for protocol, slides in tables["stage_frequencies"].groupby("protocol"):
             own = tubules[(tubules.protocol == protocol) & ~tubules.excluded]
@@ -83,6 +90,9 @@ def _of_cycles(cycles: pd.DataFrame, period: str | None) -> Iterator[Endpoint]:
     patterns = cycles.pattern[cycles.pattern != insufficient]
     for pattern in judged:
         yield endpoint(f"pattern_{pattern}", "pattern", 100 * (patterns == pattern), type=pattern)
+    for stage in ("estrus", "diestrus"):
+        raised = cycles["flags"][patterns.index].str.contains(f"extended-{stage}")
+        yield endpoint(f"extended_{stage}", "flag", 100 * raised, stage=stage)
     for column in cycles.columns:
         if column.startswith(("pct_", "longest_")):
             kind, stage, *_ = column.split("_")
@@ -108,7 +118,7 @@ def _of_cells(
     tubules: pd.DataFrame, protocol: str, stages: list[str], types: list[str]
 ) -> Iterator[Endpoint]:
     for stage in (stage for stage in stages if stage != UNSTAGED):
-        own = tubules[(tubules.stage == stage) & tubules[f"n_{SERTOLI}"].notna()]
+        own = tubules[(tubules.stage == stage) & fully_counted(tubules)]
         sums = own.groupby("animal")[["area_um2", *(f"n_{name}" for name in types)]].sum().astype(float)
         for name in types:
             for measure, per in (("per_sertoli", sums.get(f"n_{SERTOLI}")), ("per_mm2", sums.area_um2 / 1e6)):

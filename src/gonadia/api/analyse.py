@@ -16,6 +16,7 @@ from gonadia.models.device import parse_device
 from gonadia.models.folder import load_model
 from gonadia.parallel import core_count
 from gonadia.study.batch import Progress, run_batch
+from gonadia.study.describing import describing
 from gonadia.study.discovery import Found, discover, keep_apart
 from gonadia.study.jobs import smear_job, testis_job
 from gonadia.study.markers import apply_markers, located
@@ -129,14 +130,10 @@ def _run(
 
             analyser = stack.enter_context(connected(scheduler, device, workers, progress.note))
         study = stack.enter_context(Study(out))
-        outcome = Outcome(
-            folder=study.folder,
-            rows_without_file=samples.rows_without_file,
-            files_without_row=samples.files_without_row,
-        )
-        run_batch(study, job, found, progress, outcome, analyser)
-        study.describe(job.name, samples.by_path)
-        return publish(study, outcome)
+        outcome = Outcome(folder=study.folder)
+        with describing(study, job.name, samples):
+            run_batch(study, job, found, progress, outcome, analyser)
+        return publish(study, outcome, samples)
 
 
 def _find(given: PathLike | Iterable[PathLike], out: Path) -> Found:

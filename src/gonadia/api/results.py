@@ -1,15 +1,24 @@
 """The commands that turn stages into tables and a report."""
 
 import os
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gonadia.report.page import write_report
+from gonadia.report.page import about, write_report
+from gonadia.study.animals import check_animals, record_scores
 from gonadia.study.batch import Tally
+from gonadia.study.describing import record_samples, rows_without_file
+from gonadia.study.design import Design
+from gonadia.study.discovery import Source
+from gonadia.study.published import publish_slide
+from gonadia.study.samples import Samples, read_samples
+from gonadia.study.scores import parse_codes, read_scores
 from gonadia.study.store import Study, open_study
-from gonadia.study.tables import Tables, build_tables, write_tables
+from gonadia.study.table_files import write_tables
+from gonadia.study.tables import Tables, build_tables
 
-__all__ = ["Outcome", "PathLike", "publish", "report"]
+__all__ = ["Outcome", "PathLike", "cycles", "publish", "report"]
 
 PathLike = str | os.PathLike[str]
 
@@ -22,17 +31,72 @@ class Outcome(Tally):
     tables: Tables = field(default_factory=dict)
     rows_without_file: list[str] = field(default_factory=list)  # of the sample sheet
     files_without_row: list[str] = field(default_factory=list)
+    scores_replaced: int = 0  # earlier scores by eye that this call changed or removed
 
 
-def report(study: PathLike) -> Outcome:
-    """Rebuild the tables and the report of a study, without its images."""
+def cycles(
+    scores: PathLike,
+    out: PathLike,
+    *,
+    codes: str = "",
+    sheet: PathLike | None = None,
+    rules: PathLike | None = None,
+    periods: Sequence[str] | None = None,
+    control: str | None = None,
+    replace_all: bool = False,
+) -> Outcome:
+    """Add stages that were scored by eye to the study `out`. The other options are those of `report`.
+
+    `codes` explains a sheet of numbers, as in `"1=P,2=E,3=M,4=D"`. `replace_all` drops all earlier scores.
+    """
+    design, scored = Design.given(rules, periods, control), read_scores(Path(scores), parse_codes(codes))
+    samples = read_samples(None if sheet is None else Path(sheet), None, [], has_animals=True)
+    with Study(Path(out)) as study:
+        with study.db.transaction():
+            replaced = record_scores(study, Path(scores), scored, replace_all)
+            _redesign(study, samples, design)
+        return publish(study, Outcome(folder=study.folder, scores_replaced=replaced), samples)
+
+
+def report(
+    study: PathLike,
+    *,
+    control: str | None = None,
+    rules: PathLike | None = None,
+    periods: Sequence[str] | None = None,
+    sheet: PathLike | None = None,
+    pattern: str | None = None,
+) -> Outcome:
+    """Rebuild the tables and the report of a study, without its images. The study remembers each option.
+
+    `rules` is `"mouse"`, `"rat"` or a file, and each period is `"NAME=FIRST..LAST"`. An empty `control` or
+    `periods` takes the remembered one away. `sheet` has a row per file or per animal.
+    """
+    design = Design.given(rules, periods, control)
     with open_study(Path(study)) as opened:
-        return publish(opened, Outcome(folder=opened.folder))
+        sources = [Source(entry.path, entry.file.count("/") + 1, entry.scene) for entry in opened.inputs()]
+        samples = read_samples(None if sheet is None else Path(sheet), pattern, sources, has_animals=True)
+        if samples.by_animal and not pattern:
+            samples = replace(samples, files_without_row=[])
+        with opened.db.transaction():
+            _redesign(opened, samples, design)
+        return publish(opened, Outcome(folder=opened.folder), samples)
 
 
-def publish(study: Study, outcome: Outcome) -> Outcome:
-    """Write the tables and report of an open study, and add the tables to `outcome`."""
-    outcome.tables.update(build_tables(study))
-    write_report(study, outcome.tables)
-    write_tables(study, outcome.tables)
+def publish(study: Study, outcome: Outcome, samples: Samples | None = None) -> Outcome:
+    """Write the tables and report of an open study. `outcome` gets the tables, and what `samples` lack."""
+    if samples:
+        outcome.rows_without_file[:] = rows_without_file(study, samples.unmatched)
+        outcome.files_without_row[:] = samples.files_without_row
+    slides = [publish_slide(study, entry) for entry in study.inputs() if entry.job != "smear"]
+    outcome.tables.update(build_tables(study, slides))
+    write_report(study, outcome.tables, slides)
+    write_tables(study, outcome.tables, about(study, outcome.tables))
     return outcome
+
+
+def _redesign(study: Study, samples: Samples, design: Design) -> None:
+    record_samples(study, None, samples)
+    if samples != Samples() or study.db.get("SELECT 1 FROM scores LIMIT 1"):
+        check_animals(study)
+    design.store(study)

@@ -10,26 +10,83 @@ from gonadia.cli.terminal import clean_errors, say
 
 commands = typer.Typer()
 
+Control = Annotated[str | None, typer.Option(metavar="GROUP", help="Compare each other group with this one.")]
+Rules = Annotated[
+    str | None, typer.Option(metavar="mouse|rat|FILE", help="How cycles are counted.", show_default="mouse")
+]
+Periods = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=FIRST..LAST", help="Days to score apart; give one per period."),
+]
+
 
 @commands.command()
 def demo(out: Out = Path("gonadia-demo")) -> None:
-    """Analyse a small simulated study: smears, a mouse section and a dog section."""
+    """Analyse a small simulated study of a control and a dosed group."""
     from gonadia.cli.progress import showing_progress
     from gonadia.cli.summary import finish
-    from gonadia.demo import demo
+    from gonadia.demo import PLANTED, demo
 
     with clean_errors(), showing_progress() as progress:
         say("Drawing simulated smears and testis sections...")
         outcome = demo(out, progress)
-    finish(outcome, "These images are simulated: the results say nothing about accuracy on tissue.")
+    finish(outcome, f"{PLANTED} The images are simulated: the results say nothing about accuracy on tissue.")
 
 
 @commands.command()
-def report(study: Annotated[Path, typer.Argument(help="A study folder.")]) -> None:
-    """Rebuild a study's tables and report.html from its study.db."""
+def cycles(
+    scores: Annotated[
+        Path, typer.Argument(help="CSV or xlsx with a row per animal and day, or a column per day.")
+    ],
+    out: Out,
+    codes: Annotated[
+        str, typer.Option(metavar="1=P,2=E,...", help="The stage of each code in the sheet.")
+    ] = "",
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="CSV or xlsx of animal and group.")
+    ] = None,
+    rules: Rules = None,
+    period: Periods = None,
+    control: Control = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Drop all of the study's earlier scores.")
+    ] = False,
+) -> None:
+    """Count estrous cycles from stages that were scored by eye."""
     from gonadia import api
     from gonadia.cli.summary import finish
 
     with clean_errors():
-        outcome = api.report(study)
+        outcome = api.cycles(
+            scores,
+            out,
+            codes=codes,
+            sheet=sheet,
+            rules=rules,
+            periods=period or None,
+            control=control,
+            replace_all=replace,
+        )
+    finish(outcome)
+
+
+@commands.command()
+def report(
+    study: Annotated[Path, typer.Argument(help="A study folder.")],
+    control: Control = None,
+    rules: Rules = None,
+    period: Periods = None,
+    sheet: Annotated[Path | None, typer.Option(metavar="FILE", help="A row per file, or per animal.")] = None,
+    pattern: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="File names, as in '{date}_{animal}'.")
+    ] = None,
+) -> None:
+    """Rebuild a study's tables and report.html, and compare its groups. The study remembers each option."""
+    from gonadia import api
+    from gonadia.cli.summary import finish
+
+    with clean_errors():
+        outcome = api.report(
+            study, control=control, rules=rules, periods=period or None, sheet=sheet, pattern=pattern
+        )
     finish(outcome)

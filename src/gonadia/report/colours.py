@@ -5,7 +5,7 @@ from itertools import cycle
 
 Colour = tuple[int, int, int]
 
-# The Okabe-Ito colours, which colour-blind readers can tell apart, then white and a dark violet.
+# The Okabe-Ito colours, which colour-blind readers can tell apart, then white and others for long schemes.
 _PALETTE: list[Colour] = [
     (0, 114, 178),
     (230, 159, 0),
@@ -16,6 +16,11 @@ _PALETTE: list[Colour] = [
     (86, 180, 233),
     (255, 255, 255),
     (100, 60, 200),
+    (136, 34, 85),
+    (153, 153, 51),
+    (120, 72, 32),
+    (153, 221, 170),
+    (255, 187, 170),
 ]
 _NO_CALL = dict.fromkeys(["unscorable", "unstaged", "other"], (150, 150, 150))
 

@@ -1,15 +1,12 @@
 """Fill the report's templates. Every value is escaped, so users' text stays text."""
 
+import re
+
 import jinja2
-import pandas as pd
 
-from gonadia.report.findings import counted
+from gonadia.report import wording
 
-
-def _number(value: float | None, decimals: int = 0) -> str:
-    return "" if pd.isna(value) else f"{value:,.{decimals}f}"
-
-
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("gonadia.report"),
     autoescape=True,
@@ -17,11 +14,14 @@ _ENVIRONMENT = jinja2.Environment(
     trim_blocks=True,
 )
 _ENVIRONMENT.filters |= {
-    "number": _number,
+    "number": wording.number,
+    "brief": wording.brief,
+    "p_value": wording.p_value,
+    "counted": wording.counted,
+    "listed": wording.listed,
     "rgb": lambda colour: "rgb({},{},{})".format(*colour),
-    "counted": counted,
 }
 
 
 def render(template: str, **values: object) -> str:
-    return _ENVIRONMENT.get_template(template).render(**values)
+    return _NOT_IN_XML.sub("\ufffd", _ENVIRONMENT.get_template(template).render(**values))

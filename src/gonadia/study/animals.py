@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -11,17 +11,6 @@ from gonadia.errors import GonadiaError
 from gonadia.study.samples import Samples, Values
 from gonadia.study.scores import Score
 from gonadia.study.store import Study
-
-
-def record_samples(study: Study, job: str | None, samples: Samples) -> None:
-    """Describe the inputs of `job`, or of any. An image that `samples` does not name keeps what it had."""
-    with study.db.transaction():
-        for entry in study.inputs():
-            sample = samples.by_image.get((entry.path, entry.scene)) or samples.by_image.get((entry.path, 0))
-            if sample and job in (entry.job, None):
-                study.db.put("samples", {"input": entry.id, **asdict(sample)})
-        if job:
-            check_animals(study)
 
 
 def record_animals(study: Study, by_animal: Mapping[str, Values]) -> None:
@@ -40,7 +29,7 @@ def record_animals(study: Study, by_animal: Mapping[str, Values]) -> None:
 
 
 def record_scores(study: Study, path: Path, scores: list[Score], replace_all: bool) -> int:
-    """Store a sheet's scores, and return how many earlier ones are gone.
+    """Store a sheet's scores, and return how many earlier ones are changed or gone.
 
     An edited sheet replaces what it gave before, but only from its first day to its last, and only if it is
     still about the same animals: people also save each day's or each cohort's scores under one name.
@@ -63,8 +52,10 @@ def record_scores(study: Study, path: Path, scores: list[Score], replace_all: bo
                 study.db.put(
                     "scores", asdict(score) | {"other": group | score.other, "path": os.fspath(path)}
                 )
-    now = {(score.animal, score.date) for score in scores if score.stage}
-    return sum(bool(row["stage"]) and (row["animal"], row["date"]) not in now for row in outdated)
+    now = {(score.animal, score.date): score.stage for score in stored_scores(study)}
+    return sum(
+        bool(row["stage"]) and now.get((row["animal"], row["date"])) != row["stage"] for row in earlier
+    )
 
 
 def stored_scores(study: Study) -> list[Score]:
@@ -79,10 +70,27 @@ def animal_groups(study: Study) -> dict[str, str | None]:
     return {animal: groups[animal] for animal in sorted(groups, key=natural)}
 
 
-def check_animals(study: Study) -> None:
-    """Refuse what would merge two animals, or split one, across the sheets and runs of a study."""
+def cycling_animals(study: Study) -> set[str]:
+    """Those with a dated smear, or a place in a sheet of scores."""
+    return {animal for animal, day, _ in _mentions(study) if day}
+
+
+def check_animals(study: Study, job: str | None = None, coming: Samples | None = None) -> None:
+    """Refuse what would merge two animals, or split one, across the sheets and runs of a study.
+
+    `coming` describes images of `job` that are about to be added, or described anew.
+    """
+    coming = coming or Samples()
+    redone = {entry.id for entry in study.inputs() if entry.job == job and coming.of(entry.path, entry.scene)}
+    mentions = [
+        *(
+            (animal, day, other | coming.by_animal.get(animal, {}))
+            for animal, day, other in _mentions(study, redone)
+        ),
+        *((new.animal, new.date if job == "smear" else None, new.other) for new in coming.by_image.values()),
+    ]
     seen: dict[tuple[str, str], str] = {}
-    for animal, day, other in _mentions(study):
+    for animal, day, other in mentions:
         group = other.get("group")
         for kind, name in (("animal", animal), ("group", group), ("period", other.get("period"))):
             if name and (known := seen.setdefault((kind, name.casefold()), name)) != name:
@@ -110,10 +118,11 @@ def natural(name: str) -> list[tuple[int, str]]:
     ]
 
 
-def _mentions(study: Study) -> Iterator[tuple[str, str | None, Values]]:
+def _mentions(study: Study, but_inputs: Container[int] = ()) -> Iterator[tuple[str, str | None, Values]]:
     """The animal, day and further values of each image and score. A slide's date is no day of a cycle."""
     smears = {row["id"] for row in study.db.get("SELECT id FROM inputs WHERE job = 'smear'")}
     for number, sample in study.samples().items():
-        yield sample.animal, sample.date if number in smears else None, sample.other
+        if number not in but_inputs:
+            yield sample.animal, sample.date if number in smears else None, sample.other
     for score in stored_scores(study):
         yield score.animal, score.date, score.other

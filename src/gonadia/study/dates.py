@@ -47,16 +47,21 @@ def read_dates(texts: Mapping[Place, str], refuse: Refusal, advice: str = ISO_AD
 
 def read_days(texts: Mapping[Place, str], refuse: Refusal) -> dict[Place, str]:
     """Days as the tables name them: `2026-03-16`, `03-16` where no year is given, or a study day's number."""
-    numbers = {place: _STUDY_DAY.fullmatch(text) for place, text in texts.items()}
+    numbers = {place: study_day(text) for place, text in texts.items()}
     if 2 * sum(map(bool, numbers.values())) > len(texts):
         for place, number in numbers.items():
             if not number:
                 raise refuse(place, f"{texts[place]!r} is not a day's number like the others")
-        return {place: str(int(number[1])) for place, number in numbers.items() if number}
+        return {place: number for place, number in numbers.items() if number}
     readings = [_read(texts, (*_NAMED_MONTH, order), _LEAP_YEAR) for order in ("%d %m %Y", "%m %d %Y")]
     if 2 * max(map(len, readings)) > len(texts):
         return {place: f"{day:%m-%d}" for place, day in _only_reading(texts, readings, refuse).items()}
     return {place: day.isoformat() for place, day in read_dates(texts, refuse).items()}
+
+
+def study_day(text: str) -> str | None:
+    """The number in `3`, `Day 3` or `D-2`."""
+    return str(int(number[1])) if (number := _STUDY_DAY.fullmatch(text)) else None
 
 
 def looks_like_day(text: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from gonadia.analysis.calendar import day_indices
+from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.analysis.cycles import OUT_OF_ORDER, out_of_order
 from gonadia.analysis.rules import Rules
 from gonadia.smear.cells import CELL_TYPES
@@ -52,6 +52,27 @@ def day_table(
         ["needs_review", "reviewed"], "bool"
     )
     return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})
+
+
+def today_table(days: pd.DataFrame, groups: Mapping[str, str | None]) -> pd.DataFrame:
+    """Each animal on the study's latest day. `status` is `scored`, `doubtful` or `missing`."""
+    ordered = days.sort_values("day_index", kind="stable")
+    today = dict(zip(ordered.date.map(calendar_of), ordered.date, strict=True))
+    latest = {row["animal"]: row for row in ordered.to_dict("records")}
+    rows = []
+    for animal, group in groups.items():
+        row = latest.get(animal, {})
+        last_date = row.get("date")
+        day = today[calendar_of(last_date or ordered.date.iloc[-1])]
+        if last_date == day:
+            status = "doubtful" if row["needs_review"] else "scored"
+        else:
+            row, status = {}, "missing"
+        rows.append(
+            row | {"animal": animal, "group": group, "date": day, "status": status, "last_date": last_date}
+        )
+    columns = ["animal", "group", "date", "stage", "confidence", "flags", "status", "last_date"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _pooled(fields: list[Row], probabilities: list[str]) -> Row:

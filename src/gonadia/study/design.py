@@ -1,9 +1,9 @@
 """The choices that hold for a whole study: its cycle rules, its periods and its control group."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 
 from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.analysis.rules import Rules, load_rules
@@ -24,9 +24,11 @@ class Design:
     control: str | None = None
 
     @classmethod
-    def given(cls, rules: str | Path | None, periods: Sequence[str] | None, control: str | None) -> "Design":
+    def given(
+        cls, rules: str | os.PathLike[str] | None, periods: Sequence[str] | None, control: str | None
+    ) -> "Design":
         return cls(
-            None if rules is None else load_rules(rules),
+            None if rules is None else load_rules(os.fspath(rules)),
             None if periods is None else _parse_periods([periods] if isinstance(periods, str) else periods),
             control,
         )

@@ -8,17 +8,19 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from gonadia.errors import GonadiaError
+from gonadia.study.dates import study_day
 from gonadia.study.discovery import Source
 from gonadia.study.patterns import read_names
 from gonadia.study.sheets import Sheet, find_sheets, read_sheet
 
 Values = dict[str, str]
+Unmatched = tuple[str, str, str | None]  # the file, animal and date of a row that matches no image
 
 
 @dataclass(frozen=True)
 class Sample:
     animal: str
-    date: str | None  # YYYY-MM-DD
+    date: str | None  # YYYY-MM-DD, or a study day's number
     other: Values  # group, side and any further columns
 
 
@@ -28,12 +30,11 @@ class Samples:
 
     by_image: dict[tuple[Path, int], Sample] = field(default_factory=dict)
     by_animal: dict[str, Values] = field(default_factory=dict)  # of a sheet with a row per animal
-    rows_without_file: list[str] = field(default_factory=list)
+    unmatched: list[Unmatched] = field(default_factory=list)
     files_without_row: list[str] = field(default_factory=list)
 
-    @property
-    def by_path(self) -> dict[Path, Sample]:
-        return {path: sample for (path, _), sample in self.by_image.items()}
+    def of(self, path: Path, scene: int) -> Sample | None:
+        return self.by_image.get((path, scene)) or self.by_image.get((path, 0))
 
 
 def read_samples(
@@ -48,20 +49,24 @@ def read_samples(
         return Samples()
     names = read_names(pattern, sources) if pattern else {}
     named = {(source.path, source.scene): values for source, values in names.items()}
-    by_animal, unmatched = {}, []
+    by_animal: dict[str, Values] = {}
+    unmatched: list[Unmatched] = []
     if sheet := path and _sample_sheet(path, has_animals or any("animal" in own for own in names.values())):
         if "file" in sheet.columns:
             rows, unmatched = _by_file(sheet, sources, named)
             named |= rows
         else:
             by_animal = read_animals(sheet)
-            unmatched = sorted(by_animal.keys() - {values.get("animal") for values in named.values()})
+            pictured = {values.get("animal") for values in named.values()}
+            unmatched = [("", animal, None) for animal in by_animal if animal not in pictured]
     by_image = {}
     for image, values in named.items():
         if "animal" not in values:
             raise GonadiaError(f"--pattern {pattern}: neither it nor a sheet gives {image[0].name} an animal")
         other = values | by_animal.get(values["animal"], {})
-        by_image[image] = Sample(other.pop("animal"), other.pop("date", None) or None, other)
+        by_image[image] = Sample(
+            other.pop("animal"), other.pop("date", None) or study_day(other.get("day", "")), other
+        )
     described = {image for image, _ in by_image}
     return Samples(by_image, by_animal, unmatched, [s.file for s in sources if s.path not in described])
 
@@ -103,16 +108,16 @@ def match_files(sheet: Sheet, sources: Sequence[Source]) -> dict[int, Source]:
     """
     by_name, by_ending = defaultdict(list), defaultdict(list)
     for source in {source.path: replace(source, scene=0) for source in sources}.values():
-        by_name[_key(source.file)].append(source)
-        for parts in {_key(str(source.path)), _key(str(source.path.with_suffix("")))}:
+        by_name[file_key(source.file)].append(source)
+        for parts in {file_key(str(source.path)), file_key(str(source.path.with_suffix("")))}:
             for start in range(len(parts)):
                 by_ending[parts[start:]].append(source)
     matches = {}
     for number, row in sheet.rows.items():
         file, scene = row["file"], row.get("scene", "")
-        if _key(file) not in by_ending and file.rpartition("#")[2].isdecimal():
+        if file_key(file) not in by_ending and file.rpartition("#")[2].isdecimal():
             file, _, scene = file.rpartition("#")
-        candidates = by_name.get(_key(file)) or by_ending.get(_key(file), [])
+        candidates = by_name.get(file_key(file)) or by_ending.get(file_key(file), [])
         candidates = [source for source in candidates if source.file == file] or candidates
         if len(candidates) > 1:
             raise sheet.error(number, f"{file} could be {candidates[0].file} or {candidates[1].file}")
@@ -140,7 +145,7 @@ def _describes(key: str, names: list[str]) -> bool:
 
 def _by_file(
     sheet: Sheet, sources: Sequence[Source], named: dict[tuple[Path, int], Values]
-) -> tuple[dict[tuple[Path, int], Values], list[str]]:
+) -> tuple[dict[tuple[Path, int], Values], list[Unmatched]]:
     """Each listed image's values, on top of those in its name, and the rows that match no image."""
     check_spellings(sheet)
     dates, matches = sheet.dates("date"), match_files(sheet, sources)
@@ -154,9 +159,17 @@ def _by_file(
             raise sheet.error(number, f"{row['file']} has no animal")
         if found.setdefault(image, values) != values:
             raise sheet.error(number, f"{row['file']} is in an earlier row too, with other values")
-    return found, [file for number, file in sheet.filled("file").items() if number not in matches]
+    return found, [
+        (
+            row["file"],
+            row.get("animal", ""),
+            dates[n].isoformat() if n in dates else study_day(row.get("day", "")),
+        )
+        for n, row in sheet.rows.items()
+        if row["file"] and n not in matches
+    ]
 
 
-def _key(file: str) -> tuple[str, ...]:
+def file_key(file: str) -> tuple[str, ...]:
     """A Windows path splits at both kinds of slash. NFKC joins macOS's accents and special spaces."""
     return PureWindowsPath(unicodedata.normalize("NFKC", file).casefold()).parts

@@ -132,13 +132,6 @@ class Study:
                 {"job": job, "path": source.path, "scene": source.scene, "file": source.file, "cause": cause},
             )
 
-    def describe(self, job: str, samples: Mapping[Path, Sample]) -> None:
-        """Give the inputs at these paths their animal and date."""
-        with self.db.transaction():
-            for entry in self.inputs():
-                if entry.job == job and entry.path in samples:
-                    self.db.put("samples", {"input": entry.id, **asdict(samples[entry.path])})
-
     def set_markers(self, entry: Input, markers: list[Marker]) -> None:
         with self.db.transaction():
             self.db.execute("DELETE FROM markers WHERE input = ?", (entry.id,))

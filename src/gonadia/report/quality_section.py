@@ -1,0 +1,93 @@
+"""What the page shows of doubts, exclusions and review."""
+
+import tomllib
+from importlib.resources import files
+
+import pandas as pd
+
+from gonadia.smear.stage import FOUR_STAGES
+from gonadia.study.describing import rows_without_file
+from gonadia.study.store import Input, Row, Study
+from gonadia.study.tables import Tables
+
+EXAMPLES_PER_STAGE = 4
+DOUBTFUL_PICTURED = 24
+ROWS_LISTED = 60
+GLOSSARY = tomllib.loads((files("gonadia.report") / "glossary.toml").read_text(encoding="utf-8"))
+_FLAGGED = {"smears": "smear", "days": "day", "tubules": "tubule"}
+
+
+def smear_pictures(study: Study, inputs: list[Input], smears: pd.DataFrame) -> Row:
+    """Examples of each stage, spread evenly over its sound fields, and the most doubtful fields."""
+    by_file, sound = {entry.file: entry for entry in inputs}, smears[~smears.needs_review]
+    examples = []
+    for stage in FOUR_STAGES:
+        own = sound[sound.stage == stage]
+        examples.append(own[:: max(1, len(own) // EXAMPLES_PER_STAGE)][:EXAMPLES_PER_STAGE])
+    doubtful = smears[smears.needs_review].sort_values("confidence", na_position="first", kind="stable")
+    return {
+        name: [
+            row | {"picture": study.preview(by_file[row["file"]])}
+            for row in table.fillna({"animal": "", "date": ""}).to_dict("records")
+        ]
+        for name, table in (("examples", pd.concat(examples)), ("doubtful", doubtful[:DOUBTFUL_PICTURED]))
+    } | {"n_doubtful": len(doubtful), "has_metestrus": "p_metestrus" in smears}
+
+
+def quality_section(study: Study, inputs: list[Input], tables: Tables) -> Row:
+    samples, days = study.samples(), tables.get("days", pd.DataFrame(columns=["flags"]))
+    flagged_days = days[days["flags"] != ""]
+    return {
+        "flags": [
+            row for name, kind in _FLAGGED.items() if name in tables for row in _flags(tables[name], kind)
+        ],
+        "days": flagged_days[:ROWS_LISTED].to_dict("records"),
+        "n_days": len(flagged_days),
+        "failures": study.failures(),
+        "rows_without_file": rows_without_file(study),
+        "files_without_row": [entry.file for entry in inputs if entry.id not in samples] if samples else [],
+        "skipped": sorted({file for run in study.runs() for file in run["skipped"]}),
+        "projected": [
+            f"{entry.file} ({entry.facts['projection']})"
+            for entry in inputs
+            if entry.job == "smear" and entry.facts["projection"]
+        ],
+    }
+
+
+def review_section(tables: Tables) -> Row:
+    log, calls = tables["corrections"], []
+    for name in ("smears", "tubules"):
+        if len(table := tables.get(name, pd.DataFrame())):
+            changed = table.stage != table.model_stage
+            counts = len(table), table.reviewed.sum(), changed.sum(), table.needs_review.sum()
+            calls.append((name, *map(int, counts)))
+    standing = log[(log.status == "applied") & (log.action != "undo")]
+    people = [
+        {"who": who, "first": own.when.min()[:10], "last": own.when.max()[:10], "blind": int(own.blind.sum())}
+        | {"confirmed": int((own.action == "confirm").sum()), "changed": int((own.action != "confirm").sum())}
+        for who, own in standing.groupby("who")
+    ]
+    unmatched = log[log.status == "unmatched"]
+    return {
+        "calls": calls,
+        "people": people,
+        "n_standing": len(standing),
+        "unmatched": unmatched[:ROWS_LISTED].to_dict("records"),
+        "n_unmatched": len(unmatched),
+    }
+
+
+def _flags(table: pd.DataFrame, kind: str) -> list[Row]:
+    flags = table["flags"][table["flags"] != ""].astype(str).str.split(";").explode()
+    excluded = table.excluded if "excluded" in table else table.stage == "unscorable"
+    counts = excluded[flags.index].groupby(flags.to_numpy()).agg(["size", "sum"])
+    return [
+        {"kind": kind, "flag": flag, "n": n, "excluded": int(n_excluded), "meaning": _meaning(kind, flag)}
+        for flag, n, n_excluded in counts.sort_values("size", ascending=False, kind="stable").itertuples()
+    ]
+
+
+def _meaning(kind: str, flag: str) -> str:
+    general = "missing-" if flag.startswith("missing-") else "-or-" if "-or-" in flag else flag
+    return GLOSSARY[kind].get(general) or GLOSSARY["smear"].get(flag, "")
