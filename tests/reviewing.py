@@ -1,7 +1,10 @@
 """What the tests of corrections and of the review app share."""
 
+import http.client
+import json
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
 
 from gonadia.study.corrections import record
 from gonadia.study.relink import relink_images
@@ -26,3 +29,25 @@ def correcting(folder, **signature):
 def read(folder, reader):
     with open_study(folder) as study:
         return reader(study, study.inputs()[0])
+
+
+def send(url, body=None, **headers):
+    """Return the status, headers and content that the test's own server gives. The path goes as it is."""
+    parts = urlsplit(url)
+    with closing(http.client.HTTPConnection(parts.netloc, timeout=60)) as connection:
+        headers = {"content-type": "application/json"} | headers
+        method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
+        connection.request(method, f"{parts.path}?{parts.query}", text, headers)
+        response = connection.getresponse()
+        return response.status, response.headers, response.read()
+
+
+def ask(app, path, body=None, status=200):
+    given, _, content = send(f"{app.url}api/{path}", body)
+    assert given == status, content
+    return json.loads(content)
+
+
+def change(card, **details):
+    """A change to the object that `card` describes, as the page sends it."""
+    return {name: card[name] for name in ("image", "kind", "number", "version")} | details

@@ -27,7 +27,7 @@ def cell_overlay(analysis: SmearAnalysis, um_per_px: float | None) -> Picture:
     centres, radii = fixed(field.xy_px * scale - 0.5).tolist(), fixed(field.width_px * scale / 2).tolist()
     for centre, radius, kind in zip(centres, radii, field.kinds.argmax(axis=1), strict=True):
         cv2.circle(pixels, centre, radius, colours[kind], 1 + (radius > 9 << SHIFT), cv2.LINE_8, SHIFT)
-    shares = zip(CELL_TYPES, field.counts, field.counts / field.counts.sum(), colours, strict=True)
+    shares = zip(CELL_TYPES, field.counts, field.counts / max(1, field.counts.sum()), colours, strict=True)
     legend = {f"{name} {n} ({share:.0%})": colour for name, n, share, colour in shares}
     title = ", ".join([f"Model: {call.stage} {call.probabilities[call.stage]:.2f}", *call.flags])
     return Picture(pixels, title, legend, picture_um_per_px)

@@ -1,4 +1,4 @@
-"""Apply markers to analysed slides, and count their positive cells. No network runs here."""
+"""Apply markers to analysed slides, and draw their overlays. No network runs here."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -10,7 +10,6 @@ import pandas as pd
 from gonadia.errors import InputError, naming
 from gonadia.images.base import Image
 from gonadia.images.files import open_image
-from gonadia.models.card import Card
 from gonadia.report.marker_overlay import marker_overlay
 from gonadia.study.corrections import record
 from gonadia.study.folder import OVERLAYS
@@ -19,19 +18,6 @@ from gonadia.study.store import Input, Study
 from gonadia.study.trail.log import last_id
 from gonadia.testis.channels import channel_called
 from gonadia.testis.markers import Marker
-from gonadia.testis.protocol import UNSTAGED
-
-MARKER_COLUMNS = [
-    "file",
-    "marker",
-    "stage",
-    "type",
-    "n_cells",
-    "n_positive",
-    "pct_positive",
-    "threshold",
-    "region",
-]
 
 
 def located(image: Image, markers: Sequence[Marker]) -> list[Marker]:
@@ -92,23 +78,3 @@ def _draw_overlays(study: Study, entry: Input, image: Image) -> None:
         picture = marker_overlay(image, facts["um_per_px"], facts["nuclear_channel"], cells, marker)
         with study.writing(f"{OVERLAYS}/{entry.name}.marker{marker.channel + 1}.jpg") as scratch:
             scratch.write_bytes(picture.jpeg())
-
-
-def marker_rows(study: Study, entry: Input, card: Card, tubules: pd.DataFrame) -> list[tuple]:
-    """The slide's rows of `markers.csv`, from the cells of `tubules`, as corrected."""
-    markers, rows = reviewed_markers(study, entry), []
-    if not markers:
-        return []
-    cells = reviewed_cells(study, entry).merge(tubules[["tubule", "stage"]])
-    cells = cells[cells.model_type.notna()]  # nothing was measured on a cell that a person added
-    every = pd.MultiIndex.from_product([[*card.classes, UNSTAGED], card.cell_types])
-    for marker in markers:
-        groups = marker.positive(cells).groupby([cells.stage.astype(str), cells["type"].astype(str)])
-        for (stage, kind), n, positive in (
-            groups.agg(["size", "sum"]).reindex(every, fill_value=0).itertuples()
-        ):
-            percent = round(100 * positive / n, 2) if n else None
-            rows.append(
-                (entry.file, marker.name, stage, kind, n, positive, percent, marker.threshold, marker.region)
-            )
-    return rows

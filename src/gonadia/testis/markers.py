@@ -28,11 +28,16 @@ class Marker:
     def means(self, cells: pd.DataFrame) -> pd.Series:
         return cells[intensity_columns(self.channel, self.region)[0]]
 
-    def positive(self, cells: pd.DataFrame) -> pd.Series:
-        """STAGETOOL's rule: the mean is above the threshold, and enough pixels are above half of it."""
+    def strengths(self, cells: pd.DataFrame) -> pd.Series:
+        """The threshold below which each cell is positive.
+
+        STAGETOOL's rule: the mean is above the threshold, and enough pixels are above half of it.
+        """
         mean, level = (cells[name] for name in intensity_columns(self.channel, self.region))
-        threshold = math.inf if self.threshold is None else self.threshold
-        return (mean > threshold) & (level > threshold / 2)
+        return np.minimum(mean, 2 * level)
+
+    def positive(self, cells: pd.DataFrame) -> pd.Series:
+        return self.strengths(cells) > (math.inf if self.threshold is None else self.threshold)
 
     def fitted(self, cells: pd.DataFrame, is_integer: bool) -> "Marker":
         if not self.automatic:

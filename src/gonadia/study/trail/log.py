@@ -61,6 +61,15 @@ def last_step(study: Study) -> int:
     return study.db.get("SELECT max(step) AS step FROM corrections")[0]["step"] or 0
 
 
+def last_standing(study: Study, who: str, only_blind: bool) -> int:
+    """The person's last step that is no undo and is not undone, or 0."""
+    query = """
+        SELECT step FROM corrections AS own WHERE who = ? AND blind >= ? AND undoes IS NULL
+        AND NOT EXISTS (SELECT 1 FROM corrections WHERE undoes = own.step) ORDER BY id DESC LIMIT 1
+    """
+    return next((row["step"] for row in study.db.get(query, who, only_blind)), 0)
+
+
 def _read(study: Study, condition: str, value: int) -> list[Correction]:
     rows = study.db.get(f"SELECT * FROM corrections WHERE {condition} ORDER BY id", value)
     return [Correction(**row | {"blind": bool(row["blind"])}) for row in rows]

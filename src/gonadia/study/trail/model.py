@@ -30,9 +30,9 @@ class ModelCalls:
         self._types_by_stage: dict[str, np.ndarray] = {}
 
     @classmethod
-    def of(cls, study: Study, entry: Input) -> Self:
+    def of(cls, study: Study, entry: Input, read_cells: Callable[[], pd.DataFrame] | None = None) -> Self:
         calls = study.calls("smears" if entry.job == "smear" else "tubules", entry)
-        return cls(entry, calls, partial(study.cells, entry))
+        return cls(entry, calls, read_cells or partial(study.cells, entry))
 
     @cached_property
     def protocol(self) -> Protocol:
@@ -73,6 +73,10 @@ class ModelCalls:
     def cells(self) -> pd.DataFrame:
         """Cell `n` of a slide is row `n - 1`."""
         return self._read_cells()
+
+    @cached_property
+    def cell_count(self) -> int:
+        return sum(sum(call["counts"].values()) for call in self.calls.values())
 
     @cached_property
     def cell_xy(self) -> np.ndarray:

@@ -21,6 +21,7 @@ CREATE TABLE corrections (
 
 CREATE INDEX corrections_by_input ON corrections (input);
 CREATE INDEX corrections_by_step ON corrections (step);
+CREATE INDEX corrections_by_undone ON corrections (undoes);
 
 CREATE TRIGGER corrections_stay_as_written BEFORE UPDATE ON corrections
 BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;

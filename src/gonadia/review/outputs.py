@@ -1,0 +1,49 @@
+"""Keep the tables and the report in step with the corrections, without making anybody wait for them."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+
+from gonadia.errors import GonadiaError
+from gonadia.review.desk import Desk
+from gonadia.study.store import Study
+from gonadia.study.trail.log import last_step
+from gonadia.study.trail.state import State
+
+SETTING = "review_published"  # the last step that the app knows to be in the tables
+PAUSE_S = 10
+CELLS_PER_S = 5000  # a large slide takes long to write, so the pause before it is longer
+
+
+class Publisher:
+    """A correction is stored at once. The files that follow from it are written when the person pauses."""
+
+    def __init__(self, desk: Desk, publish: Callable[[Study], object]) -> None:
+        self._desk, self._publish = desk, publish
+        self.failure = ""
+        self._pause_s: float | None = PAUSE_S  # None while there is nothing to write
+        self._last_seen = time.monotonic()
+
+    def is_behind(self, study: Study) -> bool:
+        return last_step(study) != study.setting(SETTING, 0)
+
+    def note_activity(self) -> None:
+        self._last_seen = time.monotonic()
+
+    def note_change(self, state: State) -> None:
+        self._pause_s = max(self._pause_s or 0, PAUSE_S + state.model.cell_count / CELLS_PER_S)
+
+    def catch_up(self) -> None:
+        with self._desk.open() as study:
+            self._pause_s = None
+            if self.is_behind(study):
+                try:
+                    self._publish(study)
+                except (GonadiaError, OSError, sqlite3.Error) as error:
+                    self.failure = str(error)
+                    raise
+                study.set_setting(SETTING, last_step(study))
+            self.failure = ""
+
+    def is_due(self) -> bool:
+        return self._pause_s is not None and time.monotonic() - self._last_seen > self._pause_s

@@ -1,0 +1,84 @@
+"""A slide's tubules and cells, a tile or an object at a time. Nothing here passes over all of its cells."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+import shapely
+from fastapi import APIRouter, Path, Query, Response
+
+from gonadia.review.cards import call_details, cell_card, cell_rings, ring
+from gonadia.review.pyramid import TILE_PX
+from gonadia.review.routes.context import App, Person, Sighted, reply
+from gonadia.review.routes.pictures import Index, Place
+from gonadia.study.store import Row
+from gonadia.study.trail.state import State
+from gonadia.testis.markers import Marker
+
+router = APIRouter(prefix="/api/images/{key}")
+CELLS_FROM_UM_PER_PX = 0.8  # on the screen; this bounds the cells of a tile
+CELL_REACH_UM = 12
+LABEL_REACH_PX = 40
+
+
+@router.get("/shapes/{level}/{column}/{row}")
+def shapes(
+    app: App,
+    reader: Person,
+    key: str,
+    level: Annotated[int, Path(ge=-8, le=20)],
+    column: Index,
+    row: Index,
+    channel: Annotated[int | None, Query(ge=0)] = None,
+    region: Literal["nucleus", "ring"] = "nucleus",
+) -> Response:
+    """What to draw on a tile. With a `channel`, each cell has the threshold below which it is positive."""
+    step = 2.0**level
+    tile = shapely.box(*np.array([column, row, column + 1, row + 1]) * TILE_PX * step)
+    with app.slide(key) as state:
+        tubules, um_per_px = [], state.model.um_per_px
+        for number in state.tubules.at(tile, LABEL_REACH_PX * step):
+            call = state.tubules.call(number)
+            seen = {"number": number, "x": call["x_px"], "y": call["y_px"]} | reader.verdict(call)
+            tubules.append(seen | {"ring": ring(state.tubules.outline(number), 0.6 * step)})
+        cells = None
+        if state.entry.facts["has_nuclei"] and not reader.blind and step * um_per_px <= CELLS_FROM_UM_PER_PX:
+            marker = (
+                Marker("", region, channel=channel)
+                if channel is not None and state.measures(channel)
+                else None
+            )
+            cells = _cells(state, tile.buffer(CELL_REACH_UM / um_per_px), marker)
+    return reply({"tubules": tubules, "cells": cells})
+
+
+def _cells(state: State, place: shapely.Polygon, marker: Marker | None) -> Row:
+    cells = state.cells.table(place.bounds)
+    columns = {name: cells[name].tolist() for name in ("type", "tubule", "reviewed")}
+    strengths = marker.strengths(cells).fillna(-1).astype(float).tolist() if marker else None
+    return columns | {"ring": cell_rings(state, cells), "strength": strengths}
+
+
+@router.get("/at")
+def object_at(app: App, reader: Person, key: str, x: Place, y: Place, cells: bool = False) -> Response:
+    """The tubule under a click, and the cell too if `cells` are in view."""
+    point, cell = shapely.Point(x, y), None
+    with app.slide(key) as state:
+        if cells and state.entry.facts["has_nuclei"] and not reader.blind:
+            near = state.cells.table(point.buffer(CELL_REACH_UM / state.model.um_per_px).bounds)
+            hit = [
+                n for n in near.cell if state.cells.outline(n).distance(point) * state.model.um_per_px < 0.7
+            ]
+            cell = min(hit, key=lambda number: state.cells.centre(number).distance(point), default=None)
+        return reply({"tubule": next(reversed(state.tubules.at(point)), None), "cell": cell})
+
+
+@router.get("/tubules/{number}")
+def tubule(app: App, reader: Person, key: str, number: int) -> Response:
+    with app.slide(key) as state:
+        return reply(call_details(state, number, reader))
+
+
+@router.get("/cells/{number}")
+def cell(app: App, reader: Sighted, key: str, number: int) -> Response:
+    with app.slide(key, with_nuclei=True) as state:
+        return reply(cell_card(state, number, reader))

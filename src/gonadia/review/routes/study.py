@@ -1,0 +1,120 @@
+"""The study as a whole: its images, its files, and finding images that have moved."""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+from fastapi.responses import FileResponse
+
+from gonadia.errors import GonadiaError
+from gonadia.report.colours import colours_for
+from gonadia.report.quality_section import GLOSSARY
+from gonadia.review.desk import Unknown, key_of
+from gonadia.review.reader import Reader
+from gonadia.review.routes.context import App, Person, Sighted, reply
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import FOUR_STAGES, STAGES, UNSCORABLE
+from gonadia.study.animals import animal_groups
+from gonadia.study.relink import relink_images
+from gonadia.study.store import Input, Row
+from gonadia.study.trail.state import State
+from gonadia.testis.protocol import UNSTAGED
+
+router = APIRouter()
+_INERT = "sandbox allow-downloads; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+
+@router.get("/api/study")
+def overview(app: App, reader: Person) -> Response:
+    with app.desk.open() as study:
+        runs, samples, groups = study.runs(), study.samples(), animal_groups(study)
+        has_metestrus = any(run["settings"].get("stages") == 4 for run in runs)
+        entries, images = list(app.desk.entries.values()), []
+        for entry in sorted(entries, key=key_of) if reader.blind else entries:
+            images.append(_summary(app.desk.state(entry), reader))
+            if entry.id in samples and not reader.blind:
+                sample = samples[entry.id]
+                images[-1] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
+        newest = {entry.job: entry for entry in sorted(entries, key=lambda entry: entry.run)}
+        return reply(
+            {
+                "name": "" if reader.blind else study.folder.resolve().name,
+                "who": app.reader.who,
+                "always_blind": app.reader.blind,
+                "simulated": any(run["settings"].get("simulated") for run in runs),
+                "control": None if reader.blind else study.setting("control"),
+                "jobs": [_scheme(newest[job], has_metestrus) for job in sorted(newest)],
+                "images": images,
+                "glossary": GLOSSARY["tubule"] | GLOSSARY["smear"] | GLOSSARY["type"],
+            }
+        )
+
+
+def _summary(state: State, reader: Reader) -> Row:
+    entry, calls = state.entry, [state.tubules.call(number) for number in state.tubules.numbers()]
+    verdicts = [reader.verdict(call) for call in calls]
+    counted = [verdict for verdict in verdicts if not verdict.get("excluded")]
+    stages: dict[str, int] = {}
+    for verdict in counted:
+        if verdict["call"]:
+            stages[verdict["call"]] = stages.get(verdict["call"], 0) + 1
+    return {
+        "key": key_of(entry),
+        "label": reader.label(entry),
+        "job": entry.job,
+        "missing": not entry.path.exists(),
+        "has_nuclei": bool(entry.facts.get("has_nuclei")),
+        "total": len(counted),
+        "reviewed": sum(verdict["reviewed"] for verdict in counted),
+        "flagged": sum(bool(verdict.get("flags")) and not verdict["reviewed"] for verdict in counted),
+        "stages": stages,
+    }
+
+
+def _scheme(entry: Input, has_metestrus: bool) -> Row:
+    if entry.job == "smear":
+        stages, types = [*(FOUR_STAGES if has_metestrus else STAGES), UNSCORABLE], CELL_TYPES
+        about = {"title": "Smears", "scheme": ""}
+    else:
+        protocol = entry.protocol
+        stages, types = [*protocol.stages, UNSTAGED], protocol.types
+        about = {
+            "title": f"{protocol.species.capitalize()} testis, {protocol.stain}",
+            "scheme": protocol.scheme,
+        }
+    return about | {"job": entry.job, "stages": _coloured(stages), "types": _coloured(types)}
+
+
+def _coloured(names: list[str]) -> list[tuple[str, str]]:
+    return [(name, "#" + bytes(colour).hex()) for name, colour in colours_for(names).items()]
+
+
+@router.post("/api/relink")
+def relink(
+    app: App, reader: Person, folder: Annotated[str, Body(embed=True, pattern=r"^[^\x00]+$")]
+) -> Response:
+    """Only a file with the very content that was analysed is taken, so this reveals no other."""
+    try:
+        place = Path(folder.strip().strip('"')).expanduser().absolute()
+    except RuntimeError as error:
+        raise GonadiaError(f"{folder}: no such file or folder") from error
+    with app.desk.open() as study:
+        found = relink_images(study, place)
+    return reply({"relinked": len(found.relinked), "missing": len(found.missing)})
+
+
+@router.get("/files/{output:path}")
+def output_file(app: App, reader: Sighted, output: str) -> Response:
+    """A file that gonadia wrote, brought up to date first."""
+    app.publisher.catch_up()
+    with app.desk.open() as study:
+        is_ours = output in study.outputs.written()
+    path = written_file(app.desk.folder, output if is_ours else "")
+    return FileResponse(path, headers={"content-security-policy": _INERT})
+
+
+def written_file(folder: Path, output: str) -> Path:
+    path = (folder / output).resolve()
+    if not (path.is_relative_to(folder.resolve()) and path.is_file()):
+        raise Unknown("The study has no such file.")
+    return path

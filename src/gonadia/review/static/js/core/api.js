@@ -1,0 +1,22 @@
+// Ask the server. Addresses are relative, so each carries the token.
+
+import { query } from "./place.js";
+import { session } from "./session.js";
+
+export const address = (path, params = {}) =>
+  `api/${path}?${query({ ...params, who: session.who || null, blind: session.blind || null })}`;
+
+async function ask(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("gonadia review is not running, so nothing can be shown or saved. Start it again.");
+  });
+  if (response.ok) return response.json();
+  const isJson = response.headers.get("content-type") === "application/json";
+  const message = isJson ? (await response.json()).error : await response.text();
+  throw Object.assign(new Error(message), { status: response.status });
+}
+
+export const get = (path, params) => ask(address(path, params));
+
+export const post = (path, body = {}) =>
+  ask(address(path), { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });

@@ -1,0 +1,24 @@
+// Keyboard shortcuts. `current` gives the page's actions by key: "1", "e", "Enter", "ArrowRight".
+
+import { undoLast } from "./edits.js";
+
+export function listenForKeys(current) {
+  addEventListener("keydown", (event) => {
+    const { target } = event;
+    if (target.matches("input:not([type=checkbox], [type=radio]), select")) {
+      if (["Enter", "Escape"].includes(event.key) && !target.form) target.blur();
+      return;
+    }
+    if (event.repeat || event.altKey || (event.key === "Enter" && target.matches("button, a"))) return;
+    // The row of digits, whatever the keyboard's layout puts on it.
+    const key = event.code.match(/^Digit(\d)$/)?.[1] ?? (event.key.length === 1 ? event.key.toLowerCase() : event.key);
+    const isCommand = event.ctrlKey || event.metaKey;
+    const action = isCommand ? key === "z" && !event.shiftKey && undoLast : current()[key];
+    if (!action) return;
+    event.preventDefault();
+    action();
+  });
+  // A control that the mouse used gives the keys back to the page.
+  addEventListener("click", (event) => event.detail && event.target.closest("button, a")?.blur());
+  addEventListener("pointerup", ({ target }) => target.matches("[type=range]") && target.blur());
+}

@@ -1,0 +1,37 @@
+// Go through a list of calls one by one: the queue, a random sample, or the study's smears.
+
+import { linkTo, place } from "./place.js";
+import { session } from "./session.js";
+
+export function startWalk({ cards, ...about }, index) {
+  session.walk = { ...about, stops: cards.map(({ image, kind, number }) => ({ image, kind, number })) };
+  location.hash = linkTo(session.walk.stops[index], { stop: index + 1 });
+}
+
+// The list that this page is a part of, with `index` for its place in it.
+export function currentWalk() {
+  const { name, key, params } = place();
+  const walk = session.walk;
+  if (walk?.stops[params.stop - 1]?.image === key) return { ...walk, index: params.stop - 1, isListed: true };
+  if (name !== "smear") return null;
+  const smears = session.study.images.filter((image) => image.job === "smear");
+  const stops = smears.map((image) => ({ image: image.key, kind: "smear", number: 0 }));
+  return { title: "Smears", home: "#/images", stops, index: stops.findIndex((stop) => stop.image === key) };
+}
+
+export function stopOf({ image, kind, number }) {
+  return currentWalk()?.stops.findIndex((stop) => stop.image === image && stop.kind === kind && stop.number === number);
+}
+
+// Returns whether the address changed. Past the last stop lies the list itself.
+export function goTo(index) {
+  const [walk, before] = [currentWalk(), location.hash];
+  if (!walk || !(index >= 0) || index === walk.index) return false;
+  const stop = walk.stops[index];
+  location.hash = stop ? linkTo(stop, { stop: walk.isListed ? index + 1 : null }) : walk.home;
+  return location.hash !== before;
+}
+
+export const step = (by) => goTo(currentWalk()?.index + by);
+
+export const WALK_KEYS = { ArrowLeft: () => step(-1), ArrowRight: () => step(1) };

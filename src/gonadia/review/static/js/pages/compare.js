@@ -1,0 +1,64 @@
+// Two animals' tubules of one stage, side by side and at one scale.
+
+import { get } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { choose, linkTo } from "../core/place.js";
+import { session } from "../core/session.js";
+import { nameOf, picture } from "../parts/cards.js";
+import { jobChoice } from "../parts/jobs.js";
+import { colourOf, empty, names, number, pager, plural, select } from "../parts/widgets.js";
+
+const BAR_UM = 50;
+
+// An animal's slides count together. A slide without an animal stands alone.
+function animalsOf(job) {
+  const animals = new Map();
+  for (const { key, animal, group, label } of session.study.images.filter((image) => image.job === job && image.has_nuclei)) {
+    const name = animal ? [animal, group].filter(Boolean).join(" · ") : label;
+    animals.set(name, { name, group, images: [animals.get(name)?.images, key].filter(Boolean).join(",") });
+  }
+  return [...animals.values()];
+}
+
+export async function comparePage(root, params) {
+  const { scheme, control } = jobChoice(params, session.study.jobs.filter(({ job }) => animalsOf(job).length));
+  const animals = animalsOf(scheme.job);
+  const isControl = ({ group }) => group && (session.study.control ? group === session.study.control : /control|vehicle/i.test(group));
+  const first = animals.find(isControl) ?? animals[0];
+  const second = animals.find((own) => own.group && own.group !== first.group) ?? animals.find((own) => own !== first) ?? first;
+  const { stage = scheme.stages[0][0], type = "", left = first.images, right = second.images } = params;
+
+  async function side(name, images) {
+    const offset = Number(params[`${name}_offset`] ?? 0);
+    const found = await get("stage", { images, stage, type, offset });
+    const card = (own) => h("a", { class: "card", href: linkTo(own), title: nameOf(own) },
+      picture(own, scheme.stages, { sizePx: 400, pickedColour: colourOf(scheme.types, type) }),
+      h("span", { class: "bar", style: { width: `${(100 * BAR_UM) / found.frame_um}%` } }),
+      h("span", { class: "badge" }, `Tubule ${own.number}`, type && `: ${own.picked.length} ${type}`));
+    const means = Object.entries(found.means);
+    return h("section", { "aria-label": name },
+      h("div", { class: "toolbar" },
+        select("Animal", animals.map((own) => [own.images, own.name]), images, (keys) => choose({ [name]: keys, [`${name}_offset`]: null })),
+        h("span", { class: "spacer" }),
+        pager(found, offset, (next) => choose({ [`${name}_offset`]: next }))),
+      means.length > 0 && h("table", { class: "means" },
+        h("caption", { class: "muted" }, `Cells per tubule, mean of ${plural(found.whole, "whole tubule")}`),
+        h("tr", {}, means.map(([own]) => h("th", {}, own))),
+        h("tr", {}, means.map(([own, mean]) => h("td", { class: own === type && "chosen" }, number(mean, 1))))),
+      found.total ? h("div", { class: "grid three" }, found.cards.map(card)) : empty(`It has no tubule at stage ${stage}.`));
+  }
+
+  async function refresh() {
+    const sides = await Promise.all([side("left", left), side("right", right)]);
+    fill(root, h("div", { class: "sheet" },
+      h("div", { class: "toolbar" },
+        h("h1", {}, "Compare"), control,
+        select("Stage", names(scheme.stages), stage, (next) => choose({ stage: next, left_offset: null, right_offset: null })),
+        select("Pick out", [["", "No cells"], ...names(scheme.types)], type, (next) => choose({ type: next || null })),
+        h("span", { class: "spacer" }),
+        h("span", { class: "muted" }, `Tubules are drawn at random. The bar is ${BAR_UM} µm.`)),
+      h("div", { class: "sides" }, sides)));
+  }
+  await refresh();
+  return { refresh };
+}

@@ -1,0 +1,88 @@
+// Dozens of tubules, cells or smears of one call: relabel those that are wrong, then confirm the rest.
+
+import { get } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { change, save } from "../core/edits.js";
+import { choose, linkTo } from "../core/place.js";
+import { session } from "../core/session.js";
+import { warn } from "../core/toast.js";
+import { caption, nameOf, picture } from "../parts/cards.js";
+import { choiceButtons, choiceKeys } from "../parts/choices.js";
+import { jobChoice } from "../parts/jobs.js";
+import { button, empty, names, pager, plural, select } from "../parts/widgets.js";
+
+const IN_VIEW = 0.7; // share of a card
+const ORDERS = [["doubt", "Most doubtful first"], ["random", "Random"]];
+const STATES = [[false, "Not reviewed"], [true, "Reviewed"]];
+
+function choices(params) {
+  const { scheme, control, noun } = jobChoice(params);
+  const slides = session.study.images.filter((image) => image.job === scheme.job && image.has_nuclei);
+  const isCell = params.kind === "cell" && slides.length > 0;
+  const palette = isCell ? scheme.types : scheme.stages;
+  const { call = palette[0][0], reviewed = false, order = "doubt", image = isCell ? slides[0].key : "" } = params;
+  const pick = (name) => (value) => choose({ [name]: value, offset: null });
+  const controls = [
+    control,
+    slides.length > 0 && select("Show", [["tubule", "Tubules"], ["cell", "Cells"]], params.kind, (kind) => choose({ kind, call: null, offset: null, image: image || null })),
+    select(isCell ? "Type" : "Stage", names(palette), call, pick("call")),
+    slides.length > 1 && select("Slide", [...(isCell ? [] : [["", "All"]]), ...slides.map((own) => [own.key, own.label])], image, (key) => pick("image")(key || null)),
+    select("State", STATES, reviewed, pick("reviewed")),
+    select("Order", ORDERS, order, pick("order")),
+  ];
+  return { palette, controls, noun: isCell ? "cell" : noun, asked: { job: scheme.job, call, reviewed, order, image } };
+}
+
+export async function galleryPage(root, params) {
+  const { palette, controls, noun, asked } = choices(params);
+  const offset = Number(params.offset ?? 0);
+  const sheet = h("div", { class: "sheet" });
+  let tiles = [];
+
+  const selected = () => tiles.filter(({ element }) => element.ariaPressed === "true");
+  // Nobody signs for a picture that was missing, or never on the screen.
+  const hasPicture = ({ element }) => element.querySelector("img")?.naturalWidth;
+  const agreed = () => tiles.filter((tile) => tile.element.wasInView && hasPicture(tile) && !selected().includes(tile));
+  const watcher = new IntersectionObserver((sightings) => {
+    for (const { target, intersectionRatio } of sightings) target.wasInView ||= intersectionRatio >= IN_VIEW;
+    count();
+  }, { threshold: IN_VIEW });
+
+  const store = (own, value, then) => save(own.map(({ card }) => change(card, { value })), `${plural(own.length, noun)} as ${value}`, then);
+  const relabel = (value) => (selected().length ? store(selected(), value) : warn(`Click the ${noun}s to relabel first.`));
+  const confirm = () => agreed().length && store(agreed(), asked.call, () => void sheet.scrollTo(0, 0));
+  const [lead, confirming] = [h("span", {}), button("", confirm, { class: "primary" })];
+  const footer = h("div", { class: "footer" }, lead, choiceButtons(palette, null, relabel), confirming);
+  sheet.addEventListener("load", count, true);
+
+  function count() {
+    fill(lead, selected().length ? `Relabel ${selected().length} as` : "Click the wrong ones");
+    fill(confirming, `Confirm ${agreed().length} seen`, h("kbd", {}, "Enter")).disabled = !agreed().length;
+  }
+
+  function tile(card, wasSelected) {
+    const toggle = () => hasPicture({ element }) && ((element.ariaPressed = String(element.ariaPressed !== "true")), count());
+    const element = button([picture(card, palette), caption(card, palette)], toggle, {
+      class: "card", "aria-pressed": wasSelected, title: `${nameOf(card)}. Double-click to see it in place.`,
+      ondblclick: () => (location.hash = linkTo(card)),
+    });
+    watcher.observe(element);
+    return { card, element };
+  }
+
+  async function refresh() {
+    const found = await get(noun === "cell" ? "gallery/cells" : "gallery/calls", { ...asked, offset });
+    if (offset && !found.cards.length) return void choose({ offset: null });
+    const kept = new Set(selected().map(({ card }) => nameOf(card)));
+    watcher.disconnect();
+    tiles = found.cards.map((card) => tile(card, kept.has(nameOf(card))));
+    footer.hidden = !tiles.length;
+    count();
+    fill(sheet,
+      h("div", { class: "toolbar terse" }, h("h1", {}, "Gallery"), controls, h("span", { class: "spacer" }), pager(found, offset, (next) => choose({ offset: next }))),
+      tiles.length ? h("div", { class: `grid ${noun}` }, tiles.map(({ element }) => element)) : empty(`There are no such ${noun}s.`));
+  }
+  await refresh();
+  fill(root, sheet, footer);
+  return { refresh, keys: () => ({ ...choiceKeys(palette, relabel), Enter: confirm }), close: () => watcher.disconnect() };
+}

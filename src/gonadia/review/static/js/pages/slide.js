@@ -1,0 +1,103 @@
+// One slide: what to show on the left, the slide in the middle, and the selected object on the right.
+
+import { get } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { save } from "../core/edits.js";
+import { remember } from "../core/place.js";
+import { session } from "../core/session.js";
+import { WALK_KEYS } from "../core/walk.js";
+import { unreadable } from "../parts/relink.js";
+import { walkBar } from "../parts/verdict.js";
+import { button, names, section, select } from "../parts/widgets.js";
+import { channelControls } from "../viewer/channels.js";
+import { filterControls } from "../viewer/filters.js";
+import { addTiles, createMap, mapKeys } from "../viewer/map.js";
+import { markerPanel } from "../viewer/marker.js";
+import { addOverlay } from "../viewer/overlay.js";
+import { createPen } from "../viewer/pen.js";
+import { createSelection } from "../viewer/selection.js";
+
+// What the person chose to see stays while the queue goes from slide to slide.
+const layers = { tubules: true, cells: true };
+const contrasts = new Map();
+
+export async function slidePage(root, params, key) {
+  const image = await get(`images/${key}`);
+  if (image.problem) return void fill(root, unreadable(image));
+  const scheme = session.scheme(image.job);
+  contrasts.set(key + image.run, (image.channels = contrasts.get(key + image.run) ?? image.channels));
+  const [left, canvas, right] = [h("aside", { class: "left" }), h("div", { class: "map" }), h("aside", { class: "right" })];
+  fill(root, h("div", { class: "viewer" }, left, h("div", { class: "stage" }, canvas), right));
+
+  const filters = session.blind ? {} : { stage: params.stage, type: params.type };
+  const look = { scheme, ...layers, ...filters, fluorescent: image.fluorescent };
+  const map = createMap(canvas, image);
+  const pen = createPen(map, canvas);
+  const showRight = () => fill(right, walkBar(), look.marker ? marker.panel : selection.panel.content);
+  const selection = createSelection(map, image, { scheme, pen }, showRight);
+
+  async function moved({ at, tubule, cell }) {
+    pen.cancel();
+    await selection.pick(cell && !session.blind ? "cell" : "tubule", session.blind ? tubule : cell ?? tubule);
+    const [x, y, zoom] = at?.split("_").map(Number) ?? [];
+    if (Number.isFinite(x + y + zoom)) map.setView([y, x], zoom, { animate: false });
+    else selection.centre();
+  }
+  await moved(params);
+  const overlay = addOverlay(map, image, look);
+  const marker = markerPanel(image, look, overlay, showRight);
+
+  map.on("moveend", () => {
+    const { lng, lat } = map.getCenter();
+    if (location.hash.includes(key)) remember({ at: [lng.toFixed(0), lat.toFixed(0), map.getZoom().toFixed(2)].join("_") });
+  });
+  map.on("click", async ({ latlng, originalEvent }) => {
+    if (pen.takes(latlng) || look.marker) return;
+    const cells = overlay.showsCells() && !originalEvent.shiftKey;
+    const { tubule, cell } = await get(`images/${key}/at`, { x: latlng.lng, y: latlng.lat, cells });
+    selection.pick(cell ? "cell" : "tubule", cell ?? tubule);
+  });
+
+  async function openMarker(channel) {
+    await marker.open(channel);
+    const box = left.querySelector(`[data-channel="${channel.number}"]`);
+    if (!box.checked) box.click();
+    showRight();
+  }
+
+  const markers = image.fluorescent && image.has_nuclei ? image.channels.filter((own) => own.number !== image.nuclear_channel) : [];
+  const about = session.image(key) ?? {};
+  fill(left,
+    h("h2", {}, image.label),
+    about.animal && h("p", { class: "muted" }, [about.animal, about.group].filter(Boolean).join(" · ")),
+    filterControls(image, look, overlay.repaint),
+    !session.blind && section("Add", addButtons(image, look, pen, selection)),
+    channelControls(image, addTiles(map, image)),
+    !session.blind && markers.length > 0 && section("Marker thresholds",
+      h("div", { class: "row small wrap" }, markers.map((channel) => button(channel.name, () => openMarker(channel))))),
+    h("p", { class: "muted fine" }, `Scheme: ${scheme.scheme}`));
+
+  return {
+    moved: (params) => Promise.all([moved(params), overlay.reload()]),
+    refresh: () => Promise.all([selection.load(), look.marker ? marker.refresh() : overlay.reload()]),
+    keys: () => ({
+      ...mapKeys(map),
+      ...(pen.keys() ?? (look.marker ? { Escape: marker.close } : { ...WALK_KEYS, Escape: () => selection.pick(null), ...selection.panel.keys })),
+    }),
+    close: () => (Object.assign(layers, { tubules: look.tubules, cells: look.cells }), map.remove()),
+  };
+}
+
+function addButtons(image, look, pen, selection) {
+  let type = look.scheme.types[0][0];
+  const add = (kind, points, value) =>
+    save([{ image: image.key, kind, action: "add", points, value }], `${kind} added`, ({ number }) => void selection.note(kind, number));
+  const addCells = () => {
+    type = look.type ?? type;
+    const choice = select("Click each nucleus to add it as", names(look.scheme.types), type, (name) => (type = name));
+    pen.start("point", choice, (points) => add("cell", points, type));
+  };
+  return h("div", { class: "row small" },
+    button("Tubule", () => pen.start("outline", "Drag or click around the tubule.", (points) => add("tubule", points)), { "aria-label": "Add a tubule" }),
+    image.has_nuclei && button("Cells", addCells, { "aria-label": "Add cells" }));
+}

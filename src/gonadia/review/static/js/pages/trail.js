@@ -1,0 +1,48 @@
+// The audit trail, the newest change first.
+
+import { get } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { undo } from "../core/edits.js";
+import { choose, linkTo } from "../core/place.js";
+import { button, checkbox, empty, pager } from "../parts/widgets.js";
+
+const HEADS = ["Step", "When", "Who", "Image", "Object", "Field", "Old", "New", "Reason", "Status", ""];
+
+function line(row, index, rows) {
+  const isFirst = rows[index - 1]?.step !== row.step;
+  const canUndo = isFirst && !row.undoes && row.status !== "undone";
+  const status = row.undoes ? `undoes ${row.undoes}` : row.status === "applied" && row.action === "confirm" ? "confirmed" : row.status;
+  const cells = [
+    isFirst && row.step,
+    isFirst && h("time", { datetime: row.when, title: row.when }, new Date(row.when).toLocaleString("sv")),
+    isFirst && row.who + (row.blind ? " (blind)" : ""),
+    row.file,
+    row.number == null ? row.object : h("a", { href: linkTo(row) }, row.object_now),
+    row.field, row.old, row.new,
+    isFirst && row.why,
+    h("span", { class: row.status === "unmatched" && "flag" }, status),
+    canUndo && button("Undo", () => undo(row.step, `step ${row.step}`), { "aria-label": `Undo step ${row.step}` }),
+  ];
+  return h("tr", { class: `${row.status} ${isFirst ? "first" : ""}` }, cells.map((cell) => h("td", {}, cell)));
+}
+
+export async function trailPage(root, { offset = 0, unmatched }) {
+  async function refresh() {
+    const found = await get("trail", { offset, unmatched });
+    const onlyLost = checkbox(`Only the ${found.unmatched} that match no object since a new analysis`, Boolean(unmatched),
+      (isOn) => choose({ unmatched: isOn || null, offset: null }));
+    fill(root, h("div", { class: "sheet" },
+      h("div", { class: "toolbar" },
+        h("h1", {}, "Audit trail"),
+        (found.unmatched > 0 || unmatched) && onlyLost,
+        h("span", { class: "spacer" }),
+        found.total > 0 && h("a", { href: "files/tables/corrections.csv", download: "corrections.csv" }, "corrections.csv"),
+        pager(found, Number(offset), (next) => choose({ offset: next }))),
+      h("p", { class: "muted" }, "Rows are only ever added: an undo is a further row. The model's calls are kept beside the corrections."),
+      found.total
+        ? h("table", { class: "trail" }, h("thead", {}, h("tr", {}, HEADS.map((head) => h("th", {}, head)))), h("tbody", {}, found.rows.map(line)))
+        : empty("Nothing has been corrected.")));
+  }
+  await refresh();
+  return { refresh };
+}

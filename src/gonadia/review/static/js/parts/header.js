@@ -1,0 +1,73 @@
+// The bar at the top: the pages, who is reviewing and why, Undo, and whether the tables are current.
+
+import { post } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { loadStatus, undoLast } from "../core/edits.js";
+import { events } from "../core/events.js";
+import { session } from "../core/session.js";
+import { hush } from "../core/toast.js";
+import { button, checkbox } from "./widgets.js";
+
+const SIGHTED = { images: "Images", queue: "Queue", gallery: "Gallery", compare: "Compare", trail: "Audit trail" };
+const BLIND = { images: "Images", sample: "Random sample" };
+const POLL_MS = 4000;
+
+const why = h("input", {
+  class: "why",
+  placeholder: "Reason (optional)",
+  title: "Goes into the audit trail with your next change",
+  "aria-label": "Reason",
+  maxlength: 1000,
+  oninput: () => (session.why = why.value),
+});
+const undo = button("Undo", undoLast, { disabled: true });
+const tables = button("Tables current", updateTables, { class: "tables", disabled: true });
+let poll;
+
+async function updateTables() {
+  fill(tables, "Updating…").disabled = true;
+  await post("publish").finally(loadStatus);
+}
+
+events.on("status", (status) => {
+  why.value = session.why;
+  undo.disabled = !status.undo;
+  undo.title = status.undo ? `Undo your change to ${status.undo.what} (Ctrl+Z)` : "You have nothing to undo";
+  fill(tables, status.behind ? "Update tables" : "Tables current").disabled = !status.behind;
+  tables.classList.toggle("failed", Boolean(status.failure));
+  tables.title = status.failure || "Corrections are saved at once. The tables and report follow when you pause or stop.";
+  clearTimeout(poll);
+  if (status.behind) poll = setTimeout(() => loadStatus().catch(() => {}), POLL_MS);
+});
+
+function setBlind(isBlind) {
+  Object.assign(session, { blind: isBlind, walk: null });
+  hush();
+  history.replaceState(null, "", isBlind ? "#/sample" : "#/images");
+  events.emit("restart");
+}
+
+export function showHeader(current) {
+  const { study, blind } = session;
+  const who = h("input", {
+    class: "who",
+    value: session.who || study.who,
+    "aria-label": "Your name",
+    title: "Your name, for the audit trail",
+    maxlength: 100,
+    onchange: () => ((session.who = who.value.trim()), blind ? events.emit("restart") : loadStatus()),
+  });
+  const pages = Object.entries(blind ? BLIND : SIGHTED).filter(
+    ([name]) => name !== "compare" || study.images.some((image) => image.has_nuclei));
+  const toggle = checkbox("Blind", blind, setBlind);
+  toggle.firstChild.disabled = study.always_blind;
+  document.title = [study.name, "gonadia review"].filter(Boolean).join(" · ");
+  document.body.classList.toggle("blind", blind);
+  fill(document.querySelector("header"),
+    h("a", { class: "brand", href: "#/images" }, h("img", { src: "icon.svg", alt: "" }), "gonadia"),
+    h("nav", {},
+      pages.map(([name, title]) => h("a", { href: `#/${name}`, "aria-current": name === current }, title)),
+      !blind && h("a", { href: "files/report.html", target: "_blank" }, "Report")),
+    why, who, toggle, undo, tables);
+  loadStatus();
+}

@@ -1,0 +1,82 @@
+// Set a marker's threshold on its histogram. The positives in view follow as it is dragged.
+
+import { get } from "../core/api.js";
+import { fill, h, svg } from "../core/dom.js";
+import { save } from "../core/edits.js";
+import { bars, button, number, percent, section, select } from "../parts/widgets.js";
+
+const REGIONS = [["nucleus", "Nucleus"], ["ring", "Ring around it"]];
+
+function histogram({ bins }) {
+  const tallest = Math.sqrt(Math.max(1, ...bins)); // the root keeps a rare bright group in sight
+  const bar = (count, i) => svg("rect", { x: i, width: 0.9, y: 1 - Math.sqrt(count) / tallest, height: 1 });
+  return svg("svg", { viewBox: `0 0 ${bins.length} 1`, preserveAspectRatio: "none" }, bins.map(bar));
+}
+
+// `panel` shows the histogram of the channel that `open` is given, until it is closed.
+export function markerPanel(image, look, overlay, onclose) {
+  let channel, data;
+  const name = () => data.saved?.name ?? channel.name;
+  const [controls, results] = [h("div", {}), h("div", {})];
+  const panel = h("div", {}, controls, h("div", { class: "row" }, button("Save threshold", store, { class: "primary" })), results,
+    h("p", { class: "muted" }, "At high power, positive cells are outlined in green."));
+
+  function store() {
+    const target = { image: image.key, kind: "marker", number: channel.number, version: data.version };
+    const value = look.marker.threshold;
+    save([{ ...target, name: name(), region: data.region, value }], `${name()} is positive above ${value}`);
+  }
+
+  async function open(chosen, region, threshold) {
+    const fresh = await get(`images/${image.key}/markers/${chosen.number}`, { region, threshold });
+    data = region ? { ...fresh, version: data.version } : fresh; // trying a value is no sight of another tab's
+    channel = chosen;
+    threshold ??= data.saved?.threshold ?? data.steps[data.steps.length >> 1];
+    look.marker = { source: { channel: channel.number, region: data.region }, threshold };
+    draw();
+    await overlay.reload();
+  }
+
+  function draw() {
+    const { marker } = look;
+    const line = h("div", { class: "above" });
+    const typed = h("input", {
+      type: "number", min: 0, step: "any", "aria-label": "Threshold",
+      onchange: () => typed.valueAsNumber >= 0 && open(channel, data.region, (marker.threshold = typed.valueAsNumber)),
+    });
+    const slider = h("input", {
+      type: "range", min: 0, max: data.top, step: "any", "aria-label": "Threshold on the histogram",
+      oninput: () => move(data.steps.find((step) => step >= slider.valueAsNumber) ?? data.steps.at(-1)),
+    });
+
+    function move(threshold) {
+      marker.threshold = slider.value = typed.value = threshold;
+      line.style.left = `${(100 * threshold) / data.top}%`;
+      const at = data.steps.indexOf(threshold);
+      const found = data.types.filter((own) => own.cells);
+      const [positive, all] = [(own) => own.positives[at], (own) => own.cells].map((of) => found.reduce((sum, own) => sum + of(own), 0));
+      fill(results, section(`${number(positive)} of ${number(all)} cells are positive`,
+        bars(found.map((own) => [own.type, own.positives[at] / own.cells]), look.scheme.types, percent, 1)));
+      overlay.repaint();
+    }
+
+    const { saved } = data;
+    fill(controls,
+      h("div", { class: "title" }, h("h2", {}, `Marker ${name()}`), button("Close", close)),
+      h("p", { class: "muted" }, saved?.threshold == null ? "It has no threshold yet." : `Saved: ${saved.threshold}${saved.automatic ? ", chosen automatically" : ""}`),
+      h("div", { class: "histogram" }, histogram(data), line, slider),
+      h("div", { class: "axis muted" }, h("span", {}, "0"), h("span", {}, "mean grey level"), h("span", {}, Number(data.top.toPrecision(3)))),
+      h("div", { class: "row" },
+        h("label", { class: "field" }, h("span", {}, "Threshold"), typed),
+        select("Region", REGIONS, data.region, (region) => open(channel, region, marker.threshold))));
+    move(marker.threshold);
+  }
+
+  function close() {
+    look.marker = null;
+    overlay.repaint();
+    onclose();
+  }
+
+  return { panel, open, close, refresh: () => look.marker && open(channel) };
+}

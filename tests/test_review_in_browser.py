@@ -1,0 +1,222 @@
+"""The review app from end to end, in headless Chromium."""
+
+import re
+import runpy
+import shutil
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from conftest import gonadia, save_smear, table
+from playwright.sync_api import expect
+from reviewing import ask, copy_of
+
+from gonadia import api
+
+DRIVER = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "chromium.py"))
+settle = DRIVER["settle"]
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with ExitStack() as stack:
+        try:
+            launched = stack.enter_context(DRIVER["chromium"]())
+        except FileNotFoundError as error:
+            pytest.skip(str(error))
+        yield launched
+
+
+@contextmanager
+def reviewing(browser, study):
+    """Yield the app and its first page. A script error, or a request to anything else, fails the test."""
+    faults = []
+    with (
+        api.review(study, browser=False, who="Ann") as app,
+        browser.new_context(viewport=DRIVER["LAPTOP"]) as tabs,
+    ):
+        tabs.set_default_timeout(60_000)
+        tabs.on("weberror", lambda error: faults.append(error.error))
+        tabs.on("request", lambda asked: asked.url.startswith(app.url) or faults.append(asked.url))
+        page = tabs.new_page()
+        page.goto(app.url)
+        settle(page)
+        yield app, page
+    assert not faults
+
+
+def on_screen(page, x_px, y_px):
+    """Where a pixel of the slide lies in the window."""
+    settle(page)
+    x, y, zoom = map(float, re.search(r"at=([^&]+)", page.evaluate("location.hash"))[1].split("_"))
+    box = page.locator(".map").bounding_box()
+    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    return middle[0] + (x_px - x) * 2**zoom, middle[1] + (y_px - y) * 2**zoom
+
+
+def painted(page):
+    """How many pixels of the overlay's tiles are not clear."""
+    settle(page)
+    return page.locator(".shapes canvas").evaluate_all("""(tiles) => tiles.reduce((sum, tile) => sum +
+        new Uint32Array(tile.getContext("2d").getImageData(0, 0, tile.width, tile.height).data.buffer)
+        .filter(Boolean).length, 0)""")
+
+
+def press(page, key, toast):
+    settle(page)
+    page.keyboard.press(key)
+    expect(page.locator("#toast")).to_contain_text(toast)
+    settle(page)
+
+
+def click(page, name):
+    page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def update_tables(page):
+    click(page, "Update tables")
+    expect(page.get_by_role("button", name="Tables current")).to_be_visible()
+
+
+def largest(study):
+    return table(study, "tubules").query("not excluded").nlargest(1, "area_um2").iloc[0]
+
+
+def test_open_zoom_correct_a_stage_and_a_cell_reload_undo_and_see_the_tables_change(browser, mouse, tmp_path):
+    study = copy_of(mouse, tmp_path)
+    tubule, before = largest(study), table(study, "cell_counts")
+    stage = "XII" if tubule.stage != "XII" else "IX"
+    cells = pd.read_parquet(study / "tables" / "cells").query(
+        "tubule == @tubule.tubule and type == 'Spc-Pach'"
+    )
+    cell = cells.loc[((cells.x_px - tubule.x_px) ** 2 + (cells.y_px - tubule.y_px) ** 2).idxmin()]
+    with reviewing(browser, study) as (_, page):
+        page.get_by_role("link", name="slide.tif").click()
+        expect(page.locator(".scale")).to_have_text("100 µm")
+        page.mouse.move(650, 370)
+        page.mouse.wheel(0, -20)
+        page.wait_for_url(re.compile("at="))
+        page.mouse.click(*on_screen(page, tubule.x_px, tubule.y_px))
+        expect(page.locator(".right h2")).to_have_text(f"Tubule {tubule.tubule}")
+        expect(page.locator(".right")).to_contain_text(f"Model: {tubule.stage}")
+        page.get_by_label("Reason").fill("<b>meiosis</b>")
+        click(page, stage)
+        expect(page.locator(".right .done")).to_have_text("corrected")
+
+        page.mouse.move(*on_screen(page, cell.x_px, cell.y_px))
+        page.mouse.wheel(0, -400)
+        expect(page.locator(".scale")).to_have_text(re.compile("^[25]0 µm"))
+        page.mouse.click(*on_screen(page, cell.x_px, cell.y_px))
+        expect(page.locator(".right h2")).to_have_text(f"Cell {cell.cell}")
+        press(page, "1", f"cell {cell.cell} is Sert")
+        everything = painted(page)
+        page.get_by_label("Filter by type").get_by_role("button", name="Sert").click()
+        assert 0 < painted(page) < 0.6 * everything
+
+        page.reload()
+        expect(page.locator(".right [aria-pressed=true]")).to_contain_text("Sert")
+        update_tables(page)
+        now = table(study, "tubules").set_index("tubule").loc[tubule.tubule]
+        assert (now.stage, now.model_stage, now.n_Sert) == (stage, tubule.stage, tubule.n_Sert + 1)
+        assert not table(study, "cell_counts").equals(before)
+
+        press(page, "Control+z", f"Undone: your change to cell {cell.cell}")
+        expect(page.locator(".right [aria-pressed=true]")).to_contain_text("Spc-Pach")
+        page.get_by_role("link", name="Audit trail").click()
+        expect(page.locator(".trail")).to_contain_text("<b>meiosis</b>")
+        click(page, "Undo step 1")
+        expect(page.locator(".trail .undone")).to_have_count(2)
+    assert table(study, "cell_counts").equals(before)
+    assert table(study, "corrections").action.tolist() == ["change", "change", "undo", "undo"]
+
+
+def test_outlines_are_drawn_with_the_mouse_and_a_second_tab_cannot_overwrite_them(browser, mouse, tmp_path):
+    study = copy_of(mouse, tmp_path)
+    tubule, count = largest(study), len(table(study, "tubules"))
+    x, y = tubule.x_px, tubule.y_px
+    with reviewing(browser, study) as (app, page):
+        address = f"{app.url}#/slide/{ask(app, 'study')['images'][0]['key']}?tubule={tubule.tubule}"
+        stale = page.context.new_page()
+        for tab in (stale, page):
+            tab.goto(address)
+            expect(tab.locator(".right h2")).to_have_text(f"Tubule {tubule.tubule}")
+        click(page, "Redraw")
+        for dx, dy in ((-150, -150), (150, -150), (150, 150), (-150, 150)):
+            page.mouse.click(*on_screen(page, x + dx, y + dy))
+        press(page, "Enter", "redrawn")
+        press(stale, "x", "Ann changed this tubule")
+        expect(stale.locator(".right")).to_contain_text("redrawn")
+        click(page, "Split")
+        page.mouse.move(*on_screen(page, x + 50, y - 180))
+        page.mouse.down()
+        page.mouse.move(*on_screen(page, x + 50, y + 180), steps=3)
+        page.mouse.up()
+        press(page, "Enter", "split")
+        click(page, "Add cells")
+        page.mouse.click(*on_screen(page, x, y))
+        expect(page.locator(".right")).to_contain_text("Added by a reviewer")
+    parts = table(study, "tubules").set_index("tubule").loc[[tubule.tubule, count + 1]]
+    assert parts.area_um2.tolist() == pytest.approx([9600, 4800], rel=0.05) and not parts.excluded.any()
+    assert table(study, "corrections").action.tolist() == ["change", "change", "add", "add", "change"]
+
+
+def test_a_gallery_relabels_and_confirms_only_what_was_seen_and_a_lost_slide_is_relinked(
+    browser, dog, tmp_path
+):
+    study = copy_of(dog, tmp_path)
+    (tmp_path / "archive").mkdir()
+    shutil.move(study.parent / "slide.tif", tmp_path / "archive" / "renamed.tif")
+    with reviewing(browser, study) as (app, page):
+        page.get_by_role("link", name="slide.tif").click()
+        expect(page.locator(".notice.centred")).to_contain_text("slide.tif cannot be shown")
+        page.get_by_label("New place").fill(str(tmp_path / "archive"))
+        click(page, "Relink")
+        expect(page.locator("img.leaflet-tile-loaded").first).to_be_visible()
+
+        stage = largest(study).stage
+        page.goto(f"{app.url}#/compare?stage={stage}&type=SP")
+        expect(page.locator(".sides section").last.locator("polygon.picked").first).to_be_attached()
+
+        page.goto(app.url + "#/gallery?kind=cell&call=SP")
+        expect(page.get_by_role("button", name="Confirm 30 seen")).to_be_visible()
+        for index in (0, 4):
+            page.locator("button.card").nth(index).click()
+        press(page, "3", "2 cells as M")
+        expect(page.get_by_role("button", name="Confirm 30 seen")).to_be_visible()
+        press(page, "Enter", "30 cells as SP")
+    cells = pd.read_parquet(study / "tables" / "cells").query("reviewed")
+    assert cells["type"].value_counts().to_dict() == {"SP": 30, "M": 2}
+
+
+def test_one_key_scores_a_smear_and_moves_on_and_blind_mode_shows_no_name(browser, tmp_path):
+    names = [f"<img src=x onerror=alert(1)> {day}.png" for day in (1, 2, 3)]
+    for seed, name in enumerate(names):
+        save_smear(tmp_path / "smears" / name, "diestrus", seed)
+    rows = [f"{name},<i>M1,2026-03-0{day},dosed" for day, name in enumerate(names, 1)]
+    (tmp_path / "sheet.csv").write_text("\n".join(["file,animal,date,group", *rows]))
+    study = tmp_path / "study"
+    gonadia("smear", tmp_path / "smears", "--out", study, "--sheet", tmp_path / "sheet.csv")
+    with reviewing(browser, study) as (_, page):
+        page.locator("a.chip").nth(1).click()
+        expect(page.locator(".right h2")).to_have_text(names[1])
+        press(page, "p", "is proestrus")
+        expect(page.locator(".right h2")).to_have_text(names[2])
+        expect(page.locator(".left")).to_contain_text(
+            re.compile("<i>M1.*1 day before.*proestrus.*2 days before")
+        )
+        page.get_by_alt_text("Heat map").evaluate("(image) => image.decode()")
+        press(page, "e", "is estrus")
+        update_tables(page)
+        assert table(study, "days").stage.tolist()[1:] == ["proestrus", "estrus"]
+        assert table(study, "cycles").pct_estrus[0] > 30
+
+        page.get_by_label("Blind").check()
+        page.get_by_role("button", name="Start").click()
+        expect(page.locator(".right h2")).to_contain_text("Smear ")
+        assert not re.search("onerror|M1|dosed|Model|2026", page.content())
+        press(page, "u", "is unscorable")
+        expect(page.locator(".walk")).to_contain_text("2 of 3")
+    last = table(study, "corrections").iloc[-1]
+    assert (last.new, last.blind, last.why) == ("unscorable", True, "random sample 1 of size 3")
