@@ -1,7 +1,7 @@
 """Compare each group with the control on every endpoint, the animal being the unit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from gonadia.analysis.endpoints import MEASURES, Endpoint, endpoints
 
 MIN_ANIMALS = 3
 TOO_SMALL = f"too small to test: fewer than {MIN_ANIMALS} animals in a group"
-ALL_ALIKE = "not tested: every animal has the same value"
+ALL_ALIKE = "no difference to test: every animal has the same value"
 UNREACHABLE = f"too small to test: no result could give p < {ALPHA}"
 _ABOUT = ["measure", "protocol", "period", "stage", "type", "marker"]
 _NUMBERS = [
@@ -28,16 +28,23 @@ def group_tables(
     tables: Mapping[str, pd.DataFrame], groups: Mapping[str, str], control: str
 ) -> dict[str, pd.DataFrame]:
     """Return `animal_values` and `comparisons`. `groups` gives the group of each animal that has one."""
+    return compare_groups(endpoints(tables), groups, control)
+
+
+def compare_groups(
+    found: Sequence[Endpoint], groups: Mapping[str, str], control: str
+) -> dict[str, pd.DataFrame]:
     from gonadia.analysis.two_groups import holm  # SciPy's statistics take a second to load
 
     others = [group for group in dict.fromkeys(groups.values()) if group != control]
     values, rows = [], []
-    for endpoint in endpoints(tables):
+    for endpoint in found:
         by_group: dict[str, list[float]] = {group: [] for group in [control, *others]}
-        for animal, value in endpoint.values.items():
-            if animal in groups:
-                by_group[groups[animal]].append(value := _rounded(value, 9))
-                values.append((endpoint.name, animal, groups[animal], _rounded(value)))
+        for animal, group in groups.items():
+            if animal in endpoint.by_animal:
+                # The last bits of a sum depend on its order, and must not make equal animals differ.
+                by_group[group].append(value := _rounded(endpoint.by_animal[animal], 9))
+                values.append((endpoint.name, animal, group, _rounded(value)))
         rows += [
             {"endpoint": endpoint.name, "group": group, "control": control}
             | _compared(endpoint, np.array(by_group[group]), np.array(by_group[control]))
@@ -58,7 +65,7 @@ def group_tables(
 
 def _compared(endpoint: Endpoint, group: np.ndarray, control: np.ndarray) -> dict[str, object]:
     """A row with a `note` can give no finding, so it does not count among the comparisons."""
-    from gonadia.analysis.two_groups import compare_incidence, compare_means, least_incidence_p
+    from gonadia.analysis.two_groups import compare_incidence, compare_means
 
     measure = MEASURES[endpoint.measure]
     mean, control_mean = (values.mean() if len(values) else math.nan for values in (group, control))
@@ -75,8 +82,11 @@ def _compared(endpoint: Endpoint, group: np.ndarray, control: np.ndarray) -> dic
     if min(len(group), len(control)) < MIN_ANIMALS:
         return row | {"note": TOO_SMALL}
     if measure.least_sd is None:
-        tested = compare_incidence(group, control)
-        row["note"] = UNREACHABLE if least_incidence_p(len(group), len(control)) >= ALPHA else None
+        tested = compare_incidence(
+            np.count_nonzero(group), len(group), np.count_nonzero(control), len(control)
+        )
+        clearest = compare_incidence(len(group), len(group), 0, len(control))
+        row["note"] = UNREACHABLE if clearest.p >= ALPHA else None
     else:
         tested = compare_means(group, control, measure.least_sd)
     if len({*group, *control}) == 1:

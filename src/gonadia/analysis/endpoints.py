@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -50,6 +51,10 @@ class Endpoint:
     stage: str | None = None
     type: str | None = None
     marker: str | None = None
+
+    @cached_property
+    def by_animal(self) -> dict[str, float]:
+        return self.values.to_dict()
 
     @property
     def label(self) -> str:

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from gonadia.analysis import ALPHA
 
@@ -27,29 +28,25 @@ def compare_means(group: np.ndarray, control: np.ndarray, least_sd: float) -> Te
     means, freedom = (group.mean(), control.mean()), sizes.sum() - 2
     sd = max(least_sd, math.sqrt(sizes @ [group.var(), control.var()] / freedom))
     p = stats.ttest_ind_from_stats(means[0], sd, sizes[0], means[1], sd, sizes[1]).pvalue
-    margins = stats.t.ppf(1 - ALPHA / 2, freedom) * sd / np.sqrt(sizes)
+    margins = special.stdtrit(freedom, 1 - ALPHA / 2) * sd / np.sqrt(sizes)
     difference, margin = means[0] - means[1], math.hypot(*margins)
     return Tested(
         "Student's t-test", float(p), (difference - margin, difference + margin), _fieller(*means, *margins)
     )
 
 
-def compare_incidence(group: np.ndarray, control: np.ndarray) -> Tested:
-    """Values are 100 or 0. The interval is Newcombe's, from each group's Wilson interval."""
-    counts = [(np.count_nonzero(values), len(values)) for values in (group, control)]
+@cache
+def compare_incidence(affected: int, animals: int, control_affected: int, control_animals: int) -> Tested:
+    """The interval is Newcombe's, from each group's Wilson interval, in percentage points."""
+    counts = [(affected, animals), (control_affected, control_animals)]
     p = stats.fisher_exact([[k, n - k] for k, n in counts]).pvalue
     (below, above), (control_below, control_above) = (
         100 * np.abs(np.array(stats.binomtest(k, n).proportion_ci(1 - ALPHA, "wilson")) - k / n)
         for k, n in counts
     )
-    difference = group.mean() - control.mean()
+    difference = 100 * (affected / animals - control_affected / control_animals)
     interval = difference - math.hypot(below, control_above), difference + math.hypot(above, control_below)
     return Tested("Fisher's exact test", float(p), interval)
-
-
-def least_incidence_p(n_group: int, n_control: int) -> float:
-    """The p of the clearest result that groups of these sizes can give."""
-    return float(stats.fisher_exact([[n_group, 0], [0, n_control]]).pvalue)
 
 
 def holm(p: np.ndarray) -> np.ndarray:

@@ -65,4 +65,4 @@ def _transitions(counts: pd.DataFrame, stages: list[str], group: str, period: st
         for before, own in counts.groupby("from_stage", sort=False)
     }
     title = ", ".join(filter(None, [group, period])) or "Transitions"
-    return grid(title, stages, rows, "From a day's stage (row) to the next day's (column), with days")
+    return grid(title, stages, rows, "From a day's stage (row) to the next day's (column); days in brackets")

@@ -42,7 +42,7 @@ def _cycles(tables: Tables) -> list[str]:
     cycles, days, lines = tables["cycles"], tables["days"], []
     for period, own in cycles.groupby(cycles.period.fillna(""), sort=False):
         during = f" in {period}" * bool(period)
-        lines.append(f"Cycles{during}, by the rules {own.rules.iloc[0]}: {_tally(own.pattern, PATTERNS)}.")
+        lines.append(f"Cycles{during}, by the {own.rules.iloc[0]} rules: {_tally(own.pattern, PATTERNS)}.")
         for stage, meaning in _PERSISTENT.items():
             flagged = own[own["flags"].str.contains(f"persistent-{stage}")]
             runs = zip(flagged.animal, flagged[f"longest_{stage}_days"], strict=True)

@@ -41,7 +41,10 @@ def group_section(tables: Tables, figures: Figures) -> Row:
 
     found = effects(comparisons)
     drawn = list(dict.fromkeys(row["endpoint"] for row in found))[:FINDINGS_DRAWN]
-    usual = comparisons[comparisons.measure.isin(ALWAYS_DRAWN) & ~comparisons.endpoint.isin(drawn)]
+    has_values = comparisons[["mean", "control_mean"]].any(axis=1)
+    usual = comparisons[
+        comparisons.measure.isin(ALWAYS_DRAWN) & ~comparisons.endpoint.isin(drawn) & has_values
+    ]
     plots, grids, by_group = defaultdict(list), defaultdict(list), defaultdict(list)
     for protocol, endpoint in usual[["protocol", "endpoint"]].drop_duplicates().itertuples(index=False):
         plots[protocol].append(plot(endpoint))
@@ -89,9 +92,9 @@ def _percent_grid(comparisons: pd.DataFrame, group: str, measure: str) -> str:
     cells = {
         (row.stage, row.type): _shade(row) for row in comparisons[usual | comparisons.finding].itertuples()
     }
-    types = list(comparisons["type"].unique())
+    types = [name for name in comparisons["type"].unique() if any(name == own for _, own in cells)]
     rows = {stage: [cells.get((stage, name)) for name in types] for stage in comparisons.stage.unique()}
-    note = "* a finding. Blank: rare or absent in the control, or no such tubule"
+    note = "* A finding; the others may be chance. Blank: rare in the control, or no such tubule."
     return grid(f"{group}: {_GRIDS[measure]}, % of control", types, rows, note)
 
 
