@@ -15,6 +15,7 @@ from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX
 from gonadia.testis.protocol import load_protocol
 from gonadia.training import augment, datasets
 from gonadia.training.fields import DOG_HE, MOUSE_DAPI, Recipe
+from gonadia.training.he_nuclei import labelled_tubules
 from gonadia.training.loop import Sample, fit
 from gonadia.training.networks import UNet, export
 from gonadia.training.real_nuclei import Field, model_labelled
@@ -54,13 +55,16 @@ def train_mouse_nuclei(run: Run, path: Path, tubules: Network) -> None:
 
 
 def train_dog_nuclei(run: Run, path: Path) -> None:
+    """Learn from simulation and other organs' nuclei, then also from real tubules of mouse and bear."""
     network = _network(run, DOG_HE)
-    sources = [
-        (0.53, simulated_nuclei(run, DOG_HE)),
-        (0.2, simulated_nuclei(run, DOG_HE, "mouse", 90)),
-        (0.27, _nuinsseg(run.data)),
-    ]
-    _fit(run, "dog-nuclei", DOG_HE, network, sources, steps=5000, rate=4e-3)
+    dogs, mice = simulated_nuclei(run, DOG_HE), simulated_nuclei(run, DOG_HE, "mouse", 90)
+    organs = _nuinsseg(run.data)
+    sources = [(0.53, dogs), (0.2, mice), (0.27, organs)]
+    _fit(run, "dog-nuclei", DOG_HE, network, sources, steps=3600, rate=4e-3)
+    export(network, 3, path)
+    real = labelled_tubules(run.data, Network(path.read_bytes()))
+    sources = [(0.42, dogs), (0.08, mice), (0.2, organs), (0.3, real)]
+    _fit(run, "dog-nuclei-real", DOG_HE, network, sources, steps=3600, rate=3e-3)
     export(network, 3, path)
 
 
