@@ -15,7 +15,7 @@ from gonadia.testis.nuclei import nucleus_outlines
 
 COLUMNS, PANELS = 4, 8
 PANEL_PX, GUTTER_PX = 560, 6
-UM_PER_PX = 0.5
+UM_PER_PX, BAR_UM = 0.5, 50
 _PICKED = (240, 228, 66)  # yellow, which stands out from either stain for any eye
 
 
@@ -38,8 +38,8 @@ def gallery(
     crops = [view.read(*corner.tolist(), PANEL_PX, PANEL_PX) for corner in corners]
     pixels = np.concatenate([crop[::4, ::4].reshape(-1, crop.shape[2]) for crop in crops])
     contrast = (Fluorescence if entry.protocol.fluorescent else BrightField).fit(pixels)
-    step, columns = PANEL_PX + GUTTER_PX, min(COLUMNS, len(tubules))
-    page = np.full((-(-len(tubules) // columns) * step, columns * step, 3), 255, np.uint8)
+    step = PANEL_PX + GUTTER_PX
+    page = np.full((-(-len(tubules) // COLUMNS) * step, COLUMNS * step, 3), 255, np.uint8)
     for index, (tubule, corner, crop) in enumerate(zip(tubules, corners, crops, strict=True)):
         own = cells[cells.tubule == tubule["tubule"]]
         outline = shapely.get_coordinates(shapely.from_wkb(tubule["outline"])) / view.downsample - corner
@@ -47,12 +47,12 @@ def gallery(
         rings = (
             nucleus_outlines(xy, np.stack(own.rays_um.to_list()) / UM_PER_PX + 2) if len(own) else np.empty(0)
         )
-        top, left = index // columns * step, index % columns * step
+        top, left = index // COLUMNS * step, index % COLUMNS * step
         label = f"Tubule {tubule['tubule']}: {len(own)} {kind}"
         page[top : top + PANEL_PX, left : left + PANEL_PX] = _panel(
             contrast.display(crop), outline, rings, label
         )
-    return Picture(page[:-GUTTER_PX, :-GUTTER_PX], title, {kind: _PICKED}, UM_PER_PX)
+    return Picture(page[:-GUTTER_PX, :-GUTTER_PX], title, {kind: _PICKED})
 
 
 def _panel(pixels: np.ndarray, outline: np.ndarray, rings: np.ndarray, label: str) -> np.ndarray:
@@ -61,7 +61,10 @@ def _panel(pixels: np.ndarray, outline: np.ndarray, rings: np.ndarray, label: st
     for colour, width in (((30, 30, 30), 4), (_PICKED, 2)):
         cv2.polylines(pixels, list(fixed(rings - 0.5)), True, colour, width, cv2.LINE_AA, SHIFT)
     drawing = Drawing.fromarray(pixels)
-    ImageDraw.Draw(drawing).text(
-        (10, 8), label, "black", ImageFont.load_default(26), stroke_width=3, stroke_fill="white"
+    draw, font, bar_px = ImageDraw.Draw(drawing), ImageFont.load_default(30), BAR_UM / UM_PER_PX
+    draw.text((10, 8), label, "black", font, stroke_width=3, stroke_fill="white")
+    draw.rectangle((10, PANEL_PX - 26, 10 + bar_px, PANEL_PX - 16), "black", "white")
+    draw.text(
+        (bar_px + 20, PANEL_PX - 21), f"{BAR_UM} um", "black", font, "lm", stroke_width=3, stroke_fill="white"
     )
     return np.asarray(drawing)
