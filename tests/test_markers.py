@@ -8,7 +8,9 @@ import tifffile
 from conftest import SEED, gonadia, table
 from hypothesis import given
 from hypothesis import strategies as st
+from reviewing import ask
 
+from gonadia import api
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_dapi
 from gonadia.testis.markers import choose_threshold
@@ -70,6 +72,24 @@ def test_a_new_threshold_or_marker_runs_no_network_and_keeps_the_others(stained,
     assert "<b>" not in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "1 unchanged" in run(stained, tmp_path, "--marker", "SOX9=5000").stdout
     assert percent_positive(tmp_path, "SOX9").max() == 0
+
+
+def test_a_reviewers_threshold_outlasts_the_same_command_but_not_a_new_threshold(stained, tmp_path):
+    run(stained, tmp_path, "--marker", "SOX9=5000")
+    overlay = tmp_path / "overlays" / "slide.ome.marker1.jpg"
+    without_positives = overlay.read_bytes()
+    with api.review(tmp_path, browser=False) as app:
+        key = ask(app, "study")["images"][0]["key"]
+        tried = ask(app, f"images/{key}/markers/0?threshold=450.5")
+        target = {"image": key, "kind": "marker", "number": 0, "version": tried["version"]}
+        ask(app, "corrections", {"changes": [target | {"name": "SOX9", "value": 450.5}]})
+    shown = {own["type"]: own["positives"][tried["steps"].index(450.5)] for own in tried["types"]}
+    assert shown["Sert"] > 10 and overlay.read_bytes() != without_positives
+    run(stained, tmp_path, "--marker", "SOX9=5000")
+    assert table(tmp_path, "markers").groupby("type").n_positive.sum().to_dict() == shown
+    run(stained, tmp_path, "--marker", "SOX9=4000")
+    assert percent_positive(tmp_path, "SOX9").max() == 0
+    assert table(tmp_path, "corrections").new.tolist() == [450.5, 4000]
 
 
 def test_a_bright_spot_does_not_make_a_nucleus_positive(stained, tmp_path):

@@ -172,11 +172,12 @@ def test_tiles_come_from_the_file_that_was_analysed_and_from_no_other(mouse, app
     shown = np.asarray(Image.open(io.BytesIO(send(tile)[2])).convert("L"), float)
     assert np.abs(shown - mouse.pixels[512:1024, 512:1024]).mean() < 3
     assert send(tile.replace("0:0:255", "3:0:255"))[0] == 400 and send(tile.replace("/1/1", "/9/9"))[0] == 404
-    moved = shutil.move(path, study.parent / "renamed.tif")
+    (study.parent / "archive").mkdir()
+    moved = shutil.move(path, study.parent / "archive")
     save_slide(path, mouse.pixels[::-1], mouse.um_per_px)
     assert send(tile)[0] == 404 and "changed" in ask(app, f"images/{key}")["problem"]["cause"]
     assert ask(app, "relink", {"folder": str(moved)})["relinked"] == 1
-    assert send(tile)[0] == 200
+    assert "problem" not in ask(app, f"images/{key}") and send(tile)[0] == 200
 
 
 def test_coarse_tiles_of_a_file_without_a_pyramid_are_its_means():

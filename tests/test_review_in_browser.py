@@ -6,8 +6,10 @@ import shutil
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from conftest import gonadia, save_smear, table
 from playwright.sync_api import expect
 from reviewing import ask, copy_of
@@ -188,6 +190,28 @@ def test_a_gallery_relabels_and_confirms_only_what_was_seen_and_a_lost_slide_is_
         press(page, "Enter", "30 cells as SP")
     cells = pd.read_parquet(study / "tables" / "cells").query("reviewed")
     assert cells["type"].value_counts().to_dict() == {"SP": 30, "M": 2}
+
+
+def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser, mouse, tmp_path):
+    nuclear = mouse.pixels[:800, :800]
+    ramp = np.broadcast_to(np.linspace(0, 200, 800).astype(np.uint8), nuclear.shape)
+    metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "SOX9"]}, "PhysicalSizeX": mouse.um_per_px}
+    tifffile.imwrite(tmp_path / "a.ome.tif", np.stack([nuclear, ramp]), metadata=metadata)
+    gonadia("testis", tmp_path / "a.ome.tif", "--protocol", "mouse-dapi", "--out", tmp_path / "study")
+    with reviewing(browser, tmp_path / "study") as (_, page):
+        page.get_by_role("link", name="a.ome.tif").click()
+        page.get_by_label("Tubules", exact=True).uncheck()
+        click(page, "SOX9")
+        expect(page.locator(".right h2")).to_have_text("Marker SOX9")
+        expect(page.locator("img.leaflet-tile[src*=ff00ff]").first).to_be_visible()
+        half = painted(page)
+        page.get_by_label("Threshold on the histogram").click(position={"x": 40, "y": 50})
+        assert painted(page) > 1.2 * half > 0
+        said = page.locator(".right h3").inner_text()
+        click(page, "Save threshold")
+        expect(page.locator(".right")).to_contain_text("Saved: ")
+    counted = table(tmp_path / "study", "markers")[["n_positive", "n_cells"]].sum()
+    assert said == "{:,} of {:,} cells are positive".format(*counted)
 
 
 def test_one_key_scores_a_smear_and_moves_on_and_blind_mode_shows_no_name(browser, tmp_path):

@@ -1,5 +1,6 @@
 """Describe one smear, tubule or cell for the browser. Places are in pixels of the image."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,13 @@ TUBULE_FRAME_UM = (280, 560)  # most tubules fit the first, and so are shown at 
 CELL_FRAME_UM = 26
 
 
-def ring(outline: shapely.Polygon, tolerance_px: float) -> list[float]:
-    """The corners as x, y, x, y, and so on."""
-    return shapely.get_coordinates(outline.exterior.simplify(tolerance_px))[:-1].round(1).ravel().tolist()
+def rings(outlines: list[shapely.Polygon], tolerance_px: float) -> list[list[float]]:
+    """Each outline's corners as x, y, x, y, and so on."""
+    lines = shapely.simplify(shapely.get_exterior_ring(outlines), tolerance_px, preserve_topology=False)
+    corners = shapely.get_coordinates(lines).ravel()
+    flat = (corners.round(1) if tolerance_px < 2 else corners.round().astype(int)).tolist()
+    ends = (2 * shapely.get_num_coordinates(lines).cumsum()).tolist()
+    return [flat[start:end] for start, end in pairwise([0, *ends])]
 
 
 def cell_rings(state: State, cells: pd.DataFrame) -> list[list[float]]:
@@ -42,7 +47,7 @@ def call_card(state: State, number: int, reader: Reader) -> Row:
     side_um = 1.1 * (high - low).max() * um_per_px
     x, y = (low + high) / 2 if side_um <= TUBULE_FRAME_UM[1] else (call["x_px"], call["y_px"])
     frame = [round(x), round(y), round(np.clip(side_um, *TUBULE_FRAME_UM) / um_per_px)]
-    return card | {"frame": frame, "ring": ring(outline, 0.5 / um_per_px)}
+    return card | {"frame": frame, "ring": rings([outline], 0.5 / um_per_px)[0]}
 
 
 def call_details(state: State, number: int, reader: Reader) -> Row:

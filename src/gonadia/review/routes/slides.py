@@ -6,8 +6,9 @@ import numpy as np
 import shapely
 from fastapi import APIRouter, Path, Query, Response
 
-from gonadia.review.cards import call_details, cell_card, cell_rings, ring
+from gonadia.review.cards import call_details, cell_card, cell_rings, rings
 from gonadia.review.pyramid import TILE_PX
+from gonadia.review.reader import Reader
 from gonadia.review.routes.context import App, Person, Sighted, reply
 from gonadia.review.routes.pictures import Index, Place
 from gonadia.study.store import Row
@@ -18,6 +19,7 @@ router = APIRouter(prefix="/api/images/{key}")
 CELLS_FROM_UM_PER_PX = 0.8  # on the screen; this bounds the cells of a tile
 CELL_REACH_UM = 12
 LABEL_REACH_PX = 40
+_PAINTED = {"call", "reviewed", "flags", "excluded"}
 
 
 @router.get("/shapes/{level}/{column}/{row}")
@@ -35,26 +37,34 @@ def shapes(
     step = 2.0**level
     tile = shapely.box(*np.array([column, row, column + 1, row + 1]) * TILE_PX * step)
     with app.slide(key) as state:
-        tubules, um_per_px = [], state.model.um_per_px
-        for number in state.tubules.at(tile, LABEL_REACH_PX * step):
-            call = state.tubules.call(number)
-            seen = {"number": number, "x": call["x_px"], "y": call["y_px"]} | reader.verdict(call)
-            tubules.append(seen | {"ring": ring(state.tubules.outline(number), 0.6 * step)})
-        cells = None
+        um_per_px, cells = state.model.um_per_px, None
+        tubules = _tubules(state, state.tubules.at(tile, LABEL_REACH_PX * step), 0.6 * step, reader)
         if state.entry.facts["has_nuclei"] and not reader.blind and step * um_per_px <= CELLS_FROM_UM_PER_PX:
-            marker = (
-                Marker("", region, channel=channel)
-                if channel is not None and state.measures(channel)
-                else None
-            )
+            marker = None if channel is None else Marker("", region, channel=channel)
             cells = _cells(state, tile.buffer(CELL_REACH_UM / um_per_px), marker)
     return reply({"tubules": tubules, "cells": cells})
+
+
+def _tubules(state: State, numbers: list[int], tolerance_px: float, reader: Reader) -> list[Row]:
+    """Keys without a value are left out: the whole slide has thousands of tubules."""
+    tubules = []
+    for number, ring in zip(
+        numbers, rings([state.tubules.outline(n) for n in numbers], tolerance_px), strict=True
+    ):
+        call = state.tubules.call(number)
+        verdict = {name: own for name, own in reader.verdict(call).items() if own and name in _PAINTED}
+        tubules += [{"number": number, "x": call["x_px"], "y": call["y_px"], "ring": ring, **verdict}] * bool(
+            ring
+        )
+    return tubules
 
 
 def _cells(state: State, place: shapely.Polygon, marker: Marker | None) -> Row:
     cells = state.cells.table(place.bounds)
     columns = {name: cells[name].tolist() for name in ("type", "tubule", "reviewed")}
-    strengths = marker.strengths(cells).fillna(-1).astype(float).tolist() if marker else None
+    strengths = None
+    if marker and state.measures(marker.channel):
+        strengths = marker.strengths(cells).fillna(-1).astype(float).tolist()
     return columns | {"ring": cell_rings(state, cells), "strength": strengths}
 
 

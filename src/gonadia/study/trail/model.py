@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import shapely
 from scipy.spatial import KDTree
 
@@ -72,7 +73,12 @@ class ModelCalls:
     @cached_property
     def cells(self) -> pd.DataFrame:
         """Cell `n` of a slide is row `n - 1`."""
-        return self._read_cells()
+        cells = self._read_cells()
+        for name in cells.select_dtypes("string"):
+            # Arrow joins a column's chunks to take even one row, which is a pass over the slide.
+            if isinstance(texts := pa.array(cells[name]), pa.ChunkedArray):
+                cells[name] = pd.array(texts.combine_chunks(), cells[name].dtype)
+        return cells
 
     @cached_property
     def cell_count(self) -> int:

@@ -50,7 +50,7 @@ export async function slidePage(root, params, key) {
   map.on("moveend", () => {
     const { lng, lat } = map.getCenter();
     if (location.hash.includes(key)) remember({ at: [lng.toFixed(0), lat.toFixed(0), map.getZoom().toFixed(2)].join("_") });
-  });
+  }).fire("moveend");
   map.on("click", async ({ latlng, originalEvent }) => {
     if (pen.takes(latlng) || look.marker) return;
     const cells = overlay.showsCells() && !originalEvent.shiftKey;
