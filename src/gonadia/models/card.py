@@ -1,5 +1,6 @@
 """The card that says what a model is, what it learned from and what it was tested on."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import Literal
 
@@ -41,6 +42,7 @@ class Card(BaseModel):
     caution: str = ""  # shown at the top of every report
     limits: list[str]
     training_images: list[str] = []  # the start of each file's SHA-256, so that none passes for a test
+    training_animals: list[str] = []  # the start of the SHA-256 of each one's name
 
     def was_trained_on(self, sha256: str) -> bool:
         return sha256[:DIGEST_LENGTH] in self.training_images
@@ -48,3 +50,14 @@ class Card(BaseModel):
     def adding_images(self, sha256s: Iterable[str]) -> "Card":
         digests = {*self.training_images, *(digest[:DIGEST_LENGTH] for digest in sha256s)}
         return self.model_copy(update={"training_images": sorted(digests)})
+
+    def knows_animal(self, name: str) -> bool:
+        return _digest(name) in self.training_animals
+
+    def adding_animals(self, names: Iterable[str]) -> "Card":
+        digests = {*self.training_animals, *map(_digest, names)}
+        return self.model_copy(update={"training_animals": sorted(digests)})
+
+
+def _digest(name: str) -> str:
+    return hashlib.sha256(name.encode()).hexdigest()[:DIGEST_LENGTH]

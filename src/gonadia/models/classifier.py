@@ -7,6 +7,8 @@ import numpy as np
 from pydantic import BaseModel, model_validator
 from scipy.special import softmax
 
+LOOK = "look_"  # starts the name of each feature that is read from the image itself, and not from cell counts
+
 
 class StageClassifier(BaseModel):
     """Multinomial logistic regression. `weights` has, for each feature, one number per class.

@@ -7,6 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 NEVER = -20.0  # the bias of a kind that the network has yet to learn
+HIDDEN = {"features": "kind", "context": "foreign"}  # each is the layer that a network reads this map from
 
 
 @dataclass(frozen=True)
@@ -42,21 +43,21 @@ def with_head(network: bytes, head: Head) -> bytes:
 
 
 def with_features(network: bytes, given: bool = True) -> bytes:
-    """`network`, giving out its last hidden layer as the map `features`; or else not, which is faster."""
+    """`network`, giving out its `HIDDEN` layers as further maps; or else not, which is faster."""
     model = onnx.load_from_string(network)
     graph = model.graph
-    if given == (graph.output[-1].name == "features"):
-        return network
-    if given:
-        graph.node.append(helper.make_node("Identity", _head_node(model).input[:1], ["features"]))
-        graph.output.append(helper.make_tensor_value_info("features", onnx.TensorProto.FLOAT, [None] * 4))
-    else:
+    while graph.output[-1].name in HIDDEN:
         del graph.node[-1], graph.output[-1]
+    heads = {output.name for output in graph.output}
+    for name, head in HIDDEN.items():
+        if given and head in heads:
+            graph.node.append(helper.make_node("Identity", _head_node(model, head).input[:1], [name]))
+            graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4))
     return model.SerializeToString()
 
 
-def _head_node(model: onnx.ModelProto) -> onnx.NodeProto:
-    return next(node for node in model.graph.node if "kind" in node.output)
+def _head_node(model: onnx.ModelProto, name: str = "kind") -> onnx.NodeProto:
+    return next(node for node in model.graph.node if name in node.output)
 
 
 def _head_tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:

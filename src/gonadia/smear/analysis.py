@@ -1,6 +1,6 @@
 """One smear from pixels to a call and its evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -20,6 +20,7 @@ from gonadia.smear.stage import (
     smear_features,
     stage_probabilities,
 )
+from gonadia.smear.tuning import UNLIKE, tuned_call, tuned_heat
 
 
 @dataclass(frozen=True)
@@ -35,20 +36,35 @@ class SmearAnalysis:
 def analyse_smear(image: Image, model: Model, stages: int = 3) -> SmearAnalysis:
     photo = read_photo(image)
     field = find_cells(photo, model.networks["cells"])
-    if reasons := obstacles(field):
-        return SmearAnalysis(photo, field, SmearCall(UNSCORABLE, {}, reasons), {})
-    if "quadrants" in model.networks:
-        verdict, heat = judge_quadrants(photo.pixels, model.networks["quadrants"])
-        probabilities = dict(zip(STAGES, verdict.tolist(), strict=True))
+    if "quadrants" in model.networks and not obstacles(field):
+        verdict, planes = judge_quadrants(photo.pixels, model.networks["quadrants"])
+        call = call_smear(field, dict(zip(STAGES, verdict.tolist(), strict=True)), stages)
+        heat = dict(zip(STAGES, planes, strict=True))
     else:
-        probabilities, heat = (
-            stage_probabilities(field, model.classifier),
-            cell_heat(field, model.classifier),
-        )
-    maps = dict(zip(STAGES, heat, strict=True))
-    if stages == 4:
-        maps["metestrus"] = (maps["diestrus"] + maps["estrus"]) / 2  # leukocytes among cornified cells
-    return SmearAnalysis(photo, field, call_smear(field, probabilities, stages), maps)
+        call = stage_field(field, model, stages)
+        heat = _heat(field, model, call) if call.probabilities else {}
+    if heat and stages == 4 and "metestrus" not in heat:
+        heat["metestrus"] = (heat["diestrus"] + heat["estrus"]) / 2  # leukocytes among cornified cells
+    elif stages == 3 and "metestrus" in heat:
+        heat["diestrus"] = np.maximum(heat["diestrus"], heat.pop("metestrus"))
+    return SmearAnalysis(photo, field, call, heat)
+
+
+def stage_field(field: Field, model: Model, stages: int) -> SmearCall:
+    """By what a lab taught the model, if the field is like the lab's, and else by its cells alone."""
+    if model.tuning and (call := tuned_call(field, model.classifier, model.tuning, stages)):
+        return call
+    if reasons := obstacles(field):
+        return SmearCall(UNSCORABLE, {}, reasons)
+    call = call_smear(field, stage_probabilities(field, model.classifier), stages)
+    return replace(call, flags=call.flags + [UNLIKE] * bool(model.tuning))
+
+
+def _heat(field: Field, model: Model, call: SmearCall) -> dict[str, np.ndarray]:
+    heat = dict(zip(STAGES, cell_heat(field, model.classifier), strict=True))
+    if model.tuning and UNLIKE not in call.flags:
+        return tuned_heat(field, model.tuning, heat)
+    return heat
 
 
 def cell_heat(field: Field, classifier: StageClassifier) -> np.ndarray:

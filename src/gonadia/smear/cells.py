@@ -10,6 +10,7 @@ from scipy.special import expit
 from gonadia.images.tiles import ALIGN_PX
 from gonadia.models.network import Maps, Network, find_objects
 from gonadia.smear.lighting import flatten
+from gonadia.smear.looks import look_maps
 from gonadia.smear.photo import MIN_SIDE_PX, Photo
 
 CELL_TYPES = ["leukocytes", "cornified", "nucleated"]
@@ -39,6 +40,10 @@ class Field:
     clumped: float  # share of the cells' area that lies in dark masses, where few can be told apart
     foreign: float  # 0 to 1: how much the stained parts look like something other than a smear
     defocus: float  # blur, as a share of a cornified cell's width
+    area_px: int  # at the zoom that the network works at
+    # Only a network that a lab has trained gives out its hidden layers; with the others, k is 0.
+    look_maps: np.ndarray  # (k, rows, columns); see looks.py
+    cell_looks: np.ndarray  # (n, k): what the network typed each cell from
 
     @property
     def cover(self) -> np.ndarray:
@@ -94,6 +99,7 @@ def find_cells(photo: Photo, network: Network) -> Field:
     look = _best_look(photo, network)
     zoom, working, maps, found = look.zoom, look.working, look.maps, look.found
     cover = maps["cover"][:, : working.shape[0] // 4, : working.shape[1] // 4]
+    hidden = maps.get("features", maps["kind"][:0])
     return Field(
         xy_px=found.xy / zoom / photo.scale,
         width_px=found.sizes[:, 0] / zoom / photo.scale,
@@ -104,6 +110,9 @@ def find_cells(photo: Photo, network: Network) -> Field:
         clumped=_clumped(working, cover),
         foreign=_foreign(working, maps),
         defocus=look.defocus,
+        area_px=working.shape[0] * working.shape[1],
+        look_maps=look_maps(working, maps),
+        cell_looks=hidden[:, *(found.xy // 4).astype(int).T[::-1]].T,
     )
 
 

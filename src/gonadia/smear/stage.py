@@ -1,5 +1,6 @@
 """Read the estrous stage from the cells of a field."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,23 +61,33 @@ def stage_probabilities(field: Field, classifier: StageClassifier) -> dict[str, 
     return {"diestrus": max(0.0, 1 - proestrus - estrus), "proestrus": proestrus, "estrus": estrus}
 
 
-def obstacles(field: Field) -> list[str]:
+def obstacles(field: Field, waived: Collection[str] = ()) -> list[str]:
     """The first reason why a field is unscorable; empty if it is not."""
     found = {
         "not-a-smear": field.foreign > MAX_FOREIGN,
         "no-cells": len(field.kinds) < MIN_CELLS,
         "blurred": field.defocus > MAX_DEFOCUS,
     }
-    return [flag for flag, raised in found.items() if raised][:1]
+    return [flag for flag, raised in found.items() if raised and flag not in waived][:1]
+
+
+def in_stages(field: Field, probabilities: dict[str, float], stages: int) -> dict[str, float]:
+    """Metestrus joins diestrus in three stages. In four it takes its part, unless it has one already."""
+    if len(probabilities) == stages:
+        return probabilities
+    diestrus = probabilities["diestrus"]
+    if stages == 3:
+        return {name: probabilities[name] for name in STAGES} | {
+            "diestrus": diestrus + probabilities["metestrus"]
+        }
+    leukocytes, cornified, _ = field.counts
+    part = float(expit((cornified / max(cornified + leukocytes, 1) - METESTRUS_CORNIFIED) / 0.05))
+    return probabilities | {"diestrus": diestrus * (1 - part), "metestrus": diestrus * part}
 
 
 def call_smear(field: Field, probabilities: dict[str, float], stages: int = 3) -> SmearCall:
-    """`probabilities` are the three stages'. With `stages` 4, metestrus takes its part of diestrus."""
-    leukocytes, cornified, nucleated = field.counts / field.counts.sum()
-    if stages == 4:
-        part = float(expit((cornified / max(cornified + leukocytes, 1e-9) - METESTRUS_CORNIFIED) / 0.05))
-        diestrus = probabilities["diestrus"]
-        probabilities = probabilities | {"diestrus": diestrus * (1 - part), "metestrus": diestrus * part}
+    leukocytes, _, nucleated = field.counts / max(field.counts.sum(), 1)
+    probabilities = in_stages(field, probabilities, stages)
     stage = max(probabilities, key=probabilities.__getitem__)
     # Cells of the stage before or after, in numbers that a settled smear does not have.
     in_transition = {

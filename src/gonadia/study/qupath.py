@@ -115,7 +115,7 @@ def _cells(entry: Input, cells: pd.DataFrame) -> Iterator[bytes]:
     for start in range(0, len(cells), _CHUNK):
         chunk = cells[start : start + _CHUNK]
         kinds = pd.Index(types).get_indexer(chunk["type"])
-        xy = json_lines.numbers(_rings(entry, chunk), 2)
+        xy = json_lines.numbers(cell_rings(entry, chunk) - entry.facts["origin_px"], 2)
         corners = json_lines.joined([",[", xy[:, :, 0], ",", xy[:, :, 1], "]"]).reshape(len(chunk), -1)
         columns: list[json_lines.Column] = [
             f',\n{{"type":"Feature","id":"{_id_start(entry, "cell")}',
@@ -135,11 +135,8 @@ def _cells(entry: Input, cells: pd.DataFrame) -> Iterator[bytes]:
         yield json_lines.joined([*columns, "}}}"]).tobytes()
 
 
-def _rings(entry: Input, cells: pd.DataFrame) -> np.ndarray:
+def cell_rings(entry: Input, cells: pd.DataFrame) -> np.ndarray:
+    """The closed outlines (n, corners, 2) of rows of a cell table, in the image's pixels."""
     rays_px = np.concatenate(cells.rays_um.tolist()).reshape(len(cells), -1) / entry.facts["um_per_px"]
-    xy_px = cells[["x_px", "y_px"]].to_numpy(float) - entry.facts["origin_px"]
-    corners = nucleus_outlines(xy_px, rays_px.clip(_MIN_RAY_PX))
+    corners = nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px.clip(_MIN_RAY_PX))
     return np.concatenate([corners, corners[:, :1]], axis=1)
-
-
-from gonadia.study.qupath_old import write_cells, write_tubules  # noqa

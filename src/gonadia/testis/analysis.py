@@ -1,9 +1,11 @@
 """One slide from pixels to staged tubules and typed nuclei."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from gonadia.images.base import Image
 from gonadia.models.classifier import StageClassifier
@@ -42,10 +44,15 @@ def analyse_slide(
     tiling: Tiling,
     um_per_px: float | None = None,
     nuclear_channel: str | None = None,
+    only_at_px: Sequence[shapely.Geometry] | None = None,
 ) -> Analysis:
+    """With `only_at_px`, tubules that meet none of these places are left out, which saves most work."""
     scales = model.card.um_per_px
     slide = survey(image, protocol, scales["tubules"], um_per_px, nuclear_channel, tiling)
     tubules = find_tubules(slide, model.networks["tubules"], scales["tubules"], tiling)
+    if only_at_px is not None:
+        places = shapely.STRtree(shapely.transform(only_at_px, lambda xy: xy * slide.um_per_px))
+        tubules = [tubule for tubule in tubules if len(places.query(tubule.outline, "intersects"))]
     nuclei, profiles = no_nuclei(len(protocol.types)), list(range(1, len(tubules) + 1))
     calls = [
         TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in map(judge_outline, tubules)

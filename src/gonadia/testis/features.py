@@ -3,10 +3,12 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from gonadia.models.classifier import LOOK
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import Protocol
 
 BASAL_UM = 9
+MIN_FOR_LOOKS = 4
 
 
 def type_probabilities(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
@@ -39,7 +41,22 @@ def tubule_features(nuclei: Nuclei, protocol: Protocol) -> dict[str, float]:
     weight = len(log_area) / (len(log_area) + 5)
     features["spermatocyte_size"] = weight * float(np.median(log_area)) if weight else 0.0
     features["spermatocyte_spread"] = weight * float(log_area.std() - 0.2) if weight else 0.0
-    return features | _heads(nuclei[types == protocol.heads], nuclei[types != protocol.heads])
+    features |= _heads(nuclei[types == protocol.heads], nuclei[types != protocol.heads])
+    return features | _looks(nuclei, probabilities, protocol)
+
+
+def _looks(nuclei: Nuclei, probabilities: np.ndarray, protocol: Protocol) -> dict[str, float]:
+    """For a lab's model: how each germ cell type looks and how deep it lies. A missing type has no entry."""
+    features: dict[str, float] = {}
+    if nuclei.looks.size:
+        depth = nuclei.depth_um / max(np.percentile(nuclei.depth_um, 95), 20)
+        looks = np.column_stack([depth, depth**2, nuclei.looks])
+        for name in protocol.germ_types:
+            weights = probabilities[:, protocol.types.index(name)]
+            if weights.sum() >= MIN_FOR_LOOKS:
+                means = (weights @ looks / weights.sum()).tolist()
+                features |= {f"{LOOK}{name}_{index}": mean for index, mean in enumerate(means)}
+    return features
 
 
 def _heads(heads: Nuclei, others: Nuclei) -> dict[str, float]:

@@ -44,12 +44,13 @@ def _inherited(base: Protocol, given: dict[str, Any]) -> dict[str, Any]:
     gone = {*base.stages, *base.types} - {*given["stages"], *given.get("types", base.types)}
     # One name, such as XII, may be another part of the cycle in another scheme.
     gone |= set(base.stages) if list(given["stages"]) != list(base.stages) else set()
-    return {
-        field: {key: entry for key, entry in value.items() if not gone & set(_names({key: entry}))}
-        if isinstance(value, dict)
-        else value
-        for field, value in base.model_dump().items()
-    }
+    fields = base.model_dump()
+    for field, value in fields.items():
+        if isinstance(value, dict):
+            fields[field] = {key: entry for key, entry in value.items() if not gone & {*_names({key: entry})}}
+        elif isinstance(value, list):
+            fields[field] = [entry for entry in value if not gone & {*_names(entry)}]
+    return fields | ({"gallery": None} if gone & {*_names(base.gallery)} else {})
 
 
 def _names(value: object) -> Iterator[str]:
@@ -75,7 +76,7 @@ def _faults(protocol: Protocol) -> Iterator[str]:
         if not name[:1].isalnum() or set(name) & set(":;"):
             yield f"{name!r}: a name starts with a letter or digit, and has no colon or semicolon"
     for field, value in protocol.model_dump(exclude={"name", *REQUIRED[:-1]}).items():
-        of_stages = {"only_in", "without_signs", "counts_as"}
+        of_stages = {"only_in", "without_signs", "counts_as", "hard_to_tell", "gallery"}
         used = list(value.values()) if field == "stages" else value
         for name in _names(used):
             if name not in types and not (field in of_stages and name in stages):

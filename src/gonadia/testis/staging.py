@@ -58,6 +58,8 @@ def call_tubule(
     if germ < MIN_GERM_CELLS:
         return replace(call, flags=[*flags, "few-cells"])
 
+    if not classifier.weights:
+        return replace(call, flags=[*flags, "untaught"])
     probabilities = classifier.probabilities(tubule_features(nuclei, protocol))
     stage = max(probabilities, key=probabilities.__getitem__)
     if arrested and probabilities[stage] < MIN_WITHOUT_SPERMATIDS:

@@ -16,7 +16,7 @@ Sample = dict[str, np.ndarray]
 
 
 def training_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def use_half(device: str) -> bool:
@@ -52,6 +52,7 @@ def fit(
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         done = state["done"]
+        run.say(f"{name}: resuming from step {done}")
 
     started, history = time.monotonic(), []
     for step in range(done, steps):
@@ -71,13 +72,13 @@ def fit(
         nn.utils.clip_grad_norm_(network.parameters(), 5)
         optimiser.step()
         history.append([term.item() for term in terms.values()])
-        if (step + 1) % 100 == 0 or step + 1 == steps:
+        if (step + 1) % (100 if steps > 1000 else 25) == 0 or step + 1 == steps:
             means = " ".join(
                 f"{key} {value:.3f}" for key, value in zip(terms, np.mean(history, 0), strict=True)
             )
-            print(f"{name} {step + 1}/{steps} {time.monotonic() - started:.0f} s: {means}", flush=True)
             history.clear()
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "done": step + 1}
             with replacing(checkpoint) as scratch:
                 torch.save(state, scratch)
+            run.say(f"{name} {step + 1}/{steps} {time.monotonic() - started:.0f} s: {means}")
     network.eval()

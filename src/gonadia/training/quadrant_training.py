@@ -80,7 +80,9 @@ class Trainer:
         stages: np.ndarray,
         seed: int,
         views: int = 0,
+        say: Callable[[str], object] = print,
     ) -> None:
+        self._say = say
         self.device = training_device()
         self.network = network.to(self.device).to(memory_format=torch.channels_last)
         self._quadrants, self._stages, self._seed, self._views = quadrants, stages, seed, views
@@ -148,10 +150,7 @@ class Trainer:
             if rank >= best_rank:
                 best_rank, best = rank, copy.deepcopy(learner.state_dict())
             if checkpoint:
-                print(
-                    f"{checkpoint.stem} epoch {epoch + 1}/{epochs}: validation {rank[1]:.3f}",
-                    flush=True,
-                )
+                self._say(f"{checkpoint.stem} epoch {epoch + 1}/{epochs}: validation {rank[1]:.3f}")
                 state = epoch + 1, best_rank, best, learner.state_dict(), optimiser.state_dict()
                 with replacing(checkpoint) as scratch:
                     torch.save(state, scratch)

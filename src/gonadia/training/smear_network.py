@@ -30,7 +30,7 @@ FINE = 2.5
 
 
 @dataclass(frozen=True)
-class _Field:
+class SmearField:
     """Transmittance times 200 as uint8, at the working zoom, and rows of kind, x, y, width.
 
     `fine` is the same field at `FINE` times that zoom, so that enlarged crops are still sharp.
@@ -38,7 +38,7 @@ class _Field:
 
     pixels: np.ndarray
     cells: np.ndarray
-    fine: "_Field | None" = None
+    fine: "SmearField | None" = None
 
 
 def train_smear_network(run: Run, path: Path) -> None:
@@ -48,31 +48,31 @@ def train_smear_network(run: Run, path: Path) -> None:
         rgb = read_rgb(run.data / "smear" / row.file)
         cells = smear_boxes(run.data / "smear" / row.boxes, rgb.shape)
         if len(cells):
-            real.append(_at_working_zoom(rgb, cells))
+            real.append(at_working_zoom(rgb, cells))
     weights = np.sqrt([len(field.cells) for field in real])
     drawn = [
         simulate_smear(stage, run.seed * 1000 + i, 640, 640)
         for i, stage in enumerate(["diestrus", *FOUR_STAGES] * run.scaled(20))
     ]
-    simulated = [_at_working_zoom(smear.pixels, smear.cells) for smear in drawn]
+    simulated = [at_working_zoom(smear.pixels, smear.cells) for smear in drawn]
     foreign = _other_tissue(run.data)
 
-    sections = _simulated_sections(run)
+    sections = simulated_sections(run)
 
     def sample(rng: np.random.Generator, guards: bool = False) -> Sample:
         defocus_px = rng.uniform(0.5, 9) if guards and rng.random() < 0.14 else 0.0
         if guards and rng.random() < 0.04:
-            return _crop(rng, [sections[rng.integers(len(sections))]], is_smear=False)
+            return smear_crop(rng, [sections[rng.integers(len(sections))]], is_smear=False)
         choice = rng.random()
         if choice < 0.08:
-            return _crop(rng, [foreign[rng.integers(len(foreign))]], is_smear=False)
+            return smear_crop(rng, [foreign[rng.integers(len(foreign))]], is_smear=False)
         if choice < 0.095:
-            return _crop(rng, [_static(rng)], is_smear=False)
+            return smear_crop(rng, [static_field(rng)], is_smear=False)
         if choice < 0.22:
-            return _crop(rng, [simulated[rng.integers(len(simulated))]], defocus_px=defocus_px)
+            return smear_crop(rng, [simulated[rng.integers(len(simulated))]], defocus_px=defocus_px)
         # Two smears laid over each other are crowded, and mix cells of two stages and stains.
         chosen = rng.choice(len(real), 1 + (choice < 0.32), p=weights / weights.sum())
-        return _crop(rng, [real[i] for i in chosen], defocus_px=defocus_px)
+        return smear_crop(rng, [real[i] for i in chosen], defocus_px=defocus_px)
 
     torch.manual_seed(run.seed)
     network = SmearNet()
@@ -83,7 +83,7 @@ def train_smear_network(run: Run, path: Path) -> None:
         "smear-guards",
         network,
         partial(sample, guards=True),
-        _guard_losses,
+        guard_losses,
         steps=1600,
         batch=16,
         rate=1.2e-3,
@@ -91,18 +91,19 @@ def train_smear_network(run: Run, path: Path) -> None:
     export(network, 3, path)
 
 
-def _stored(rgb: np.ndarray) -> np.ndarray:
+def stored_smear(rgb: np.ndarray) -> np.ndarray:
     return (flatten(rgb) * 200).round().astype(np.uint8)
 
 
-def _at_working_zoom(rgb: np.ndarray, cells: np.ndarray) -> _Field:
-    zoom = float(np.median(WORKING_WIDTH_PX[cells[:, 0].astype(int)] / cells[:, 3]))
-    stored = _stored(rgb)
-    fine = _Field(rescale(stored, zoom * FINE), cells * [1, *[zoom * FINE] * 3]) if zoom < 0.7 else None
-    return _Field(rescale(stored, zoom), cells * [1, zoom, zoom, zoom], fine)
+def at_working_zoom(rgb: np.ndarray, cells: np.ndarray, zoom: float | None = None) -> SmearField:
+    """`zoom` follows from the widths of the cells unless it is given."""
+    zoom = zoom or float(np.median(WORKING_WIDTH_PX[cells[:, 0].astype(int)] / cells[:, 3]))
+    stored = stored_smear(rgb)
+    fine = SmearField(rescale(stored, zoom * FINE), cells * [1, *[zoom * FINE] * 3]) if zoom < 0.7 else None
+    return SmearField(rescale(stored, zoom), cells * [1, zoom, zoom, zoom], fine)
 
 
-def _other_tissue(data: Path) -> list[_Field]:
+def _other_tissue(data: Path) -> list[SmearField]:
     tiles = nuinsseg_training_images(data)[::6]
     sections = sorted(data.glob("he/carnivore/images/*.jpg"))[::3] + sorted(
         data.glob("he/mouse_fields/images/*")
@@ -110,13 +111,13 @@ def _other_tissue(data: Path) -> list[_Field]:
     fluorescent = sorted(data.glob("dapi/dsb2018/images/*"))[::25] + sorted(
         data.glob("dapi/strip/0[4-7].png")
     )
-    images = [_stored(read_rgb(path)) for path in tiles + sections + fluorescent]
+    images = [stored_smear(read_rgb(path)) for path in tiles + sections + fluorescent]
     # Sections come at low power too, where their nuclei are as small as leukocytes.
     images += [rescale(image, 0.4) for image in images if min(image.shape[:2]) > 600] * 2
-    return [_Field(image, np.zeros((0, 4))) for image in images]
+    return [SmearField(image, np.zeros((0, 4))) for image in images]
 
 
-def _simulated_sections(run: Run) -> list[_Field]:
+def simulated_sections(run: Run) -> list[SmearField]:
     """Testis at low power. The black around a fluorescent section passes for an eyepiece's."""
     fields = []
     for index in range(run.scaled(10)):
@@ -127,24 +128,26 @@ def _simulated_sections(run: Run) -> list[_Field]:
             if index % 3
             else render_he(section, 1.3, seed).pixels
         )
-        fields += [_Field(_stored(rescale(pixels, zoom)), np.zeros((0, 4))) for zoom in (1, 0.45, 0.25)]
+        fields += [
+            SmearField(stored_smear(rescale(pixels, zoom)), np.zeros((0, 4))) for zoom in (1, 0.45, 0.25)
+        ]
     return fields
 
 
-def _static(rng: np.random.Generator) -> _Field:
+def static_field(rng: np.random.Generator) -> SmearField:
     grain, shape = np.exp(rng.uniform(0, 2.5)), (320, 320)
     planes = (
         [smooth_noise(rng, shape, grain) for _ in range(3)]
         if rng.random() < 0.6
         else [smooth_noise(rng, shape, grain)] * 3
     )
-    return _Field(
+    return SmearField(
         (rng.uniform(130, 180) + np.dstack(planes) * rng.uniform(15, 70)).clip(0, 240).astype(np.uint8),
         np.zeros((0, 4)),
     )
 
 
-def _view(rng: np.random.Generator, field: _Field, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+def _view(rng: np.random.Generator, field: SmearField, zoom: float) -> tuple[np.ndarray, np.ndarray]:
     """A random crop of `field` as transmittance, and its cells in the crop's pixels."""
     if field.fine and zoom > 1.5:
         return _view(rng, field.fine, zoom / FINE)
@@ -162,8 +165,8 @@ def _view(rng: np.random.Generator, field: _Field, zoom: float) -> tuple[np.ndar
     return augment.warp(field.pixels, view, SIDE, fill=200).astype(np.float32) / 200, cells
 
 
-def _crop(
-    rng: np.random.Generator, fields: list[_Field], is_smear: bool = True, defocus_px: float = 0
+def smear_crop(
+    rng: np.random.Generator, fields: list[SmearField], is_smear: bool = True, defocus_px: float = 0
 ) -> Sample:
     """`defocus_px` is a blur, measured at the working zoom."""
     # Most crops are near the working zoom and teach the cells; the rest teach the zoom head alone.
@@ -196,7 +199,7 @@ def _occupied(truth: Maps) -> torch.Tensor:
     return torch.nn.functional.avg_pool2d(truth["cover"].amax(1, keepdim=True), 4)
 
 
-def _guard_losses(output: Maps, truth: Maps) -> Maps:
+def guard_losses(output: Maps, truth: Maps) -> Maps:
     error = (output["defocus"] - truth["defocus"]) ** 2
     return _losses(output, truth) | {"defocus": weighted_mean(error, _occupied(truth))}
 
@@ -206,7 +209,7 @@ def _losses(output: Maps, truth: Maps) -> Maps:
     # Bare glass in a section says nothing about what the slide is.
     stained = torch.nn.functional.avg_pool2d(truth["pixels"].mean(1, keepdim=True), 16) < 0.9
     return object_losses(output, truth) | {
-        "cover": 4 * map_loss(output["cover"], truth["cover"], truth["known"]),
+        "cover": 4 * map_loss(output["cover"], truth["cover"], truth["known"][..., ::2, ::2]),
         "zoom": weighted_mean((output["zoom"] - truth["zoom"]).abs(), _occupied(truth)),
         "foreign": 0.5 * map_loss(output["foreign"], foreign, 1 - foreign * ~stained),
     }

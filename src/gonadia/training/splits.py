@@ -1,6 +1,9 @@
 """Hold out whole animals or slides, with the stages spread evenly."""
 
+from collections.abc import Sequence
+
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import StratifiedGroupKFold
 
 
@@ -21,3 +24,15 @@ def validation_split(
             if set(stages[held_out]) == set(stages[rest]) == set(stages):
                 return rest, held_out
     return None
+
+
+def animal_folds(animals: Sequence[str], strata: Sequence[str], count: int, seed: int) -> list[np.ndarray]:
+    """For each of up to `count` folds, which rows it holds out. With one animal there is no fold.
+
+    Animals are dealt out in order of their commonest stratum, so that a stage spreads over the folds.
+    """
+    rows = pd.DataFrame({"animal": animals, "stratum": strata})
+    commonest = rows.groupby("animal").stratum.agg(lambda own: own.mode()[0])
+    order = commonest.sample(frac=1, random_state=seed).sort_values(kind="stable").index
+    folds = order.get_indexer(rows.animal) % count
+    return [folds == fold for fold in range(min(count, len(order)))] if len(order) > 1 else []

@@ -1,0 +1,1 @@
+"""Score a model's calls against a person's labels."""

@@ -1,0 +1,125 @@
+"""A model's calls on labelled images, made now or read from a study. Places are in pixels."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from gonadia.images.files import open_image
+from gonadia.labels.model import LabelledImage
+from gonadia.models.folder import Model
+from gonadia.smear.analysis import analyse_smear
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import UNSCORABLE
+from gonadia.study.store import Study
+from gonadia.study.trail.anchors import SAME_CELL_UM
+from gonadia.testis.analysis import analyse_slide
+from gonadia.testis.nuclei import nucleus_outlines
+from gonadia.testis.protocol import Protocol
+from gonadia.testis.slide import Tiling
+
+SMEAR_REACH_PX = 4  # from a cell's centre, within which a point means it
+
+
+@dataclass(frozen=True)
+class Call:
+    shape: shapely.Geometry
+    name: str
+    confidence: float
+    probabilities: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Calls:
+    """`stages` holds a smear's one call, on the whole `frame`, or a slide's tubules."""
+
+    frame: shapely.Polygon
+    stages: list[Call]
+    cells: list[Call]
+    reach_px: float = SMEAR_REACH_PX
+
+
+def call_smear_image(image: LabelledImage, model: Model, stages: int) -> Calls:
+    with open_image(image.path, True, image.scene) as opened:
+        analysis, frame = analyse_smear(opened, model, stages), _frame(opened.info.width, opened.info.height)
+    found, call = analysis.field, analysis.call
+    cells = pd.DataFrame(
+        {
+            **dict(zip(("x_px", "y_px"), found.xy_px.T, strict=True)),
+            "width_px": found.width_px,
+            "type": np.array(CELL_TYPES)[found.kinds.argmax(axis=1)],
+            "confidence": found.scores,
+        }
+    )
+    is_counted = call.stage != UNSCORABLE or call.flags == ["no-cells"]
+    return Calls(frame, [_staged(frame, call.stage, call.probabilities)], _boxed(cells, image) * is_counted)
+
+
+def call_slide(image: LabelledImage, model: Model, protocol: Protocol, tiling: Tiling) -> Calls:
+    """Nuclei are only looked for in the tubules that a label is about."""
+    places = [label.shape for own in (image.stages, image.cells) for label in own.labels]
+    places += [*image.stages.rejected, *image.cells.rejected]
+    is_all = image.stages.complete or image.cells.complete or any(place is None for place in places)
+    with open_image(image.path, not protocol.fluorescent, image.scene) as opened:
+        options = image.um_per_px, image.nuclear_channel, None if is_all else places
+        analysis, info = analyse_slide(opened, model, protocol, tiling, *options), opened.info
+    um_per_px = analysis.slide.um_per_px
+    tubules = [
+        _staged(shapely.transform(tubule.outline, lambda xy: xy / um_per_px), call.stage, call.probabilities)
+        for tubule, call in zip(analysis.tubules, analysis.calls, strict=True)
+    ]
+    cells = _outlined(analysis.cells.assign(rays_um=list(analysis.nuclei.rays_um)), um_per_px, image)
+    return Calls(_frame(info.width, info.height), tubules, cells, SAME_CELL_UM / um_per_px)
+
+
+def stored_calls(study: Study, image: LabelledImage, stages: int) -> Calls:
+    """The model's own calls, as they were before any correction."""
+    entry = image.entry
+    assert entry is not None
+    frame, cells = _frame(entry.facts["width"], entry.facts["height"]), study.cells(entry)
+    if entry.job == "smear":
+        (row,) = study.calls("smears", entry)
+        stage, probabilities = row["model_stage"], row["probabilities"]
+        if stages == 3 and "metestrus" in probabilities:
+            probabilities["diestrus"] += probabilities.pop("metestrus")
+            stage = max(probabilities, key=probabilities.__getitem__)
+        return Calls(frame, [_staged(frame, stage, probabilities)], _boxed(cells, image))
+    tubules = [
+        _staged(shapely.from_wkb(row["outline"]), row["model_stage"], row["probabilities"])
+        for row in study.calls("tubules", entry)
+    ]
+    um_per_px = entry.facts["um_per_px"]
+    return Calls(frame, tubules, _outlined(cells, um_per_px, image), SAME_CELL_UM / um_per_px)
+
+
+def _frame(width: int, height: int) -> shapely.Polygon:
+    return shapely.box(0, 0, width, height)
+
+
+def _staged(shape: shapely.Geometry, stage: str, probabilities: dict[str, float]) -> Call:
+    return Call(shape, stage, max(probabilities.values(), default=0), probabilities)
+
+
+def _boxed(cells: pd.DataFrame, image: LabelledImage) -> list[Call]:
+    if not image.cells:
+        return []
+    x, y, half = cells.x_px, cells.y_px, cells.width_px / 2
+    return _typed(shapely.box(*np.array([x - half, y - half, x + half, y + half])), cells)
+
+
+def _outlined(cells: pd.DataFrame, um_per_px: float, image: LabelledImage) -> list[Call]:
+    """Of a slide's million cells, only those near a label, unless all are labelled."""
+    if image.cells and not image.cells.complete:
+        places = shapely.STRtree([*(label.shape for label in image.cells.labels), *image.cells.rejected])
+        points = shapely.points(cells[["x_px", "y_px"]].to_numpy(float))
+        cells = cells.iloc[np.unique(places.query(points, "dwithin", 2 * SAME_CELL_UM / um_per_px)[0])]
+    if not image.cells or not len(cells):
+        return []
+    rays_px = np.array(cells.rays_um.tolist()).clip(0.1) / um_per_px
+    return _typed(shapely.polygons(nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px)), cells)
+
+
+def _typed(shapes: np.ndarray, cells: pd.DataFrame) -> list[Call]:
+    confidence = cells.get("confidence", np.full(len(cells), np.nan))  # format 1 kept none for a smear's
+    return [Call(*fields) for fields in zip(shapes, cells["type"], confidence, strict=True)]

@@ -1,0 +1,130 @@
+"""Write a validation as tables and one self-contained page."""
+
+import hashlib
+import json
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+
+from gonadia import __version__
+from gonadia.errors import GonadiaError
+from gonadia.evaluation.pairs import ALL
+from gonadia.evaluation.validation import Validation
+from gonadia.labels.model import animals_of
+from gonadia.report.colours import colours_for
+from gonadia.report.templating import render
+from gonadia.study.folder import replacing
+from gonadia.study.table_files import _as_text
+
+PAGE, WRITTEN = "validation.html", ".written.json"
+DEFAULT_FOLDER = "validation"
+TITLES = {
+    "stage": "Stages",
+    "stage area": "Stages by area",
+    "tubule outline": "Tubules found, at IoU 0.5",
+    "tubule area": "Tubule area",
+    "cell type": "Cell types by count",
+    "cell box": "Cells found, by their boxes at IoU 0.5",
+    "readers": "Between readers",
+}
+HEADLINES = [
+    ("stage", "accuracy", "Stage accuracy"),
+    ("stage", "balanced accuracy", "Balanced stage accuracy"),
+    ("tubule outline", "F1", "Tubule F1"),
+    ("tubule area", "Dice", "Tubule area Dice"),
+    ("cell type", "accuracy", "Cell type accuracy"),
+    ("cell box", "F1", "Cell F1"),
+]
+
+
+def headlines(metrics: pd.DataFrame) -> pd.DataFrame:
+    """The few rows of `metrics` that say most, with their names as `measure`."""
+    names = pd.DataFrame(HEADLINES, columns=["subject", "measure", "name"]).assign(**{"class": ALL})
+    rows = names.merge(metrics).dropna(subset="value")
+    return rows.assign(measure=rows["name"])[["measure", "value", "ci_low", "ci_high", "n"]]
+
+
+def folder_for(out: Path | None) -> Path:
+    """A new folder, or `out` if it holds nothing but an earlier validation, as that was written."""
+    if out is None:
+        names = (DEFAULT_FOLDER + f"-{number}" * (number > 1) for number in count(1))
+        return next(path for path in map(Path, names) if not path.exists())
+    if out.exists() and not (out.is_dir() and _contents(out) <= _written(out)):
+        raise GonadiaError(f"{out}: it holds files that gonadia did not write; choose another --out")
+    return out
+
+
+def write_validation(validation: Validation, folder: Path) -> None:
+    texts = {
+        f"{name}.csv": _as_text(table.round(4)).to_csv(index=False, lineterminator="\r\n")
+        for name, table in validation.tables.items()
+        if len(table)
+    }
+    files = {
+        name: text.encode(errors="replace") for name, text in (texts | {PAGE: _page(validation)}).items()
+    }
+    earlier = {name for name, _ in _contents(folder) & _written(folder)}
+    record = [
+        *_written(folder),
+        *((name, hashlib.sha256(content).hexdigest()) for name, content in files.items()),
+    ]
+    for name, content in ({WRITTEN: json.dumps(sorted(set(record))).encode()} | files).items():
+        with replacing(folder / name) as scratch:
+            scratch.write_bytes(content)
+    for name in earlier - files.keys():
+        (folder / name).unlink()
+
+
+def _contents(folder: Path) -> set[tuple[str, str]]:
+    paths = folder.glob("[!.]*")
+    return {(p.name, hashlib.sha256(p.read_bytes()).hexdigest() if p.is_file() else "") for p in paths}
+
+
+def _written(folder: Path) -> set[tuple[str, str]]:
+    try:
+        return {(name, digest) for name, digest in json.loads((folder / WRITTEN).read_bytes())}
+    except (OSError, ValueError, TypeError):
+        return set()
+
+
+def _page(validation: Validation) -> str:
+    tables = validation.tables
+    matrices = {
+        subject: own.pivot_table("amount", "reference", "model", sort=False)
+        for subject, own in tables["confusion"].groupby("subject", sort=False)
+    }
+    sections = []
+    for subject, title in TITLES.items():
+        own = tables["metrics"][tables["metrics"].subject == subject]
+        # What holds for all classes together is listed apart, unless the classes have the same measures.
+        is_apart = ~own.measure.isin(own.measure[own["class"] != ALL])
+        grid = {
+            name: {row["measure"]: row for row in rows.to_dict("records")}
+            for name, rows in own[~is_apart].groupby("class", sort=False)
+        }
+        if len(own):
+            sections.append(
+                {
+                    "subject": subject,
+                    "title": title,
+                    "overall": own[is_apart].to_dict("records"),
+                    "measures": list(dict.fromkeys(own.measure[~is_apart])),
+                    "grid": grid,
+                    "matrices": {
+                        name: m for name, m in matrices.items() if str(name).split(":")[0] == subject
+                    },
+                }
+            )
+    curves = dict(list(tables["roc"].groupby("stage", sort=False)))
+    return render(
+        "validation.html",
+        version=__version__,
+        validation=validation,
+        animals=len(set(animals_of(validation.images)) - {""}),
+        headlines=headlines(tables["metrics"]).to_dict("records"),
+        sections=sections,
+        curves=curves,
+        colours=colours_for(list(map(str, curves))),
+        frequencies=dict(list(tables["stage_frequencies"].groupby("by", sort=False))),
+    )

@@ -1,0 +1,101 @@
+"""Set one image's calls beside its labels. A call where nobody looked is neither right nor wrong."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import shapely
+
+from gonadia.evaluation.calls import Call, Calls
+from gonadia.evaluation.matching import as_array, by_centre, by_overlap, meant_by, overlaps, share_within
+from gonadia.labels.model import Label, Objects
+
+NONE, ALL = "none", "all"  # no object on one side; and every class together
+IOUS = (0.5, 0.75)
+Row = dict[str, object]
+
+
+def stage_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
+    """Each stage label, with the call on its smear or tubule."""
+    outlines = as_array([call.shape for call in calls.stages])
+    for label in labels.named:
+        index = meant_by(label.shape, outlines, calls.frame)
+        call = calls.stages[index] if index >= 0 else Call(calls.frame, NONE, 0)
+        row: Row = {"reference": label.name, "model": call.name, "blind": label.blind}
+        if label.shape:
+            row |= {"x_px": round(label.shape.centroid.x, 1), "y_px": round(label.shape.centroid.y, 1)}
+        yield row | {f"p_{stage}": p for stage, p in call.probabilities.items()}
+
+
+def cell_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
+    """Typed cells, paired by their centres whatever their type, and the cells that are on one side only."""
+    shapes = [call.shape for call in calls.cells]
+    partners = by_centre(shapes, [label.shape for label in labels.labels], calls.reach_px)
+    called = dict(zip(partners.tolist(), calls.cells, strict=True))
+    for index, label in enumerate(labels.labels):
+        if label.name:
+            yield {"reference": label.name, "model": called[index].name if index in called else NONE}
+    if labels.named or labels.rejected:
+        for index in np.flatnonzero((partners < 0) & _judged(shapes, labels, labels.named)).tolist():
+            yield {"reference": NONE, "model": calls.cells[index].name}
+
+
+def area_pairs(labels: Objects, calls: Calls, by_stage: bool) -> Iterator[Row]:
+    """The pixels of each pair of classes. Unless `by_stage`, all drawn tubules are of one class."""
+    used = [
+        label for label in (labels.named if by_stage else labels.drawn) if label.shape and label.shape.area
+    ]
+    if not used:
+        return
+    theirs = as_array([label.shape for label in used])
+    ours = as_array([call.shape for call in calls.stages])
+    reference = [label.name if by_stage else ALL for label in used]
+    called = [call.name if by_stage else ALL for call in calls.stages]
+    found, labelled, shared = overlaps(ours, theirs)
+    for index, other, area in zip(found, labelled, shared, strict=True):
+        yield {"reference": reference[other], "model": called[index], "amount": area}
+    missed = (shapely.area(theirs) - np.bincount(labelled, shared, len(used))).clip(0)
+    for name, area in zip(reference, missed, strict=True):
+        yield {"reference": name, "model": NONE, "amount": area}
+    everything = [label.shape for label in labels.labels]
+    beyond = shapely.area(ours) * (1 - share_within(ours, everything)).clip(0) * _judged(ours, labels, used)
+    for name, area in zip(called, beyond, strict=True):
+        yield {"reference": NONE, "model": name, "amount": area}
+    known = calls.frame if labels.complete else shapely.union_all(labels.rejected)
+    empty = known.difference(shapely.union_all([*ours, *everything]))
+    yield {"reference": NONE, "model": NONE, "amount": empty.area}
+
+
+def detections(labels: Objects, calls: Sequence[Call], as_boxes: bool) -> Iterator[Row]:
+    """A row per drawn label and per judged call, once for all classes together and once for its own.
+
+    `hit_<IoU>` says whether a call has a label's outline, or box, when the surest calls choose first.
+    """
+    calls = sorted(calls, key=lambda call: -call.confidence)
+    named = [label for label in labels.drawn if label.name]
+    for used, names in (
+        (labels.drawn, [ALL]),
+        (named, {own.name for own in named} | {call.name for call in calls}),
+    ):
+        judged = _judged([call.shape for call in calls], labels, used)
+        for name in sorted(map(str, names)) if used else ():
+            rows = [row for row, call in enumerate(calls) if name in (ALL, call.name)]
+            ours = as_array([calls[row].shape for row in rows])
+            theirs = as_array([label.shape for label in used if name in (ALL, label.name)])
+            if as_boxes:
+                ours, theirs = shapely.envelope(ours), shapely.envelope(theirs)
+            hits = {f"hit_{iou}": by_overlap(ours, theirs, iou, in_order=True) >= 0 for iou in IOUS}
+            yield from ({"class": name, "is_label": True} for _ in theirs)
+            for index, row in enumerate(rows):
+                if judged[row] or hits[f"hit_{IOUS[0]}"][index]:
+                    own = {key: hit[index] for key, hit in hits.items()}
+                    yield {"class": name, "is_label": False, "confidence": calls[row].confidence, **own}
+
+
+def _judged(
+    shapes: Sequence[shapely.Geometry] | np.ndarray, labels: Objects, used: list[Label]
+) -> np.ndarray:
+    """Which calls lie mostly where the `used` labels tell what is there."""
+    if labels.complete:
+        ids = set(map(id, used))
+        return share_within(shapes, [label.shape for label in labels.labels if id(label) not in ids]) < 0.5
+    return share_within(shapes, [*(label.shape for label in used), *labels.rejected]) >= 0.5

@@ -1,0 +1,114 @@
+"""Labels outside a study: a folder of stage-named subfolders, or a sheet of file and stage."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import shapely
+
+from gonadia.errors import GonadiaError, cause_of
+from gonadia.labels.model import Label, LabelledImage, Labels, Objects
+from gonadia.labels.names import IGNORE, Names
+from gonadia.study.discovery import Source, content_hash, discover
+from gonadia.study.samples import check_spellings, match_files
+from gonadia.study.sheets import Sheet, read_sheet
+
+SECOND_READING = ("stage 2", "stage2", "second stage")
+Found = dict[Source, tuple[str | None, list[Label]]]  # each image's animal and labels
+
+
+def read_folders(folder: Path, names: Names) -> Labels:
+    """`STAGE/image` or `STAGE/ANIMAL/image`."""
+    found: Found = {}
+    unknown: Counter[str] = Counter()
+    for source in discover([folder]).sources:
+        first, *rest = source.file.split("/")
+        if not rest or not (stage := names.stage(first)):
+            unknown[first if rest else ""] += 1
+        elif stage != IGNORE:
+            found[source] = rest[0] if len(rest) > 1 else None, [Label(None, stage)]
+    if listed := ", ".join(f"{name} ({n})" for name, n in unknown.items() if name):
+        raise GonadiaError(f"{folder}: these folders name no stage: {listed}. {_advice(names)}")
+    if not found:
+        raise GonadiaError(f"{folder}: it is no study, and has no images in folders named by stage")
+    notes = [f"Images outside the stage folders were left out: {unknown['']}."] if unknown else []
+    return _hashed(folder, found, notes)
+
+
+def read_stage_sheet(path: Path, images: Path, names: Names) -> Labels:
+    """A row without a stage is no label. `x_px` and `y_px` pick out a tubule."""
+    sheet = read_sheet(path, ["file", "stage"])
+    check_spellings(sheet)
+    texts = [text for column in ("stage", *SECOND_READING) for text in sheet.filled(column).values()]
+    if unknown := Counter(text for text in texts if not names.stage(text)):
+        listed = ", ".join(f"{text!r} ({n})" for text, n in unknown.most_common(20))
+        raise GonadiaError(f"{path}: these are no stages: {listed}. {_advice(names)}")
+    matches = match_files(sheet, discover([images]).sources)
+    animals: dict[Source, str | None] = {}
+    labels: dict[Source, dict[shapely.Point | None, Label]] = defaultdict(dict)
+    missing = {}
+    for number, row in sheet.rows.items():
+        if not (label := _label(sheet, number, names)):
+            continue
+        if not (source := matches.get(number)):
+            missing[row["file"]] = f"row {number} names it, but it is not in or below {images}"
+            continue
+        if animals.setdefault(source, row.get("animal")) != row.get("animal"):
+            raise sheet.error(number, f"{row['file']} has another animal in an earlier row")
+        first = labels[source].setdefault(label.shape, label)
+        if first.name != label.name and not label.readings.keys() - first.readings.keys():
+            raise sheet.error(number, f"{row['file']} has another stage in an earlier row")
+        labels[source][label.shape] = replace(first, readings=first.readings | label.readings)
+    if missing and not labels:
+        raise GonadiaError(f"{path}: none of its files is in or below {images}; say where with --images")
+    found = {source: (animals[source] or None, list(own.values())) for source, own in labels.items()}
+    read = _hashed(path, found, [])
+    return replace(read, failed=missing | read.failed)
+
+
+def _label(sheet: Sheet, number: int, names: Names) -> Label | None:
+    row = sheet.rows[number]
+    stage = names.stage(row["stage"]) if row["stage"] else None
+    # In one of gonadia's own tables, most stages are only the model's.
+    is_ours = "model stage" in row
+    if is_ours and stage == row["model stage"] and row.get("reviewed", "").casefold() != "true":
+        return None
+    if stage in (None, IGNORE):
+        return None
+    readings = {row["reader"]: stage} if row.get("reader") else {}
+    if second := next((names.stage(row[column]) for column in SECOND_READING if row.get(column)), None):
+        readings = {"first": stage, "second": second} if second != IGNORE else readings
+    return Label(None if names.is_smear else _place(sheet, number), stage, False, not is_ours, readings)
+
+
+def _place(sheet: Sheet, number: int) -> shapely.Point | None:
+    texts = [sheet.rows[number].get(column, "") for column in ("x px", "y px")]
+    if not any(texts):
+        return None
+    try:
+        if all(map(math.isfinite, xy := [float(text) for text in texts])):
+            return shapely.Point(xy)
+    except ValueError:
+        pass
+    raise sheet.error(number, f"x_px and y_px must be numbers such as 310.5, not {' and '.join(texts)}")
+
+
+def _advice(names: Names) -> str:
+    return f"The stages are {', '.join(names.stages)}; map others with --class NAME=STAGE or NAME={IGNORE}"
+
+
+def _hashed(source: Path, found: Found, notes: list[str]) -> Labels:
+    images, failed = [], {}
+    for image, (animal, labels) in found.items():
+        try:
+            digest = content_hash(image.path)
+        except OSError as error:
+            failed[image.file] = cause_of(error)
+            continue
+        is_slide = any(label.shape for label in labels)
+        animal = animal or (image.file if is_slide else None)
+        images.append(
+            LabelledImage(image.path, image.file, digest, animal, Objects(labels), scene=image.scene)
+        )
+    return Labels(source, images, failed, notes)

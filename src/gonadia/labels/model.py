@@ -1,0 +1,81 @@
+"""What a person said about an image. Places are in the image's pixels."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import shapely
+
+from gonadia.study.store import Input
+
+
+@dataclass(frozen=True)
+class Label:
+    """`name` is a stage or cell type, or None for a bare outline. Without a `shape` it is for the image."""
+
+    shape: shapely.Geometry | None
+    name: str | None
+    is_drawn: bool = False  # else `shape` only says which object is meant
+    blind: bool = True  # made without sight of the model's call
+    readings: dict[str, str] = field(default_factory=dict)  # by reader, where there were several
+
+
+@dataclass(frozen=True)
+class Objects:
+    """An image's labelled tubules or cells. What lies between them is unknown, unless they are `complete`."""
+
+    labels: list[Label] = field(default_factory=list)
+    rejected: list[shapely.Geometry] = field(default_factory=list)  # where a person said that there is none
+    complete: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.labels or self.rejected or self.complete)
+
+    @property
+    def named(self) -> list[Label]:
+        return [label for label in self.labels if label.name]
+
+    @property
+    def drawn(self) -> list[Label]:
+        return [label for label in self.labels if label.is_drawn]
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    """`stages` holds a smear's one label or a slide's tubules. `animal` is the slide where none is named."""
+
+    path: Path
+    file: str
+    sha256: str
+    animal: str | None
+    stages: Objects
+    cells: Objects = field(default_factory=Objects)
+    scene: int = 0
+    um_per_px: float | None = None  # else the file's own
+    nuclear_channel: str | None = None
+    entry: Input | None = None  # in the study that the labels are from
+
+    def renamed(self, old: str, new: str) -> "LabelledImage":
+        labels = [
+            replace(
+                label,
+                name=new if label.name == old else label.name,
+                readings={who: new if name == old else name for who, name in label.readings.items()},
+            )
+            for label in self.stages.labels
+        ]
+        return replace(self, stages=replace(self.stages, labels=labels))
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`failed` gives the cause for each image that cannot be used. `notes` are for the user."""
+
+    source: Path
+    images: list[LabelledImage]
+    failed: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def animals_of(images: list[LabelledImage]) -> list[str]:
+    """Each image's animal. Images that name none may all be of one, so they count as one."""
+    return [image.animal or "" for image in images]

@@ -1,0 +1,99 @@
+"""Read whichever kind of labels a command was given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from gonadia.errors import GonadiaError
+from gonadia.labels.files import read_folders, read_stage_sheet
+from gonadia.labels.model import LabelledImage, Labels
+from gonadia.labels.names import Names, check_classes
+from gonadia.labels.reviewed import study_images
+from gonadia.models.folder import read_card
+from gonadia.study.discovery import Source
+from gonadia.study.folder import DATABASE
+from gonadia.study.samples import read_samples
+from gonadia.study.store import open_study
+from gonadia.testis.model import find_protocol
+from gonadia.testis.protocol import Protocol
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read labels. `sheet` and `pattern` name the animals, as they do for a study."""
+
+    classes: Mapping[str, str] = field(default_factory=dict)
+    images: Path | None = None  # where a sheet's files lie, if not beside it
+    sheet: Path | None = None
+    pattern: str | None = None
+    um_per_px: float | None = None
+    nuclear_channel: str | None = None
+
+
+def is_study(path: Path) -> bool:
+    return (path / DATABASE).is_file()
+
+
+def protocol_of(path: Path, given: str | None, model: Path | None) -> Protocol:
+    """The protocol that was `given`, or else the study's, or else the model's."""
+    if is_study(path):
+        with open_study(path) as study:
+            entries = sorted(study.inputs(), key=lambda entry: entry.run)
+        own = {entry.job: entry.protocol for entry in entries if entry.job != "smear"}
+        if not own:
+            raise GonadiaError(f"{path}: this study holds no testis slide")
+        if given in own or (given is None and len(own) == 1):
+            return own[given] if given else next(iter(own.values()))
+        if given is None or (protocol := find_protocol(given, model)).name not in own:
+            raise GonadiaError(f"{path}: its slides are of {' and '.join(own)}; name one with --protocol")
+        return protocol
+    if not (given := given or (read_card(model).protocol if model else None)):
+        raise GonadiaError("name the species and stain with --protocol: mouse-dapi, dog-he or a TOML file")
+    return find_protocol(given, model)
+
+
+def read_labels(path: Path, protocol: Protocol | None, reading: Reading) -> Labels:
+    """`protocol` is None for smears."""
+    names = Names(protocol, reading.classes)
+    check_classes(reading.classes, [names])
+    if is_study(path):
+        with open_study(path) as study:
+            labels = Labels(path, study_images(study, protocol.name if protocol else "smear"))
+    elif path.is_dir():
+        labels = read_folders(path, names)
+    else:
+        labels = read_stage_sheet(path, reading.images or path.parent, names)
+    sources = [Source(image.path, scene=image.scene) for image in labels.images]
+    samples = read_samples(reading.sheet, reading.pattern, sources).by_image
+    images = []
+    for image in labels.images:
+        sample = samples.get((image.path, image.scene)) or samples.get((image.path, 0))
+        described = {
+            "animal": sample.animal if sample else image.animal,
+            "um_per_px": image.um_per_px or reading.um_per_px,
+            "nuclear_channel": image.nuclear_channel or reading.nuclear_channel,
+        }
+        images.append(replace(image, **described))  # type: ignore[arg-type]
+    return _without_copies(replace(labels, images=images))
+
+
+def in_three_stages(labels: Labels) -> Labels:
+    return replace(labels, images=[image.renamed("metestrus", "diestrus") for image in labels.images])
+
+
+def _without_copies(labels: Labels) -> Labels:
+    """A file that is there twice could be trained on and held out at once, so it counts once."""
+    firsts: dict[tuple[str, int], LabelledImage] = {}
+    failed = dict(labels.failed)
+    for image in labels.images:
+        first = firsts.setdefault((image.sha256, image.scene), image)
+        ours, theirs = (
+            [label.name for label in own.stages.labels if not label.shape] for own in (first, image)
+        )
+        if ours and theirs and ours != theirs:
+            failed[image.file] = f"it is a copy of {first.file}, which has another stage"
+            failed[first.file] = f"it has a copy, {image.file}, with another stage"
+    copies = len(labels.images) - len(firsts)
+    notes = [f"Copies of other labelled images were left out: {copies}."] if copies else []
+    images = [image for image in firsts.values() if image.file not in failed]
+    return Labels(labels.source, images, failed, labels.notes + notes)

@@ -1,0 +1,1 @@
+"""Read annotations from other tools, and log them as corrections of a study."""

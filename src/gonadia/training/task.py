@@ -1,0 +1,80 @@
+"""What `gonadia train` is asked to do, and the steps that its ways of training share."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gonadia.errors import GonadiaError
+from gonadia.evaluation.compare import compare
+from gonadia.evaluation.validation import caller, classes_of
+from gonadia.labels.looking import Say, look_at_each
+from gonadia.labels.model import LabelledImage, Labels
+from gonadia.models.folder import Model
+from gonadia.testis.protocol import Protocol
+from gonadia.training.enough import Lessons, lessons_in
+from gonadia.training.lab_card import Metrics
+from gonadia.training.learner import Learner
+from gonadia.training.smear_learner import SmearLearner
+from gonadia.training.testis_learner import TestisLearner
+
+CHECKPOINTS = "checkpoints"
+
+
+@dataclass(frozen=True)
+class Task:
+    """`protocol` is None for smears, which have 3 or 4 `stages`. `command` repeats the training."""
+
+    labels: Labels
+    start: Model
+    protocol: Protocol | None
+    stages: int
+    out: Path
+    command: str
+    seed: int
+    workers: int
+    say: Say
+
+    def learner(self, model: Model) -> Learner:
+        return (
+            TestisLearner(model, self.protocol, self.workers)
+            if self.protocol
+            else SmearLearner(model, self.stages)
+        )
+
+    def lessons(self, images: list[LabelledImage], deep: bool) -> Lessons:
+        return lessons_in(images, classes_of(self.protocol, self.stages)[0], deep, not self.protocol)
+
+    def is_enough(self, lessons: Lessons) -> bool:
+        """A model of new stages must learn them, whatever else it learns."""
+        return bool(lessons.stages or (lessons and self.start.classifier.weights))
+
+    def require(self, lessons: Lessons, which: str = "labels") -> Lessons:
+        if not self.is_enough(lessons):
+            wanted = ["stages"] if lessons else lessons.begun or list(lessons.missing)
+            needs = "; or ".join(lessons.missing[name] for name in wanted)
+            raise GonadiaError(f"{self.labels.source}: too few {which}: {needs}")
+        return lessons
+
+    def checkpoints(self) -> Path:
+        """Other images, labels or settings make another run, which must not resume from this one."""
+        digest = hashlib.sha256(f"{self.command} {self.start.card.sha256}".encode())
+        for image in self.labels.images:
+            digest.update(repr((image.sha256, image.scene, image.animal, image.um_per_px)).encode())
+            for own in (image.stages, image.cells):
+                shapes = [label.shape for label in own.labels] + own.rejected
+                names = [label.name for label in own.labels]
+                digest.update(repr((names, own.complete, [shape and shape.wkb for shape in shapes])).encode())
+        return self.out / CHECKPOINTS / digest.hexdigest()[:16]
+
+    def compared(self, new: Model, held_out: list[LabelledImage]) -> Metrics | None:
+        """Both models as `gonadia evaluate` scores them, on images that the start never saw either."""
+        fresh = [image for image in held_out if not self.start.card.was_trained_on(image.sha256)]
+        if not fresh:
+            return None
+        self.say("Comparing with the starting model on the held-out animals...")
+        metrics = []
+        for model in (self.start, new):
+            call, at_once = caller(model, self.protocol, self.stages, self.workers)
+            called, _ = look_at_each(replace(self.labels, images=fresh), call, at_once, lambda _: None)
+            metrics.append(compare(called, *classes_of(self.protocol, self.stages))["metrics"])
+        return metrics[0], metrics[1]

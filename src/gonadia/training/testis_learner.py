@@ -1,0 +1,122 @@
+"""Learn a lab's tubule stages and cell types on top of the nucleus network."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.special import softmax
+
+from gonadia.errors import InputError
+from gonadia.evaluation.matching import meant_by
+from gonadia.images.files import open_image
+from gonadia.labels.model import LabelledImage
+from gonadia.models.classifier import StageClassifier
+from gonadia.models.folder import Model
+from gonadia.models.graph import Head
+from gonadia.study.trail.anchors import SAME_CELL_UM
+from gonadia.testis.features import tubule_features
+from gonadia.testis.nuclei import Nuclei, find_nuclei
+from gonadia.testis.protocol import Protocol
+from gonadia.testis.quality import Usual
+from gonadia.testis.slide import Slide, Tiling, survey
+from gonadia.testis.staging import MIN_GERM_CELLS, call_tubule
+from gonadia.testis.tubules import Tubule, find_tubules
+from gonadia.training.learner import Learner, Seen
+
+AROUND_CELLS_UM = 40  # in which a labelled cell's unlabelled neighbours are found
+VARIANTS = 6
+Subject = tuple[Tubule, Nuclei]
+
+
+class TestisLearner(Learner):
+    def __init__(self, model: Model, protocol: Protocol, workers: int) -> None:
+        super().__init__(model, "nuclei", list(protocol.stages), model.classifier)
+        self.protocol, self.tiling = protocol, Tiling(workers)
+
+    def look(self, image: LabelledImage) -> Seen:
+        """Nuclei are looked for only where the labels are, so a slide's size hardly matters."""
+        with surveyed(image, self.model, self.protocol, self.tiling) as slide:
+            if not slide.shows_nuclei:
+                raise InputError(f"at {slide.um_per_px:g} um/px its nuclei cannot be typed")
+            staged = staged_tubules(image, slide, self.model, self.tiling)
+            tubules = [tubule for _, tubule in staged if tubule]
+            places = [
+                in_um(label.shape, slide).centroid.buffer(AROUND_CELLS_UM, 2) for label in image.cells.named
+            ]
+            around = shapely.union_all(places).difference(shapely.union_all([own.outline for own in tubules]))
+            tubules += [Tubule(part, part.exterior) for part in shapely.get_parts(around) if part.area]
+            if not tubules:
+                return Seen(list(staged), [], np.zeros((0, 0)), np.zeros((0, 0)))
+            network, um_per_px = self.model.networks["nuclei"], self.model.card.um_per_px["nuclei"]
+            is_sparse = sum(own.outline.area for own in tubules) < 0.3 * _frame(slide).area
+            tiling = replace(self.tiling, side_px=384) if is_sparse else self.tiling
+            nuclei = find_nuclei(slide, tubules, network, um_per_px, tiling)
+        nuclei = nuclei[nuclei.area_um2 >= self.protocol.min_area_um2]
+        owns = iter(nuclei.by_tubule(len(tubules)))
+        stages = [(stage, tubule and (tubule, next(owns))) for stage, tubule in staged]
+        cells = shapely.points(nuclei.xy_um / slide.um_per_px)
+        return self.seen(image, stages, cells, nuclei.looks, SAME_CELL_UM / slide.um_per_px)
+
+    def variants(self, subject: Subject, head: Head, rng: np.random.Generator) -> list[dict[str, float]]:
+        """Parts of the tubule, and the tubule less a cell type: a missing type must not change the stage."""
+        nuclei, protocol = self._typed(subject[1], head), self.protocol
+        types, variants = np.array(protocol.types)[nuclei.probabilities.argmax(axis=1)], [nuclei]
+        for index in range(VARIANTS - 1):
+            along = nuclei.xy_um @ rng.normal(0, 1, 2)
+            kept = along <= np.quantile(along, rng.uniform(0.5, 1))
+            if not index:
+                kept &= types != rng.choice(types[np.isin(types, protocol.germ_types)].tolist() or [""])
+            variants += [nuclei[kept]] * bool(kept.sum() >= MIN_GERM_CELLS)
+        return [tubule_features(own, protocol) for own in variants]
+
+    def teaches(self, subject: Subject | None) -> bool:
+        return subject is not None and len(subject[1]) >= MIN_GERM_CELLS
+
+    def taught(self, classifier: StageClassifier, subjects: list[Subject], features: pd.DataFrame) -> Model:
+        return replace(self.model, classifier=classifier)
+
+    def call(self, subject: Subject, model: Model, head: Head) -> str:
+        tubule, nuclei = subject[0], self._typed(subject[1], head)
+        return call_tubule(tubule, nuclei, self.protocol, model.classifier, Usual.of([tubule], nuclei)).stage
+
+    def _typed(self, nuclei: Nuclei, head: Head) -> Nuclei:
+        if head is self.head:
+            return nuclei
+        return replace(nuclei, probabilities=softmax(head.scores(nuclei.looks), axis=1))
+
+
+@contextmanager
+def surveyed(image: LabelledImage, model: Model, protocol: Protocol, tiling: Tiling) -> Iterator[Slide]:
+    with open_image(image.path, not protocol.fluorescent, image.scene) as opened:
+        scale = model.card.um_per_px["tubules"]
+        yield survey(opened, protocol, scale, image.um_per_px, image.nuclear_channel, tiling)
+
+
+def staged_tubules(
+    image: LabelledImage, slide: Slide, model: Model, tiling: Tiling
+) -> list[tuple[str, Tubule | None]]:
+    """Each stage label's tubule: its own outline, or else the one that the model finds there."""
+    labels, frame, found = image.stages.named, _frame(slide), []
+    if not all(label.shape and label.shape.area for label in labels):
+        found = find_tubules(slide, model.networks["tubules"], model.card.um_per_px["tubules"], tiling)
+    staged: list[tuple[str, Tubule | None]] = []
+    within, tubule = frame.buffer(-3), None
+    for label in labels:
+        place = label.shape and in_um(label.shape, slide)
+        if place and place.area:
+            tubule = Tubule(place, place.exterior.intersection(within), place.exterior.difference(within))
+        else:
+            tubule = [*found, None][meant_by(place, [own.outline for own in found], frame)]
+        staged.append((label.name or "", tubule))
+    return staged
+
+
+def in_um(shape_px: shapely.Geometry, slide: Slide) -> shapely.Geometry:
+    return shapely.transform(shape_px, lambda xy: xy * slide.um_per_px)
+
+
+def _frame(slide: Slide) -> shapely.Polygon:
+    return in_um(shapely.box(0, 0, slide.image.info.width, slide.image.info.height), slide)

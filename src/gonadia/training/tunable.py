@@ -1,0 +1,104 @@
+"""Fine-tune a network from its ONNX file, so that a model folder is all that training needs to go on from."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+from torch.nn import functional
+
+from gonadia.errors import GonadiaError
+from gonadia.models.graph import HIDDEN, with_features
+from gonadia.training.networks import Maps
+from gonadia.training.targets import weighted_mean
+
+RATE = 4e-4
+BATCH = 8
+# Each takes a node's attributes and then its inputs.
+_OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
+    "Conv": lambda own, x, weight, bias=None: functional.conv2d(
+        x,
+        weight,
+        bias,
+        stride=own["strides"],
+        padding=own["pads"][:2],
+        dilation=own["dilations"],
+        groups=own["group"],
+    ),
+    "Relu": lambda _, x: x.relu(),
+    "HardSwish": lambda _, x: functional.hardswish(x),
+    "Add": lambda _, x, y: x + y,
+    "Sub": lambda _, x, y: x - y,
+    "Mul": lambda _, x, y: x * y,
+    "Identity": lambda _, x: x,
+    "Resize": lambda _, x, scales: functional.interpolate(x, scale_factor=scales[2:]),
+    "DepthToSpace": lambda own, x: functional.pixel_shuffle(x, own["blocksize"]),
+}
+
+
+class Tunable(nn.Module):
+    """An ONNX graph as a module. Its batch normalisation is folded in, and so stays as it was."""
+
+    def __init__(self, network: bytes) -> None:
+        super().__init__()
+        self._model = onnx.load_from_string(network)
+        graph = self._model.graph
+        self.weights = nn.ParameterList(torch.tensor(numpy_helper.to_array(own)) for own in graph.initializer)
+        self._constants: dict[str, Any] = {}
+        self._nodes = []
+        for node in graph.node:
+            attributes = {own.name: helper.get_attribute_value(own) for own in node.attribute}
+            if node.op_type == "Constant":
+                self._constants[node.output[0]] = numpy_helper.to_array(attributes["value"]).tolist()
+            elif node.op_type in _OPERATIONS:
+                self._nodes.append((node.op_type, attributes, list(filter(None, node.input)), node.output[0]))
+            else:
+                raise GonadiaError(f"this network cannot be fine-tuned: it uses the operation {node.op_type}")
+
+    def forward(self, pixels: torch.Tensor) -> Maps:
+        graph = self._model.graph
+        values = {"pixels": pixels, **self._constants}
+        values |= {own.name: weight for own, weight in zip(graph.initializer, self.weights, strict=True)}
+        for operation, attributes, inputs, output in self._nodes:
+            values[output] = _OPERATIONS[operation](attributes, *(values[name] for name in inputs))
+        return {output.name: values[output.name] for output in graph.output}
+
+    def exported(self) -> bytes:
+        for own, weight in zip(self._model.graph.initializer, self.weights, strict=True):
+            own.CopyFrom(
+                numpy_helper.from_array(np.ascontiguousarray(weight.detach().cpu().numpy()), own.name)
+            )
+        return self._model.SerializeToString()
+
+
+class Staging(nn.Module):
+    """Teaches a network's hidden layers to show the stage, while its own maps are held where they were."""
+
+    def __init__(self, network: bytes, stages: int, channels: int) -> None:
+        super().__init__()
+        self.tuned, self.start = Tunable(with_features(network)), Tunable(with_features(network, False))
+        self.start.requires_grad_(False)
+        with torch.no_grad():
+            maps = self.tuned(torch.zeros(1, channels, 64, 64))
+        self.heads = nn.ModuleDict({n: nn.Conv2d(maps[n].shape[1], stages, 1) for n in HIDDEN if n in maps})
+        for weight in self.heads.parameters():
+            nn.init.zeros_(weight)
+
+    def forward(self, pixels: torch.Tensor) -> Maps:
+        maps, start = self.tuned(pixels), self.start(pixels)
+        size = start["centre"].shape[2:]
+        # The heads start from nothing, so they must move faster than the layers below.
+        stage = sum(functional.interpolate(20 * head(maps[name]), size) for name, head in self.heads.items())
+        drift = sum(functional.smooth_l1_loss(maps[name], start[name]) for name in start)
+        return {"stage": stage, "drift": drift, "centre": start["centre"]}
+
+
+def staging_losses(output: Maps, truth: Maps) -> Maps:
+    """`stage` is one-hot, or all zero for a crop without one. It is read where cells lie `within`."""
+    weights = truth["within"] * (output["centre"].sigmoid() + 0.02)
+    scores = (output["stage"] * weights).sum((2, 3)) / (weights.sum((2, 3)) + 1e-6)
+    surprise = -(truth["stage"] * scores.log_softmax(1)).sum(1)
+    return {"stage": weighted_mean(surprise, truth["stage"].sum(1)), "drift": 2 * output["drift"]}
