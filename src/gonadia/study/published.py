@@ -46,8 +46,7 @@ def publish_slide(study: Study, entry: Input) -> Published:
         "calls": [{key: value for key, value in call.items() if key != "outline"} for call in calls],
         "markers": [_marker_facts(entry, calls, cells, marker) for marker in markers],
     }
-    del cells
-    qupath.write_exports(study, entry)
+    qupath.write_exports(study, entry, calls, cells)
     redraw_marker_overlays(study, entry)
     picture = reviewed_map(entry, study.preview(entry), calls)
     study.db.put("published", {"input": entry.id, "revision": wanted, "facts": facts, "picture": picture})

@@ -13,7 +13,6 @@ import shapely
 from gonadia.report.colours import Colour, colours_for
 from gonadia.study import json_lines
 from gonadia.study.folder import QUPATH
-from gonadia.study.reviewed import reviewed_calls, reviewed_cells
 from gonadia.study.store import Input, Row, Study
 from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import UNSTAGED
@@ -59,9 +58,9 @@ def export_names(name: str) -> list[str]:
     return [f"{QUPATH}/{name}.geojson", f"{QUPATH}/{name}.cells.geojson"]
 
 
-def write_exports(study: Study, entry: Input) -> None:
-    """Write a slide's tubules and nuclei as they stand after review."""
-    contents = _tubules(entry, reviewed_calls(study, entry)), _cells(entry, reviewed_cells(study, entry))
+def write_exports(study: Study, entry: Input, calls: list[Row], cells: pd.DataFrame) -> None:
+    """Write a slide's tubules and nuclei, from `reviewed_calls` and `reviewed_cells`."""
+    contents = _tubules(entry, calls), _cells(entry, cells)
     for output, parts in zip(export_names(entry.name), contents, strict=True):
         with study.writing(output) as scratch, scratch.open("wb") as file:
             file.write(b'{"type":"FeatureCollection","features":[')
