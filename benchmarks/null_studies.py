@@ -3,7 +3,7 @@
     python benchmarks/null_studies.py [DATA]
 
 Animals are simulated at the level of the tables: each has its own stage frequencies, cell numbers, tubule
-size, share of depleted tubules, marker level and length of diestrus. With the data folder, real mice that were
+size, share of depleted tubules, marker level and length of diestrus. With the data folder, real mice
 scored by eye are also dealt into groups at random.
 """
 

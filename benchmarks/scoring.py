@@ -1,16 +1,20 @@
-"""Match found objects to reference ones, and put intervals on the result."""
+"""The measures of `gonadia evaluate`, as rows of a benchmark's table and tests for a model's card."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import shapely
-from scipy.optimize import linear_sum_assignment
 from scipy.stats import binomtest
 from skimage.draw import polygon
 
+from gonadia.evaluation.confusion import dice
+from gonadia.evaluation.intervals import resampled, with_interval
+from gonadia.evaluation.matching import by_centre
+from gonadia.evaluation.scores import Scores
 from gonadia.models.card import Test
 
 HEADER = "| Data | Measure | Value | 95% interval | Counts | Reference | Floor |\n|" + "---|" * 7
@@ -46,37 +50,37 @@ def share(data: str, measure: str, hits: int, n: int, reference: str, floor: flo
     return Figure(test, f"{hits}/{n}", floor)
 
 
-def bootstrapped(
+def estimated(data: str, measure: str, estimate: Sequence[float], n: int, reference: str) -> Test:
+    """`estimate` is a value and the ends of its interval, which are NaN where there is none."""
+    value, low, high = (round(float(number), 3) for number in estimate)
+    interval = None if np.isnan(low) else (low, high)
+    return Test(data=data, measure=measure, value=value, n=n, interval=interval, reference=reference)
+
+
+def stage_figure(
     data: str,
     measure: str,
-    statistic: Callable[[np.ndarray], float],
-    groups: np.ndarray,
-    n: int,
+    calls: pd.DataFrame,
     reference: str,
-) -> Test:
-    """`statistic`, a function of row numbers, with its 95% interval when whole groups are resampled."""
-    rng = np.random.default_rng(0)
-    members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
-    draws = rng.integers(len(members), size=(2000, len(members)))
-    low, high = np.nanpercentile(
-        [statistic(np.concatenate([members[i] for i in d])) for d in draws], [2.5, 97.5]
-    )
-    value, interval = (
-        round(statistic(np.arange(len(groups))), 3),
-        (round(float(low), 3), round(float(high), 3)),
-    )
-    return Test(data=data, measure=measure, value=value, n=n, interval=interval, reference=reference)
+    floor: float | None = None,
+    stages: Sequence[str] = (),
+) -> Figure:
+    """One of `gonadia evaluate`'s measures of `calls`, which has `animal`, `reference` and `model`."""
+    units, animals = pd.factorize(calls.animal, sort=True)
+    scores = Scores(len(animals))
+    scores.stages(calls[["reference", "model"]].assign(unit=units), stages or sorted(set(calls.reference)))
+    row = scores.tables()["metrics"].set_index("measure").loc[measure]
+    right = (calls.reference == calls.model).groupby(calls.reference.to_numpy()).agg(["sum", "count"])
+    counts = ", ".join(f"{stage} {hits}/{n}" for stage, hits, n in right.itertuples())
+    test = estimated(data, measure, row[["value", "ci_low", "ci_high"]], len(calls), reference)
+    return Figure(test, counts if len(right) <= 5 else f"n = {len(calls)}", floor)
 
 
 def f1(data: str, measure: str, counts: np.ndarray, reference: str, floor: float | None = None) -> Figure:
     """`counts` has a row of hits, false and missed objects for each independent unit."""
-
-    def statistic(rows: np.ndarray) -> float:
-        hits, false, missed = counts[rows].sum(axis=0)
-        return float(2 * hits / max(2 * hits + false + missed, 1))
-
+    matrices = (resampled(len(counts)) @ np.pad(counts, ((0, 0), (0, 1)))).reshape(-1, 2, 2)
     hits, false, missed = counts.sum(axis=0).tolist()
-    test = bootstrapped(data, measure, statistic, np.arange(len(counts)), hits + missed, reference)
+    test = estimated(data, measure, with_interval(dice(matrices)[:, 0]), hits + missed, reference)
     return Figure(test, f"{hits} found, {false} false, {missed} missed", floor)
 
 
@@ -106,8 +110,5 @@ def matched_labels(truth: np.ndarray, found: np.ndarray) -> list[tuple[int, int]
 
 def matched_points(boxes: np.ndarray, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pair boxes (x0, y0, x1, y1) one to one with the nearest points inside them. Types play no part."""
-    inside = ((xy >= boxes[:, None, :2]) & (xy <= boxes[:, None, 2:])).all(axis=2)
-    distance = np.linalg.norm(xy - (boxes[:, None, :2] + boxes[:, None, 2:]) / 2, axis=2)
-    rows, columns = linear_sum_assignment(np.where(inside, distance, 1e6))
-    real = inside[rows, columns]
-    return rows[real], columns[real]
+    partners = by_centre(shapely.points(xy), shapely.box(*boxes.T), reach_px=0)
+    return partners[partners >= 0], np.flatnonzero(partners >= 0)

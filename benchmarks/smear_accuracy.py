@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scoring import Figure, bootstrapped, f1, matched_points, share
+from scoring import Figure, estimated, f1, matched_points, share
 from smear_folds import GROUPED, balanced_accuracy, folds, without
 
+from gonadia.evaluation.intervals import resampled, with_interval
 from gonadia.images.files import read_pixels
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import load_model
@@ -63,10 +64,10 @@ def _doubt(scored: pd.DataFrame) -> Iterator[Figure]:
         yield share(GROUPED, "errors flagged", int((wrong & flagged).sum()), int(wrong.sum()), "expert")
 
     confidence = np.array([max(call.probabilities.values(), default=1 / len(STAGES)) for call in scored.call])
-    slides = scored.split_group.to_numpy(str)
-    test = bootstrapped(
-        GROUPED, "mean confidence", lambda rows: confidence[rows].mean(), slides, len(scored), "expert"
-    )
+    slides, names = pd.factorize(scored.split_group, sort=True)
+    weights = resampled(len(names))[:, slides]
+    mean = with_interval(weights @ confidence / weights.sum(axis=1))
+    test = estimated(GROUPED, "mean confidence", mean, len(scored), "expert")
     bands = {"under 0.9": confidence < 0.9, "from 0.9": confidence >= 0.9}
     counts = (f"{name}: {(~wrong[band]).sum()}/{band.sum()} right" for name, band in bands.items())
     yield Figure(test, ", ".join(counts))

@@ -1,10 +1,8 @@
 """The folds of the SECREIT fields, which every smear model is scored on."""
 
-import numpy as np
 import pandas as pd
-from scoring import Figure, bootstrapped
+from scoring import Figure, stage_figure
 
-from gonadia.smear.stage import STAGES
 from gonadia.training.splits import grouped_folds
 
 GROUPED, BY_EXPERIMENT = "SECREIT fields, grouped cross-validation", "SECREIT fields, one experiment left out"
@@ -26,14 +24,5 @@ def without(rows: pd.DataFrame, held_out: pd.DataFrame) -> pd.DataFrame:
 
 def balanced_accuracy(data: str, scored: pd.DataFrame, floor: float | None = None) -> Figure:
     """`scored` has the true `stage` and the model's `called`. An unscorable field counts as an error."""
-    truth = scored.stage.to_numpy(str)
-    right = truth == scored.called.to_numpy(str)
-
-    def statistic(rows: np.ndarray) -> float:
-        return float(np.mean([right[rows][truth[rows] == stage].mean() for stage in np.unique(truth[rows])]))
-
-    slides = scored.split_group.to_numpy(str)
-    test = bootstrapped(data, "balanced accuracy", statistic, slides, len(truth), "expert")
-    return Figure(
-        test, ", ".join(f"{s} {right[truth == s].sum()}/{(truth == s).sum()}" for s in STAGES), floor
-    )
+    calls = pd.DataFrame({"animal": scored.split_group, "reference": scored.stage, "model": scored.called})
+    return stage_figure(data, "balanced accuracy", calls, "expert", floor)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import shapely
 from conftest import gonadia, save_smear, table
+from formats import write_mrxs
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -156,8 +157,6 @@ def test_edits_in_qupath_come_back_as_corrections_and_untouched_calls_do_not(stu
 
 
 def test_qupath_counts_from_the_bounds_of_an_mrxs(dog, tmp_path):
-    from formats import write_mrxs
-
     write_mrxs(tmp_path / "slide.mrxs", dog.pixels[:, :500], dog.um_per_px, (32752, 109084))
     gonadia("testis", tmp_path / "slide.mrxs", "--protocol", "dog-he", "--out", study := tmp_path / "study")
     gonadia(

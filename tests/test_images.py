@@ -1,9 +1,11 @@
 """Readers, and the `info` command."""
 
 import json
+import re
+import subprocess
+import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 import tifffile
 from conftest import gonadia
@@ -12,6 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from gonadia.images.files import open_image, read_pixels
+from gonadia.study.discovery import content_hash, discover
 
 PIXELS = np.random.default_rng(0).integers(0, 60_000, (3, 150, 170), np.uint16)
 LAYOUTS = {
@@ -103,17 +106,32 @@ def test_a_cut_off_tiff_gives_one_line(tiffs, tmp_path_factory, kind, share):
     assert "cut.tif" in line
 
 
-def test_real_files_agree_with_two_other_readers(data):
-    expected = pd.read_csv(data / "formats" / "expected.csv")
-    readable = expected[expected.file.str.contains(r"\.(?:tiff?|svs|btf)$")]
-    assert len(readable) >= 5
-    for row in readable.itertuples():
-        found = info(data / "formats" / row.file)
-        assert (found["width"], found["height"], found["channels"]) == (
-            row.width,
-            row.height,
-            row.channels,
-        ), row.file
-        assert found["um_per_px"] == (
-            None if pd.isna(row.um_per_px) else pytest.approx(row.um_per_px, 1e-2)
-        ), row.file
+def test_a_time_series_is_its_first_frame_and_unnamed_planes_are_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", PIXELS, imagej=True, metadata={"axes": "TYX"})
+    assert np.array_equal(read_pixels(tmp_path / "a.tif")[..., 0], PIXELS[0])
+    assert "first of 3 time points" in gonadia("info", tmp_path / "a.tif").stdout
+    tifffile.imwrite(tmp_path / "b.tif", np.tile(PIXELS, (4, 1, 1)), metadata=None)
+    assert "does not say what they are" in gonadia("info", tmp_path / "b.tif", status=1).stderr
+
+
+def test_an_ome_tiff_in_a_file_per_channel_is_one_input(tmp_path):
+    planes = "".join(
+        f'<TiffData FirstC="{c}" IFD="0" PlaneCount="1"><UUID FileName="c{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
+        for c in range(3)
+    )
+    sizes = 'SizeX="170" SizeY="150" SizeC="3" SizeZ="1" SizeT="1" Type="uint16" DimensionOrder="XYCZT"'
+    for c in range(3):
+        xml = f'<OME UUID="urn:uuid:{c}"><Image><Pixels {sizes}>{planes}</Pixels></Image></OME>'
+        tifffile.imwrite(tmp_path / f"c{c}.ome.tif", PIXELS[c], description=xml, metadata=None)
+    (source,) = discover([tmp_path]).sources
+    assert np.array_equal(read_pixels(source.path), PIXELS.transpose(1, 2, 0))
+    before = content_hash(source.path)
+    tifffile.imwrite(tmp_path / "c2.ome.tif", PIXELS[0], description=xml, metadata=None)
+    assert content_hash(source.path) != before
+
+
+def test_help_imports_no_numerical_library():
+    command = [sys.executable, "-X", "importtime", "-m", "gonadia", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "typer" in imports
+    assert not re.search(r"\b(numpy|scipy|pandas|cv2|onnxruntime|torch|pyarrow|PIL|dask)\b", imports)

@@ -200,10 +200,9 @@ def test_labelled_cells_teach_their_types(mouse, tmp_path):
                 step.set(entry, "cell", number, "type", right)
     assert "untested" in gonadia("train", "testis", study, "--out", tmp_path / "model").stdout
     half = save_slide(tmp_path / "half.tif", mouse.pixels[:, 800:], mouse.um_per_px)
-    after = api.testis(half, tmp_path / "after", protocol="mouse-dapi", model=tmp_path / "model").tables[
-        "tubules"
-    ]
-    before = read(study, lambda study, entry: study.cells(entry)).query("x_px > 800")["type"].value_counts()
+    api.testis(half, tmp_path / "after", protocol="mouse-dapi", model=tmp_path / "model")
+    after = pd.read_parquet(tmp_path / "after" / "tables" / "cells" / "half.parquet").raw_type.value_counts()
+    before = read(study, lambda study, entry: study.cells(entry)).query("x_px > 800").raw_type.value_counts()
     for now, was in {"elSpt-late": "RS", "Spc-Pach": "Spc-Pach"}.items():
         assert after[now] == pytest.approx(before[was], rel=0.25)
 

@@ -5,12 +5,15 @@ import datetime
 import openpyxl
 import pandas as pd
 import pytest
-from conftest import gonadia, save_smear
+from conftest import gonadia, save_smear, table
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from gonadia import api
 from gonadia.errors import GonadiaError
+from gonadia.study.discovery import Source
+from gonadia.study.samples import Sample, read_samples
 from gonadia.study.sheets import read_sheet
 
 CLEAN = """file,animal,date
@@ -38,8 +41,8 @@ def images(tmp_path_factory):
 
 def days(images, sheet, columns=("animal", "date", "stage", "n_fields")):
     gonadia("smear", images, "--sheet", sheet, "--out", sheet.parent / "study")
-    table = pd.read_csv(sheet.parent / "study" / "tables" / "days.csv", dtype=str, keep_default_na=False)
-    return table[list(columns)].to_numpy().tolist()
+    rows = pd.read_csv(sheet.parent / "study" / "tables" / "days.csv", dtype=str, keep_default_na=False)
+    return rows[list(columns)].to_numpy().tolist()
 
 
 @pytest.mark.parametrize(
@@ -150,3 +153,58 @@ def test_todays_sheet_leaves_yesterdays_image_of_the_same_name_alone(tmp_path):
         (tmp_path / "sheet.csv").write_text(f"file,animal,date\nm1.png,1,{day}\n")
         found = days(tmp_path / day, tmp_path / "sheet.csv", ["date", "stage"])
     assert found == [["2024-03-14", "proestrus"], ["2024-03-15", "estrus"]]
+
+
+def test_a_daily_run_adds_the_new_images_and_says_who_is_doubtful_or_missing(tmp_path):
+    def run():
+        options = "--pattern", "{date:YYMMDD}_*_{animal}", "--sheet", tmp_path / "groups.csv"
+        return gonadia("smear", tmp_path / "in", *options, "--out", tmp_path / "study").stdout
+
+    (tmp_path / "groups.csv").write_text("animal,group\nMouse1,control\nMouse2,high\nMouse3,high\n")
+    for number in (1, 2, 3):
+        save_smear(tmp_path / "in" / f"210701_AM_Mouse{number}.png", "proestrus", 2)
+    run()
+    save_smear(tmp_path / "in" / "210702_AM_Mouse1.png", "estrus", 3)
+    save_smear(tmp_path / "in" / "210702_PM_Mouse2.png", "diestrus")
+    output = run()
+    assert "2 analysed, 3 unchanged" in output
+    first, second, third = output.partition("Latest day, 2021-07-02:\n")[2].splitlines()[:3]
+    assert first.split()[:2] == ["Mouse1", "estrus"] and "out-of-order" not in first
+    assert second.split()[:2] == ["Mouse2", "diestrus"] and "doubtful: out-of-order" in second
+    assert third.split(None, 1) == ["Mouse3", "missing; last seen 2021-07-01"]
+    assert table(tmp_path / "study", "today").group.tolist() == ["control", "high", "high"]
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "animal", "date", "other"),
+    [
+        ("201009PM_NSW003_Pro.bmp", "{date:YYMMDD}{time}_{animal}_*", "NSW003", "2020-10-09", {"time": "PM"}),
+        ("high/007 2024-03-14.JPG", "{group}/{animal} {date}.jpg", "007", "2024-03-14", {"group": "high"}),
+        ("dog2_left.ome.tif", "{animal}_{side}", "dog2", None, {"side": "left"}),
+        ("r1_d03.png", "{animal}_{day}", "r1", "3", {"day": "d03"}),
+    ],
+)
+def test_a_pattern_reads_real_file_names(tmp_path, name, pattern, animal, date, other):
+    samples = read_samples(None, pattern, [Source(tmp_path / name), Source(tmp_path / "x.png")])
+    assert list(samples.by_image.values()) == [Sample(animal, date, other)]
+    assert samples.files_without_row == ["x.png"]
+
+
+def test_a_pattern_never_guesses_the_order_of_a_date(tmp_path):
+    with pytest.raises(GonadiaError, match=r"210701_m1\.jpg: .* could be .*\{date:YYMMDD\}"):
+        read_samples(None, "{date}_{animal}", [Source(tmp_path / "210701_m1.jpg")])
+
+
+def test_one_sheet_serves_every_day_and_an_animal_cannot_slip_into_another_group(images, tmp_path):
+    def run(name, status=0):
+        options = "--sheet", tmp_path / "sheet.csv", "--out", tmp_path / "study"
+        return gonadia("smear", images / name, *options, status=status)
+
+    (tmp_path / "sheet.csv").write_text(
+        "file,animal,day,group\na.png,1,1,low\nb.png,1,2,Low\nc.png,1,3,low\n"
+    )
+    run("a.png")
+    assert "not among these images: c.png\n" in run("b.png").stdout
+    (tmp_path / "sheet.csv").write_text("file,animal,day,group\nc.png,1,3,high\n")
+    assert "animal 1 would be in the groups low and high" in run("c.png", status=2).stderr
+    assert api.report(tmp_path / "study").tables["days"].date.tolist() == ["1", "2"]

@@ -1,17 +1,27 @@
 """Where a slide is cut into tiles must not show in the results."""
 
+import re
+from dataclasses import astuple
+
 import numpy as np
+import pandas as pd
 import pytest
+from conftest import gonadia, save_slide, table
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
+from scipy.spatial import KDTree
 
+from gonadia import api
 from gonadia.images.array import ArrayImage
+from gonadia.images.files import open_image
 from gonadia.images.tiles import tile_grid
-from gonadia.images.view import View
+from gonadia.images.view import BLOCK_PX, View
 from gonadia.models.folder import load_model
 from gonadia.testis.analysis import analyse_slide
+from gonadia.testis.nuclei import find_nuclei
 from gonadia.testis.protocol import load_protocol
-from gonadia.testis.slide import Tiling
+from gonadia.testis.slide import Tiling, survey
 
 NOISE = ArrayImage(np.random.default_rng(0).integers(0, 256, (301, 407, 3), np.uint8))
 sides = st.integers(1, 8).map(lambda n: 32 * n)
@@ -34,10 +44,11 @@ def test_a_view_read_in_tiles_is_the_view_read_whole(downsample, side):
 
 
 class Watched(ArrayImage):
-    largest_read_px = 0
+    largest_read_px = read_px = 0
 
     def read(self, level, x, y, width, height):
         self.largest_read_px = max(self.largest_read_px, width * height)
+        self.read_px += width * height
         return super().read(level, x, y, width, height)
 
 
@@ -63,3 +74,69 @@ def test_a_large_slide_is_never_read_whole(mouse):
     analysis = analyse(image, "mouse-dapi", Tiling(2))
     assert image.largest_read_px < pixels.size / 8
     assert analysis.cells.x_px.median() == pytest.approx(5000 + mouse.pixels.shape[1] / 2, abs=250)
+
+
+def test_glass_with_dust_on_it_runs_no_network(dog):
+    pixels = np.full((4000, 4000, 3), 240, np.uint8)
+    pixels[: dog.pixels.shape[0], : dog.pixels.shape[1]] = dog.pixels
+    pixels[2000:2020, 2000:2020] = pixels[3000:3020, 300:320] = 60
+    slide = survey(ArrayImage(pixels, dog.um_per_px), load_protocol("dog-he"), 2, None, None, Tiling())
+    view = slide.view(2)
+    looked_at = [tile for tile in tile_grid(view.width, view.height, 128) if not slide.is_blank(view, tile)]
+    assert {(tile.x, tile.y) for tile in looked_at} == {(x, y) for x in (0, 128, 256) for y in (0, 128, 256)}
+
+
+def test_transparent_areas_do_not_set_the_contrast(tmp_path, mouse):
+    lifted = (mouse.pixels * 0.7 + 50).astype(np.uint8)
+    both = np.pad(np.dstack([lifted, np.full_like(lifted, 255)]), ((0, 900), (300, 0), (0, 0)))
+    Image.fromarray(both).save(tmp_path / "a.png", compress_level=1)
+    protocol = load_protocol("mouse-dapi")
+    with open_image(tmp_path / "a.png", white_background=False) as image:
+        ours, plain = (survey(i, protocol, 2.5, 0.4, None, Tiling()) for i in (image, ArrayImage(lifted)))
+    assert astuple(ours.contrast) == pytest.approx(astuple(plain.contrast), rel=0.05)
+
+
+def test_another_origin_gives_the_same_nuclei(mouse):
+    """Cut by 16 px of the nucleus network, so that only the tiles' borders move."""
+    whole, cut = (
+        analyse(ArrayImage(mouse.pixels[start:, start:], 0.4), "mouse-dapi", Tiling(1, 256)).cells
+        for start in (0, 64)
+    )
+    inner = whole[(whole.x_px > 400) & (whole.y_px > 400)]
+    distance, nearest = KDTree(cut[["x_px", "y_px"]] + 64).query(inner[["x_px", "y_px"]])
+    assert len(inner) > 500 and (distance < 2).mean() > 0.97
+    assert len(set(nearest[distance < 2])) == (distance < 2).sum()
+
+
+def test_more_than_65535_nuclei_all_keep_their_ids(tmp_path, mouse, monkeypatch):
+    def many(*arguments):
+        found = find_nuclei(*arguments)
+        return found[np.arange(len(found)).repeat(70_000 // len(found) + 1)]
+
+    monkeypatch.setattr("gonadia.testis.analysis.find_nuclei", many)
+    api.testis(mouse.path, tmp_path, protocol="mouse-dapi")
+    cells = pd.read_parquet(tmp_path / "tables" / "cells" / "slide.parquet")
+    assert len(cells) > 2**16 and cells.cell.tolist() == list(range(1, len(cells) + 1))
+    exported = (tmp_path / "qupath" / "slide.cells.geojson").read_bytes()
+    assert len(set(re.findall(rb'"id":"([^"]+)"', exported))) == len(cells)
+
+
+def test_ten_times_the_area_asks_for_no_larger_region_and_ten_times_the_pixels():
+    def reads(side_px):
+        image = Watched(np.broadcast_to(np.uint8(9), (side_px, side_px)), 0.16)
+        analyse(image, "mouse-dapi", Tiling())
+        return image.largest_read_px, image.read_px
+
+    (largest, total), (largest_of_ten, total_of_ten) = reads(6400), reads(20_238)
+    assert largest_of_ten <= BLOCK_PX**2 >= largest and total_of_ten < 11 * total
+
+
+@pytest.mark.parametrize("error", [0.5, 2])
+def test_a_pixel_size_that_the_nuclei_contradict_is_flagged_with_one_that_fits(tmp_path, slide, error):
+    path = save_slide(tmp_path / "a.tif", slide.pixels[:700, :700], slide.um_per_px * error)
+    output = gonadia("testis", path, "--protocol", slide.protocol, "--out", tmp_path / "study").stdout
+    (fitting,) = re.findall(r"would fit about ([\d.]+);", output)
+    assert float(fitting) == pytest.approx(slide.um_per_px, rel=0.3)
+    assert all("pixel-size" in flags for flags in table(tmp_path / "study", "tubules")["flags"])
+    assert "would fit" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")
+    assert "would fit" not in (slide.study / "report.html").read_text(encoding="utf-8")

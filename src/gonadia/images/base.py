@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Self
 
+import cv2
 import numpy as np
 
 from gonadia.errors import InputError
@@ -85,11 +86,18 @@ class PlanarImage(Image):
         groups = sorted({channel // self._samples for channel in channels})
         parts = [self._read_group(level, group, region) for group in groups]
         present = [group * self._samples + sample for group in groups for sample in range(self._samples)]
-        pixels = _chosen(np.dstack(parts) if len(parts) > 1 else parts[0], list(map(present.index, channels)))
+        pixels = _chosen(_stacked(parts), list(map(present.index, channels)))
         return np.nan_to_num(pixels, posinf=0, neginf=0) if pixels.dtype.kind == "f" else pixels
 
     def _projected(self, planes: Iterable[np.ndarray]) -> np.ndarray:
         return reduce(np.minimum if self._white_background else np.maximum, planes)
+
+
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+    if len(parts) == 1:
+        return parts[0]
+    is_plain = parts[0].shape[2] == 1 and parts[0].dtype in (np.uint8, np.uint16)
+    return cv2.merge(parts) if is_plain else np.dstack(parts)  # OpenCV interleaves many times faster
 
 
 def _chosen(pixels: np.ndarray, channels: list[int]) -> np.ndarray:

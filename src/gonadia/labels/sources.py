@@ -64,10 +64,10 @@ def read_labels(path: Path, protocol: Protocol | None, reading: Reading) -> Labe
     else:
         labels = read_stage_sheet(path, reading.images or path.parent, names)
     sources = [Source(image.path, scene=image.scene) for image in labels.images]
-    samples = read_samples(reading.sheet, reading.pattern, sources).by_image
+    samples = read_samples(reading.sheet, reading.pattern, sources)
     images = []
     for image in labels.images:
-        sample = samples.get((image.path, image.scene)) or samples.get((image.path, 0))
+        sample = samples.of(image.path, image.scene)
         described = {
             "animal": sample.animal if sample else image.animal,
             "um_per_px": image.um_per_px or reading.um_per_px,

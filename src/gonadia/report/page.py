@@ -22,7 +22,7 @@ from gonadia.report.templating import render
 from gonadia.report.testis_section import testis_sections
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.study.animals import animal_groups, natural
-from gonadia.study.design import rules_of
+from gonadia.study.design import control_of, rules_of
 from gonadia.study.folder import REPORT
 from gonadia.study.published import Published
 from gonadia.study.simulated import simulated_inputs
@@ -35,7 +35,8 @@ PICTURE_BYTES = 12_000_000  # of all pictures together; in the page they take a 
 def write_report(study: Study, tables: Tables, slides: list[Published]) -> None:
     runs, inputs, figures = {run["id"]: run for run in study.runs()}, study.inputs(), Figures()
     used = [runs[number] for number in sorted({entry.run for entry in inputs})]
-    animals, control = animal_groups(study), study.setting("control")
+    animals = animal_groups(study)
+    control = control_of(study, animals.values()) or study.setting("control")
     sizes = Counter(group for group in animals.values() if group)
     order = sorted(sizes, key=lambda group: (group != control, natural(group)))
     smears = smear_pictures(study, inputs, tables["smears"]) if len(tables.get("smears", ())) else None

@@ -17,7 +17,6 @@ from gonadia.smear.stage import (
 )
 
 UNLIKE = "unlike-training"
-DETAIL = f"{LOOK}0"
 # The milder flags of each obstacle. Where a lab stages past the obstacle, they would be on every image.
 MILDER = {"not-a-smear": ["unfamiliar"], "no-cells": ["few-cells", "transition"], "blurred": ["soft-focus"]}
 
@@ -44,7 +43,7 @@ def tuned_call(
 ) -> SmearCall | None:
     """None for a field that is unlike the lab's, or has an obstacle that the lab's had not."""
     features = tuning_features(field, classifier)
-    waived = tuning.waived if features[DETAIL] >= tuning.min_detail else []
+    waived = tuning.waived if detail(field) >= tuning.min_detail else []
     if obstacles(field, waived) or not tuning.familiar.holds(features):
         return None
     call = call_smear(field, tuning.classifier.probabilities(features), stages)
@@ -65,6 +64,12 @@ def tuned_heat(field: Field, tuning: SmearTuning, by_cells: dict[str, np.ndarray
         spread = cv2.resize(plane.astype(np.float32), cells.shape[::-1]) * plane.size / cells.size
         heat[stage] = (cells + spread).clip(0)
     return heat
+
+
+def detail(field: Field) -> float:
+    """How unevenly fine contrast is spread. Empty glass has none, and noise has it everywhere."""
+    plain, weighted = field.look_maps[[0, len(field.look_maps) // 2]].mean(axis=(1, 2))
+    return float(np.sqrt(max(plain * (weighted - plain), 0)))
 
 
 def _looks(field: Field) -> np.ndarray:

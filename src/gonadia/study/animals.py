@@ -10,6 +10,7 @@ from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.errors import GonadiaError
 from gonadia.study.samples import Samples, Values
 from gonadia.study.scores import Score
+from gonadia.study.sheets import folded
 from gonadia.study.store import Study
 
 
@@ -65,8 +66,10 @@ def stored_scores(study: Study) -> list[Score]:
 def animal_groups(study: Study) -> dict[str, str | None]:
     """Every animal's group, in the order of their names. Any one image or score can give it."""
     groups: dict[str, str | None] = {}
+    spellings: Values = {}
     for animal, _, other in _mentions(study):
-        groups[animal] = groups.get(animal) or other.get("group") or None
+        group = other.get("group", "")
+        groups[animal] = groups.get(animal) or spellings.setdefault(folded(group), group) or None
     return {animal: groups[animal] for animal in sorted(groups, key=natural)}
 
 
@@ -92,13 +95,13 @@ def check_animals(study: Study, job: str | None = None, coming: Samples | None =
     seen: dict[tuple[str, str], str] = {}
     for animal, day, other in mentions:
         group = other.get("group")
-        for kind, name in (("animal", animal), ("group", group), ("period", other.get("period"))):
-            if name and (known := seen.setdefault((kind, name.casefold()), name)) != name:
+        for kind, name in (("animal", animal), ("period", other.get("period"))):
+            if name and (known := seen.setdefault((kind, folded(name)), name)) != name:
                 raise GonadiaError(
                     f"{study.folder}: {name!r} and {known!r} may be one {kind} or two; "
                     "spell them alike or apart"
                 )
-        if group and (known := seen.setdefault(("group of", animal), group)) != group:
+        if group and folded(known := seen.setdefault(("group of", animal), group)) != folded(group):
             raise GonadiaError(
                 f"{study.folder}: animal {animal} would be in the groups {known} and {group}. "
                 "Give each animal a name of its own, or move it with `gonadia report STUDY --sheet FILE`"

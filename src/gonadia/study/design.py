@@ -10,6 +10,7 @@ from gonadia.analysis.rules import Rules, load_rules
 from gonadia.errors import GonadiaError
 from gonadia.study.animals import animal_groups
 from gonadia.study.dates import read_days
+from gonadia.study.sheets import folded
 from gonadia.study.store import Study
 
 Period = tuple[str, str | None, str | None]  # name, first day and last day; an end may be open
@@ -46,6 +47,12 @@ def rules_of(study: Study) -> Rules:
     return Rules(**study.setting("rules", {}))
 
 
+def control_of(study: Study, groups: Iterable[str | None]) -> str | None:
+    """The control as `groups` spell it, if it still is among them."""
+    control = folded(study.setting("control", ""))
+    return next((group for group in groups if group and folded(group) == control), None)
+
+
 def periods_by_day(periods: Sequence[Period], days: Iterable[str]) -> dict[str, str]:
     """The period of each day that lies in one."""
     days = set(days)
@@ -60,13 +67,13 @@ def periods_by_day(periods: Sequence[Period], days: Iterable[str]) -> dict[str, 
 
 
 def _group_called(study: Study, name: str) -> str:
-    groups = {group.casefold(): group for group in animal_groups(study).values() if group}
-    if name.strip().casefold() not in groups:
+    groups = {folded(group): group for group in animal_groups(study).values() if group}
+    if folded(name) not in groups:
         known = (
             f"the groups are {', '.join(groups.values())}" if groups else "add a sheet with a column group"
         )
         raise GonadiaError(f"--control {name}: no animal is in this group; {known}")
-    return groups[name.strip().casefold()]
+    return groups[folded(name)]
 
 
 def _parse_periods(texts: Sequence[str]) -> list[Period]:

@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,7 @@ from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.folder import OVERLAYS
 from gonadia.study.store import Row
 from gonadia.study.work import Job, Result, Work
+from gonadia.testis import scale
 from gonadia.testis.analysis import Analysis, analyse_slide
 from gonadia.testis.protocol import UNSTAGED, Protocol
 from gonadia.testis.slide import Tiling
@@ -47,6 +49,7 @@ def _smear_result(image: Image, model: Model, _: Tiling, stages: int) -> Result:
     counts = dict(zip(CELL_TYPES, field.counts.tolist(), strict=True)) if is_counted else {}
     cells = pd.DataFrame(np.column_stack([field.xy_px, field.width_px]), columns=["x_px", "y_px", "width_px"])
     cells = cells.round(1).assign(type=np.array(CELL_TYPES)[field.kinds.argmax(axis=1)])
+    cells["confidence"] = field.scores.round(3)
     picture = cell_overlay(analysis, um_per_px)
     outputs = {OVERLAYS + "/{}.jpg": picture.jpeg()}
     if analysis.heat:
@@ -71,6 +74,7 @@ def _testis_result(
     nuclear_channel: str | None,
 ) -> Result:
     analysis = analyse_slide(image, model, protocol, tiling, um_per_px, nuclear_channel)
+    analysis = _with_scale_checked(analysis, model)
     rows, slide = _tubule_rows(analysis, protocol), analysis.slide
     stage_colours = colours_for([*protocol.stages, UNSTAGED])
     outputs = {OVERLAYS + "/{}.jpg": stage_map(analysis, stage_colours, f"Stages ({protocol.name})").jpeg()}
@@ -90,6 +94,19 @@ def _testis_result(
         preview=overview(analysis).preview(1400),
         outputs=outputs,
     )
+
+
+def _with_scale_checked(analysis: Analysis, model: Model) -> Analysis:
+    slide = analysis.slide
+    fitting = scale.fitting_um_per_px(slide, model.networks["nuclei"], model.card.um_per_px["nuclei"])
+    if fitting is None:
+        return analysis
+    note = (
+        f"Its nuclei are too {'small' if fitting > slide.um_per_px else 'large'} for {slide.um_per_px:g} "
+        f"um/px, and would fit about {fitting:.2g}; check the pixel size, and give it with --um-per-px."
+    )
+    calls = [replace(call, flags=[*call.flags, scale.FLAG]) for call in analysis.calls]
+    return replace(analysis, calls=calls, notes=[*analysis.notes, note])
 
 
 def _parquet(cells: pd.DataFrame, rays_um: np.ndarray | None = None) -> bytes:

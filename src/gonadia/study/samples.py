@@ -11,7 +11,7 @@ from gonadia.errors import GonadiaError
 from gonadia.study.dates import study_day
 from gonadia.study.discovery import Source
 from gonadia.study.patterns import read_names
-from gonadia.study.sheets import Sheet, find_sheets, read_sheet
+from gonadia.study.sheets import Sheet, find_sheets, folded, read_sheet
 
 Values = dict[str, str]
 Unmatched = tuple[str, str, str | None]  # the file, animal and date of a row that matches no image
@@ -85,13 +85,14 @@ def read_animals(sheet: Sheet) -> dict[str, Values]:
 
 
 def check_spellings(sheet: Sheet) -> None:
-    """Refuse names that differ in letter case alone, and an animal in two groups."""
+    """Refuse animals that differ in case alone, and one in two groups. A group keeps its first spelling."""
     for column in ("animal", "group", "period"):
         spellings: Values = {}
         for number, text in sheet.filled(column).items():
-            if (known := spellings.setdefault(" ".join(text.casefold().split()), text)) != text:
+            known = sheet.rows[number][column] = spellings.setdefault(folded(text), text)
+            if column == "animal" and known != text:
                 raise sheet.error(
-                    number, f"{text!r} and {known!r} may be one {column} or two; spell them alike or apart"
+                    number, f"{text!r} and {known!r} may be one animal or two; spell them alike or apart"
                 )
     groups: Values = {}
     for number, group in sheet.filled("group").items():

@@ -7,7 +7,7 @@ from pathlib import Path
 from gonadia.errors import GonadiaError
 from gonadia.study.dates import looks_like_day, read_days
 from gonadia.study.samples import Values, check_spellings
-from gonadia.study.sheets import Sheet, find_sheets
+from gonadia.study.sheets import Sheet, find_sheets, folded
 
 _SPELLINGS = {
     "proestrus": r"p|pro|pro?-?o?estr(o?us)?",
@@ -31,7 +31,7 @@ class Score:
 
 def stage_named(text: str) -> str | None:
     """The stage that `P`, `pro`, `Proestrus` or `prooestrus` means."""
-    plain = text.strip().casefold().replace("œ", "oe").removesuffix(".")
+    plain = folded(text).replace("œ", "oe").removesuffix(".")
     return next((stage for stage, spelled in _SPELLINGS.items() if re.fullmatch(spelled, plain)), None)
 
 
@@ -131,4 +131,7 @@ def _stage(sheet: Sheet, number: int, text: str, codes: Codes) -> str | None:
 
 def _plain(code: str) -> str:
     """A spreadsheet may have saved the code 1 as 1.0 or 1,00."""
-    return re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", code.strip().casefold())
+    try:
+        return f"{float(folded(code).replace(',', '.')):g}"
+    except ValueError:
+        return folded(code)

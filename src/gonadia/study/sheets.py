@@ -21,7 +21,7 @@ MAX_SHEET_MB = 20
 MAX_WORKSHEET_CELLS = 2_000_000
 _SYNONYMS = {
     "file": r"(file|image) ?(name)?",
-    "animal": r"(animal|mouse|rat|dog)( ?(id|#|no\.?|number))?",
+    "animal": r"(animal|mouse|rat|dog|subject)( ?(id|#|no\.?|number))?",
     "group": r"(dose |treatment )?group|treatment",
     "stage": r"(o?estrous |cycle )stage",
     "day": r"study day",
@@ -76,6 +76,11 @@ def find_sheets(path: Path, is_header: IsHeader, limit: int) -> list[Sheet]:
     return sheets
 
 
+def folded(text: str) -> str:
+    """The same for texts that differ only in letter case, spacing or the width of their characters."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def _grids(path: Path) -> Iterator[Grid]:
     """Each worksheet of a workbook, or a text file as each separator would split it."""
     if path.stat().st_size > MAX_SHEET_MB * 10**6:
@@ -122,8 +127,9 @@ def _text(cell: object) -> str:
 def _column_names(cells: list[str]) -> list[str]:
     names = [" ".join(cell.casefold().replace("_", " ").split()) for cell in cells]
     for name, synonyms in _SYNONYMS.items():
-        if name not in names:
-            names = [name if re.fullmatch(synonyms, own) else own for own in names]
+        alike = [index for index, own in enumerate(names) if re.fullmatch(synonyms, own)]
+        if name not in names and len(alike) == 1:
+            names[alike[0]] = name
     return names
 
 

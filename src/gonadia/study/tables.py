@@ -10,7 +10,7 @@ from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, STAGES, UNSCORABLE
 from gonadia.study.animals import animal_groups, cycling_animals, stored_scores
 from gonadia.study.days import day_table, today_table
-from gonadia.study.design import rules_of
+from gonadia.study.design import control_of, rules_of
 from gonadia.study.published import Published
 from gonadia.study.reviewed import reviewed_calls
 from gonadia.study.slide_tables import call_row, ratio, slide_tables
@@ -35,7 +35,7 @@ def build_tables(study: Study, slides: list[Published]) -> Tables:
             tables[name] = _described(
                 table, samples if samples.date.notna().any() else samples.drop(columns="date")
             )
-    if (control := study.setting("control")) and control in groups.values():
+    if control := control_of(study, groups.values()):
         tables |= group_tables(tables, {animal: group for animal, group in groups.items() if group}, control)
     return tables | {"corrections": corrections_table(study)}
 

@@ -1,7 +1,9 @@
 """Bring any exposure or depth of stain to the range that the networks were trained on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from skimage.filters import threshold_otsu
 
@@ -26,11 +28,13 @@ class Fluorescence:
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         """Return float32 of the same shape; the square root lifts dim nuclei."""
-        scaled = (pixels.astype(np.float32) - self.black) / (self.bright - self.black)
-        return np.sqrt(scaled.clip(0, 2.5))
+        scaled = np.subtract(pixels, self.black, dtype=np.float32)
+        scaled /= self.bright - self.black
+        return np.sqrt(scaled.clip(0, 2.5, out=scaled), out=scaled)
 
-    def is_blank(self, applied: np.ndarray) -> bool:
-        return bool(applied.max() < 0.35)
+    def is_stained(self, pixels: np.ndarray) -> np.ndarray:
+        """Which pixels (height, width) are no glass."""
+        return pixels[..., 0] >= self.black + 0.35**2 * (self.bright - self.black)
 
     def amount(self, applied: np.ndarray) -> np.ndarray:
         """How much stain each pixel holds, (height, width)."""
@@ -41,7 +45,13 @@ class Fluorescence:
         return (1.12 * around).clip(0.18, 0.33)
 
     def display(self, pixels: np.ndarray) -> np.ndarray:
-        return np.repeat((self.apply(pixels) ** 1.5 * 190).clip(0, 255).astype(np.uint8), 3, axis=2)
+        def shown(band: np.ndarray) -> np.ndarray:
+            applied = self.apply(band)
+            return cv2.cvtColor(
+                cv2.convertScaleAbs(applied * np.sqrt(applied), alpha=190), cv2.COLOR_GRAY2RGB
+            )
+
+        return _in_bands(shown, pixels)
 
 
 @dataclass(frozen=True)
@@ -62,10 +72,14 @@ class BrightField:
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         """Return float32 transmittance of the same shape."""
-        return np.clip(pixels.astype(np.float32) / self.white, 0.01, 1.02) ** (0.45 / self.density)
+        light = _times(pixels, 1 / self.white)
+        density = _times(np.log(light.clip(0.01, 1.02, out=light), out=light), 0.45 / self.density)
+        return np.exp(density, out=density)
 
-    def is_blank(self, applied: np.ndarray) -> bool:
-        return bool(applied.min() > 0.8)
+    def is_stained(self, pixels: np.ndarray) -> np.ndarray:
+        """Which pixels (height, width) are no glass."""
+        palest = self.white * 0.8 ** (self.density / 0.45)
+        return (pixels[..., 0] <= palest[0]) | (pixels[..., 1] <= palest[1]) | (pixels[..., 2] <= palest[2])
 
     def amount(self, applied: np.ndarray) -> np.ndarray:
         """How much haematoxylin each pixel holds, (height, width): it is what absorbs red."""
@@ -76,7 +90,21 @@ class BrightField:
         return np.full_like(around, -np.inf)
 
     def display(self, pixels: np.ndarray) -> np.ndarray:
-        return (pixels / self.white * 248).clip(0, 255).astype(np.uint8)
+        return _in_bands(lambda band: cv2.convertScaleAbs(_times(band, 248 / self.white).clip(0)), pixels)
+
+
+def _times(pixels: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Multiply each channel by its factor, along whole rows: NumPy is slow over an axis of three."""
+    rows = pixels.reshape(-1, pixels.shape[-2] * pixels.shape[-1])
+    return np.multiply(rows, np.tile(factors, pixels.shape[-2]), dtype=np.float32).reshape(pixels.shape)
+
+
+def _in_bands(shown: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray) -> np.ndarray:
+    """An RGB picture, made a few rows at a time so that no step copies all of a large one."""
+    picture = np.empty((*pixels.shape[:2], 3), np.uint8)
+    for top in range(0, len(pixels), 64):
+        picture[top : top + 64] = shown(pixels[top : top + 64])
+    return picture
 
 
 Contrast = Fluorescence | BrightField

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pandas as pd
-from skimage.segmentation import expand_labels
+from scipy.spatial import KDTree
 
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.images.view import View
@@ -11,7 +11,8 @@ from gonadia.testis.nuclei import Nuclei, nucleus_outlines
 from gonadia.testis.slide import Slide, Tiling
 
 RING_UM = 1.6
-HALO_PX = 64
+HALO_PX = 32
+REACH_PX = 64  # from beyond a tile, of a nucleus that can take pixels from one within it
 # The share of a region's pixels that must pass half the threshold. An acrosome covers only part of a ring.
 COVERAGE = {"nucleus": 0.65, "ring": 0.25}
 
@@ -26,20 +27,19 @@ def measure_intensities(slide: Slide, nuclei: Nuclei, um_per_px: float, tiling: 
     channels = slide.image.info.channels
     view = View(slide.image, um_per_px / slide.um_per_px)
     xy = (nuclei.xy_um / um_per_px).clip(0, [view.width - 1, view.height - 1])
-    area_um2 = nuclei.area_um2
+    area_um2, index = nuclei.area_um2, KDTree(xy, balanced_tree=False)
 
     def work(tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-        pixels, local = tile.read(view, HALO_PX), xy - [tile.x - HALO_PX, tile.y - HALO_PX]
-        seen = np.flatnonzero(((local >= 0) & (local < pixels.shape[1::-1])).all(axis=1))
+        corner, half = np.array([tile.x, tile.y]), tiling.side_px / 2
+        seen = np.array(index.query_ball_point(corner + half, half + REACH_PX, np.inf, return_sorted=True))
         # Where two nuclei overlap, the pixels go to the smaller, which would otherwise vanish.
         seen = seen[np.argsort(-area_um2[seen], kind="stable")]
-        labels = np.zeros(pixels.shape[:2], np.int32)
-        corners = (nucleus_outlines(local[seen] - 0.5, nuclei.rays_um[seen] / um_per_px - 0.5) * 16).astype(
-            np.int32
-        )
-        for label, ring in enumerate(corners, 1):
+        pixels, local = tile.read(view, HALO_PX), xy[seen] - corner + HALO_PX
+        labels = np.zeros(pixels.shape[:2], np.float32)  # OpenCV dilates no 32-bit integers
+        corners = nucleus_outlines(local - 0.5, nuclei.rays_um[seen] / um_per_px - 0.5)
+        for label, ring in enumerate((corners * 16).astype(np.int32), 1):
             cv2.fillPoly(labels, [ring], label, shift=4)
-        regions = {"nucleus": labels, "ring": expand_labels(labels, RING_UM / um_per_px) * (labels == 0)}
+        regions = {"nucleus": labels, "ring": _rings(labels, round(RING_UM / um_per_px))}
         values = np.hstack(
             [_statistics(pixels, regions[name], len(seen), COVERAGE[name]) for name in COVERAGE]
         )
@@ -57,13 +57,29 @@ def measure_intensities(slide: Slide, nuclei: Nuclei, um_per_px: float, tiling: 
     return pd.DataFrame(table, columns=columns)
 
 
+def _rings(labels: np.ndarray, width_px: int) -> np.ndarray:
+    """Grow each label into the free pixels around it. Crosses and squares in turn grow nearly round."""
+    grown = labels.copy()
+    for step in range(width_px):
+        shape = cv2.getStructuringElement(cv2.MORPH_RECT if step % 2 else cv2.MORPH_CROSS, (3, 3))
+        cv2.copyTo(cv2.dilate(grown, shape), (grown == 0).view(np.uint8), grown)
+    return grown - labels
+
+
 def _statistics(pixels: np.ndarray, labels: np.ndarray, count: int, coverage: float) -> np.ndarray:
     """Mean and level per label and channel, side by side. A label without pixels gets NaN."""
-    owners = labels[labels > 0] - 1
-    sizes = np.bincount(owners, minlength=count)
-    rank = sizes.cumsum() - np.ceil(sizes * coverage).astype(int)
-    columns = []
-    for values in pixels[labels > 0].T:
-        ordered = np.append(values[np.lexsort((values, owners))], np.nan)
-        columns += [np.bincount(owners, values, count) / np.maximum(sizes, 1), ordered[rank]]
-    return np.where(sizes[:, None] > 0, np.column_stack(columns), np.nan)
+    places = np.flatnonzero(labels > 0)
+    owners = labels.take(places).astype(np.uint16 if count < 2**16 else np.uint32)
+    # One radix sort puts each label's pixels in a row, for all channels.
+    values = pixels.reshape(labels.size, -1).take(places[owners.argsort(kind="stable")], axis=0).T.copy()
+    sizes = np.bincount(owners, minlength=count + 1)[1:]
+    ends, filled = sizes.cumsum(), np.flatnonzero(sizes)
+    table = np.full((count, len(values), 2), np.nan)
+    starts, ranks = (ends - sizes)[filled], (sizes - np.ceil(sizes * coverage).astype(int))[filled]
+    if len(filled):
+        table[filled, :, 0] = (np.add.reduceat(values, starts, axis=1) / sizes[filled]).T
+    for label, start, end, rank in zip(
+        *(a.tolist() for a in (filled, starts, ends[filled], ranks)), strict=True
+    ):
+        table[label, :, 1] = np.sort(values[:, start:end])[:, rank]
+    return table.reshape(count, -1)

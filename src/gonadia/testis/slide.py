@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from gonadia.errors import InputError
-from gonadia.images.base import Image
-from gonadia.images.tiles import Tile, tile_grid
+from gonadia.images.array import ArrayImage
+from gonadia.images.base import Image, ImageInfo
+from gonadia.images.tiles import Tile, spread, tile_grid
 from gonadia.images.view import View
 from gonadia.parallel import ordered_map
 from gonadia.testis.channels import channels_to_survey, check_stain, only_signal
@@ -18,6 +20,9 @@ from gonadia.testis.contrast import BrightField, Contrast, Fluorescence
 from gonadia.testis.protocol import Protocol
 
 OVERVIEW_PX = 3200
+SAMPLE_PX = 2_000_000
+PATCHES, PATCH_PX = 48, 128
+DUST_UM2, AROUND_UM = 400, 100  # less stain than this, within a square this wide, is glass
 MAX_SIDE_MM = 100
 COARSEST_UM_PER_PX = 1.0  # at which nuclei can still be typed
 Result = TypeVar("Result")
@@ -42,7 +47,7 @@ class Tiling:
 
 @dataclass(frozen=True)
 class Slide:
-    """`overview` is the whole slide, of at most `OVERVIEW_PX` a side, in `channels` only."""
+    """`overview` is the whole slide in `channels` only, shrunk by `shrink` to `OVERVIEW_PX` or less."""
 
     image: Image
     protocol: Protocol
@@ -50,20 +55,45 @@ class Slide:
     channels: list[int]
     contrast: Contrast
     overview: np.ndarray
+    shrink: float
 
     @property
     def shows_nuclei(self) -> bool:
         return self.um_per_px <= COARSEST_UM_PER_PX
 
     def view(self, um_per_px: float) -> View:
+        """Taken from the overview where whole blocks of that will do, which saves decoding the file again."""
+        blocks = um_per_px / self.um_per_px / self.shrink
+        if self.shrink > 1 and math.isclose(blocks, round(blocks)):
+            return View(ArrayImage(self.overview), round(blocks))
         return View(self.image, um_per_px / self.um_per_px, self.channels)
+
+    @cached_property
+    def _stain_um2(self) -> np.ndarray:
+        """The stained area around each pixel of the overview."""
+        um_per_px = self.um_per_px * self.shrink
+        box = (max(1, round(AROUND_UM / um_per_px)),) * 2
+        stained = self.contrast.is_stained(self.overview).view(np.uint8)
+        return cv2.boxFilter(stained, cv2.CV_32F, box, normalize=False) * um_per_px**2
+
+    def places_px(self, count: int) -> np.ndarray:
+        """Up to `count` points (n, 2), far apart and well within the tissue."""
+        stain_um2 = self._stain_um2[::4, ::4]
+        rows, columns = np.nonzero(stain_um2 >= max(DUST_UM2, 0.6 * stain_um2.max()))
+        bands = np.array_split(np.column_stack([columns, rows]), count)
+        # From the left in the top band, to the right in the bottom one.
+        places = [
+            band[band[:, 0].argsort(kind="stable")[int(len(band) * (index + 0.5) / count)]]
+            for index, band in enumerate(bands)
+            if len(band)
+        ]
+        return np.array(places) * 4 * self.shrink
 
     def is_blank(self, view: View, tile: Tile) -> bool:
         scale = self.overview.shape[1] / view.width
         rows = slice(max(0, int(tile.y * scale) - 1), math.ceil((tile.y + tile.height) * scale) + 1)
         columns = slice(max(0, int(tile.x * scale) - 1), math.ceil((tile.x + tile.width) * scale) + 1)
-        region = self.overview[rows, columns]
-        return not region.size or self.contrast.is_blank(self.contrast.apply(region))
+        return bool(self._stain_um2[rows, columns].max(initial=0) < DUST_UM2)
 
 
 def survey(
@@ -84,20 +114,56 @@ def survey(
             f"at {um_per_px:g} um/px it would be over {MAX_SIDE_MM} mm across; check --um-per-px"
         )
     channels = channels_to_survey(info, protocol, nuclear_channel)
-    view = View(image, max(1, max(info.width, info.height) / OVERVIEW_PX), channels)
-    overview = np.empty((view.height, view.width, len(channels)), np.float32)
+    coarse, shrink = contrast_um_per_px / um_per_px, max(1, max(info.width, info.height) / OVERVIEW_PX)
+    if 1 < shrink <= coarse:
+        shrink = coarse / math.floor(coarse / shrink)
+    overview = _read_whole(View(image, shrink, channels), tiling)
+
+    zoom = min(1.0, shrink / coarse)
+    size = (math.ceil(overview.shape[1] * zoom), math.ceil(overview.shape[0] * zoom))
+    small = cv2.resize(overview, size, interpolation=cv2.INTER_AREA) if zoom < 1 else overview
+    sample = _scanned(np.atleast_3d(small), info, protocol)
+    check_stain(sample, protocol)
+    if protocol.fluorescent and len(channels) > 1:
+        keep = [only_signal(sample)]
+        channels, sample, overview = [channels[keep[0]]], sample[:, keep], overview[..., keep]
+    kind = Fluorescence if protocol.fluorescent else BrightField
+    slide = Slide(image, protocol, um_per_px, channels, kind.fit(sample), overview, shrink)
+    # On a slide this large the overview blurs the nuclei, whose brightness sets the contrast.
+    if shrink > coarse and (patches := _patches(slide, slide.view(contrast_um_per_px), tiling)):
+        return replace(slide, contrast=kind.fit(np.concatenate(patches)))
+    return slide
+
+
+def _read_whole(view: View, tiling: Tiling) -> np.ndarray:
     tiles = tile_grid(view.width, view.height, 256)
+    whole = np.empty((view.height, view.width, len(view.channels)), np.float32)
     parts = tiling.map("reading", lambda t: view.read(t.x, t.y, t.width, t.height), tiles)
     for tile, part in zip(tiles, parts, strict=True):
-        overview[tile.y : tile.y + tile.height, tile.x : tile.x + tile.width] = part
+        whole[tile.y : tile.y + tile.height, tile.x : tile.x + tile.width] = part
+    return whole
 
-    shrink = min(1.0, view.downsample * um_per_px / contrast_um_per_px)
-    size = (math.ceil(view.width * shrink), math.ceil(view.height * shrink))
-    sample = cv2.resize(overview, size, interpolation=cv2.INTER_AREA).reshape(-1, len(channels))
-    sample = sample[:: 1 + len(sample) // 2_000_000]
-    check_stain(sample, protocol)
-    if not protocol.fluorescent:
-        return Slide(image, protocol, um_per_px, channels, BrightField.fit(sample), overview)
-    keep = [only_signal(sample)]
-    contrast = Fluorescence.fit(sample[:, keep])
-    return Slide(image, protocol, um_per_px, [channels[keep[0]]], contrast, overview[..., keep])
+
+def _scanned(pixels: np.ndarray, info: ImageInfo, protocol: Protocol) -> np.ndarray:
+    """A sample (n, channels) of `pixels`, without the areas that are transparent or were never scanned."""
+    step = 1 + pixels[..., 0].size // SAMPLE_PX
+    sample = pixels.reshape(-1, pixels.shape[2])[::step]
+    if not info.has_gaps:
+        return sample
+    white = np.iinfo(info.dtype).max if np.dtype(info.dtype).kind in "ui" else 1
+    fill = 0 if protocol.fluorescent else white
+    gaps = cv2.inRange(pixels, *((fill + side * 1e-5 * white,) * pixels.shape[2] for side in (-1, 1)))
+    # Their borders are mixed with them. A few pixels of that colour are sample that the camera clipped.
+    gaps = cv2.dilate(cv2.erode(gaps, np.ones((5, 5), np.uint8)), np.ones((9, 9), np.uint8))
+    kept = sample[gaps.ravel()[::step] == 0]
+    return kept if len(kept) else sample
+
+
+def _patches(slide: Slide, view: View, tiling: Tiling) -> list[np.ndarray]:
+    """Samples from all over the tissue."""
+    tiles = [tile for tile in tile_grid(view.width, view.height, PATCH_PX) if not slide.is_blank(view, tile)]
+
+    def sample(tile: Tile) -> np.ndarray:
+        return _scanned(view.read(tile.x, tile.y, tile.width, tile.height), slide.image.info, slide.protocol)
+
+    return list(tiling.map("contrast", sample, spread(tiles, PATCHES)))

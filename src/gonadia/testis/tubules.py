@@ -102,7 +102,10 @@ def find_tubules(slide: Slide, network: Network, um_per_px: float, tiling: Tilin
 def _from_all_sides(network: Network, pixels: np.ndarray) -> Maps:
     """Average over four mirror images. A wall that one view misses, the others mostly see."""
     flips = [(rows, columns) for rows in (1, -1) for columns in (1, -1)]
-    views = [network(pixels[::rows, ::columns]) for rows, columns in flips]
+    views = [network(pixels)]
+    if views[0]["core"].max() < 0:  # dirt, or the slide's label
+        return views[0]
+    views += [network(pixels[::rows, ::columns]) for rows, columns in flips[1:]]
     return {
         name: np.mean(
             [view[name][:, ::rows, ::columns] for view, (rows, columns) in zip(views, flips, strict=True)],

@@ -18,12 +18,12 @@ from gonadia.smear.analysis import stage_field
 from gonadia.smear.cells import Field, find_cells
 from gonadia.smear.photo import read_photo
 from gonadia.smear.stage import FOUR_STAGES, obstacles
-from gonadia.smear.tuning import DETAIL, MILDER, tuning_features, verdict_name
+from gonadia.smear.tuning import MILDER, detail, tuning_features, verdict_name
 from gonadia.training.learner import Learner, Seen
 
 WAIVED_FROM = 0.05  # share of the lab's staged images that have an obstacle
-MIN_REACH = 3
-MIN_DETAIL = 0.06  # empty glass has less
+MIN_REACH = 2
+MIN_DETAIL = 0.002  # empty glass and noise have less
 
 
 class SmearLearner(Learner):
@@ -64,7 +64,7 @@ class SmearLearner(Learner):
         )
         met = Counter(own for field in subjects for own in MILDER if obstacles(field, MILDER.keys() - {own}))
         waived = sorted(own for own, n in met.items() if n >= max(2, WAIVED_FROM * len(subjects)))
-        min_detail = round(max(MIN_DETAIL, 0.8 * features[DETAIL].min()), 4)
+        min_detail = round(max(MIN_DETAIL, 0.6 * min(map(detail, subjects))), 5)
         tuning = SmearTuning(classifier=classifier, familiar=familiar, waived=waived, min_detail=min_detail)
         return replace(self.model, tuning=tuning)
 

@@ -1,0 +1,59 @@
+"""Check a slide's pixel size against the size of its nuclei."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gonadia.models.network import Network, find_objects
+from gonadia.testis.nuclei import RAY_UNIT_PX
+from gonadia.testis.slide import COARSEST_UM_PER_PX, Slide
+
+FLAG = "pixel-size"
+PLACES, PATCH_PX = 3, 320
+MIN_NUCLEI = 25
+# The median diameter of round nuclei in seminiferous epithelium is 6 to 9 um, whatever the stage.
+USUAL_UM, LEAST_UM = 7.1, 5.6
+LEAST_ERROR = 1.5  # times too large or too small
+
+
+@dataclass(frozen=True)
+class _Look:
+    """What the network makes of the slide at one pixel size. Both are 0 if it finds few nuclei."""
+
+    diameter_um: float
+    score: float
+
+
+def fitting_um_per_px(slide: Slide, network: Network, network_um_per_px: float) -> float | None:
+    """The pixel size that the nuclei would fit, if they contradict the slide's own.
+
+    The network measures nuclei that are too small, but breaks up those that are too large. So these are
+    measured at half the pixel size, and either way it must be surer of them at the other size.
+    """
+    given, places = slide.um_per_px, slide.places_px(PLACES)
+    if given > 2 * COARSEST_UM_PER_PX or not len(places):
+        return None
+
+    def look(um_per_px: float) -> _Look:
+        view = slide.view(network_um_per_px * given / um_per_px)
+        size = np.array([view.width, view.height])
+        corners = (places / view.downsample - PATCH_PX / 2).clip(0, (size - PATCH_PX).clip(0)).astype(int)
+        patches = (view.read(x, y, PATCH_PX, PATCH_PX) for x, y in corners.tolist())
+        found = [find_objects(network(slide.contrast.apply(p)), slide.protocol.min_score) for p in patches]
+        rays = np.concatenate([objects.sizes for objects in found]) * RAY_UNIT_PX * network_um_per_px
+        round_um = 2 * rays[rays.max(axis=1) < 1.6 * rays.min(axis=1)].mean(axis=1)
+        if len(round_um) < MIN_NUCLEI:
+            return _Look(0, 0)
+        return _Look(float(np.median(round_um)), float(np.concatenate([o.scores for o in found]).mean()))
+
+    own, um_per_px = look(given), given / 2
+    other = look(um_per_px)
+    if other.score <= own.score or other.diameter_um < LEAST_UM:
+        if not 0 < own.diameter_um < LEAST_UM:
+            return None
+        other = look(um_per_px := given * 2)
+        if other.score <= own.score:
+            return None
+    um_per_px *= USUAL_UM / other.diameter_um
+    um_per_px *= USUAL_UM / (look(um_per_px).diameter_um or USUAL_UM)
+    return None if 1 / LEAST_ERROR < um_per_px / given < LEAST_ERROR else um_per_px
