@@ -11,6 +11,7 @@ import typer
 from scoring import HEADER
 
 from gonadia.models.folder import SHIPPED, load_model, write_card
+from gonadia.training.provenance import with_training_images
 
 BENCHMARKS = {
     "smear": smear_accuracy.figures,
@@ -36,8 +37,8 @@ def main(
             print(figure.row(), flush=True)
         missed |= not all(figure.is_met for figure in figures)
         if write_cards:
-            tests = [figure.test for figure in figures]
-            write_card(models / job, load_model(job, models / job).card.model_copy(update={"tests": tests}))
+            card = with_training_images(load_model(job, models / job).card, data)
+            write_card(models / job, card.model_copy(update={"tests": [figure.test for figure in figures]}))
     raise typer.Exit(int(missed))
 
 

@@ -1,6 +1,7 @@
 """The dog model on the nearest real tissue there is: other species' testes, and other organs' nuclei."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -41,20 +42,22 @@ def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
         yield from part(data, model)
 
 
-def carnivores(data: Path, model: Model) -> Iterator[Figure]:
-    def score(field: tuple[Path, Network]) -> list[int]:
-        path, network = field
-        truth = datasets.label_image(path, "whole_tubules")
-        tubules = _tubules(read_rgb(path), 0.4, model, network)
-        pairs = matched_labels(truth, _labels(tubules, 0.4, truth.shape))
-        # Tubules that touch the frame have no reference outline, so only the others can be called false.
-        inner = {number for number, tubule in enumerate(tubules, 1) if not tubule.touches_edge}
-        return [len(pairs), len(np.unique(truth)) - 1, len(inner - {b for _, b in pairs}), len(inner)]
+def outline_counts(path: Path, model: Model, network: Network) -> list[int]:
+    """In a carnivore field: the tubules found, of how many; and the false outlines, of how many."""
+    truth = datasets.label_image(path, "whole_tubules")
+    tubules = _tubules(read_rgb(path), 0.4, model, network)
+    pairs = matched_labels(truth, _labels(tubules, 0.4, truth.shape))
+    # Tubules that touch the frame have no reference outline, so only the others can be called false.
+    inner = {number for number, tubule in enumerate(tubules, 1) if not tubule.touches_edge}
+    return [len(pairs), len(np.unique(truth)) - 1, len(inner - {b for _, b in pairs}), len(inner)]
 
+
+def carnivores(data: Path, model: Model) -> Iterator[Figure]:
     sums = {"bear": np.zeros(4, int), "mink": np.zeros(4, int)}
     for animal, images in datasets.carnivore_fields(data).items():
         network = Network((FOLDS / f"without-{animal}.onnx").read_bytes())
-        sums[animal[:4]] += np.sum(list(ordered_map(score, [(p, network) for p in images], core_count())), 0)
+        score = partial(outline_counts, model=model, network=network)
+        sums[animal[:4]] += np.sum(list(ordered_map(score, images, core_count())), axis=0)
     rows = {"Bear and mink": sums["bear"] + sums["mink"], "Polar bear H&E": sums["bear"]}
     for name, counts in (rows | {"Immunostained mink": sums["mink"]}).items():
         found, whole, false, outlined = counts.tolist()

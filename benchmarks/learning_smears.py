@@ -9,6 +9,7 @@ from scoring import Figure, stage_figure
 
 from gonadia import api
 from gonadia.training.datasets import smear_labels
+from gonadia.training.lab import train_smear
 from gonadia.training.splits import grouped_folds
 
 FLOORS = {4: 0.75, 3: 0.9}
@@ -27,9 +28,7 @@ def figures(data: Path, scratch: Path) -> Iterator[Figure]:
     for stages, floor in FLOORS.items():
         calls = {"shipped": [], "trained": []}
         for number in range(len(folds)):
-            model = api.train(
-                "smear", scratch / f"train{number}", scratch / f"{stages}-{number}", stages=stages
-            )
+            model = train_smear(scratch / f"train{number}", scratch / f"{stages}-{number}", stages=stages)
             for name, folder in {"shipped": None, "trained": model.folder}.items():
                 options = {"model": folder, "stages": stages}
                 validation = api.evaluate(

@@ -1,4 +1,5 @@
 import os
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,13 @@ def gonadia(*arguments, status=0):
 
 def table(study, name):
     return pd.read_csv(study / "tables" / f"{name}.csv")
+
+
+def written(study):
+    """Each file's checksum. The database, the report and the workbook also hold the time of a run."""
+    files = {str(path.relative_to(study)): path for path in study.rglob("*") if path.is_file()}
+    timed = ("study.db", "report.html", "tables.xlsx")
+    return {name: path.name in timed or zlib.crc32(path.read_bytes()) for name, path in files.items()}
 
 
 def save_smear(path, stage="estrus", seed=0, **options):

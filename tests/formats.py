@@ -56,7 +56,8 @@ def write_mrxs(path, pixels, um_per_px, origin_px=(0, 0)):
 def _mrxs_settings(columns, rows, um_per_px):
     levels = range(MRXS_LEVELS)
     sections = {
-        "GENERAL": f"SLIDE_VERSION=01.02 CURRENT_SLIDE_VERSION=1.9 SLIDE_ID={MRXS_ID} IMAGENUMBER_X={columns} "
+        "GENERAL": f"SLIDE_VERSION=01.02 CURRENT_SLIDE_VERSION=1.9 SLIDE_ID={MRXS_ID} "
+        f"IMAGENUMBER_X={columns} "
         f"IMAGENUMBER_Y={rows} OBJECTIVE_MAGNIFICATION=20 CameraImageDivisionsPerSide=1",
         "HIERARCHICAL": "INDEXFILE=Index.dat HIER_COUNT=1 NONHIER_COUNT=1 HIER_0_NAME=Slide~zoom~level "
         f"HIER_0_COUNT={MRXS_LEVELS} NONHIER_0_NAME=VIMSLIDE_POSITION_BUFFER NONHIER_0_COUNT=1 "

@@ -116,7 +116,8 @@ def test_a_time_series_is_its_first_frame_and_unnamed_planes_are_refused(tmp_pat
 
 def test_an_ome_tiff_in_a_file_per_channel_is_one_input(tmp_path):
     planes = "".join(
-        f'<TiffData FirstC="{c}" IFD="0" PlaneCount="1"><UUID FileName="c{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
+        f'<TiffData FirstC="{c}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="c{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
         for c in range(3)
     )
     sizes = 'SizeX="170" SizeY="150" SizeC="3" SizeZ="1" SizeT="1" Type="uint16" DimensionOrder="XYCZT"'

@@ -21,6 +21,7 @@ from gonadia.simulate.smear import simulate_smear
 from gonadia.smear.stage import STAGES
 from gonadia.study.corrections import record
 from gonadia.study.store import open_study
+from gonadia.training.lab import train_smear, train_testis
 from gonadia.training.refit import refit_head
 from gonadia.training.splits import animal_folds
 
@@ -143,7 +144,7 @@ def test_a_model_that_is_worse_says_so_and_one_without_animals_is_untested(tmp_p
         and "is worse than" in card_of(tmp_path / "worse")["caution"]
     )
     sheet[:9].drop(columns="animal").to_csv(tmp_path / "labels.csv")
-    trained = api.train("smear", tmp_path / "labels.csv", tmp_path / "untested")
+    trained = train_smear(tmp_path / "labels.csv", tmp_path / "untested")
     assert not trained.card.tests and "name no animals" in trained.card.caution
 
 
@@ -295,7 +296,7 @@ def test_deep_training_resumes_and_leaves_what_is_unlabelled_unknown(mouse, tmp_
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        api.train("testis", study, tmp_path / "model", deep=True, steps=2, say=stop)
+        train_testis(study, tmp_path / "model", deep=True, steps=2, say=stop)
     said = gonadia("train", "testis", study, "--out", tmp_path / "model", "--deep", "--steps", 2).stdout
     assert "tubules: resuming from step 2" in said and "nuclei 2/2" in said
     ours, shipped = card_of(tmp_path / "model")["sha256"], card_of(SHIPPED / "mouse-dapi")["sha256"]
@@ -308,6 +309,6 @@ def test_deep_training_resumes_and_leaves_what_is_unlabelled_unknown(mouse, tmp_
 
 @needs_torch
 def test_deep_training_on_stages_is_compared_on_a_held_out_animal(unstained, tmp_path):
-    trained = api.train("smear", unstained[1], tmp_path / "model", deep=True, steps=2)
+    trained = train_smear(unstained[1], tmp_path / "model", deep=True, steps=2)
     assert trained.comparison.n.tolist() == [6, 6] and trained.comparison.new[0] > trained.comparison.start[0]
     assert len(api.evaluate("smear", unstained[1], tmp_path / "v", model=tmp_path / "model").images) == 6

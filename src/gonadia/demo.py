@@ -11,6 +11,7 @@ from PIL import Image
 
 from gonadia import api
 from gonadia.errors import GonadiaError
+from gonadia.options import PathLike
 from gonadia.parallel import core_count, ordered_map
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
@@ -48,7 +49,7 @@ class _Image:
         return f"{self.date}_{self.animal}.jpg" if self.job == "smear" else f"{self.animal}.tif"
 
 
-def demo(out: api.PathLike = "gonadia-demo", progress: Progress | None = None) -> api.Outcome:
+def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> api.Outcome:
     """Draw daily smears of eight mice, and testis sections of eight dogs and a mouse, and analyse them."""
     folder, images = Path(out), _plan()
     if (folder / SIMULATED).exists() and not (folder / DATABASE).exists():

@@ -8,13 +8,13 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from gonadia.api.results import Outcome, PathLike, publish
+from gonadia.api.results import Outcome, publish
 from gonadia.errors import GonadiaError, naming
 from gonadia.images.base import ImageInfo
 from gonadia.images.files import open_image
 from gonadia.models.device import parse_device
 from gonadia.models.folder import load_model
-from gonadia.parallel import core_count
+from gonadia.options import PathLike, check_stages, check_um_per_px, cores_for, optional_path
 from gonadia.study.batch import Progress, run_batch
 from gonadia.study.describing import describing
 from gonadia.study.discovery import Found, discover, keep_apart
@@ -27,10 +27,6 @@ from gonadia.study.work import Job
 from gonadia.testis.markers import parse_markers
 from gonadia.testis.model import load_testis
 from gonadia.testis.slide import Tiling
-
-__all__ = ["info", "relink", "smear", "testis"]
-
-UM_PER_PX_RANGE = (0.01, 20)
 
 
 def smear(
@@ -47,12 +43,11 @@ def smear(
     progress: Progress | None = None,
 ) -> Outcome:
     """Stage the vaginal smears in `images`, which are files or folders, and add them to the study `out`."""
-    if stages not in (3, 4):
-        raise GonadiaError("--stages must be 3 or 4")
-    found, cores = _find(images, Path(out)), _workers(workers)
-    samples = read_samples(_optional(sheet), pattern, found.sources)
+    check_stages(stages)
+    found, cores = _find(images, Path(out)), cores_for(workers)
+    samples = read_samples(optional_path(sheet), pattern, found.sources)
     at_once = min(cores, len(found.sources))
-    job = smear_job(load_model("smear", _optional(model), threads=cores // at_once), at_once, stages)
+    job = smear_job(load_model("smear", optional_path(model), threads=cores // at_once), at_once, stages)
     return _run(job, found, samples, Path(out), progress, scheduler, device, workers)
 
 
@@ -77,9 +72,8 @@ def testis(
 
     `protocol` is a name or a TOML file. Each marker is `"NAME"` or `"NAME=THRESHOLD"`.
     """
-    scheme, loaded = load_testis(os.fspath(protocol), _optional(model))
-    if um_per_px is not None and not UM_PER_PX_RANGE[0] <= um_per_px <= UM_PER_PX_RANGE[1]:
-        raise GonadiaError("--um-per-px must lie between {} and {}".format(*UM_PER_PX_RANGE))
+    scheme, loaded = load_testis(os.fspath(protocol), optional_path(model))
+    check_um_per_px(um_per_px)
     wanted = parse_markers(
         *([texts] if isinstance(texts, str) else texts for texts in (markers, ring_markers))
     )
@@ -87,9 +81,9 @@ def testis(
         raise GonadiaError(f"channels and markers are for fluorescence, and {protocol} reads {scheme.stain}")
     found, tiling = (
         _find(slides, Path(out)),
-        Tiling(_workers(workers), on_tile=(progress or Progress()).tiles),
+        Tiling(cores_for(workers), on_tile=(progress or Progress()).tiles),
     )
-    samples = read_samples(_optional(sheet), pattern, found.sources)
+    samples = read_samples(optional_path(sheet), pattern, found.sources)
     job = testis_job(loaded, scheme, tiling, um_per_px, nuclear_channel)
     job = replace(job, check=partial(located, markers=wanted), then=partial(apply_markers, given=wanted))
     return _run(job, found, samples, Path(out), progress, scheduler, device, workers)
@@ -144,13 +138,3 @@ def _find(given: PathLike | Iterable[PathLike], out: Path) -> Found:
         raise GonadiaError(f"{', '.join(map(str, paths))}: {cause}")
     keep_apart(found.sources, out)
     return found
-
-
-def _workers(workers: int | None) -> int:
-    if workers is not None and workers < 1:
-        raise GonadiaError("--workers must be 1 or more")
-    return min(workers or core_count(), core_count())
-
-
-def _optional(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path)

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from gonadia.api.results import Outcome, PathLike, publish
+from gonadia.api.results import Outcome, publish
+from gonadia.options import PathLike
 from gonadia.study.corrections import corrections_table
 from gonadia.study.store import open_study
 
 if TYPE_CHECKING:
     from gonadia.review.server import ReviewApp
-
-__all__ = ["audit_trail", "review"]
 
 
 def review(

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gonadia.api.results import Outcome, PathLike, publish
+from gonadia.api.results import Outcome, publish
 from gonadia.errors import GonadiaError, InputError
+from gonadia.options import PathLike
 from gonadia.study.galleries import SETTING, draw_gallery, gallery_file, has_subject
 from gonadia.study.store import open_study
-
-__all__ = ["Galleries", "gallery"]
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """The commands that turn stages into tables and a report."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gonadia.options import PathLike, optional_path
 from gonadia.report.page import about, write_report
 from gonadia.study.animals import check_animals, record_scores
 from gonadia.study.batch import Tally
@@ -17,10 +17,6 @@ from gonadia.study.scores import parse_codes, read_scores
 from gonadia.study.store import Study, open_study
 from gonadia.study.table_files import write_tables
 from gonadia.study.tables import Tables, build_tables
-
-__all__ = ["Outcome", "PathLike", "cycles", "publish", "report"]
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +46,7 @@ def cycles(
     `codes` explains a sheet of numbers, as in `"1=P,2=E,3=M,4=D"`. `replace_all` drops all earlier scores.
     """
     design, scored = Design.given(rules, periods, control), read_scores(Path(scores), parse_codes(codes))
-    samples = read_samples(None if sheet is None else Path(sheet), None, [], has_animals=True)
+    samples = read_samples(optional_path(sheet), None, [], has_animals=True)
     with Study(Path(out)) as study:
         with study.db.transaction():
             replaced = record_scores(study, Path(scores), scored, replace_all)
@@ -75,7 +71,7 @@ def report(
     design = Design.given(rules, periods, control)
     with open_study(Path(study)) as opened:
         sources = [Source(entry.path, entry.file.count("/") + 1, entry.scene) for entry in opened.inputs()]
-        samples = read_samples(None if sheet is None else Path(sheet), pattern, sources, has_animals=True)
+        samples = read_samples(optional_path(sheet), pattern, sources, has_animals=True)
         if samples.by_animal and not pattern:
             samples = replace(samples, files_without_row=[])
         with opened.db.transaction():

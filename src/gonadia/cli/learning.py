@@ -45,7 +45,7 @@ UmPerPx = Annotated[float | None, _option("X", "Pixel size of images outside a s
 Channel = Annotated[str | None, _option("NAME", "DAPI's name or number, in images outside a study.")]
 Deep = Annotated[bool, typer.Option("--deep", help="Fine-tune the networks too. Needs the extra `train`.")]
 Steps = Annotated[int | None, _option("N", "Of --deep, for each network.", show_default="600")]
-Seed = Annotated[int, typer.Option(min=0, max=100)]
+Seed = Annotated[int, typer.Option(min=0)]
 
 
 @commands.command("import")
@@ -175,10 +175,10 @@ def evaluate_testis(
 
 
 def _train(kind: Literal["smear", "testis"], options: dict[str, Any]) -> None:
-    from gonadia import api
+    from gonadia.training.lab import train_smear, train_testis
 
     with clean_errors():
-        trained = api.train(kind, **options, say=say)
+        trained = (train_smear if kind == "smear" else train_testis)(**options, say=say)
     if trained.card.tests:
         say(f"{trained.card.tests[0].data}:")
     for row in trained.comparison.itertuples():

@@ -10,6 +10,7 @@ from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
 from gonadia.study.scores import stage_named
 from gonadia.testis.protocol import UNSTAGED, Protocol
 
+Classes = Mapping[str, str] | Sequence[str] | None  # a user's names and ours, or texts of THEIRS=OURS
 # Classes that give no stage or type.
 TUBULE, CELL, EXCLUDED, BACKGROUND, IGNORE = "tubule", "cell", "excluded", "background", "ignore"
 _ROMAN = [
@@ -71,7 +72,7 @@ class Names:
         return next((own for own in meanings if own in self.known), None)
 
 
-def parse_classes(texts: Sequence[str] | Mapping[str, str] | None) -> dict[str, str]:
+def parse_classes(texts: Classes) -> dict[str, str]:
     """Read `THEIRS=OURS`, of which one text may hold several with commas between."""
     if isinstance(texts, Mapping):
         return {str(theirs): ours for theirs, ours in texts.items()}

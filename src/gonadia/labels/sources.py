@@ -7,9 +7,10 @@ from pathlib import Path
 from gonadia.errors import GonadiaError
 from gonadia.labels.files import read_folders, read_stage_sheet
 from gonadia.labels.model import LabelledImage, Labels
-from gonadia.labels.names import Names, check_classes
+from gonadia.labels.names import Classes, Names, check_classes, parse_classes
 from gonadia.labels.reviewed import study_images
 from gonadia.models.folder import read_card
+from gonadia.options import PathLike, check_um_per_px, optional_path
 from gonadia.study.discovery import Source
 from gonadia.study.folder import DATABASE
 from gonadia.study.samples import read_samples
@@ -29,13 +30,30 @@ class Reading:
     um_per_px: float | None = None
     nuclear_channel: str | None = None
 
+    @classmethod
+    def given(
+        cls,
+        classes: Classes,
+        images: PathLike | None,
+        sheet: PathLike | None,
+        pattern: str | None,
+        um_per_px: float | None = None,
+        nuclear_channel: str | None = None,
+    ) -> "Reading":
+        check_um_per_px(um_per_px)
+        paths = optional_path(images), optional_path(sheet)
+        return cls(parse_classes(classes), *paths, pattern, um_per_px, nuclear_channel)
+
 
 def is_study(path: Path) -> bool:
+    if not path.exists():
+        raise GonadiaError(f"{path}: no such file or folder")
     return (path / DATABASE).is_file()
 
 
-def protocol_of(path: Path, given: str | None, model: Path | None) -> Protocol:
-    """The protocol that was `given`, or else the study's, or else the model's."""
+def protocol_of(path: Path, named: PathLike | None, model: Path | None) -> Protocol:
+    """The protocol that was `named`, or else the study's, or else the model's."""
+    given = str(named) if named else None
     if is_study(path):
         with open_study(path) as study:
             entries = sorted(study.inputs(), key=lambda entry: entry.run)

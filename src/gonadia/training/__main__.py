@@ -7,7 +7,8 @@ import typer
 
 from gonadia.cli.terminal import clean_errors, say
 from gonadia.errors import GonadiaError
-from gonadia.training.lab import require_empty, require_train_extra
+from gonadia.training.lab import require_empty
+from gonadia.training.methods import require_train_extra
 from gonadia.training.run import Run
 
 MODELS = ("smear", "mouse-dapi", "dog-he")

@@ -1,29 +1,30 @@
 """`gonadia train`: check the labels, learn from them, compare with the start, and write the model."""
 
 import shutil
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from importlib.util import find_spec
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from gonadia.errors import GonadiaError
-from gonadia.labels.looking import checked, look_at_each
-from gonadia.labels.model import LabelledImage, animals_of
+from gonadia.evaluation.validation import stages_in
+from gonadia.labels.looking import Say
+from gonadia.labels.names import Classes
+from gonadia.labels.sources import Reading, in_three_stages, protocol_of, read_labels
 from gonadia.models.card import Card
-from gonadia.models.folder import Model, read_card, save_model
-from gonadia.smear.stage import STAGES
-from gonadia.training.enough import Lessons, lessons_of
+from gonadia.models.folder import load_model, read_card, save_model
+from gonadia.options import PathLike, check_stages, cores_for, optional_path
+from gonadia.testis.model import starting_model
+from gonadia.training.enough import MIN_PER_STAGE
 from gonadia.training.lab_card import Learned, lab_card
-from gonadia.training.learner import FOLDS, Refit
-from gonadia.training.run import Run
-from gonadia.training.splits import animal_folds
+from gonadia.training.methods import by_recipe, fine_tuned, refitted
 from gonadia.training.task import CHECKPOINTS, Task
 
 RECIPES = ("secreit", "cbr-larget")
-MIN_ANIMALS = 3  # per stage, for a recipe
+STEPS = 600
+Method = Callable[[Task], Learned]
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,100 @@ class Trained:
     failed: dict[str, str]
 
 
-def train(task: Task, learn: Callable[[Task], Learned]) -> Trained:
+def train_smear(
+    labels: PathLike,
+    out: PathLike,
+    *,
+    model: PathLike | None = None,
+    stages: int | None = None,
+    deep: bool = False,
+    steps: int | None = None,
+    recipe: str | None = None,
+    frozen_epochs: int | None = None,
+    epochs: int | None = None,
+    classes: Classes = None,
+    images: PathLike | None = None,
+    sheet: PathLike | None = None,
+    pattern: str | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    say: Say = lambda _: None,
+) -> Trained:
+    """Train on `labels`, starting from `model` or the shipped one, into the new folder `out`.
+
+    `labels` is a reviewed study, a folder of stage-named folders, or a sheet. `say` is told of progress.
+    """
+    check_stages(stages)
+    method, options = _method(deep, steps)
+    if recipe is not None:
+        if recipe not in RECIPES:
+            raise GonadiaError(f"unknown recipe {recipe!r}; choose {' or '.join(RECIPES)}")
+        if deep or stages == 4:
+            raise GonadiaError("a recipe trains a network of its own on three stages, without --deep")
+        method = partial(by_recipe, recipe=recipe, frozen_epochs=frozen_epochs, epochs=epochs)
+        options = {"recipe": recipe, "frozen-epochs": frozen_epochs, "epochs": epochs}
+    elif (frozen_epochs, epochs) != (None, None):
+        raise GonadiaError("epochs are for --recipe; --deep takes --steps")
+    require_empty(Path(out))
+    start = load_model("smear", optional_path(model))
+    if "quadrants" in start.networks and not recipe:
+        raise GonadiaError(f"{model}: a recipe's network gives this model's stages, so it cannot be refitted")
+    read = read_labels(Path(labels), None, Reading.given(classes, images, sheet, pattern))
+    stages = 3 if recipe else stages or stages_in(read.images, MIN_PER_STAGE)
+    command = _command("smear", model, options | {"stages": None if recipe else stages, "seed": seed})
+    read = in_three_stages(read) if stages == 3 else read
+    return _train(Task(read, start, None, stages, Path(out), command, seed, cores_for(workers), say), method)
+
+
+def train_testis(
+    labels: PathLike,
+    out: PathLike,
+    *,
+    model: PathLike | None = None,
+    protocol: PathLike | None = None,
+    deep: bool = False,
+    steps: int | None = None,
+    classes: Classes = None,
+    images: PathLike | None = None,
+    sheet: PathLike | None = None,
+    pattern: str | None = None,
+    um_per_px: float | None = None,
+    nuclear_channel: str | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    say: Say = lambda _: None,
+) -> Trained:
+    """Like `train_smear`. `protocol` is a name or a TOML file, unless the study or `model` says which."""
+    method, options = _method(deep, steps)
+    require_empty(Path(out))
+    reading = Reading.given(classes, images, sheet, pattern, um_per_px, nuclear_channel)
+    scheme = protocol_of(Path(labels), protocol, optional_path(model))
+    read, start = read_labels(Path(labels), scheme, reading), starting_model(scheme, optional_path(model))
+    command = _command("testis", model, options | {"protocol": scheme.name, "seed": seed})
+    return _train(Task(read, start, scheme, 3, Path(out), command, seed, cores_for(workers), say), method)
+
+
+def require_empty(out: Path) -> None:
+    """A model goes into a new folder, or one that holds only the checkpoints of a stopped run."""
+    if out.exists() and not (out.is_dir() and all(entry.name == CHECKPOINTS for entry in out.iterdir())):
+        raise GonadiaError(f"{out}: it is not an empty folder; choose another --out")
+
+
+def _method(deep: bool, steps: int | None) -> tuple[Method, dict[str, object]]:
+    """How to learn, and the options that say so."""
+    if steps is not None and (not deep or steps < 2):
+        raise GonadiaError("--steps is for --deep, and must be 2 or more")
+    steps = steps or STEPS
+    return (partial(fine_tuned, steps=steps), {"deep --steps": steps}) if deep else (refitted, {})
+
+
+def _command(kind: str, model: PathLike | None, options: dict[str, object]) -> str:
+    """For the card, which names no path of the lab's."""
+    given = (f"--{name} {value}" for name, value in options.items() if value is not None)
+    return " ".join([f"gonadia train {kind} LABELS --out DIR", *["--model START"] * bool(model), *given])
+
+
+def _train(task: Task, learn: Method) -> Trained:
     learned = learn(task)
     save_model(task.out, lab_card(learned, task.command), learned.model.files)
     shutil.rmtree(task.checkpoints(), ignore_errors=True)
@@ -49,123 +143,4 @@ def train(task: Task, learn: Callable[[Task], Learned]) -> Trained:
     card = read_card(task.out)
     return Trained(
         task.out, card, learned.comparison, bool(learned.worse), task.labels.notes + notes, learned.failed
-    )
-
-
-def refitted(task: Task) -> Learned:
-    """The default: the classifiers alone, cross-validated by animal and then fitted to every label."""
-    lessons = task.lessons(task.labels.images, deep=False)
-    if not task.is_enough(lessons) and task.is_enough(task.lessons(task.labels.images, deep=True)):
-        raise GonadiaError(
-            f"{task.labels.source}: outlines teach only the networks, so add --deep. Without it,"
-            f" {'; or '.join(lessons.missing.values())}"
-        )
-    task.require(lessons)
-    refit, images, failed = _refit(task, task.start, task.labels.images, with_cells=True)
-    task.say("Fitting, and comparing with the starting model on held-out animals...")
-    held_out = "The lab's labels, cross-validated by animal or slide"
-    limits = []
-    if known := sum(task.start.card.was_trained_on(image.sha256) for image in images):
-        limits.append(f"Its start had been trained on {known} of these images, so its tests are too good.")
-    return Learned(refit.model(), images, refit.lessons, refit.cross_validated(), held_out, failed, limits)
-
-
-def fine_tuned(task: Task, steps: int) -> Learned:
-    """`--deep`: the networks, and then the stage classifier, on all but about a fifth of the animals."""
-    everything = task.require(task.lessons(task.labels.images, deep=True))
-    require_train_extra()
-    images, held_out = _split(task, everything)
-    lessons = task.lessons(images, deep=True)
-    run = Run(task.labels.source, task.checkpoints(), task.seed, say=task.say)
-    if task.protocol:
-        from gonadia.training.deep_testis import tuned_testis
-
-        model, failed = tuned_testis(task, images, lessons, run, steps)
-    else:
-        from gonadia.training.deep_smear import tuned_smear
-
-        model, failed = tuned_smear(task, images, lessons, run, steps)
-    images = [image for image in images if image.file not in failed]
-    if lessons.stages:
-        refit, _, more = _refit(
-            task, model, [image for image in images if image.stages.named], with_cells=False
-        )
-        model, failed = refit.model(), failed | more
-    animals = len(set(animals_of(held_out)))
-    about = f"The lab's labels of {animals} held-out animal{'s or slides' if animals != 1 else ' or slide'}"
-    return Learned(model, images, lessons, task.compared(model, held_out), about, failed)
-
-
-def _refit(
-    task: Task, model: Model, images: list[LabelledImage], with_cells: bool
-) -> tuple[Refit, list[LabelledImage], dict[str, str]]:
-    learner = task.learner(model)
-    labels = replace(
-        task.labels, images=[image for image in images if image.stages.named or image.cells.named]
-    )
-    examples, failed = look_at_each(
-        labels, checked(learner.look), 1 if task.protocol else task.workers, task.say
-    )
-    staged = [stage for _, seen in examples for stage, subject in seen.stages if learner.teaches(subject)]
-    cells = sum(len(seen.types) for _, seen in examples) * with_cells
-    lessons = lessons_of(staged, learner.stages, cells, None)
-    task.require(lessons, "of the labels are in images that can be read, and on objects that the model finds")
-    return Refit(learner, examples, lessons, task.seed), [image for image, _ in examples], failed
-
-
-def _split(task: Task, everything: Lessons) -> tuple[list[LabelledImage], list[LabelledImage]]:
-    """The first fold that leaves enough of each kind of label to learn from."""
-    images = task.labels.images
-    strata = [image.stages.named[0].name or "" if image.stages.named else "" for image in images]
-    for rows in animal_folds(animals_of(images), strata, FOLDS, task.seed):
-        rest = [image for image, is_held_out in zip(images, rows, strict=True) if not is_held_out]
-        if task.lessons(rest, deep=True).missing.keys() == everything.missing.keys():
-            return rest, [image for image, is_held_out in zip(images, rows, strict=True) if is_held_out]
-    return images, []
-
-
-def check_method(
-    kind: str,
-    stages: int | None,
-    deep: bool,
-    steps: int | None,
-    recipe: str | None,
-    epochs: tuple[int | None, ...],
-) -> None:
-    if recipe and recipe not in RECIPES:
-        raise GonadiaError(f"unknown recipe {recipe!r}; choose {' or '.join(RECIPES)}")
-    if recipe and (deep or stages == 4 or kind != "smear"):
-        raise GonadiaError("a recipe trains a network of its own on three smear stages, without --deep")
-    if not recipe and any(count is not None for count in epochs):
-        raise GonadiaError("epochs are for --recipe; --deep takes --steps")
-    if steps is not None and (not deep or steps < 2):
-        raise GonadiaError("--steps is for --deep, and must be 2 or more")
-
-
-def require_empty(out: Path) -> None:
-    """A model goes into a new folder, or one that holds only the checkpoints of a stopped run."""
-    if out.exists() and not (out.is_dir() and all(entry.name == CHECKPOINTS for entry in out.iterdir())):
-        raise GonadiaError(f"{out}: it is not an empty folder; choose another --out")
-
-
-def require_train_extra() -> None:
-    if not all(map(find_spec, ("torch", "timm"))):
-        raise GonadiaError("this needs the extra `train`: in the checkout, run pip install '.[train]'")
-
-
-def by_recipe(task: Task, recipe: str, frozen_epochs: int | None, epochs: int | None) -> Learned:
-    """`--recipe`: one of SECREIT's networks."""
-    images = [
-        image for image in task.labels.images if image.stages.named and image.stages.named[0].name in STAGES
-    ]
-    animals = Counter(stage for stage, _ in {(i.stages.named[0].name, i.animal or i.file) for i in images})
-    if short := [f"{MIN_ANIMALS - animals[s]} more for {s}" for s in STAGES if animals[s] < MIN_ANIMALS]:
-        raise GonadiaError(
-            f"{task.labels.source}: each stage needs images of {MIN_ANIMALS} animals: {', '.join(short)}"
-        )
-    require_train_extra()
-    from gonadia.training.quadrant_model import train_quadrant_model
-
-    return train_quadrant_model(
-        replace(task, labels=replace(task.labels, images=images)), recipe, frozen_epochs, epochs
     )

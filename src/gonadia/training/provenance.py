@@ -21,7 +21,7 @@ def training_files(model: str, data: Path) -> list[Path]:
             for file in {*datasets.smear_training_rows(data).file, *staged_rows(data).file}
         ]
     files = [path for pattern in _PATTERNS[model] for path in data.glob(pattern)]
-    return files + (datasets.nuinsseg_training_images(data) if model == "dog-he" else [])
+    return files + (datasets.nuinsseg_split(data)[0] if model == "dog-he" else [])
 
 
 def with_training_images(card: Card, data: Path) -> Card:

@@ -11,6 +11,7 @@ from gonadia.testis.protocol import load_protocol
 from gonadia.training import nucleus_network, smear_network, smear_stage, tubule_network, tubule_stage
 from gonadia.training.cards import new_card
 from gonadia.training.fields import RECIPES
+from gonadia.training.provenance import with_training_images
 from gonadia.training.run import Run
 
 
@@ -18,6 +19,7 @@ def retrain(model: str, run: Run, out: Path) -> None:
     """`out` gets its files only at the end, so a stopped run can be repeated with the same command."""
     command = f"python -m gonadia.training {model} DATA --out DIR --seed {run.seed}"
     card = new_card(model, command + f" --effort {run.effort:g}" * (run.effort != 1))
+    card = with_training_images(card, run.data)
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as name:
         scratch = Path(name)

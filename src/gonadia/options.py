@@ -1,0 +1,30 @@
+"""Check the options that several commands share."""
+
+import os
+from pathlib import Path
+
+from gonadia.errors import GonadiaError
+from gonadia.parallel import core_count
+
+PathLike = str | os.PathLike[str]
+UM_PER_PX_RANGE = (0.01, 20)
+
+
+def optional_path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def cores_for(workers: int | None) -> int:
+    if workers is not None and workers < 1:
+        raise GonadiaError("--workers must be 1 or more")
+    return min(workers or core_count(), core_count())
+
+
+def check_stages(stages: int | None) -> None:
+    if stages not in (None, 3, 4):
+        raise GonadiaError("--stages must be 3 or 4")
+
+
+def check_um_per_px(um_per_px: float | None) -> None:
+    if um_per_px is not None and not UM_PER_PX_RANGE[0] <= um_per_px <= UM_PER_PX_RANGE[1]:
+        raise GonadiaError("--um-per-px must lie between {} and {}".format(*UM_PER_PX_RANGE))
