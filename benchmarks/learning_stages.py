@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import cv2
@@ -110,15 +111,12 @@ def learning_curves(queue: pd.DataFrame, pool: Path, test: Path) -> pd.DataFrame
         examples = [
             (
                 image,
-                replace(
-                    own, stages=[p for p, take in zip(own.stages, is_chosen[image.file], strict=True) if take]
-                ),
+                replace(own, stages=list(compress(own.stages, is_chosen[image.file]))),
             )
             for image, own in seen
         ]
-        lessons = lessons_of(
-            chosen.stage.tolist(), learner.stages, 0, None
-        )  # too few leave the model as it is
+        # Too few labels leave the model as it is.
+        lessons = lessons_of(chosen.stage.tolist(), learner.stages, 0, None)
         fitted = Refit(learner, examples, lessons, 0).fitted(np.ones(len(examples), bool))
         return float(np.mean([not own or learner.call(own, *fitted) != stage for stage, own in tubules]))
 
@@ -150,5 +148,5 @@ def plot(curves: pd.DataFrame) -> str:
         style = f'fill="none" stroke="{colour}" stroke-width="2" stroke-dasharray="{6 * row}"'
         parts += [f'<polyline points="{points}" {style}/>', f'<path d="M330 {34 + 18 * row}h30" {style}/>']
         parts += [text(366, 38 + 18 * row, name, "")]
-    start = '<svg xmlns="http://www.w3.org/2000/svg" width="490" height="290" font-family="sans-serif" font-size="12">'
-    return "\n".join([start, *parts, "</svg>\n"])
+    frame = 'width="490" height="290" font-family="sans-serif" font-size="12"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', *parts, "</svg>\n"])

@@ -36,7 +36,7 @@ def gonadia(*arguments, status=0):
 
 
 def table(study, name):
-    return pd.read_csv(study / "tables" / f"{name}.csv")
+    return pd.read_csv(study / "tables" / f"{name}.csv", dtype={"flags": object})
 
 
 def written(study):

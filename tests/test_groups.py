@@ -76,9 +76,9 @@ def test_groups_that_are_too_small_get_values_and_no_test(tmp_path):
 
 
 def test_three_animals_that_agree_by_chance_are_no_finding(tmp_path):
-    rows, output = compared(tmp_path, vehicle=[CYCLING[0]] * 3, low=[CYCLING[2]] * 3)
+    rows, _ = compared(tmp_path, vehicle=[CYCLING[0]] * 3, low=[CYCLING[2]] * 3)
     assert rows.estimate["low", "mean_cycle_days"] == 1 and not rows.finding["low", "mean_cycle_days"]
-    assert "too small to test" in rows.note["low", "pattern_regular"] + output
+    assert "no difference to test" in rows.note["low", "pattern_regular"]
 
 
 def test_the_loss_of_one_type_in_one_stage_is_the_only_finding(dogs):

@@ -161,7 +161,7 @@ def test_only_confirmed_calls_are_labels_and_two_readers_get_a_kappa(tmp_path):
                 for entry, stage in zip(opened.inputs(), stages, strict=False):
                     step.set(entry, "smear", 0, "stage", stage)
     error = gonadia("train", "smear", study, "--out", tmp_path / "model", status=2).stderr
-    assert "labels: 2 more for proestrus, 2 more for estrus\n" in error
+    assert "labels: 2 more for proestrus, 2 more for estrus, 1 more for diestrus" in error
     shutil.rmtree(tmp_path / "in")
     assert "correcting" not in gonadia("evaluate", "smear", study, "--out", tmp_path / "v").stdout
     assert metric(tmp_path / "v", "readers", "kappa", "<Ann> and Bob").value == pytest.approx(

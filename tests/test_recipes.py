@@ -18,7 +18,7 @@ def labels(tmp_path_factory):
     folder = tmp_path_factory.mktemp("labels")
     for name, stage in FOLDERS.items():
         for seed in range(3):
-            save_smear(folder / name / f"{seed}.png", stage, seed)
+            save_smear(folder / name / f"animal {seed}" / f"{seed}.png", stage, seed)
     return folder
 
 
@@ -29,7 +29,7 @@ def labels(tmp_path_factory):
     ids=lambda o: o[0],
 )
 def test_a_recipe_writes_an_ordinary_model_folder(labels, tmp_path, options):
-    model, image = tmp_path / "model", labels / "estrus" / "0.png"
+    model, image = tmp_path / "model", labels / "estrus" / "animal 0" / "0.png"
     assert "validation" in gonadia("train", "smear", labels, "--out", model, "--recipe", *options).stdout
     assert sorted(path.name for path in model.iterdir()) == [
         "card.json",

@@ -92,7 +92,7 @@ def test_sixteen_slides_of_detailed_pictures_stay_under_20_mb_and_are_compared_b
             copy = type(entry)(
                 **vars(entry) | {"id": n, "file": f"{n}.tif", "name": str(n), "path": tmp_path / f"{n}.tif"}
             )
-            opened.save(copy, "tubules", calls, opened.cells(entry), noise.getvalue())
+            opened.save(copy, "tubules", calls, opened.cells(entry).to_parquet(), noise.getvalue())
         opened.db.execute("DELETE FROM published")
     rows = [f"{n},dog{(n - 1) // 2},{'control' if n < 9 else 'dosed'}" for n in range(1, 17)]
     (tmp_path / "s.csv").write_text("\n".join(["file,animal,group", *rows]))

@@ -29,7 +29,7 @@ _MICE = {
     CONTROL: ["PEDDPEDDPEED", "DPEEDDPEDDPE", "EDDPEDDDPEDD", "DDPEDDPEEDDP"],
     DOSED: ["PEDDDDDDDDPE", "DPEDDDDDDDDD", "EDDDDDDDDPED", "PEEDDDDDDDDP"],
 }
-_DOGS = {CONTROL: [0, 0, 0, 0], DOSED: [0.8, 0.9, 0.75, 0.85]}  # the share of SG/PL that stage V has lost
+_DOGS = {CONTROL: [0.0] * 4, DOSED: [0.8, 0.9, 0.75, 0.85]}  # the share of SG/PL that stage V has lost
 # A real section has thousands of tubules. In a field of a dozen, stage V must be common to be there at all.
 _DOG_STAGES = ["V", "V", "V", "V", "I-II", "III-IV", "III-IV", "VI-VII", "VIII"]
 _SMEAR_PX, _FIELD_UM, _UM_PER_PX = (400, 300), (640, 520), 0.4

@@ -19,7 +19,7 @@ def day_indices(days: Iterable[str]) -> dict[str, int]:
     by_calendar = defaultdict(set)
     for day in days:
         by_calendar[calendar_of(day)].add(day)
-    indices = {}
+    indices: dict[str, int] = {}
     for calendar, own in by_calendar.items():
         numbers = _NUMBERING[calendar](own)
         first = min(numbers.values())

@@ -78,9 +78,10 @@ def cycle_tables(
     scored: dict[tuple[str, str | None], dict[int, str]] = defaultdict(dict)
     for day in days[days.stage.isin(CYCLE)].itertuples():
         scored[day.animal, day.period if pd.notna(day.period) else None][day.day_index] = day.stage
-    rows, steps = [], defaultdict(Counter[tuple[str, str]])
+    steps: dict[tuple[str | None, str | None], Counter[tuple[str, str]]] = defaultdict(Counter)
+    rows = []
     for animal, group in groups.items():
-        for period in periods or [None]:
+        for period in periods or (None,):
             series = scored[animal, period]
             row = {"animal": animal, "group": group, "period": period} | score_cycles(series, rules, stages)
             rows.append(row | {"rules": rules.name})

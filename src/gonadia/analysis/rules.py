@@ -63,7 +63,7 @@ def load_rules(given: str | Path) -> Rules:
     if not (base := NAMED.get(str(changes.pop("base", "mouse")).casefold())):
         raise GonadiaError(f"{path}: base must be {' or '.join(NAMED)}")
     try:
-        rules = Rules(**base.model_dump() | {"name": path.name} | changes)
+        rules = Rules.model_validate(base.model_dump() | {"name": path.name} | changes)
     except ValidationError as error:
         first = error.errors()[0]
         cause = "there is no such rule" if first["type"] == "extra_forbidden" else first["msg"].lower()

@@ -1,13 +1,16 @@
 """Planes that lie uncompressed in a file, so that a region costs only its own bytes."""
 
 import mmap
+import struct
 from dataclasses import dataclass
-from typing import IO
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import openreadout
 
 _BLOCKS = {"lif": "image", "nd2": "frame"}  # the kind of entry that holds pixels
+_ND2_CHUNK = struct.Struct("<IIQ")  # a mark, and the lengths of the name and the data that follow
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def raw_planes(file: openreadout.File, scene: int) -> list[list[RawPlane]] | Non
     image, dtype = file.images[scene], file.dtype(scene).newbyteorder("<")
     if file.format not in _BLOCKS or image["samples_per_pixel"] > 1 or "mosaic" in image:
         return None
-    blocks = [
+    blocks: list[dict[str, Any]] = [
         dict(e) for e in file.entries() if e["kind"] == _BLOCKS[file.format] and e.get("image") == scene
     ]
     if len(blocks) != 1:
@@ -51,8 +54,11 @@ def raw_planes(file: openreadout.File, scene: int) -> list[list[RawPlane]] | Non
     row = image["size_x"] * pixel
     if blocks[0]["size"] != stamp + image["size_y"] * row:
         return None
-    starts = range(stamp, stamp + pixel, dtype.itemsize)
-    return [[RawPlane(blocks[0]["offset"] + start, (row, pixel), dtype)] for start in starts]
+    with Path(file.path).open("rb") as raw:
+        raw.seek(blocks[0]["offset"])
+        _, name_bytes, _ = _ND2_CHUNK.unpack(raw.read(_ND2_CHUNK.size))
+        first = raw.tell() + name_bytes + stamp
+    return [[RawPlane(start, (row, pixel), dtype)] for start in range(first, first + pixel, dtype.itemsize)]
 
 
 def _lif_planes(block: dict, dtype: np.dtype, depth: int, path: str) -> list[list[RawPlane]] | None:

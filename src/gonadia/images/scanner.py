@@ -36,7 +36,10 @@ def open_slide(path: Path, white_background: bool) -> Image:
 
 class ScannerSlide(Image):
     def __init__(self, path: Path, white_background: bool, channel_names: tuple[str, ...]) -> None:
-        self._slide = openslide.OpenSlide(path)
+        try:
+            self._slide = openslide.OpenSlide(path)
+        except openslide.OpenSlideUnsupportedFormatError as error:
+            raise InputError("it is damaged or cut short, or not of the format that its name says") from error
         self._white_background = white_background
         tags = self._slide.properties
         self.is_fluorescent = "FLUORESCENCE" in tags.get("mirax.GENERAL.SLIDE_TYPE", "")

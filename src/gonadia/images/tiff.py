@@ -133,6 +133,7 @@ class Tiff(PlanarImage):
             if page is None:
                 raise InputError("some of its planes are missing")
             handle = page.parent.filehandle
+            handle.open()  # tifffile closes the other files of an OME-TIFF once it has read their headers
             handle.seek(page.dataoffsets[index])
             data = handle.read(page.databytecounts[index])
             if len(data) < page.databytecounts[index]:

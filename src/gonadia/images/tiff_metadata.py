@@ -88,6 +88,6 @@ def planes_by_channel(
 def ome_files(path: Path) -> list[Path]:
     """The files that an OME-TIFF's planes are spread over, if it names itself among several."""
     with tifffile.TiffFile(path) as tiff:
-        links = ElementTree.fromstring(tiff.ome_metadata).findall(".//{*}TiffData/{*}UUID")
+        links = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").findall(".//{*}TiffData/{*}UUID")
     names = list(dict.fromkeys(link.get("FileName", "") for link in links))
     return [path.with_name(name) for name in names] if path.name in names else [path]

@@ -35,7 +35,7 @@ def gallery(
     corners = [
         (np.array([t["x_px"], t["y_px"]]) / view.downsample - PANEL_PX / 2).astype(int) for t in tubules
     ]
-    crops = [view.read(*corner.tolist(), PANEL_PX, PANEL_PX) for corner in corners]
+    crops = [view.read(int(x), int(y), PANEL_PX, PANEL_PX) for x, y in corners]
     pixels = np.concatenate([crop[::4, ::4].reshape(-1, crop.shape[2]) for crop in crops])
     contrast = (Fluorescence if entry.protocol.fluorescent else BrightField).fit(pixels)
     step = PANEL_PX + GUTTER_PX

@@ -23,11 +23,11 @@ def testis_sections(
     if not published:
         return []
     parts = {name: dict(list(tables[name].groupby("file"))) for name in _BY_FILE if name in tables}
-    slides = []
+    slides: list[Row] = []
     for number, slide in enumerate(published):
         own = {name: part.get(slide.entry.file, tables[name][:0]) for name, part in parts.items()}
         drawn, is_pictured = galleries(study, slide.entry), number < SLIDES_PICTURED
-        pictures = {
+        pictures: Row = {
             "picture": stage_map(study, slide.entry) if is_pictured else None,
             "galleries": drawn * is_pictured,
         }

@@ -46,7 +46,7 @@ class Originals:
             raise Unreadable("it is not where it was" if is_missing else cause_of(error)) from error
         key = entry.path, entry.scene, entry.sha256, entry.job, stat.st_mtime_ns, stat.st_size
         with self._lock:
-            original = self._open[key] = self._open.pop(key, None) or _Original()
+            original = self._open[key] = self._open.pop(key, _Original())
             original.users += 1
         try:
             with original.lock:

@@ -9,7 +9,7 @@ import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import uvicorn
 
@@ -47,10 +47,15 @@ class ReviewApp:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._origin = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         self.url = f"{self._origin}/{self._guard.token}/"
-        quiet = {"log_config": None, "access_log": False, "server_header": False, "proxy_headers": False}
+        quiet: dict[str, Any] = {
+            "log_config": None,
+            "access_log": False,
+            "server_header": False,
+            "proxy_headers": False,
+        }
         self._server = uvicorn.Server(
             uvicorn.Config(self._guard, lifespan="off", ws="none", timeout_graceful_shutdown=5, **quiet)
-        )  # type: ignore[arg-type]
+        )
         self._closing = threading.Event()
         self._threads = [
             threading.Thread(target=self._server.run, args=([listener],), daemon=True),

@@ -59,9 +59,9 @@ class _Cluster:
             answers = client.run(_check_worker, __version__, device, on_error="return")
         except OSError as error:
             raise GonadiaError(f"cannot reach the cluster's workers: {error}") from error
-        for worker, error in answers.items():
-            if isinstance(error, Exception) and not isinstance(error, OSError):  # else it has just left
-                raise GonadiaError(f"worker {worker}: {error}")
+        for worker, answer in answers.items():
+            if isinstance(answer, Exception) and not isinstance(answer, OSError):  # else it has just left
+                raise GonadiaError(f"worker {worker}: {answer}")
 
     def analyse(self, work: Work, tasks: Iterable[Task]) -> Iterator[Task]:
         """Give each task its outcome, in order, so that the study is written as a local run writes it."""
@@ -90,7 +90,7 @@ class _Cluster:
 
     def _outcome(self, future: distributed.Future) -> Result | InputError:
         try:
-            distributed.wait(future, timeout=PATIENCE_S)
+            future.exception(PATIENCE_S)  # only waits: fetching a large result may take longer
             return future.result()
         except TimeoutError:
             raise

@@ -78,7 +78,8 @@ def _group_called(study: Study, name: str) -> str:
 
 def _parse_periods(texts: Sequence[str]) -> list[Period]:
     """Each text is `NAME=FIRST..LAST`."""
-    names, ends = {}, {}
+    names: dict[str, str] = {}
+    ends: dict[tuple[str, int], str] = {}
     for text in filter(None, texts):
         name, _, span = text.rpartition("=")
         first, dots, last = map(str.strip, span.partition(".."))

@@ -67,5 +67,5 @@ def has_subject(entry: Input, subject: Subject) -> bool:
 
 def _subjects(study: Study, entry: Input) -> list[Subject]:
     """The protocol's own, and the one that the user last asked for."""
-    wanted = (tuple(subject) for subject in (entry.protocol.gallery, study.setting(SETTING)) if subject)
+    wanted = ((own[0], own[1]) for own in (entry.protocol.gallery, study.setting(SETTING)) if own)
     return [subject for subject in dict.fromkeys(wanted) if has_subject(entry, subject)]

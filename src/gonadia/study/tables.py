@@ -42,7 +42,7 @@ def build_tables(study: Study, slides: list[Published]) -> Tables:
 
 def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -> pd.DataFrame:
     """By file: its animal, date, group, and whatever else a sheet or its name says."""
-    samples, rows = study.samples(), {}
+    samples, rows = study.samples(), dict[str, dict[str, str | None]]()
     for entry in inputs:
         if sample := samples.get(entry.id):
             rows[entry.file] = {name.replace(" ", "_"): text for name, text in sample.other.items()}

@@ -123,6 +123,7 @@ def survey(
     size = (math.ceil(overview.shape[1] * zoom), math.ceil(overview.shape[0] * zoom))
     small = cv2.resize(overview, size, interpolation=cv2.INTER_AREA) if zoom < 1 else overview
     sample = _scanned(np.atleast_3d(small), info, protocol)
+    sample = sample if len(sample) else small.reshape(-1, len(channels))
     check_stain(sample, protocol)
     if protocol.fluorescent and len(channels) > 1:
         keep = [only_signal(sample)]
@@ -155,8 +156,7 @@ def _scanned(pixels: np.ndarray, info: ImageInfo, protocol: Protocol) -> np.ndar
     gaps = cv2.inRange(pixels, *((fill + side * 1e-5 * white,) * pixels.shape[2] for side in (-1, 1)))
     # Their borders are mixed with them. A few pixels of that colour are sample that the camera clipped.
     gaps = cv2.dilate(cv2.erode(gaps, np.ones((5, 5), np.uint8)), np.ones((9, 9), np.uint8))
-    kept = sample[gaps.ravel()[::step] == 0]
-    return kept if len(kept) else sample
+    return sample[gaps.ravel()[::step] == 0]
 
 
 def _patches(slide: Slide, view: View, tiling: Tiling) -> list[np.ndarray]:
@@ -166,4 +166,4 @@ def _patches(slide: Slide, view: View, tiling: Tiling) -> list[np.ndarray]:
     def sample(tile: Tile) -> np.ndarray:
         return _scanned(view.read(tile.x, tile.y, tile.width, tile.height), slide.image.info, slide.protocol)
 
-    return list(tiling.map("contrast", sample, spread(tiles, PATCHES)))
+    return [own for own in tiling.map("contrast", sample, spread(tiles, PATCHES)) if len(own)]

@@ -53,7 +53,8 @@ def refit_head(head: Head, labelled: np.ndarray, kinds: np.ndarray, others: np.n
     """Fit to the hidden layer of `labelled` cells. `others` are unlabelled cells, and only brake the change.
 
     People mostly label the mistakes. Thirty spermatocytes put right as Sertoli cells must not turn every
-    spermatocyte into one, so a type with few labels of its own keeps the cells that the model gave it.
+    spermatocyte into one, so a type keeps the cells that the model gave it, unless labels both dispute
+    some of those and show what it looks like.
     """
     count = len(head.bias)
     is_new = (head.bias <= NEVER) & np.isin(np.arange(count), kinds)
@@ -62,7 +63,8 @@ def refit_head(head: Head, labelled: np.ndarray, kinds: np.ndarray, others: np.n
     scores, n = head.scores(features), len(kinds)
     was, theirs = scores[:n].argmax(axis=1), scores[n:].argmax(axis=1)
     lost = np.bincount(was[was != kinds], minlength=count)
-    brakes = np.where(np.bincount(kinds, minlength=count) < OWN_LABELS, n + 2 * lost, 1)
+    is_free = (np.bincount(kinds, minlength=count) >= OWN_LABELS) & (lost > 0)
+    brakes = np.where(is_free, 1, n + 2 * lost)
     weights = np.append(
         np.ones(n), (brakes / np.maximum(np.bincount(theirs, minlength=count), 5)).clip(max=1)[theirs]
     )

@@ -60,7 +60,7 @@ class SmearLearner(Learner):
         distances = np.sqrt((((looks - looks.mean()) / deviations) ** 2).mean(axis=1))
         familiar = Familiar(
             spreads={name: (round(looks[name].mean(), 5), round(deviations[name], 5)) for name in looks},
-            reach=round(max(MIN_REACH, 1.5 * np.percentile(distances, 99)), 2),
+            reach=round(max(MIN_REACH, 1.25 * np.percentile(distances, 99)), 2),
         )
         met = Counter(own for field in subjects for own in MILDER if obstacles(field, MILDER.keys() - {own}))
         waived = sorted(own for own, n in met.items() if n >= max(2, WAIVED_FROM * len(subjects)))

@@ -32,7 +32,7 @@ def histogram(
     marker = Marker("", region or (saved.region if saved else "nucleus"), channel=channel)
     cells = cells[cells.tubule.isin(counted) & marker.means(cells).notna()]
     means = marker.means(cells).to_numpy(float)
-    wanted = [level for level in (threshold, saved and saved.threshold) if level is not None]
+    wanted = [level for level in (threshold, saved.threshold if saved else None) if level is not None]
     top = 1.1 * max([np.percentile(means, 99.8) if len(means) else 0, *wanted]) or 1
     steps = sorted({float(f"{level:.3g}") for level in np.linspace(0, top, STEPS)} | set(wanted))
     strengths, by_type = marker.strengths(cells), []

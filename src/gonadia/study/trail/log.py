@@ -72,4 +72,4 @@ def last_standing(study: Study, who: str, only_blind: bool) -> int:
 
 def _read(study: Study, condition: str, value: int) -> list[Correction]:
     rows = study.db.get(f"SELECT * FROM corrections WHERE {condition} ORDER BY id", value)
-    return [Correction(**row | {"blind": bool(row["blind"])}) for row in rows]
+    return [Correction(blind=bool(row.pop("blind")), **row) for row in rows]

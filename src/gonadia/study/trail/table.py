@@ -17,7 +17,7 @@ COLUMNS = [
 
 def corrections_table(study: Study) -> pd.DataFrame:
     """A row per change, oldest first. `status` is `applied`, `superseded`, `undone` or `unmatched`."""
-    rows = {}
+    rows: dict[int, Row] = {}
     for entry in study.inputs():
         if last_id(study, entry):
             state = State.of(study, entry)
