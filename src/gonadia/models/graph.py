@@ -7,7 +7,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 NEVER = -20.0  # the bias of a kind that the network has yet to learn
-HIDDEN = {"features": "kind", "context": "foreign"}  # each is the layer that a network reads this map from
+HIDDEN = ("features", "texture")
 
 
 @dataclass(frozen=True)
@@ -48,16 +48,27 @@ def with_features(network: bytes, given: bool = True) -> bytes:
     graph = model.graph
     while graph.output[-1].name in HIDDEN:
         del graph.node[-1], graph.output[-1]
-    heads = {output.name for output in graph.output}
-    for name, head in HIDDEN.items():
-        if given and head in heads:
-            graph.node.append(helper.make_node("Identity", _head_node(model, head).input[:1], [name]))
-            graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4))
+    for name, layers in hidden_layers(model).items() if given else ():
+        graph.node.append(helper.make_node("Concat", layers, [name], axis=1))
+        graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4))
     return model.SerializeToString()
 
 
-def _head_node(model: onnx.ModelProto, name: str = "kind") -> onnx.NodeProto:
-    return next(node for node in model.graph.node if name in node.output)
+def hidden_layers(model: onnx.ModelProto) -> dict[str, list[str]]:
+    """`features` is the layer that kinds are read from, and `texture` the smear trunk's wide ones at stride 8.
+
+    Those are early enough to describe any stain. Later layers keep only what counting cells needs.
+    """
+    stride, texture = 1, []
+    for node in (node for node in model.graph.node if node.op_type == "Conv"):
+        settings = {own.name: helper.get_attribute_value(own) for own in node.attribute}
+        stride *= settings["strides"][0]
+        texture += node.input[:1] * (stride == 8 and settings["strides"][0] == 1 and settings["group"] > 1)
+    return {"features": _head_node(model).input[:1]} | ({"texture": texture} if texture else {})
+
+
+def _head_node(model: onnx.ModelProto) -> onnx.NodeProto:
+    return next(node for node in model.graph.node if "kind" in node.output)
 
 
 def _head_tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:

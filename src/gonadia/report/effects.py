@@ -42,7 +42,7 @@ def verdict(comparisons: pd.DataFrame) -> list[str]:
             lines.append(
                 f"For {small} of the {len(own)} endpoints of {group}, the groups are too small to test."
             )
-    return lines
+    return lines or ["There is no difference to test: on each endpoint every animal has the same value."]
 
 
 def percent_of_control(row: Row) -> str:

@@ -29,6 +29,6 @@ def look_maps(working: np.ndarray, maps: Maps) -> np.ndarray:
         *(np.maximum(sign * plane, 0) for plane in (grey, *tints) for sign in (1, -1)),
     ]
     planes += [np.maximum(sign * band, 0) ** 2 for band in bands for sign in (1, -1)]
-    planes += list(maps["features"][:, : rows * 4, : columns * 4]) + list(maps["context"][:, :rows, :columns])
+    planes += list(maps["texture"][:, : rows * 2, : columns * 2])
     looks = np.array([cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_AREA) for plane in planes])
     return np.concatenate([looks, looks * (looks[0] / (looks[0].mean() + 1e-6))])

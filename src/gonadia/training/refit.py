@@ -13,8 +13,9 @@ from gonadia.models.graph import NEVER, Head
 from gonadia.training.splits import animal_folds
 
 # How far the measures of cells, and the looks of the image, are each expected to move a stage's score.
+# With no say for the cells, the starting model has none either: it may not see a lab's cells at all.
 Spreads = tuple[float, float]
-CHOICES: list[Spreads] = [(2, 0), (2, 1.5), (3, 4), (4, 10)]
+CHOICES: list[Spreads] = [(2, 0), (3, 4), (0, 3)]
 USUAL: Spreads = (3, 4)  # where no second animal lets the labels choose
 INNER_FOLDS = 4
 BIAS_SPREAD, TRUST_SPREAD = 2, 0.5
@@ -82,7 +83,10 @@ def refit_head(head: Head, labelled: np.ndarray, kinds: np.ndarray, others: np.n
 def _refitted(prior: StageClassifier, rows: StageRows, spreads: Spreads) -> StageClassifier:
     features = rows.features.loc[:, rows.features[rows.is_real].count() >= 3]
     is_look = features.columns.str.startswith(LOOK)
-    features, is_look = (features, is_look) if spreads[1] else (features.loc[:, ~is_look], is_look[~is_look])
+    has_say = np.where(is_look, spreads[1], spreads[0]) > 0
+    features, is_look = features.loc[:, has_say], is_look[has_say]
+    if not spreads[0]:
+        prior = StageClassifier(classes=prior.classes, bias=[0] * len(prior.classes), weights={})
     # A feature that the prior knows keeps its centre, which is where it has no say.
     centres = features.mean().round(5)
     centres.update(pd.Series({name: prior.centres.get(name, 0.0) for name in prior.weights}, dtype=float))

@@ -34,6 +34,7 @@ _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "Sub": lambda _, x, y: x - y,
     "Mul": lambda _, x, y: x * y,
     "Identity": lambda _, x: x,
+    "Concat": lambda own, *parts: torch.cat(parts, own["axis"]),
     "Resize": lambda _, x, scales: functional.interpolate(x, scale_factor=scales[2:]),
     "DepthToSpace": lambda own, x: functional.pixel_shuffle(x, own["blocksize"]),
 }
