@@ -18,7 +18,13 @@ from gonadia.review.routes import lists, markers, pictures, slides, smears, stud
 from gonadia.review.routes.context import Launch, reply
 from gonadia.study.database import StudyInUse
 
-_STATUS: dict[type[Exception], int] = {Hidden: 403, Unknown: 404, Unreadable: 404, Conflict: 409, StudyInUse: 503}
+_STATUS: dict[type[Exception], int] = {
+    Hidden: 403,
+    Unknown: 404,
+    Unreadable: 404,
+    Conflict: 409,
+    StudyInUse: 503,
+}
 
 
 def build_app(launch: Launch) -> FastAPI:

@@ -88,7 +88,12 @@ def _reshape(step: Step, state: State, change: Change) -> None:
         raise Conflict("This tubule is no longer there.")
     if change.action == "merge":
         (other,) = numbers - {number}
-        step.redraw(entry, "tubule", number, merged(tubules.outline(number), tubules.outline(other), state.model.um_per_px))
+        step.redraw(
+            entry,
+            "tubule",
+            number,
+            merged(tubules.outline(number), tubules.outline(other), state.model.um_per_px),
+        )
         step.delete(entry, "tubule", other)
         return
     largest, *rest = split(tubules.outline(number), change.points, state.model.um_per_px)

@@ -63,8 +63,15 @@ def train_dog_nuclei(run: Run, path: Path) -> None:
     _fit(run, "dog-nuclei", DOG_HE, network, sources, steps=3600, rate=4e-3)
     export(network, 3, path)
     real = labelled_tubules(run.data, Network(path.read_bytes()))
-    sources = [(0.42, dogs), (0.08, mice), (0.2, organs), (0.3, real)]
-    _fit(run, "dog-nuclei-real", DOG_HE, network, sources, steps=3600, rate=3e-3)
+    # Without these it expects germ cells in any epithelium, and would hide the loss of them.
+    types = load_protocol(DOG_HE.name).germ_types
+    depleted = [
+        field
+        for first, count in ((0, 50), (2, 20), (3, 30))
+        for field in simulated_nuclei(run, DOG_HE, count=count, lost=types[first:])
+    ]
+    sources = [(0.35, dogs), (0.16, depleted), (0.05, mice), (0.22, organs), (0.22, real)]
+    _fit(run, "dog-nuclei-real", DOG_HE, network, sources, steps=10_000, rate=4e-3)
     export(network, 3, path)
 
 
@@ -90,19 +97,22 @@ def _fit(
     fit(run, name, network, sample, object_losses, steps=steps, batch=8, rate=rate)
 
 
-def simulated_nuclei(run: Run, recipe: Recipe, species: str | None = None, count: int = 260) -> list[Field]:
+def simulated_nuclei(
+    run: Run, recipe: Recipe, species: str | None = None, count: int = 260, lost: Sequence[str] = ()
+) -> list[Field]:
     """Another `species` widens the range of looks that each of the protocol's types is known by."""
     protocol, anatomy = load_protocol(recipe.name), load_anatomy(species or recipe.species)
     # Stages with two generations of spermatids are the most frequent, so they are drawn twice as often.
     stages = [*anatomy.stages, *list(anatomy.stages)[:2]]
     drawn = []
     for index in range(run.scaled(count)):
-        seed = run.seed * 10_000 + (2500 if species else 2000) + index
+        seed = run.seed * 10_000 + (2500 if species else 2000) + 1000 * len(lost) + index
         section = simulate_section(
             species or recipe.species,
             seed,
             (250, 250),
             stages=stages,
+            losses=dict.fromkeys(lost, 1.0),
             damaged_share=0.15,
             capsule=index % 12 == 0,
         )

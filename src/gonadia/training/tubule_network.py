@@ -80,12 +80,12 @@ def train_dog_tubules(run: Run, paths: dict[str, Path]) -> None:
     smears = datasets.smear_training_rows(run.data).file[::10]
     others += [_empty(recipe.prepare(read_rgb(run.data / "smear" / f), 1, 2)) for f in smears]
     common = [
-        (0.36, simulated_tubules(run, recipe, 90)),
-        (0.16, simulated_tubules(run, replace(recipe, species="mouse"), 36)),
+        (0.4, simulated_tubules(run, recipe, 130)),
+        (0.16, simulated_tubules(run, replace(recipe, species="mouse"), 50)),
         (0.1, _beside_ducts(run, recipe)),
         (0.08, mice),
-        (0.08, others),
-        (0.02, _static(run, recipe)),
+        (0.06, others),
+        (0.01, _static(run, recipe)),
     ]
     for left_out, path in paths.items():
         mink, bears = (
@@ -93,12 +93,14 @@ def train_dog_tubules(run: Run, paths: dict[str, Path]) -> None:
             for kind in ("mink", "bear")
         )
         network = _network(run, recipe)
-        _fit(run, "dog-tubules", recipe, network, common, steps=3000, rate=4e-3)
+        _fit(run, "dog-tubules", recipe, network, common, steps=13_000, rate=5e-3)
         name = f"dog-tubules-mink-without-{left_out if left_out.startswith('mink') else 'none'}"
-        _fit(run, name, recipe, network, [*common, (0.45, mink)], steps=1400, rate=3e-3)
+        _fit(run, name, recipe, network, [*common, (0.45, mink)], steps=1400, rate=2e-3)
         if left_out != "bear":
             sources = [*common, (0.35, mink), (0.45, bears)]
-            _fit(run, f"dog-tubules-bears-without-{left_out}", recipe, network, sources, steps=700, rate=2e-3)
+            _fit(
+                run, f"dog-tubules-bears-without-{left_out}", recipe, network, sources, steps=700, rate=1.5e-3
+            )
         export(network, 3, path)
 
 
@@ -218,6 +220,8 @@ def tubule_crop(rng: np.random.Generator, recipe: Recipe, field: TubuleField) ->
     varied = recipe.vary(rng, pixels, coarsest=2.8, restain=0.9)
     if recipe.channels == 1 and rng.random() < 0.3:
         varied = np.sqrt(varied**2 + rng.uniform(0, 0.2) * np.exp(0.15 * smooth_noise(rng, (SIDE, SIDE), 90)))
+    if recipe.channels == 3 and rng.random() < 0.2:
+        varied = augment.as_coarse_jpeg(rng, varied, coarsest=2.5)
     if rng.random() < 0.12:
         # Scanners leave blocks unscanned, darker or whiter than any glass.
         rows, columns = (np.s_[:n] if rng.random() < 0.5 else np.s_[-n:] for n in rng.integers(20, SIDE, 2))
