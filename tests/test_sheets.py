@@ -75,6 +75,16 @@ def test_a_sheet_means_the_same_however_it_was_saved(images, tmp_path, text, enc
     assert days(images, tmp_path / "sheet.csv") == DAYS
 
 
+@pytest.mark.parametrize(("typed", "read"), [("痘唇匆垢痘唇", "痘唇匆垢痘唇"), ("m\xa02", "m 2")])
+def test_a_name_in_utf_8_is_read_as_it_looks(tmp_path, typed, read):
+    rows = "".join(f"{typed},2026-03-1{day},D,high dose\n" for day in range(3))
+    (tmp_path / "s.csv").write_text(f"animal,date,stage,group\n007,2026-03-13,P,control\n{rows}", "utf-8")
+    assert api.cycles(tmp_path / "s.csv", tmp_path / "study").tables["cycles"].animal.tolist() == [
+        "007",
+        read,
+    ]
+
+
 def test_a_workbook_keeps_its_dates_and_leading_zeros(images, tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["notes only"])

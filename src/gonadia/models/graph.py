@@ -55,7 +55,7 @@ def with_features(network: bytes, given: bool = True) -> bytes:
 
 
 def hidden_layers(model: onnx.ModelProto) -> dict[str, list[str]]:
-    """`features` is the layer that kinds are read from, and `texture` the smear trunk's wide ones at stride 8.
+    """`features` is the layer that kinds are read from, and `texture` the smear trunk's at stride 8.
 
     Those are early enough to describe any stain. Later layers keep only what counting cells needs.
     """

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 FLAG_DOUBT = 0.25
 UNCALLED_DOUBT = 0.4  # the model gave no stage
 BASE_WORTH = 0.1  # of a label on a call that the model is sure of: it may be sure and wrong
-REPEAT = 0.15  # how fast further labels on one question lose their worth
+REPEAT = 0.25  # how fast further labels on one question lose their worth
+PER_STAGE, STAGE_WORTH = 5, 0.6  # training needs a few labels of every stage, however sure their calls are
 
 
 def doubt(probabilities: Mapping[str, float], flags: Sequence[str]) -> float:
@@ -27,5 +28,7 @@ def queue_order(probabilities: Sequence[Mapping[str, float]], flags: Sequence[Se
     for index in sorted(range(len(doubts)), key=doubts.__getitem__, reverse=True):
         question = tuple(sorted(probabilities[index], key=probabilities[index].__getitem__)[-2:])
         worth[index] = (BASE_WORTH + doubts[index]) / (1 + REPEAT * asked[question])
-        asked[question] += 1
+        if question and asked[question[-1:]] < PER_STAGE:
+            worth[index] = max(worth[index], STAGE_WORTH)
+        asked.update([question, question[-1:]])
     return sorted(worth, key=worth.__getitem__, reverse=True)

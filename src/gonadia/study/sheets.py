@@ -94,7 +94,10 @@ def _grids(path: Path) -> Iterator[Grid]:
         with closing(book):
             yield from map(_worksheet, book.worksheets)
         return
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    text = min(
+        readings, key=lambda own: own.encoding == "cp1252", default=None
+    )  # which fits nearly any bytes
     if text is None or "\0" in str(text):
         raise InputError("it is not a CSV, TSV or xlsx file; save it as xlsx or as CSV in UTF-8")
     for separator in ",;\t":
@@ -121,7 +124,7 @@ def _shown(cell: Any) -> object:
 
 def _text(cell: object) -> str:
     text = "" if cell is None else unicodedata.normalize("NFC", str(cell))
-    return text.strip().strip("\u200b\ufeff")
+    return text.replace("\xa0", " ").strip().strip("\u200b\ufeff")
 
 
 def _column_names(cells: list[str]) -> list[str]:
