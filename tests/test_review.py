@@ -228,5 +228,5 @@ def test_a_study_of_format_1_can_be_corrected(tmp_path):
 def test_the_queue_puts_doubt_first_and_does_not_ask_one_question_over_and_over():
     sure, tie, other = {"a": 0.98, "b": 0.02}, {"a": 0.51, "b": 0.49}, {"a": 0.05, "c": 0.55, "d": 0.4}
     order = queue_order([sure, sure, *[tie] * 5, other], [[], ["torn"], *[[]] * 6])
-    assert order[0] == 2 and order.index(7) < 4 and order[-2:] == [1, 0]
-    assert queue_order([*[tie] * 40, {"a": 0.01, "e": 0.99}], [[]] * 41).index(40) < 10
+    assert order[0] == 2 and order.index(7) < 4 and order.index(3) < order.index(1)
+    assert queue_order([*[tie] * 40, {"a": 0.01, "e": 0.99}], [[]] * 41).index(40) < 6

@@ -1,13 +1,14 @@
 """Which calls to look at first."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import count
 
 FLAG_DOUBT = 0.25
 UNCALLED_DOUBT = 0.4  # the model gave no stage
 BASE_WORTH = 0.1  # of a label on a call that the model is sure of: it may be sure and wrong
 REPEAT = 0.25  # how fast further labels on one question lose their worth
-PER_STAGE, STAGE_WORTH = 5, 0.6  # training needs a few labels of every stage, however sure their calls are
+SURE_PER_STAGE, SURE_EVERY = 4, 3
 
 
 def doubt(probabilities: Mapping[str, float], flags: Sequence[str]) -> float:
@@ -20,15 +21,22 @@ def queue_order(probabilities: Sequence[Mapping[str, float]], flags: Sequence[Se
     """Indices of the calls, the most doubtful first.
 
     Calls between the same two stages ask the same question, so each further one counts for less. A model
-    learns more from a few answers to every question than from many to one.
+    learns more from a few answers to every question than from many to one. Training also needs labels of
+    every stage, so at first every third place goes to a stage's surest call, the likeliest to be that stage.
     """
     doubts = [doubt(*call) for call in zip(probabilities, flags, strict=True)]
     asked: Counter[tuple[str, ...]] = Counter()
-    worth = {}
+    worth, by_stage = {}, defaultdict(list)
     for index in sorted(range(len(doubts)), key=doubts.__getitem__, reverse=True):
         question = tuple(sorted(probabilities[index], key=probabilities[index].__getitem__)[-2:])
         worth[index] = (BASE_WORTH + doubts[index]) / (1 + REPEAT * asked[question])
-        if question and asked[question[-1:]] < PER_STAGE:
-            worth[index] = max(worth[index], STAGE_WORTH)
-        asked.update([question, question[-1:]])
-    return sorted(worth, key=worth.__getitem__, reverse=True)
+        asked[question] += 1
+        by_stage[question[-1:]].append(index)
+    order = sorted(worth, key=worth.__getitem__, reverse=True)
+    calls = [own for stage, own in by_stage.items() if stage]
+    surest = [own[-rank] for rank in range(1, SURE_PER_STAGE + 1) for own in calls if len(own) >= rank]
+    for place, index in zip(count(SURE_EVERY - 1, SURE_EVERY), surest, strict=False):
+        if order.index(index) > place:
+            order.remove(index)
+            order.insert(place, index)
+    return order
