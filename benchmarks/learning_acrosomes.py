@@ -16,11 +16,11 @@ PAIR = ["I-II", "III-IV"]
 
 def figures(data: Path, scratch: Path) -> Iterator[Figure]:
     dog = load_anatomy("dog")
-    (early,) = dog.stages["I-II"]
+    early = dog.stages["I-II"][0]
     dented = [
         own.model_copy(update={"look": "round-dented"}) if "round" in own.look else own for own in early
     ]
-    anatomy = dog.model_copy(update={"stages": dog.stages | {"III-IV": [dented]}})
+    anatomy = dog.model_copy(update={"stages": dog.stages | {"I-II": [early], "III-IV": [dented]}})
     train, test = (
         labelled_slides(scratch / name, anatomy, lambda *given: render_he(*given).pixels, animals)
         for name, animals in (("train", range(200, 210)), ("test", range(220, 230)))

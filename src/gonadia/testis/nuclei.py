@@ -34,6 +34,7 @@ class Nuclei:
     tubule: np.ndarray  # index into the slide's tubules
     depth_um: np.ndarray  # from the basement membrane
     looks: np.ndarray  # (n, k); see looks.py
+    scores: np.ndarray  # how sure the network is that there is a nucleus
 
     def __len__(self) -> int:
         return len(self.xy_um)
@@ -69,6 +70,7 @@ def no_nuclei(types: int) -> Nuclei:
         np.zeros(0, int),
         np.zeros(0),
         np.zeros((0, 0), np.float16),
+        np.zeros(0, np.float32),
     )
 
 
@@ -109,7 +111,7 @@ def find_nuclei(
             found.sizes * RAY_UNIT_PX * um_per_px,
             nucleus_looks(maps, pixels, found, RAY_UNIT_PX),
         )
-        nuclei = Nuclei(xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks)
+        nuclei = Nuclei(xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks, found.scores)
         is_sertoli = found.kinds.argmax(axis=1) == slide.protocol.types.index(SERTOLI)  # pale by nature
         is_stained = stain >= slide.contrast.faintest_nucleus(around) * np.where(is_sertoli, 0.55, 1)
         return nuclei[(outside_um <= TOLERANCE_UM) & is_stained]

@@ -50,7 +50,8 @@ def call_tubule(
     present = [name for name in protocol.germ_types if counts[name] >= max(3, PRESENT_FROM * germ)]
     call = TubuleCall(epithelium=epithelium, most_advanced=[SERTOLI, *present][-1])
     flags = quality.flags + ["split"] * tubule.is_part
-    if sparse and germ < counts[SERTOLI] / 2:
+    sure = (np.isin(types, protocol.germ_types) & (nuclei.scores >= protocol.sure_score)).sum()
+    if sparse and sure < counts[SERTOLI] / 2:
         return replace(call, condition="sertoli-only", most_advanced=SERTOLI, flags=[*flags, "no-germ-cells"])
     arrested = sum(counts[name] for name in protocol.spermatids) < 0.1 * germ
     call = replace(call, condition="depleted" if sparse or arrested else "normal")
