@@ -73,7 +73,10 @@ def section(data: Path, model: Model) -> Iterator[Figure]:
     tubules = _tubules(read_rgb(data / "he/mouse_css/section.jpg"), 4, model, model.networks["tubules"])
     found, name = _labels(tubules, 4, truth.shape), "Mouse H&E section"
     dice = 2 * (truth & (found > 0)).sum() / (truth.sum() + (found > 0).sum())
-    cores, count = ndimage.label(ndimage.distance_transform_edt(truth) > 60 / 4)
+    is_core = ndimage.distance_transform_edt(truth) > 60 / 4
+    # A thin core falls into specks. Two tubules' cores lie 120 um apart, so growing by 40 keeps them apart.
+    grown, count = ndimage.label(ndimage.distance_transform_edt(~is_core) < 40 / 4)
+    cores = grown * is_core
     yield Figure(
         Test(data=name, measure="tubule area Dice", value=round(dice, 3), n=count, reference="expert"), ""
     )

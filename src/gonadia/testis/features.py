@@ -62,12 +62,18 @@ def _looks(nuclei: Nuclei, probabilities: np.ndarray, protocol: Protocol) -> dic
 def _heads(heads: Nuclei, others: Nuclei) -> dict[str, float]:
     """Heads first lie in bundles among the other nuclei, and then singly along the lumen."""
     if len(heads) < 2 or len(others) < 6:
-        return {"heads_buried": 0.0, "heads_deep": 0.0, "heads_apart": 0.0}
+        return dict.fromkeys(
+            ["heads_buried", "heads_deep", "heads_apart", "heads_depth", "heads_spread"], 0.0
+        )
     weight = min(1.0, len(heads) / (0.15 * len(others)))
     distance_um, nearest = KDTree(others.xy_um).query(heads.xy_um, k=6)
     buried = (others.depth_um[nearest] > heads.depth_um[:, None]).mean()
     deep = (heads.depth_um < np.percentile(others.depth_um, 85)).mean()
+    # Means move less with a few heads more or fewer than a count beyond one depth does.
+    depth = heads.depth_um / max(others.depth_um.mean(), 1)
     return {
+        "heads_depth": weight * float(2 * np.log(depth.mean() / 2 + 0.01)),
+        "heads_spread": weight * float(4 * depth.std() / (depth.mean() + 0.01) - 0.8),
         "heads_buried": weight * float(buried - 0.2),
         "heads_deep": weight * float(deep - 0.3),
         "heads_apart": weight * float(np.log(distance_um[:, 0] / 7 + 0.1).mean()),

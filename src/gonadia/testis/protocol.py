@@ -34,7 +34,8 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     alike: list[tuple[str, str]] = []  # where its place rules out one of a pair, a nucleus is the other
     min_area_um2: float = 0  # what is smaller is a speck, and no nucleus
     basal_from_um2: dict[str, float] = {}  # types that a smaller nucleus on the membrane cannot be
-    without_signs: dict[str, str] = {}  # what a stage becomes when none of the types that mark it is found
+    without_signs: dict[str, str] = {}  # what a stage becomes without the types that mark it
+    min_signs: int = 1  # how many cells of those types it takes
     only_in: dict[str, list[str]]  # types that occur in these stages alone
     counts_as: dict[str, dict[str, str]] = {}  # by stage, types that are counted as another
     hard_to_tell: list[tuple[str, str]] = []  # pairs of stages that only the spermatid heads tell apart

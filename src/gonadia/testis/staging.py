@@ -71,7 +71,7 @@ def call_tubule(
         if rival >= RIVAL_FROM or counts[protocol.heads] < MIN_HEADS:
             flags.append("-or-".join(pair))
     signs = [name for name, stages in protocol.only_in.items() if stages == [stage]]
-    if stage in protocol.without_signs and not any(counts[name] for name in signs):
+    if stage in protocol.without_signs and sum(counts[name] for name in signs) < protocol.min_signs:
         overruled, stage = stage, protocol.without_signs[stage]
         probabilities |= {stage: probabilities[stage] + probabilities[overruled], overruled: 0.0}
         flags.append("no-meiosis")
