@@ -43,28 +43,35 @@ def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
 
 
 def outline_counts(path: Path, model: Model, network: Network) -> list[int]:
-    """In a carnivore field: the tubules found, of how many; and the false outlines, of how many."""
+    """In a carnivore field: the tubules found, of how many; and the false outlines, of how many.
+
+    Last come the false outlines that are no tubule in the authors' own mask either. The whole tubules were
+    derived from that, and lack some that lie near the frame.
+    """
     truth = datasets.label_image(path, "whole_tubules")
     tubules = _tubules(read_rgb(path), 0.4, model, network)
-    pairs = matched_labels(truth, _labels(tubules, 0.4, truth.shape))
+    found = _labels(tubules, 0.4, truth.shape)
+    pairs = matched_labels(truth, found)
     # Tubules that touch the frame have no reference outline, so only the others can be called false.
     inner = {number for number, tubule in enumerate(tubules, 1) if not tubule.touches_edge}
-    return [len(pairs), len(np.unique(truth)) - 1, len(inner - {b for _, b in pairs}), len(inner)]
+    if unknown := (false := inner - {b for _, b in pairs}):
+        unknown = false - {b for _, b in matched_labels(datasets.carnivore_tubules(path), found)}
+    return [len(pairs), len(np.unique(truth)) - 1, len(false), len(inner), len(unknown)]
 
 
 def carnivores(data: Path, model: Model) -> Iterator[Figure]:
-    sums = {"bear": np.zeros(4, int), "mink": np.zeros(4, int)}
+    sums = {"bear": np.zeros(5, int), "mink": np.zeros(5, int)}
     for animal, images in datasets.carnivore_fields(data).items():
         network = Network((FOLDS / f"without-{animal}.onnx").read_bytes())
         score = partial(outline_counts, model=model, network=network)
         sums[animal[:4]] += np.sum(list(ordered_map(score, images, core_count())), axis=0)
     rows = {"Bear and mink": sums["bear"] + sums["mink"], "Polar bear H&E": sums["bear"]}
     for name, counts in (rows | {"Immunostained mink": sums["mink"]}).items():
-        found, whole, false, outlined = counts.tolist()
+        found, whole, false, outlined, unknown = counts.tolist()
         name += " tubules, one animal left out"
-        floor = 0.75 if "H&E" in name else None
-        yield share(name, "whole tubules found at IoU 0.5", found, whole, "expert", floor)
+        yield share(name, "whole tubules found at IoU 0.5", found, whole, "expert", 0.9)
         yield share(name, "outlines clear of the frame that match none", false, outlined, "expert")
+        yield share(name, "and no tubule of the epithelium mask either", unknown, outlined, "expert")
 
 
 def section(data: Path, model: Model) -> Iterator[Figure]:
@@ -78,7 +85,9 @@ def section(data: Path, model: Model) -> Iterator[Figure]:
     grown, count = ndimage.label(ndimage.distance_transform_edt(~is_core) < 40 / 4)
     cores = grown * is_core
     yield Figure(
-        Test(data=name, measure="tubule area Dice", value=round(dice, 3), n=count, reference="expert"), ""
+        Test(data=name, measure="tubule area Dice", value=round(dice, 3), n=count, reference="expert"),
+        "",
+        0.9,
     )
     owners = np.array([np.bincount(found[cores == core]).argmax() for core in range(1, count + 1)])
     alone = (owners > 0) & (np.bincount(owners)[owners] == 1)
@@ -103,7 +112,7 @@ def nuinsseg(data: Path, model: Model) -> Iterator[Figure]:
 
     tiles = datasets.nuinsseg_split(data)[1]
     counts = np.array(list(ordered_map(score, tiles, core_count())))
-    yield f1("NuInsSeg, seven slides left out", "nucleus detection F1", counts, "expert")
+    yield f1("NuInsSeg, seven slides left out", "nucleus detection F1", counts, "expert", 0.75)
     is_testis = np.array([tile.name.startswith("human_testis") for tile in tiles])
     yield f1("Of those, the human testis", "nucleus detection F1", counts[is_testis], "expert")
 
@@ -120,8 +129,8 @@ def marked_tubule(data: Path, model: Model) -> Iterator[Figure]:
             within = depth * (_at(patches, xy) == patch)
             calls.append((kind, cells["type"].iloc[within.argmax()] if within.any() else None))
     name, found = "Marked nuclei of a mouse H&E tubule", [(kind, call) for kind, call in calls if call]
-    yield share(name, "found", len(found), len(calls), "expert")
-    yield share(name, "typed alike, of those found", sum(a == b for a, b in found), len(found), "expert")
+    yield share(name, "found", len(found), len(calls), "expert", 0.85)
+    yield share(name, "typed alike, of those found", sum(a == b for a, b in found), len(found), "expert", 0.8)
     for kind in CSS_TYPES.values():
         own = [call for marked, call in calls if marked == kind]
         yield share(name, f"recall, {kind}", own.count(kind), len(own), "expert")
@@ -140,7 +149,12 @@ def steady_stages(data: Path, model: Model) -> Iterator[Figure]:
     steady = sum(len(own) == 1 and own != {UNSTAGED} for own in ordered_map(stages, fields, core_count()))
     measure = "one stage under four flips and four stains"
     yield share(
-        "Central tubules of the mouse H&E fields, all trained on", measure, steady, len(fields), "simulated"
+        "Central tubules of the mouse H&E fields, all trained on",
+        measure,
+        steady,
+        len(fields),
+        "simulated",
+        8 / 9 - 0.001,
     )
 
 

@@ -27,7 +27,7 @@ def figures(data: Path, scratch: Path) -> Iterator[Figure]:
         for when, folder in {"before": start, f"after its {drawn} masks": trained}.items():
             model = load_model("dog-he", folder)
             counts = [outline_counts(image, model, model.networks["tubules"]) for image in others]
-            found, whole, false, outlined = np.sum(counts, axis=0).tolist()
+            found, whole, false, outlined, _ = np.sum(counts, axis=0).tolist()
             about = f"Bears other than {name.removeprefix('bear_')}, {when}"
             yield share(about, "whole tubules found at IoU 0.5", found, whole, "expert")
             yield share(about, "outlines clear of the frame that match none", false, outlined, "expert")

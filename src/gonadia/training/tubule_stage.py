@@ -43,19 +43,21 @@ def simulated_examples(run: Run, recipe: Recipe, network: Network) -> list[Examp
         nuclei = find_nuclei(slide, tubules, network, recipe.cell_um_per_px, tiling)
         return [(stage, own) for own in nuclei.by_tubule(len(tubules)) if len(own) >= 3 * MIN_GERM_CELLS]
 
-    sections = range(run.scaled(20) * len(protocol.stages))
+    sections = range(run.scaled(36) * len(protocol.stages))
     return [example for part in ordered_map(look, sections, core_count()) for example in part]
 
 
 def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> StageClassifier:
     rng = np.random.default_rng(seed)
     rows = [
-        (stage, tubule_features(v, protocol))
+        (stage, tubule_features(v, protocol), 0.5 if v is own else 1 / VARIANTS)
         for stage, own in examples
-        for v in _variants(rng, own, protocol)
+        for v in (own, *_variants(rng, own, protocol))
     ]
-    features, stages = pd.DataFrame([row for _, row in rows]), pd.Series([stage for stage, _ in rows])
-    return fit_classifier(features, stages, list(protocol.stages), 3, 1 / VARIANTS)
+    stages, features, weights = zip(*rows, strict=True)
+    return fit_classifier(
+        pd.DataFrame(features), pd.Series(stages), list(protocol.stages), 10, np.array(weights)
+    )
 
 
 def _variants(rng: np.random.Generator, nuclei: Nuclei, protocol: Protocol) -> Iterator[Nuclei]:
