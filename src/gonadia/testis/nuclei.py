@@ -102,7 +102,11 @@ def find_nuclei(
         stain, around, density, sharpness = _surroundings(slide.contrast.amount(pixels), found.xy, um_per_px)
         xy_um, near = (found.xy + corner) * um_per_px, np.array(candidates[tile])
         points = shapely.points(xy_um)
-        away = np.array([shapely.distance(points, tubules[i].outline) for i in near])
+        away = np.full((len(near), len(points)), np.inf)
+        for row, outline in zip(away, (tubules[i].outline for i in near), strict=True):
+            low, high = np.reshape(outline.bounds, (2, 2))
+            close = ((xy_um >= low - TOLERANCE_UM) & (xy_um <= high + TOLERANCE_UM)).all(axis=1)
+            row[close] = shapely.distance(points[close], outline)
         owner, outside_um = near[away.argmin(axis=0)], away.min(axis=0)
         depth_um = np.nan_to_num(shapely.distance(points, [tubules[i].membrane for i in owner])) * (
             outside_um == 0

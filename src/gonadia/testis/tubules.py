@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.spatial import KDTree
 from scipy.special import expit
 from shapely import Polygon
 from skimage.segmentation import watershed
@@ -56,7 +57,8 @@ class Tubule:
         x0, y0, x1, y1 = self.outline.bounds
         x, y = np.mgrid[x0:x1:3, y0:y1:3].reshape(2, -1)
         inside = shapely.contains_xy(self.outline, x, y)
-        return 2 * float(shapely.distance(shapely.points(x[inside], y[inside]), self.membrane).max(initial=0))
+        membrane = KDTree(shapely.get_coordinates(shapely.segmentize(self.membrane, 2)))
+        return 2 * float(membrane.query(np.column_stack([x, y])[inside])[0].max(initial=0))
 
 
 @dataclass(frozen=True)
