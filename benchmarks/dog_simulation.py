@@ -20,6 +20,7 @@ from gonadia.parallel import core_count, ordered_map
 from gonadia.simulate.section import Section, simulate_section
 from gonadia.simulate.stains import render_he
 from gonadia.testis.analysis import Analysis, analyse_slide
+from gonadia.testis.protocol import UNSTAGED
 from gonadia.testis.slide import Tiling
 
 SEED = 800_000  # training stays below 10,000 times its own seed plus one
@@ -100,10 +101,12 @@ def conditions(model: Model) -> Iterator[tuple[str, str]]:
     cases = {
         "Sertoli-only tubules": dict.fromkeys(PROTOCOL.germ_types, 1.0),
         "Tubules without spermatids": dict.fromkeys(PROTOCOL.spermatids, 1.0),
+        "Tubules without elongated spermatids": {PROTOCOL.heads: 1.0},
         "Tubules with 30% fewer germ cells": dict.fromkeys(PROTOCOL.germ_types, 0.3),
     }
     for name, losses in cases.items():
         calls: Counter[str] = Counter()
+        stages: Counter[str] = Counter()
         for index in range(5):
             section, analysis = scanned(model, 200 + index, 700, losses=losses)
             for true in (t for t in section.tubules if shapely.box(0, 0, 700, 700).contains(t.outline)):
@@ -112,8 +115,13 @@ def conditions(model: Model) -> Iterator[tuple[str, str]]:
                     (c for t, c in found if t.outline.contains(true.outline.point_on_surface())), None
                 )
                 calls["not outlined" if call is None else call.condition or "excluded"] += 1
-                calls["at their true stage"] += call is not None and call.stage == true.stage
-        yield name, ", ".join(f"{n} {what}" for what, n in calls.most_common())
+                if call and call.stage != UNSTAGED:
+                    wrong = "wrong and flagged" if call.flags else "wrong and not flagged"
+                    stages["right" if call.stage == true.stage else wrong] += 1
+        found_as, staged = (
+            ", ".join(f"{n} {what}" for what, n in own.most_common()) for own in (calls, stages)
+        )
+        yield name, f"{found_as}. Stages: {staged or 'none'}."
 
 
 def ducts(model: Model) -> Iterator[tuple[str, str]]:

@@ -34,12 +34,12 @@ def main(folder: Path) -> None:
     rows = [f"{n + 1}.tif,dog{n // 2},{'dosed' if n % 4 > 1 else 'control'}" for n in range(SLIDES)]
     sheet.write_text("\n".join(["file,animal,group", *rows]))
     one = cost_of(TIMED, "testis", slide, "--protocol", "dog-he", "--out", study)
-    print(f"Analysing one slide: {one.cpu_s:.0f} CPU s, {one.wall_s:.0f} s, {one.peak_gb:.2f} GB", flush=True)
+    print(f"Analysing one slide: {one.cpu_s:.0f} CPU s, {one.peak_gb:.2f} GB", flush=True)
     repeat(study)
     for name in ("with the cell tables and QuPath exports of 15 slides", "with those in place"):
         cost = cost_of(TIMED, "report", study, "--sheet", sheet, "--control", "control")
         shares = f"{cost.cpu_s / SLIDES / one.cpu_s:.1%} of the analyses' CPU time, {cost.peak_gb:.2f} GB"
-        print(f"Report, {name}: {cost.wall_s:.0f} s, {shares}", flush=True)
+        print(f"Report, {name}: {cost.cpu_s:.0f} CPU s, {shares}", flush=True)
     print(f"report.html: {(study / 'report.html').stat().st_size / 1e6:.1f} MB")
 
 

@@ -57,17 +57,19 @@ def test_a_40x_scan_with_a_pale_tinted_stain_gives_the_stages_of_the_20x_one(tmp
 def test_damaged_tubules_stay_in_the_tables_and_mild_ones_are_staged(tmp_path, losses, condition, stage):
     section = simulate_section("dog", SEED + 3, (520, 520), stages=["VI-VII"], losses=losses)
     large = tubules_of(tmp_path, render_he(section, 0.5, SEED + 3).pixels).query("area_um2 > 15000")
-    assert len(large) >= 3 and (large.condition == condition).mean() > 0.7, large.condition
+    assert len(large) >= 3 and (large.condition == condition).mean() > 0.5, large.condition
+    assert ((large.condition == "normal") == (condition == "normal")).mean() > 0.7
     assert stage is None or (large.stage == stage).mean() > 0.7
     assert table(tmp_path / "study", "stage_frequencies").n_tubules.sum() >= 0.7 * len(large)
 
 
-def test_without_sperm_heads_the_two_early_stages_are_flagged_as_alike(tmp_path):
+def test_early_stages_without_sperm_heads_are_flagged_whichever_stage_they_get(tmp_path):
     section = simulate_section("dog", SEED + 4, (480, 480), stages=["I-II", "III-IV"], losses={"E": 1})
     tubules = tubules_of(tmp_path, render_he(section, 0.5, SEED + 4).pixels)
-    early = tubules[tubules.stage.isin(["I-II", "III-IV"])]
-    assert len(early) >= 3 and early.needs_review.all()
-    assert early["flags"].str.contains("I-II-or-III-IV").mean() > 0.7
+    early = tubules.stage.isin(["I-II", "III-IV"])
+    assert len(tubules) >= 5 and tubules.needs_review.all()
+    assert tubules["flags"][early].str.contains("I-II-or-III-IV;missing-E").all()
+    assert tubules["flags"][~early].str.contains("low-SG/PL").all()
 
 
 def test_a_tubule_of_two_millimetres_is_one_profile_split_where_its_stage_changes(tmp_path):

@@ -112,7 +112,7 @@ def _draw(numbered: tuple[int, _Image]) -> bytes:
     if image.job == "dog-he":
         losses = {"SG/PL": image.loss}
         section = simulate_section("dog", seed, _FIELD_UM, stages=_DOG_STAGES, losses=losses, losses_in=["V"])
-        pixels = render_he(section, _UM_PER_PX, seed).pixels
+        pixels = render_he(section, _UM_PER_PX, SEED).pixels  # one lab, one stain
     else:
         pixels = render_dapi(simulate_section("mouse", seed, _FIELD_UM), _UM_PER_PX, seed).pixels
     per_cm = 1e4 / _UM_PER_PX

@@ -89,5 +89,5 @@ def _flags(table: pd.DataFrame, kind: str) -> list[Row]:
 
 
 def _meaning(kind: str, flag: str) -> str:
-    general = "missing-" if flag.startswith("missing-") else "-or-" if "-or-" in flag else flag
+    general = next((part for part in ("missing-", "low-", "-or-") if part in flag), flag)
     return GLOSSARY[kind].get(general) or GLOSSARY["smear"].get(flag, "")

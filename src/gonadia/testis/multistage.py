@@ -15,7 +15,7 @@ from gonadia.testis.tubules import Tubule
 WINDOW_UM = 50
 MIN_PART_UM = 150
 MIN_PART_NUCLEI = 80
-CERTAIN = 0.7  # each part's own stage must be this likely
+MAX_SHARED = 0.45  # probability that the two parts give to the same stages
 
 # The probability of each stage, given some nuclei.
 Stager = Callable[[Nuclei], np.ndarray]
@@ -60,7 +60,7 @@ def _distance_along(raster: Raster) -> np.ndarray:
 
 
 def _best_cut(position: np.ndarray, nuclei: Nuclei, stager: Stager) -> float | None:
-    """The place where two stages explain the windows along the profile best, if both sides are certain."""
+    """The place where two stages explain the windows along the profile best, if its sides clearly differ."""
     window = (position // WINDOW_UM).astype(int)
     windows = (nuclei[window == index] for index in range(window.max() + 1))
     evidence = np.cumsum([len(own) * np.log(stager(own) + 0.02) for own in windows], axis=0)
@@ -72,8 +72,8 @@ def _best_cut(position: np.ndarray, nuclei: Nuclei, stager: Stager) -> float | N
     cut = float(cuts[possible[fit[possible].argmax()]])
     sides = nuclei[position < cut], nuclei[position >= cut]
     before, after = map(stager, sides)
-    is_certain = min(before.max(), after.max()) >= CERTAIN and min(map(len, sides)) >= MIN_PART_NUCLEI
-    return cut if is_certain and before.argmax() != after.argmax() else None
+    is_clear = np.minimum(before, after).sum() <= MAX_SHARED and min(map(len, sides)) >= MIN_PART_NUCLEI
+    return cut if is_clear and before.argmax() != after.argmax() else None
 
 
 def _largest(shape: shapely.Geometry) -> shapely.Polygon:

@@ -38,6 +38,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     min_signs: int = 1  # how many cells of those types it takes
     only_in: dict[str, list[str]]  # types that occur in these stages alone
     counts_as: dict[str, dict[str, str]] = {}  # by stage, types that are counted as another
+    per_spermatocyte: dict[str, dict[str, float]] = {}  # by stage, types that are flagged below this ratio
     hard_to_tell: list[tuple[str, str]] = []  # pairs of stages that only the spermatid heads tell apart
     gallery: tuple[str, str] | None = None  # the stage and cell type that every report pictures
 

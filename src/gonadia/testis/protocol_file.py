@@ -76,7 +76,7 @@ def _faults(protocol: Protocol) -> Iterator[str]:
         if not name[:1].isalnum() or set(name) & set(":;"):
             yield f"{name!r}: a name starts with a letter or digit, and has no colon or semicolon"
     for field, value in protocol.model_dump(exclude={"name", *REQUIRED[:-1]}).items():
-        of_stages = {"only_in", "without_signs", "counts_as", "hard_to_tell", "gallery"}
+        of_stages = {"only_in", "without_signs", "counts_as", "per_spermatocyte", "hard_to_tell", "gallery"}
         used = list(value.values()) if field == "stages" else value
         for name in _names(used):
             if name not in types and not (field in of_stages and name in stages):

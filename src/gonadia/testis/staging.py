@@ -43,7 +43,11 @@ def call_tubule(
     epithelium = measure_epithelium(
         tubule, nuclei, types == protocol.heads, np.isin(types, protocol.spermatids)
     )
-    quality = judge_profile(tubule, nuclei, epithelium, usual, germ + counts[SERTOLI], sparse)
+    spermatids = sum(counts[name] for name in protocol.spermatids)
+    # Spermatids with no Sertoli cell or spermatocyte beneath them are the dark nuclei of another tissue.
+    is_foreign = spermatids > germ / 2 and not counts[SERTOLI] + counts[protocol.spermatocyte]
+    epithelial = 0 if is_foreign else germ + counts[SERTOLI]
+    quality = judge_profile(tubule, nuclei, epithelium, usual, epithelial, sparse)
     if quality.excluded:
         return TubuleCall(excluded=True, flags=quality.flags)
 
@@ -53,7 +57,7 @@ def call_tubule(
     sure = (np.isin(types, protocol.germ_types) & (nuclei.scores >= protocol.sure_score)).sum()
     if sparse and sure < counts[SERTOLI] / 2:
         return replace(call, condition="sertoli-only", most_advanced=SERTOLI, flags=[*flags, "no-germ-cells"])
-    arrested = sum(counts[name] for name in protocol.spermatids) < 0.1 * germ
+    arrested = spermatids < 0.1 * germ
     call = replace(call, condition="depleted" if sparse or arrested else "normal")
     flags += ["no-spermatids"] if arrested else ["sparse"] * sparse
     if germ < MIN_GERM_CELLS:
@@ -75,6 +79,8 @@ def call_tubule(
         overruled, stage = stage, protocol.without_signs[stage]
         probabilities |= {stage: probabilities[stage] + probabilities[overruled], overruled: 0.0}
         flags.append("no-meiosis")
+    for name, least in protocol.per_spermatocyte.get(stage, {}).items():
+        flags += [f"low-{name}"] * (counts[name] < least * counts[protocol.spermatocyte])
     # Types of one stage alone, such as meiotic figures, are rare even there.
     missing = [
         name for name in protocol.stages[stage] if not (counts[name] if name in signs else name in present)

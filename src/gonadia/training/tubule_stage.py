@@ -70,6 +70,8 @@ def _variants(rng: np.random.Generator, nuclei: Nuclei, protocol: Protocol) -> I
         elif rng.random() < 0.2:  # an arrest: a type and all that follow it are gone
             first = protocol.types.index(rng.choice(protocol.spermatids))
             kept[first : protocol.types.index(protocol.germ_types[-1]) + 1] = 0
+        elif rng.random() < 0.15:  # the commonest loss
+            kept[protocol.types.index(protocol.heads)] = rng.uniform(0, 0.1)
         along = nuclei.xy_um @ rng.normal(0, 1, 2)
         keep = along <= np.quantile(along, min(1, rng.uniform(0.4, 1.6)))
         part = nuclei[keep & (rng.random(len(keep)) < kept[nuclei.probabilities.argmax(axis=1)])]
