@@ -12,7 +12,7 @@ from slide_speed import TIMED, cost_of
 
 from gonadia.study.store import open_study
 
-SLIDES, SIDE_PX = 16, 54_000
+SLIDES, SIDE_PX = 16, 57_500
 
 
 def repeat(study: Path) -> None:

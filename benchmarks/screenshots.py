@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 import tifffile
 from chromium import LAPTOP, chromium, settle
 from PIL import Image
@@ -47,10 +48,14 @@ def save(page: Page, name: str) -> None:
 
 
 def main(folder: Path) -> None:
-    with api.review(simulate(folder), browser=False, who="reviewer") as app, chromium() as browser:
+    tubules = pd.read_csv((study := simulate(folder)) / "tables" / "tubules.csv")
+    with api.review(study, browser=False, who="reviewer") as app, chromium() as browser:
         page = browser.new_page(viewport=LAPTOP)
-        page.goto(app.url + "#/queue?job=dog-he")
-        page.locator("a.card").first.click()
+        page.goto(app.url)
+        middle = (
+            (tubules.x_px - tubules.x_px.mean()).abs() + (tubules.y_px - tubules.y_px.mean()).abs()
+        ).idxmin()
+        page.goto(f"{app.url}{page.locator('a.slide').get_attribute('href')}?tubule={tubules.tubule[middle]}")
         settle(page)
         page.keyboard.press("-")
         save(page, "review-slide.jpg")

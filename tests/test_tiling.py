@@ -136,7 +136,7 @@ def test_a_pixel_size_that_the_nuclei_contradict_is_flagged_with_one_that_fits(t
     path = save_slide(tmp_path / "a.tif", slide.pixels[:700, :700], slide.um_per_px * error)
     output = gonadia("testis", path, "--protocol", slide.protocol, "--out", tmp_path / "study").stdout
     (fitting,) = re.findall(r"would fit about ([\d.]+);", output)
-    assert float(fitting) == pytest.approx(slide.um_per_px, rel=0.35)
+    assert float(fitting) == pytest.approx(slide.um_per_px, rel=0.3)
     assert all("pixel-size" in flags for flags in table(tmp_path / "study", "tubules")["flags"])
     assert "would fit" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")
     assert "would fit" not in (slide.study / "report.html").read_text(encoding="utf-8")

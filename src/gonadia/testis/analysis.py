@@ -66,6 +66,7 @@ def analyse_slide(
         nuclei = Nuclei.joined(
             [replace(own, tubule=np.full(len(own), i)) for i, (_, _, own) in enumerate(parts)]
         )
+        del parts  # a second copy of a million nuclei
     cells = _cell_table(nuclei, calls, protocol, slide.um_per_px)
     if protocol.fluorescent and image.info.channels > 1:
         cells = cells.join(measure_intensities(slide, nuclei, scales["nuclei"], tiling))

@@ -26,6 +26,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     heads: str  # the type whose depth and bundling tell stages of the same cell mix apart
     spermatocyte: str  # the type whose growth marks the passing of the cycle
     min_score: float  # of a nucleus' centre, from the network
+    nucleus_um: float = 7.1  # the median diameter of round nuclei, by which a pixel size is checked
     sure_score: float = 0  # fainter germ cells may be cytoplasm, and leave a tubule Sertoli-only
     depleted_below_per_100um: float  # germ cells per length of basement membrane
     stages: dict[str, list[str]]  # in cycle order, each with the types that it must hold

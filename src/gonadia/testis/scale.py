@@ -11,8 +11,8 @@ from gonadia.testis.slide import COARSEST_UM_PER_PX, Slide
 FLAG = "pixel-size"
 PLACES, PATCH_PX = 3, 320
 MIN_NUCLEI = 25
-# The median diameter of round nuclei in seminiferous epithelium is 6 to 9 um, whatever the stage.
-USUAL_UM, LEAST_UM = 7.1, 5.6
+SMALL_UM = 5.6  # a median diameter below which a larger pixel size is tried
+LEAST_SHARE = 0.79  # of the protocol's usual diameter, whatever the stage
 LEAST_ERROR = 1.5  # times too large or too small
 
 
@@ -30,7 +30,7 @@ def fitting_um_per_px(slide: Slide, network: Network, network_um_per_px: float) 
     The network measures nuclei that are too small, but breaks up those that are too large. So these are
     measured at half the pixel size, and either way it must be surer of them at the other size.
     """
-    given, places = slide.um_per_px, slide.places_px(PLACES)
+    given, places, usual_um = slide.um_per_px, slide.places_px(PLACES), slide.protocol.nucleus_um
     if given > 2 * COARSEST_UM_PER_PX or not len(places):
         return None
 
@@ -48,12 +48,12 @@ def fitting_um_per_px(slide: Slide, network: Network, network_um_per_px: float) 
 
     own, um_per_px = look(given), given / 2
     other = look(um_per_px)
-    if other.score <= own.score or other.diameter_um < LEAST_UM:
-        if not 0 < own.diameter_um < LEAST_UM:
+    if other.score <= own.score or other.diameter_um < LEAST_SHARE * usual_um:
+        if not 0 < own.diameter_um < SMALL_UM:
             return None
         other = look(um_per_px := given * 2)
         if other.score <= own.score:
             return None
-    um_per_px *= USUAL_UM / other.diameter_um
-    um_per_px *= USUAL_UM / (look(um_per_px).diameter_um or USUAL_UM)
+    um_per_px *= usual_um / other.diameter_um
+    um_per_px *= usual_um / (look(um_per_px).diameter_um or usual_um)
     return None if 1 / LEAST_ERROR < um_per_px / given < LEAST_ERROR else um_per_px
