@@ -19,7 +19,7 @@ def marker_overlay(
 ) -> Picture:
     view = View(image, CLOSE_UP_UM_PER_PX / um_per_px, [nuclear_channel, marker.channel])
     window = Window(view, cells[["x_px", "y_px"]].to_numpy() * um_per_px)
-    nuclear, signal = np.dsplit(window.pixels, 2)
+    nuclear, signal = np.dsplit(window.read(), 2)
     pixels = Fluorescence.fit(nuclear[::4, ::4].reshape(-1, 1)).display(nuclear) // 2
     # Twice the threshold is full colour. Without one, an empty channel must not be stretched into a signal.
     dark = float(np.percentile(signal[::4, ::4], 5))

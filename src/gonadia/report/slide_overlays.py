@@ -1,5 +1,7 @@
 """Draw a slide's tubules and nuclei over it."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -12,7 +14,7 @@ from gonadia.testis.nuclei import nucleus_outlines
 
 MIN_MAP_PX = 1400
 CLOSE_UP_UM_PER_PX = 0.3
-CLOSE_UP_PX = 4000
+CLOSE_UP_PX, BAND_PX = 4000, 500
 
 
 def overview(analysis: Analysis) -> Picture:
@@ -46,9 +48,22 @@ class Window:
         size = np.minimum(extent, CLOSE_UP_PX)
         middle = xy[np.hypot(*(xy - np.median(xy, axis=0)).T).argmin()]
         corner = (middle - size / 2).clip(0, extent - size).astype(int)
-        self.pixels = view.read(*corner.tolist(), *size.tolist())
+        self._view, self._region = view, [*corner.tolist(), *size.tolist()]
         self._xy, self._is_whole = xy - corner, (size == extent).all()
         self._seen = ((self._xy >= 0) & (self._xy < size)).all(axis=1)
+
+    def read(self) -> np.ndarray:
+        return self._view.read(*self._region)
+
+    def shown(self, display: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """As RGB, read a band at a time: in one piece it would set the command's peak of memory."""
+        x, y, width, height = self._region
+        picture = np.empty((height, width, 3), np.uint8)
+        for top in range(0, height, BAND_PX):
+            picture[top : top + BAND_PX] = display(
+                self._view.read(x, y + top, width, min(BAND_PX, height - top))
+            )
+        return picture
 
     def rings(self, rays_um: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:
         """Outlines of the `chosen` nuclei, for OpenCV."""
@@ -62,7 +77,7 @@ class Window:
 def cell_close_up(analysis: Analysis, colours: dict[str, Colour]) -> Picture:
     """Nuclei outlined by type."""
     window = Window(analysis.slide.view(CLOSE_UP_UM_PER_PX), analysis.nuclei.xy_um)
-    pixels = analysis.slide.contrast.display(window.pixels)
+    pixels = window.shown(analysis.slide.contrast.display)
     for name, colour in colours.items():
         rings = window.rings(analysis.nuclei.rays_um, analysis.cells["type"].to_numpy() == name)
         cv2.polylines(pixels, rings, True, colour, 2, cv2.LINE_AA, SHIFT)
