@@ -42,6 +42,12 @@ def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
         yield from part(data, model)
 
 
+def outlined(path: Path, model: Model, network: Network) -> tuple[list[Tubule], np.ndarray]:
+    """A carnivore field's tubules, and the same as a label image."""
+    tubules = _tubules(pixels := read_rgb(path), 0.4, model, network)
+    return tubules, _labels(tubules, 0.4, pixels.shape)
+
+
 def outline_counts(path: Path, model: Model, network: Network) -> list[int]:
     """In a carnivore field: the tubules found, of how many; and the false outlines, of how many.
 
@@ -49,8 +55,7 @@ def outline_counts(path: Path, model: Model, network: Network) -> list[int]:
     derived from that, and lack some that lie near the frame.
     """
     truth = datasets.label_image(path, "whole_tubules")
-    tubules = _tubules(read_rgb(path), 0.4, model, network)
-    found = _labels(tubules, 0.4, truth.shape)
+    tubules, found = outlined(path, model, network)
     pairs = matched_labels(truth, found)
     # Tubules that touch the frame have no reference outline, so only the others can be called false.
     inner = {number for number, tubule in enumerate(tubules, 1) if not tubule.touches_edge}
@@ -67,11 +72,11 @@ def carnivores(data: Path, model: Model) -> Iterator[Figure]:
         sums[animal[:4]] += np.sum(list(ordered_map(score, images, core_count())), axis=0)
     rows = {"Bear and mink": sums["bear"] + sums["mink"], "Polar bear H&E": sums["bear"]}
     for name, counts in (rows | {"Immunostained mink": sums["mink"]}).items():
-        found, whole, false, outlined, unknown = counts.tolist()
+        found, whole, false, inner, unknown = counts.tolist()
         name += " tubules, one animal left out"
         yield share(name, "whole tubules found at IoU 0.5", found, whole, "expert", 0.9)
-        yield share(name, "outlines clear of the frame that match none", false, outlined, "expert")
-        yield share(name, "and no tubule of the epithelium mask either", unknown, outlined, "expert")
+        yield share(name, "outlines clear of the frame that match none", false, inner, "expert")
+        yield share(name, "and no tubule of the epithelium mask either", unknown, inner, "expert")
 
 
 def section(data: Path, model: Model) -> Iterator[Figure]:
