@@ -20,8 +20,8 @@ def doubt(probabilities: Mapping[str, float], flags: Sequence[str]) -> float:
 def queue_order(probabilities: Sequence[Mapping[str, float]], flags: Sequence[Sequence[str]]) -> list[int]:
     """Indices of the calls, the most doubtful first.
 
-    Calls between the same two stages ask the same question, so each further one counts for less. A model
-    learns more from a few answers to every question than from many to one. Training also needs labels of
+    Calls between the same two stages ask the same question, so each further one counts for less.
+    Training also needs labels of
     every stage, so at first every third place goes to a stage's surest call, the likeliest to be that stage.
     """
     doubts = [doubt(*call) for call in zip(probabilities, flags, strict=True)]
