@@ -21,8 +21,8 @@ def queue_order(probabilities: Sequence[Mapping[str, float]], flags: Sequence[Se
     """Indices of the calls, the most doubtful first.
 
     Calls between the same two stages ask the same question, so each further one counts for less.
-    Training also needs labels of
-    every stage, so at first every third place goes to a stage's surest call, the likeliest to be that stage.
+    Training also needs labels of every stage, so at first every third place goes to a stage's surest call,
+    the likeliest to be that stage.
     """
     doubts = [doubt(*call) for call in zip(probabilities, flags, strict=True)]
     asked: Counter[tuple[str, ...]] = Counter()
