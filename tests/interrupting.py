@@ -45,6 +45,7 @@ def run(arguments, study, moment=None, stop=None):
 
 
 def main(how, count, *arguments):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     analyse, results = Work.__call__, {}
     Work.__call__ = lambda work, source: (
         results.get(source) or results.setdefault(source, analyse(work, source))

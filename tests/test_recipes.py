@@ -87,7 +87,7 @@ def test_quadrants_tile_the_photograph(upright):
 
 def test_too_few_animals_are_counted_before_training(labels, tmp_path):
     rows = [
-        f"{name}/{n}.png;{stage[:3]};{n if stage == 'estrus' else 1}"
+        f"{name}/animal {n}/{n}.png;{stage[:3]};{n if stage == 'estrus' else 1}"
         for name, stage in FOLDERS.items()
         for n in range(3)
     ]
