@@ -11,7 +11,7 @@ import typer
 from scoring import HEADER
 
 from gonadia.models.folder import SHIPPED, load_model, write_card
-from gonadia.training.provenance import with_training_images
+from gonadia.recipes.provenance import with_training_images
 
 BENCHMARKS = {
     "smear": smear_accuracy.figures,

@@ -16,12 +16,12 @@ from gonadia.models.card import Test
 from gonadia.models.folder import Model, load_model
 from gonadia.models.network import Network
 from gonadia.parallel import core_count, ordered_map
+from gonadia.recipes import datasets
 from gonadia.testis.analysis import Analysis, analyse_slide
 from gonadia.testis.nuclei import find_nuclei
 from gonadia.testis.protocol import UNSTAGED, load_protocol
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.tubules import Tubule, find_tubules
-from gonadia.training import datasets
 
 # Tubule networks that each saw all carnivores but one, from train_folds.py.
 FOLDS = Path(__file__).parent / "folds"

@@ -10,7 +10,7 @@ from scoring import Figure, estimated, share
 
 from gonadia import api
 from gonadia.models.folder import Model, load_model, save_model
-from gonadia.training.datasets import carnivore_fields, carnivore_tubules, label_image
+from gonadia.recipes.datasets import carnivore_fields, carnivore_tubules, label_image
 from gonadia.training.lab import train_testis
 
 MIN_AREA_UM2 = 3000

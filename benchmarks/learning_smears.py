@@ -8,7 +8,7 @@ import pandas as pd
 from scoring import Figure, stage_figure
 
 from gonadia import api
-from gonadia.training.datasets import smear_labels
+from gonadia.recipes.datasets import smear_labels
 from gonadia.training.lab import train_smear
 from gonadia.training.splits import grouped_folds
 

@@ -13,16 +13,16 @@ from scoring import Figure, estimated, stage_figure
 from simulated_labs import calls, labelled_slides
 
 from gonadia import api
+from gonadia.corrections.steps import record
 from gonadia.labels.sources import Reading, read_labels
 from gonadia.review.queue import queue_order
 from gonadia.simulate.anatomy import Anatomy, load_anatomy
 from gonadia.simulate.section import Section
 from gonadia.simulate.stains import render_dapi
-from gonadia.study.corrections import record
 from gonadia.study.store import open_study
 from gonadia.testis.model import load_testis
-from gonadia.training.enough import lessons_of
 from gonadia.training.lab import train_testis
+from gonadia.training.label_counts import lessons_of
 from gonadia.training.learner import Refit
 from gonadia.training.testis_learner import TestisLearner
 

@@ -19,7 +19,7 @@ from gonadia.analysis.comparisons import compare_groups
 from gonadia.analysis.cycles import cycle_tables
 from gonadia.analysis.endpoints import Endpoint, endpoints
 from gonadia.analysis.rules import CYCLE, Rules
-from gonadia.study.scores import parse_codes, read_scores
+from gonadia.sheets.scores import parse_codes, read_scores
 
 STUDIES = 500
 TYPES = ["SG/PL", "SP", "M", "R", "E", "Sert"]

@@ -16,9 +16,9 @@ import shapely
 import tifffile
 
 from gonadia import api
+from gonadia.images.sources import content_hash
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_dapi
-from gonadia.study.discovery import content_hash
 from gonadia.study.store import open_study
 
 PIECE_PX, TILE_PX, UM_PER_PX = 2048, 256, 0.32

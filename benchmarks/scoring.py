@@ -13,8 +13,8 @@ from skimage.draw import polygon
 
 from gonadia.evaluation.confusion import dice
 from gonadia.evaluation.intervals import resampled, with_interval
-from gonadia.evaluation.matching import by_centre
 from gonadia.evaluation.scores import Scores
+from gonadia.geometry import by_centre
 from gonadia.models.card import Test
 
 HEADER = "| Data | Measure | Value | 95% interval | Counts | Reference | Floor |\n|" + "---|" * 7

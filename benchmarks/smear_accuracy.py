@@ -12,10 +12,10 @@ from gonadia.evaluation.intervals import resampled, with_interval
 from gonadia.images.files import read_pixels
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import load_model
+from gonadia.recipes.datasets import plain_stages, smear_boxes, smear_labels
+from gonadia.recipes.smear_stage import fit_smear_stage, staged_rows, with_fields
 from gonadia.smear.cells import CELL_TYPES, Field
 from gonadia.smear.stage import STAGES, UNSCORABLE, SmearCall, call_smear, obstacles, stage_probabilities
-from gonadia.training.datasets import plain_stages, smear_boxes, smear_labels
-from gonadia.training.smear_stage import fit_smear_stage, staged_rows, with_fields
 
 
 def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:

@@ -11,8 +11,8 @@ import torch
 import typer
 from smear_folds import balanced_accuracy, folds, without
 
+from gonadia.recipes.datasets import smear_labels, smear_training_rows
 from gonadia.smear.stage import STAGES
-from gonadia.training.datasets import smear_labels, smear_training_rows
 from gonadia.training.quadrant_model import read_quadrants
 from gonadia.training.quadrant_training import QUADRANT_RECIPES, Trainer
 from gonadia.training.splits import validation_split

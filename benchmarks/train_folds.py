@@ -5,9 +5,9 @@ from pathlib import Path
 import typer
 from dog_accuracy import FOLDS
 
-from gonadia.training.datasets import carnivore_fields
+from gonadia.recipes.datasets import carnivore_fields
+from gonadia.recipes.tubule_network import train_dog_tubules
 from gonadia.training.run import Run
-from gonadia.training.tubule_network import train_dog_tubules
 
 
 def main(data: Path, checkpoints: Path = Path("checkpoints")) -> None:

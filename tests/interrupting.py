@@ -14,7 +14,7 @@ from pathlib import Path
 
 import gonadia
 from gonadia.cli.app import app
-from gonadia.study.work import Work
+from gonadia.pipeline.image_analyser import ImageAnalyser
 
 STOPS = {
     "ctrl-c": lambda: signal.raise_signal(signal.SIGINT),
@@ -22,7 +22,10 @@ STOPS = {
     "full-disk": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
 }
 PACKAGE = str(Path(gonadia.__file__).parent)
-STORING = tuple(f"{PACKAGE}/study/{name}.py" for name in ("batch", "database", "folder", "outputs", "store"))
+STORING = tuple(
+    f"{PACKAGE}/{module}.py"
+    for module in ("paths", "pipeline/batch", "study/database", "study/store", "study/written_files")
+)
 
 
 def run(arguments, study, moment=None, stop=None):
@@ -46,8 +49,8 @@ def run(arguments, study, moment=None, stop=None):
 
 def main(how, count, *arguments):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-    analyse, results = Work.__call__, {}
-    Work.__call__ = lambda work, source: (
+    analyse, results = ImageAnalyser.__call__, {}
+    ImageAnalyser.__call__ = lambda work, source: (
         results.get(source) or results.setdefault(source, analyse(work, source))
     )
     rng, (_, moments) = random.Random(how), run(arguments, "whole")

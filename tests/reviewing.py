@@ -6,7 +6,7 @@ import shutil
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
-from gonadia.study.corrections import record
+from gonadia.corrections.steps import record
 from gonadia.study.relink import relink_images
 from gonadia.study.store import open_study
 

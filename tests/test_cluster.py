@@ -11,8 +11,8 @@ import pytest
 from conftest import gonadia, save_slide, save_smear, written
 
 from gonadia import api
-from gonadia.study import cluster
-from gonadia.study.batch import Progress
+from gonadia.pipeline import cluster
+from gonadia.pipeline.batch import Progress
 
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

@@ -9,9 +9,9 @@ import shapely
 from conftest import gonadia, save_slide, save_smear
 from reviewing import copy_of, correcting, read
 
+from gonadia.corrections.reviewed import reviewed_calls, reviewed_cells, revision
+from gonadia.corrections.steps import corrections_table, record, undo
 from gonadia.errors import GonadiaError
-from gonadia.study.corrections import corrections_table, record, undo
-from gonadia.study.reviewed import reviewed_calls, reviewed_cells, revision
 from gonadia.study.store import Study, open_study
 
 

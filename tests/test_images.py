@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from gonadia.images.files import open_image, read_pixels
-from gonadia.study.discovery import content_hash, discover
+from gonadia.images.sources import content_hash, discover
 
 PIXELS = np.random.default_rng(0).integers(0, 60_000, (3, 150, 170), np.uint16)
 LAYOUTS = {

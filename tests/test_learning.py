@@ -14,12 +14,12 @@ from PIL import Image
 from reviewing import copy_of, correcting, read
 
 from gonadia import api
+from gonadia.corrections.steps import record
 from gonadia.models.folder import SHIPPED
 from gonadia.models.graph import Head
 from gonadia.models.network import Network
 from gonadia.simulate.smear import simulate_smear
 from gonadia.smear.stage import STAGES
-from gonadia.study.corrections import record
 from gonadia.study.store import open_study
 from gonadia.training.lab import train_smear, train_testis
 from gonadia.training.refit import refit_head

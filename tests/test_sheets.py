@@ -12,9 +12,9 @@ from PIL import Image
 
 from gonadia import api
 from gonadia.errors import GonadiaError
-from gonadia.study.discovery import Source
-from gonadia.study.samples import Sample, read_samples
-from gonadia.study.sheets import read_sheet
+from gonadia.images.sources import Source
+from gonadia.sheets.reading import read_sheet
+from gonadia.sheets.samples import Sample, read_samples
 
 CLEAN = """file,animal,date
 a.png,007,2024-03-14

@@ -13,12 +13,12 @@ from gonadia import api
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike
 from gonadia.parallel import core_count, ordered_map
+from gonadia.paths import DATABASE
+from gonadia.pipeline.batch import Progress
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
 from gonadia.simulate.stains import render_dapi, render_he
 from gonadia.smear.stage import STAGES
-from gonadia.study.batch import Progress
-from gonadia.study.folder import DATABASE
 from gonadia.study.simulated import SIMULATED, simulated_inputs
 from gonadia.study.store import Study
 

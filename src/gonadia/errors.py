@@ -28,7 +28,7 @@ def cause_of(error: Exception) -> str:
 
 
 @contextmanager
-def naming(file: object) -> Iterator[None]:
+def input_errors(file: object) -> Iterator[None]:
     """Outside a batch, turn whatever reading `file` raises into one line with its name and the cause."""
     try:
         yield

@@ -9,21 +9,22 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from gonadia.api.results import Outcome, publish
-from gonadia.errors import GonadiaError, naming
+from gonadia.errors import GonadiaError, input_errors
 from gonadia.images.base import ImageInfo
 from gonadia.images.files import open_image
+from gonadia.images.sources import Found, discover
 from gonadia.models.device import parse_device
 from gonadia.models.folder import load_model
 from gonadia.options import PathLike, check_stages, check_um_per_px, cores_for, optional_path
-from gonadia.study.batch import Progress, run_batch
-from gonadia.study.describing import describing
-from gonadia.study.discovery import Found, discover, keep_apart
-from gonadia.study.jobs import smear_job, testis_job
-from gonadia.study.markers import apply_markers, located
+from gonadia.pipeline.batch import Progress, run_batch
+from gonadia.pipeline.image_analyser import Job
+from gonadia.pipeline.jobs import smear_job, testis_job
+from gonadia.pipeline.markers import apply_markers, located
+from gonadia.pipeline.output_names import keep_apart
+from gonadia.sheets.samples import Samples, read_samples
 from gonadia.study.relink import Relinked, relink_images
-from gonadia.study.samples import Samples, read_samples
+from gonadia.study.sample_metadata import recording_samples
 from gonadia.study.store import Study, open_study
-from gonadia.study.work import Job
 from gonadia.testis.markers import parse_markers
 from gonadia.testis.model import load_testis
 from gonadia.testis.slide import Tiling
@@ -91,7 +92,7 @@ def testis(
 
 def info(file: PathLike) -> ImageInfo:
     """Read an image's header. Raises `InputError` when that fails."""
-    with naming(file), open_image(Path(file)) as image:
+    with input_errors(file), open_image(Path(file)) as image:
         return image.info
 
 
@@ -120,12 +121,12 @@ def _run(
         elif not find_spec("distributed"):
             raise GonadiaError("--scheduler needs dask; install it with: pip install 'gonadia[cluster]'")
         else:
-            from gonadia.study.cluster import connected
+            from gonadia.pipeline.cluster import connected
 
             analyser = stack.enter_context(connected(scheduler, device, workers, progress.note))
         study = stack.enter_context(Study(out))
         outcome = Outcome(folder=study.folder)
-        with describing(study, job.name, samples):
+        with recording_samples(study, job.name, samples):
             run_batch(study, job, found, progress, outcome, analyser)
         return publish(study, outcome, samples)
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from gonadia.api.results import Outcome, publish
+from gonadia.corrections.steps import corrections_table
 from gonadia.options import PathLike
-from gonadia.study.corrections import corrections_table
 from gonadia.study.store import open_study
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from pathlib import Path
 from gonadia.api.results import Outcome, publish
 from gonadia.errors import GonadiaError, InputError
 from gonadia.options import PathLike
-from gonadia.study.galleries import SETTING, draw_gallery, gallery_file, has_subject
+from gonadia.outputs.galleries import SETTING, draw_gallery, gallery_file, has_subject
 from gonadia.study.store import open_study
 
 

@@ -6,16 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from gonadia.annotations.class_names import Classes, parse_classes
 from gonadia.api.results import Outcome, publish
 from gonadia.errors import GonadiaError
-from gonadia.labels.names import Classes, parse_classes
 from gonadia.options import PathLike, check_stages, cores_for, optional_path
 from gonadia.study.store import open_study
 
 # The modules behind these commands load inside them, so that the other commands start no slower.
 if TYPE_CHECKING:
+    from gonadia.annotations.importing import Imported
     from gonadia.evaluation.validation import Validation
-    from gonadia.study.annotations.importing import Imported
 
 
 def import_annotations(
@@ -31,7 +31,7 @@ def import_annotations(
     corrected: bool = False,
 ) -> "Imported":
     """Log the annotations in these files or folders as corrections, and rebuild the tables and report."""
-    from gonadia.study.annotations import importing
+    from gonadia.annotations import importing
 
     paths = (
         [Path(annotations)] if isinstance(annotations, str | os.PathLike) else list(map(Path, annotations))

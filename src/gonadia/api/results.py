@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gonadia.images.sources import Source
 from gonadia.options import PathLike, optional_path
+from gonadia.outputs.slide_exports import publish_slide
+from gonadia.outputs.table_files import write_tables
+from gonadia.outputs.tables import Tables, build_tables
+from gonadia.pipeline.batch import Tally
 from gonadia.report.page import about, write_report
+from gonadia.sheets.samples import Samples, read_samples
+from gonadia.sheets.scores import parse_codes, read_scores
 from gonadia.study.animals import check_animals, record_scores
-from gonadia.study.batch import Tally
-from gonadia.study.describing import record_samples, rows_without_file
 from gonadia.study.design import Design
-from gonadia.study.discovery import Source
-from gonadia.study.published import publish_slide
-from gonadia.study.samples import Samples, read_samples
-from gonadia.study.scores import parse_codes, read_scores
+from gonadia.study.sample_metadata import record_samples, rows_without_file
 from gonadia.study.store import Study, open_study
-from gonadia.study.table_files import write_tables
-from gonadia.study.tables import Tables, build_tables
 
 
 @dataclass(frozen=True, kw_only=True)

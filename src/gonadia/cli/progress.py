@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from gonadia.cli.terminal import INTERRUPTED, say
-from gonadia.study.batch import Progress
+from gonadia.pipeline.batch import Progress
 
 
 class _Lines(Progress):

@@ -5,10 +5,10 @@ import typer
 
 from gonadia.api import Outcome
 from gonadia.cli.terminal import SOME_FAILED, say
+from gonadia.paths import OVERLAYS, QUPATH, REPORT, TABLES
 from gonadia.report.effects import effects, verdict
 from gonadia.report.findings import findings
 from gonadia.report.wording import NAMES_SHOWN, counted, listed, number
-from gonadia.study.folder import OVERLAYS, QUPATH, REPORT, TABLES
 
 
 def finish(outcome: Outcome, last_word: str = "") -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from gonadia.corrections.anchors import SAME_CELL_UM
 from gonadia.images.files import open_image
 from gonadia.labels.model import LabelledImage
 from gonadia.models.folder import Model
@@ -13,7 +14,6 @@ from gonadia.smear.analysis import analyse_smear
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.store import Study
-from gonadia.study.trail.anchors import SAME_CELL_UM
 from gonadia.testis.analysis import analyse_slide
 from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import Protocol

@@ -8,14 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from gonadia import __version__
+from gonadia.drawing.colours import colours_for
 from gonadia.errors import GonadiaError
 from gonadia.evaluation.pairs import ALL
 from gonadia.evaluation.validation import Validation
 from gonadia.labels.model import animals_of
-from gonadia.report.colours import colours_for
+from gonadia.outputs.table_files import _as_text
+from gonadia.paths import replacing
 from gonadia.report.templating import render
-from gonadia.study.folder import replacing
-from gonadia.study.table_files import _as_text
 
 PAGE, WRITTEN = "validation.html", ".written.json"
 DEFAULT_FOLDER = "validation"

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from gonadia.evaluation.calls import Call, Calls
-from gonadia.evaluation.matching import as_array, by_centre, by_overlap, meant_by, overlaps, share_within
+from gonadia.geometry import as_array, by_centre, by_overlap, meant_by, overlaps, share_within
 from gonadia.labels.model import Label, Objects
 
 NONE, ALL = "none", "all"  # no object on one side; and every class together

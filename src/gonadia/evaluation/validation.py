@@ -9,7 +9,7 @@ from gonadia.errors import GonadiaError
 from gonadia.evaluation.calls import Calls, call_slide, call_smear_image, stored_calls
 from gonadia.evaluation.compare import Tables, compare, smear_cycle
 from gonadia.evaluation.intervals import MIN_UNITS
-from gonadia.labels.looking import Say, checked, look_at_each
+from gonadia.labels.map_images import Say, checked, map_images
 from gonadia.labels.model import LabelledImage, Labels, animals_of
 from gonadia.labels.sources import in_three_stages, is_study
 from gonadia.models.card import Card
@@ -98,7 +98,7 @@ def _validated(
     labels = in_three_stages(labels) if stages == 3 else labels
     left_out = set(trained_on)
     labels = replace(labels, images=[image for image in labels.images if image.file not in left_out])
-    called, failed = look_at_each(labels, call, at_once, say)
+    called, failed = map_images(labels, call, at_once, say)
     images = [image for image, _ in called]
     cautions = [*_about_the_test(images, cards, trained_on), *_about_the_reference(images), *labels.notes]
     tables = compare(called, *classes_of(protocol, stages))

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import shapely
 
+from gonadia.annotations.class_names import IGNORE, Names
 from gonadia.errors import GonadiaError, cause_of
+from gonadia.images.sources import Source, content_hash, discover
 from gonadia.labels.model import Label, LabelledImage, Labels, Objects
-from gonadia.labels.names import IGNORE, Names
-from gonadia.study.discovery import Source, content_hash, discover
-from gonadia.study.samples import check_spellings, match_files
-from gonadia.study.sheets import Sheet, read_sheet
+from gonadia.sheets.reading import Sheet, read_sheet
+from gonadia.sheets.samples import check_spellings, match_files
 
 SECOND_READING = ("stage 2", "stage2", "second stage")
 Found = dict[Source, tuple[str | None, list[Label]]]  # each image's animal and labels

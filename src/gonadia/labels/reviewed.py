@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 import shapely
 
-from gonadia.evaluation.matching import share_within
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.import_records import complete_kinds, smear_cells
+from gonadia.corrections.log import OUTLINE, Kind
+from gonadia.corrections.shapes import POINT_RADIUS_UM
+from gonadia.geometry import share_within
 from gonadia.labels.model import Label, LabelledImage, Objects
-from gonadia.study.annotations.kept import complete_kinds, smear_cells
 from gonadia.study.store import Input, Row, Study
-from gonadia.study.trail.log import OUTLINE, Kind
-from gonadia.study.trail.shapes import POINT_RADIUS_UM
-from gonadia.study.trail.state import State
 
 REPLACED_FROM = 0.1  # share of a deleted outline in standing ones, from which it was redrawn and not refused
 
@@ -20,7 +20,7 @@ REPLACED_FROM = 0.1  # share of a deleted outline in standing ones, from which i
 def study_images(study: Study, job: str) -> list[LabelledImage]:
     samples, images = study.samples(), []
     for entry in (entry for entry in study.inputs() if entry.job == job):
-        state, complete = State.of(study, entry), complete_kinds(study, entry)
+        state, complete = CorrectedImage.of(study, entry), complete_kinds(study, entry)
         if job == "smear":
             stages, cells = _smear_stage(state), _smear_cells(study, entry, "cell" in complete)
         else:
@@ -45,7 +45,7 @@ def study_images(study: Study, job: str) -> list[LabelledImage]:
     return images
 
 
-def _smear_stage(state: State) -> Objects:
+def _smear_stage(state: CorrectedImage) -> Objects:
     call = state.tubules.call(0)
     return Objects([Label(None, call["stage"], False, call["blind"], _readings(call))] * call["reviewed"])
 
@@ -55,7 +55,7 @@ def _smear_cells(study: Study, entry: Input, complete: bool) -> Objects:
     return Objects(labels, complete=complete)
 
 
-def _tubules(state: State, complete: bool) -> Objects:
+def _tubules(state: CorrectedImage, complete: bool) -> Objects:
     labels, is_blind = [], _blindness(state, "tubule")
     for number in (numbers := state.tubules.numbers()):
         call = state.tubules.call(number)
@@ -72,7 +72,7 @@ def _tubules(state: State, complete: bool) -> Objects:
     return Objects(labels, rejected, complete and sum(label.is_drawn for label in labels) == len(numbers))
 
 
-def _cells(state: State, complete: bool) -> Objects:
+def _cells(state: CorrectedImage, complete: bool) -> Objects:
     cells, labels, is_blind = state.cells, [], _blindness(state, "cell")
     # A cell that was given by its centre has a disc of a set size, which nobody drew.
     disc_px2 = shapely.Point(0, 0).buffer(POINT_RADIUS_UM / state.model.um_per_px, quad_segs=4).area
@@ -84,7 +84,7 @@ def _cells(state: State, complete: bool) -> Objects:
     return Objects(labels, rejected, complete and len(labels) >= len(cells.table()))
 
 
-def _blindness(state: State, kind: Kind) -> Callable[[int], bool]:
+def _blindness(state: CorrectedImage, kind: Kind) -> Callable[[int], bool]:
     """Whether an object's call and outline were both made without sight of the model's."""
     sighted: dict[int, bool] = defaultdict(bool)
     for (own, number, field), row in state.latest.items():

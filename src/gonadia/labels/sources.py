@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gonadia.annotations.class_names import Classes, Names, check_classes, parse_classes
 from gonadia.errors import GonadiaError
+from gonadia.images.sources import Source
 from gonadia.labels.files import read_folders, read_stage_sheet
 from gonadia.labels.model import LabelledImage, Labels
-from gonadia.labels.names import Classes, Names, check_classes, parse_classes
 from gonadia.labels.reviewed import study_images
 from gonadia.models.folder import read_card
 from gonadia.options import PathLike, check_um_per_px, optional_path
-from gonadia.study.discovery import Source
-from gonadia.study.folder import DATABASE
-from gonadia.study.samples import read_samples
+from gonadia.paths import DATABASE
+from gonadia.sheets.samples import read_samples
 from gonadia.study.store import open_study
 from gonadia.testis.model import find_protocol
 from gonadia.testis.protocol import Protocol

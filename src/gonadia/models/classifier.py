@@ -34,7 +34,7 @@ class StageClassifier(BaseModel):
         return dict(zip(self.classes, softmax(scores).tolist(), strict=True))
 
 
-class Familiar(BaseModel):
+class TrainingDistribution(BaseModel):
     """What a lab's labelled images look like: each feature's mean and spread, and how far they stray."""
 
     spreads: dict[str, tuple[float, float]]
@@ -56,6 +56,6 @@ class SmearTuning(BaseModel):
     """
 
     classifier: StageClassifier
-    familiar: Familiar
+    familiar: TrainingDistribution
     waived: list[str]
     min_detail: float

@@ -30,7 +30,7 @@ class Model:
 
 
 def read_card(folder: Path) -> Card:
-    with blaming(folder / CARD):
+    with model_file_errors(folder / CARD):
         fields = json.loads((folder / CARD).read_bytes())
         if fields["format"] > FORMAT:
             raise GonadiaError(f"{folder / CARD}: model format {fields['format']} needs a newer gonadia")
@@ -46,7 +46,7 @@ def load_model(job: str, folder: Path | None = None, threads: int = 1) -> Model:
     optional = [*(f"{name}.onnx" for name in OPTIONAL_NETWORKS), TUNING, PROTOCOL]
     files = {}
     for name in [*(f"{n}.onnx" for n in NETWORKS[card.task]), STAGE, *filter(card.sha256.get, optional)]:
-        with blaming(folder / name):
+        with model_file_errors(folder / name):
             files[name] = (folder / name).read_bytes()
             if hashlib.sha256(files[name]).hexdigest() != card.sha256.get(name):
                 raise ValueError("its checksum differs from the card's")
@@ -58,11 +58,11 @@ def build_model(card: Card, files: dict[str, bytes], threads: int = 1, folder: P
     networks = {}
     for name in files:
         if name.endswith(".onnx"):
-            with blaming(folder / name):
+            with model_file_errors(folder / name):
                 networks[name.removesuffix(".onnx")] = Network(files[name], threads)
-    with blaming(folder / STAGE):
+    with model_file_errors(folder / STAGE):
         classifier = StageClassifier.model_validate_json(files[STAGE])
-    with blaming(folder / TUNING):
+    with model_file_errors(folder / TUNING):
         tuning = SmearTuning.model_validate_json(files[TUNING]) if TUNING in files else None
     return Model(_with_checksums(card, files), networks, classifier, files, tuning)
 
@@ -95,7 +95,7 @@ def _with_checksums(card: Card, files: dict[str, bytes]) -> Card:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def model_file_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except GonadiaError:

@@ -1,1 +1,1 @@
-"""What people look at: overlays, figures and the report page."""
+"""The report page and its charts."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gonadia.analysis.calendar import calendar_of
 from gonadia.analysis.cycles import OUT_OF_ORDER
-from gonadia.report.colours import colours_for
+from gonadia.drawing.colours import colours_for
 from gonadia.report.figures import label_width
 from gonadia.report.templating import render
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE

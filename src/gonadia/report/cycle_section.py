@@ -6,10 +6,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from gonadia.analysis.rules import CYCLE
+from gonadia.outputs.tables import Tables
 from gonadia.report.cycle_figures import COLOURS, Axis, heat_map, trace
 from gonadia.report.figures import Figures, grid, percent_shade
 from gonadia.study.store import Row
-from gonadia.study.tables import Tables
 
 ANIMALS_PER_MAP = 45  # what a printed page holds
 

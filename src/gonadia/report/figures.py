@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from gonadia.report.colours import Colour
+from gonadia.drawing.colours import Colour
+from gonadia.paths import FIGURES
 from gonadia.report.templating import render
-from gonadia.study.folder import FIGURES
 from gonadia.study.store import Row, Study
 
 LABEL_CHARACTERS = 24

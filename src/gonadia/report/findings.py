@@ -3,9 +3,9 @@
 import pandas as pd
 
 from gonadia.analysis.cycles import OUT_OF_ORDER, PATTERNS
+from gonadia.outputs.tables import Tables
 from gonadia.report.wording import counted, listed
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
-from gonadia.study.tables import Tables
 
 _PERSISTENT = {
     "diestrus": "Persistent diestrus, which confirms an ovariectomy or else suggests pseudopregnancy",

@@ -8,11 +8,11 @@ from markupsafe import Markup
 
 from gonadia.analysis.comparisons import ALL_ALIKE, TOO_SMALL
 from gonadia.analysis.endpoints import MEASURES
+from gonadia.outputs.tables import Tables
 from gonadia.report.effects import effects, percent_of_control, verdict
 from gonadia.report.figures import Figures, Shade, dot_plot, grid
 from gonadia.report.wording import brief
 from gonadia.study.store import Row
-from gonadia.study.tables import Tables
 
 FINDINGS_DRAWN = 12
 ALWAYS_DRAWN = ["mean_cycle_days", "pct_days", "diameter_um", "pct_depleted"]

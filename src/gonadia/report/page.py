@@ -11,8 +11,11 @@ from PIL import Image
 from gonadia import __version__
 from gonadia.analysis import ALPHA
 from gonadia.analysis.comparisons import MIN_ANIMALS
+from gonadia.drawing.colours import colours_for
 from gonadia.models.card import Card
-from gonadia.report.colours import colours_for
+from gonadia.outputs.slide_exports import SlideExport
+from gonadia.outputs.tables import Tables
+from gonadia.paths import REPORT
 from gonadia.report.cycle_section import cycle_section
 from gonadia.report.figures import Figures
 from gonadia.report.findings import findings
@@ -23,16 +26,13 @@ from gonadia.report.testis_section import testis_sections
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.study.animals import animal_groups, natural
 from gonadia.study.design import control_of, rules_of
-from gonadia.study.folder import REPORT
-from gonadia.study.published import Published
 from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Study
-from gonadia.study.tables import Tables
 
 PICTURE_BYTES = 12_000_000  # of all pictures together; in the page they take a third more
 
 
-def write_report(study: Study, tables: Tables, slides: list[Published]) -> None:
+def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> None:
     runs, inputs, figures = {run["id"]: run for run in study.runs()}, study.inputs(), Figures()
     used = [runs[number] for number in sorted({entry.run for entry in inputs})]
     animals = animal_groups(study)

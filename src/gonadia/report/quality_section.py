@@ -5,10 +5,10 @@ from importlib.resources import files
 
 import pandas as pd
 
+from gonadia.outputs.tables import Tables
 from gonadia.smear.stage import FOUR_STAGES
-from gonadia.study.describing import rows_without_file
+from gonadia.study.sample_metadata import rows_without_file
 from gonadia.study.store import Input, Row, Study
-from gonadia.study.tables import Tables
 
 EXAMPLES_PER_STAGE = 4
 DOUBTFUL_PICTURED = 24

@@ -3,13 +3,13 @@
 import pandas as pd
 from markupsafe import Markup
 
-from gonadia.report.colours import colours_for
+from gonadia.drawing.colours import colours_for
+from gonadia.outputs.galleries import galleries
+from gonadia.outputs.slide_exports import SlideExport, stage_map
+from gonadia.outputs.tables import Tables
 from gonadia.report.figures import Figures, marker_histogram, percent_grid, stacked_bars
 from gonadia.study.animals import natural
-from gonadia.study.galleries import galleries
-from gonadia.study.published import Published, stage_map
 from gonadia.study.store import Row, Study
-from gonadia.study.tables import Tables
 from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED
 
 SLIDES_PICTURED = 48
@@ -17,7 +17,7 @@ _BY_FILE = ("tubules", "stage_frequencies", "cell_counts", "markers")
 
 
 def testis_sections(
-    study: Study, tables: Tables, published: list[Published], figures: Figures, order: list[str]
+    study: Study, tables: Tables, published: list[SlideExport], figures: Figures, order: list[str]
 ) -> list[Row]:
     """One per protocol, with its slides by group and animal. `order` is that of the groups."""
     if not published:
@@ -56,7 +56,7 @@ def _overview(slides: list[Row], tubules: pd.DataFrame, figures: Figures) -> Row
     return {"job": job, "protocol": protocol, "slides": slides, "charts": charts}
 
 
-def _slide(slide: Published, own: Tables, figures: Figures) -> Row:
+def _slide(slide: SlideExport, own: Tables, figures: Figures) -> Row:
     entry, tubules, frequencies = slide.entry, own["tubules"], own["stage_frequencies"]
     animal, group = frequencies[["animal", "group"]].fillna("").iloc[0]
     present, kept = list(frequencies.stage[frequencies.n_tubules > 0]), tubules[~tubules.excluded]
@@ -83,7 +83,7 @@ def _slide(slide: Published, own: Tables, figures: Figures) -> Row:
     }
 
 
-def _figures(slide: Published, own: Tables, stages: list[str], figures: Figures) -> list[Markup]:
+def _figures(slide: SlideExport, own: Tables, stages: list[str], figures: Figures) -> list[Markup]:
     types = slide.entry.protocol.types
 
     def by_stage(table: pd.DataFrame, column: str) -> pd.DataFrame:

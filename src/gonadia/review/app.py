@@ -11,11 +11,11 @@ from xstatic.pkg import leaflet
 
 from gonadia.errors import GonadiaError
 from gonadia.review.changes import Conflict
-from gonadia.review.desk import Unknown
 from gonadia.review.originals import Unreadable
 from gonadia.review.reader import Hidden
 from gonadia.review.routes import lists, markers, pictures, slides, smears, study, trail
 from gonadia.review.routes.context import Launch, reply
+from gonadia.review.session import Unknown
 from gonadia.study.database import StudyInUse
 
 _STATUS: dict[type[Exception], int] = {

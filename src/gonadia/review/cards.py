@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from gonadia.review.desk import Unknown, key_of
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.log import Kind
+from gonadia.corrections.reviewed import with_counts
 from gonadia.review.reader import Reader
-from gonadia.study.reviewed import with_counts
+from gonadia.review.session import Unknown, key_of
 from gonadia.study.store import Row
-from gonadia.study.trail.log import Kind
-from gonadia.study.trail.state import State
 from gonadia.testis.nuclei import RAY_ANGLES, nucleus_outlines
 
 TUBULE_FRAME_UM = (280, 560)  # most tubules fit the first, and so are shown at one scale
@@ -28,13 +28,13 @@ def rings(outlines: list[shapely.Polygon], tolerance_px: float) -> list[list[flo
     return [flat[start:end] for start, end in pairwise([0, *ends])]
 
 
-def cell_rings(state: State, cells: pd.DataFrame) -> list[list[float]]:
+def cell_rings(state: CorrectedImage, cells: pd.DataFrame) -> list[list[float]]:
     rays_px = np.reshape(list(cells.rays_um), (-1, len(RAY_ANGLES))) / state.model.um_per_px
     corners = nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px.astype(float))
     return corners.round(1).reshape(-1, 2 * len(RAY_ANGLES)).tolist()
 
 
-def call_card(state: State, number: int, reader: Reader) -> Row:
+def call_card(state: CorrectedImage, number: int, reader: Reader) -> Row:
     """A tubule, or with `number` 0 a smear."""
     if number not in state.tubules:
         raise Unknown(f"There is no tubule {number} any more.")
@@ -50,7 +50,7 @@ def call_card(state: State, number: int, reader: Reader) -> Row:
     return card | {"frame": frame, "ring": rings([outline], 0.5 / um_per_px)[0]}
 
 
-def call_details(state: State, number: int, reader: Reader) -> Row:
+def call_details(state: CorrectedImage, number: int, reader: Reader) -> Row:
     """The card, with the evidence for the call."""
     card = call_card(state, number, reader)
     if reader.blind:
@@ -67,7 +67,7 @@ def call_details(state: State, number: int, reader: Reader) -> Row:
     }
 
 
-def cell_cards(state: State, cells: pd.DataFrame, reader: Reader) -> list[Row]:
+def cell_cards(state: CorrectedImage, cells: pd.DataFrame, reader: Reader) -> list[Row]:
     """`cells` are rows of `state.cells.table`."""
     return [
         _identity(state, "cell", cell["cell"], reader)
@@ -86,7 +86,7 @@ def cell_cards(state: State, cells: pd.DataFrame, reader: Reader) -> list[Row]:
     ]
 
 
-def cell_card(state: State, number: int, reader: Reader) -> Row:
+def cell_card(state: CorrectedImage, number: int, reader: Reader) -> Row:
     if number in state.cells:
         near = state.cells.table(state.cells.centre(number).buffer(1).bounds)
         for card in cell_cards(state, near[near.cell == number], reader):
@@ -94,7 +94,7 @@ def cell_card(state: State, number: int, reader: Reader) -> Row:
     raise Unknown(f"There is no cell {number} any more.")
 
 
-def _identity(state: State, kind: Kind, number: int, reader: Reader) -> Row:
+def _identity(state: CorrectedImage, kind: Kind, number: int, reader: Reader) -> Row:
     return {
         "image": key_of(state.entry),
         "label": reader.label(state.entry),

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 import shapely
 from pydantic import BaseModel, Field, FiniteFloat
 
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.log import LABEL, Kind
+from gonadia.corrections.steps import Step
 from gonadia.errors import GonadiaError
 from gonadia.review.outlines import merged, split
-from gonadia.study.corrections import Step
-from gonadia.study.trail.log import LABEL, Kind
-from gonadia.study.trail.state import State
 from gonadia.testis.markers import Marker
 
 SAME_PLACE_UM = 1
@@ -39,7 +39,7 @@ class Change(Target):
     region: Literal["nucleus", "ring"] = "nucleus"
 
 
-def check(state: State, change: Change) -> None:
+def check(state: CorrectedImage, change: Change) -> None:
     """Raise `Conflict` if somebody else got there first."""
     for target in [change, change.other] if change.action != "add" else []:
         if target and target.version != state.version(change.kind, target.number):
@@ -55,7 +55,7 @@ def check(state: State, change: Change) -> None:
             raise Conflict("There is a cell here already.")
 
 
-def apply(step: Step, state: State, change: Change) -> int:
+def apply(step: Step, state: CorrectedImage, change: Change) -> int:
     """Record `change`, and return the number of the object that it leaves in view."""
     entry, kind, number = state.entry, change.kind, change.number
     if kind == "marker":
@@ -79,7 +79,7 @@ def apply(step: Step, state: State, change: Change) -> int:
     return number
 
 
-def _reshape(step: Step, state: State, change: Change) -> None:
+def _reshape(step: Step, state: CorrectedImage, change: Change) -> None:
     entry, number, tubules = state.entry, change.number, state.tubules
     numbers = {number, change.other.number} if change.other else {number}
     if change.kind != "tubule" or len(numbers) != 1 + (change.action == "merge"):

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from gonadia.errors import GonadiaError, cause_of
 from gonadia.images.files import files_of, open_image
+from gonadia.images.sources import has_content
 from gonadia.review.display import Channel, is_fluorescent
 from gonadia.review.pyramid import Pyramid, TileCache
-from gonadia.study.discovery import has_content
 from gonadia.study.store import Input
 
 OPEN_FILES = 6

@@ -3,8 +3,8 @@
 import shapely
 from shapely import Polygon, ops
 
+from gonadia.corrections.shapes import MIN_AREA_UM2
 from gonadia.errors import GonadiaError
-from gonadia.study.trail.shapes import MIN_AREA_UM2
 
 MAX_GAP_UM = 20
 NECK_UM = 15  # radius of the curves that join two outlines

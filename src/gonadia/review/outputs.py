@@ -4,11 +4,11 @@ import sqlite3
 import time
 from collections.abc import Callable
 
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.log import last_step
 from gonadia.errors import GonadiaError
-from gonadia.review.desk import Desk
+from gonadia.review.session import StudySession
 from gonadia.study.store import Study
-from gonadia.study.trail.log import last_step
-from gonadia.study.trail.state import State
 
 SETTING = "review_published"  # the last step that the app knows to be in the tables
 PAUSE_S = 10
@@ -18,7 +18,7 @@ CELLS_PER_S = 5000  # a large slide takes long to write, so the pause before it 
 class Publisher:
     """A correction is stored at once. The files that follow from it are written when the person pauses."""
 
-    def __init__(self, desk: Desk, publish: Callable[[Study], object]) -> None:
+    def __init__(self, desk: StudySession, publish: Callable[[Study], object]) -> None:
         self._desk, self._publish = desk, publish
         self.failure = ""
         self._pause_s: float | None = PAUSE_S  # None while there is nothing to write
@@ -30,7 +30,7 @@ class Publisher:
     def note_activity(self) -> None:
         self._last_seen = time.monotonic()
 
-    def note_change(self, state: State) -> None:
+    def note_change(self, state: CorrectedImage) -> None:
         self._pause_s = max(self._pause_s or 0, PAUSE_S + state.model.cell_count / CELLS_PER_S)
 
     def catch_up(self) -> None:

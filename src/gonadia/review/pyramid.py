@@ -9,7 +9,7 @@ import numpy as np
 
 from gonadia.images.base import Image
 from gonadia.images.view import View
-from gonadia.review.desk import Unknown
+from gonadia.review.session import Unknown
 
 TILE_PX = 512
 CACHE_BYTES = 256 << 20

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gonadia.errors import GonadiaError
-from gonadia.review.desk import key_of
+from gonadia.review.session import key_of
 from gonadia.study.store import Input, Row
 
 

@@ -15,12 +15,12 @@ import uvicorn
 
 from gonadia.errors import GonadiaError
 from gonadia.review.app import build_app
-from gonadia.review.desk import Desk
 from gonadia.review.guard import Guard
 from gonadia.review.originals import Originals
 from gonadia.review.outputs import Publisher
 from gonadia.review.reader import Reader
 from gonadia.review.routes.context import Launch
+from gonadia.review.session import StudySession
 from gonadia.study.store import Study
 
 LOOPBACK = "127.0.0.1"
@@ -32,7 +32,7 @@ class ReviewApp:
     def __init__(
         self, folder: Path, publish: Callable[[Study], object], port: int, who: str | None, blind: bool
     ) -> None:
-        desk = Desk(folder)
+        desk = StudySession(folder)
         with desk.open():
             if not desk.entries:
                 raise GonadiaError(f"{folder}: this study has no images to review")

@@ -9,8 +9,8 @@ from scipy.special import expit
 
 from gonadia.images.tiles import ALIGN_PX
 from gonadia.models.network import Maps, Network, find_objects
+from gonadia.smear.appearance_features import look_maps
 from gonadia.smear.lighting import flatten
-from gonadia.smear.looks import look_maps
 from gonadia.smear.photo import MIN_SIDE_PX, Photo
 
 CELL_TYPES = ["leukocytes", "cornified", "nucleated"]

@@ -1,1 +1,1 @@
-"""The study folder: storage, batches, tables and exports."""
+"""The study's database, with its records and settings."""

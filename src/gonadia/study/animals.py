@@ -8,9 +8,9 @@ from pathlib import Path
 
 from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.errors import GonadiaError
-from gonadia.study.samples import Samples, Values
-from gonadia.study.scores import Score
-from gonadia.study.sheets import folded
+from gonadia.sheets.reading import folded
+from gonadia.sheets.samples import Samples, Values
+from gonadia.sheets.scores import Score
 from gonadia.study.store import Study
 
 

@@ -8,9 +8,9 @@ from itertools import combinations
 from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.analysis.rules import Rules, load_rules
 from gonadia.errors import GonadiaError
+from gonadia.sheets.dates import read_days
+from gonadia.sheets.reading import folded
 from gonadia.study.animals import animal_groups
-from gonadia.study.dates import read_days
-from gonadia.study.sheets import folded
 from gonadia.study.store import Study
 
 Period = tuple[str, str | None, str | None]  # name, first day and last day; an end may be open

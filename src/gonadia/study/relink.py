@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
-from gonadia.study.discovery import content_hash, discover
+from gonadia.images.sources import content_hash, discover
 from gonadia.study.store import Input, Study
 
 

@@ -13,12 +13,12 @@ import pandas as pd
 
 from gonadia import __version__
 from gonadia.errors import GonadiaError
+from gonadia.images.sources import Source, has_content
 from gonadia.models.card import Card
+from gonadia.paths import DATABASE, claim
+from gonadia.sheets.samples import Sample
 from gonadia.study.database import Database, Row
-from gonadia.study.discovery import Source, has_content
-from gonadia.study.folder import DATABASE, claim
-from gonadia.study.outputs import Outputs
-from gonadia.study.samples import Sample
+from gonadia.study.written_files import WrittenFiles
 from gonadia.testis.markers import Marker
 from gonadia.testis.protocol import Protocol, load_protocol
 
@@ -59,7 +59,7 @@ class Study:
         claim(folder)
         self.folder = folder
         self.db = Database(folder / DATABASE)
-        self.outputs = Outputs(folder, self.db)
+        self.outputs = WrittenFiles(folder, self.db)
         try:
             self._follow_move()
         except BaseException:

@@ -15,7 +15,7 @@ from gonadia.testis.intensities import measure_intensities
 from gonadia.testis.multistage import split_by_stage
 from gonadia.testis.nuclei import Nuclei, find_nuclei, no_nuclei
 from gonadia.testis.protocol import Protocol
-from gonadia.testis.quality import Usual, judge_outline
+from gonadia.testis.quality import SlideBaseline, judge_outline
 from gonadia.testis.retyping import types_in_stage
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.staging import TubuleCall, call_tubule
@@ -60,7 +60,7 @@ def analyse_slide(
     if tubules and slide.shows_nuclei:
         nuclei = find_nuclei(slide, tubules, model.networks["nuclei"], scales["nuclei"], tiling)
         nuclei = nuclei[nuclei.area_um2 >= protocol.min_area_um2]
-        usual, parts = Usual.of(tubules, nuclei), _parts(tubules, nuclei, protocol, model.classifier)
+        usual, parts = SlideBaseline.of(tubules, nuclei), _parts(tubules, nuclei, protocol, model.classifier)
         profiles, tubules = [profile for profile, _, _ in parts], [tubule for _, tubule, _ in parts]
         calls = [call_tubule(tubule, own, protocol, model.classifier, usual) for _, tubule, own in parts]
         nuclei = Nuclei.joined(

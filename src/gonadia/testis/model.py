@@ -4,7 +4,16 @@ from pathlib import Path
 
 from gonadia.errors import GonadiaError
 from gonadia.models.classifier import StageClassifier
-from gonadia.models.folder import PROTOCOL, STAGE, Model, as_json, blaming, build_model, load_model, read_card
+from gonadia.models.folder import (
+    PROTOCOL,
+    STAGE,
+    Model,
+    as_json,
+    build_model,
+    load_model,
+    model_file_errors,
+    read_card,
+)
 from gonadia.testis.protocol import Protocol, load_protocol, protocol_names
 from gonadia.testis.protocol_file import read_protocol, shipped_base
 
@@ -46,7 +55,7 @@ def is_shipped(scheme: Protocol) -> bool:
 def _own_protocol(model: Model, folder: Path) -> Protocol:
     if PROTOCOL not in model.files:
         return load_protocol(model.card.protocol or "")
-    with blaming(folder / PROTOCOL):
+    with model_file_errors(folder / PROTOCOL):
         return Protocol.model_validate_json(model.files[PROTOCOL])
 
 

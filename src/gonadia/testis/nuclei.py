@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.models.network import Network, Objects, find_objects
-from gonadia.testis.looks import nucleus_looks
+from gonadia.testis.appearance_features import nucleus_looks
 from gonadia.testis.protocol import SERTOLI
 from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.tubules import Tubule

@@ -22,14 +22,14 @@ SHARP = 0.28
 
 
 @dataclass(frozen=True)
-class Usual:
+class SlideBaseline:
     """What is usual on a slide. The density is that of well-filled epithelium, whatever lies beside it."""
 
     diameter_um: float
     density: float
 
     @classmethod
-    def of(cls, tubules: list[Tubule], nuclei: Nuclei) -> "Usual":
+    def of(cls, tubules: list[Tubule], nuclei: Nuclei) -> "SlideBaseline":
         whole = [tubule.diameter_um for tubule in tubules if not tubule.touches_edge]
         return cls(
             float(np.median(whole or [0])), float(np.percentile(nuclei.density, 75)) if len(nuclei) else 0
@@ -50,7 +50,12 @@ def judge_outline(tubule: Tubule) -> Quality:
 
 
 def judge_profile(
-    tubule: Tubule, nuclei: Nuclei, epithelium: Epithelium, usual: Usual, epithelial: int, is_sparse: bool
+    tubule: Tubule,
+    nuclei: Nuclei,
+    epithelium: Epithelium,
+    usual: SlideBaseline,
+    epithelial: int,
+    is_sparse: bool,
 ) -> Quality:
     """`epithelial` counts the Sertoli and germ cells among `nuclei`."""
     if (quality := judge_outline(tubule)).excluded:

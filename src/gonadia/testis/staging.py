@@ -9,7 +9,7 @@ from gonadia.testis.epithelium import Epithelium, measure_epithelium
 from gonadia.testis.features import tubule_features, type_probabilities
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import SERTOLI, UNSTAGED, Protocol
-from gonadia.testis.quality import Usual, judge_profile
+from gonadia.testis.quality import SlideBaseline, judge_profile
 from gonadia.testis.tubules import Tubule
 
 MIN_GERM_CELLS = 30
@@ -34,7 +34,7 @@ class TubuleCall:
 
 
 def call_tubule(
-    tubule: Tubule, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier, usual: Usual
+    tubule: Tubule, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier, usual: SlideBaseline
 ) -> TubuleCall:
     types = np.array(protocol.types)[type_probabilities(nuclei, protocol).argmax(axis=1)]
     counts = {name: int((types == name).sum()) for name in protocol.types}

@@ -1,1 +1,1 @@
-"""Recipes for the shipped models. The only package that imports torch."""
+"""Train a model on a lab's labels. Only this package and `recipes` import torch."""

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 import shapely
 
-from gonadia.evaluation.matching import as_array
+from gonadia.geometry import as_array
 from gonadia.images.view import View
 from gonadia.labels.model import Objects
 from gonadia.testis.slide import Slide
 from gonadia.testis.tubules import Tubule
-from gonadia.training.real_nuclei import Field
-from gonadia.training.tubule_network import TubuleField
+from gonadia.training.nucleus_crops import NucleusField
+from gonadia.training.tubule_crops import TubuleField
 
 RIM_UM = {"tubule": 4, "cell": 0.8}  # outside an outline, where there is surely no other object
 CORNERS = 24
@@ -46,7 +46,7 @@ def tubule_fields(slide: Slide, labels: Objects, um_per_px: float) -> list[Tubul
     return fields
 
 
-def nucleus_fields(slide: Slide, labels: Objects, um_per_px: float) -> list[Field]:
+def nucleus_fields(slide: Slide, labels: Objects, um_per_px: float) -> list[NucleusField]:
     view, fields = slide.view(um_per_px), []
     outlines, rejected = (
         _in_view([label.shape for label in labels.labels], view),
@@ -64,7 +64,7 @@ def nucleus_fields(slide: Slide, labels: Objects, um_per_px: float) -> list[Fiel
         rims = shapely.buffer(near, RIM_UM["cell"] / um_per_px)
         known = _painted([*rims, *_within(rejected, corner, size, 1)], size[::-1]) | labels.complete
         corners = shapely.get_coordinates(rings).reshape(-1, CORNERS, 2) - 0.5
-        fields.append(Field(_stored(slide, view, corner, size), corners, kinds[rows], known))
+        fields.append(NucleusField(_stored(slide, view, corner, size), corners, kinds[rows], known))
     return fields
 
 

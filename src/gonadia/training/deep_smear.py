@@ -8,17 +8,17 @@ import numpy as np
 import shapely
 
 from gonadia.images.files import open_image
-from gonadia.labels.looking import checked, look_at_each
+from gonadia.labels.map_images import checked, map_images
 from gonadia.labels.model import LabelledImage
 from gonadia.models.folder import Model, build_model
 from gonadia.simulate.smear import simulate_smear
 from gonadia.smear.cells import CELL_TYPES, WORKING_WIDTH_PX, find_cells
 from gonadia.smear.photo import read_photo
 from gonadia.smear.stage import FOUR_STAGES
-from gonadia.training.enough import Lessons
+from gonadia.training.label_counts import LabelCounts
 from gonadia.training.loop import Sample, fit
 from gonadia.training.run import Run
-from gonadia.training.smear_network import (
+from gonadia.training.smear_crops import (
     SIDE,
     SmearField,
     at_working_zoom,
@@ -36,7 +36,7 @@ FOREIGN_SHARE, SIMULATED_SHARE = 0.08, 0.2
 
 
 def tuned_smear(
-    task: Task, images: list[LabelledImage], lessons: Lessons, run: Run, steps: int
+    task: Task, images: list[LabelledImage], lessons: LabelCounts, run: Run, steps: int
 ) -> tuple[Model, dict[str, str]]:
     """Simulated smears, blur and what is no smear are mixed in, so that the network keeps its guards."""
     stages, start = FOUR_STAGES[: task.stages], task.start
@@ -46,7 +46,7 @@ def tuned_smear(
         if (i.cells.named if lessons.cells else {s.name for s in i.stages.named} & {*stages})
     ]
     look = checked(lambda image: _field(image, start, bool(lessons.cells)))
-    fields, failed = look_at_each(replace(task.labels, images=used), look, task.workers, task.say)
+    fields, failed = map_images(replace(task.labels, images=used), look, task.workers, task.say)
     sections = simulated_sections(replace(run, effort=0.2))
     drawn = [
         simulate_smear(stage, i, 480, 480) for i, stage in enumerate(FOUR_STAGES * min(6, 1 + steps // 50))

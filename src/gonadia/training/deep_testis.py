@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gonadia.labels.looking import checked, look_at_each
+from gonadia.labels.map_images import checked, map_images
 from gonadia.labels.model import LabelledImage
 from gonadia.models.folder import Model, build_model
 from gonadia.testis.protocol import load_protocol
@@ -15,27 +15,27 @@ from gonadia.testis.protocol_file import shipped_base
 from gonadia.testis.slide import Tiling
 from gonadia.training import augment
 from gonadia.training.deep_fields import StagedField, nucleus_fields, staged_fields, tubule_fields
-from gonadia.training.enough import Lessons
-from gonadia.training.fields import RECIPES, Recipe
+from gonadia.training.label_counts import LabelCounts
 from gonadia.training.loop import Sample, fit
-from gonadia.training.nucleus_network import SIDE, nucleus_crop, simulated_nuclei
+from gonadia.training.network_specs import NETWORK_SPECS, NetworkSpec
+from gonadia.training.nucleus_crops import SIDE, nucleus_crop, simulated_nuclei
 from gonadia.training.run import Run
 from gonadia.training.targets import object_losses
 from gonadia.training.task import Task
 from gonadia.training.testis_learner import staged_tubules, surveyed
-from gonadia.training.tubule_network import simulated_tubules, tubule_crop, tubule_losses
+from gonadia.training.tubule_crops import simulated_tubules, tubule_crop, tubule_losses
 from gonadia.training.tunable import BATCH, RATE, Staging, Tunable, staging_losses
 
 SIMULATED_SHARE = 0.3
 
 
 def tuned_testis(
-    task: Task, images: list[LabelledImage], lessons: Lessons, run: Run, steps: int
+    task: Task, images: list[LabelledImage], lessons: LabelCounts, run: Run, steps: int
 ) -> tuple[Model, dict[str, str]]:
     """Outlines tune the tubule network. Cells tune the nucleus network, or stages do where there are none."""
     protocol, start, tiling = task.protocol, task.start, Tiling(task.workers)
     assert protocol is not None
-    recipe, scales = RECIPES[shipped_base(protocol.fluorescent).name], start.card.um_per_px
+    recipe, scales = NETWORK_SPECS[shipped_base(protocol.fluorescent).name], start.card.um_per_px
 
     def cut(image: LabelledImage) -> tuple[list, list]:
         with surveyed(image, start, protocol, tiling) as slide:
@@ -46,7 +46,7 @@ def tuned_testis(
             staged = staged_tubules(image, slide, start, tiling) if is_staged else []
             return tubules, staged_fields(slide, staged, scales["nuclei"])
 
-    cuts, failed = look_at_each(replace(task.labels, images=images), checked(cut), 1, task.say)
+    cuts, failed = map_images(replace(task.labels, images=images), checked(cut), 1, task.say)
     tubules, nuclei = ([field for _, own in cuts for field in own[part]] for part in (0, 1))
     files, tune = dict(start.files), partial(fit, run, steps=steps, batch=BATCH, rate=RATE)
     if tubules:
@@ -89,7 +89,9 @@ def _mixed(
     return sample
 
 
-def _staged_crop(recipe: Recipe, fields: list[StagedField], stages: int, rng: np.random.Generator) -> Sample:
+def _staged_crop(
+    recipe: NetworkSpec, fields: list[StagedField], stages: int, rng: np.random.Generator
+) -> Sample:
     """A stretch of the epithelium. Each stage is drawn as often as any other."""
     stage = rng.choice(sorted({field.stage for field in fields}))
     own = [field for field in fields if field.stage == stage]

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from gonadia.annotations.class_names import Classes
 from gonadia.errors import GonadiaError
 from gonadia.evaluation.validation import stages_in
-from gonadia.labels.looking import Say
-from gonadia.labels.names import Classes
+from gonadia.labels.map_images import Say
 from gonadia.labels.sources import Reading, in_three_stages, protocol_of, read_labels
 from gonadia.models.card import Card
 from gonadia.models.folder import load_model, read_card, save_model
 from gonadia.options import PathLike, check_stages, cores_for, optional_path
 from gonadia.testis.model import starting_model
-from gonadia.training.enough import MIN_PER_STAGE
 from gonadia.training.lab_card import Learned, lab_card
+from gonadia.training.label_counts import MIN_PER_STAGE
 from gonadia.training.methods import by_recipe, fine_tuned, refitted
 from gonadia.training.task import CHECKPOINTS, Task
 

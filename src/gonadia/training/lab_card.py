@@ -9,7 +9,7 @@ from gonadia.evaluation.page import headlines
 from gonadia.labels.model import LabelledImage, animals_of
 from gonadia.models.card import FORMAT, Card, Source, Test
 from gonadia.models.folder import Model
-from gonadia.training.enough import Lessons
+from gonadia.training.label_counts import LabelCounts
 
 OF_THE_LAB = ", trained on the lab's labels"
 COLUMNS = ["measure", "n", "start", "new", "ci_low", "ci_high"]
@@ -22,7 +22,7 @@ class Learned:
 
     model: Model
     images: list[LabelledImage]  # that it learned from, or was chosen by
-    lessons: Lessons
+    lessons: LabelCounts
     metrics: Metrics | None
     held_out: str
     failed: dict[str, str]

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gonadia.evaluation.matching import Shapes, by_centre
 from gonadia.evaluation.pairs import NONE
 from gonadia.evaluation.scores import Scores
+from gonadia.geometry import Shapes, by_centre
 from gonadia.labels.model import LabelledImage, animals_of
 from gonadia.models.classifier import LOOK, StageClassifier
 from gonadia.models.folder import STAGE, TUNING, Model, as_json, build_model
 from gonadia.models.graph import Head, read_head, with_features, with_head
-from gonadia.training.enough import Lessons
+from gonadia.training.label_counts import LabelCounts
 from gonadia.training.refit import StageRows, refit_head, refit_stages
 from gonadia.training.splits import animal_folds
 
@@ -79,7 +79,7 @@ class Learner(ABC):
 
 
 class Refit:
-    def __init__(self, learner: Learner, examples: Examples, lessons: Lessons, seed: int) -> None:
+    def __init__(self, learner: Learner, examples: Examples, lessons: LabelCounts, seed: int) -> None:
         self.learner, self.lessons, self.seed = learner, lessons, seed
         self.seen = [seen for _, seen in examples]
         self.animals = np.array(animals_of([image for image, _ in examples]))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from gonadia.study.folder import replacing
+from gonadia.paths import replacing
 from gonadia.training.networks import Maps, UNet
 from gonadia.training.run import Run
 
@@ -43,7 +43,7 @@ def fit(
     steps = run.scaled(steps)
     device = training_device()
     half = isinstance(network, UNet) and use_half(device)  # depthwise layers gain nothing from it
-    network.to(device).to(memory_format=torch.channels_last).train()
+    network.to(device).to(memory_format=torch.channels_last).train()  # type: ignore[call-overload, unused-ignore]
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02)
     checkpoint = run.checkpoints / f"{name}-seed{run.seed}-{steps}.pt"
     done = 0

@@ -5,12 +5,12 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from gonadia.errors import GonadiaError
-from gonadia.labels.looking import checked, look_at_each
+from gonadia.labels.map_images import checked, map_images
 from gonadia.labels.model import LabelledImage, animals_of
 from gonadia.models.folder import Model
 from gonadia.smear.stage import STAGES
-from gonadia.training.enough import Lessons, lessons_of
 from gonadia.training.lab_card import Learned
+from gonadia.training.label_counts import LabelCounts, lessons_of
 from gonadia.training.learner import FOLDS, Refit
 from gonadia.training.run import Run
 from gonadia.training.splits import animal_folds
@@ -70,7 +70,7 @@ def _refit(
     labels = replace(
         task.labels, images=[image for image in images if image.stages.named or image.cells.named]
     )
-    examples, failed = look_at_each(
+    examples, failed = map_images(
         labels, checked(learner.look), 1 if task.protocol else task.workers, task.say
     )
     staged = [stage for _, seen in examples for stage, subject in seen.stages if learner.teaches(subject)]
@@ -80,7 +80,7 @@ def _refit(
     return Refit(learner, examples, lessons, task.seed), [image for image, _ in examples], failed
 
 
-def _split(task: Task, everything: Lessons) -> tuple[list[LabelledImage], list[LabelledImage]]:
+def _split(task: Task, everything: LabelCounts) -> tuple[list[LabelledImage], list[LabelledImage]]:
     """The first fold that leaves enough of each kind of label to learn from."""
     images = task.labels.images
     strata = [image.stages.named[0].name or "" if image.stages.named else "" for image in images]

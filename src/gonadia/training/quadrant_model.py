@@ -8,14 +8,14 @@ import torch
 
 from gonadia.errors import GonadiaError
 from gonadia.images.files import open_image
-from gonadia.labels.looking import checked, look_at_each
+from gonadia.labels.map_images import checked, map_images
 from gonadia.models.card import Source
 from gonadia.models.folder import TUNING, build_model
 from gonadia.smear.photo import read_photo
 from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX, split_quadrants
 from gonadia.smear.stage import STAGES
-from gonadia.training.enough import lessons_of
 from gonadia.training.lab_card import Learned
+from gonadia.training.label_counts import lessons_of
 from gonadia.training.networks import export
 from gonadia.training.quadrant_networks import VGG_BACKBONE
 from gonadia.training.quadrant_training import QUADRANT_RECIPES, Trainer
@@ -38,7 +38,7 @@ def train_quadrant_model(task: Task, recipe: str, frozen_epochs: int | None, epo
     if not plan.frozen_epochs + plan.epochs:
         raise GonadiaError("there is nothing to do in 0 epochs")
     look = checked(lambda image: read_quadrants(image.path, image.scene))
-    read, failed = look_at_each(task.labels, look, task.workers, task.say)
+    read, failed = map_images(task.labels, look, task.workers, task.say)
     images, quadrants = [image for image, _ in read], [own for _, own in read]
     names = [image.stages.labels[0].name or "" for image in images]
     lessons = task.require(lessons_of(names, STAGES, 0, None), "images that can be read")

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 import torch
 
+from gonadia.paths import replacing
 from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX
 from gonadia.smear.stage import STAGES
-from gonadia.study.folder import replacing
 from gonadia.training.loop import training_device, use_half
 from gonadia.training.quadrant_networks import CbrLargeT, QuadrantNet, Secreit
 
@@ -84,7 +84,7 @@ class Trainer:
     ) -> None:
         self._say = say
         self.device = training_device()
-        self.network = network.to(self.device).to(memory_format=torch.channels_last)
+        self.network = network.to(self.device).to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
         self._quadrants, self._stages, self._seed, self._views = quadrants, stages, seed, views
         self._frozen_features: dict[tuple[int, int, int], torch.Tensor] = {}
 

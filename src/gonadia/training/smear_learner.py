@@ -11,7 +11,7 @@ from scipy.special import softmax
 from gonadia.evaluation.calls import SMEAR_REACH_PX
 from gonadia.images.files import open_image
 from gonadia.labels.model import LabelledImage
-from gonadia.models.classifier import LOOK, Familiar, SmearTuning, StageClassifier
+from gonadia.models.classifier import LOOK, SmearTuning, StageClassifier, TrainingDistribution
 from gonadia.models.folder import Model
 from gonadia.models.graph import Head
 from gonadia.smear.analysis import stage_field
@@ -58,7 +58,7 @@ class SmearLearner(Learner):
         deviations = looks.std(ddof=0)
         deviations = deviations.clip(lower=max(deviations.median() / 2, 0.01))
         distances = np.sqrt((((looks - looks.mean()) / deviations) ** 2).mean(axis=1))
-        familiar = Familiar(
+        familiar = TrainingDistribution(
             spreads={name: (round(looks[name].mean(), 5), round(deviations[name], 5)) for name in looks},
             reach=round(max(MIN_REACH, 1.25 * np.percentile(distances, 99)), 2),
         )

@@ -7,12 +7,12 @@ from pathlib import Path
 from gonadia.errors import GonadiaError
 from gonadia.evaluation.compare import compare
 from gonadia.evaluation.validation import caller, classes_of
-from gonadia.labels.looking import Say, look_at_each
+from gonadia.labels.map_images import Say, map_images
 from gonadia.labels.model import LabelledImage, Labels
 from gonadia.models.folder import Model
 from gonadia.testis.protocol import Protocol
-from gonadia.training.enough import Lessons, lessons_in
 from gonadia.training.lab_card import Metrics
+from gonadia.training.label_counts import LabelCounts, lessons_in
 from gonadia.training.learner import Learner
 from gonadia.training.smear_learner import SmearLearner
 from gonadia.training.testis_learner import TestisLearner
@@ -41,14 +41,14 @@ class Task:
             else SmearLearner(model, self.stages)
         )
 
-    def lessons(self, images: list[LabelledImage], deep: bool) -> Lessons:
+    def lessons(self, images: list[LabelledImage], deep: bool) -> LabelCounts:
         return lessons_in(images, classes_of(self.protocol, self.stages)[0], deep, not self.protocol)
 
-    def is_enough(self, lessons: Lessons) -> bool:
+    def is_enough(self, lessons: LabelCounts) -> bool:
         """A model of new stages must learn them, whatever else it learns."""
         return bool(lessons.stages or (lessons and self.start.classifier.weights))
 
-    def require(self, lessons: Lessons, which: str = "labels") -> Lessons:
+    def require(self, lessons: LabelCounts, which: str = "labels") -> LabelCounts:
         if not self.is_enough(lessons):
             wanted = ["stages"] if lessons else lessons.begun or list(lessons.missing)
             needs = "; or ".join(lessons.missing[name] for name in wanted)
@@ -75,6 +75,6 @@ class Task:
         metrics = []
         for model in (self.start, new):
             call, at_once = caller(model, self.protocol, self.stages, self.workers)
-            called, _ = look_at_each(replace(self.labels, images=fresh), call, at_once, lambda _: None)
+            called, _ = map_images(replace(self.labels, images=fresh), call, at_once, lambda _: None)
             metrics.append(compare(called, *classes_of(self.protocol, self.stages))["metrics"])
         return metrics[0], metrics[1]

@@ -9,18 +9,18 @@ import pandas as pd
 import shapely
 from scipy.special import softmax
 
+from gonadia.corrections.anchors import SAME_CELL_UM
 from gonadia.errors import InputError
-from gonadia.evaluation.matching import meant_by
+from gonadia.geometry import meant_by
 from gonadia.images.files import open_image
 from gonadia.labels.model import LabelledImage
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
 from gonadia.models.graph import Head
-from gonadia.study.trail.anchors import SAME_CELL_UM
 from gonadia.testis.features import tubule_features
 from gonadia.testis.nuclei import Nuclei, find_nuclei
 from gonadia.testis.protocol import Protocol
-from gonadia.testis.quality import Usual
+from gonadia.testis.quality import SlideBaseline
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.staging import MIN_GERM_CELLS, call_tubule
 from gonadia.testis.tubules import Tubule, find_tubules
@@ -80,7 +80,9 @@ class TestisLearner(Learner):
 
     def call(self, subject: Subject, model: Model, head: Head) -> str:
         tubule, nuclei = subject[0], self._typed(subject[1], head)
-        return call_tubule(tubule, nuclei, self.protocol, model.classifier, Usual.of([tubule], nuclei)).stage
+        return call_tubule(
+            tubule, nuclei, self.protocol, model.classifier, SlideBaseline.of([tubule], nuclei)
+        ).stage
 
     def _typed(self, nuclei: Nuclei, head: Head) -> Nuclei:
         if head is self.head:

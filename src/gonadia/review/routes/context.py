@@ -8,31 +8,31 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request, Response
 
-from gonadia.review.desk import Desk, Unknown
+from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.review.originals import Originals
 from gonadia.review.outputs import Publisher
 from gonadia.review.reader import Reader
-from gonadia.study.trail.state import State
+from gonadia.review.session import StudySession, Unknown
 
 
 @dataclass(frozen=True)
 class Launch:
     """`reader` holds the defaults. If it is blind, no page can be anything else."""
 
-    desk: Desk
+    desk: StudySession
     originals: Originals
     publisher: Publisher
     reader: Reader
 
     @contextmanager
-    def slide(self, key: str, with_nuclei: bool = False) -> Iterator[State]:
+    def slide(self, key: str, with_nuclei: bool = False) -> Iterator[CorrectedImage]:
         with self.desk.open():
             entry = self.desk.entry(key)
             if entry.job == "smear" or (with_nuclei and not entry.facts["has_nuclei"]):
                 raise Unknown(f"This image has no {'nuclei' if with_nuclei else 'tubules'}.")
             yield self.desk.state(entry)
 
-    def states(self, job: str) -> list[State]:
+    def states(self, job: str) -> list[CorrectedImage]:
         """The study must be open."""
         return [self.desk.state(entry) for entry in self.desk.entries.values() if entry.job == job]
 

@@ -5,23 +5,23 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.reviewed import calls_of
 from gonadia.review.cards import call_card, cell_cards, cell_rings
-from gonadia.review.desk import key_of
 from gonadia.review.queue import doubt, queue_order
 from gonadia.review.routes.context import App, Person, Sighted, reply
-from gonadia.study.reviewed import calls_of
+from gonadia.review.session import key_of
 from gonadia.study.store import Row
-from gonadia.study.trail.state import State
 
 router = APIRouter(prefix="/api")
 QUEUE_LENGTH, GALLERY_PAGE, STAGE_PAGE = 200, 42, 6
 STAGE_FRAME_UM = 280
 Offset = Annotated[int, Query(ge=0)]
 Order = Literal["doubt", "random"]
-Found = tuple[State, int, Row]  # a call, with its input and its number
+Found = tuple[CorrectedImage, int, Row]  # a call, with its input and its number
 
 
-def _counted(states: list[State]) -> list[Found]:
+def _counted(states: list[CorrectedImage]) -> list[Found]:
     """The calls that the tables count. A slide that shows no nuclei cannot be staged by eye either."""
     found = [
         (state, number, state.tubules.call(number))

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import numpy as np
 from fastapi import APIRouter, Query, Response
 
-from gonadia.review.desk import Unknown
 from gonadia.review.routes.context import App, Sighted, reply
+from gonadia.review.session import Unknown
 from gonadia.testis.markers import Marker
 
 router = APIRouter()

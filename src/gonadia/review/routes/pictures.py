@@ -6,12 +6,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
-from gonadia.review.desk import Unknown
 from gonadia.review.display import Channel, as_jpeg, is_fluorescent, parse_channels, usual_channels
 from gonadia.review.originals import Unreadable
 from gonadia.review.pyramid import TILE_PX
 from gonadia.review.routes.context import App, Launch, Person, Sighted, reply
 from gonadia.review.routes.study import written_file
+from gonadia.review.session import Unknown
 from gonadia.study.store import Input
 
 router = APIRouter(prefix="/api/images/{key}")

@@ -6,13 +6,13 @@ import numpy as np
 import shapely
 from fastapi import APIRouter, Path, Query, Response
 
+from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.review.cards import call_details, cell_card, cell_rings, rings
 from gonadia.review.pyramid import TILE_PX
 from gonadia.review.reader import Reader
 from gonadia.review.routes.context import App, Person, Sighted, reply
 from gonadia.review.routes.pictures import Index, Place
 from gonadia.study.store import Row
-from gonadia.study.trail.state import State
 from gonadia.testis.markers import Marker
 
 router = APIRouter(prefix="/api/images/{key}")
@@ -45,7 +45,7 @@ def shapes(
     return reply({"tubules": tubules, "cells": cells})
 
 
-def _tubules(state: State, numbers: list[int], tolerance_px: float, reader: Reader) -> list[Row]:
+def _tubules(state: CorrectedImage, numbers: list[int], tolerance_px: float, reader: Reader) -> list[Row]:
     """Keys without a value are left out: the whole slide has thousands of tubules."""
     tubules = []
     for number, ring in zip(
@@ -59,7 +59,7 @@ def _tubules(state: State, numbers: list[int], tolerance_px: float, reader: Read
     return tubules
 
 
-def _cells(state: State, place: shapely.Polygon, marker: Marker | None) -> Row:
+def _cells(state: CorrectedImage, place: shapely.Polygon, marker: Marker | None) -> Row:
     cells = state.cells.table(place.bounds)
     columns = {name: cells[name].tolist() for name in ("type", "tubule", "reviewed")}
     strengths = None

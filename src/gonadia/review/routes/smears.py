@@ -4,9 +4,9 @@ from fastapi import APIRouter, Response
 
 from gonadia.analysis.calendar import day_indices
 from gonadia.review.cards import call_card, call_details
-from gonadia.review.desk import Unknown
 from gonadia.review.reader import Reader
 from gonadia.review.routes.context import App, Launch, Person, reply
+from gonadia.review.session import Unknown
 from gonadia.study.animals import stored_scores
 from gonadia.study.store import Input, Row, Study
 

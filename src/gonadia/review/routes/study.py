@@ -6,18 +6,18 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Response
 from fastapi.responses import FileResponse
 
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.drawing.colours import colours_for
 from gonadia.errors import GonadiaError
-from gonadia.report.colours import colours_for
 from gonadia.report.quality_section import GLOSSARY
-from gonadia.review.desk import Unknown, key_of
 from gonadia.review.reader import Reader
 from gonadia.review.routes.context import App, Person, Sighted, reply
+from gonadia.review.session import Unknown, key_of
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, STAGES, UNSCORABLE
 from gonadia.study.animals import animal_groups
 from gonadia.study.relink import relink_images
 from gonadia.study.store import Input, Row
-from gonadia.study.trail.state import State
 from gonadia.testis.protocol import UNSTAGED
 
 router = APIRouter()
@@ -50,7 +50,7 @@ def overview(app: App, reader: Person) -> Response:
         )
 
 
-def _summary(state: State, reader: Reader) -> Row:
+def _summary(state: CorrectedImage, reader: Reader) -> Row:
     entry, calls = state.entry, [state.tubules.call(number) for number in state.tubules.numbers()]
     verdicts = [reader.verdict(call) for call in calls]
     counted = [verdict for verdict in verdicts if not verdict.get("excluded")]

@@ -4,15 +4,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Response
 
+from gonadia.corrections.log import LABEL, last_standing, rows_of_step
+from gonadia.corrections.steps import record, undo
+from gonadia.corrections.table import described, status_of
 from gonadia.errors import GonadiaError
 from gonadia.review.changes import Change, apply, check
-from gonadia.review.desk import key_of
 from gonadia.review.reader import Hidden, Reader
 from gonadia.review.routes.context import App, Launch, Person, Sighted, reply
-from gonadia.study.corrections import record, undo
+from gonadia.review.session import key_of
 from gonadia.study.store import Row, Study
-from gonadia.study.trail.log import LABEL, last_standing, rows_of_step
-from gonadia.study.trail.table import described, status_of
 
 router = APIRouter(prefix="/api")
 PAGE = 100

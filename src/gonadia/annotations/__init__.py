@@ -1,0 +1,1 @@
+"""Exchange annotations with QuPath and other tools."""

@@ -1,0 +1,108 @@
+"""Turn the class names that people and their tools use into a protocol's."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from gonadia.errors import GonadiaError
+from gonadia.sheets.scores import stage_named
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
+from gonadia.testis.protocol import UNSTAGED, Protocol
+
+Classes = Mapping[str, str] | Sequence[str] | None  # a user's names and ours, or texts of THEIRS=OURS
+# Classes that give no stage or type.
+TUBULE, CELL, EXCLUDED, BACKGROUND, IGNORE = "tubule", "cell", "excluded", "background", "ignore"
+_ROMAN = [
+    tens + ones for tens in ("", "x") for ones in ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"]
+]
+# What a name may mean, of which a protocol has one at most.
+_SYNONYMS = {
+    r"sertoli": ["Sert"],
+    r"spermatogoni(a|um)": ["Spg", "SG/PL"],
+    r"preleptotenes?": ["Spc-prePach", "SG/PL"],
+    r"(leptotene|zygotene|prepachytene)s?(spermatocytes?)?": ["Spc-prePach", "SP"],
+    r"(pachytene|diplotene)s?(spermatocytes?)?": ["Spc-Pach", "SP"],
+    r"secondaryspermatocytes?": ["Spc-sec", "SP"],
+    r"spermatocytes?": ["SP"],
+    r"meiotic(figure|division)s?": ["m2m", "M"],
+    r"roundspermatids?": ["RS", "R"],
+    r"elongat(ed|ing)spermatids?": ["E"],
+    r"leu[ck]ocytes?|neutrophils?": ["leukocytes"],
+    r"(cornified|anucleated?|keratini[sz]ed)(epithelial)?": ["cornified"],
+    r"nucleated(epithelial)?": ["nucleated"],
+    r"(seminiferous)?tubules?": [TUBULE],
+    r"nucleus|nuclei|cells": [CELL],
+    r"ignore\*": [IGNORE],
+}
+
+
+class Names:
+    """The classes of smears, or of a `protocol`. `given` maps a user's names to them."""
+
+    def __init__(self, protocol: Protocol | None, given: Mapping[str, str] | None = None) -> None:
+        self.is_smear = protocol is None
+        self.stages = list(protocol.stages) if protocol else FOUR_STAGES
+        self.no_stage = UNSTAGED if protocol else UNSCORABLE
+        self.types = protocol.types if protocol else CELL_TYPES
+        others = [TUBULE, CELL, EXCLUDED, BACKGROUND, IGNORE] if protocol else [IGNORE]
+        self.known = [*self.stages, self.no_stage, *self.types, *others]
+        self._given = {_plain(theirs): ours for theirs, ours in (given or {}).items()}
+        self._meanings: dict[str, str | None] = {}
+
+    def meaning(self, name: str) -> str | None:
+        if name not in self._meanings:
+            self._meanings[name] = self._read(self._given.get(_plain(name), name))
+        return self._meanings[name]
+
+    def stage(self, name: str) -> str | None:
+        """Like `meaning`, but only a stage, the lack of one, or `IGNORE`."""
+        meaning = self.meaning(name)
+        return meaning if meaning in (*self.stages, self.no_stage, IGNORE) else None
+
+    def _read(self, name: str) -> str | None:
+        plain = _plain(name)
+        meanings = [own for own in self.known if _plain(own) == plain]
+        for pattern, owns in _SYNONYMS.items():
+            meanings += owns if re.fullmatch(f"({pattern})(cells?)?", plain) else []
+        if self.is_smear:
+            meanings.append(stage_named(name) or "")
+        elif span := _span(name):  # a finer stage counts as the group that holds it
+            meanings += [stage for stage in self.stages if span <= _span(stage)]
+        return next((own for own in meanings if own in self.known), None)
+
+
+def parse_classes(texts: Classes) -> dict[str, str]:
+    """Read `THEIRS=OURS`, of which one text may hold several with commas between."""
+    if isinstance(texts, Mapping):
+        return {str(theirs): ours for theirs, ours in texts.items()}
+    pairs = {}
+    for text in [texts] if isinstance(texts, str) else texts or ():
+        for pair in text.split(",") if text.count("=") > 1 else [text]:
+            theirs, _, ours = (part.strip() for part in pair.rpartition("="))
+            if not theirs or not ours:
+                raise GonadiaError(f"--class {text}: write it as THEIRS=OURS, such as 'round spermatid=RS'")
+            pairs[theirs] = ours
+    return pairs
+
+
+def check_classes(given: Mapping[str, str], vocabularies: Sequence[Names]) -> None:
+    for theirs, ours in given.items():
+        if vocabularies and not any(names.meaning(theirs) for names in vocabularies):
+            known = ", ".join(dict.fromkeys(name for names in vocabularies for name in names.known))
+            raise GonadiaError(f"--class {theirs}={ours}: there is no class {ours}; choose from {known}")
+
+
+def _plain(name: str) -> str:
+    """Dashes stay between numerals, where I-V is not IV."""
+    text = unicodedata.normalize("NFKC", name).casefold().strip()
+    text = re.sub(r"^stages?(?=.)[\s_:-]*", "", text)
+    text = re.sub(r"(\s+to\s+|[\s_\u2010-\u2015\u2212-]+)", "-", text)
+    return text if re.fullmatch(r"[ivx\d-]+", text) else text.replace("-", "")
+
+
+def _span(name: str) -> set[int]:
+    ends = _plain(name).split("-")
+    if len(ends) > 2 or not all(end and end in _ROMAN for end in ends):
+        return set()
+    return set(range(_ROMAN.index(ends[0]), _ROMAN.index(ends[-1]) + 1))

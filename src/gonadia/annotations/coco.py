@@ -1,0 +1,48 @@
+"""COCO's JSON: boxes, polygons and run lengths."""
+
+import warnings
+from typing import Any
+
+import pycocotools.mask
+import shapely
+
+from gonadia.annotations.layer import Annotation, Layer, box, classed, largest, polygon, traced
+from gonadia.errors import InputError
+
+MAX_MASK_MEGAPIXELS = 150
+
+
+def is_coco(content: dict[str, Any]) -> bool:
+    return {"images", "annotations"} <= content.keys()
+
+
+def read_coco(content: dict[str, Any]) -> list[Layer]:
+    names = {category["id"]: category["name"] for category in content.get("categories", [])}
+    layers = {
+        image["id"]: Layer(
+            image["file_name"], size=(image["width"], image["height"]) if image.get("width") else None
+        )
+        for image in content["images"]
+    }
+    for found in content["annotations"]:
+        name = classed(names.get(found["category_id"], found["category_id"]))
+        outline = _outline(found["segmentation"]) if found.get("segmentation") else None
+        is_box = outline is None or outline.area > 0.999 * outline.envelope.area
+        marked = Annotation(box(*found["bbox"]) if outline is None else outline, name, is_box)
+        layers[found["image_id"]].annotations.append(marked)
+    return list(layers.values())
+
+
+def _outline(segmentation: list | dict) -> shapely.Geometry:
+    if isinstance(segmentation, list):
+        return largest([polygon(corners) for corners in segmentation])
+    height, width = segmentation["size"]
+    if height * width > MAX_MASK_MEGAPIXELS * 10**6:
+        raise InputError(f"a run-length mask may have {MAX_MASK_MEGAPIXELS} megapixels at most")
+    if isinstance(segmentation["counts"], list):
+        if sum(segmentation["counts"]) != height * width:
+            raise InputError("the run lengths of a mask do not add up to its size")
+        segmentation = pycocotools.mask.frPyObjects(segmentation, height, width)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of NumPy 2, about the library's own arrays
+        return largest(traced(pycocotools.mask.decode(segmentation)))

@@ -1,0 +1,136 @@
+"""Import files of annotations into a study. One bad file never stops the others."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from gonadia.annotations.class_names import Names, check_classes
+from gonadia.annotations.files import Images, read_annotations
+from gonadia.annotations.label_image import NotAnnotations
+from gonadia.annotations.layer import Layer
+from gonadia.annotations.marks import marks_of
+from gonadia.annotations.merging import Merge
+from gonadia.corrections.steps import Step, record
+from gonadia.errors import GonadiaError, InputError, cause_of
+from gonadia.study.store import Input, Study
+
+COLUMNS = ["annotations", "file", "objects", "changes", "left_out"]
+
+
+@dataclass(frozen=True)
+class Importing:
+    classes: Mapping[str, str]
+    image: str | None = None  # that the annotations are for, whatever they say
+    who: str | None = None
+    why: str = ""
+    complete: bool = False
+    confirm: bool = False
+    corrected: bool = False  # the person started from the model's calls
+
+
+@dataclass
+class Imported:
+    """What became of the annotations. `unknown` and `left_out` count objects, by class and by cause."""
+
+    rows: list[tuple[str, str, int, int, int]] = field(default_factory=list)
+    unknown: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)
+    known: list[str] = field(default_factory=list)  # the classes that the study has
+    without_image: list[str] = field(default_factory=list)  # names that match no image of the study
+    skipped: list[str] = field(default_factory=list)  # files in a folder that are no annotations
+    failed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row per file of annotations and image."""
+        return pd.DataFrame(self.rows, columns=COLUMNS)
+
+
+def import_annotations(study: Study, paths: Sequence[Path], how: Importing) -> Imported:
+    entries = study.inputs()
+    images, imported = Images(entries), Imported()
+    names = {e.id: Names(None if e.job == "smear" else e.protocol, how.classes) for e in entries}
+    check_classes(how.classes, list(names.values()))
+    imported.known = list(dict.fromkeys(name for own in names.values() for name in own.known))
+    chosen = images.named(how.image) if how.image else None
+    if how.image and not chosen:
+        raise GonadiaError(f"--image {how.image}: the study has no such image")
+    own_files = {entry.path.resolve() for entry in entries}
+    for path, was_named in _files(paths):
+        try:
+            if path.resolve() in own_files:
+                raise NotAnnotations("it is one of the study's images")
+            layers = [layer for layer in read_annotations(path) if any(_says(layer))]
+            if chosen and len(layers) > 1:
+                layers = [layer for layer in layers if images.named(layer.image) == chosen]
+            targets = [chosen or images.of(layer) for layer in layers]
+            if layers and not any(targets):
+                name = Path(layers[0].image).name
+                raise InputError(f"the study has no image {name}; analyse it first, or name it with --image")
+            why = " ".join([f"Imported from {path.name}.", how.why]).strip()
+            part = Imported()
+            with record(study, who=how.who, why=why) as step:
+                for layer, entry in zip(layers, targets, strict=True):
+                    if entry:
+                        _import(study, step, entry, layer, names[entry.id], how, path, part)
+                    else:
+                        part.without_image.append(layer.image)
+        except Exception as error:  # a damaged file raises every kind
+            if isinstance(error, NotAnnotations) and not was_named:
+                imported.skipped.append(str(path))
+            else:
+                imported.failed[str(path)] = (
+                    str(error) if isinstance(error, GonadiaError) else cause_of(error)
+                )
+            continue
+        imported.rows += part.rows
+        imported.unknown += part.unknown
+        imported.left_out += part.left_out
+        imported.without_image += part.without_image
+        if part.rows and all(objects == left_out for _, _, objects, _, left_out in part.rows):
+            imported.failed[str(path)] = "none of its objects could be imported"
+    if not imported.rows and not imported.failed:
+        raise GonadiaError(f"{', '.join(map(str, paths))}: no annotations found there")
+    return imported
+
+
+def _import(
+    study: Study,
+    step: Step,
+    entry: Input,
+    layer: Layer,
+    names: Names,
+    how: Importing,
+    path: Path,
+    to: Imported,
+) -> None:
+    unknown: Counter[str] = Counter()
+    marks, before = marks_of(layer, entry, names, unknown), step.rows
+    if how.complete and unknown:
+        raise InputError(f"with --complete, every class must be known, and {next(iter(unknown))!r} is not")
+    step.blind = not how.corrected and not any(own.exported for own in layer.annotations)
+    merge = Merge(study, step, entry, how.complete, how.confirm)
+    merge.add(marks)
+    objects, left_out = len(marks) + unknown.total(), unknown.total() + merge.left_out.total()
+    if objects:
+        to.rows.append((str(path), entry.file, objects, step.rows - before + merge.kept, left_out))
+    to.unknown += unknown
+    to.left_out += merge.left_out
+
+
+def _says(layer: Layer) -> Iterator[bool]:
+    return (own.shape is not None or bool(own.names) for own in layer.annotations)
+
+
+def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether the user named it. Hidden files in a folder are passed over."""
+    for path in paths:
+        if not path.is_dir():
+            yield path, True
+            continue
+        for file in sorted(path.rglob("*")):
+            if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts):
+                yield file, False

@@ -1,0 +1,79 @@
+"""What every reader gives: the objects that a person marked on one image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import shapely
+from shapely import affinity
+
+from gonadia.annotations.qupath import ExportId
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    """How an object left gonadia, as far as the file still says."""
+
+    id: ExportId | None
+    class_code: float | None
+    area_um2: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    """`names` has what may be its class, by attribute. Without a shape it is the whole image's."""
+
+    shape: shapely.Geometry | None
+    names: dict[str, str]
+    is_box: bool = False
+    exported: Exported | None = None
+
+
+@dataclass(frozen=True)
+class Layer:
+    """`image` is the name that the file gives. `size` is the image's in the units of the shapes, if known."""
+
+    image: str
+    annotations: list[Annotation] = field(default_factory=list)
+    size: tuple[float, float] | None = None
+    is_relative: bool = False  # shapes are fractions of the image's sides
+    is_from_qupath: bool = False  # which counts from the corner of the scanned area
+    names_may_be_ids: bool = False
+
+
+def classed(name: object) -> dict[str, str]:
+    return {} if name in (None, "") else {"class": str(name)}
+
+
+def box(x: float, y: float, width: float, height: float) -> shapely.Polygon:
+    return shapely.box(x, y, x + width, y + height)
+
+
+def ellipse(x: float, y: float, across: float, down: float, radians: float = 0) -> shapely.Polygon:
+    """`across` and `down` are its radii."""
+    upright = affinity.scale(shapely.Point(x, y).buffer(1, quad_segs=8), across, down)
+    return affinity.rotate(upright, radians, use_radians=True)
+
+
+def polygon(corners: Sequence | np.ndarray) -> shapely.Geometry:
+    """One corner is a point, and two are a stroke across the object."""
+    xy = np.reshape(np.array(corners, float), (-1, 2))
+    return shapely.Polygon(xy) if len(xy) > 2 else shapely.MultiPoint(xy).centroid
+
+
+def traced(mask: np.ndarray, corner: Sequence[float] = (0, 0)) -> list[shapely.Geometry]:
+    """The outer outline of each piece of `mask`, whose top left lies at `corner`."""
+    contours, _ = cv2.findContours(
+        np.ascontiguousarray(mask, np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    # A contour runs through the centres of the outermost pixels.
+    rings = [contour[:, 0] + np.add(corner, 0.5) for contour in contours if len(contour) > 2]
+    return [
+        shapely.Polygon(shapely.LinearRing(ring).buffer(0.5, join_style="mitre").exterior).simplify(0.5)
+        for ring in rings
+    ]
+
+
+def largest(pieces: Sequence[shapely.Geometry]) -> shapely.Geometry:
+    return max(pieces, key=lambda piece: piece.area, default=shapely.Polygon())

@@ -1,0 +1,104 @@
+"""Log one image's imported marks as corrections."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import shapely
+
+from gonadia.annotations.class_names import BACKGROUND, EXCLUDED
+from gonadia.annotations.layer import ellipse
+from gonadia.annotations.marks import Mark
+from gonadia.annotations.pairing import Standing, is_outline, is_reclassed, partners, unmoved
+from gonadia.corrections.import_records import keep
+from gonadia.corrections.log import LABEL, Kind
+from gonadia.corrections.steps import Step
+from gonadia.errors import GonadiaError, InputError
+from gonadia.geometry import share_within
+from gonadia.study.store import Input, Study
+
+COVERED = 0.5  # share of an object within imported outlines, from which they take its place
+
+
+@dataclass
+class Merge:
+    """`complete`: the marks are all the objects of their kinds. `confirm`: unchanged exports are right."""
+
+    study: Study
+    step: Step
+    entry: Input
+    complete: bool = False
+    confirm: bool = False
+    kept: int = 0  # labels that are stored beside the audit trail
+    left_out: Counter[str] = field(default_factory=Counter)  # by cause
+
+    def add(self, marks: list[Mark]) -> None:
+        if self.entry.job == "smear":
+            return self._smear(marks)
+        background = [mark.shape for mark in marks if mark.kind == BACKGROUND]
+        kinds: tuple[Kind, ...] = "tubule", "cell"
+        for kind in kinds:
+            own = [mark for mark in marks if mark.kind == kind]
+            if kind == "cell" and not self.entry.facts["has_nuclei"]:
+                self.left_out += Counter({"cells on an image too coarse to show nuclei": len(own)})
+            elif own or background:
+                self._objects(kind, own, background)
+        return None
+
+    def _smear(self, marks: list[Mark]) -> None:
+        stages = {mark.name for mark in marks if mark.kind == "smear"}
+        if len(stages) > 1:
+            raise InputError(f"it gives {self.entry.file} more than one stage")
+        for stage in stages:
+            self.step.set(self.entry, "smear", 0, "stage", stage)
+        frame = shapely.box(0, 0, self.entry.facts["width"], self.entry.facts["height"])
+        cells = [(mark.shape, mark.name or "", self.step.blind) for mark in marks if mark.kind == "cell"]
+        inside = [cell for cell in cells if frame.intersects(cell[0])]
+        self.left_out += Counter({"empty, or outside the image": len(cells) - len(inside)})
+        if inside and keep(self.study, self.step, self.entry, "cell", self.complete, inside):
+            self.kept += len(inside)
+
+    def _objects(self, kind: Kind, marks: list[Mark], background: list[shapely.Geometry]) -> None:
+        state = self.step.state(self.entry)
+        standing = Standing.of(state, kind)
+        numbers, drawn = partners(marks, standing, state), []
+        for mark, number, is_same in zip(
+            marks, numbers, unmoved(marks, numbers, standing, state), strict=True
+        ):
+            is_redrawn = is_outline(mark, state.model.um_per_px) and (self.confirm or not is_same)
+            is_named = bool(mark.name) and (self.confirm or is_reclassed(mark, number, state))
+            if is_redrawn or is_named or (kind == "cell" and not mark.exported):
+                if cause := self._object(kind, mark, number, is_redrawn, is_named):
+                    self.left_out[cause] += 1
+                elif is_redrawn and kind == "tubule":
+                    drawn.append(mark.shape)
+        others = ~np.isin(standing.numbers, numbers)
+        gone = share_within(standing.outlines[others], [*drawn, *background]) > COVERED
+        for number in standing.numbers[others][gone | (self.complete and bool(marks))].tolist():
+            self.step.delete(self.entry, kind, number)
+        if self.complete and marks:
+            keep(self.study, self.step, self.entry, kind, complete=True)
+
+    def _object(self, kind: Kind, mark: Mark, number: int, is_redrawn: bool, is_named: bool) -> str | None:
+        """Make one mark's changes, or give the cause why not."""
+        assert mark.shape is not None
+        if number and number not in self.step.state(self.entry).objects(kind):
+            return "deleted in the study since the export"
+        if not number and not is_redrawn and kind == "tubule":
+            return "a stage where the study has no tubule; outline it"
+        shape = mark.shape
+        if mark.is_box:
+            x0, y0, x1, y1 = shape.bounds
+            shape = ellipse((x0 + x1) / 2, (y0 + y1) / 2, (x1 - x0) / 2, (y1 - y0) / 2)
+        try:
+            if not number:
+                number = self.step.add(self.entry, kind, shape)
+            elif is_redrawn:
+                self.step.redraw(self.entry, kind, number, shape)
+        except GonadiaError:
+            return "too small, or outside the image"
+        if is_named and mark.name == EXCLUDED:
+            self.step.set(self.entry, kind, number, "excluded", True)
+        elif is_named:
+            self.step.set(self.entry, kind, number, LABEL[kind], mark.name)
+        return None

@@ -1,0 +1,106 @@
+"""Which of a slide's tubules or cells each imported mark is about, and what a person changed in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from gonadia.annotations.marks import MAX_CELL_UM2, Mark
+from gonadia.annotations.qupath import cell_rings, class_code
+from gonadia.corrections.anchors import SAME_CELL_UM, SAME_TUBULE
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.log import LABEL, OUTLINE, Kind
+from gonadia.geometry import as_array, by_centre, by_overlap, meant_by
+
+SAME_OUTLINE_PX = 0.3  # more than rounding moves a corner
+SAME_AREA = {"tubule": 0.001, "cell": 0.15}  # an exported cell's rays are rounded, and its area is not
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A slide's objects of one kind, as reviewed so far."""
+
+    kind: Kind
+    numbers: np.ndarray
+    outlines: np.ndarray
+
+    @classmethod
+    def of(cls, state: CorrectedImage, kind: Kind) -> "Standing":
+        if kind == "tubule":
+            numbers = state.tubules.numbers()
+            return cls(kind, np.array(numbers, int), as_array([state.tubules.outline(n) for n in numbers]))
+        table = state.cells.table()
+        outlines = shapely.polygons(cell_rings(state.entry, table)) if len(table) else as_array([])
+        return cls(kind, table.cell.to_numpy(int), outlines)
+
+
+def is_outline(mark: Mark, um_per_px: float) -> bool:
+    """A point, or a box or dab on a tubule, only says which object is meant."""
+    area_um2 = mark.shape.area * um_per_px**2 if mark.shape else 0
+    return area_um2 > 0 if mark.kind == "cell" else area_um2 > MAX_CELL_UM2 and not mark.is_box
+
+
+def partners(marks: list[Mark], standing: Standing, state: CorrectedImage) -> list[int]:
+    """Each mark's object by number, or 0. An id names its object even if that has since been deleted."""
+    entry, um_per_px = state.entry, state.model.um_per_px
+    ids = [mark.exported and mark.exported.id for mark in marks]
+    numbers = np.array([own.number if own and own.is_current(entry) else 0 for own in ids], int)
+    numbers[numbers >= state.next_number(standing.kind)] = 0
+    # A copy made in QuPath may carry the id of its original.
+    numbers[np.setdiff1d(np.arange(len(numbers)), np.unique(numbers, return_index=True)[1])] = 0
+    shapes, free = as_array([mark.shape for mark in marks]), ~np.isin(standing.numbers, numbers)
+    outlines, rest = standing.outlines[free], np.flatnonzero(numbers == 0)
+    if standing.kind == "cell":
+        found = by_centre(shapes[rest], outlines, SAME_CELL_UM / um_per_px)
+        numbers[rest] = np.append(standing.numbers[free], 0)[found]
+        return numbers.tolist()
+    drawn = [row for row in rest if is_outline(marks[row], um_per_px)]
+    numbers[drawn] = np.append(standing.numbers[free], 0)[by_overlap(shapes[drawn], outlines, SAME_TUBULE)]
+    for row in np.setdiff1d(rest, drawn).astype(int):
+        index = by_overlap(shapes[[row]], shapely.envelope(standing.outlines), SAME_TUBULE)[0]
+        if index < 0 and not shapes[row].is_empty:
+            index = meant_by(shapes[row], standing.outlines, shapes[row])
+        numbers[row] = np.append(standing.numbers, 0)[index]
+    return numbers.tolist()
+
+
+def unmoved(marks: list[Mark], numbers: list[int], standing: Standing, state: CorrectedImage) -> np.ndarray:
+    """Which marks have the outline that they were exported with, whatever a review has done since."""
+    now = dict(zip(standing.numbers.tolist(), standing.outlines, strict=True))
+    shapes = as_array([mark.shape if mark.exported else None for mark in marks])
+    same = shapely.hausdorff_distance(shapes, as_array([now.get(n) for n in numbers])) <= SAME_OUTLINE_PX
+    earlier: dict[int, list[shapely.Geometry]] = {}
+    for row in state.log:
+        if (row.kind, row.field, row.run) == (standing.kind, OUTLINE, state.entry.run):
+            earlier.setdefault(row.number, []).extend(shapely.from_wkt([row.old, row.new]))
+    for index in np.flatnonzero(~same):
+        exported, shape = marks[index].exported, shapes[index]
+        if not exported:
+            continue
+        if exported.id and exported.id.is_current(state.entry):
+            number, objects = numbers[index], state.objects(standing.kind)
+            # A cell that is left without a tubule is not among those that stand.
+            versions = earlier.get(number, []) + ([objects.outline(number)] if number in objects else [])
+            same[index] = (shapely.hausdorff_distance(shape, as_array(versions)) <= SAME_OUTLINE_PX).any()
+        elif exported.area_um2:  # the outline that left is no longer known, but its area is
+            area_um2 = shape.area * state.model.um_per_px**2
+            same[index] = abs(area_um2 / exported.area_um2 - 1) <= SAME_AREA[standing.kind]
+    return same
+
+
+def is_reclassed(mark: Mark, number: int, state: CorrectedImage) -> bool:
+    """Whether a person gave the mark its class. A call that only went through QuPath is no label."""
+    if not mark.name or not mark.exported:
+        return bool(mark.name)
+    if mark.exported.class_code is not None:
+        return class_code(mark.name) != mark.exported.class_code
+    # The file has lost its measurements, or is from format 1, which exported the model's own calls.
+    kind: Kind = "cell" if mark.kind == "cell" else "tubule"
+    if number not in state.objects(kind):
+        return False
+    calls = [state.value(kind, number, LABEL[kind])]
+    if kind == "tubule":
+        calls.append(state.tubules.call(number)["model_stage"])
+    elif number <= len(state.model.cells):
+        calls.append(state.model.cell_types(np.array([number - 1]))[0])
+    return mark.name not in calls

@@ -1,0 +1,141 @@
+"""Tubules and nuclei as GeoJSON that QuPath imports, and that can find its way back."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from gonadia.annotations import json_lines
+from gonadia.drawing.colours import Colour, colours_for
+from gonadia.paths import QUPATH
+from gonadia.study.store import Input, Row, Study
+from gonadia.testis.nuclei import nucleus_outlines
+from gonadia.testis.protocol import UNSTAGED
+
+# A measurement that says which class an object left with, so that an import sees what a person changed.
+EXPORTED_AS = "exported_as"
+_KINDS = ("tubule", "cell")
+_ID = re.compile(r"([0-9a-f]{8})-90ad-81a([01])-8([0-9a-f]{3}-[0-9a-f]{4})([0-9a-f]{8})")
+_CELL_MEASURES = {"cell": 0, "tubule": 0, "area_um2": 2, "depth": 3, "confidence": 3}  # and their decimals
+_MIN_RAY_PX = 0.25  # keeps a nucleus valid when it is rounded
+_CHUNK = 20_000
+
+
+@dataclass(frozen=True)
+class ExportId:
+    """What the id of an exported object says. `number` holds for one `analysis` of one `image`."""
+
+    image: str
+    kind: str
+    analysis: str
+    number: int
+
+    @classmethod
+    def read(cls, text: object) -> "ExportId | None":
+        if not (match := _ID.fullmatch(str(text).lower())):
+            return None
+        return cls(match[1], _KINDS[int(match[2])], match[3].replace("-", ""), int(match[4], 16))
+
+    def is_of_image(self, entry: Input) -> bool:
+        return self.image == _image_key(entry)
+
+    def is_current(self, entry: Input) -> bool:
+        return self.is_of_image(entry) and entry.recipe.startswith(self.analysis)
+
+
+def class_code(name: str) -> int:
+    """Small enough for the 32-bit numbers that QuPath keeps measurements in."""
+    return zlib.crc32(name.encode()) % 999_983
+
+
+def export_names(name: str) -> list[str]:
+    """The two files of the slide whose outputs are called `name`."""
+    return [f"{QUPATH}/{name}.geojson", f"{QUPATH}/{name}.cells.geojson"]
+
+
+def write_exports(study: Study, entry: Input, calls: list[Row], cells: pd.DataFrame) -> None:
+    """Write a slide's tubules and nuclei, from `reviewed_calls` and `reviewed_cells`."""
+    contents = _tubules(entry, calls), _cells(entry, cells)
+    for output, parts in zip(export_names(entry.name), contents, strict=True):
+        with study.writing(output) as scratch, scratch.open("wb") as file:
+            file.write(b'{"type":"FeatureCollection","features":[')
+            for index, part in enumerate(parts):
+                file.write(part if index else part[1:])  # each feature follows a comma
+            file.write(b"\n]}\n")
+
+
+def _image_key(entry: Input) -> str:
+    return f"{(int(entry.sha256[:8], 16) + entry.scene) % 2**32:08x}"
+
+
+def _id_start(entry: Input, kind: str) -> str:
+    """QuPath keeps an id only if it is a UUID. Version 8 leaves its digits to the program."""
+    return f"{_image_key(entry)}-90ad-81a{_KINDS.index(kind)}-8{entry.recipe[:3]}-{entry.recipe[3:7]}"
+
+
+def _classes(names: Iterable[str]) -> dict[str, dict[str, str | Colour]]:
+    return {name: {"name": name, "color": colour} for name, colour in colours_for(list(names)).items()}
+
+
+def _tubules(entry: Input, rows: list[Row]) -> Iterator[bytes]:
+    classes = _classes([*entry.protocol.stages, UNSTAGED])
+    for row in rows:
+        outline = shapely.transform(
+            shapely.from_wkb(row["outline"]), lambda xy: xy - entry.facts["origin_px"]
+        )
+        # Snapping to QuPath's grid here keeps the polygon valid there.
+        largest = max(shapely.get_parts(shapely.set_precision(outline, 0.01)), key=lambda part: part.area)
+        measurements = {key: row[key] for key in ("tubule", "area_um2", "diameter_um")}
+        measurements |= {key: int(row[key]) for key in ("excluded", "reviewed")}
+        measurements |= {f"p_{stage}": round(p, 4) for stage, p in row["probabilities"].items()}
+        measurements |= {f"n_{name}": n for name, n in row["counts"].items()}
+        feature = {
+            "type": "Feature",
+            "id": f"{_id_start(entry, 'tubule')}{row['tubule']:08x}",
+            "geometry": {"type": "Polygon", "coordinates": [np.round(largest.exterior.coords, 2).tolist()]},
+            "properties": {
+                "objectType": "annotation",
+                "classification": classes[row["stage"]],
+                "measurements": measurements | {EXPORTED_AS: class_code(row["stage"])},
+            },
+        }
+        yield b",\n" + json.dumps(feature, separators=(",", ":"), allow_nan=False).encode()
+
+
+def _cells(entry: Input, cells: pd.DataFrame) -> Iterator[bytes]:
+    """A slide may hold a million, so they are written by the chunk and not one by one."""
+    types = entry.protocol.types
+    classes = [json.dumps(fields, separators=(",", ":")) for fields in _classes(types).values()]
+    for start in range(0, len(cells), _CHUNK):
+        chunk = cells[start : start + _CHUNK]
+        kinds = pd.Index(types).get_indexer(chunk["type"])
+        xy = json_lines.numbers(cell_rings(entry, chunk) - entry.facts["origin_px"], 2)
+        corners = json_lines.joined([",[", xy[:, :, 0], ",", xy[:, :, 1], "]"]).reshape(len(chunk), -1)
+        columns: list[json_lines.Column] = [
+            f',\n{{"type":"Feature","id":"{_id_start(entry, "cell")}',
+            json_lines.hexadecimal(chunk.cell.to_numpy(int), 8),
+            '","geometry":{"type":"Polygon","coordinates":[[',
+            corners[:, 1:],
+            ']]},"properties":{"objectType":"detection","classification":',
+            json_lines.texts(classes, kinds),
+            f',"measurements":{{"{EXPORTED_AS}":',
+            json_lines.texts([str(class_code(name)) for name in types], kinds),
+        ]
+        for name, decimals in _CELL_MEASURES.items():
+            values = chunk[name].to_numpy(float)
+            measure = json_lines.joined([f',"{name}":', json_lines.numbers(values, decimals)])
+            measure[np.isnan(values)] = ord(" ")  # a cell that a person added has no depth or confidence
+            columns.append(measure)
+        yield json_lines.joined([*columns, "}}}"]).tobytes()
+
+
+def cell_rings(entry: Input, cells: pd.DataFrame) -> np.ndarray:
+    """The closed outlines (n, corners, 2) of rows of a cell table, in the image's pixels."""
+    rays_px = np.concatenate(cells.rays_um.tolist()).reshape(len(cells), -1) / entry.facts["um_per_px"]
+    corners = nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px.clip(_MIN_RAY_PX))
+    return np.concatenate([corners, corners[:, :1]], axis=1)

@@ -1,0 +1,41 @@
+"""YOLO's text files: one per image, with a box or a polygon on each line."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import yaml
+
+from gonadia.annotations.layer import Annotation, Layer, box, classed, polygon
+from gonadia.errors import InputError
+
+NAME_FILES = ("classes.txt", "obj.names", "classes.names", "data.yaml", "dataset.yaml")
+
+
+def read_yolo(path: Path, image: str) -> list[Layer]:
+    listed = (folder / name for folder in path.absolute().parents[:3] for name in NAME_FILES)
+    names = next((_class_names(file.suffix, file.read_bytes()) for file in listed if file.is_file()), {})
+    layer = Layer(image, is_relative=True)
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            kind, *values = map(float, line.split())
+        except ValueError:
+            values = []
+        if len(values) == 5:
+            raise InputError(f"line {number} ends in a confidence, so it is a model's call and not a label")
+        if len(values) < 4 or len(values) % 2 or not all(-0.5 <= value <= 1.5 for value in values):
+            raise InputError(f"line {number} is not a class and then fractions of the image, as in YOLO")
+        x, y, width, height = values[:4]
+        is_box = len(values) == 4
+        shape = box(x - width / 2, y - height / 2, width, height) if is_box else polygon(values)
+        layer.annotations.append(Annotation(shape, classed(names.get(int(kind), int(kind))), is_box))
+    return [layer]
+
+
+@lru_cache(1)
+def _class_names(suffix: str, content: bytes) -> dict[int, str]:
+    names = (
+        yaml.safe_load(content)["names"] if suffix == ".yaml" else content.decode("utf-8-sig").splitlines()
+    )
+    return names if isinstance(names, dict) else dict(enumerate(names))

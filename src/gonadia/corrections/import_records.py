@@ -1,0 +1,41 @@
+"""Labels that correct no call: a smear's cells, and whether an image was labelled throughout."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import shapely
+
+from gonadia.corrections.shapes import as_text
+from gonadia.corrections.steps import Step
+from gonadia.study.store import Input, Row, Study
+
+SmearCell = tuple[shapely.Geometry, str, bool]  # its shape, its type, and whether it was labelled blind
+
+
+def keep(
+    study: Study, step: Step, entry: Input, kind: str, complete: bool, cells: Sequence[SmearCell] = ()
+) -> bool:
+    """Store these in place of the image's earlier ones, and say whether they differ."""
+    marks = json.dumps([(as_text(shape), name, blind) for shape, name, blind in cells])
+    last = _latest(study, entry).get(kind)
+    if last and (last["complete"], last["marks"]) == (complete, marks):
+        return False
+    signature = {"who": step.who, "made": datetime.now(UTC).isoformat(timespec="seconds"), "why": step.why}
+    row = {"input": entry.id, "sha256": entry.sha256, "kind": kind, "complete": complete, "marks": marks}
+    study.db.put("imports", row | signature)
+    return True
+
+
+def complete_kinds(study: Study, entry: Input) -> set[str]:
+    return {kind for kind, row in _latest(study, entry).items() if row["complete"]}
+
+
+def smear_cells(study: Study, entry: Input) -> list[SmearCell]:
+    marks = json.loads(_latest(study, entry).get("cell", {"marks": "[]"})["marks"])
+    return [(shapely.from_wkt(text), name, blind) for text, name, blind in marks]
+
+
+def _latest(study: Study, entry: Input) -> dict[str, Row]:
+    query = "SELECT * FROM imports WHERE input = ? AND sha256 = ? ORDER BY id"
+    return {row["kind"]: row for row in study.db.get(query, entry.id, entry.sha256)}

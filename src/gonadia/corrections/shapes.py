@@ -1,0 +1,92 @@
+"""Outlines that a person drew, and their measures."""
+
+import numpy as np
+import shapely
+from shapely import Polygon
+
+from gonadia.corrections.log import Kind
+from gonadia.corrections.model_calls import ModelCalls
+from gonadia.errors import GonadiaError
+from gonadia.study.store import Input, Row
+from gonadia.testis.nuclei import RAY_ANGLES, nucleus_outlines
+from gonadia.testis.protocol import UNSTAGED
+from gonadia.testis.tubules import Tubule
+
+MIN_AREA_UM2 = {"tubule": 100, "cell": 0.5}
+POINT_RADIUS_UM = 3.5  # of a nucleus that is given by its centre alone
+SAME_OUTLINE = 0.9  # overlap from which the lumen and epithelium stay as they were measured
+SEARCHED = 0.85  # share of an outline in which nuclei must have been looked for
+
+
+def as_text(shape: shapely.Geometry) -> str:
+    return shapely.to_wkt(shape, rounding_precision=2)
+
+
+def overlap(first: shapely.Geometry, second: shapely.Geometry) -> float:
+    """Intersection over union."""
+    shared = first.intersection(second).area
+    return shared / (first.area + second.area - shared)
+
+
+def tidied(shape: shapely.Geometry, kind: Kind, entry: Input) -> Polygon:
+    """The largest piece of `shape` within the image, without holes or crossings."""
+    um_per_px = entry.facts["um_per_px"]
+    if not np.isfinite(shapely.get_coordinates(shape)).all():
+        raise GonadiaError(f"{entry.file}: this outline's corners are not all numbers")
+    if kind == "cell" and isinstance(shape, shapely.Point):
+        shape = shape.buffer(POINT_RADIUS_UM / um_per_px, quad_segs=4)
+    inside = shapely.make_valid(shape, method="structure").intersection(_frame(entry))
+    pieces = [part for part in shapely.get_parts(shapely.set_precision(inside, 0.01)) if part.area]
+    largest = max(pieces, key=lambda part: part.area, default=Polygon())
+    if largest.area * um_per_px**2 < MIN_AREA_UM2[kind]:
+        raise GonadiaError(f"{entry.file}: this outline is too small for a {kind}, or lies outside the image")
+    return Polygon(largest.exterior)
+
+
+def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> Row:
+    """The call on a drawn outline. A new one takes after the model's tubule that covers most of it."""
+    shares = {
+        n: outline.intersection(model.outlines[n]).area / outline.area for n in model.tubules_at(outline)
+    }
+    parent = number if number in model.calls else next((n for n, share in shares.items() if share > 0.5), 0)
+    uncalled = {"profile": number, "model_stage": UNSTAGED, "probabilities": {}, "flags": [], "counts": {}}
+    unmeasured = {"lumen_um2": None, "epithelium_height_um": None}
+    call = model.calls.get(parent) or {
+        **uncalled,
+        **{"input": model.entry.id, "condition": None, "most_advanced": None, "excluded": False},
+    }
+    if not parent or overlap(outline, model.outlines[parent]) < SAME_OUTLINE:
+        call = call | unmeasured
+    rim = _frame(model.entry).exterior.buffer(0.5)
+    lines = outline, outline.exterior.difference(rim), outline.exterior.intersection(rim)
+    tubule = Tubule(*shapely.transform(lines, lambda xy: xy * model.um_per_px))
+    x_px, y_px = (tubule.centre_um / model.um_per_px).round(1).tolist()
+    is_searched = sum(shares.values()) >= SEARCHED or not model.entry.facts["has_nuclei"]
+    return call | {
+        "tubule": number,
+        "flags": call["flags"] + ["partly-counted"] * (not is_searched),
+        "touches_edge": tubule.touches_edge,
+        "x_px": x_px,
+        "y_px": y_px,
+        "area_um2": round(tubule.outline.area, 1),
+        "diameter_um": round(tubule.diameter_um, 1),
+        "outline": outline.wkb,
+    }
+
+
+def drawn_cell(model: ModelCalls, number: int, outline: Polygon) -> Row:
+    """The columns of the cell table that an outline decides."""
+    centre = np.array(outline.centroid.coords)
+    ends = nucleus_outlines(centre, np.full((1, len(RAY_ANGLES)), outline.length))[0]
+    rays = shapely.linestrings(np.stack([np.broadcast_to(centre, ends.shape), ends], axis=1))
+    return {
+        "cell": number,
+        "x_px": round(float(centre[0, 0]), 2),
+        "y_px": round(float(centre[0, 1]), 2),
+        "area_um2": round(outline.area * model.um_per_px**2, 2),
+        "rays_um": (shapely.length(outline.intersection(rays)) * model.um_per_px).round(1).astype(np.float32),
+    }
+
+
+def _frame(entry: Input) -> Polygon:
+    return shapely.box(0, 0, entry.facts["width"], entry.facts["height"])

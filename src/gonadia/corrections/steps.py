@@ -1,0 +1,176 @@
+"""Record what a person changed, take it back, and list it."""
+
+import getpass
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import shapely
+
+from gonadia.corrections.anchors import anchor_at, object_at
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.log import OUTLINE, Correction, Kind, append, last_step, rows_of_step
+from gonadia.corrections.shapes import as_text, tidied
+from gonadia.corrections.table import corrections_table
+from gonadia.errors import GonadiaError
+from gonadia.study.store import Input, Row, Study
+from gonadia.testis.markers import Marker
+
+__all__ = ["Step", "corrections_table", "record", "undo"]
+
+
+class Step:
+    """The changes of one action, which are stored and undone together.
+
+    An object goes by its number in `reviewed_calls` or `reviewed_cells`, and a smear by 0. Places are in
+    pixels. Each method raises `GonadiaError`, and records nothing, for a change that cannot be made.
+    """
+
+    def __init__(
+        self, study: Study, who: str, why: str, blind: bool, load: Callable[[Input], CorrectedImage]
+    ) -> None:
+        self.number, self.rows = last_step(study) + 1, 0
+        self.who, self.why, self.blind = who, why, blind
+        self._study, self._load = study, load
+        self._made = datetime.now(UTC).isoformat(timespec="seconds")
+        self._state: CorrectedImage | None = None
+
+    def state(self, entry: Input) -> CorrectedImage:
+        """The input as it stands. Only the last one is kept, so work through one input at a time."""
+        if self._state is None or self._state.entry.id != entry.id:
+            self._state = self._load(entry)
+        return self._state
+
+    def find(self, entry: Input, kind: Kind, place: shapely.Geometry) -> int | None:
+        """The tubule with much the same outline as `place`, or the cell with much the same centre."""
+        return object_at(self.state(entry).objects(kind), place)
+
+    def set(self, entry: Input, kind: Kind, number: int, field: str, value: Any) -> None:
+        """Set `stage`, `condition`, `excluded` or `type`. The value that it has already confirms it."""
+        state = self._holding(entry, kind, number)
+        if value not in (choices := state.model.choices(kind, field)):
+            known = f"choose from {', '.join(map(str, choices))}" if choices else "it has no such field"
+            raise GonadiaError(f"{entry.file}: {value!r} cannot be a {kind}'s {field}; {known}")
+        last = state.latest.get((kind, number, field))
+        if not last or (last.new, last.who, last.blind) != (value, self.who, self.blind):
+            self._write(state, kind, number, field, state.value(kind, number, field), value)
+
+    def add(self, entry: Input, kind: Kind, outline: shapely.Geometry) -> int:
+        """Add a tubule or a cell, which may be a point, and return its number. Then `set` its call."""
+        state = self.state(entry)
+        if entry.job == "smear" or (kind == "cell" and not entry.facts["has_nuclei"]):
+            raise GonadiaError(f"{entry.file}: no {kind} can be added to this image")
+        number, outline = state.next_number(kind), tidied(outline, kind, entry)
+        anchor = anchor_at(state.model, outline.centroid if kind == "cell" else outline)
+        self._write(state, kind, number, OUTLINE, None, as_text(outline), anchor)
+        return number
+
+    def redraw(self, entry: Input, kind: Kind, number: int, outline: shapely.Geometry) -> None:
+        state = self._holding(entry, kind, number)
+        objects, new = state.objects(kind), tidied(outline, kind, entry)
+        if number not in objects.drawn or not objects.drawn[number].equals(new):
+            self._write(state, kind, number, OUTLINE, as_text(objects.outline(number)), as_text(new))
+
+    def delete(self, entry: Input, kind: Kind, number: int) -> None:
+        state = self._holding(entry, kind, number)
+        self._write(state, kind, number, OUTLINE, as_text(state.objects(kind).outline(number)), None)
+
+    def set_threshold(self, entry: Input, marker: Marker) -> None:
+        """Give `marker.channel` this name, region and threshold, whether or not it had a marker."""
+        state = self.state(entry)
+        if not state.measures(marker.channel):
+            raise GonadiaError(f"{entry.file}: channel {marker.channel + 1} was not measured")
+        if marker.threshold is None or not 0 <= marker.threshold < math.inf:
+            raise GonadiaError(f"marker {marker.name!r}: the threshold must be a number from 0")
+        if state.markers.get(marker.channel) != replace(marker, automatic=False):
+            anchor = anchor_at(state.model, None) | {"name": marker.name, "region": marker.region}
+            old = state.value("marker", marker.channel, "threshold")
+            self._write(state, "marker", marker.channel, "threshold", old, marker.threshold, anchor)
+
+    def take_back(self, state: CorrectedImage, row: Correction) -> None:
+        """Log the reverse of `row`. `state` is out of date from then on."""
+        # An unmatched correction has no number in this analysis, so it keeps that of its own.
+        now = self._where(state, state.standing[row.id]) if row.id in state.standing else {}
+        self._append(replace(row, **now, **self._signature(), undoes=row.step, old=row.new, new=row.old))
+
+    def _holding(self, entry: Input, kind: Kind, number: int) -> CorrectedImage:
+        state = self.state(entry)
+        if (kind == "smear") != (entry.job == "smear") or number not in state.objects(kind):
+            raise GonadiaError(f"{entry.file}: it has no {kind} {number}")
+        return state
+
+    def _write(
+        self,
+        state: CorrectedImage,
+        kind: Kind,
+        number: int,
+        field: str,
+        old: Any,
+        new: Any,
+        anchor: Row | None = None,
+    ) -> None:
+        if anchor is None:
+            places = {"tubule": state.tubules.outline, "cell": state.cells.centre}
+            anchor = anchor_at(state.model, places[kind](number) if kind in places else None)
+        change = {"kind": kind, "anchor": anchor, "field": field, "old": old, "new": new}
+        row = self._where(state, number) | self._signature() | change
+        state.play(self._append(Correction(**row, undoes=None)))
+
+    def _where(self, state: CorrectedImage, number: int) -> Row:
+        entry = state.entry
+        return {"input": entry.id, "run": entry.run, "sha256": entry.sha256, "number": number}
+
+    def _signature(self) -> Row:
+        return {
+            "step": self.number,
+            "who": self.who,
+            "made": self._made,
+            "why": self.why,
+            "blind": self.blind,
+        }
+
+    def _append(self, row: Correction) -> Correction:
+        self.rows += 1
+        return append(self._study, row)
+
+
+@contextmanager
+def record(
+    study: Study,
+    *,
+    who: str | None = None,
+    why: str = "",
+    blind: bool = False,
+    load: Callable[[Input], CorrectedImage] | None = None,
+) -> Iterator[Step]:
+    """Yield a step. All of its changes are stored when the block ends, or none if it raises.
+
+    `who` is the login name unless given. `blind` says that the person had no sight of the model's calls.
+    `load` gives an input's state, for a caller that keeps them.
+    """
+    with study.db.transaction():
+        yield Step(study, who or getpass.getuser(), why, blind, load or partial(CorrectedImage.of, study))
+
+
+def undo(study: Study, earlier: int, step: Step) -> None:
+    """Take back step `earlier`, as the only change of `step`."""
+    rows, inputs = rows_of_step(study, earlier), {entry.id: entry for entry in study.inputs()}
+    if not rows or rows[0].undoes:
+        raise GonadiaError(f"step {earlier} is no change that can be undone")
+    for number in dict.fromkeys(row.input for row in rows):
+        state, own = step.state(inputs[number]), [row for row in rows if row.input == number]
+        if earlier in state.undone:
+            raise GonadiaError(f"step {earlier} is undone already")
+        touched = {(row.kind, state.standing.get(row.id), row.field) for row in own}
+        added = {(row.kind, state.standing.get(row.id)) for row in own if row.action == "add"}
+        for (kind, thing, field), last in state.latest.items():
+            if last.step > earlier and ((kind, thing, field) in touched or (kind, thing) in added):
+                raise GonadiaError(
+                    f"{last.who} changed this {kind} again in step {last.step}; undo that first"
+                )
+        for row in reversed(own):
+            step.take_back(state, row)

@@ -1,0 +1,70 @@
+"""The audit trail as a table."""
+
+from typing import Any
+
+import pandas as pd
+import shapely
+
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.log import OUTLINE, Correction, last_id
+from gonadia.study.store import Row, Study
+
+COLUMNS = [
+    *("file", "object", "field", "old", "new", "who", "when", "why"),
+    *("action", "blind", "status", "object_now", "step", "undoes"),
+]
+
+
+def corrections_table(study: Study) -> pd.DataFrame:
+    """A row per change, oldest first. `status` is `applied`, `superseded`, `undone` or `unmatched`."""
+    rows: dict[int, Row] = {}
+    for entry in study.inputs():
+        if last_id(study, entry):
+            state = CorrectedImage.of(study, entry)
+            rows |= {row.id: described(state, row) for row in state.log}
+    table = pd.DataFrame([rows[key] for key in sorted(rows)], columns=COLUMNS)
+    return table.astype({"blind": bool, "step": "int64", "undoes": "Int64"})
+
+
+def described(state: CorrectedImage, row: Correction) -> Row:
+    now = state.standing.get(row.id)
+    return {
+        "file": state.entry.file,
+        "object": _name(row, row.number),
+        "field": row.field,
+        "old": _text(state, row, row.old),
+        "new": _text(state, row, row.new),
+        "who": row.who,
+        "when": row.made,
+        "why": row.why,
+        "action": row.action,
+        "blind": row.blind,
+        "status": status_of(state, row),
+        "object_now": "" if now is None else _name(row, now),
+        "step": row.step,
+        "undoes": row.undoes,
+    }
+
+
+def status_of(state: CorrectedImage, row: Correction) -> str:
+    if row.undoes:
+        return "applied"
+    if row.id not in state.standing:
+        return "undone" if row.step in state.undone else "unmatched"
+    return "applied" if state.latest[row.kind, state.standing[row.id], row.field] is row else "superseded"
+
+
+def _name(row: Correction, number: int) -> str:
+    return {"smear": "smear", "marker": f"marker {row.anchor.get('name')}"}.get(
+        row.kind, f"{row.kind} {number}"
+    )
+
+
+def _text(state: CorrectedImage, row: Correction, value: Any) -> str:
+    if value is None:
+        return ""
+    if row.field == OUTLINE:
+        outline = shapely.from_wkt(value)
+        area_um2, centre = outline.area * state.model.um_per_px**2, outline.centroid
+        return f"{area_um2:.0f} um2 at x {centre.x:.0f} y {centre.y:.0f}"
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,70 @@
+"""A picture of some tubules of one stage, with the nuclei of one type picked out."""
+
+import cv2
+import numpy as np
+import pandas as pd
+import shapely
+from PIL import Image as Drawing
+from PIL import ImageDraw, ImageFont
+
+from gonadia.drawing.picture import SHIFT, Picture, fixed
+from gonadia.images.view import View
+from gonadia.study.store import Input, Row
+from gonadia.testis.contrast import BrightField, Fluorescence
+from gonadia.testis.nuclei import nucleus_outlines
+
+COLUMNS, PANELS = 4, 8
+PANEL_PX, GUTTER_PX = 560, 6
+UM_PER_PX, BAR_UM = 0.5, 50
+_PICKED = (240, 228, 66)  # yellow, which stands out from either stain for any eye
+
+
+def sample(tubules: list[Row]) -> list[Row]:
+    """Evenly spaced across the slide, whatever they hold. Whole cross-sections come first."""
+    fitting = [t for t in tubules if not t["touches_edge"] and t["area_um2"] < 1.5 * t["diameter_um"] ** 2]
+    pool = fitting if len(fitting) >= PANELS else tubules
+    return [
+        pool[index] for index in np.linspace(0, len(pool) - 1, min(PANELS, len(pool))).round().astype(int)
+    ]
+
+
+def gallery(
+    view: View, entry: Input, tubules: list[Row], cells: pd.DataFrame, title: str, kind: str
+) -> Picture:
+    """`view` shows the slide at `UM_PER_PX`, and `cells` are the nuclei to pick out."""
+    corners = [
+        (np.array([t["x_px"], t["y_px"]]) / view.downsample - PANEL_PX / 2).astype(int) for t in tubules
+    ]
+    crops = [view.read(int(x), int(y), PANEL_PX, PANEL_PX) for x, y in corners]
+    pixels = np.concatenate([crop[::4, ::4].reshape(-1, crop.shape[2]) for crop in crops])
+    contrast = (Fluorescence if entry.protocol.fluorescent else BrightField).fit(pixels)
+    step = PANEL_PX + GUTTER_PX
+    page = np.full((-(-len(tubules) // COLUMNS) * step, COLUMNS * step, 3), 255, np.uint8)
+    for index, (tubule, corner, crop) in enumerate(zip(tubules, corners, crops, strict=True)):
+        own = cells[cells.tubule == tubule["tubule"]]
+        outline = shapely.get_coordinates(shapely.from_wkb(tubule["outline"])) / view.downsample - corner
+        xy = own[["x_px", "y_px"]].to_numpy() / view.downsample - corner
+        rings = (
+            nucleus_outlines(xy, np.stack(own.rays_um.to_list()) / UM_PER_PX + 2) if len(own) else np.empty(0)
+        )
+        top, left = index // COLUMNS * step, index % COLUMNS * step
+        label = f"Tubule {tubule['tubule']}: {len(own)} {kind}"
+        page[top : top + PANEL_PX, left : left + PANEL_PX] = _panel(
+            contrast.display(crop), outline, rings, label
+        )
+    return Picture(page[:-GUTTER_PX, :-GUTTER_PX], title, {kind: _PICKED})
+
+
+def _panel(pixels: np.ndarray, outline: np.ndarray, rings: np.ndarray, label: str) -> np.ndarray:
+    inside = cv2.fillPoly(np.zeros(pixels.shape[:2], np.uint8), [fixed(outline)], 1, shift=SHIFT) > 0
+    pixels = np.where(inside[..., None], pixels, pixels // 4 + 180).astype(np.uint8)
+    for colour, width in (((30, 30, 30), 4), (_PICKED, 2)):
+        cv2.polylines(pixels, list(fixed(rings - 0.5)), True, colour, width, cv2.LINE_AA, SHIFT)
+    drawing = Drawing.fromarray(pixels)
+    draw, font, bar_px = ImageDraw.Draw(drawing), ImageFont.load_default(30), BAR_UM / UM_PER_PX
+    draw.text((10, 8), label, "black", font, stroke_width=3, stroke_fill="white")
+    draw.rectangle((10, PANEL_PX - 26, 10 + bar_px, PANEL_PX - 16), "black", "white")
+    draw.text(
+        (bar_px + 20, PANEL_PX - 21), f"{BAR_UM} um", "black", font, "lm", stroke_width=3, stroke_fill="white"
+    )
+    return np.asarray(drawing)

@@ -1,0 +1,120 @@
+"""Turn the files and folders of a call into inputs with names of their own."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
+from pathlib import Path
+
+from gonadia.images.files import IMAGE_SUFFIXES, files_of, open_image
+from gonadia.paths import DATABASE, OUTPUTS
+
+
+@dataclass(frozen=True)
+class Source:
+    """`path` is absolute. Its last `parts` components name it in the tables."""
+
+    path: Path
+    parts: int = 1
+    scene: int = 0  # from 1 in a file of several
+
+    @property
+    def file(self) -> str:
+        name = os.fsencode("/".join(self.path.parts[1:][-self.parts :])).decode(errors="replace")
+        return f"{name}#{self.scene}" if self.scene else name
+
+    def scenes(self) -> list["Source"]:
+        """A source per scene. A file that does not open stays one source, which the batch reports."""
+        with suppress(Exception), open_image(self.path) as image:
+            if image.info.scenes > 1:
+                return [replace(self, scene=number + 1) for number in range(image.info.scenes)]
+        return [self]
+
+    def named_apart(self, taken: Container[str]) -> str:
+        """`file`, with as many parent folders as it takes to differ from every name in `taken`."""
+        longer = [replace(self, parts=parts).file for parts in range(self.parts, len(self.path.parts))]
+        return next(name for name in chain(longer, numbered(self.file)) if name not in taken)
+
+
+@dataclass(frozen=True)
+class Found:
+    sources: list[Source] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def discover(paths: Iterable[Path]) -> Found:
+    """A named file is always an input. In a folder, what is hidden or no image is skipped."""
+    found = Found()
+    for given in paths:
+        path = Path(os.path.abspath(given))  # noqa: PTH100 - a link keeps the name that the user knows
+        if path.is_dir() and path.suffix.lower() not in IMAGE_SUFFIXES:
+            _walk(path, 1, found, {path.resolve()})
+        else:
+            found.sources.append(Source(path))
+    sources = _each_image_once(found.sources)
+    while True:
+        uses = Counter(source.file for source in sources)
+        longer = [replace(s, parts=min(s.parts + (uses[s.file] > 1), len(s.path.parts) - 1)) for s in sources]
+        if longer == sources:
+            return Found(sources, found.skipped)
+        sources = longer
+
+
+def _each_image_once(sources: list[Source]) -> list[Source]:
+    """A DICOM slide, and some OME-TIFFs, are several files."""
+    images: dict[Path, Source] = {}
+    for source in sources:
+        path = source.path if source.path.is_dir() else files_of(source.path)[0]
+        images.setdefault(path, replace(source, path=path))
+    return list(images.values())
+
+
+def _walk(folder: Path, depth: int, found: Found, above: set[Path]) -> None:
+    try:
+        entries = sorted(folder.iterdir())
+    except OSError:
+        found.sources.append(Source(folder, max(1, depth - 1)))  # fails again in the batch, with its cause
+        return
+    passed_over = {entry.stem for entry in entries if entry.suffix.lower() == ".mrxs"} | {"__MACOSX"}
+    if (folder / DATABASE).exists():
+        passed_over |= {DATABASE, f"{DATABASE}-journal", *OUTPUTS}
+    for entry in entries:
+        source = Source(entry, depth)
+        if entry.name in passed_over:
+            continue
+        if entry.name.startswith("."):
+            found.skipped.append(source.file)
+        elif entry.suffix.lower() in IMAGE_SUFFIXES and (
+            entry.suffix.lower() == ".zarr" or not entry.is_dir()
+        ):
+            found.sources.append(source)
+        elif entry.is_dir() and entry.resolve() not in above:
+            _walk(entry, depth + 1, found, above | {entry.resolve()})
+        else:
+            found.skipped.append(source.file)
+
+
+def numbered(stem: str) -> Iterator[str]:
+    return chain([stem], (f"{stem}-{number}" for number in count(2)))
+
+
+def content_hash(path: Path) -> str:
+    """SHA-256 of the files that hold an image."""
+    digest = hashlib.sha256()
+    for part in files_of(path):
+        if path in part.parents:  # where a Zarr chunk belongs is told by its name alone
+            digest.update(os.fsencode(part.relative_to(path).as_posix()))
+        elif part.suffix.lower() == ".zarr" and part.is_dir():
+            continue
+        with part.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def has_content(path: Path, sha256: str) -> bool:
+    with suppress(OSError):
+        return content_hash(path) == sha256
+    return False

@@ -1,0 +1,130 @@
+"""One call per animal and day, from the pool of its fields or from a score by eye."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from gonadia.analysis.calendar import calendar_of, day_indices
+from gonadia.analysis.cycles import OUT_OF_ORDER, out_of_order
+from gonadia.analysis.rules import Rules
+from gonadia.sheets.scores import Score
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import CLOSE_CALL, FEW_CELLS, UNSCORABLE
+from gonadia.study.animals import natural
+from gonadia.study.design import Period, periods_by_day
+from gonadia.study.store import Row
+
+
+def day_table(
+    smears: pd.DataFrame,
+    scores: Sequence[Score],
+    groups: Mapping[str, str | None],
+    periods: Sequence[Period],
+    rules: Rules,
+) -> pd.DataFrame:
+    """Where `periods` are given they hold, and else those that the sheets name."""
+    probabilities = [column for column in smears.columns if column.startswith("p_")]
+    fields = defaultdict(list)
+    for field in smears.dropna(subset=["animal", "date"]).to_dict("records"):
+        fields[field["animal"], field["date"]].append(field)
+    days = {key: _pooled(own, probabilities) for key, own in fields.items()}
+    for score in (score for score in scores if score.stage):
+        days[score.animal, score.date] = _by_eye(score, days.get((score.animal, score.date), {}))
+    index = day_indices([*(day for _, day in days), *(score.date for score in scores)])
+    in_period = periods_by_day(periods, index)
+    series: dict[str, dict[int, str]] = defaultdict(dict)
+    for (animal, day), row in days.items():
+        if row["stage"] != UNSCORABLE:
+            series[animal][index[day]] = row["stage"]
+    astray = {(animal, day) for animal, own in series.items() for day in out_of_order(own, rules)}
+    rows = []
+    for animal, day in sorted(days, key=lambda key: (natural(key[0]), key[0], index[key[1]])):
+        row = days[animal, day] | {"animal": animal, "date": day, "day_index": index[day]}
+        flags = row["flags"] + [OUT_OF_ORDER] * ((animal, index[day]) in astray)
+        row |= {"group": groups[animal], "period": in_period.get(day) if periods else row["period"]}
+        rows.append(row | {"flags": ";".join(flags), "needs_review": bool(flags) and not row["reviewed"]})
+    columns = [
+        *("animal", "date", "stage", *probabilities, "confidence", "needs_review", "flags", "n_fields"),
+        *(*CELL_TYPES, "group", "period", "day_index", "source", "reviewed"),
+    ]
+    kinds = dict.fromkeys([*CELL_TYPES, "n_fields"], "Int64") | dict.fromkeys(
+        ["needs_review", "reviewed"], "bool"
+    )
+    return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})
+
+
+def today_table(days: pd.DataFrame, groups: Mapping[str, str | None]) -> pd.DataFrame:
+    """Each animal on the study's latest day. `status` is `scored`, `doubtful` or `missing`."""
+    ordered = days.sort_values("day_index", kind="stable")
+    today = dict(zip(ordered.date.map(calendar_of), ordered.date, strict=True))
+    latest = {row["animal"]: row for row in ordered.to_dict("records")}
+    rows = []
+    for animal, group in groups.items():
+        row = latest.get(animal, {})
+        last_date = row.get("date")
+        day = today[calendar_of(last_date or ordered.date.iloc[-1])]
+        if last_date == day:
+            status = "doubtful" if row["needs_review"] else "scored"
+        else:
+            row, status = {}, "missing"
+        rows.append(
+            row | {"animal": animal, "group": group, "date": day, "status": status, "last_date": last_date}
+        )
+    columns = ["animal", "group", "date", "stage", "confidence", "flags", "status", "last_date"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
+    """A field has as much say as it has cells, and an unscorable one none. A person outranks the model."""
+    scored = [field for field in fields if field["stage"] != UNSCORABLE]
+    reviewed = [field for field in scored if field["reviewed"]]
+    period = next((field["period"] for field in fields if isinstance(field.get("period"), str)), None)
+    row = {"n_fields": len(scored), "source": "images", "period": period}
+    if not scored:
+        is_reviewed = all(field["reviewed"] for field in fields)
+        return row | {"stage": UNSCORABLE, "flags": ["no-field"], "reviewed": is_reviewed}
+    counts = {name: sum(_amount(field[name]) for field in scored) for name in CELL_TYPES}
+    modelled = [field for field in scored if pd.notna(field["confidence"])]
+    cells = sum(map(_cells, modelled))
+    pooled = {
+        column: round(sum(_cells(field) * _amount(field[column]) for field in modelled) / cells, 4)
+        for column in (probabilities if modelled else [])
+    }
+    votes: dict[str, float] = defaultdict(float)
+    for field in reviewed:
+        votes[field["stage"]] += _cells(field)
+    votes = votes or {column.removeprefix("p_"): p for column, p in pooled.items()}
+    doubts = {
+        "close-call": not reviewed and max(votes.values()) < CLOSE_CALL,
+        "few-cells": not reviewed and cells <= FEW_CELLS,
+        "fields-disagree": len({field["stage"] for field in scored}) > 1,
+    }
+    # Any other doubt stands only if no field is free of it.
+    shared = set.intersection(*(set(field["flags"].split(";")) for field in scored)) - {"", *doubts}
+    return (row | pooled | counts) | {
+        "stage": max(votes, key=votes.__getitem__),
+        "confidence": max(pooled.values(), default=None),
+        "flags": [flag for flag, raised in doubts.items() if raised] + sorted(() if reviewed else shared),
+        "reviewed": len({field["stage"] for field in reviewed}) == 1,
+    }
+
+
+def _by_eye(score: Score, from_images: Row) -> Row:
+    """The person's score holds. Three-stage images that say diestrus agree with a metestrus."""
+    alike = (score.stage, UNSCORABLE, "diestrus" if score.stage == "metestrus" else None)
+    return from_images | {
+        "stage": score.stage,
+        "flags": ["images-differ"] * (from_images.get("stage", UNSCORABLE) not in alike),
+        "period": score.other.get("period") or from_images.get("period"),
+        "source": "eye",
+        "reviewed": True,
+    }
+
+
+def _cells(field: Row) -> float:
+    return max(1, sum(_amount(field[name]) for name in CELL_TYPES))
+
+
+def _amount(value: float | None) -> float:
+    return value if value is not None and pd.notna(value) else 0

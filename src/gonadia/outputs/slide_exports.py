@@ -1,0 +1,93 @@
+"""Keep each slide's own files, and what the tables need of its cells, in step with its calls.
+
+A slide may hold a million cells. They are read when its calls have changed, and at no other time.
+"""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+
+from gonadia import __version__
+from gonadia.annotations import qupath
+from gonadia.corrections.reviewed import reviewed_calls, reviewed_cells, reviewed_markers, revision
+from gonadia.drawing.stage_map import reviewed_map
+from gonadia.paths import TABLES
+from gonadia.pipeline.markers import redraw_marker_overlays
+from gonadia.study.store import Input, Row, Study
+from gonadia.testis.markers import Marker
+from gonadia.testis.protocol import UNSTAGED
+
+HISTOGRAM_BINS = 80
+
+
+@dataclass(frozen=True)
+class SlideExport:
+    """Each of `markers` has the marker's fields, its `counts` by stage and type, and its `histogram`."""
+
+    entry: Input
+    calls: list[Row]
+    markers: list[Row]
+
+
+def publish_slide(study: Study, entry: Input) -> SlideExport:
+    wanted, cell_file = f"{__version__} {revision(study, entry)}", f"{TABLES}/cells/{entry.name}.parquet"
+    stored = study.db.get("SELECT facts FROM published WHERE input = ? AND revision = ?", entry.id, wanted)
+    if stored and all(
+        (study.folder / file).is_file() for file in [cell_file, *qupath.export_names(entry.name)]
+    ):
+        return SlideExport(entry, **stored[0]["facts"])
+    study.db.execute("DELETE FROM published WHERE input = ?", (entry.id,))
+    calls, cells = reviewed_calls(study, entry), reviewed_cells(study, entry)
+    markers = reviewed_markers(study, entry)
+    with study.writing(cell_file) as scratch:
+        _cell_table(entry, cells, markers).to_parquet(scratch, index=False)
+    facts = {
+        "calls": [{key: value for key, value in call.items() if key != "outline"} for call in calls],
+        "markers": [_marker_facts(entry, calls, cells, marker) for marker in markers],
+    }
+    qupath.write_exports(study, entry, calls, cells)
+    redraw_marker_overlays(study, entry)
+    picture = reviewed_map(entry, study.preview(entry), calls)
+    study.db.put("published", {"input": entry.id, "revision": wanted, "facts": facts, "picture": picture})
+    return SlideExport(entry, **facts)
+
+
+def stage_map(study: Study, entry: Input) -> bytes:
+    """The JPEG that `publish_slide` drew."""
+    return study.db.get("SELECT picture FROM published WHERE input = ?", entry.id)[0]["picture"]
+
+
+def _cell_table(entry: Input, cells: pd.DataFrame, markers: list[Marker]) -> pd.DataFrame:
+    table = cells.loc[:, :"confidence"].copy()
+    table.insert(0, "file", pd.Series(entry.file, table.index, "string"))
+    for marker in markers:
+        means, positive = marker.means(cells), marker.positive(cells)
+        table[f"{marker.name}_mean"] = means
+        # Nothing was measured on a cell that a person added.
+        table[f"{marker.name}_positive"] = (
+            positive.astype("boolean").mask(means.isna()) if means.hasnans else positive
+        )
+    return table.assign(model_type=cells.model_type, reviewed=cells.reviewed)
+
+
+def _marker_facts(entry: Input, calls: list[Row], cells: pd.DataFrame, marker: Marker) -> Row:
+    stages = cells.tubule.map({call["tubule"]: call["stage"] for call in calls if not call["excluded"]})
+    means = marker.means(cells).dropna()
+    groups = marker.positive(cells)[means.index].groupby(
+        [stages.astype(object), cells["type"].astype(object)]
+    )
+    every = pd.MultiIndex.from_product([[*entry.protocol.stages, UNSTAGED], entry.protocol.types])
+    counts = groups.agg(["size", "sum"]).reindex(every, fill_value=0)
+    return {
+        "marker": asdict(marker),
+        "counts": [(*key, int(n), int(positive)) for key, n, positive in counts.itertuples()],
+        "histogram": _histogram(means.to_numpy(float), marker.threshold or 0),
+    }
+
+
+def _histogram(means: np.ndarray, threshold: float) -> Row:
+    low = float(means.min(initial=0))
+    high = 1.1 * max(1e-9, threshold, float(np.percentile(means, 99.9)) if len(means) else 1)
+    counts, _ = np.histogram(means.clip(max=high), HISTOGRAM_BINS, (low, high))
+    return {"low": low, "high": high, "counts": counts.tolist()}

@@ -1,0 +1,113 @@
+"""The tables of testis slides: tubules, and their sums by slide and stage."""
+
+import pandas as pd
+
+from gonadia.analysis.endpoints import fully_counted
+from gonadia.models.card import Card
+from gonadia.outputs.slide_exports import SlideExport
+from gonadia.study.store import Input, Row
+from gonadia.testis.protocol import SERTOLI, UNSTAGED
+
+_TUBULE_COLUMNS = [
+    *("file", "protocol", "tubule", "profile", "stage", "model_stage", "confidence", "needs_review", "flags"),
+    *("condition", "most_advanced", "excluded", "touches_edge", "x_px", "y_px", "area_um2", "diameter_um"),
+    *("lumen_um2", "epithelium_height_um"),
+]
+_FREQUENCY_COLUMNS = ["file", "protocol", "stage", "n_tubules", "pct_tubules", "pct_area"]
+_COUNT_COLUMNS = ["file", "protocol", "stage", "type", "n_cells", "per_tubule", "per_mm2", "per_sertoli"]
+_MARKER_COLUMNS = ["file", "marker", "stage", "type", "n_cells", "n_positive", "pct_positive"]
+
+
+def slide_tables(slides: list[SlideExport], cards: list[Card]) -> dict[str, pd.DataFrame]:
+    tubules = _tubules(slides, cards)
+    kept = dict(list(tubules[~tubules.excluded].groupby("file")))
+    parts = [(slide.entry, kept.get(slide.entry.file, tubules[:0])) for slide in slides]
+    frequencies = [row for part in parts for row in _stage_frequencies(*part)]
+    counts = [row for part in parts if part[0].facts["has_nuclei"] for row in _cell_counts(*part)]
+    tables = {
+        "tubules": tubules,
+        "stage_frequencies": pd.DataFrame(frequencies, columns=_FREQUENCY_COLUMNS),
+        "cell_counts": pd.DataFrame(counts, columns=_COUNT_COLUMNS),
+    }
+    if positives := [row for slide in slides for row in _marker_rows(slide)]:
+        tables["markers"] = pd.DataFrame(positives, columns=[*_MARKER_COLUMNS, "threshold", "region"])
+    return tables
+
+
+def call_row(entry: Input, call: Row) -> Row:
+    """What a smear's row and a tubule's have in common."""
+    probabilities = {f"p_{stage}": round(p, 4) for stage, p in call["probabilities"].items()}
+    return (call | probabilities) | {
+        "file": entry.file,
+        "protocol": entry.job,
+        "confidence": max(probabilities.values(), default=None),
+        "flags": ";".join(call["flags"]),
+    }
+
+
+def ratio(amount: float, per: float) -> float | None:
+    return round(float(amount / per), 3) if per else None
+
+
+def _tubules(slides: list[SlideExport], cards: list[Card]) -> pd.DataFrame:
+    counts = {f"n_{name}": "Int64" for card in cards for name in card.cell_types}
+    probabilities = {f"p_{stage}": "float" for card in cards for stage in card.classes}
+    rows = [
+        call_row(slide.entry, call)
+        | {f"n_{name}": n for name, n in call["counts"].items()}
+        # There is nothing to review in a profile that is excluded, or too coarse to show nuclei.
+        | {
+            "needs_review": bool(call["flags"] and call["counts"])
+            and not (call["excluded"] or call["reviewed"])
+        }
+        for slide in slides
+        for call in slide.calls
+    ]
+    switches = dict.fromkeys(["excluded", "touches_edge", "needs_review", "reviewed"], "bool")
+    table = pd.DataFrame(rows, columns=[*_TUBULE_COLUMNS, *counts, *probabilities, "reviewed"])
+    return table.astype(counts | probabilities | switches | {"confidence": "float"})
+
+
+def _stage_frequencies(entry: Input, tubules: pd.DataFrame) -> list[tuple]:
+    rows = []
+    for stage in [*entry.protocol.stages, UNSTAGED]:
+        areas = tubules.area_um2[tubules.stage == stage]
+        shares = ratio(100 * len(areas), len(tubules)), ratio(100 * areas.sum(), tubules.area_um2.sum())
+        rows.append((entry.file, entry.job, stage, len(areas), *shares))
+    return rows
+
+
+def _cell_counts(entry: Input, tubules: pd.DataFrame) -> list[tuple]:
+    stages, types = [*entry.protocol.stages, UNSTAGED], entry.protocol.types
+    amounts = tubules[["area_um2", *(f"n_{name}" for name in types)]].astype(float).assign(tubules=1)
+    counted = fully_counted(tubules)
+    # A profile that the frame cuts would lower the mean per tubule.
+    every, full, whole = (
+        own.groupby(tubules.stage).sum().reindex(stages, fill_value=0).to_dict("index")
+        for own in (amounts, amounts[counted], amounts[counted & ~tubules.touches_edge])
+    )
+    return [
+        (
+            *(entry.file, entry.job, stage, name, int(every[stage][f"n_{name}"])),
+            ratio(whole[stage][f"n_{name}"], whole[stage]["tubules"]),
+            ratio(full[stage][f"n_{name}"], full[stage]["area_um2"] / 1e6),
+            ratio(full[stage][f"n_{name}"], full[stage][f"n_{SERTOLI}"]),
+        )
+        for stage in stages
+        for name in types
+    ]
+
+
+def _marker_rows(slide: SlideExport) -> list[tuple]:
+    return [
+        (
+            *(slide.entry.file, own["marker"]["name"], stage, kind, n, positive),
+            *(
+                round(100 * positive / n, 2) if n else None,
+                own["marker"]["threshold"],
+                own["marker"]["region"],
+            ),
+        )
+        for own in slide.markers
+        for stage, kind, n, positive in own["counts"]
+    ]

@@ -1,0 +1,99 @@
+"""The study's tables, rebuilt from `study.db`."""
+
+import pandas as pd
+
+from gonadia.analysis.comparisons import group_tables
+from gonadia.analysis.cycles import cycle_tables
+from gonadia.analysis.rules import CYCLE
+from gonadia.corrections.reviewed import reviewed_calls
+from gonadia.corrections.table import corrections_table
+from gonadia.models.card import Card
+from gonadia.outputs.days import day_table, today_table
+from gonadia.outputs.slide_exports import SlideExport
+from gonadia.outputs.slide_tables import call_row, ratio, slide_tables
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import FOUR_STAGES, STAGES, UNSCORABLE
+from gonadia.study.animals import animal_groups, cycling_animals, stored_scores
+from gonadia.study.design import control_of, rules_of
+from gonadia.study.store import Input, Study
+
+Tables = dict[str, pd.DataFrame]
+
+
+def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
+    """Return the tables of each job that has run."""
+    cards, inputs = [Card(**run["card"]) for run in study.runs()], study.inputs()
+    groups = animal_groups(study)
+    samples = _samples(study, inputs, groups)
+    smears = _described(_smears(study, [entry for entry in inputs if entry.job == "smear"]), samples)
+    smears = smears[list(dict.fromkeys(["file", "animal", "date", *smears.columns]))]
+    tables = {"smears": smears} if any(card.task == "smear" for card in cards) else {}
+    if tables or stored_scores(study):
+        tables |= _cycle_tables(study, smears, groups)
+    if testis := [card for card in cards if card.task == "testis"]:
+        for name, table in slide_tables(slides, testis).items():
+            tables[name] = _described(
+                table, samples if samples.date.notna().any() else samples.drop(columns="date")
+            )
+    if control := control_of(study, groups.values()):
+        tables |= group_tables(tables, {animal: group for animal, group in groups.items() if group}, control)
+    return tables | {"corrections": corrections_table(study)}
+
+
+def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -> pd.DataFrame:
+    """By file: its animal, date, group, and whatever else a sheet or its name says."""
+    samples, rows = study.samples(), dict[str, dict[str, str | None]]()
+    for entry in inputs:
+        if sample := samples.get(entry.id):
+            rows[entry.file] = {name.replace(" ", "_"): text for name, text in sample.other.items()}
+            rows[entry.file] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
+    columns = dict.fromkeys(["animal", "date", "group", *(name for row in rows.values() for name in row)])
+    return pd.DataFrame(list(rows.values()), list(rows), list(columns), dtype=object)
+
+
+def _described(table: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
+    """A sheet's own `stage`, or any other column that the table has already, becomes `sheet_stage`."""
+    own = samples.reindex(table.file).set_axis(table.index)
+    own = own.loc[:, own.notna().any() | own.columns.isin(["animal", "date", "group"])]
+    for name in own.columns.intersection(table.columns):
+        renamed = f"sheet_{name}"
+        while renamed in own:
+            renamed = f"sheet_{renamed}"
+        own = own.rename(columns={name: renamed})
+    return pd.concat([table, own], axis=1)
+
+
+def _smears(study: Study, inputs: list[Input]) -> pd.DataFrame:
+    rows = []
+    for entry in inputs:
+        for call in reviewed_calls(study, entry):
+            counts = call["counts"]
+            shares = {f"pct_{name}": ratio(100 * n, sum(counts.values())) for name, n in counts.items()}
+            is_doubtful = call["model_stage"] == UNSCORABLE or bool(call["flags"])
+            rows.append(
+                call_row(entry, call)
+                | counts
+                | shares
+                | {"needs_review": is_doubtful and not call["reviewed"]}
+            )
+    stages = FOUR_STAGES if any("p_metestrus" in row for row in rows) else STAGES
+    columns = [
+        *("file", "stage", "model_stage", *(f"p_{stage}" for stage in stages), "confidence", "needs_review"),
+        *("flags", *CELL_TYPES, *(f"pct_{name}" for name in CELL_TYPES), "reviewed"),
+    ]
+    kinds = dict.fromkeys(CELL_TYPES, "Int64") | dict.fromkeys(["needs_review", "reviewed"], "bool")
+    return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})
+
+
+def _cycle_tables(study: Study, smears: pd.DataFrame, groups: dict[str, str | None]) -> Tables:
+    rules, periods = rules_of(study), study.setting("periods", [])
+    days = day_table(smears, stored_scores(study), groups, periods, rules)
+    if not len(days):
+        return {"days": days}
+    cycling = cycling_animals(study)
+    groups = {animal: group for animal, group in groups.items() if animal in cycling}
+    names = [name for name, *_ in periods] or days.sort_values("day_index").period.dropna()
+    has_metestrus = "p_metestrus" in smears or (days.stage == "metestrus").any()
+    stages: list[str] = [stage for stage in CYCLE if has_metestrus or stage != "metestrus"]
+    cycles, transitions = cycle_tables(days, groups, list(dict.fromkeys(names)), rules, stages)
+    return {"days": days, "today": today_table(days, groups), "cycles": cycles, "transitions": transitions}

@@ -1,0 +1,1 @@
+"""Run a job over many images, here or on a cluster, and store the results in a study."""

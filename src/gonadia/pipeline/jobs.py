@@ -1,0 +1,163 @@
+"""What each job stores and writes for one image."""
+
+import io
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import shapely
+
+from gonadia.drawing.colours import colours_for
+from gonadia.drawing.slide_overlays import cell_close_up, overview, stage_map
+from gonadia.drawing.smear_overlays import cell_overlay, heat_maps
+from gonadia.images.base import Image
+from gonadia.models.folder import Model
+from gonadia.paths import OVERLAYS
+from gonadia.pipeline.image_analyser import ImageAnalyser, Job, Result
+from gonadia.smear.analysis import analyse_smear
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import UNSCORABLE
+from gonadia.study.store import Row
+from gonadia.testis import scale
+from gonadia.testis.analysis import Analysis, analyse_slide
+from gonadia.testis.protocol import UNSTAGED, Protocol
+from gonadia.testis.slide import Tiling
+
+
+def smear_job(model: Model, at_once: int, stages: int = 3) -> Job:
+    work = ImageAnalyser(partial(_smear_result, stages=stages), model, Tiling())
+    return Job("smear", "smears", {"stages": stages}, work, at_once)
+
+
+def testis_job(
+    model: Model, protocol: Protocol, tiling: Tiling, um_per_px: float | None, nuclear_channel: str | None
+) -> Job:
+    settings: Row = {"um_per_px": um_per_px, "nuclear_channel": nuclear_channel}
+    analyse = partial(_testis_result, protocol=protocol, **settings)
+    return Job(
+        protocol.name, "tubules", settings, ImageAnalyser(analyse, model, tiling, not protocol.fluorescent)
+    )
+
+
+def _smear_result(image: Image, model: Model, _: Tiling, stages: int) -> Result:
+    analysis, um_per_px = analyse_smear(image, model, stages), image.info.um_per_px
+    field, call = analysis.field, analysis.call
+    # What the network finds in a section or a blur are no cells, so they are not counted.
+    is_counted = call.stage != UNSCORABLE or call.flags == ["no-cells"]
+    counts = dict(zip(CELL_TYPES, field.counts.tolist(), strict=True)) if is_counted else {}
+    cells = pd.DataFrame(np.column_stack([field.xy_px, field.width_px]), columns=["x_px", "y_px", "width_px"])
+    cells = cells.round(1).assign(type=np.array(CELL_TYPES)[field.kinds.argmax(axis=1)])
+    cells["confidence"] = field.scores.round(3)
+    picture = cell_overlay(analysis, um_per_px)
+    outputs = {OVERLAYS + "/{}.jpg": picture.jpeg()}
+    if analysis.heat:
+        outputs[OVERLAYS + "/{}.heat.jpg"] = heat_maps(analysis, um_per_px).jpeg()
+    row = {"model_stage": call.stage, "probabilities": call.probabilities, "flags": call.flags}
+    return Result(
+        summary=call.stage + (f" ({', '.join(call.flags)})" if call.flags else ""),
+        facts=_facts(image, um_per_px),
+        calls=[row | {"counts": counts}],
+        cells=_parquet(cells if is_counted else cells[:0]),
+        preview=picture.preview(480),
+        outputs=outputs,
+    )
+
+
+def _testis_result(
+    image: Image,
+    model: Model,
+    tiling: Tiling,
+    protocol: Protocol,
+    um_per_px: float | None,
+    nuclear_channel: str | None,
+) -> Result:
+    analysis = analyse_slide(image, model, protocol, tiling, um_per_px, nuclear_channel)
+    analysis = _with_scale_checked(analysis, model)
+    rows, slide = _tubule_rows(analysis, protocol), analysis.slide
+    stage_colours = colours_for([*protocol.stages, UNSTAGED])
+    outputs = {OVERLAYS + "/{}.jpg": stage_map(analysis, stage_colours, f"Stages ({protocol.name})").jpeg()}
+    if len(analysis.cells):
+        outputs[OVERLAYS + "/{}.cells.jpg"] = cell_close_up(analysis, colours_for(protocol.types)).jpeg()
+    staged = sum(call.stage != UNSTAGED for call in analysis.calls)
+    return Result(
+        summary=" ".join(
+            [f"{len(rows)} tubules, {staged} staged, {len(analysis.cells):,} nuclei.", *analysis.notes]
+        ),
+        facts=_facts(image, slide.um_per_px)
+        | {"nuclear_channel": slide.channels[0] if protocol.fluorescent else None}
+        | {"has_nuclei": slide.shows_nuclei, "notes": analysis.notes, "scheme": protocol.scheme}
+        | {"protocol": protocol.model_dump(), "plain_preview": True},
+        calls=rows,
+        cells=_parquet(analysis.cells, analysis.nuclei.rays_um.round(1)),
+        preview=overview(analysis).preview(1400),
+        outputs=outputs,
+    )
+
+
+def _with_scale_checked(analysis: Analysis, model: Model) -> Analysis:
+    slide = analysis.slide
+    fitting = scale.fitting_um_per_px(slide, model.networks["nuclei"], model.card.um_per_px["nuclei"])
+    if fitting is None:
+        return analysis
+    note = (
+        f"Its nuclei are too {'small' if fitting > slide.um_per_px else 'large'} for {slide.um_per_px:g} "
+        f"um/px, and would fit about {fitting:.2g}; check the pixel size, and give it with --um-per-px."
+    )
+    calls = [replace(call, flags=[*call.flags, scale.FLAG]) for call in analysis.calls]
+    return replace(analysis, calls=calls, notes=[*analysis.notes, note])
+
+
+def _parquet(cells: pd.DataFrame, rays_um: np.ndarray | None = None) -> bytes:
+    table, content = pa.Table.from_pandas(cells, preserve_index=False, nthreads=1), io.BytesIO()
+    if rays_um is not None:
+        offsets = np.arange(len(rays_um) + 1, dtype=np.int32) * rays_um.shape[1]
+        table = table.append_column("rays_um", pa.ListArray.from_arrays(offsets, rays_um.ravel()))
+    pq.write_table(table, content, compression="zstd")
+    return content.getvalue()
+
+
+def _facts(image: Image, um_per_px: float | None) -> Row:
+    info = image.info
+    known = {
+        "width": info.width,
+        "height": info.height,
+        "origin_px": info.origin_px,
+        "projection": info.projection,
+    }
+    return known | {"um_per_px": um_per_px}
+
+
+def _tubule_rows(analysis: Analysis, protocol: Protocol) -> list[Row]:
+    um_per_px, rows = analysis.slide.um_per_px, []
+    counts = Counter(zip(analysis.cells.tubule.tolist(), analysis.cells["type"].tolist(), strict=True))
+    for number, (tubule, call) in enumerate(zip(analysis.tubules, analysis.calls, strict=True), 1):
+        x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
+        row = {
+            "tubule": number,
+            "profile": analysis.profiles[number - 1],
+            "model_stage": call.stage,
+            "probabilities": call.probabilities,
+            "flags": call.flags,
+            "counts": {name: counts[number, name] for name in protocol.types}
+            if analysis.slide.shows_nuclei
+            else {},
+            "condition": call.condition,
+            "most_advanced": call.most_advanced,
+            "lumen_um2": round(call.epithelium.lumen_um2, 1) if call.epithelium else None,
+            "epithelium_height_um": round(height, 1)
+            if call.epithelium and (height := call.epithelium.height_um)
+            else None,
+            "excluded": call.excluded,
+            "touches_edge": tubule.touches_edge,
+            "x_px": x_px,
+            "y_px": y_px,
+            "area_um2": round(tubule.outline.area, 1),
+            "diameter_um": round(tubule.diameter_um, 1),
+            "outline": shapely.transform(tubule.outline, lambda xy: xy / um_per_px).wkb,
+        }
+        rows.append(row)
+    return rows

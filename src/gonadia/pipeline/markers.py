@@ -1,0 +1,80 @@
+"""Apply markers to analysed slides, and draw their overlays. No network runs here."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gonadia.corrections.log import last_id
+from gonadia.corrections.reviewed import reviewed_cells, reviewed_markers
+from gonadia.corrections.steps import record
+from gonadia.drawing.marker_overlay import marker_overlay
+from gonadia.errors import InputError, input_errors
+from gonadia.images.base import Image
+from gonadia.images.files import open_image
+from gonadia.paths import OVERLAYS
+from gonadia.study.store import Input, Study
+from gonadia.testis.channels import channel_called
+from gonadia.testis.markers import Marker
+
+
+def located(image: Image, markers: Sequence[Marker]) -> list[Marker]:
+    """`markers` with their channels in `image`. Raises `InputError` for one that it lacks."""
+    if markers and image.info.channels == 1:
+        raise InputError("it has one channel, so it holds no marker")
+    return [replace(marker, channel=channel_called(image.info, marker.name)) for marker in markers]
+
+
+def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
+    """Set `given` on a slide, keep its other markers, and redraw their overlays."""
+    earlier = study.markers(entry)
+    if not (given or earlier) or not entry.facts["has_nuclei"]:
+        study.set_markers(entry, [])
+        return
+    cells, by_hand = study.cells(entry), set(reviewed_markers(study, entry)) - set(earlier)
+    with open_image(entry.path, white_background=False, scene=entry.scene) as image:
+        by_channel = {}
+        for marker in [*earlier, *given]:
+            try:
+                (marker,) = located(image, [marker])
+            except InputError:
+                continue  # the file was replaced by one without this channel
+            by_channel[marker.channel] = marker.fitted(cells, np.dtype(image.info.dtype).kind != "f")
+        # A repeated command leaves a reviewer's threshold alone. A new threshold is a later word than theirs.
+        typed = [marker for marker in by_channel.values() if not marker.automatic and marker not in earlier]
+        with study.db.transaction():
+            for marker in typed:
+                if marker.channel in {other.channel for other in by_hand}:
+                    with record(study, why="given to gonadia testis") as step:
+                        step.set_threshold(entry, marker)
+            study.set_markers(entry, list(by_channel.values()))
+        _draw_overlays(study, entry, image)
+
+
+def redraw_marker_overlays(study: Study, entry: Input) -> None:
+    """Bring the overlays in step with a person's corrections, or remove them if the image is missing."""
+    if entry.job == "smear" or not last_id(study, entry):
+        return
+    stem = f"{OVERLAYS}/{entry.name}.marker"
+    for output in study.outputs.written():
+        if output.startswith(stem) and output.removeprefix(stem).removesuffix(".jpg").isdecimal():
+            study.outputs.remove(output)
+    with ExitStack() as stack:
+        try:
+            with input_errors(entry.path):
+                image = stack.enter_context(open_image(entry.path, False, entry.scene))
+        except InputError:
+            return
+        if (image.info.width, image.info.height) == (entry.facts["width"], entry.facts["height"]):
+            _draw_overlays(study, entry, image)
+
+
+def _draw_overlays(study: Study, entry: Input, image: Image) -> None:
+    markers, facts = reviewed_markers(study, entry), entry.facts
+    cells = reviewed_cells(study, entry) if markers else pd.DataFrame()
+    for marker in markers if len(cells) else ():
+        picture = marker_overlay(image, facts["um_per_px"], facts["nuclear_channel"], cells, marker)
+        with study.writing(f"{OVERLAYS}/{entry.name}.marker{marker.channel + 1}.jpg") as scratch:
+            scratch.write_bytes(picture.jpeg())

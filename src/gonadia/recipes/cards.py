@@ -1,0 +1,32 @@
+"""What the shipped models are, what they learned from, and their limits."""
+
+import tomllib
+from importlib.resources import files
+
+from gonadia.models.card import Card
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import STAGES
+from gonadia.testis.protocol import load_protocol
+from gonadia.training.network_specs import NETWORK_SPECS
+
+
+def new_card(model: str, command: str) -> Card:
+    """A card without tests: those belong to one set of weights, and the accuracy benchmark adds them."""
+    texts = tomllib.loads((files("gonadia.recipes") / "cards.toml").read_text(encoding="utf-8"))
+    fields = texts[model] | {
+        "command": command,
+        "training": [texts["sources"][key] for key in texts[model]["training"]],
+    }
+    if model == "smear":
+        return Card(task="smear", classes=STAGES, cell_types=CELL_TYPES, **fields)
+    protocol, recipe = load_protocol(model), NETWORK_SPECS[model]
+    return Card(
+        task="testis",
+        protocol=model,
+        species=protocol.species,
+        stain=protocol.stain,
+        classes=list(protocol.stages),
+        cell_types=protocol.types,
+        um_per_px={"tubules": recipe.tubule_um_per_px, "nuclei": recipe.cell_um_per_px},
+        **fields,
+    )

@@ -1,0 +1,176 @@
+"""Give images their animal, date, group and more, from a sample sheet or from their names."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path, PureWindowsPath
+
+from gonadia.errors import GonadiaError
+from gonadia.images.sources import Source
+from gonadia.sheets.dates import study_day
+from gonadia.sheets.patterns import read_names
+from gonadia.sheets.reading import Sheet, find_sheets, folded, read_sheet
+
+Values = dict[str, str]
+Unmatched = tuple[str, str, str | None]  # the file, animal and date of a row that matches no image
+
+
+@dataclass(frozen=True)
+class Sample:
+    animal: str
+    date: str | None  # YYYY-MM-DD, or a study day's number
+    other: Values  # group, side and any further columns
+
+
+@dataclass(frozen=True)
+class Samples:
+    """`by_image` goes by path and scene, where scene 0 stands for the whole file."""
+
+    by_image: dict[tuple[Path, int], Sample] = field(default_factory=dict)
+    by_animal: dict[str, Values] = field(default_factory=dict)  # of a sheet with a row per animal
+    unmatched: list[Unmatched] = field(default_factory=list)
+    files_without_row: list[str] = field(default_factory=list)
+
+    def of(self, path: Path, scene: int) -> Sample | None:
+        return self.by_image.get((path, scene)) or self.by_image.get((path, 0))
+
+
+def read_samples(
+    path: Path | None, pattern: str | None, sources: Sequence[Source], has_animals: bool = False
+) -> Samples:
+    """Only `sources` are matched: yesterday's `m1.jpg` must not take today's row.
+
+    Where a name and the sheet both give a value, the sheet's holds. A study that `has_animals` already
+    can take a sheet with a row per animal.
+    """
+    if path is None and not pattern:
+        return Samples()
+    names = read_names(pattern, sources) if pattern else {}
+    named = {(source.path, source.scene): values for source, values in names.items()}
+    by_animal: dict[str, Values] = {}
+    unmatched: list[Unmatched] = []
+    if sheet := path and _sample_sheet(path, has_animals or any("animal" in own for own in names.values())):
+        if "file" in sheet.columns:
+            rows, unmatched = _by_file(sheet, sources, named)
+            named |= rows
+        else:
+            by_animal = read_animals(sheet)
+            pictured = {values.get("animal") for values in named.values()}
+            unmatched = [("", animal, None) for animal in by_animal if animal not in pictured]
+    by_image = {}
+    for image, values in named.items():
+        if "animal" not in values:
+            raise GonadiaError(f"--pattern {pattern}: neither it nor a sheet gives {image[0].name} an animal")
+        other = values | by_animal.get(values["animal"], {})
+        by_image[image] = Sample(
+            other.pop("animal"), other.pop("date", None) or study_day(other.get("day", "")), other
+        )
+    described = {image for image, _ in by_image}
+    return Samples(by_image, by_animal, unmatched, [s.file for s in sources if s.path not in described])
+
+
+def read_animals(sheet: Sheet) -> dict[str, Values]:
+    """The values of each animal, from a sheet with a row per animal."""
+    check_spellings(sheet)
+    dates = {number: {"date": day.isoformat()} for number, day in sheet.dates("date").items()}
+    animals: dict[str, Values] = {}
+    for number, animal in sheet.filled("animal").items():
+        values = {name: text for name, text in sheet.rows[number].items() if text and name != "animal"}
+        values |= dates.get(number, {})
+        if animals.setdefault(animal, values) != values:
+            raise sheet.error(number, f"animal {animal} is in an earlier row too, and no column names a file")
+    return animals
+
+
+def check_spellings(sheet: Sheet) -> None:
+    """Refuse animals that differ in case alone, and one in two groups. A group keeps its first spelling."""
+    for column in ("animal", "group", "period"):
+        spellings: Values = {}
+        for number, text in sheet.filled(column).items():
+            known = sheet.rows[number][column] = spellings.setdefault(folded(text), text)
+            if column == "animal" and known != text:
+                raise sheet.error(
+                    number, f"{text!r} and {known!r} may be one animal or two; spell them alike or apart"
+                )
+    groups: Values = {}
+    for number, group in sheet.filled("group").items():
+        if (animal := sheet.rows[number].get("animal")) and groups.setdefault(animal, group) != group:
+            raise sheet.error(
+                number, f"animal {animal} is in group {groups[animal]} in an earlier row, and here in {group}"
+            )
+
+
+def match_files(sheet: Sheet, sources: Sequence[Source]) -> dict[int, Source]:
+    """Each row's image: the one whose path ends in `file`, in any case, with or without its extension.
+
+    `slide.czi#2`, or a 2 in the column `scene`, is that file's second scene.
+    """
+    by_name, by_ending = defaultdict(list), defaultdict(list)
+    for source in {source.path: replace(source, scene=0) for source in sources}.values():
+        by_name[file_key(source.file)].append(source)
+        for parts in {file_key(str(source.path)), file_key(str(source.path.with_suffix("")))}:
+            for start in range(len(parts)):
+                by_ending[parts[start:]].append(source)
+    matches = {}
+    for number, row in sheet.rows.items():
+        file, scene = row["file"], row.get("scene", "")
+        if file_key(file) not in by_ending and file.rpartition("#")[2].isdecimal():
+            file, _, scene = file.rpartition("#")
+        candidates = by_name.get(file_key(file)) or by_ending.get(file_key(file), [])
+        candidates = [source for source in candidates if source.file == file] or candidates
+        if len(candidates) > 1:
+            raise sheet.error(number, f"{file} could be {candidates[0].file} or {candidates[1].file}")
+        if candidates and not scene.isdecimal():
+            matches[number] = candidates[0]
+        elif candidates:
+            scenes = candidates[0].scenes() if candidates[0].path.exists() else sources
+            wanted = candidates[0].path, int(scene)
+            if own := [one for one in scenes if (one.path, max(one.scene, 1)) == wanted]:
+                matches[number] = own[0]
+    return matches
+
+
+def _sample_sheet(path: Path, has_animals: bool) -> Sheet:
+    """With the animal known from elsewhere, a sheet may have a row per animal, or no column for it."""
+    for key in ("file", "animal") if has_animals else ():
+        if sheets := find_sheets(path, partial(_describes, key), limit=1):
+            return sheets[0]
+    return read_sheet(path, ["file", "animal"])
+
+
+def _describes(key: str, names: list[str]) -> bool:
+    return key in names and sum(map(bool, names)) > 1
+
+
+def _by_file(
+    sheet: Sheet, sources: Sequence[Source], named: dict[tuple[Path, int], Values]
+) -> tuple[dict[tuple[Path, int], Values], list[Unmatched]]:
+    """Each listed image's values, on top of those in its name, and the rows that match no image."""
+    check_spellings(sheet)
+    dates, matches = sheet.dates("date"), match_files(sheet, sources)
+    found: dict[tuple[Path, int], Values] = {}
+    for number, source in matches.items():
+        row, image = sheet.rows[number], (source.path, source.scene)
+        values = named.get(image) or named.get((source.path, 0), {})
+        values = values | {name: text for name, text in row.items() if text and name not in ("file", "scene")}
+        values |= {"date": dates[number].isoformat()} if number in dates else {}
+        if "animal" not in values:
+            raise sheet.error(number, f"{row['file']} has no animal")
+        if found.setdefault(image, values) != values:
+            raise sheet.error(number, f"{row['file']} is in an earlier row too, with other values")
+    return found, [
+        (
+            row["file"],
+            row.get("animal", ""),
+            dates[n].isoformat() if n in dates else study_day(row.get("day", "")),
+        )
+        for n, row in sheet.rows.items()
+        if row["file"] and n not in matches
+    ]
+
+
+def file_key(file: str) -> tuple[str, ...]:
+    """A Windows path splits at both kinds of slash. NFKC joins macOS's accents and special spaces."""
+    return PureWindowsPath(unicodedata.normalize("NFKC", file).casefold()).parts

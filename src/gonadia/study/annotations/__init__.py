@@ -1,1 +1,0 @@
-"""Read annotations from other tools, and log them as corrections of a study."""

@@ -1,1 +1,0 @@
-"""The audit trail, and what it makes of the model's calls, which are never changed."""

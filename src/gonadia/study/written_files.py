@@ -1,0 +1,74 @@
+"""Write and remove the files of a study folder without losing anything that a person put there."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from gonadia.errors import GonadiaError, OutputError
+from gonadia.paths import EDITED, scratch_beside
+from gonadia.study.database import Database
+
+
+class WrittenFiles:
+    """An `output` is a path within `folder`, with forward slashes."""
+
+    def __init__(self, folder: Path, db: Database) -> None:
+        self._folder, self._db = folder, db
+
+    @contextmanager
+    def writing(self, output: str) -> Iterator[Path]:
+        """Yield a scratch path that becomes `output` once the block has finished."""
+        path = self._path(output)
+        with scratch_beside(path) as scratch:
+            yield scratch
+            new, old = _sha256(scratch), _sha256(path) if path.is_file() else None
+            if new != old and os.path.lexists(path):
+                if not self._contents(output):
+                    raise OutputError(f"{path}: gonadia did not write this file; move it away and run again")
+                self._keep_if_edited(output, old)
+            if self._contents(output) != {new}:
+                # Both contents are on record while the file changes, so a crash leaves neither unknown.
+                with self._db.transaction():
+                    self._db.execute(
+                        "DELETE FROM written WHERE output = ? AND sha256 != ?", (output, old or new)
+                    )
+                    for content in {new, old if path.is_file() else new}:
+                        self._db.put("written", {"output": output, "sha256": content})
+            scratch.replace(path)
+
+    def remove(self, output: str) -> None:
+        """Remove `output` if gonadia wrote it."""
+        path = self._path(output)
+        if self._contents(output):
+            if path.is_file():
+                self._keep_if_edited(output, _sha256(path))
+                path.unlink(missing_ok=True)
+            with self._db.transaction():
+                self._db.execute("DELETE FROM written WHERE output = ?", (output,))
+
+    def written(self) -> list[str]:
+        return [row["output"] for row in self._db.get("SELECT DISTINCT output FROM written")]
+
+    def _contents(self, output: str) -> set[str]:
+        return {row["sha256"] for row in self._db.get("SELECT sha256 FROM written WHERE output = ?", output)}
+
+    def _keep_if_edited(self, output: str, content: str | None) -> None:
+        """Somebody saved over the file, perhaps a morning's work in QuPath: move that aside."""
+        if not self._contents(output) & {content, ""}:
+            places = (self._folder / EDITED / str(number) / output for number in count(1))
+            kept = next(place for place in places if not os.path.lexists(place))
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            self._path(output).rename(kept)
+
+    def _path(self, output: str) -> Path:
+        if Path(output).anchor or ".." in Path(output).parts:
+            raise GonadiaError(f"{self._folder}: the study is damaged: it names {output}, outside its folder")
+        return self._folder / output
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,49 @@
+"""What a set of labels can teach, and how many more the rest would take."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gonadia.labels.model import LabelledImage
+
+MIN_PER_STAGE = 3
+MIN_CELLS = 20
+MIN_OUTLINES = 3
+
+
+@dataclass(frozen=True)
+class LabelCounts:
+    """Each count is 0 where the labels are too few. `missing` then says what it would take."""
+
+    stages: int
+    cells: int
+    outlines: int
+    missing: dict[str, str]
+    begun: list[str]  # what has labels, but too few
+
+    def __bool__(self) -> bool:
+        return bool(self.stages or self.cells or self.outlines)
+
+
+def lessons_of(staged: Sequence[str], stages: Sequence[str], cells: int, outlines: int | None) -> LabelCounts:
+    """`staged` has each stage label. `outlines` is None where they cannot be learned from."""
+    counts, missing = Counter(staged), {}
+    if short := [f"{MIN_PER_STAGE - counts[s]} more for {s}" for s in stages if counts[s] < MIN_PER_STAGE]:
+        missing["stages"] = f"each stage needs {MIN_PER_STAGE} labels: {', '.join(short)}"
+    if cells < MIN_CELLS:
+        missing["cell types"] = f"cell types need {MIN_CELLS} labelled cells: {MIN_CELLS - cells} more"
+    if outlines is not None and outlines < MIN_OUTLINES:
+        missing["outlines"] = f"outlines need {MIN_OUTLINES} drawn tubules: {MIN_OUTLINES - outlines} more"
+    given = {"stages": sum(counts[stage] for stage in stages), "cell types": cells, "outlines": outlines or 0}
+    enough = [n * (name not in missing) for name, n in given.items()]
+    return LabelCounts(enough[0], enough[1], enough[2], missing, [name for name in missing if given[name]])
+
+
+def lessons_in(
+    images: Sequence[LabelledImage], stages: Sequence[str], deep: bool, smear: bool
+) -> LabelCounts:
+    """The networks also learn from cells that have no type, and from the outlines of tubules."""
+    staged = [label.name or "" for image in images for label in image.stages.named]
+    cells = sum(len(image.cells.labels if deep else image.cells.named) for image in images)
+    outlines = sum(len(image.stages.drawn) for image in images) if deep and not smear else None
+    return lessons_of(staged, stages, cells, outlines)
