@@ -87,9 +87,9 @@ def queued(labels: Path, study: Path) -> pd.DataFrame:
     with open_study(study) as opened:
         for entry in opened.inputs():
             own = sheet[sheet.file == entry.file]
-            for call in (call for call in opened.calls("tubules", entry) if not call["excluded"]):
-                inside = own[shapely.contains_xy(shapely.from_wkb(call["outline"]), own.x_px, own.y_px)]
-                rows += [call | label for label in inside[:1].to_dict("records")]
+            for call in (call for call in opened.tubules(entry) if not call.excluded):
+                inside = own[shapely.contains_xy(call.outline, own.x_px, own.y_px)]
+                rows += [vars(call) | label for label in inside[:1].to_dict("records")]
     found = pd.DataFrame(rows)
     order = queue_order(found.probabilities.tolist(), found["flags"].tolist())
     return found.iloc[order][[*sheet.columns, "tubule"]].reset_index(drop=True)

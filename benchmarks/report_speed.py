@@ -18,14 +18,12 @@ SLIDES, SIDE_PX = 16, 57_500
 def repeat(study: Path) -> None:
     with open_study(study) as opened:
         (entry,) = opened.inputs()
-        calls = [
-            {key: call[key] for key in call if key != "input"} for call in opened.calls("tubules", entry)
-        ]
+        calls = opened.tubules(entry)
         (details,) = opened.db.get("SELECT cells, preview FROM details")
         for n in range(2, SLIDES + 1):
             copy = replace(entry, id=n, file=f"{n}.tif", name=str(n), path=entry.path.with_name(f"{n}.tif"))
-            opened.save(copy, "tubules", calls, **details)
-    print(f"{SLIDES * sum(sum(call['counts'].values()) for call in calls):,} cells")
+            opened.save(copy, calls, **details)
+    print(f"{SLIDES * sum(sum(call.counts.values()) for call in calls):,} cells")
 
 
 def main(folder: Path) -> None:

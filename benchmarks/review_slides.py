@@ -63,18 +63,22 @@ def repeated(piece: Path, repeats: int, has_pyramid: bool) -> Path:
     )
     with open_study(shutil.copytree(piece, folder)) as study:
         (entry,) = study.inputs()
-        own_calls, own_cells, calls, parts = study.calls("tubules", entry), study.cells(entry), [], []
+        own_calls, own_cells, calls, parts = study.tubules(entry), study.cells(entry), [], []
         for y, x in product(range(0, repeats * PIECE_PX, PIECE_PX), repeat=2):
             moves = {"tubule": len(calls), "x_px": x, "y_px": y}
             parts.append(own_cells.assign(**{name: own_cells[name] + by for name, by in moves.items()}))
             for call in own_calls:
-                outline = shapely.affinity.translate(shapely.from_wkb(call["outline"]), x, y)
+                outline = shapely.affinity.translate(call.outline, x, y)
                 calls.append(
-                    call | {name: call[name] + by for name, by in moves.items()} | {"outline": outline.wkb}
+                    replace(
+                        call,
+                        outline=outline,
+                        **{name: getattr(call, name) + by for name, by in moves.items()},
+                    )
                 )
         cells = pd.concat(parts, ignore_index=True)
         cells["cell"] = cells.index + 1
-        facts = entry.facts | dict.fromkeys(["width", "height"], repeats * PIECE_PX)
-        entry = replace(entry, path=path.absolute(), sha256=content_hash(path), facts=facts)
-        study.save(entry, "tubules", calls, cells.to_parquet(index=False), study.preview(entry))
+        size = dict.fromkeys(["width", "height"], repeats * PIECE_PX)
+        entry = replace(entry, path=path.absolute(), sha256=content_hash(path), **size)
+        study.save(entry, calls, cells.to_parquet(index=False), study.preview(entry))
     return folder

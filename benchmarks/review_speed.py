@@ -30,9 +30,9 @@ def measure(browser: Browser, study: Path, tubule: pd.Series, cell: pd.Series) -
     costs: dict[str, list[float]] = defaultdict(list)
     with open_study(study) as opened:
         (entry,) = opened.inputs()
-        calls = opened.calls("tubules", entry)
-    sizes = np.array([len(calls), sum(sum(call["counts"].values()) for call in calls)])
-    across = entry.facts["width"] // PIECE_PX
+        calls = opened.tubules(entry)
+    sizes = np.array([len(calls), sum(sum(call.counts.values()) for call in calls)])
+    across = entry.width // PIECE_PX
     with api.review(study, browser=False) as app:
         page = browser.new_page(viewport=LAPTOP)
         page.set_default_timeout(600_000)

@@ -106,7 +106,7 @@ def study(mouse, tmp_path):
 def test_every_json_format_gives_the_same_object(name, tmp_path):
     (layer,) = read_annotations(saved(tmp_path / "a.png.json", FORMATS[name]))
     (found,) = (own for own in layer.annotations if own.shape)
-    assert list(found.names.values()) == ["RS"] and layer.image.endswith("a.png")
+    assert list(found.classes.values()) == ["RS"] and layer.image.endswith("a.png")
     assert found.shape.symmetric_difference(SHAPE).area < 0.03 * SHAPE.area
 
 

@@ -9,8 +9,9 @@ import shapely
 from conftest import gonadia, save_slide, save_smear
 from reviewing import copy_of, correcting, read
 
-from gonadia.corrections.reviewed import reviewed_calls, reviewed_cells, revision
-from gonadia.corrections.steps import corrections_table, record, undo
+from gonadia.corrections.reviewed import reviewed_cells, reviewed_smear, reviewed_tubules, revision
+from gonadia.corrections.steps import record, undo
+from gonadia.corrections.table import corrections_table
 from gonadia.errors import GonadiaError
 from gonadia.study.store import Study, open_study
 
@@ -21,17 +22,17 @@ def study(mouse, tmp_path):
 
 
 def calls(study):
-    return {call.get("tubule", 0): call for call in read(study, reviewed_calls)}
+    return {call.tubule: call for call in read(study, reviewed_tubules)}
 
 
 def whole(study):
     """The numbers of the staged tubules that the frame does not cut, the largest first."""
-    staged = [call for call in calls(study).values() if call["probabilities"] and not call["excluded"]]
-    return [c["tubule"] for c in sorted(staged, key=lambda c: (c["touches_edge"], -c["area_um2"]))]
+    staged = [call for call in calls(study).values() if call.probabilities and not call.excluded]
+    return [c.tubule for c in sorted(staged, key=lambda c: (c.touches_edge, -c.area_um2))]
 
 
 def outline(study, number):
-    return shapely.from_wkb(calls(study)[number]["outline"])
+    return calls(study)[number].outline
 
 
 def trail(study):
@@ -44,32 +45,32 @@ def take_back(study, number):
 
 
 def other_stage(call):
-    return "IX" if call["stage"] != "IX" else "XII"
+    return "IX" if call.stage != "IX" else "XII"
 
 
 def test_a_stage_retypes_the_cells_keeps_the_models_call_and_is_undone_by_a_further_row(study):
     before, cells, unchanged = calls(study), read(study, reviewed_cells), read(study, revision)
-    number = next(n for n in whole(study) if before[n]["counts"]["Spc-prePach"])
+    number = next(n for n in whole(study) if before[n].counts["Spc-prePach"])
     with correcting(study, why="no young spermatocytes") as (step, entry):
         step.set(entry, "tubule", number, "stage", "I-V")
     call = calls(study)[number]
-    assert (call["stage"], call["model_stage"], call["reviewed"]) == ("I-V", before[number]["stage"], True)
-    assert call["counts"]["Spc-prePach"] == 0
-    assert sum(call["counts"].values()) == sum(before[number]["counts"].values())
+    assert (call.stage, call.model_stage, call.reviewed) == ("I-V", before[number].stage, True)
+    assert call.counts["Spc-prePach"] == 0
+    assert sum(call.counts.values()) == sum(before[number].counts.values())
     assert read(study, revision) != unchanged
     take_back(study, 1)
     assert calls(study) == before and read(study, reviewed_cells).equals(cells)
     rows = trail(study)
     assert rows[["old", "new", "status"]].to_numpy().tolist() == [
-        [call["model_stage"], "I-V", "undone"],
-        ["I-V", call["model_stage"], "applied"],
+        [call.model_stage, "I-V", "undone"],
+        ["I-V", call.model_stage, "applied"],
     ]
     assert (rows.who[0], rows.why[0]) == ("Ann", "no young spermatocytes")
 
 
 def test_cells_that_are_retyped_added_and_deleted_change_the_counts(study):
     number, cells = whole(study)[0], read(study, reviewed_cells)
-    before = calls(study)[number]["counts"]
+    before = calls(study)[number].counts
     first, second = cells.query("tubule == @number and type == 'Sert'").cell.tolist()[:2]
     middle = outline(study, number).representative_point()
     with correcting(study) as (step, entry):
@@ -77,7 +78,7 @@ def test_cells_that_are_retyped_added_and_deleted_change_the_counts(study):
         step.delete(entry, "cell", second)
         added = step.add(entry, "cell", middle)
         step.set(entry, "cell", added, "type", "Spg")
-    assert calls(study)[number]["counts"] == before | {"Sert": before["Sert"] - 2, "Spg": before["Spg"] + 2}
+    assert calls(study)[number].counts == before | {"Sert": before["Sert"] - 2, "Spg": before["Spg"] + 2}
     now = read(study, reviewed_cells).set_index("cell")
     assert now.loc[first, ["type", "model_type", "reviewed"]].tolist() == ["Spg", "Sert", True]
     assert second not in now.index and added == len(cells) + 1
@@ -94,11 +95,9 @@ def test_a_redrawn_tubule_is_measured_again_and_its_cells_go_to_the_outline_arou
         step.redraw(entry, "tubule", number, ring.intersection(half))
         added = step.add(entry, "tubule", ring.difference(half))
     parts = calls(study)[number], calls(study)[added]
-    assert sum(part["area_um2"] for part in parts) == pytest.approx(before["area_um2"], rel=0.01)
-    assert {name: sum(part["counts"][name] for part in parts) for name in before["counts"]} == before[
-        "counts"
-    ]
-    assert all(part["drawn"] and sum(part["counts"].values()) > 20 for part in parts)
+    assert sum(part.area_um2 for part in parts) == pytest.approx(before.area_um2, rel=0.01)
+    assert {name: sum(part.counts[name] for part in parts) for name in before.counts} == before.counts
+    assert all(part.drawn and sum(part.counts.values()) > 20 for part in parts)
 
 
 def test_a_step_with_a_bad_change_stores_nothing(study):
@@ -127,7 +126,7 @@ def test_the_trail_cannot_be_rewritten_nor_a_change_undone_beneath_a_later_one(s
             with pytest.raises(sqlite3.IntegrityError, match="append-only"):
                 opened.db.execute(statement)
     take_back(study, 2)
-    assert calls(study)[number]["stage"] == "IX"
+    assert calls(study)[number].stage == "IX"
 
 
 def test_corrections_follow_their_objects_through_a_rerun_and_a_lost_one_is_listed(mouse, study):
@@ -143,10 +142,10 @@ def test_corrections_follow_their_objects_through_a_rerun_and_a_lost_one_is_list
     cv2.fillPoly(pixels, [np.array(gone.exterior.coords, np.int32)], float(np.percentile(pixels, 2)))
     path = save_slide(study.parent / "slide.tif", pixels, mouse.um_per_px)
     gonadia("testis", path, "--protocol", "mouse-dapi", "--out", study)
-    (call,) = [call for call in calls(study).values() if call["reviewed"]]
-    assert call["stage"] == stage and shapely.from_wkb(call["outline"]).contains(centre)
+    (call,) = [call for call in calls(study).values() if call.reviewed]
+    assert call.stage == stage and call.outline.contains(centre)
     same, added = read(study, reviewed_cells).query("reviewed").itertuples()
-    assert (same.type, added.type, added.tubule) == ("other", "m2m", call["tubule"])
+    assert (same.type, added.type, added.tubule) == ("other", "m2m", call.tubule)
     assert same.cell != cell.cell and abs(same.x_px - cell.x_px) + abs(same.y_px - cell.y_px) < 3
     assert trail(study).status.tolist() == ["unmatched", *["applied"] * 4]
     take_back(study, 1)
@@ -157,9 +156,9 @@ def test_a_smears_stage_survives_a_rerun_but_not_another_picture_under_its_name(
     path, study = save_smear(tmp_path / "a.png"), tmp_path / "study"
     gonadia("smear", path, "--out", study)
     with correcting(study) as (step, entry):
-        step.set(entry, "smear", 0, "stage", "proestrus")
+        step.set_smear_stage(entry, "proestrus")
     save_smear(path, compress_level=1)
     gonadia("smear", path, "--out", study, "--stages", 4)
-    assert calls(study)[0]["stage"] == "proestrus"
+    assert read(study, reviewed_smear).stage == "proestrus"
     gonadia("smear", save_smear(path, "diestrus", seed=1), "--out", study)
-    assert calls(study)[0]["stage"] == "diestrus" and trail(study).status.tolist() == ["unmatched"]
+    assert read(study, reviewed_smear).stage == "diestrus" and trail(study).status.tolist() == ["unmatched"]

@@ -159,7 +159,7 @@ def test_only_confirmed_calls_are_labels_and_two_readers_get_a_kappa(tmp_path):
         for who, stages in {"<Ann>": STAGES + STAGES[1:2], "Bob": STAGES + STAGES[:1]}.items():
             with record(opened, who=who, blind=who == "Bob") as step:
                 for entry, stage in zip(opened.inputs(), stages, strict=False):
-                    step.set(entry, "smear", 0, "stage", stage)
+                    step.set_smear_stage(entry, stage)
     error = gonadia("train", "smear", study, "--out", tmp_path / "model", status=2).stderr
     assert "labels: 2 more for proestrus, 2 more for estrus, 1 more for diestrus" in error
     shutil.rmtree(tmp_path / "in")
@@ -168,7 +168,7 @@ def test_only_confirmed_calls_are_labels_and_two_readers_get_a_kappa(tmp_path):
         7 / 11, abs=1e-3
     )
     with correcting(study) as (step, entry):
-        step.set(entry, "smear", 0, "stage", "estrus")
+        step.set_smear_stage(entry, "estrus")
     gonadia("evaluate", "smear", study, "--out", tmp_path / "v")
     page = (tmp_path / "v" / "validation.html").read_text(encoding="utf-8")
     assert "made by correcting the model: 1 of its 4" in page and "<Ann>" not in page

@@ -11,7 +11,8 @@ from sklearn import metrics
 from gonadia.evaluation.calls import Call, Calls
 from gonadia.evaluation.compare import compare
 from gonadia.evaluation.scores import Scores
-from gonadia.labels.model import Label, LabelledImage, Objects
+from gonadia.labels.model import LabelledImage, Objects
+from gonadia.study.label import Label
 
 STAGES = ["A", "B", "C", "D"]
 FRAME = shapely.box(0, 0, 200, 200)

@@ -85,14 +85,12 @@ def test_sixteen_slides_of_detailed_pictures_stay_under_20_mb_and_are_compared_b
     Image.fromarray(np.random.default_rng(0).integers(0, 255, (1400, 1400, 3), np.uint8)).save(noise, "JPEG")
     with open_study(study) as opened:
         (entry,) = opened.inputs()
-        calls = [
-            {key: call[key] for key in call if key != "input"} for call in opened.calls("tubules", entry)
-        ]
+        calls = opened.tubules(entry)
         for n in range(1, 17):
             copy = type(entry)(
                 **vars(entry) | {"id": n, "file": f"{n}.tif", "name": str(n), "path": tmp_path / f"{n}.tif"}
             )
-            opened.save(copy, "tubules", calls, opened.cells(entry).to_parquet(), noise.getvalue())
+            opened.save(copy, calls, opened.cells(entry).to_parquet(), noise.getvalue())
         opened.db.execute("DELETE FROM published")
     rows = [f"{n},dog{(n - 1) // 2},{'control' if n < 9 else 'dosed'}" for n in range(1, 17)]
     (tmp_path / "s.csv").write_text("\n".join(["file,animal,group", *rows]))

@@ -6,8 +6,9 @@ from typing import Any
 import pycocotools.mask
 import shapely
 
-from gonadia.annotations.layer import Annotation, Layer, box, classed, largest, polygon, traced
+from gonadia.annotations.layer import Layer, box, classed, largest, polygon, traced
 from gonadia.errors import InputError
+from gonadia.study.label import Label
 
 MAX_MASK_MEGAPIXELS = 150
 
@@ -28,7 +29,7 @@ def read_coco(content: dict[str, Any]) -> list[Layer]:
         name = classed(names.get(found["category_id"], found["category_id"]))
         outline = _outline(found["segmentation"]) if found.get("segmentation") else None
         is_box = outline is None or outline.area > 0.999 * outline.envelope.area
-        marked = Annotation(box(*found["bbox"]) if outline is None else outline, name, is_box)
+        marked = Label(box(*found["bbox"]) if outline is None else outline, classes=name, is_box=is_box)
         layers[found["image_id"]].annotations.append(marked)
     return list(layers.values())
 

@@ -11,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 from gonadia.annotations import coco, geojson, supervisely, via
 from gonadia.annotations.label_image import NotAnnotations, read_label_image
 from gonadia.annotations.layer import Layer
+from gonadia.annotations.qupath import ExportId
 from gonadia.annotations.yolo import NAME_FILES, read_yolo
 from gonadia.errors import InputError
 from gonadia.images.files import IMAGE_SUFFIXES
@@ -85,7 +86,7 @@ class Images:
 
     def of(self, layer: Layer) -> Input | None:
         """Objects that gonadia exported know their image, whatever the file is called now."""
-        own_id = next((a.exported.id for a in layer.annotations if a.exported and a.exported.id), None)
+        own_id = next(filter(None, map(ExportId.of, layer.annotations)), None)
         known = [entry for entry in self.entries if own_id and own_id.is_of_image(entry)]
         return known[0] if len(known) == 1 else self.named(layer.image)
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import shapely
 
-from gonadia.annotations.layer import Annotation, Exported, Layer, classed
+from gonadia.annotations.layer import Layer, classed
 from gonadia.annotations.qupath import EXPORTED_AS, ExportId
+from gonadia.study.label import Exported, Label
 
 
 def compact(found: dict[str, Any]) -> Any:
@@ -25,10 +26,10 @@ def compact(found: dict[str, Any]) -> Any:
         return tuple(children)
     shape = shapely.geometry.shape(geometry)
     if shape.geom_type == "MultiPoint":
-        return (*(Annotation(point, names) for point in shape.geoms), *children)
+        return (*(Label(point, classes=names) for point in shape.geoms), *children)
     shape = shape.centroid if "Line" in shape.geom_type else shape
     is_box = not exported and shape.area > 0.999 * shape.envelope.area > 0
-    return Annotation(shape, names, is_box, exported), *children
+    return Label(shape, classes=names, is_box=is_box, exported=exported), *children
 
 
 def is_geojson(content: object) -> bool:
@@ -52,7 +53,7 @@ def _exported(feature: dict[str, Any], properties: dict[str, Any]) -> Exported |
     measurements = properties.get("measurements") or {}
     if isinstance(measurements, list):
         measurements = {entry["name"]: entry["value"] for entry in measurements}
-    own_id = ExportId.read(feature.get("id"))
+    own_id = feature["id"] if ExportId.read(feature.get("id")) else None
     if not own_id and not {"tubule", "area_um2"} <= measurements.keys():
         return None
     code, area_um2 = (measurements.get(name) for name in (EXPORTED_AS, "area_um2"))

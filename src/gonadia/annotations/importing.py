@@ -15,6 +15,7 @@ from gonadia.annotations.marks import marks_of
 from gonadia.annotations.merging import Merge
 from gonadia.corrections.steps import Step, record
 from gonadia.errors import GonadiaError, InputError, cause_of
+from gonadia.study.records import SlideInput
 from gonadia.study.store import Input, Study
 
 COLUMNS = ["annotations", "file", "objects", "changes", "left_out"]
@@ -52,7 +53,7 @@ class Imported:
 def import_annotations(study: Study, paths: Sequence[Path], how: Importing) -> Imported:
     entries = study.inputs()
     images, imported = Images(entries), Imported()
-    names = {e.id: Names(None if e.job == "smear" else e.protocol, how.classes) for e in entries}
+    names = {e.id: Names(e.protocol if isinstance(e, SlideInput) else None, how.classes) for e in entries}
     check_classes(how.classes, list(names.values()))
     imported.known = list(dict.fromkeys(name for own in names.values() for name in own.known))
     chosen = images.named(how.image) if how.image else None
@@ -122,7 +123,7 @@ def _import(
 
 
 def _says(layer: Layer) -> Iterator[bool]:
-    return (own.shape is not None or bool(own.names) for own in layer.annotations)
+    return (own.shape is not None or bool(own.classes) for own in layer.annotations)
 
 
 def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:

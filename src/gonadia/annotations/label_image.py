@@ -8,9 +8,10 @@ import shapely
 import tifffile
 from scipy import ndimage
 
-from gonadia.annotations.layer import Annotation, Layer, classed, traced
+from gonadia.annotations.layer import Layer, classed, traced
 from gonadia.errors import InputError
 from gonadia.images.files import open_image
+from gonadia.study.label import Label
 
 MAX_MEGAPIXELS = 80
 FLAT_SHARE = 0.6  # of the labelled pixels equal their neighbour; few do in a photograph
@@ -30,13 +31,13 @@ def read_label_image(path: Path, image: str) -> list[Layer]:
     for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), 1):
         name = f"#{values[number]:06x}" if is_coloured else values[number]
         pieces = traced(numbered[rows, columns] == number, (columns.start, rows.start))
-        found += [Annotation(piece, classed(name)) for piece in pieces]
+        found += [Label(piece, classes=classed(name)) for piece in pieces]
     # A lumen with a value of its own lies within its tubule's outline, and is no further object.
     shapes = np.array([annotation.shape for annotation in found], object)
     outer, inner = shapely.STRtree(shapes).query(shapes, "contains_properly")
     lumens = set(inner[shapely.area(shapes[inner]) > 0.02 * shapely.area(shapes[outer])].tolist())
     found = [annotation for index, annotation in enumerate(found) if index not in lumens]
-    kinds = len({annotation.names["class"] for annotation in found})
+    kinds = len({annotation.classes["class"] for annotation in found})
     are_ids = kinds == 1 or len(found) < 3 * kinds
     return [Layer(image, found, (labels.shape[1], labels.shape[0]), names_may_be_ids=are_ids)]
 

@@ -8,26 +8,7 @@ import numpy as np
 import shapely
 from shapely import affinity
 
-from gonadia.annotations.qupath import ExportId
-
-
-@dataclass(frozen=True, slots=True)
-class Exported:
-    """How an object left gonadia, as far as the file still says."""
-
-    id: ExportId | None
-    class_code: float | None
-    area_um2: float | None
-
-
-@dataclass(frozen=True, slots=True)
-class Annotation:
-    """`names` has what may be its class, by attribute. Without a shape it is the whole image's."""
-
-    shape: shapely.Geometry | None
-    names: dict[str, str]
-    is_box: bool = False
-    exported: Exported | None = None
+from gonadia.study.label import Label
 
 
 @dataclass(frozen=True)
@@ -35,7 +16,7 @@ class Layer:
     """`image` is the name that the file gives. `size` is the image's in the units of the shapes, if known."""
 
     image: str
-    annotations: list[Annotation] = field(default_factory=list)
+    annotations: list[Label] = field(default_factory=list)
     size: tuple[float, float] | None = None
     is_relative: bool = False  # shapes are fractions of the image's sides
     is_from_qupath: bool = False  # which counts from the corner of the scanned area

@@ -1,20 +1,21 @@
 """Log one image's imported marks as corrections."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import shapely
 
 from gonadia.annotations.class_names import BACKGROUND, EXCLUDED
 from gonadia.annotations.layer import ellipse
-from gonadia.annotations.marks import Mark
 from gonadia.annotations.pairing import Standing, is_outline, is_reclassed, partners, unmoved
 from gonadia.corrections.import_records import keep
 from gonadia.corrections.log import LABEL, Kind
 from gonadia.corrections.steps import Step
 from gonadia.errors import GonadiaError, InputError
 from gonadia.geometry import share_within
+from gonadia.study.label import Label
+from gonadia.study.records import SmearInput
 from gonadia.study.store import Input, Study
 
 COVERED = 0.5  # share of an object within imported outlines, from which they take its place
@@ -32,34 +33,34 @@ class Merge:
     kept: int = 0  # labels that are stored beside the audit trail
     left_out: Counter[str] = field(default_factory=Counter)  # by cause
 
-    def add(self, marks: list[Mark]) -> None:
-        if self.entry.job == "smear":
+    def add(self, marks: list[Label]) -> None:
+        if isinstance(self.entry, SmearInput):
             return self._smear(marks)
         background = [mark.shape for mark in marks if mark.kind == BACKGROUND]
         kinds: tuple[Kind, ...] = "tubule", "cell"
         for kind in kinds:
             own = [mark for mark in marks if mark.kind == kind]
-            if kind == "cell" and not self.entry.facts["has_nuclei"]:
+            if kind == "cell" and not self.entry.has_nuclei:
                 self.left_out += Counter({"cells on an image too coarse to show nuclei": len(own)})
             elif own or background:
                 self._objects(kind, own, background)
         return None
 
-    def _smear(self, marks: list[Mark]) -> None:
-        stages = {mark.name for mark in marks if mark.kind == "smear"}
+    def _smear(self, marks: list[Label]) -> None:
+        stages = {mark.name for mark in marks if mark.kind == "smear" and mark.name}
         if len(stages) > 1:
             raise InputError(f"it gives {self.entry.file} more than one stage")
         for stage in stages:
-            self.step.set(self.entry, "smear", 0, "stage", stage)
-        frame = shapely.box(0, 0, self.entry.facts["width"], self.entry.facts["height"])
-        cells = [(mark.shape, mark.name or "", self.step.blind) for mark in marks if mark.kind == "cell"]
-        inside = [cell for cell in cells if frame.intersects(cell[0])]
+            self.step.set_smear_stage(self.entry, stage)
+        frame = shapely.box(0, 0, self.entry.width, self.entry.height)
+        cells = [replace(mark, blind=self.step.blind) for mark in marks if mark.kind == "cell"]
+        inside = [cell for cell in cells if frame.intersects(cell.shape)]
         self.left_out += Counter({"empty, or outside the image": len(cells) - len(inside)})
         if inside and keep(self.study, self.step, self.entry, "cell", self.complete, inside):
             self.kept += len(inside)
 
-    def _objects(self, kind: Kind, marks: list[Mark], background: list[shapely.Geometry]) -> None:
-        state = self.step.state(self.entry)
+    def _objects(self, kind: Kind, marks: list[Label], background: list[shapely.Geometry]) -> None:
+        state = self.step.slide(self.entry)
         standing = Standing.of(state, kind)
         numbers, drawn = partners(marks, standing, state), []
         for mark, number, is_same in zip(
@@ -79,10 +80,10 @@ class Merge:
         if self.complete and marks:
             keep(self.study, self.step, self.entry, kind, complete=True)
 
-    def _object(self, kind: Kind, mark: Mark, number: int, is_redrawn: bool, is_named: bool) -> str | None:
+    def _object(self, kind: Kind, mark: Label, number: int, is_redrawn: bool, is_named: bool) -> str | None:
         """Make one mark's changes, or give the cause why not."""
         assert mark.shape is not None
-        if number and number not in self.step.state(self.entry).objects(kind):
+        if number and number not in self.step.slide(self.entry).objects(kind):
             return "deleted in the study since the export"
         if not number and not is_redrawn and kind == "tubule":
             return "a stage where the study has no tubule; outline it"

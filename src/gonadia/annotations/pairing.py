@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from gonadia.annotations.marks import MAX_CELL_UM2, Mark
-from gonadia.annotations.qupath import cell_rings, class_code
+from gonadia.annotations.marks import MAX_CELL_UM2
+from gonadia.annotations.qupath import ExportId, cell_rings, class_code
 from gonadia.corrections.anchors import SAME_CELL_UM, SAME_TUBULE
-from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import LABEL, OUTLINE, Kind
 from gonadia.geometry import as_array, by_centre, by_overlap, meant_by
+from gonadia.study.label import Label
 
 SAME_OUTLINE_PX = 0.3  # more than rounding moves a corner
 SAME_AREA = {"tubule": 0.001, "cell": 0.15}  # an exported cell's rays are rounded, and its area is not
@@ -25,7 +26,7 @@ class Standing:
     outlines: np.ndarray
 
     @classmethod
-    def of(cls, state: CorrectedImage, kind: Kind) -> "Standing":
+    def of(cls, state: CorrectedSlide, kind: Kind) -> "Standing":
         if kind == "tubule":
             numbers = state.tubules.numbers()
             return cls(kind, np.array(numbers, int), as_array([state.tubules.outline(n) for n in numbers]))
@@ -34,16 +35,16 @@ class Standing:
         return cls(kind, table.cell.to_numpy(int), outlines)
 
 
-def is_outline(mark: Mark, um_per_px: float) -> bool:
+def is_outline(mark: Label, um_per_px: float) -> bool:
     """A point, or a box or dab on a tubule, only says which object is meant."""
     area_um2 = mark.shape.area * um_per_px**2 if mark.shape else 0
     return area_um2 > 0 if mark.kind == "cell" else area_um2 > MAX_CELL_UM2 and not mark.is_box
 
 
-def partners(marks: list[Mark], standing: Standing, state: CorrectedImage) -> list[int]:
+def partners(marks: list[Label], standing: Standing, state: CorrectedSlide) -> list[int]:
     """Each mark's object by number, or 0. An id names its object even if that has since been deleted."""
     entry, um_per_px = state.entry, state.model.um_per_px
-    ids = [mark.exported and mark.exported.id for mark in marks]
+    ids = [ExportId.of(mark) for mark in marks]
     numbers = np.array([own.number if own and own.is_current(entry) else 0 for own in ids], int)
     numbers[numbers >= state.next_number(standing.kind)] = 0
     # A copy made in QuPath may carry the id of its original.
@@ -64,7 +65,7 @@ def partners(marks: list[Mark], standing: Standing, state: CorrectedImage) -> li
     return numbers.tolist()
 
 
-def unmoved(marks: list[Mark], numbers: list[int], standing: Standing, state: CorrectedImage) -> np.ndarray:
+def unmoved(marks: list[Label], numbers: list[int], standing: Standing, state: CorrectedSlide) -> np.ndarray:
     """Which marks have the outline that they were exported with, whatever a review has done since."""
     now = dict(zip(standing.numbers.tolist(), standing.outlines, strict=True))
     shapes = as_array([mark.shape if mark.exported else None for mark in marks])
@@ -77,7 +78,7 @@ def unmoved(marks: list[Mark], numbers: list[int], standing: Standing, state: Co
         exported, shape = marks[index].exported, shapes[index]
         if not exported:
             continue
-        if exported.id and exported.id.is_current(state.entry):
+        if (own_id := ExportId.of(marks[index])) and own_id.is_current(state.entry):
             number, objects = numbers[index], state.objects(standing.kind)
             # A cell that is left without a tubule is not among those that stand.
             versions = earlier.get(number, []) + ([objects.outline(number)] if number in objects else [])
@@ -88,19 +89,19 @@ def unmoved(marks: list[Mark], numbers: list[int], standing: Standing, state: Co
     return same
 
 
-def is_reclassed(mark: Mark, number: int, state: CorrectedImage) -> bool:
+def is_reclassed(mark: Label, number: int, state: CorrectedSlide) -> bool:
     """Whether a person gave the mark its class. A call that only went through QuPath is no label."""
     if not mark.name or not mark.exported:
         return bool(mark.name)
     if mark.exported.class_code is not None:
         return class_code(mark.name) != mark.exported.class_code
-    # The file has lost its measurements, or is from format 1, which exported the model's own calls.
+    # The file does not say which class the object left with, so compare with the study's calls.
     kind: Kind = "cell" if mark.kind == "cell" else "tubule"
     if number not in state.objects(kind):
         return False
     calls = [state.value(kind, number, LABEL[kind])]
     if kind == "tubule":
-        calls.append(state.tubules.call(number)["model_stage"])
+        calls.append(state.tubules.call(number).model_stage)
     elif number <= len(state.model.cells):
         calls.append(state.model.cell_types(np.array([number - 1]))[0])
     return mark.name not in calls

@@ -13,7 +13,9 @@ import shapely
 from gonadia.annotations import json_lines
 from gonadia.drawing.colours import Colour, colours_for
 from gonadia.paths import QUPATH
-from gonadia.study.store import Input, Row, Study
+from gonadia.study.label import Label
+from gonadia.study.records import SlideInput, TubuleRecord
+from gonadia.study.store import Input, Study
 from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import UNSTAGED
 
@@ -41,11 +43,15 @@ class ExportId:
             return None
         return cls(match[1], _KINDS[int(match[2])], match[3].replace("-", ""), int(match[4], 16))
 
+    @classmethod
+    def of(cls, label: Label) -> "ExportId | None":
+        return cls.read(label.exported.id) if label.exported else None
+
     def is_of_image(self, entry: Input) -> bool:
         return self.image == _image_key(entry)
 
     def is_current(self, entry: Input) -> bool:
-        return self.is_of_image(entry) and entry.recipe.startswith(self.analysis)
+        return self.is_of_image(entry) and entry.fingerprint.startswith(self.analysis)
 
 
 def class_code(name: str) -> int:
@@ -58,8 +64,8 @@ def export_names(name: str) -> list[str]:
     return [f"{QUPATH}/{name}.geojson", f"{QUPATH}/{name}.cells.geojson"]
 
 
-def write_exports(study: Study, entry: Input, calls: list[Row], cells: pd.DataFrame) -> None:
-    """Write a slide's tubules and nuclei, from `reviewed_calls` and `reviewed_cells`."""
+def write_exports(study: Study, entry: SlideInput, calls: list[TubuleRecord], cells: pd.DataFrame) -> None:
+    """Write a slide's tubules and nuclei, from `reviewed_tubules` and `reviewed_cells`."""
     contents = _tubules(entry, calls), _cells(entry, cells)
     for output, parts in zip(export_names(entry.name), contents, strict=True):
         with study.writing(output) as scratch, scratch.open("wb") as file:
@@ -75,46 +81,46 @@ def _image_key(entry: Input) -> str:
 
 def _id_start(entry: Input, kind: str) -> str:
     """QuPath keeps an id only if it is a UUID. Version 8 leaves its digits to the program."""
-    return f"{_image_key(entry)}-90ad-81a{_KINDS.index(kind)}-8{entry.recipe[:3]}-{entry.recipe[3:7]}"
+    return (
+        f"{_image_key(entry)}-90ad-81a{_KINDS.index(kind)}-8{entry.fingerprint[:3]}-{entry.fingerprint[3:7]}"
+    )
 
 
 def _classes(names: Iterable[str]) -> dict[str, dict[str, str | Colour]]:
     return {name: {"name": name, "color": colour} for name, colour in colours_for(list(names)).items()}
 
 
-def _tubules(entry: Input, rows: list[Row]) -> Iterator[bytes]:
+def _tubules(entry: SlideInput, calls: list[TubuleRecord]) -> Iterator[bytes]:
     classes = _classes([*entry.protocol.stages, UNSTAGED])
-    for row in rows:
-        outline = shapely.transform(
-            shapely.from_wkb(row["outline"]), lambda xy: xy - entry.facts["origin_px"]
-        )
+    for call in calls:
+        outline = shapely.transform(call.outline, lambda xy: xy - entry.origin_px)
         # Snapping to QuPath's grid here keeps the polygon valid there.
         largest = max(shapely.get_parts(shapely.set_precision(outline, 0.01)), key=lambda part: part.area)
-        measurements = {key: row[key] for key in ("tubule", "area_um2", "diameter_um")}
-        measurements |= {key: int(row[key]) for key in ("excluded", "reviewed")}
-        measurements |= {f"p_{stage}": round(p, 4) for stage, p in row["probabilities"].items()}
-        measurements |= {f"n_{name}": n for name, n in row["counts"].items()}
+        measurements = {key: getattr(call, key) for key in ("tubule", "area_um2", "diameter_um")}
+        measurements |= {key: int(getattr(call, key)) for key in ("excluded", "reviewed")}
+        measurements |= {f"p_{stage}": round(p, 4) for stage, p in call.probabilities.items()}
+        measurements |= {f"n_{name}": n for name, n in call.counts.items()}
         feature = {
             "type": "Feature",
-            "id": f"{_id_start(entry, 'tubule')}{row['tubule']:08x}",
+            "id": f"{_id_start(entry, 'tubule')}{call.tubule:08x}",
             "geometry": {"type": "Polygon", "coordinates": [np.round(largest.exterior.coords, 2).tolist()]},
             "properties": {
                 "objectType": "annotation",
-                "classification": classes[row["stage"]],
-                "measurements": measurements | {EXPORTED_AS: class_code(row["stage"])},
+                "classification": classes[call.stage],
+                "measurements": measurements | {EXPORTED_AS: class_code(call.stage)},
             },
         }
         yield b",\n" + json.dumps(feature, separators=(",", ":"), allow_nan=False).encode()
 
 
-def _cells(entry: Input, cells: pd.DataFrame) -> Iterator[bytes]:
+def _cells(entry: SlideInput, cells: pd.DataFrame) -> Iterator[bytes]:
     """A slide may hold a million, so they are written by the chunk and not one by one."""
     types = entry.protocol.types
     classes = [json.dumps(fields, separators=(",", ":")) for fields in _classes(types).values()]
     for start in range(0, len(cells), _CHUNK):
         chunk = cells[start : start + _CHUNK]
         kinds = pd.Index(types).get_indexer(chunk["type"])
-        xy = json_lines.numbers(cell_rings(entry, chunk) - entry.facts["origin_px"], 2)
+        xy = json_lines.numbers(cell_rings(entry, chunk) - entry.origin_px, 2)
         corners = json_lines.joined([",[", xy[:, :, 0], ",", xy[:, :, 1], "]"]).reshape(len(chunk), -1)
         columns: list[json_lines.Column] = [
             f',\n{{"type":"Feature","id":"{_id_start(entry, "cell")}',
@@ -134,8 +140,8 @@ def _cells(entry: Input, cells: pd.DataFrame) -> Iterator[bytes]:
         yield json_lines.joined([*columns, "}}}"]).tobytes()
 
 
-def cell_rings(entry: Input, cells: pd.DataFrame) -> np.ndarray:
+def cell_rings(entry: SlideInput, cells: pd.DataFrame) -> np.ndarray:
     """The closed outlines (n, corners, 2) of rows of a cell table, in the image's pixels."""
-    rays_px = np.concatenate(cells.rays_um.tolist()).reshape(len(cells), -1) / entry.facts["um_per_px"]
+    rays_px = np.concatenate(cells.rays_um.tolist()).reshape(len(cells), -1) / entry.um_per_px
     corners = nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px.clip(_MIN_RAY_PX))
     return np.concatenate([corners, corners[:, :1]], axis=1)

@@ -9,7 +9,8 @@ import numpy as np
 import PIL.Image
 import shapely
 
-from gonadia.annotations.layer import Annotation, Layer, box, classed, largest, polygon, traced
+from gonadia.annotations.layer import Layer, box, classed, largest, polygon, traced
+from gonadia.study.label import Label
 
 MAX_BITMAP_MB = 50
 
@@ -20,11 +21,15 @@ def is_supervisely(content: dict[str, Any]) -> bool:
 
 def read_supervisely(content: dict[str, Any], image: str) -> list[Layer]:
     marked = [
-        Annotation(_shape(found), classed(found["classTitle"]), found.get("geometryType") == "rectangle")
+        Label(
+            _shape(found),
+            classes=classed(found["classTitle"]),
+            is_box=found.get("geometryType") == "rectangle",
+        )
         for found in content["objects"]
     ]
     tags = [tag if isinstance(tag, dict) else {"name": tag} for tag in content.get("tags", [])]
-    whole = Annotation(None, {tag["name"]: str(tag.get("value") or tag["name"]) for tag in tags})
+    whole = Label(None, classes={tag["name"]: str(tag.get("value") or tag["name"]) for tag in tags})
     return [Layer(image, [*marked, whole], (content["size"]["width"], content["size"]["height"]))]
 
 

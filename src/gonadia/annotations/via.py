@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from gonadia.annotations.layer import Annotation, Layer, box, ellipse, polygon
+from gonadia.annotations.layer import Layer, box, ellipse, polygon
+from gonadia.study.label import Label
 
 Fields = dict[str, Any]
 
@@ -24,7 +25,7 @@ def read_via(content: Fields) -> list[Layer]:
     for image in content.get("_via_img_metadata", content).values():
         regions = image["regions"].values() if isinstance(image["regions"], dict) else image["regions"]
         marked = [_region(region["shape_attributes"], region["region_attributes"]) for region in regions]
-        whole = Annotation(None, _names(image.get("file_attributes", {})))
+        whole = Label(None, classes=_names(image.get("file_attributes", {})))
         layers.append(Layer(image["filename"], [*marked, whole]))
     return layers
 
@@ -40,7 +41,7 @@ def _names(attributes: Fields) -> dict[str, str]:
     return {key: text for key, text in texts.items() if text.strip()}
 
 
-def _region(shape: Fields, attributes: Fields) -> Annotation:
+def _region(shape: Fields, attributes: Fields) -> Label:
     match shape["name"]:
         case "rect":
             outline = box(shape["x"], shape["y"], shape["width"], shape["height"])
@@ -52,7 +53,7 @@ def _region(shape: Fields, attributes: Fields) -> Annotation:
             outline = shapely.Point(shape["cx"], shape["cy"])
         case _:
             outline = polygon(np.column_stack([shape["all_points_x"], shape["all_points_y"]]))
-    return Annotation(outline, _names(attributes), is_box=shape["name"] == "rect")
+    return Label(outline, classes=_names(attributes), is_box=shape["name"] == "rect")
 
 
 def _is_version_3(content: Fields) -> bool:
@@ -68,7 +69,9 @@ def _version_3(content: Fields) -> list[Layer]:
             values[attribute["aname"]] = (attribute.get("options") or {}).get(value, value)
         view = content.get("view", {}).get(region["vid"], {"fid_list": [region["vid"]]})
         is_box = region["xy"][:1] in ([2], [8])
-        found = Annotation(_shape_3(*region["xy"]) if region["xy"] else None, _names(values), is_box)
+        found = Label(
+            _shape_3(*region["xy"]) if region["xy"] else None, classes=_names(values), is_box=is_box
+        )
         layers[str(view["fid_list"][0])].annotations.append(found)
     return list(layers.values())
 

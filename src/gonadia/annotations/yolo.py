@@ -5,8 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from gonadia.annotations.layer import Annotation, Layer, box, classed, polygon
+from gonadia.annotations.layer import Layer, box, classed, polygon
 from gonadia.errors import InputError
+from gonadia.study.label import Label
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "data.yaml", "dataset.yaml")
 
@@ -29,7 +30,9 @@ def read_yolo(path: Path, image: str) -> list[Layer]:
         x, y, width, height = values[:4]
         is_box = len(values) == 4
         shape = box(x - width / 2, y - height / 2, width, height) if is_box else polygon(values)
-        layer.annotations.append(Annotation(shape, classed(names.get(int(kind), int(kind))), is_box))
+        layer.annotations.append(
+            Label(shape, classes=classed(names.get(int(kind), int(kind))), is_box=is_box)
+        )
     return [layer]
 
 

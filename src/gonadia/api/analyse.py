@@ -22,6 +22,7 @@ from gonadia.pipeline.jobs import smear_job, testis_job
 from gonadia.pipeline.markers import apply_markers, located
 from gonadia.pipeline.output_names import keep_apart
 from gonadia.sheets.samples import Samples, read_samples
+from gonadia.study.records import SMEAR_JOB
 from gonadia.study.relink import Relinked, relink_images
 from gonadia.study.sample_metadata import recording_samples
 from gonadia.study.store import Study, open_study
@@ -48,7 +49,7 @@ def smear(
     found, cores = _find(images, Path(out)), cores_for(workers)
     samples = read_samples(optional_path(sheet), pattern, found.sources)
     at_once = min(cores, len(found.sources))
-    job = smear_job(load_model("smear", optional_path(model), threads=cores // at_once), at_once, stages)
+    job = smear_job(load_model(SMEAR_JOB, optional_path(model), threads=cores // at_once), at_once, stages)
     return _run(job, found, samples, Path(out), progress, scheduler, device, workers)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from gonadia.api.results import Outcome, publish
-from gonadia.corrections.steps import corrections_table
+from gonadia.corrections.table import corrections_table
 from gonadia.options import PathLike
 from gonadia.study.store import open_study
 

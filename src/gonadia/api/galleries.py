@@ -21,7 +21,7 @@ class Galleries:
 def gallery(study: PathLike, *, stage: str, cell_type: str) -> Galleries:
     """Picture every slide's tubules at `stage`, with `cell_type` picked out, in files and the report."""
     with open_study(Path(study)) as opened:
-        slides = [entry for entry in opened.inputs() if entry.job != "smear" and entry.facts["has_nuclei"]]
+        slides = [entry for entry in opened.slides() if entry.has_nuclei]
         if not slides:
             raise GonadiaError(f"{study}: it holds no slide with typed nuclei")
         subject = (

@@ -84,7 +84,7 @@ def publish(study: Study, outcome: Outcome, samples: Samples | None = None) -> O
     if samples:
         outcome.rows_without_file[:] = rows_without_file(study, samples.unmatched)
         outcome.files_without_row[:] = samples.files_without_row
-    slides = [publish_slide(study, entry) for entry in study.inputs() if entry.job != "smear"]
+    slides = [publish_slide(study, entry) for entry in study.slides()]
     outcome.tables.update(build_tables(study, slides))
     write_report(study, outcome.tables, slides)
     write_tables(study, outcome.tables, about(study, outcome.tables))

@@ -8,6 +8,7 @@ from shapely import Polygon
 from gonadia.corrections.model_calls import Bounds
 from gonadia.corrections.shapes import drawn_cell
 from gonadia.corrections.tubules import Tubules
+from gonadia.study.label import Label
 from gonadia.study.store import Row
 from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import OTHER
@@ -20,7 +21,7 @@ class Cells:
         self.tubules, self.model = tubules, tubules.model
         self.drawn: dict[int, Polygon] = {}
         self.deleted: set[int] = set()
-        self.fields: dict[int, Row] = {}
+        self.labels: dict[int, Label] = {}  # the types that a person set or confirmed
         self._measured: dict[int, Row] = {}
 
     def __contains__(self, number: int) -> bool:
@@ -53,8 +54,8 @@ class Cells:
         return untouched + [number for number, is_near in zip(self.drawn, near, strict=True) if is_near]
 
     def type_of(self, number: int) -> str:
-        if "type" in self.fields.get(number, {}):
-            return self.fields[number]["type"]
+        if (label := self.labels.get(number)) and label.name:
+            return label.name
         if number > len(self.model.cells):
             return OTHER
         rows = np.array([number - 1])
@@ -69,9 +70,10 @@ class Cells:
         table = table.assign(tubule=owners, type=pd.array(self._types(rows, owners), "string"))
         if self.drawn or self.deleted:
             table = self._with_drawn(table[~table.index.isin([*self.deleted, *self.drawn])], bounds)
-        typed = table.index.intersection(list(self.fields))
-        for column in ("type", "reviewed", "blind") if len(typed) else ():
-            table.loc[typed, column] = [self.fields[number][column] for number in typed]
+        if len(typed := table.index.intersection(list(self.labels))):
+            table.loc[typed, "type"] = [self.labels[number].name for number in typed]
+            table.loc[typed, "blind"] = [self.labels[number].blind for number in typed]
+            table.loc[typed, "reviewed"] = True
         is_kept = (table.tubule > 0) | table.reviewed | table.drawn
         return (table if is_kept.all() else table[is_kept]).reset_index(drop=True)
 
@@ -123,12 +125,15 @@ class Cells:
 
     def _types(self, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """A cell is typed anew where a person changed its tubule, or that tubule's stage."""
-        types, changed = self.model.cell_types(rows), self.tubules.fields.keys() | self.tubules.drawn.keys()
+        types, changed = (
+            self.model.cell_types(rows),
+            self.tubules.corrected.keys() | self.tubules.drawn.keys(),
+        )
         stages: dict[str, list[int]] = {}
         for number in changed.intersection(np.unique(owners).tolist()):
             call = self.tubules.call(number)
-            if call["drawn"] or call["stage"] != call["model_stage"]:
-                stages.setdefault(call["stage"], []).append(number)
+            if call.drawn or call.stage != call.model_stage:
+                stages.setdefault(call.stage, []).append(number)
         for stage, numbers in stages.items():
             own = np.isin(owners, numbers)
             types[own] = self.model.cell_types(rows[own], stage)

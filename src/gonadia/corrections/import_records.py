@@ -8,16 +8,15 @@ import shapely
 
 from gonadia.corrections.shapes import as_text
 from gonadia.corrections.steps import Step
+from gonadia.study.label import Label
 from gonadia.study.store import Input, Row, Study
-
-SmearCell = tuple[shapely.Geometry, str, bool]  # its shape, its type, and whether it was labelled blind
 
 
 def keep(
-    study: Study, step: Step, entry: Input, kind: str, complete: bool, cells: Sequence[SmearCell] = ()
+    study: Study, step: Step, entry: Input, kind: str, complete: bool, cells: Sequence[Label] = ()
 ) -> bool:
     """Store these in place of the image's earlier ones, and say whether they differ."""
-    marks = json.dumps([(as_text(shape), name, blind) for shape, name, blind in cells])
+    marks = json.dumps([(as_text(cell.shape), cell.name or "", cell.blind) for cell in cells])
     last = _latest(study, entry).get(kind)
     if last and (last["complete"], last["marks"]) == (complete, marks):
         return False
@@ -31,9 +30,10 @@ def complete_kinds(study: Study, entry: Input) -> set[str]:
     return {kind for kind, row in _latest(study, entry).items() if row["complete"]}
 
 
-def smear_cells(study: Study, entry: Input) -> list[SmearCell]:
+def smear_cells(study: Study, entry: Input) -> list[Label]:
     marks = json.loads(_latest(study, entry).get("cell", {"marks": "[]"})["marks"])
-    return [(shapely.from_wkt(text), name, blind) for text, name, blind in marks]
+    cells = [(shapely.from_wkt(text), name, blind) for text, name, blind in marks]
+    return [Label(shape, name, is_drawn=bool(shape.area), blind=blind) for shape, name, blind in cells]
 
 
 def _latest(study: Study, entry: Input) -> dict[str, Row]:

@@ -1,12 +1,16 @@
 """The rows of the audit trail."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
+from gonadia.study.label import Label
+from gonadia.study.records import StageCall
 from gonadia.study.store import Input, Row, Study
 
 Kind = Literal["smear", "tubule", "cell", "marker"]
+AnyCall = TypeVar("AnyCall", bound=StageCall)
 OUTLINE = "outline"
+WHOLE_IMAGE = 0  # the `number` of a correction that is about no object in the image, such as a smear's stage
 # The field that holds the call on each kind of object.
 LABEL: dict[Kind, str] = {"smear": "stage", "tubule": "stage", "cell": "type", "marker": "threshold"}
 
@@ -39,6 +43,13 @@ class Correction:
         if self.field == OUTLINE and None in (self.old, self.new):
             return "add" if self.old is None else "delete"
         return "confirm" if self.old == self.new else "change"
+
+
+def with_stage(call: AnyCall, row: Correction) -> AnyCall:
+    """`call` with the label that a correction of its stage gives it."""
+    by_reader = {**call.labels_by_reader, row.who: Label(name=row.new, blind=row.blind)}
+    readings = {who: label.name for who, label in by_reader.items() if label.name}
+    return replace(call, label=replace(by_reader[row.who], readings=readings), labels_by_reader=by_reader)
 
 
 def append(study: Study, correction: Correction) -> Correction:

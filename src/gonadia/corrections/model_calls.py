@@ -1,8 +1,7 @@
-"""The model's calls on one input, indexed so that a place or an object costs no pass over the slide."""
+"""The model's calls on one slide, indexed so that finding an object costs no pass over the slide."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,50 +9,23 @@ import pyarrow as pa
 import shapely
 from scipy.spatial import KDTree
 
-from gonadia.corrections.log import Kind
-from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
-from gonadia.study.store import Input, Row, Study
-from gonadia.testis.protocol import UNSTAGED, Protocol
+from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.testis.retyping import types_in_stage
 
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom, in pixels
-CONDITIONS = ["normal", "depleted", "sertoli-only"]
 
 
 class ModelCalls:
-    """`calls` go by tubule number; a smear's is number 0. Cells are read when they are first needed."""
+    """`calls` go by tubule number. Cells are read when they are first needed."""
 
-    def __init__(self, entry: Input, calls: list[Row], read_cells: Callable[[], pd.DataFrame]) -> None:
+    def __init__(
+        self, entry: SlideInput, calls: list[TubuleRecord], read_cells: Callable[[], pd.DataFrame]
+    ) -> None:
         self.entry, self._read_cells = entry, read_cells
-        self.calls = {call.get("tubule", 0): call for call in calls}
-        self.kind: Kind = "smear" if entry.job == "smear" else "tubule"
-        self.um_per_px: float = entry.facts["um_per_px"] or 1.0
+        self.protocol, self.um_per_px = entry.protocol, entry.um_per_px
+        self.calls = {call.tubule: call for call in calls}
+        self.outlines = {call.tubule: call.outline for call in calls}
         self._types_by_stage: dict[str, np.ndarray] = {}
-
-    @classmethod
-    def of(cls, study: Study, entry: Input, read_cells: Callable[[], pd.DataFrame] | None = None) -> Self:
-        calls = study.calls("smears" if entry.job == "smear" else "tubules", entry)
-        return cls(entry, calls, read_cells or partial(study.cells, entry))
-
-    @cached_property
-    def protocol(self) -> Protocol:
-        return self.entry.protocol
-
-    def choices(self, kind: Kind, field: str) -> list:
-        """The values that a field may take, or none if this input has no such field."""
-        if self.kind == "smear":
-            return [*FOUR_STAGES, UNSCORABLE] if (kind, field) == ("smear", "stage") else []
-        fields: dict[tuple[str, str], list] = {
-            ("tubule", "stage"): [*self.protocol.stages, UNSTAGED],
-            ("tubule", "condition"): CONDITIONS,
-            ("tubule", "excluded"): [False, True],
-            ("cell", "type"): self.protocol.types,
-        }
-        return fields.get((kind, field), [])
-
-    @cached_property
-    def outlines(self) -> dict[int, shapely.Polygon]:
-        return {number: shapely.from_wkb(call["outline"]) for number, call in self.calls.items()}
 
     @cached_property
     def _outline_index(self) -> tuple[np.ndarray, shapely.STRtree]:
@@ -64,11 +36,8 @@ class ModelCalls:
         return sorted(numbers[tree.query(place, "dwithin", within_px)].tolist())
 
     @cached_property
-    def landmarks(self) -> KDTree:
-        """The centres of a slide's tubules, or of a smear's cells."""
-        if self.kind == "smear":
-            return self.cell_index
-        return KDTree(np.reshape([(call["x_px"], call["y_px"]) for call in self.calls.values()], (-1, 2)))
+    def tubule_index(self) -> KDTree:
+        return KDTree(np.reshape([(call.x_px, call.y_px) for call in self.calls.values()], (-1, 2)))
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -82,7 +51,7 @@ class ModelCalls:
 
     @cached_property
     def cell_count(self) -> int:
-        return sum(sum(call["counts"].values()) for call in self.calls.values())
+        return sum(sum(call.counts.values()) for call in self.calls.values())
 
     @cached_property
     def cell_xy(self) -> np.ndarray:

@@ -3,60 +3,73 @@
 import hashlib
 import json
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, replace
 
 import pandas as pd
 
 from gonadia.corrections.cells import unreviewed
 from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.corrected_slide import CorrectedSlide
+from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.corrections.log import OUTLINE, last_id
-from gonadia.study.store import Input, Row, Study
+from gonadia.study.records import SlideInput, SmearInput, SmearRecord, TubuleRecord
+from gonadia.study.store import Input, Study
 from gonadia.testis.markers import Marker
 
 
-def reviewed_calls(study: Study, entry: Input) -> list[Row]:
-    """The rows of `study.calls` as corrected, by tubule number, with these further keys.
+def corrected_image(
+    study: Study, entry: Input, read_cells: Callable[[], pd.DataFrame] | None = None
+) -> CorrectedImage:
+    """Replay the audit trail of a smear or a slide. `read_cells` stands in for `study.cells`."""
+    if isinstance(entry, SlideInput):
+        return CorrectedSlide.of(study, entry, read_cells)
+    assert isinstance(entry, SmearInput)
+    return CorrectedSmear.of(study, entry, read_cells)
 
-    `stage` is the person's or else the model's. `reviewed`: a person set or confirmed it. `blind`: they did
-    so without sight of the model's call. `readings`: each person's last `stage` and `blind`, by name.
-    `drawn`: a person drew or confirmed the outline. `counts` is empty where nuclei were never looked for.
-    """
-    return calls_of(CorrectedImage.of(study, entry))
+
+def reviewed_smear(study: Study, smear: SmearInput) -> SmearRecord:
+    """`study.smear_call` as corrected."""
+    return CorrectedSmear.of(study, smear).call
 
 
-def calls_of(state: CorrectedImage) -> list[Row]:
-    """`reviewed_calls`, for a caller that keeps the state."""
-    entry = state.entry
-    calls = [state.tubules.call(number) for number in state.tubules.numbers()]
-    if entry.job == "smear" or not entry.facts["has_nuclei"] or not _changes_cells(state):
+def reviewed_tubules(study: Study, slide: SlideInput) -> list[TubuleRecord]:
+    """`study.tubules` as corrected, by number, with their cells counted anew where a correction moves any."""
+    return tubules_of(CorrectedSlide.of(study, slide))
+
+
+def tubules_of(state: CorrectedSlide) -> list[TubuleRecord]:
+    """`reviewed_tubules`, for a caller that keeps the corrected slide."""
+    calls = [call for _, call in state.calls()]
+    if not state.entry.has_nuclei or not _changes_cells(state):
         return calls
     counted = Counter(state.cells.table().groupby(["tubule", "type"]).size().to_dict())
-    types = state.model.protocol.types
-    return [with_counts(call, {name: counted[call["tubule"], name] for name in types}) for call in calls]
+    types = state.entry.cell_types
+    return [with_counts(call, {name: counted[call.tubule, name] for name in types}) for call in calls]
 
 
-def with_counts(call: Row, counts: dict[str, int]) -> Row:
-    """An outline drawn where nobody looked for nuclei has no counts, which is not a count of none."""
-    is_unknown = "partly-counted" in call["flags"] and not any(counts.values())
-    return call | {"counts": {} if is_unknown else counts}
+def with_counts(call: TubuleRecord, counts: dict[str, int]) -> TubuleRecord:
+    """An outline drawn where nobody looked for nuclei has unknown counts, not counts of zero."""
+    is_unknown = "partly-counted" in call.flags and not any(counts.values())
+    return replace(call, counts={} if is_unknown else counts)
 
 
-def reviewed_cells(study: Study, entry: Input) -> pd.DataFrame:
+def reviewed_cells(study: Study, entry: SlideInput) -> pd.DataFrame:
     """`study.cells` as corrected, by cell number, then `model_type`, `reviewed`, `blind` and `drawn`.
 
     A cell that a person added has its place, outline, area, tubule and type, and no other measure. Its tubule
     is 0 if it lies in none. The model's cells that lie in none after a correction are left out.
     """
-    if entry.job == "smear" or not last_id(study, entry):
+    if not last_id(study, entry):
         return unreviewed(study.cells(entry))
-    return CorrectedImage.of(study, entry).cells.table()
+    return CorrectedSlide.of(study, entry).cells.table()
 
 
-def reviewed_markers(study: Study, entry: Input) -> list[Marker]:
+def reviewed_markers(study: Study, entry: SlideInput) -> list[Marker]:
     """`study.markers` with the thresholds that a person set."""
     if not last_id(study, entry):
         return study.markers(entry)
-    return [marker for _, marker in sorted(CorrectedImage.of(study, entry).markers.items())]
+    return [marker for _, marker in sorted(CorrectedSlide.of(study, entry).markers.items())]
 
 
 def revision(study: Study, entry: Input) -> str:

@@ -1,5 +1,7 @@
 """Outlines that a person drew, and their measures."""
 
+from dataclasses import replace
+
 import numpy as np
 import shapely
 from shapely import Polygon
@@ -7,7 +9,8 @@ from shapely import Polygon
 from gonadia.corrections.log import Kind
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.errors import GonadiaError
-from gonadia.study.store import Input, Row
+from gonadia.study.records import SlideInput, TubuleRecord
+from gonadia.study.store import Row
 from gonadia.testis.nuclei import RAY_ANGLES, nucleus_outlines
 from gonadia.testis.protocol import UNSTAGED
 from gonadia.testis.tubules import Tubule
@@ -28,9 +31,9 @@ def overlap(first: shapely.Geometry, second: shapely.Geometry) -> float:
     return shared / (first.area + second.area - shared)
 
 
-def tidied(shape: shapely.Geometry, kind: Kind, entry: Input) -> Polygon:
+def tidied(shape: shapely.Geometry, kind: Kind, entry: SlideInput) -> Polygon:
     """The largest piece of `shape` within the image, without holes or crossings."""
-    um_per_px = entry.facts["um_per_px"]
+    um_per_px = entry.um_per_px
     if not np.isfinite(shapely.get_coordinates(shape)).all():
         raise GonadiaError(f"{entry.file}: this outline's corners are not all numbers")
     if kind == "cell" and isinstance(shape, shapely.Point):
@@ -43,35 +46,37 @@ def tidied(shape: shapely.Geometry, kind: Kind, entry: Input) -> Polygon:
     return Polygon(largest.exterior)
 
 
-def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> Row:
+def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleRecord:
     """The call on a drawn outline. A new one takes after the model's tubule that covers most of it."""
     shares = {
         n: outline.intersection(model.outlines[n]).area / outline.area for n in model.tubules_at(outline)
     }
     parent = number if number in model.calls else next((n for n, share in shares.items() if share > 0.5), 0)
-    uncalled = {"profile": number, "model_stage": UNSTAGED, "probabilities": {}, "flags": [], "counts": {}}
-    unmeasured = {"lumen_um2": None, "epithelium_height_um": None}
-    call = model.calls.get(parent) or {
-        **uncalled,
-        **{"input": model.entry.id, "condition": None, "most_advanced": None, "excluded": False},
-    }
-    if not parent or overlap(outline, model.outlines[parent]) < SAME_OUTLINE:
-        call = call | unmeasured
     rim = _frame(model.entry).exterior.buffer(0.5)
     lines = outline, outline.exterior.difference(rim), outline.exterior.intersection(rim)
     tubule = Tubule(*shapely.transform(lines, lambda xy: xy * model.um_per_px))
     x_px, y_px = (tubule.centre_um / model.um_per_px).round(1).tolist()
-    is_searched = sum(shares.values()) >= SEARCHED or not model.entry.facts["has_nuclei"]
-    return call | {
+    measures: Row = {
         "tubule": number,
-        "flags": call["flags"] + ["partly-counted"] * (not is_searched),
+        "outline": outline,
+        "drawn": True,
         "touches_edge": tubule.touches_edge,
         "x_px": x_px,
         "y_px": y_px,
         "area_um2": round(tubule.outline.area, 1),
         "diameter_um": round(tubule.diameter_um, 1),
-        "outline": outline.wkb,
     }
+    if not parent:
+        call = TubuleRecord(
+            profile=number, model_stage=UNSTAGED, probabilities={}, flags=[], counts={}, **measures
+        )
+    elif overlap(outline, model.outlines[parent]) < SAME_OUTLINE:
+        call = replace(model.calls[parent], lumen_um2=None, epithelium_height_um=None, **measures)
+    else:
+        call = replace(model.calls[parent], **measures)
+    if model.entry.has_nuclei and sum(shares.values()) < SEARCHED:
+        return replace(call, flags=[*call.flags, "partly-counted"])
+    return call
 
 
 def drawn_cell(model: ModelCalls, number: int, outline: Polygon) -> Row:
@@ -88,5 +93,5 @@ def drawn_cell(model: ModelCalls, number: int, outline: Polygon) -> Row:
     }
 
 
-def _frame(entry: Input) -> Polygon:
-    return shapely.box(0, 0, entry.facts["width"], entry.facts["height"])
+def _frame(entry: SlideInput) -> Polygon:
+    return shapely.box(0, 0, entry.width, entry.height)

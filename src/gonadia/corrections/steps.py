@@ -11,23 +11,22 @@ from typing import Any
 
 import shapely
 
-from gonadia.corrections.anchors import anchor_at, object_at
+from gonadia.corrections.anchors import object_at
 from gonadia.corrections.corrected_image import CorrectedImage
-from gonadia.corrections.log import OUTLINE, Correction, Kind, append, last_step, rows_of_step
+from gonadia.corrections.corrected_slide import CorrectedSlide
+from gonadia.corrections.log import OUTLINE, WHOLE_IMAGE, Correction, Kind, append, last_step, rows_of_step
+from gonadia.corrections.reviewed import corrected_image
 from gonadia.corrections.shapes import as_text, tidied
-from gonadia.corrections.table import corrections_table
 from gonadia.errors import GonadiaError
 from gonadia.study.store import Input, Row, Study
 from gonadia.testis.markers import Marker
-
-__all__ = ["Step", "corrections_table", "record", "undo"]
 
 
 class Step:
     """The changes of one action, which are stored and undone together.
 
-    An object goes by its number in `reviewed_calls` or `reviewed_cells`, and a smear by 0. Places are in
-    pixels. Each method raises `GonadiaError`, and records nothing, for a change that cannot be made.
+    An object goes by its number in `reviewed_tubules` or `reviewed_cells`. Places are in pixels.
+    Each method raises `GonadiaError`, and records nothing, for a change that cannot be made.
     """
 
     def __init__(
@@ -45,49 +44,60 @@ class Step:
             self._state = self._load(entry)
         return self._state
 
+    def slide(self, entry: Input) -> CorrectedSlide:
+        """`state`, for a change that only a slide can take."""
+        if not isinstance(state := self.state(entry), CorrectedSlide):
+            raise GonadiaError(f"{entry.file}: a {entry.noun} has only a stage")
+        return state
+
     def find(self, entry: Input, kind: Kind, place: shapely.Geometry) -> int | None:
         """The tubule with much the same outline as `place`, or the cell with much the same centre."""
-        return object_at(self.state(entry).objects(kind), place)
+        return object_at(self.slide(entry).objects(kind), place)
 
     def set(self, entry: Input, kind: Kind, number: int, field: str, value: Any) -> None:
         """Set `stage`, `condition`, `excluded` or `type`. The value that it has already confirms it."""
         state = self._holding(entry, kind, number)
-        if value not in (choices := state.model.choices(kind, field)):
+        if value not in (choices := entry.choices(kind, field)):
             known = f"choose from {', '.join(map(str, choices))}" if choices else "it has no such field"
             raise GonadiaError(f"{entry.file}: {value!r} cannot be a {kind}'s {field}; {known}")
         last = state.latest.get((kind, number, field))
         if not last or (last.new, last.who, last.blind) != (value, self.who, self.blind):
             self._write(state, kind, number, field, state.value(kind, number, field), value)
 
+    def set_smear_stage(self, entry: Input, stage: str) -> None:
+        self.set(entry, "smear", WHOLE_IMAGE, "stage", stage)
+
     def add(self, entry: Input, kind: Kind, outline: shapely.Geometry) -> int:
         """Add a tubule or a cell, which may be a point, and return its number. Then `set` its call."""
-        state = self.state(entry)
-        if entry.job == "smear" or (kind == "cell" and not entry.facts["has_nuclei"]):
+        state = self.slide(entry)
+        if kind not in ("tubule", "cell") or (kind == "cell" and not entry.has_nuclei):
             raise GonadiaError(f"{entry.file}: no {kind} can be added to this image")
-        number, outline = state.next_number(kind), tidied(outline, kind, entry)
-        anchor = anchor_at(state.model, outline.centroid if kind == "cell" else outline)
+        number, outline = state.next_number(kind), tidied(outline, kind, state.entry)
+        anchor = state.anchor_at(outline.centroid if kind == "cell" else outline)
         self._write(state, kind, number, OUTLINE, None, as_text(outline), anchor)
         return number
 
     def redraw(self, entry: Input, kind: Kind, number: int, outline: shapely.Geometry) -> None:
-        state = self._holding(entry, kind, number)
-        objects, new = state.objects(kind), tidied(outline, kind, entry)
+        self._holding(entry, kind, number)
+        state = self.slide(entry)
+        objects, new = state.objects(kind), tidied(outline, kind, state.entry)
         if number not in objects.drawn or not objects.drawn[number].equals(new):
             self._write(state, kind, number, OUTLINE, as_text(objects.outline(number)), as_text(new))
 
     def delete(self, entry: Input, kind: Kind, number: int) -> None:
-        state = self._holding(entry, kind, number)
+        self._holding(entry, kind, number)
+        state = self.slide(entry)
         self._write(state, kind, number, OUTLINE, as_text(state.objects(kind).outline(number)), None)
 
     def set_threshold(self, entry: Input, marker: Marker) -> None:
         """Give `marker.channel` this name, region and threshold, whether or not it had a marker."""
-        state = self.state(entry)
+        state = self.slide(entry)
         if not state.measures(marker.channel):
             raise GonadiaError(f"{entry.file}: channel {marker.channel + 1} was not measured")
         if marker.threshold is None or not 0 <= marker.threshold < math.inf:
             raise GonadiaError(f"marker {marker.name!r}: the threshold must be a number from 0")
         if state.markers.get(marker.channel) != replace(marker, automatic=False):
-            anchor = anchor_at(state.model, None) | {"name": marker.name, "region": marker.region}
+            anchor = state.anchor("marker", marker.channel) | {"name": marker.name, "region": marker.region}
             old = state.value("marker", marker.channel, "threshold")
             self._write(state, "marker", marker.channel, "threshold", old, marker.threshold, anchor)
 
@@ -99,7 +109,7 @@ class Step:
 
     def _holding(self, entry: Input, kind: Kind, number: int) -> CorrectedImage:
         state = self.state(entry)
-        if (kind == "smear") != (entry.job == "smear") or number not in state.objects(kind):
+        if not state.has(kind, number):
             raise GonadiaError(f"{entry.file}: it has no {kind} {number}")
         return state
 
@@ -113,9 +123,7 @@ class Step:
         new: Any,
         anchor: Row | None = None,
     ) -> None:
-        if anchor is None:
-            places = {"tubule": state.tubules.outline, "cell": state.cells.centre}
-            anchor = anchor_at(state.model, places[kind](number) if kind in places else None)
+        anchor = anchor or state.anchor(kind, number)
         change = {"kind": kind, "anchor": anchor, "field": field, "old": old, "new": new}
         row = self._where(state, number) | self._signature() | change
         state.play(self._append(Correction(**row, undoes=None)))
@@ -153,7 +161,7 @@ def record(
     `load` gives an input's state, for a caller that keeps them.
     """
     with study.db.transaction():
-        yield Step(study, who or getpass.getuser(), why, blind, load or partial(CorrectedImage.of, study))
+        yield Step(study, who or getpass.getuser(), why, blind, load or partial(corrected_image, study))
 
 
 def undo(study: Study, earlier: int, step: Step) -> None:

@@ -6,7 +6,8 @@ import pandas as pd
 import shapely
 
 from gonadia.corrections.corrected_image import CorrectedImage
-from gonadia.corrections.log import OUTLINE, Correction, last_id
+from gonadia.corrections.log import OUTLINE, WHOLE_IMAGE, Correction, last_id
+from gonadia.corrections.reviewed import corrected_image
 from gonadia.study.store import Row, Study
 
 COLUMNS = [
@@ -20,7 +21,7 @@ def corrections_table(study: Study) -> pd.DataFrame:
     rows: dict[int, Row] = {}
     for entry in study.inputs():
         if last_id(study, entry):
-            state = CorrectedImage.of(study, entry)
+            state = corrected_image(study, entry)
             rows |= {row.id: described(state, row) for row in state.log}
     table = pd.DataFrame([rows[key] for key in sorted(rows)], columns=COLUMNS)
     return table.astype({"blind": bool, "step": "int64", "undoes": "Int64"})
@@ -55,9 +56,9 @@ def status_of(state: CorrectedImage, row: Correction) -> str:
 
 
 def _name(row: Correction, number: int) -> str:
-    return {"smear": "smear", "marker": f"marker {row.anchor.get('name')}"}.get(
-        row.kind, f"{row.kind} {number}"
-    )
+    if row.kind == "marker":
+        return f"marker {row.anchor['name']}"
+    return row.kind if number == WHOLE_IMAGE else f"{row.kind} {number}"
 
 
 def _text(state: CorrectedImage, row: Correction, value: Any) -> str:
@@ -65,6 +66,6 @@ def _text(state: CorrectedImage, row: Correction, value: Any) -> str:
         return ""
     if row.field == OUTLINE:
         outline = shapely.from_wkt(value)
-        area_um2, centre = outline.area * state.model.um_per_px**2, outline.centroid
+        area_um2, centre = outline.area * (state.entry.um_per_px or 1) ** 2, outline.centroid
         return f"{area_um2:.0f} um2 at x {centre.x:.0f} y {centre.y:.0f}"
     return str(value).lower() if isinstance(value, bool) else str(value)

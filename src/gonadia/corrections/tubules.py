@@ -1,25 +1,29 @@
 """A slide's tubules as they stand after corrections."""
 
+from dataclasses import replace
+from typing import Any
+
 import shapely
 from shapely import Polygon
 
+from gonadia.corrections.log import Correction, with_stage
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.corrections.shapes import drawn_tubule
-from gonadia.study.store import Row
+from gonadia.study.records import TubuleRecord
 from gonadia.testis.nuclei import TOLERANCE_UM
 
 
 class Tubules:
-    """Holds only what differs from the model's calls. A smear's one call is kept here too, as number 0."""
+    """Holds only what differs from the model's calls."""
 
     def __init__(self, model: ModelCalls) -> None:
         self.model = model
         self.drawn: dict[int, Polygon] = {}  # in the order of drawing
         self.deleted: set[int] = set()
-        self.fields: dict[int, Row] = {}
+        self.corrected: dict[int, list[Correction]] = {}  # of their stage, condition and exclusion
         self.tolerance_px = TOLERANCE_UM / model.um_per_px
         self.disturbed: set[int] = set()  # the model's tubules that may have lost cells to a change
-        self._measured: dict[int, Row] = {}
+        self._measured: dict[int, TubuleRecord] = {}
 
     def __contains__(self, number: int) -> bool:
         return number in self.drawn or (number in self.model.calls and number not in self.deleted)
@@ -46,19 +50,18 @@ class Tubules:
         untouched = [n for n in self.model.tubules_at(place, within_px) if n in self and n not in self.drawn]
         return untouched + [number for number, is_near in zip(self.drawn, near, strict=True) if is_near]
 
-    def call(self, number: int) -> Row:
+    def correct(self, number: int, row: Correction) -> None:
+        self.corrected.setdefault(number, []).append(row)
+
+    def set_by_hand(self, number: int) -> dict[str, Any]:
+        """The value that a person last gave to each of the tubule's fields."""
+        return {row.field: row.new for row in self.corrected.get(number, [])}
+
+    def call(self, number: int) -> TubuleRecord:
         """The call as corrected, but for its `counts`, which are still the model's."""
         if number in self.drawn and number not in self._measured:
             self._measured[number] = drawn_tubule(self.model, number, self.drawn[number])
         call = self._measured.get(number) or self.model.calls[number]
-        return unreviewed(call) | {"drawn": number in self.drawn} | self.fields.get(number, {})
-
-
-def unreviewed(call: Row) -> Row:
-    return call | {
-        "stage": call["model_stage"],
-        "reviewed": False,
-        "blind": False,
-        "readings": {},
-        "drawn": False,
-    }
+        for row in self.corrected.get(number, []):
+            call = with_stage(call, row) if row.field == "stage" else replace(call, **{row.field: row.new})
+        return call

@@ -9,7 +9,7 @@ from PIL import ImageDraw, ImageFont
 
 from gonadia.drawing.picture import SHIFT, Picture, fixed
 from gonadia.images.view import View
-from gonadia.study.store import Input, Row
+from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.testis.contrast import BrightField, Fluorescence
 from gonadia.testis.nuclei import nucleus_outlines
 
@@ -19,9 +19,9 @@ UM_PER_PX, BAR_UM = 0.5, 50
 _PICKED = (240, 228, 66)  # yellow, which stands out from either stain for any eye
 
 
-def sample(tubules: list[Row]) -> list[Row]:
+def sample(tubules: list[TubuleRecord]) -> list[TubuleRecord]:
     """Evenly spaced across the slide, whatever they hold. Whole cross-sections come first."""
-    fitting = [t for t in tubules if not t["touches_edge"] and t["area_um2"] < 1.5 * t["diameter_um"] ** 2]
+    fitting = [t for t in tubules if not t.touches_edge and t.area_um2 < 1.5 * t.diameter_um**2]
     pool = fitting if len(fitting) >= PANELS else tubules
     return [
         pool[index] for index in np.linspace(0, len(pool) - 1, min(PANELS, len(pool))).round().astype(int)
@@ -29,26 +29,24 @@ def sample(tubules: list[Row]) -> list[Row]:
 
 
 def gallery(
-    view: View, entry: Input, tubules: list[Row], cells: pd.DataFrame, title: str, kind: str
+    view: View, entry: SlideInput, tubules: list[TubuleRecord], cells: pd.DataFrame, title: str, kind: str
 ) -> Picture:
     """`view` shows the slide at `UM_PER_PX`, and `cells` are the nuclei to pick out."""
-    corners = [
-        (np.array([t["x_px"], t["y_px"]]) / view.downsample - PANEL_PX / 2).astype(int) for t in tubules
-    ]
+    corners = [(np.array([t.x_px, t.y_px]) / view.downsample - PANEL_PX / 2).astype(int) for t in tubules]
     crops = [view.read(int(x), int(y), PANEL_PX, PANEL_PX) for x, y in corners]
     pixels = np.concatenate([crop[::4, ::4].reshape(-1, crop.shape[2]) for crop in crops])
     contrast = (Fluorescence if entry.protocol.fluorescent else BrightField).fit(pixels)
     step = PANEL_PX + GUTTER_PX
     page = np.full((-(-len(tubules) // COLUMNS) * step, COLUMNS * step, 3), 255, np.uint8)
     for index, (tubule, corner, crop) in enumerate(zip(tubules, corners, crops, strict=True)):
-        own = cells[cells.tubule == tubule["tubule"]]
-        outline = shapely.get_coordinates(shapely.from_wkb(tubule["outline"])) / view.downsample - corner
+        own = cells[cells.tubule == tubule.tubule]
+        outline = shapely.get_coordinates(tubule.outline) / view.downsample - corner
         xy = own[["x_px", "y_px"]].to_numpy() / view.downsample - corner
         rings = (
             nucleus_outlines(xy, np.stack(own.rays_um.to_list()) / UM_PER_PX + 2) if len(own) else np.empty(0)
         )
         top, left = index // COLUMNS * step, index % COLUMNS * step
-        label = f"Tubule {tubule['tubule']}: {len(own)} {kind}"
+        label = f"Tubule {tubule.tubule}: {len(own)} {kind}"
         page[top : top + PANEL_PX, left : left + PANEL_PX] = _panel(
             contrast.display(crop), outline, rings, label
         )

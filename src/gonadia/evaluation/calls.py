@@ -13,6 +13,7 @@ from gonadia.models.folder import Model
 from gonadia.smear.analysis import analyse_smear
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import UNSCORABLE
+from gonadia.study.records import SlideInput, SmearInput
 from gonadia.study.store import Study
 from gonadia.testis.analysis import analyse_slide
 from gonadia.testis.nuclei import nucleus_outlines
@@ -77,19 +78,17 @@ def stored_calls(study: Study, image: LabelledImage, stages: int) -> Calls:
     """The model's own calls, as they were before any correction."""
     entry = image.entry
     assert entry is not None
-    frame, cells = _frame(entry.facts["width"], entry.facts["height"]), study.cells(entry)
-    if entry.job == "smear":
-        (row,) = study.calls("smears", entry)
-        stage, probabilities = row["model_stage"], row["probabilities"]
+    frame, cells = _frame(entry.width, entry.height), study.cells(entry)
+    if isinstance(entry, SmearInput):
+        call = study.smear_call(entry)
+        stage, probabilities = call.model_stage, call.probabilities
         if stages == 3 and "metestrus" in probabilities:
             probabilities["diestrus"] += probabilities.pop("metestrus")
             stage = max(probabilities, key=probabilities.__getitem__)
         return Calls(frame, [_staged(frame, stage, probabilities)], _boxed(cells, image))
-    tubules = [
-        _staged(shapely.from_wkb(row["outline"]), row["model_stage"], row["probabilities"])
-        for row in study.calls("tubules", entry)
-    ]
-    um_per_px = entry.facts["um_per_px"]
+    assert isinstance(entry, SlideInput)
+    tubules = [_staged(call.outline, call.model_stage, call.probabilities) for call in study.tubules(entry)]
+    um_per_px = entry.um_per_px
     return Calls(frame, tubules, _outlined(cells, um_per_px, image), SAME_CELL_UM / um_per_px)
 
 
@@ -121,5 +120,4 @@ def _outlined(cells: pd.DataFrame, um_per_px: float, image: LabelledImage) -> li
 
 
 def _typed(shapes: np.ndarray, cells: pd.DataFrame) -> list[Call]:
-    confidence = cells.get("confidence", np.full(len(cells), np.nan))  # format 1 kept none for a smear's
-    return [Call(*fields) for fields in zip(shapes, cells["type"], confidence, strict=True)]
+    return [Call(*fields) for fields in zip(shapes, cells["type"], cells.confidence, strict=True)]

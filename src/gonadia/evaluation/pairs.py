@@ -7,7 +7,8 @@ import shapely
 
 from gonadia.evaluation.calls import Call, Calls
 from gonadia.geometry import as_array, by_centre, by_overlap, meant_by, overlaps, share_within
-from gonadia.labels.model import Label, Objects
+from gonadia.labels.model import Objects
+from gonadia.study.label import Label
 
 NONE, ALL = "none", "all"  # no object on one side; and every class together
 IOUS = (0.5, 0.75)

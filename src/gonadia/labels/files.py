@@ -10,9 +10,10 @@ import shapely
 from gonadia.annotations.class_names import IGNORE, Names
 from gonadia.errors import GonadiaError, cause_of
 from gonadia.images.sources import Source, content_hash, discover
-from gonadia.labels.model import Label, LabelledImage, Labels, Objects
+from gonadia.labels.model import LabelledImage, Labels, Objects
 from gonadia.sheets.reading import Sheet, read_sheet
 from gonadia.sheets.samples import check_spellings, match_files
+from gonadia.study.label import Label
 
 SECOND_READING = ("stage 2", "stage2", "second stage")
 Found = dict[Source, tuple[str | None, list[Label]]]  # each image's animal and labels
@@ -59,7 +60,7 @@ def read_stage_sheet(path: Path, images: Path, names: Names) -> Labels:
         first = labels[source].setdefault(label.shape, label)
         if first.name != label.name and not label.readings.keys() - first.readings.keys():
             raise sheet.error(number, f"{row['file']} has another stage in an earlier row")
-        labels[source][label.shape] = replace(first, readings=first.readings | label.readings)
+        labels[source][label.shape] = replace(first, readings={**first.readings, **label.readings})
     if missing and not labels:
         raise GonadiaError(f"{path}: none of its files is in or below {images}; say where with --images")
     found = {source: (animals[source] or None, list(own.values())) for source, own in labels.items()}

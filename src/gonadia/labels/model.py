@@ -1,22 +1,12 @@
-"""What a person said about an image. Places are in the image's pixels."""
+"""Labels gathered by image, as training and evaluation take them."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import shapely
 
+from gonadia.study.label import Label
 from gonadia.study.store import Input
-
-
-@dataclass(frozen=True)
-class Label:
-    """`name` is a stage or cell type, or None for a bare outline. Without a `shape` it is for the image."""
-
-    shape: shapely.Geometry | None
-    name: str | None
-    is_drawn: bool = False  # else `shape` only says which object is meant
-    blind: bool = True  # made without sight of the model's call
-    readings: dict[str, str] = field(default_factory=dict)  # by reader, where there were several
 
 
 @dataclass(frozen=True)

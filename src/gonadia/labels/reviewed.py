@@ -3,68 +3,63 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 import shapely
 
-from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.import_records import complete_kinds, smear_cells
 from gonadia.corrections.log import OUTLINE, Kind
+from gonadia.corrections.reviewed import corrected_image
 from gonadia.corrections.shapes import POINT_RADIUS_UM
 from gonadia.geometry import share_within
-from gonadia.labels.model import Label, LabelledImage, Objects
-from gonadia.study.store import Input, Row, Study
+from gonadia.labels.model import LabelledImage, Objects
+from gonadia.study.label import Label
+from gonadia.study.records import SlideInput
+from gonadia.study.store import Study
 
 REPLACED_FROM = 0.1  # share of a deleted outline in standing ones, from which it was redrawn and not refused
 
 
 def study_images(study: Study, job: str) -> list[LabelledImage]:
+    """The images of `job` that have any label. A slide without an animal counts as an animal of its own."""
     samples, images = study.samples(), []
     for entry in (entry for entry in study.inputs() if entry.job == job):
-        state, complete = CorrectedImage.of(study, entry), complete_kinds(study, entry)
-        if job == "smear":
-            stages, cells = _smear_stage(state), _smear_cells(study, entry, "cell" in complete)
+        complete = complete_kinds(study, entry)
+        animal = samples[entry.id].animal if entry.id in samples else None
+        if isinstance(entry, SlideInput):
+            slide = CorrectedSlide.of(study, entry)
+            stages, cells = _tubules(slide, "tubule" in complete), _cells(slide, "cell" in complete)
+            animal = animal or entry.file.partition("#")[0]
         else:
-            stages, cells = _tubules(state, "tubule" in complete), _cells(state, "cell" in complete)
+            stages = Objects([call.label for _, call in corrected_image(study, entry).calls() if call.label])
+            cells = Objects(smear_cells(study, entry), complete="cell" in complete)
         if stages or cells:
-            animal = samples[entry.id].animal if entry.id in samples else None
-            channel = entry.facts.get("nuclear_channel")
-            images.append(
-                LabelledImage(
-                    entry.path,
-                    entry.file,
-                    entry.sha256,
-                    animal or (None if job == "smear" else entry.file.partition("#")[0]),
-                    stages,
-                    cells,
-                    entry.scene,
-                    entry.facts["um_per_px"],
-                    None if channel is None else str(channel + 1),
-                    entry,
-                )
+            image = LabelledImage(
+                path=entry.path,
+                file=entry.file,
+                sha256=entry.sha256,
+                animal=animal or None,
+                stages=stages,
+                cells=cells,
+                scene=entry.scene,
+                um_per_px=entry.um_per_px,
+                nuclear_channel=None if entry.nuclear_channel is None else str(entry.nuclear_channel + 1),
+                entry=entry,
             )
+            images.append(image)
     return images
 
 
-def _smear_stage(state: CorrectedImage) -> Objects:
-    call = state.tubules.call(0)
-    return Objects([Label(None, call["stage"], False, call["blind"], _readings(call))] * call["reviewed"])
-
-
-def _smear_cells(study: Study, entry: Input, complete: bool) -> Objects:
-    labels = [Label(shape, name, bool(shape.area), blind) for shape, name, blind in smear_cells(study, entry)]
-    return Objects(labels, complete=complete)
-
-
-def _tubules(state: CorrectedImage, complete: bool) -> Objects:
+def _tubules(state: CorrectedSlide, complete: bool) -> Objects:
     labels, is_blind = [], _blindness(state, "tubule")
     for number in (numbers := state.tubules.numbers()):
         call = state.tubules.call(number)
         # The stage of a profile that a person set aside says nothing.
-        is_staged = call["reviewed"] and state.tubules.fields[number].get("excluded") is not True
-        if is_staged or call["drawn"]:
-            outline, stage = state.tubules.outline(number), call["stage"] if is_staged else None
+        staged = None if state.tubules.set_by_hand(number).get("excluded") else call.label
+        if staged or call.drawn:
             labels.append(
-                Label(outline, stage, call["drawn"], is_blind(number), _readings(call) if stage else {})
+                replace(staged or Label(), shape=call.outline, is_drawn=call.drawn, blind=is_blind(number))
             )
     deleted = [state.model.outlines[n] for n in sorted(state.tubules.deleted) if n in state.model.calls]
     shares = share_within(deleted, [state.tubules.outline(number) for number in numbers])
@@ -72,25 +67,25 @@ def _tubules(state: CorrectedImage, complete: bool) -> Objects:
     return Objects(labels, rejected, complete and sum(label.is_drawn for label in labels) == len(numbers))
 
 
-def _cells(state: CorrectedImage, complete: bool) -> Objects:
+def _cells(state: CorrectedSlide, complete: bool) -> Objects:
     cells, labels, is_blind = state.cells, [], _blindness(state, "cell")
     # A cell that was given by its centre has a disc of a set size, which nobody drew.
     disc_px2 = shapely.Point(0, 0).buffer(POINT_RADIUS_UM / state.model.um_per_px, quad_segs=4).area
-    for number in sorted((cells.fields.keys() | cells.drawn.keys()) - cells.deleted):
+    for number in sorted((cells.labels.keys() | cells.drawn.keys()) - cells.deleted):
         outline = cells.outline(number)
         is_drawn = number in cells.drawn and not math.isclose(outline.area, disc_px2, rel_tol=0.002)
-        labels.append(Label(outline, cells.fields.get(number, {}).get("type"), is_drawn, is_blind(number)))
+        labels.append(
+            replace(
+                cells.labels.get(number, Label()), shape=outline, is_drawn=is_drawn, blind=is_blind(number)
+            )
+        )
     rejected = [cells.outline(n) for n in sorted(cells.deleted) if n <= len(state.model.cells)]
     return Objects(labels, rejected, complete and len(labels) >= len(cells.table()))
 
 
-def _blindness(state: CorrectedImage, kind: Kind) -> Callable[[int], bool]:
+def _blindness(state: CorrectedSlide, kind: Kind) -> Callable[[int], bool]:
     """Whether an object's call and outline were both made without sight of the model's."""
     sighted: dict[int, bool] = defaultdict(bool)
     for (own, number, field), row in state.latest.items():
         sighted[number] |= own == kind and field in ("stage", "type", OUTLINE) and not row.blind
     return lambda number: not sighted[number]
-
-
-def _readings(call: Row) -> dict[str, str]:
-    return {who: reading["stage"] for who, reading in call["readings"].items()}

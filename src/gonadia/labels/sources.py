@@ -14,6 +14,7 @@ from gonadia.models.folder import read_card
 from gonadia.options import PathLike, check_um_per_px, optional_path
 from gonadia.paths import DATABASE
 from gonadia.sheets.samples import read_samples
+from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import open_study
 from gonadia.testis.model import find_protocol
 from gonadia.testis.protocol import Protocol
@@ -56,8 +57,8 @@ def protocol_of(path: Path, named: PathLike | None, model: Path | None) -> Proto
     given = str(named) if named else None
     if is_study(path):
         with open_study(path) as study:
-            entries = sorted(study.inputs(), key=lambda entry: entry.run)
-        own = {entry.job: entry.protocol for entry in entries if entry.job != "smear"}
+            entries = sorted(study.slides(), key=lambda entry: entry.run)
+        own = {entry.job: entry.protocol for entry in entries}
         if not own:
             raise GonadiaError(f"{path}: this study holds no testis slide")
         if given in own or (given is None and len(own) == 1):
@@ -76,7 +77,7 @@ def read_labels(path: Path, protocol: Protocol | None, reading: Reading) -> Labe
     check_classes(reading.classes, [names])
     if is_study(path):
         with open_study(path) as study:
-            labels = Labels(path, study_images(study, protocol.name if protocol else "smear"))
+            labels = Labels(path, study_images(study, protocol.name if protocol else SMEAR_JOB))
     elif path.is_dir():
         labels = read_folders(path, names)
     else:

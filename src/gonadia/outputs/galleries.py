@@ -2,20 +2,20 @@
 
 import re
 
-from gonadia.corrections.reviewed import reviewed_calls, reviewed_cells, revision
+from gonadia.corrections.reviewed import reviewed_cells, reviewed_tubules, revision
 from gonadia.drawing.gallery import UM_PER_PX, gallery, sample
 from gonadia.errors import InputError, input_errors
-from gonadia.images.files import open_image
 from gonadia.images.view import View
 from gonadia.paths import OVERLAYS
-from gonadia.study.store import Input, Row, Study
+from gonadia.study.records import SlideInput
+from gonadia.study.store import Row, Study
 
 SETTING = "galleries"
 PREVIEW_PX = 1100
 Subject = tuple[str, str]  # a stage and a cell type
 
 
-def galleries(study: Study, entry: Input) -> list[Row]:
+def galleries(study: Study, entry: SlideInput) -> list[Row]:
     """Each gallery's `caption` and `preview`. One is redrawn when the calls change, given the image."""
     rows = []
     for subject in _subjects(study, entry):
@@ -28,20 +28,18 @@ def galleries(study: Study, entry: Input) -> list[Row]:
     return [row for row in rows if row["preview"]]
 
 
-def draw_gallery(study: Study, entry: Input, subject: Subject) -> Row:
+def draw_gallery(study: Study, entry: SlideInput, subject: Subject) -> Row:
     """Write a gallery's file and store its preview. Raises `InputError` when the image cannot be read."""
     stage, kind = subject
-    at_stage = [
-        call for call in reviewed_calls(study, entry) if call["stage"] == stage and not call["excluded"]
-    ]
+    at_stage = [call for call in reviewed_tubules(study, entry) if call.stage == stage and not call.excluded]
     shown, preview = sample(at_stage), None
     caption = f"Stage {stage} with {kind} picked out: {len(shown)} of {len(at_stage):,} tubules"
     if shown:
-        cells, channel = reviewed_cells(study, entry), entry.facts["nuclear_channel"]
-        with input_errors(entry.path), open_image(entry.path, channel is None, entry.scene) as image:
-            if (image.info.width, image.info.height) != (entry.facts["width"], entry.facts["height"]):
+        cells, channel = reviewed_cells(study, entry), entry.nuclear_channel
+        with input_errors(entry.path), entry.open() as image:
+            if (image.info.width, image.info.height) != (entry.width, entry.height):
                 raise InputError("it has changed since it was analysed")
-            view = View(image, UM_PER_PX / entry.facts["um_per_px"], None if channel is None else [channel])
+            view = View(image, UM_PER_PX / entry.um_per_px, None if channel is None else [channel])
             picture = gallery(view, entry, shown, cells[cells["type"] == kind], caption, kind)
         with study.writing(gallery_file(entry, subject)) as scratch:
             scratch.write_bytes(picture.jpeg())
@@ -54,18 +52,18 @@ def draw_gallery(study: Study, entry: Input, subject: Subject) -> Row:
     return row
 
 
-def gallery_file(entry: Input, subject: Subject) -> str:
+def gallery_file(entry: SlideInput, subject: Subject) -> str:
     folder = re.sub(r"[^\w-]", "-", "_".join(subject))
     return f"{OVERLAYS}/galleries/{folder}/{entry.name}.jpg"
 
 
-def has_subject(entry: Input, subject: Subject) -> bool:
-    if entry.job == "smear" or not entry.facts["has_nuclei"]:
+def has_subject(entry: SlideInput, subject: Subject) -> bool:
+    if not entry.has_nuclei:
         return False
     return subject[0] in entry.protocol.stages and subject[1] in entry.protocol.types
 
 
-def _subjects(study: Study, entry: Input) -> list[Subject]:
+def _subjects(study: Study, entry: SlideInput) -> list[Subject]:
     """The protocol's own, and the one that the user last asked for."""
     wanted = ((own[0], own[1]) for own in (entry.protocol.gallery, study.setting(SETTING)) if own)
     return [subject for subject in dict.fromkeys(wanted) if has_subject(entry, subject)]

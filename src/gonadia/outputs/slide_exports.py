@@ -10,11 +10,13 @@ import pandas as pd
 
 from gonadia import __version__
 from gonadia.annotations import qupath
-from gonadia.corrections.reviewed import reviewed_calls, reviewed_cells, reviewed_markers, revision
+from gonadia.corrections.reviewed import reviewed_cells, reviewed_markers, reviewed_tubules, revision
 from gonadia.drawing.stage_map import reviewed_map
+from gonadia.outputs.call_rows import tubule_row
 from gonadia.paths import TABLES
 from gonadia.pipeline.markers import redraw_marker_overlays
-from gonadia.study.store import Input, Row, Study
+from gonadia.study.records import SlideInput, TubuleRecord
+from gonadia.study.store import Row, Study
 from gonadia.testis.markers import Marker
 from gonadia.testis.protocol import UNSTAGED
 
@@ -25,12 +27,12 @@ HISTOGRAM_BINS = 80
 class SlideExport:
     """Each of `markers` has the marker's fields, its `counts` by stage and type, and its `histogram`."""
 
-    entry: Input
-    calls: list[Row]
+    entry: SlideInput
+    tubule_rows: list[Row]
     markers: list[Row]
 
 
-def publish_slide(study: Study, entry: Input) -> SlideExport:
+def publish_slide(study: Study, entry: SlideInput) -> SlideExport:
     wanted, cell_file = f"{__version__} {revision(study, entry)}", f"{TABLES}/cells/{entry.name}.parquet"
     stored = study.db.get("SELECT facts FROM published WHERE input = ? AND revision = ?", entry.id, wanted)
     if stored and all(
@@ -38,12 +40,12 @@ def publish_slide(study: Study, entry: Input) -> SlideExport:
     ):
         return SlideExport(entry, **stored[0]["facts"])
     study.db.execute("DELETE FROM published WHERE input = ?", (entry.id,))
-    calls, cells = reviewed_calls(study, entry), reviewed_cells(study, entry)
+    calls, cells = reviewed_tubules(study, entry), reviewed_cells(study, entry)
     markers = reviewed_markers(study, entry)
     with study.writing(cell_file) as scratch:
         _cell_table(entry, cells, markers).to_parquet(scratch, index=False)
     facts = {
-        "calls": [{key: value for key, value in call.items() if key != "outline"} for call in calls],
+        "tubule_rows": [tubule_row(call) for call in calls],
         "markers": [_marker_facts(entry, calls, cells, marker) for marker in markers],
     }
     qupath.write_exports(study, entry, calls, cells)
@@ -53,12 +55,12 @@ def publish_slide(study: Study, entry: Input) -> SlideExport:
     return SlideExport(entry, **facts)
 
 
-def stage_map(study: Study, entry: Input) -> bytes:
+def stage_map(study: Study, entry: SlideInput) -> bytes:
     """The JPEG that `publish_slide` drew."""
     return study.db.get("SELECT picture FROM published WHERE input = ?", entry.id)[0]["picture"]
 
 
-def _cell_table(entry: Input, cells: pd.DataFrame, markers: list[Marker]) -> pd.DataFrame:
+def _cell_table(entry: SlideInput, cells: pd.DataFrame, markers: list[Marker]) -> pd.DataFrame:
     table = cells.loc[:, :"confidence"].copy()
     table.insert(0, "file", pd.Series(entry.file, table.index, "string"))
     for marker in markers:
@@ -71,8 +73,8 @@ def _cell_table(entry: Input, cells: pd.DataFrame, markers: list[Marker]) -> pd.
     return table.assign(model_type=cells.model_type, reviewed=cells.reviewed)
 
 
-def _marker_facts(entry: Input, calls: list[Row], cells: pd.DataFrame, marker: Marker) -> Row:
-    stages = cells.tubule.map({call["tubule"]: call["stage"] for call in calls if not call["excluded"]})
+def _marker_facts(entry: SlideInput, calls: list[TubuleRecord], cells: pd.DataFrame, marker: Marker) -> Row:
+    stages = cells.tubule.map({call.tubule: call.stage for call in calls if not call.excluded})
     means = marker.means(cells).dropna()
     groups = marker.positive(cells)[means.index].groupby(
         [stages.astype(object), cells["type"].astype(object)]

@@ -4,14 +4,14 @@ import pandas as pd
 
 from gonadia.analysis.endpoints import fully_counted
 from gonadia.models.card import Card
+from gonadia.outputs.call_rows import TUBULE_MEASURES, ratio
 from gonadia.outputs.slide_exports import SlideExport
-from gonadia.study.store import Input, Row
+from gonadia.study.records import SlideInput
 from gonadia.testis.protocol import SERTOLI, UNSTAGED
 
 _TUBULE_COLUMNS = [
     *("file", "protocol", "tubule", "profile", "stage", "model_stage", "confidence", "needs_review", "flags"),
-    *("condition", "most_advanced", "excluded", "touches_edge", "x_px", "y_px", "area_um2", "diameter_um"),
-    *("lumen_um2", "epithelium_height_um"),
+    *TUBULE_MEASURES,
 ]
 _FREQUENCY_COLUMNS = ["file", "protocol", "stage", "n_tubules", "pct_tubules", "pct_area"]
 _COUNT_COLUMNS = ["file", "protocol", "stage", "type", "n_cells", "per_tubule", "per_mm2", "per_sertoli"]
@@ -23,7 +23,7 @@ def slide_tables(slides: list[SlideExport], cards: list[Card]) -> dict[str, pd.D
     kept = dict(list(tubules[~tubules.excluded].groupby("file")))
     parts = [(slide.entry, kept.get(slide.entry.file, tubules[:0])) for slide in slides]
     frequencies = [row for part in parts for row in _stage_frequencies(*part)]
-    counts = [row for part in parts if part[0].facts["has_nuclei"] for row in _cell_counts(*part)]
+    counts = [row for part in parts if part[0].has_nuclei for row in _cell_counts(*part)]
     tables = {
         "tubules": tubules,
         "stage_frequencies": pd.DataFrame(frequencies, columns=_FREQUENCY_COLUMNS),
@@ -34,41 +34,20 @@ def slide_tables(slides: list[SlideExport], cards: list[Card]) -> dict[str, pd.D
     return tables
 
 
-def call_row(entry: Input, call: Row) -> Row:
-    """What a smear's row and a tubule's have in common."""
-    probabilities = {f"p_{stage}": round(p, 4) for stage, p in call["probabilities"].items()}
-    return (call | probabilities) | {
-        "file": entry.file,
-        "protocol": entry.job,
-        "confidence": max(probabilities.values(), default=None),
-        "flags": ";".join(call["flags"]),
-    }
-
-
-def ratio(amount: float, per: float) -> float | None:
-    return round(float(amount / per), 3) if per else None
-
-
 def _tubules(slides: list[SlideExport], cards: list[Card]) -> pd.DataFrame:
     counts = {f"n_{name}": "Int64" for card in cards for name in card.cell_types}
     probabilities = {f"p_{stage}": "float" for card in cards for stage in card.classes}
     rows = [
-        call_row(slide.entry, call)
-        | {f"n_{name}": n for name, n in call["counts"].items()}
-        # There is nothing to review in a profile that is excluded, or too coarse to show nuclei.
-        | {
-            "needs_review": bool(call["flags"] and call["counts"])
-            and not (call["excluded"] or call["reviewed"])
-        }
+        row | {"file": slide.entry.file, "protocol": slide.entry.job}
         for slide in slides
-        for call in slide.calls
+        for row in slide.tubule_rows
     ]
     switches = dict.fromkeys(["excluded", "touches_edge", "needs_review", "reviewed"], "bool")
     table = pd.DataFrame(rows, columns=[*_TUBULE_COLUMNS, *counts, *probabilities, "reviewed"])
     return table.astype(counts | probabilities | switches | {"confidence": "float"})
 
 
-def _stage_frequencies(entry: Input, tubules: pd.DataFrame) -> list[tuple]:
+def _stage_frequencies(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
     rows = []
     for stage in [*entry.protocol.stages, UNSTAGED]:
         areas = tubules.area_um2[tubules.stage == stage]
@@ -77,7 +56,7 @@ def _stage_frequencies(entry: Input, tubules: pd.DataFrame) -> list[tuple]:
     return rows
 
 
-def _cell_counts(entry: Input, tubules: pd.DataFrame) -> list[tuple]:
+def _cell_counts(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
     stages, types = [*entry.protocol.stages, UNSTAGED], entry.protocol.types
     amounts = tubules[["area_um2", *(f"n_{name}" for name in types)]].astype(float).assign(tubules=1)
     counted = fully_counted(tubules)

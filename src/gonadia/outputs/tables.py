@@ -5,16 +5,18 @@ import pandas as pd
 from gonadia.analysis.comparisons import group_tables
 from gonadia.analysis.cycles import cycle_tables
 from gonadia.analysis.rules import CYCLE
-from gonadia.corrections.reviewed import reviewed_calls
+from gonadia.corrections.reviewed import reviewed_smear
 from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
+from gonadia.outputs.call_rows import smear_row
 from gonadia.outputs.days import day_table, today_table
 from gonadia.outputs.slide_exports import SlideExport
-from gonadia.outputs.slide_tables import call_row, ratio, slide_tables
+from gonadia.outputs.slide_tables import slide_tables
 from gonadia.smear.cells import CELL_TYPES
-from gonadia.smear.stage import FOUR_STAGES, STAGES, UNSCORABLE
+from gonadia.smear.stage import FOUR_STAGES, STAGES
 from gonadia.study.animals import animal_groups, cycling_animals, stored_scores
 from gonadia.study.design import control_of, rules_of
+from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Study
 
 Tables = dict[str, pd.DataFrame]
@@ -25,9 +27,9 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
     cards, inputs = [Card(**run["card"]) for run in study.runs()], study.inputs()
     groups = animal_groups(study)
     samples = _samples(study, inputs, groups)
-    smears = _described(_smears(study, [entry for entry in inputs if entry.job == "smear"]), samples)
+    smears = _described(_smears(study), samples)
     smears = smears[list(dict.fromkeys(["file", "animal", "date", *smears.columns]))]
-    tables = {"smears": smears} if any(card.task == "smear" for card in cards) else {}
+    tables = {"smears": smears} if any(card.task == SMEAR_JOB for card in cards) else {}
     if tables or stored_scores(study):
         tables |= _cycle_tables(study, smears, groups)
     if testis := [card for card in cards if card.task == "testis"]:
@@ -63,19 +65,8 @@ def _described(table: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([table, own], axis=1)
 
 
-def _smears(study: Study, inputs: list[Input]) -> pd.DataFrame:
-    rows = []
-    for entry in inputs:
-        for call in reviewed_calls(study, entry):
-            counts = call["counts"]
-            shares = {f"pct_{name}": ratio(100 * n, sum(counts.values())) for name, n in counts.items()}
-            is_doubtful = call["model_stage"] == UNSCORABLE or bool(call["flags"])
-            rows.append(
-                call_row(entry, call)
-                | counts
-                | shares
-                | {"needs_review": is_doubtful and not call["reviewed"]}
-            )
+def _smears(study: Study) -> pd.DataFrame:
+    rows = [{"file": smear.file} | smear_row(reviewed_smear(study, smear)) for smear in study.smears()]
     stages = FOUR_STAGES if any("p_metestrus" in row for row in rows) else STAGES
     columns = [
         *("file", "stage", "model_stage", *(f"p_{stage}" for stage in stages), "confidence", "needs_review"),

@@ -10,6 +10,7 @@ from gonadia.images.sources import Found, Source, content_hash
 from gonadia.parallel import ordered_map
 from gonadia.pipeline.image_analyser import ImageAnalyser, Job, Result
 from gonadia.pipeline.input_index import InputIndex
+from gonadia.study.records import input_type
 from gonadia.study.store import Input, Study
 
 
@@ -70,16 +71,15 @@ def run_batch(
             tally.failed[source.file] = cause
             progress.failed(source.file, cause)
         elif result:
-            entry = Input(
+            entry = input_type(job.name)(
+                **vars(result.facts),
                 **asdict(register.names(source, task.earlier)),
                 job=job.name,
                 path=source.path,
                 scene=source.scene,
                 sha256=task.sha256,
-                recipe=job.recipe,
+                fingerprint=job.fingerprint,
                 run=run,
-                facts=result.facts,
-                outputs=[],
             )
             job.then(study, _store(study, job, entry, result, task.earlier))
             tally.analysed.append(entry.file)
@@ -93,7 +93,7 @@ def run_batch(
 
 
 def _tasks(study: Study, job: Job, sources: list[Source], register: InputIndex) -> Iterator[Task]:
-    digest, recipe = lru_cache(1)(content_hash), job.recipe  # a file's scenes follow each other
+    digest, fingerprint = lru_cache(1)(content_hash), job.fingerprint  # a file's scenes follow each other
     for source in sources:
         try:
             with open_image(source.path, job.work.white_background, source.scene) as image:
@@ -105,7 +105,7 @@ def _tasks(study: Study, job: Job, sources: list[Source], register: InputIndex) 
         earlier = register.earlier(source, sha256)
         is_current = (
             earlier is not None
-            and (earlier.sha256, earlier.recipe) == (sha256, recipe)
+            and (earlier.sha256, earlier.fingerprint) == (sha256, fingerprint)
             and all((study.folder / output).exists() for output in earlier.outputs)
         )
         yield Task(source, sha256, earlier, is_due=not is_current)
@@ -121,7 +121,7 @@ def _store(study: Study, job: Job, entry: Input, result: Result, earlier: Input 
     entry = replace(entry, outputs=list(contents))
     for output in earlier.outputs if earlier else []:
         study.outputs.remove(output)
-    study.save(entry, job.table, result.calls, result.cells, result.preview)
+    study.save(entry, result.calls, result.cells, result.preview)
     for output, content in contents.items():
         with study.writing(output) as scratch:
             scratch.write_bytes(content)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from gonadia import __version__
@@ -12,7 +12,8 @@ from gonadia.images.files import open_image
 from gonadia.images.sources import Source
 from gonadia.models.folder import Model
 from gonadia.models.network import on_device
-from gonadia.study.store import CallTable, Input, Row, Study
+from gonadia.study.records import ImageFacts, StageCall
+from gonadia.study.store import Input, Row, Study
 from gonadia.testis.slide import Tiling
 
 
@@ -21,8 +22,8 @@ class Result:
     """All that one input gave. `outputs` maps a path, with `{}` for the input's name, to its content."""
 
     summary: str
-    facts: Row
-    calls: list[Row]
+    facts: ImageFacts
+    calls: Sequence[StageCall]
     cells: bytes  # Parquet
     preview: bytes
     outputs: dict[str, bytes]
@@ -49,7 +50,6 @@ class ImageAnalyser:
 @dataclass(frozen=True)
 class Job:
     name: str
-    table: CallTable
     settings: Row
     work: ImageAnalyser
     at_once: int = 1  # inputs analysed side by side
@@ -57,7 +57,8 @@ class Job:
     then: Callable[[Study, Input], None] = lambda *_: None  # for each input that is done, changed or not
 
     @property
-    def recipe(self) -> str:
+    def fingerprint(self) -> str:
+        """A hash of the version, model and settings. An input with another is analysed again."""
         card = self.work.model.card
         parts = [__version__, card.sha256, card.um_per_px, self.settings]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from gonadia.pipeline.image_analyser import ImageAnalyser, Job, Result
 from gonadia.smear.analysis import analyse_smear
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import UNSCORABLE
+from gonadia.study.records import SMEAR_JOB, ImageFacts, SlideFacts, SmearRecord, TubuleRecord
 from gonadia.study.store import Row
 from gonadia.testis import scale
 from gonadia.testis.analysis import Analysis, analyse_slide
@@ -30,7 +32,7 @@ from gonadia.testis.slide import Tiling
 
 def smear_job(model: Model, at_once: int, stages: int = 3) -> Job:
     work = ImageAnalyser(partial(_smear_result, stages=stages), model, Tiling())
-    return Job("smear", "smears", {"stages": stages}, work, at_once)
+    return Job(SMEAR_JOB, {"stages": stages}, work, at_once)
 
 
 def testis_job(
@@ -38,9 +40,7 @@ def testis_job(
 ) -> Job:
     settings: Row = {"um_per_px": um_per_px, "nuclear_channel": nuclear_channel}
     analyse = partial(_testis_result, protocol=protocol, **settings)
-    return Job(
-        protocol.name, "tubules", settings, ImageAnalyser(analyse, model, tiling, not protocol.fluorescent)
-    )
+    return Job(protocol.name, settings, ImageAnalyser(analyse, model, tiling, not protocol.fluorescent))
 
 
 def _smear_result(image: Image, model: Model, _: Tiling, stages: int) -> Result:
@@ -56,11 +56,13 @@ def _smear_result(image: Image, model: Model, _: Tiling, stages: int) -> Result:
     outputs = {OVERLAYS + "/{}.jpg": picture.jpeg()}
     if analysis.heat:
         outputs[OVERLAYS + "/{}.heat.jpg"] = heat_maps(analysis, um_per_px).jpeg()
-    row = {"model_stage": call.stage, "probabilities": call.probabilities, "flags": call.flags}
+    record = SmearRecord(
+        model_stage=call.stage, probabilities=call.probabilities, flags=call.flags, counts=counts
+    )
     return Result(
         summary=call.stage + (f" ({', '.join(call.flags)})" if call.flags else ""),
-        facts=_facts(image, um_per_px),
-        calls=[row | {"counts": counts}],
+        facts=ImageFacts(**_geometry(image), um_per_px=um_per_px),
+        calls=[record],
         cells=_parquet(cells if is_counted else cells[:0]),
         preview=picture.preview(480),
         outputs=outputs,
@@ -77,7 +79,7 @@ def _testis_result(
 ) -> Result:
     analysis = analyse_slide(image, model, protocol, tiling, um_per_px, nuclear_channel)
     analysis = _with_scale_checked(analysis, model)
-    rows, slide = _tubule_rows(analysis, protocol), analysis.slide
+    tubules, slide = _tubule_records(analysis, protocol), analysis.slide
     stage_colours = colours_for([*protocol.stages, UNSTAGED])
     outputs = {OVERLAYS + "/{}.jpg": stage_map(analysis, stage_colours, f"Stages ({protocol.name})").jpeg()}
     if len(analysis.cells):
@@ -85,13 +87,17 @@ def _testis_result(
     staged = sum(call.stage != UNSTAGED for call in analysis.calls)
     return Result(
         summary=" ".join(
-            [f"{len(rows)} tubules, {staged} staged, {len(analysis.cells):,} nuclei.", *analysis.notes]
+            [f"{len(tubules)} tubules, {staged} staged, {len(analysis.cells):,} nuclei.", *analysis.notes]
         ),
-        facts=_facts(image, slide.um_per_px)
-        | {"nuclear_channel": slide.channels[0] if protocol.fluorescent else None}
-        | {"has_nuclei": slide.shows_nuclei, "notes": analysis.notes, "scheme": protocol.scheme}
-        | {"protocol": protocol.model_dump(), "plain_preview": True},
-        calls=rows,
+        facts=SlideFacts(
+            **_geometry(image),
+            um_per_px=slide.um_per_px,
+            nuclear_channel=slide.channels[0] if protocol.fluorescent else None,
+            has_nuclei=slide.shows_nuclei,
+            notes=analysis.notes,
+            protocol=protocol,
+        ),
+        calls=tubules,
         cells=_parquet(analysis.cells, analysis.nuclei.rays_um.round(1)),
         preview=overview(analysis).preview(1400),
         outputs=outputs,
@@ -120,44 +126,35 @@ def _parquet(cells: pd.DataFrame, rays_um: np.ndarray | None = None) -> bytes:
     return content.getvalue()
 
 
-def _facts(image: Image, um_per_px: float | None) -> Row:
-    info = image.info
-    known = {
-        "width": info.width,
-        "height": info.height,
-        "origin_px": info.origin_px,
-        "projection": info.projection,
-    }
-    return known | {"um_per_px": um_per_px}
+def _geometry(image: Image) -> dict[str, Any]:
+    return {name: getattr(image.info, name) for name in ("width", "height", "origin_px", "projection")}
 
 
-def _tubule_rows(analysis: Analysis, protocol: Protocol) -> list[Row]:
-    um_per_px, rows = analysis.slide.um_per_px, []
+def _tubule_records(analysis: Analysis, protocol: Protocol) -> list[TubuleRecord]:
+    um_per_px, records = analysis.slide.um_per_px, []
     counts = Counter(zip(analysis.cells.tubule.tolist(), analysis.cells["type"].tolist(), strict=True))
+    counted_types = protocol.types if analysis.slide.shows_nuclei else []
     for number, (tubule, call) in enumerate(zip(analysis.tubules, analysis.calls, strict=True), 1):
         x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
-        row = {
-            "tubule": number,
-            "profile": analysis.profiles[number - 1],
-            "model_stage": call.stage,
-            "probabilities": call.probabilities,
-            "flags": call.flags,
-            "counts": {name: counts[number, name] for name in protocol.types}
-            if analysis.slide.shows_nuclei
-            else {},
-            "condition": call.condition,
-            "most_advanced": call.most_advanced,
-            "lumen_um2": round(call.epithelium.lumen_um2, 1) if call.epithelium else None,
-            "epithelium_height_um": round(height, 1)
-            if call.epithelium and (height := call.epithelium.height_um)
-            else None,
-            "excluded": call.excluded,
-            "touches_edge": tubule.touches_edge,
-            "x_px": x_px,
-            "y_px": y_px,
-            "area_um2": round(tubule.outline.area, 1),
-            "diameter_um": round(tubule.diameter_um, 1),
-            "outline": shapely.transform(tubule.outline, lambda xy: xy / um_per_px).wkb,
-        }
-        rows.append(row)
-    return rows
+        height_um = call.epithelium.height_um if call.epithelium else None
+        record = TubuleRecord(
+            tubule=number,
+            profile=analysis.profiles[number - 1],
+            model_stage=call.stage,
+            probabilities=call.probabilities,
+            flags=call.flags,
+            counts={name: counts[number, name] for name in counted_types},
+            condition=call.condition,
+            most_advanced=call.most_advanced,
+            lumen_um2=round(call.epithelium.lumen_um2, 1) if call.epithelium else None,
+            epithelium_height_um=round(height_um, 1) if height_um else None,
+            excluded=call.excluded,
+            touches_edge=tubule.touches_edge,
+            x_px=x_px,
+            y_px=y_px,
+            area_um2=round(tubule.outline.area, 1),
+            diameter_um=round(tubule.diameter_um, 1),
+            outline=shapely.transform(tubule.outline, lambda xy: xy / um_per_px),
+        )
+        records.append(record)
+    return records

@@ -13,8 +13,8 @@ from gonadia.corrections.steps import record
 from gonadia.drawing.marker_overlay import marker_overlay
 from gonadia.errors import InputError, input_errors
 from gonadia.images.base import Image
-from gonadia.images.files import open_image
 from gonadia.paths import OVERLAYS
+from gonadia.study.records import SlideInput
 from gonadia.study.store import Input, Study
 from gonadia.testis.channels import channel_called
 from gonadia.testis.markers import Marker
@@ -30,11 +30,11 @@ def located(image: Image, markers: Sequence[Marker]) -> list[Marker]:
 def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
     """Set `given` on a slide, keep its other markers, and redraw their overlays."""
     earlier = study.markers(entry)
-    if not (given or earlier) or not entry.facts["has_nuclei"]:
+    if not (given or earlier) or not isinstance(entry, SlideInput) or not entry.has_nuclei:
         study.set_markers(entry, [])
         return
     cells, by_hand = study.cells(entry), set(reviewed_markers(study, entry)) - set(earlier)
-    with open_image(entry.path, white_background=False, scene=entry.scene) as image:
+    with entry.open() as image:
         by_channel = {}
         for marker in [*earlier, *given]:
             try:
@@ -42,7 +42,7 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
             except InputError:
                 continue  # the file was replaced by one without this channel
             by_channel[marker.channel] = marker.fitted(cells, np.dtype(image.info.dtype).kind != "f")
-        # A repeated command leaves a reviewer's threshold alone. A new threshold is a later word than theirs.
+        # A threshold set now replaces earlier corrections of this marker. Repeating a command does not.
         typed = [marker for marker in by_channel.values() if not marker.automatic and marker not in earlier]
         with study.db.transaction():
             for marker in typed:
@@ -53,9 +53,9 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
         _draw_overlays(study, entry, image)
 
 
-def redraw_marker_overlays(study: Study, entry: Input) -> None:
+def redraw_marker_overlays(study: Study, entry: SlideInput) -> None:
     """Bring the overlays in step with a person's corrections, or remove them if the image is missing."""
-    if entry.job == "smear" or not last_id(study, entry):
+    if not last_id(study, entry):
         return
     stem = f"{OVERLAYS}/{entry.name}.marker"
     for output in study.outputs.written():
@@ -64,17 +64,17 @@ def redraw_marker_overlays(study: Study, entry: Input) -> None:
     with ExitStack() as stack:
         try:
             with input_errors(entry.path):
-                image = stack.enter_context(open_image(entry.path, False, entry.scene))
+                image = stack.enter_context(entry.open())
         except InputError:
             return
-        if (image.info.width, image.info.height) == (entry.facts["width"], entry.facts["height"]):
+        if (image.info.width, image.info.height) == (entry.width, entry.height):
             _draw_overlays(study, entry, image)
 
 
-def _draw_overlays(study: Study, entry: Input, image: Image) -> None:
-    markers, facts = reviewed_markers(study, entry), entry.facts
+def _draw_overlays(study: Study, entry: SlideInput, image: Image) -> None:
+    markers = reviewed_markers(study, entry)
     cells = reviewed_cells(study, entry) if markers else pd.DataFrame()
     for marker in markers if len(cells) else ():
-        picture = marker_overlay(image, facts["um_per_px"], facts["nuclear_channel"], cells, marker)
+        picture = marker_overlay(image, entry.um_per_px, entry.nuclear_channel or 0, cells, marker)
         with study.writing(f"{OVERLAYS}/{entry.name}.marker{marker.channel + 1}.jpg") as scratch:
             scratch.write_bytes(picture.jpeg())

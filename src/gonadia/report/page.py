@@ -81,7 +81,7 @@ def about(study: Study, tables: Tables) -> dict[str, str]:
     facts = {"gonadia": __version__}
     if simulated_inputs(study):
         facts["images"] = "simulated"
-    facts |= {f"scheme of {e.job}": e.facts["scheme"] for e in study.inputs() if e.job != "smear"}
+    facts |= {f"scheme of {e.job}": e.scheme for e in study.slides()}
     facts |= {
         run["card"]["name"]: run["card"]["caution"] for run in study.runs() if run["card"].get("caution")
     }

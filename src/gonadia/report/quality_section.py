@@ -7,6 +7,7 @@ import pandas as pd
 
 from gonadia.outputs.tables import Tables
 from gonadia.smear.stage import FOUR_STAGES
+from gonadia.study.records import SmearInput
 from gonadia.study.sample_metadata import rows_without_file
 from gonadia.study.store import Input, Row, Study
 
@@ -48,9 +49,9 @@ def quality_section(study: Study, inputs: list[Input], tables: Tables) -> Row:
         "files_without_row": [entry.file for entry in inputs if entry.id not in samples] if samples else [],
         "skipped": sorted({file for run in study.runs() for file in run["skipped"]}),
         "projected": [
-            f"{entry.file} ({entry.facts['projection']})"
+            f"{entry.file} ({entry.projection})"
             for entry in inputs
-            if entry.job == "smear" and entry.facts["projection"]
+            if isinstance(entry, SmearInput) and entry.projection
         ],
     }
 

@@ -8,6 +8,7 @@ import pandas as pd
 import shapely
 
 from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import Kind
 from gonadia.corrections.reviewed import with_counts
 from gonadia.review.reader import Reader
@@ -28,24 +29,26 @@ def rings(outlines: list[shapely.Polygon], tolerance_px: float) -> list[list[flo
     return [flat[start:end] for start, end in pairwise([0, *ends])]
 
 
-def cell_rings(state: CorrectedImage, cells: pd.DataFrame) -> list[list[float]]:
+def cell_rings(state: CorrectedSlide, cells: pd.DataFrame) -> list[list[float]]:
     rays_px = np.reshape(list(cells.rays_um), (-1, len(RAY_ANGLES))) / state.model.um_per_px
     corners = nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px.astype(float))
     return corners.round(1).reshape(-1, 2 * len(RAY_ANGLES)).tolist()
 
 
 def call_card(state: CorrectedImage, number: int, reader: Reader) -> Row:
-    """A tubule, or with `number` 0 a smear."""
-    if number not in state.tubules:
+    """A smear, or a tubule with its outline and the square that shows it."""
+    if not state.has(state.entry.staged_object, number):
         raise Unknown(f"There is no tubule {number} any more.")
-    call = state.tubules.call(number)
-    card = _identity(state, state.model.kind, number, reader) | reader.verdict(call)
-    if state.model.kind == "smear":
+    card = _identity(state, state.entry.staged_object, number, reader) | reader.verdict(
+        state.stage_call(number)
+    )
+    if not isinstance(state, CorrectedSlide):
         return card
-    outline, um_per_px = state.tubules.outline(number), state.model.um_per_px
+    call, um_per_px = state.tubules.call(number), state.entry.um_per_px
+    outline = call.outline
     low, high = np.reshape(outline.bounds, (2, 2))
     side_um = 1.1 * (high - low).max() * um_per_px
-    x, y = (low + high) / 2 if side_um <= TUBULE_FRAME_UM[1] else (call["x_px"], call["y_px"])
+    x, y = (low + high) / 2 if side_um <= TUBULE_FRAME_UM[1] else (call.x_px, call.y_px)
     frame = [round(x), round(y), round(np.clip(side_um, *TUBULE_FRAME_UM) / um_per_px)]
     return card | {"frame": frame, "ring": rings([outline], 0.5 / um_per_px)[0]}
 
@@ -55,19 +58,20 @@ def call_details(state: CorrectedImage, number: int, reader: Reader) -> Row:
     card = call_card(state, number, reader)
     if reader.blind:
         return card
-    call = state.tubules.call(number)
-    if state.entry.facts.get("has_nuclei"):
+    call = state.stage_call(number)
+    if isinstance(state, CorrectedSlide) and state.entry.has_nuclei:
         found = state.cells.of_tubule(number)["type"].value_counts()
-        call = with_counts(call, {name: int(found.get(name, 0)) for name in state.model.protocol.types})
+        counts = {name: int(found.get(name, 0)) for name in state.entry.cell_types}
+        call = with_counts(state.tubules.call(number), counts)
     return card | {
-        "probabilities": list(call["probabilities"].items()),
-        "counts": list(call["counts"].items()),
-        "readings": [[who, own["stage"], own["blind"]] for who, own in call["readings"].items()],
-        **{name: call.get(name) for name in ("condition", "diameter_um", "touches_edge", "drawn")},
+        "probabilities": list(call.probabilities.items()),
+        "counts": list(call.counts.items()),
+        "readings": [[who, label.name, label.blind] for who, label in call.labels_by_reader.items()],
+        **{name: getattr(call, name, None) for name in ("condition", "diameter_um", "touches_edge", "drawn")},
     }
 
 
-def cell_cards(state: CorrectedImage, cells: pd.DataFrame, reader: Reader) -> list[Row]:
+def cell_cards(state: CorrectedSlide, cells: pd.DataFrame, reader: Reader) -> list[Row]:
     """`cells` are rows of `state.cells.table`."""
     return [
         _identity(state, "cell", cell["cell"], reader)
@@ -86,7 +90,7 @@ def cell_cards(state: CorrectedImage, cells: pd.DataFrame, reader: Reader) -> li
     ]
 
 
-def cell_card(state: CorrectedImage, number: int, reader: Reader) -> Row:
+def cell_card(state: CorrectedSlide, number: int, reader: Reader) -> Row:
     if number in state.cells:
         near = state.cells.table(state.cells.centre(number).buffer(1).bounds)
         for card in cell_cards(state, near[near.cell == number], reader):

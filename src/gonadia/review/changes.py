@@ -6,6 +6,7 @@ import shapely
 from pydantic import BaseModel, Field, FiniteFloat
 
 from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import LABEL, Kind
 from gonadia.corrections.steps import Step
 from gonadia.errors import GonadiaError
@@ -49,7 +50,11 @@ def check(state: CorrectedImage, change: Change) -> None:
             raise Conflict(
                 f"{cause} this {change.kind} after this page showed it. Nothing was saved: look again."
             )
-    if (change.action, change.kind) == ("add", "cell") and state.entry.facts.get("has_nuclei"):
+    if (
+        (change.action, change.kind) == ("add", "cell")
+        and isinstance(state, CorrectedSlide)
+        and state.entry.has_nuclei
+    ):
         near = state.cells.at(_shape(change), SAME_PLACE_UM / state.model.um_per_px)
         if near:
             raise Conflict("There is a cell here already.")
@@ -64,8 +69,6 @@ def apply(step: Step, state: CorrectedImage, change: Change) -> int:
         step.set_threshold(entry, Marker(change.name, change.region, change.value, False, number))
     elif change.action == "set":
         step.set(entry, kind, number, change.field or LABEL[kind], change.value)
-    elif kind == "smear":
-        raise GonadiaError("A smear has only a stage.")
     elif change.action == "add":
         number = step.add(entry, kind, _shape(change))
         if change.value is not None:
@@ -75,11 +78,11 @@ def apply(step: Step, state: CorrectedImage, change: Change) -> int:
     elif change.action == "delete":
         step.delete(entry, kind, number)
     else:
-        _reshape(step, state, change)
+        _reshape(step, step.slide(entry), change)
     return number
 
 
-def _reshape(step: Step, state: CorrectedImage, change: Change) -> None:
+def _reshape(step: Step, state: CorrectedSlide, change: Change) -> None:
     entry, number, tubules = state.entry, change.number, state.tubules
     numbers = {number, change.other.number} if change.other else {number}
     if change.kind != "tubule" or len(numbers) != 1 + (change.action == "merge"):
@@ -100,9 +103,8 @@ def _reshape(step: Step, state: CorrectedImage, change: Change) -> None:
     step.redraw(entry, "tubule", number, largest)
     for part in rest:
         added = step.add(entry, "tubule", part)
-        for field in ("stage", "condition", "excluded"):
-            if field in tubules.fields.get(number, {}):
-                step.set(entry, "tubule", added, field, tubules.fields[number][field])
+        for field, value in tubules.set_by_hand(number).items():
+            step.set(entry, "tubule", added, field, value)
 
 
 def _shape(change: Change) -> shapely.Geometry:

@@ -30,16 +30,12 @@ class Channel:
     shown: bool = True
 
 
-def is_fluorescent(entry: Input) -> bool:
-    return entry.facts.get("nuclear_channel") is not None
-
-
 def usual_channels(pyramid: Pyramid, entry: Input, places_px: list[tuple[float, float]]) -> list[Channel]:
     """Every channel, with a contrast that suits the tissue at `places_px`."""
     info = pyramid.image.info
-    if not is_fluorescent(entry) and info.dtype == "uint8":
+    if not entry.fluorescent and info.dtype == "uint8":
         return _in_colour(info.channels, 255)
-    side_px = SAMPLE_UM / entry.facts["um_per_px"] if places_px else max(info.width, info.height)
+    side_px = SAMPLE_UM / entry.um_per_px if places_px and entry.um_per_px else max(info.width, info.height)
     squares = [
         pyramid.square(x, y, side_px, 256) for x, y in places_px or [(info.width / 2, info.height / 2)]
     ]
@@ -48,12 +44,12 @@ def usual_channels(pyramid: Pyramid, entry: Input, places_px: list[tuple[float, 
     lows, middles, highs = np.percentile(
         sample if len(sample) else [[0] * info.channels], [1, 50, 99.7], axis=0
     )
-    if not is_fluorescent(entry):
+    if not entry.fluorescent:
         return _in_colour(info.channels, 1.04 * float(highs.max()) or 1)
     dyes, channels = cycle(_DYES), []
     names = info.channel_names or (list(_PRIMARIES) if info.is_rgb else range(1, info.channels + 1))
     for number, name in enumerate(names):
-        is_nuclear = number == entry.facts["nuclear_channel"]
+        is_nuclear = number == entry.nuclear_channel
         # The noise of a channel without signal must not be stretched into one.
         high = highs[number] if is_nuclear else max(highs[number], 4 * middles[number])
         low, high = _rounded(lows[number]), _rounded(high)

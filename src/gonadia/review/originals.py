@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from gonadia.errors import GonadiaError, cause_of
-from gonadia.images.files import files_of, open_image
+from gonadia.images.files import files_of
 from gonadia.images.sources import has_content
-from gonadia.review.display import Channel, is_fluorescent
+from gonadia.review.display import Channel
 from gonadia.review.pyramid import Pyramid, TileCache
 from gonadia.study.store import Input
 
@@ -53,10 +53,10 @@ class Originals:
                 if key not in self._checked:
                     self._checked[key] = self._is_trusted(entry) or has_content(entry.path, entry.sha256)
                 if self._checked[key] and not original.pyramid:
-                    image = open_image(entry.path, not is_fluorescent(entry), entry.scene)
+                    image = entry.open()
                     original.pyramid = Pyramid(image, key, self._tiles)
             info = original.pyramid.image.info if original.pyramid else None
-            size = entry.facts["width"], entry.facts["height"]
+            size = entry.width, entry.height
             if not original.pyramid or not info or (info.width, info.height) != size:
                 raise Unreadable("it has changed since it was analysed")
             yield original.pyramid

@@ -31,7 +31,7 @@ class Publisher:
         self._last_seen = time.monotonic()
 
     def note_change(self, state: CorrectedImage) -> None:
-        self._pause_s = max(self._pause_s or 0, PAUSE_S + state.model.cell_count / CELLS_PER_S)
+        self._pause_s = max(self._pause_s or 0, PAUSE_S + state.cell_count / CELLS_PER_S)
 
     def catch_up(self) -> None:
         with self._desk.open() as study:

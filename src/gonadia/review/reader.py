@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gonadia.errors import GonadiaError
 from gonadia.review.session import key_of
+from gonadia.study.records import StageCall
 from gonadia.study.store import Input, Row
 
 
@@ -21,21 +22,21 @@ class Reader:
     def label(self, entry: Input) -> str:
         if not self.blind:
             return entry.file
-        return f"{'Smear' if entry.job == 'smear' else 'Slide'} {key_of(entry)[:6].upper()}"
+        return f"{entry.noun.capitalize()} {key_of(entry)[:6].upper()}"
 
-    def verdict(self, call: Row) -> Row:
+    def verdict(self, call: StageCall) -> Row:
         """A blind reader sees their own blind reading, and no other."""
         if self.blind:
-            own = call["readings"].get(self.who, {})
-            stage = own["stage"] if own.get("blind") else None
+            own = call.labels_by_reader.get(self.who)
+            stage = own.name if own and own.blind else None
             return {"call": stage, "reviewed": stage is not None}
         return {
-            "call": call["stage"],
-            "reviewed": call["reviewed"],
-            "model": call["model_stage"],
-            "confidence": max(call["probabilities"].values(), default=None),
-            "flags": call["flags"],
-            "excluded": bool(call.get("excluded")),
+            "call": call.stage,
+            "reviewed": call.reviewed,
+            "model": call.model_stage,
+            "confidence": call.confidence,
+            "flags": call.flags,
+            "excluded": call.excluded,
         }
 
     def must_see(self) -> None:

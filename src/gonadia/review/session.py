@@ -10,7 +10,7 @@ import pandas as pd
 
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.log import last_id
-from gonadia.corrections.model_calls import ModelCalls
+from gonadia.corrections.reviewed import corrected_image
 from gonadia.errors import GonadiaError
 from gonadia.study.store import Input, Study, open_study
 
@@ -54,10 +54,10 @@ class StudySession:
         if kept and kept[0] == basis and _last_played(kept[1]) == last_id(self._study, entry):
             return kept[1]
         if kept and kept[1].entry.run == entry.run:
-            model = kept[1].model
+            state = kept[1].replayed(self._study)
         else:
-            model = ModelCalls.of(self._study, entry, lambda: self._read_cells(entry))
-        self._states[entry.id] = basis, (state := CorrectedImage.of(self._study, entry, model))
+            state = corrected_image(self._study, entry, lambda: self._read_cells(entry))
+        self._states[entry.id] = basis, state
         return state
 
     def doubt_states(self) -> None:

@@ -11,6 +11,7 @@ from gonadia.errors import GonadiaError
 from gonadia.sheets.reading import folded
 from gonadia.sheets.samples import Samples, Values
 from gonadia.sheets.scores import Score
+from gonadia.study.records import input_type
 from gonadia.study.store import Study
 
 
@@ -85,12 +86,13 @@ def check_animals(study: Study, job: str | None = None, coming: Samples | None =
     """
     coming = coming or Samples()
     redone = {entry.id for entry in study.inputs() if entry.job == job and coming.of(entry.path, entry.scene)}
+    is_day = job is not None and input_type(job).is_day_of_cycle
     mentions = [
         *(
             (animal, day, other | coming.by_animal.get(animal, {}))
             for animal, day, other in _mentions(study, redone)
         ),
-        *((new.animal, new.date if job == "smear" else None, new.other) for new in coming.by_image.values()),
+        *((new.animal, new.date if is_day else None, new.other) for new in coming.by_image.values()),
     ]
     seen: dict[tuple[str, str], str] = {}
     for animal, day, other in mentions:
@@ -123,7 +125,11 @@ def natural(name: str) -> list[tuple[int, str]]:
 
 def _mentions(study: Study, but_inputs: Container[int] = ()) -> Iterator[tuple[str, str | None, Values]]:
     """The animal, day and further values of each image and score. A slide's date is no day of a cycle."""
-    smears = {row["id"] for row in study.db.get("SELECT id FROM inputs WHERE job = 'smear'")}
+    smears = {
+        number
+        for number, job in study.db.execute("SELECT id, job FROM inputs")
+        if input_type(job).is_day_of_cycle
+    }
     for number, sample in study.samples().items():
         if number not in but_inputs:
             yield sample.animal, sample.date if number in smears else None, sample.other

@@ -1,22 +1,16 @@
-"""`study.db` as a database: its lock, its format, and rows as dicts.
-
-Format N is what the scripts in `schema/1` to `schema/N` build, so an older study is brought up to date by the
-same scripts that start a new one.
-"""
+"""`study.db` as a database: its lock, its transactions, and rows as dicts."""
 
 import json
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from gonadia.errors import GonadiaError
+from gonadia.study.migrations import APPLICATION_ID, FORMAT, upgrade
 
-FORMAT = 2
-APPLICATION_ID = int.from_bytes(b"gnda")
 WAIT_S = 3  # for another command to let go of the study
 _JSON_COLUMNS = {
     *("settings", "card", "skipped", "facts", "outputs", "probabilities", "flags", "counts", "other"),
@@ -54,14 +48,7 @@ class Database:
         version = 0 if is_new else self.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
             raise GonadiaError(f"{path}: study format {version} needs a newer gonadia")
-        scripts = [
-            script.read_text(encoding="utf-8")
-            for step in range(version + 1, FORMAT + 1)
-            for script in sorted((files("gonadia.study") / "schema" / str(step)).iterdir(), key=str)
-        ]
-        if scripts:
-            marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
-            self._connection.executescript("\n".join(["BEGIN;", *scripts, marks, "; COMMIT"]))
+        upgrade(self._connection, version)
 
     def close(self) -> None:
         self._connection.close()
@@ -78,6 +65,9 @@ class Database:
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         return self._connection.execute(statement, parameters)
+
+    def columns(self, table: str) -> list[str]:
+        return [name for (name,) in self.execute("SELECT name FROM pragma_table_info(?)", (table,))]
 
     def put(self, table: str, row: Row) -> int:
         """Insert `row`, in place of one with the same key, and return its row id."""

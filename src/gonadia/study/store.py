@@ -2,12 +2,12 @@
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -18,31 +18,18 @@ from gonadia.models.card import Card
 from gonadia.paths import DATABASE, claim
 from gonadia.sheets.samples import Sample
 from gonadia.study.database import Database, Row
+from gonadia.study.record_rows import call_row, input_row, read_input, read_smear, read_tubule
+from gonadia.study.records import (
+    SMEAR_JOB,
+    Input,
+    SlideInput,
+    SmearInput,
+    SmearRecord,
+    StageCall,
+    TubuleRecord,
+)
 from gonadia.study.written_files import WrittenFiles
 from gonadia.testis.markers import Marker
-from gonadia.testis.protocol import Protocol, load_protocol
-
-CallTable = Literal["smears", "tubules"]
-
-
-@dataclass(frozen=True)
-class Input:
-    id: int
-    job: str
-    path: Path
-    scene: int
-    file: str
-    name: str
-    sha256: str
-    recipe: str
-    run: int
-    facts: Row
-    outputs: list[str]
-
-    @property
-    def protocol(self) -> Protocol:
-        """The rules that a slide was analysed by. Format 1 recorded only their name."""
-        return Protocol(**self.facts["protocol"]) if "protocol" in self.facts else load_protocol(self.job)
 
 
 def open_study(folder: Path) -> "Study":
@@ -101,13 +88,14 @@ class Study:
                     self._forget_failure(failure["job"], failure["path"], failure["scene"])
             return self.db.put("runs", run | {"card": card.model_dump(), "skipped": skipped})
 
-    def save(self, entry: Input, table: CallTable, calls: list[Row], cells: bytes, preview: bytes) -> None:
+    def save(self, entry: Input, calls: Sequence[StageCall], cells: bytes, preview: bytes) -> None:
         """Store all of one input's results, in place of any that it had, or nothing. `cells` is Parquet."""
+        table, columns = entry.call_table, self.db.columns(entry.call_table)
         with self.db.transaction():
             self.db.execute(f"DELETE FROM {table} WHERE input = ?", (entry.id,))
-            self.db.put("inputs", asdict(entry))
+            self.db.put("inputs", input_row(entry, self.db.columns("inputs")))
             for call in calls:
-                self.db.put(table, {"input": entry.id, **call})
+                self.db.put(table, call_row(entry, call, columns))
             self.db.put("details", {"input": entry.id, "preview": preview, "cells": cells})
             self._forget_failure(entry.job, entry.path, entry.scene)
 
@@ -159,13 +147,28 @@ class Study:
         return self.db.get("SELECT * FROM runs ORDER BY id")
 
     def inputs(self) -> list[Input]:
-        return [Input(**row) for row in self.db.get("SELECT * FROM inputs ORDER BY file")]
+        return [read_input(row) for row in self.db.get("SELECT * FROM inputs ORDER BY file")]
+
+    def smears(self) -> list[SmearInput]:
+        rows = self.db.get("SELECT * FROM inputs WHERE job = ? ORDER BY file", SMEAR_JOB)
+        return [entry for entry in map(read_input, rows) if isinstance(entry, SmearInput)]
+
+    def slides(self) -> list[SlideInput]:
+        rows = self.db.get("SELECT * FROM inputs WHERE job != ? ORDER BY file", SMEAR_JOB)
+        return [entry for entry in map(read_input, rows) if isinstance(entry, SlideInput)]
 
     def failures(self) -> list[Row]:
         return self.db.get("SELECT * FROM failures ORDER BY file")
 
-    def calls(self, table: CallTable, entry: Input) -> list[Row]:
-        return self.db.get(f"SELECT * FROM {table} WHERE input = ? ORDER BY rowid", entry.id)
+    def smear_call(self, smear: SmearInput) -> SmearRecord:
+        """The model's call, without corrections."""
+        (row,) = self.db.get("SELECT * FROM smears WHERE input = ?", smear.id)
+        return read_smear(row)
+
+    def tubules(self, slide: SlideInput) -> list[TubuleRecord]:
+        """The model's tubules, without corrections."""
+        rows = self.db.get("SELECT * FROM tubules WHERE input = ? ORDER BY rowid", slide.id)
+        return [read_tubule(row) for row in rows]
 
     def cells(self, entry: Input, columns: list[str] | None = None) -> pd.DataFrame:
         """All columns, or only `columns`: the outlines in `rays_um` are the dearest by far."""

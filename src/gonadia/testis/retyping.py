@@ -10,9 +10,9 @@ def types_in_stage(cells: pd.DataFrame, stage: str, protocol: Protocol) -> np.nd
     """The type of each of `cells`, rows of a study's cell table, if their tubule is at `stage`.
 
     `placed_type` is the best type that a nucleus' place allows, and `anytime_type` the best of those that
-    no stage rules out. Cells stored in format 1 have neither, and keep their type.
+    no stage rules out. Where they were not recorded, the cells keep their types.
     """
-    if "placed_type" not in cells:
+    if (cells.placed_type == "").any():
         return cells["type"].to_numpy(object)
     types = cells.placed_type.to_numpy(object)
     if stage == UNSTAGED:

@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request, Response
 
 from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.review.originals import Originals
 from gonadia.review.outputs import Publisher
 from gonadia.review.reader import Reader
@@ -25,12 +26,12 @@ class Launch:
     reader: Reader
 
     @contextmanager
-    def slide(self, key: str, with_nuclei: bool = False) -> Iterator[CorrectedImage]:
+    def slide(self, key: str, with_nuclei: bool = False) -> Iterator[CorrectedSlide]:
         with self.desk.open():
-            entry = self.desk.entry(key)
-            if entry.job == "smear" or (with_nuclei and not entry.facts["has_nuclei"]):
+            state = self.desk.state(self.desk.entry(key))
+            if not isinstance(state, CorrectedSlide) or (with_nuclei and not state.entry.has_nuclei):
                 raise Unknown(f"This image has no {'nuclei' if with_nuclei else 'tubules'}.")
-            yield self.desk.state(entry)
+            yield state
 
     def states(self, job: str) -> list[CorrectedImage]:
         """The study must be open."""

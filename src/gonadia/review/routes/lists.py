@@ -1,38 +1,41 @@
 """Calls from across the study: the queue, a random sample, galleries, and one stage of an animal."""
 
 import hashlib
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal, TypeVar
 
 from fastapi import APIRouter, Query, Response
 
 from gonadia.corrections.corrected_image import CorrectedImage
-from gonadia.corrections.reviewed import calls_of
+from gonadia.corrections.corrected_slide import CorrectedSlide
+from gonadia.corrections.reviewed import tubules_of
 from gonadia.review.cards import call_card, cell_cards, cell_rings
 from gonadia.review.queue import doubt, queue_order
 from gonadia.review.routes.context import App, Person, Sighted, reply
 from gonadia.review.session import key_of
-from gonadia.study.store import Row
+from gonadia.study.records import StageCall
 
 router = APIRouter(prefix="/api")
 QUEUE_LENGTH, GALLERY_PAGE, STAGE_PAGE = 200, 42, 6
 STAGE_FRAME_UM = 280
 Offset = Annotated[int, Query(ge=0)]
 Order = Literal["doubt", "random"]
-Found = tuple[CorrectedImage, int, Row]  # a call, with its input and its number
+Found = tuple[CorrectedImage, int, StageCall]  # a call, with its input and its number
+AnyFound = TypeVar("AnyFound", bound=Found)
 
 
-def _counted(states: list[CorrectedImage]) -> list[Found]:
+def _counted(states: Sequence[CorrectedImage]) -> list[Found]:
     """The calls that the tables count. A slide that shows no nuclei cannot be staged by eye either."""
-    found = [
-        (state, number, state.tubules.call(number))
+    return [
+        (state, number, call)
         for state in states
-        if state.entry.facts.get("has_nuclei", True)
-        for number in state.tubules.numbers()
+        if state.entry.has_nuclei or not isinstance(state, CorrectedSlide)
+        for number, call in state.calls()
+        if not call.excluded
     ]
-    return [own for own in found if not own[2].get("excluded")]
 
 
-def _shuffled(found: list[Found], seed: int = 0) -> list[Found]:
+def _shuffled(found: list[AnyFound], seed: int = 0) -> list[AnyFound]:
     """A call's place depends on no other call, so a sample stays the same while it is scored."""
     return sorted(
         found, key=lambda own: hashlib.sha256(f"{seed}:{key_of(own[0].entry)}:{own[1]}".encode()).digest()
@@ -42,8 +45,8 @@ def _shuffled(found: list[Found], seed: int = 0) -> list[Found]:
 @router.get("/queue")
 def queue(app: App, reader: Sighted, job: str) -> Response:
     with app.desk.open():
-        found = [own for own in _counted(app.states(job)) if not own[2]["reviewed"]]
-        order = queue_order(*([call[name] for *_, call in found] for name in ("probabilities", "flags")))
+        found = [own for own in _counted(app.states(job)) if not own[2].reviewed]
+        order = queue_order([call.probabilities for *_, call in found], [call.flags for *_, call in found])
         cards = [call_card(*found[index][:2], reader) for index in order[:QUEUE_LENGTH]]
     return reply({"total": len(found), "cards": cards})
 
@@ -72,10 +75,10 @@ def call_gallery(
     with app.desk.open():
         states = [app.desk.state(app.desk.entry(image))] if image else app.states(job)
         found = _shuffled(
-            [own for own in _counted(states) if (own[2]["stage"], own[2]["reviewed"]) == (call, reviewed)]
+            [own for own in _counted(states) if (own[2].stage, own[2].reviewed) == (call, reviewed)]
         )
         if order == "doubt":
-            found.sort(key=lambda own: -doubt(own[2]["probabilities"], own[2]["flags"]))
+            found.sort(key=lambda own: -doubt(own[2].probabilities, own[2].flags))
         cards = [call_card(*own[:2], reader) for own in found[offset : offset + GALLERY_PAGE]]
     return reply({"total": len(found), "page": GALLERY_PAGE, "cards": cards})
 
@@ -106,17 +109,16 @@ def at_stage(
     found, cards = [], []
     with app.desk.open():
         for state in (app.desk.state(app.desk.entry(key)) for key in images.split(",")):
-            calls = calls_of(state) if state.entry.facts.get("has_nuclei") else []
-            found += [
-                (state, own["tubule"], own) for own in calls if own["stage"] == stage and not own["excluded"]
-            ]
-        found = sorted(_shuffled(found), key=lambda own: own[2]["touches_edge"])
+            if isinstance(state, CorrectedSlide) and state.entry.has_nuclei:
+                calls = [call for call in tubules_of(state) if call.stage == stage and not call.excluded]
+                found += [(state, call.tubule, call) for call in calls]
+        found = sorted(_shuffled(found), key=lambda own: own[2].touches_edge)
         for state, number, _ in found[offset : offset + STAGE_PAGE]:
             cells = state.cells.of_tubule(number)
             card = call_card(state, number, reader)
             card["frame"][2] = round(STAGE_FRAME_UM / state.model.um_per_px)
             cards.append(card | {"picked": cell_rings(state, cells[cells["type"] == type])})
-    whole = [call["counts"] for *_, call in found if call["counts"] and not call["touches_edge"]]
+    whole = [call.counts for *_, call in found if call.counts and not call.touches_edge]
     means = {
         name: sum(own.get(name, 0) for own in whole) / len(whole) for name in (whole[0] if whole else ())
     }

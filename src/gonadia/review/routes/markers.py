@@ -27,7 +27,7 @@ def histogram(
         if not state.measures(channel):
             raise Unknown("This channel was not measured.")
         saved, version = state.markers.get(channel), state.version("marker", channel)
-        counted = [n for n in state.tubules.numbers() if not state.tubules.call(n)["excluded"]]
+        counted = [n for n in state.tubules.numbers() if not state.tubules.call(n).excluded]
         cells, types = state.cells.table(), state.model.protocol.types
     marker = Marker("", region or (saved.region if saved else "nucleus"), channel=channel)
     cells = cells[cells.tubule.isin(counted) & marker.means(cells).notna()]

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
-from gonadia.review.display import Channel, as_jpeg, is_fluorescent, parse_channels, usual_channels
+from gonadia.corrections.corrected_slide import CorrectedSlide
+from gonadia.review.display import Channel, as_jpeg, parse_channels, usual_channels
 from gonadia.review.originals import Unreadable
 from gonadia.review.pyramid import TILE_PX
 from gonadia.review.routes.context import App, Launch, Person, Sighted, reply
@@ -25,17 +26,17 @@ def about(app: App, reader: Person, key: str) -> Response:
     with app.desk.open():
         entry = app.desk.entry(key)
         marked = set(app.desk.state(entry).markers)
-    facts = {name: entry.facts.get(name) for name in ("width", "height", "um_per_px", "has_nuclei")}
+    facts = {name: getattr(entry, name) for name in ("width", "height", "um_per_px", "has_nuclei")}
     facts |= {
         "key": key,
         "job": entry.job,
         "label": reader.label(entry),
         "run": entry.run,
         "tile_px": TILE_PX,
-        "fluorescent": is_fluorescent(entry),
-        "nuclear_channel": entry.facts.get("nuclear_channel"),
-        "has_preview": bool(entry.facts.get("plain_preview")),
-        "notes": [] if reader.blind else entry.facts.get("notes", []),
+        "fluorescent": entry.fluorescent,
+        "nuclear_channel": entry.nuclear_channel,
+        "has_preview": not entry.preview_shows_calls,
+        "notes": [] if reader.blind else entry.notes,
     }
     try:
         channels = [replace(own, shown=own.shown or own.number in marked) for own in _usual(app, entry)]
@@ -78,7 +79,7 @@ def square(
 @router.get("/preview")
 def preview(app: App, reader: Person, key: str) -> Response:
     with app.desk.open() as study:
-        if not (entry := app.desk.entry(key)).facts.get("plain_preview"):
+        if (entry := app.desk.entry(key)).preview_shows_calls:
             reader.must_see()  # the model's calls are drawn on it
         return _picture(study.preview(entry))
 
@@ -95,9 +96,10 @@ def _usual(app: Launch, entry: Input) -> list[Channel]:
     if (entry.id, entry.run) not in app.originals.channels:
         with app.desk.open() as study:
             (run,) = study.db.get("SELECT started FROM runs WHERE id = ?", entry.run)
-            calls = [call for call in app.desk.state(entry).model.calls.values() if "x_px" in call]
+            state = app.desk.state(entry)
+            calls = list(state.model.calls.values()) if isinstance(state, CorrectedSlide) else []
         app.originals.analysed_at[entry.run] = datetime.fromisoformat(run["started"]).timestamp()
-        places = [(call["x_px"], call["y_px"]) for call in calls[:: 1 + len(calls) // SAMPLES]]
+        places = [(call.x_px, call.y_px) for call in calls[:: 1 + len(calls) // SAMPLES]]
         with app.originals.reading(entry) as pyramid:
             app.originals.channels[entry.id, entry.run] = usual_channels(pyramid, entry, places)
     return app.originals.channels[entry.id, entry.run]

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from fastapi import APIRouter, Path, Query, Response
 
-from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.review.cards import call_details, cell_card, cell_rings, rings
 from gonadia.review.pyramid import TILE_PX
 from gonadia.review.reader import Reader
@@ -39,13 +39,13 @@ def shapes(
     with app.slide(key) as state:
         um_per_px, cells = state.model.um_per_px, None
         tubules = _tubules(state, state.tubules.at(tile, LABEL_REACH_PX * step), 0.6 * step, reader)
-        if state.entry.facts["has_nuclei"] and not reader.blind and step * um_per_px <= CELLS_FROM_UM_PER_PX:
+        if state.entry.has_nuclei and not reader.blind and step * um_per_px <= CELLS_FROM_UM_PER_PX:
             marker = None if channel is None else Marker("", region, channel=channel)
             cells = _cells(state, tile.buffer(CELL_REACH_UM / um_per_px), marker)
     return reply({"tubules": tubules, "cells": cells})
 
 
-def _tubules(state: CorrectedImage, numbers: list[int], tolerance_px: float, reader: Reader) -> list[Row]:
+def _tubules(state: CorrectedSlide, numbers: list[int], tolerance_px: float, reader: Reader) -> list[Row]:
     """Keys without a value are left out: the whole slide has thousands of tubules."""
     tubules = []
     for number, ring in zip(
@@ -53,13 +53,11 @@ def _tubules(state: CorrectedImage, numbers: list[int], tolerance_px: float, rea
     ):
         call = state.tubules.call(number)
         verdict = {name: own for name, own in reader.verdict(call).items() if own and name in _PAINTED}
-        tubules += [{"number": number, "x": call["x_px"], "y": call["y_px"], "ring": ring, **verdict}] * bool(
-            ring
-        )
+        tubules += [{"number": number, "x": call.x_px, "y": call.y_px, "ring": ring, **verdict}] * bool(ring)
     return tubules
 
 
-def _cells(state: CorrectedImage, place: shapely.Polygon, marker: Marker | None) -> Row:
+def _cells(state: CorrectedSlide, place: shapely.Polygon, marker: Marker | None) -> Row:
     cells = state.cells.table(place.bounds)
     columns = {name: cells[name].tolist() for name in ("type", "tubule", "reviewed")}
     strengths = None
@@ -73,7 +71,7 @@ def object_at(app: App, reader: Person, key: str, x: Place, y: Place, cells: boo
     """The tubule under a click, and the cell too if `cells` are in view."""
     point, cell = shapely.Point(x, y), None
     with app.slide(key) as state:
-        if cells and state.entry.facts["has_nuclei"] and not reader.blind:
+        if cells and state.entry.has_nuclei and not reader.blind:
             near = state.cells.table(point.buffer(CELL_REACH_UM / state.model.um_per_px).bounds)
             hit = [
                 n for n in near.cell if state.cells.outline(n).distance(point) * state.model.um_per_px < 0.7

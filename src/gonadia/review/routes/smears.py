@@ -3,6 +3,8 @@
 from fastapi import APIRouter, Response
 
 from gonadia.analysis.calendar import day_indices
+from gonadia.corrections.corrected_smear import CorrectedSmear
+from gonadia.corrections.log import WHOLE_IMAGE
 from gonadia.review.cards import call_card, call_details
 from gonadia.review.reader import Reader
 from gonadia.review.routes.context import App, Launch, Person, reply
@@ -17,12 +19,13 @@ EARLIER_DAYS = 6
 @router.get("/api/images/{key}/smear")
 def smear(app: App, reader: Person, key: str) -> Response:
     with app.desk.open() as study:
-        if (entry := app.desk.entry(key)).job != "smear":
+        entry = app.desk.entry(key)
+        if not isinstance(state := app.desk.state(entry), CorrectedSmear):
             raise Unknown("This image is no smear.")
-        details = call_details(state := app.desk.state(entry), 0, reader)
+        details = call_details(state, WHOLE_IMAGE, reader)
         if not reader.blind:
             details |= {
-                "cells": state.model.cells[["x_px", "y_px", "width_px", "type"]].to_numpy().tolist(),
+                "cells": state.read_cells()[["x_px", "y_px", "width_px", "type"]].to_numpy().tolist(),
                 "has_heat": any(output.endswith(".heat.jpg") for output in entry.outputs),
                 "days": _days(app, study, entry, reader),
             }
@@ -38,7 +41,7 @@ def _days(app: Launch, study: Study, entry: Input, reader: Reader) -> list[Row]:
     for other in app.desk.entries.values():
         sample = samples.get(other.id)
         if (
-            other.job == "smear"
+            other.is_day_of_cycle
             and other is not entry
             and sample
             and sample.animal == own.animal
@@ -59,7 +62,9 @@ def _days(app: Launch, study: Study, entry: Input, reader: Reader) -> list[Row]:
             "date": day,
             "days_before": index[own.date] - index[day],
             "by_eye": by_eye.get(day),
-            "fields": [call_card(app.desk.state(other), 0, reader) for other in fields.get(day, [])],
+            "fields": [
+                call_card(app.desk.state(other), WHOLE_IMAGE, reader) for other in fields.get(day, [])
+            ],
         }
         for day in days[: EARLIER_DAYS + (own.date in days)]
     ]

@@ -13,12 +13,10 @@ from gonadia.report.quality_section import GLOSSARY
 from gonadia.review.reader import Reader
 from gonadia.review.routes.context import App, Person, Sighted, reply
 from gonadia.review.session import Unknown, key_of
-from gonadia.smear.cells import CELL_TYPES
-from gonadia.smear.stage import FOUR_STAGES, STAGES, UNSCORABLE
 from gonadia.study.animals import animal_groups
 from gonadia.study.relink import relink_images
+from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Input, Row
-from gonadia.testis.protocol import UNSTAGED
 
 router = APIRouter()
 _INERT = "sandbox allow-downloads; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -41,7 +39,7 @@ def overview(app: App, reader: Person) -> Response:
                 "name": "" if reader.blind else study.folder.resolve().name,
                 "who": app.reader.who,
                 "always_blind": app.reader.blind,
-                "simulated": any(run["settings"].get("simulated") for run in runs),
+                "simulated": bool(simulated_inputs(study)),
                 "control": None if reader.blind else study.setting("control"),
                 "jobs": [_scheme(newest[job], has_metestrus) for job in sorted(newest)],
                 "images": images,
@@ -51,7 +49,7 @@ def overview(app: App, reader: Person) -> Response:
 
 
 def _summary(state: CorrectedImage, reader: Reader) -> Row:
-    entry, calls = state.entry, [state.tubules.call(number) for number in state.tubules.numbers()]
+    entry, calls = state.entry, [call for _, call in state.calls()]
     verdicts = [reader.verdict(call) for call in calls]
     counted = [verdict for verdict in verdicts if not verdict.get("excluded")]
     stages: dict[str, int] = {}
@@ -63,7 +61,7 @@ def _summary(state: CorrectedImage, reader: Reader) -> Row:
         "label": reader.label(entry),
         "job": entry.job,
         "missing": not entry.path.exists(),
-        "has_nuclei": bool(entry.facts.get("has_nuclei")),
+        "has_nuclei": entry.has_nuclei,
         "total": len(counted),
         "reviewed": sum(verdict["reviewed"] for verdict in counted),
         "flagged": sum(bool(verdict.get("flags")) and not verdict["reviewed"] for verdict in counted),
@@ -72,17 +70,14 @@ def _summary(state: CorrectedImage, reader: Reader) -> Row:
 
 
 def _scheme(entry: Input, has_metestrus: bool) -> Row:
-    if entry.job == "smear":
-        stages, types = [*(FOUR_STAGES if has_metestrus else STAGES), UNSCORABLE], CELL_TYPES
-        about = {"title": "Smears", "scheme": ""}
-    else:
-        protocol = entry.protocol
-        stages, types = [*protocol.stages, UNSTAGED], protocol.types
-        about = {
-            "title": f"{protocol.species.capitalize()} testis, {protocol.stain}",
-            "scheme": protocol.scheme,
-        }
-    return about | {"job": entry.job, "stages": _coloured(stages), "types": _coloured(types)}
+    stages = [stage for stage in entry.stages if has_metestrus or stage != "metestrus"]
+    return {
+        "title": entry.title,
+        "scheme": entry.scheme,
+        "job": entry.job,
+        "stages": _coloured([*stages, entry.no_stage]),
+        "types": _coloured(entry.cell_types),
+    }
 
 
 def _coloured(names: list[str]) -> list[tuple[str, str]]:

@@ -1,0 +1,134 @@
+"""A slide's tubules, cells and markers with a person's corrections applied."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Self
+
+import pandas as pd
+import shapely
+
+from gonadia.corrections.anchors import Landmarks, object_at
+from gonadia.corrections.cells import Cells
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.log import OUTLINE, Correction, Kind, log_of
+from gonadia.corrections.model_calls import ModelCalls
+from gonadia.corrections.shapes import as_text
+from gonadia.corrections.tubules import Tubules
+from gonadia.study.database import Row
+from gonadia.study.label import Label
+from gonadia.study.records import SlideInput, TubuleRecord
+from gonadia.study.store import Study
+from gonadia.testis.intensities import intensity_columns
+from gonadia.testis.markers import Marker
+
+LANDMARKS, LANDMARK_REACH_UM = 3, 10
+
+
+class CorrectedSlide(CorrectedImage):
+    """`model` has the model's own calls. `tubules`, `cells` and `markers` are as corrected."""
+
+    entry: SlideInput
+
+    def __init__(self, model: ModelCalls, markers: Sequence[Marker], log: Sequence[Correction]) -> None:
+        self.model = model
+        self.tubules = Tubules(model)
+        self.cells = Cells(self.tubules)
+        self._added: Counter[Kind] = Counter()
+        self._found: dict[tuple[int, Kind, int], int | None] = {}  # objects of earlier runs
+        self._taken: set[tuple[int, Kind, int]] = set()
+        super().__init__(model.entry, markers, log)
+
+    @classmethod
+    def of(
+        cls, study: Study, entry: SlideInput, read_cells: Callable[[], pd.DataFrame] | None = None
+    ) -> Self:
+        model = ModelCalls(entry, study.tubules(entry), read_cells or partial(study.cells, entry))
+        return cls(model, study.markers(entry), log_of(study, entry))
+
+    def replayed(self, study: Study) -> Self:
+        return type(self)(self.model, study.markers(self.entry), log_of(study, self.entry))
+
+    def calls(self) -> list[tuple[int, TubuleRecord]]:
+        return [(number, self.tubules.call(number)) for number in self.tubules.numbers()]
+
+    def stage_call(self, number: int) -> TubuleRecord:
+        return self.tubules.call(number)
+
+    def objects(self, kind: Kind) -> Tubules | Cells:
+        return self.cells if kind == "cell" else self.tubules
+
+    def has(self, kind: Kind, number: int) -> bool:
+        return kind in ("tubule", "cell") and number in self.objects(kind)
+
+    def value(self, kind: Kind, number: int, field: str) -> Any:
+        if kind == "marker":
+            return self.markers[number].threshold if number in self.markers else None
+        if kind == "cell":
+            return self.cells.type_of(number)
+        return getattr(self.tubules.call(number), field)
+
+    @property
+    def cell_count(self) -> int:
+        return self.model.cell_count
+
+    def next_number(self, kind: Kind) -> int:
+        """An addition keeps its number even when it is undone, so that no other object's number moves."""
+        last = len(self.model.cells) if kind == "cell" else max(self.model.calls, default=0)
+        return last + self._added[kind] + 1
+
+    def measures(self, channel: int) -> bool:
+        return intensity_columns(channel, "nucleus")[0] in self.model.cells
+
+    def anchor(self, kind: Kind, number: int) -> Row:
+        if kind == "marker":
+            return super().anchor(kind, number)
+        return self.anchor_at(self.cells.centre(number) if kind == "cell" else self.tubules.outline(number))
+
+    def anchor_at(self, place: shapely.Geometry) -> Row:
+        """The anchor of a tubule with this outline, or of a cell with this centre."""
+        landmarks = self._landmarks().near(place.centroid.coords[0])
+        return {"landmarks": landmarks, "place": as_text(place.simplify(1 / self.entry.um_per_px))}
+
+    def play(self, row: Correction) -> None:
+        super().play(row)
+        if row.action == "add":
+            self._added[row.kind] += 1
+
+    def _landmarks(self) -> Landmarks:
+        return Landmarks(self.model.tubule_index, LANDMARKS, LANDMARK_REACH_UM / self.entry.um_per_px)
+
+    def _apply(self, row: Correction, number: int) -> None:
+        if row.kind == "marker":
+            self.markers[number] = Marker(row.anchor["name"], row.anchor["region"], row.new, False, number)
+        elif row.field == OUTLINE:
+            self.objects(row.kind).draw(number, shapely.from_wkt(row.new))
+        elif row.kind == "cell":
+            self.cells.labels[number] = Label(name=row.new, blind=row.blind)
+        else:
+            self.tubules.correct(number, row)
+
+    def _find_again(self, row: Correction) -> int | None:
+        if self._found.get(key := (row.run, row.kind, row.number)) is None:
+            self._found[key] = self._search(row)
+        number = self._found[key]
+        return None if row.kind != "marker" and number in self.objects(row.kind).deleted else number
+
+    def _search(self, row: Correction) -> int | None:
+        if not self._is_same_picture(row):
+            return None
+        if row.kind == "marker":
+            return row.number if self.measures(row.number) else None
+        if row.kind == "cell" and not self.entry.has_nuclei:
+            return None
+        # The new analysis may have found the outline that the person drew.
+        for place in filter(None, [row.anchor["place"], row.new if row.field == OUTLINE else None]):
+            number = object_at(self.objects(row.kind), shapely.from_wkt(place))
+            if number is not None and (row.run, row.kind, number) not in self._taken:
+                break
+        else:
+            if row.action != "add":
+                return None
+            number = self.next_number(row.kind)
+        self._taken.add((row.run, row.kind, number))
+        return number

@@ -1,0 +1,38 @@
+"""Build a new study's tables, or bring an older study up to date. No other module knows the older formats.
+
+Format N is what the scripts in `schema/1` to `schema/N` build, each folder in the order of its file names.
+So the scripts that start a new study also upgrade an old one.
+"""
+
+import io
+import sqlite3
+from importlib.resources import files
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+FORMAT = 3
+APPLICATION_ID = int.from_bytes(b"gnda")
+
+
+def upgrade(connection: sqlite3.Connection, version: int) -> None:
+    """Take a database from format `version`, which is 0 if it is empty, to `FORMAT` in one transaction."""
+    scripts = [
+        script.read_text(encoding="utf-8")
+        for step in range(version + 1, FORMAT + 1)
+        for script in sorted((files("gonadia.study") / "schema" / str(step)).iterdir(), key=str)
+    ]
+    if scripts:
+        connection.create_function("with_column", 3, _with_column)
+        marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
+        connection.executescript("\n".join(["BEGIN;", *scripts, marks, "; COMMIT"]))
+
+
+def _with_column(parquet: bytes, name: str, value: str | None) -> bytes:
+    """For scripts: give a Parquet table the column `name` unless it has it. NULL makes it one of numbers."""
+    if name in pq.read_schema(io.BytesIO(parquet)).names:
+        return parquet
+    table, content = pq.read_table(io.BytesIO(parquet)), io.BytesIO()
+    column = pa.repeat(pa.scalar(value, pa.float64() if value is None else pa.string()), len(table))
+    pq.write_table(table.append_column(name, column), content, compression="zstd")
+    return content.getvalue()

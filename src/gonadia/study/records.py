@@ -1,0 +1,218 @@
+"""Typed records of a study: its smears and slides, and the stage calls on smears and tubules.
+
+All that differs between the two jobs in a study is declared on `SmearInput` and `SlideInput`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal
+
+import shapely
+
+from gonadia.images.base import Image
+from gonadia.images.files import open_image
+from gonadia.smear.cells import CELL_TYPES
+from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
+from gonadia.study.label import Label
+from gonadia.testis.protocol import UNSTAGED, Protocol
+
+SMEAR_JOB = "smear"  # every other job is named after its testis protocol
+CONDITIONS = ["normal", "depleted", "sertoli-only"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageCall:
+    """The model's stage for a smear or a tubule. The last three fields come from the audit trail."""
+
+    model_stage: str
+    probabilities: dict[str, float]  # by stage
+    flags: list[str]
+    counts: dict[str, int]  # by cell type; empty where cells were not counted
+    excluded: bool = False  # from the sums of a slide
+    label: Label | None = None  # the latest stage that a person set or confirmed
+    labels_by_reader: Mapping[str, Label] = field(default_factory=dict)  # each person's latest
+    drawn: bool = False  # a person drew or confirmed the outline
+
+    @property
+    def stage(self) -> str:
+        """A person's stage if there is one, and else the model's."""
+        return (self.label and self.label.name) or self.model_stage
+
+    @property
+    def reviewed(self) -> bool:
+        return self.label is not None
+
+    @property
+    def blind(self) -> bool:
+        """Whether a person gave the stage without sight of the model's."""
+        return self.label is not None and self.label.blind
+
+    @property
+    def confidence(self) -> float | None:
+        return max(self.probabilities.values(), default=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmearRecord(StageCall):
+    """The call on one smear. A field is stored if the table `smears` has a column of its name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TubuleRecord(StageCall):
+    """One tubule and the call on it. A field is stored if the table `tubules` has a column of its name."""
+
+    tubule: int  # its number in the slide, from 1
+    profile: int  # shared by the parts of a profile that spans several stages
+    outline: shapely.Polygon  # in pixels
+    x_px: float
+    y_px: float
+    area_um2: float
+    diameter_um: float
+    touches_edge: bool
+    condition: str | None = None
+    most_advanced: str | None = None  # the most mature germ cell type
+    lumen_um2: float | None = None
+    epithelium_height_um: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageFacts:
+    """What an analysis learns of any image. These are stored as JSON, so a new field only needs a default."""
+
+    width: int
+    height: int
+    um_per_px: float | None
+    origin_px: tuple[int, int] = (0, 0)  # of the scanned area, from which QuPath counts
+    projection: str = ""  # how a stack was reduced to one plane
+    nuclear_channel: int | None = None  # from 0; None in bright field
+    has_nuclei: bool = False  # a slide that is fine enough for its nuclei to be typed
+    preview_shows_calls: bool = True
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlideFacts(ImageFacts):
+    um_per_px: float
+    protocol: Protocol  # the rules that it was analysed by
+    preview_shows_calls: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input(ImageFacts, ABC):
+    """One analysed image of a study."""
+
+    id: int
+    job: str
+    path: Path
+    scene: int  # from 1 in a file of several, else 0
+    file: str  # its name in the tables
+    name: str  # the stem of its output files
+    sha256: str
+    fingerprint: str  # of the version, model and settings behind its calls
+    run: int
+    outputs: list[str] = field(default_factory=list)
+
+    noun: ClassVar[str]
+    staged_object: ClassVar[Literal["smear", "tubule"]]
+    call_table: ClassVar[str]
+    no_stage: ClassVar[str]  # the call on what cannot be judged
+    is_day_of_cycle: ClassVar[bool]  # its date places it in the animal's estrous cycle
+
+    @property
+    def fluorescent(self) -> bool:
+        return self.nuclear_channel is not None
+
+    def open(self) -> Image:
+        """Open the image's file as it was read for the analysis."""
+        return open_image(self.path, not self.fluorescent, self.scene)
+
+    @property
+    @abstractmethod
+    def stages(self) -> list[str]:
+        """The stages that a person may give, without `no_stage`."""
+
+    @property
+    @abstractmethod
+    def cell_types(self) -> list[str]: ...
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """A heading for the images of this job."""
+
+    @property
+    @abstractmethod
+    def scheme(self) -> str:
+        """The staging scheme, where authors differ."""
+
+    def choices(self, kind: str, field: str) -> list:
+        """The values that a person may give to a field of an object. Empty if there is no such field."""
+        return [*self.stages, self.no_stage] if (kind, field) == (self.staged_object, "stage") else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmearInput(Input):
+    """A photograph of a vaginal smear, which gets one stage."""
+
+    noun = "smear"
+    staged_object = "smear"
+    call_table = "smears"
+    no_stage = UNSCORABLE
+    is_day_of_cycle = True
+
+    @property
+    def stages(self) -> list[str]:
+        return FOUR_STAGES
+
+    @property
+    def cell_types(self) -> list[str]:
+        return CELL_TYPES
+
+    @property
+    def title(self) -> str:
+        return "Smears"
+
+    @property
+    def scheme(self) -> str:
+        return ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlideInput(SlideFacts, Input):
+    """A testis slide, in which each tubule gets a stage."""
+
+    noun = "slide"
+    staged_object = "tubule"
+    call_table = "tubules"
+    no_stage = UNSTAGED
+    is_day_of_cycle = False
+
+    @property
+    def stages(self) -> list[str]:
+        return list(self.protocol.stages)
+
+    @property
+    def cell_types(self) -> list[str]:
+        return self.protocol.types
+
+    @property
+    def title(self) -> str:
+        return f"{self.protocol.species.capitalize()} testis, {self.protocol.stain}"
+
+    @property
+    def scheme(self) -> str:
+        return self.protocol.scheme
+
+    def choices(self, kind: str, field: str) -> list:
+        further: dict[tuple[str, str], list] = {
+            ("tubule", "condition"): CONDITIONS,
+            ("tubule", "excluded"): [False, True],
+            ("cell", "type"): self.cell_types,
+        }
+        return further.get((kind, field)) or super().choices(kind, field)
+
+
+def input_type(job: str) -> type[SmearInput] | type[SlideInput]:
+    return SmearInput if job == SMEAR_JOB else SlideInput
