@@ -75,29 +75,30 @@ def _mrxs_settings(columns, rows, um_per_px):
     )
 
 
-def write_lif(path, stack, um_per_px):
-    """`stack` is uint16 (z, channels, height, width)."""
+def write_lif(path, stack, um_per_px, colours=None, y_stretch=1):
+    """`stack` is (z, channels, height, width), and is stored in the order of its memory."""
     depth, channels, height, width = stack.shape
     z_step, channel_step, row, pixel = stack.strides
-    axes = [(1, width, pixel), (2, height, row), (3, depth, z_step)]
+    axes = [(1, width, pixel, 1), (2, height, row, y_stretch), (3, depth, z_step, 1)]
     xml = (
         '<LMSDataContainerHeader Version="2"><Element Name="a"><Data><Image><ImageDescription><Channels>'
         + "".join(
-            f'<ChannelDescription DataType="0" Resolution="16" BytesInc="{c * channel_step}"/>'
-            for c in range(channels)
+            f'<ChannelDescription DataType="0" Resolution="{8 * stack.itemsize}" LUTName="{colour}" '
+            f'BytesInc="{c * channel_step}"/>'
+            for c, colour in enumerate(colours or [""] * channels)
         )
         + "</Channels><Dimensions>"
         + "".join(
             f'<DimensionDescription DimID="{axis}" NumberOfElements="{count}" Unit="m" '
-            f'Length="{(count - 1) * um_per_px * 1e-6}" BytesInc="{step}"/>'
-            for axis, count, step in axes
+            f'Length="{(count - 1) * um_per_px * stretch * 1e-6}" BytesInc="{step}"/>'
+            for axis, count, step, stretch in axes
         )
         + f'</Dimensions></ImageDescription></Image></Data><Memory Size="{stack.nbytes}" MemoryBlockID="M"/>'
         "<Children/></Element></LMSDataContainerHeader>"
     )
     head = struct.pack("<IIBI", 0x70, 2 * len(xml) + 5, 0x2A, len(xml)) + xml.encode("utf-16-le")
     block = struct.pack("<IIBQBI", 0x70, 16, 0x2A, stack.nbytes, 0x2A, 1) + "M".encode("utf-16-le")
-    path.write_bytes(head + block + stack.tobytes())
+    path.write_bytes(head + block + stack.ravel("K").tobytes())
     return path
 
 

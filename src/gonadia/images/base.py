@@ -1,9 +1,10 @@
 """The interface that every reader gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from pathlib import Path
 from typing import Self
 
 import cv2
@@ -14,6 +15,8 @@ from gonadia.errors import InputError
 MAX_SIDE_PX = 1_000_000
 MAX_CHANNELS = 64
 MAX_PLANES = 10_000  # in z
+SQUARE_WITHIN = 0.01  # scanners record pixel widths and heights that differ by less
+COLOURS = ("red", "green", "blue")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class ImageInfo:
     origin_px: tuple[int, int] = (0, 0)  # corner of the scanned area, from which QuPath counts
     projection: str = ""  # how extra axes were reduced to one plane
     has_gaps: bool = False  # areas may be unscanned or transparent, and read as pure white or black
+    y_stretch: float = 1.0  # a pixel's height over its width in the file; `open_image` makes pixels square
 
     def __post_init__(self) -> None:
         if not 0 < min(self.width, self.height) <= max(self.width, self.height) <= MAX_SIDE_PX:
@@ -66,6 +70,15 @@ class Image(ABC):
         self.close()
 
 
+@dataclass(frozen=True)
+class Reader:
+    """A family of formats: its file extensions, a test of a file's content, and how to open one."""
+
+    extensions: tuple[str, ...]
+    recognises: Callable[[Path, bytes], bool]  # given the path and the file's first bytes
+    open: Callable[[Path, bool, int], Image]  # given the path, `white_background`, and the scene from 0
+
+
 class PlanarImage(Image):
     """A file that stores its channels in groups of `_samples`, of which only those needed are decoded.
 
@@ -86,14 +99,15 @@ class PlanarImage(Image):
         groups = sorted({channel // self._samples for channel in channels})
         parts = [self._read_group(level, group, region) for group in groups]
         present = [group * self._samples + sample for group in groups for sample in range(self._samples)]
-        pixels = _chosen(_stacked(parts), list(map(present.index, channels)))
+        pixels = _chosen(stack_channels(parts), list(map(present.index, channels)))
         return np.nan_to_num(pixels, posinf=0, neginf=0) if pixels.dtype.kind == "f" else pixels
 
     def _projected(self, planes: Iterable[np.ndarray]) -> np.ndarray:
         return reduce(np.minimum if self._white_background else np.maximum, planes)
 
 
-def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+def stack_channels(parts: list[np.ndarray]) -> np.ndarray:
+    """Join arrays of (height, width, channels) and one dtype along their last axis."""
     if len(parts) == 1:
         return parts[0]
     is_plain = parts[0].shape[2] == 1 and parts[0].dtype in (np.uint8, np.uint16)
@@ -118,6 +132,13 @@ def calibration(um_per_px: float | None) -> float | None:
     if um_per_px is None or not 0.01 <= um_per_px <= 20 or abs(um_per_px - 1) < 1e-9:
         return None
     return um_per_px
+
+
+def pixel_aspect(width_um: float | None, height_um: float | None) -> float:
+    """Return a pixel's height over its width: exactly 1 where it is nearly square, or a size is unknown."""
+    if not (width_um and height_um and calibration(width_um)) or not 0.1 <= height_um / width_um <= 10:
+        return 1.0
+    return 1.0 if abs(height_um / width_um - 1) < SQUARE_WITHIN else height_um / width_um
 
 
 def without_alpha(pixels: np.ndarray, white_background: bool) -> np.ndarray:

@@ -1,56 +1,65 @@
-"""Pick the reader for a file."""
+"""Open an image with the reader that fits it."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from gonadia.errors import InputError
+from gonadia.images import microscope, photo, scanner, tiff
 from gonadia.images.base import Image
-from gonadia.images.microscope import MicroscopeFile, slide_files
-from gonadia.images.photo import DECODERS, Photo
-from gonadia.images.scanner import is_scanner_tiff, open_slide
-from gonadia.images.tiff import Tiff
+from gonadia.images.joined import ChannelFiles, JoinedImage, channel_paths
+from gonadia.images.microscope import slide_files
+from gonadia.images.square_pixels import with_square_pixels
 from gonadia.images.tiff_metadata import ome_files
 
-SCANNER_SUFFIXES = {".svs", ".ndpi", ".mrxs", ".scn", ".dcm"}
-MICROSCOPE_SUFFIXES = {".czi", ".nd2", ".lif", ".zarr"}
-# Recognised, so that a batch reports them as failed rather than passing over them.
-UNREAD_SUFFIXES = {".vsi", ".heic", ".webp", ".jp2"}
-IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".btf"}
-IMAGE_SUFFIXES |= SCANNER_SUFFIXES | MICROSCOPE_SUFFIXES | UNREAD_SUFFIXES
+# The first reader that recognises a file's content opens it.
+READERS = (microscope.READER, scanner.READER, tiff.READER, photo.READER)
+READ_SUFFIXES = tuple(extension for reader in READERS for extension in reader.extensions)
+# Images that no reader opens. A batch reports them as failed rather than passing over them.
+UNREAD_SUFFIXES = (".vsi", ".jp2", ".isyntax", ".oir", ".oib", ".zvi", ".ims", ".vms")
+IMAGE_SUFFIXES = frozenset(READ_SUFFIXES + UNREAD_SUFFIXES)
 
 
-def open_image(path: Path, white_background: bool = True, scene: int = 0) -> Image:
+def open_image(
+    path: Path, white_background: bool = True, scene: int = 0, channel_files: ChannelFiles = ()
+) -> Image:
     """Open `path` without decoding it. Transparent areas read as white, or else as black.
 
-    `scene` counts from 1, and 0 is the file's first or only one.
+    `scene` counts from 1, and 0 is the file's first or only one. With `channel_files`, the image is
+    those files, as one channel each.
     """
-    suffix, index = path.suffix.lower(), max(0, scene - 1)
+    open_file = partial(_open_file, white_background=white_background, scene=max(0, scene - 1))
+    return with_square_pixels(
+        JoinedImage(path, channel_files, open_file) if channel_files else open_file(path)
+    )
+
+
+def _open_file(path: Path, white_background: bool, scene: int) -> Image:
+    suffix = path.suffix.lower()
     if suffix in UNREAD_SUFFIXES:
         raise InputError(f"{suffix} files are not supported; export it as TIFF or OME-TIFF")
     if suffix == ".zarr" and path.is_dir():
-        return MicroscopeFile(path, white_background, index)
+        return microscope.READER.open(path, white_background, scene)
     with path.open("rb") as file:
         start = file.read(64)
+    if suffix not in READ_SUFFIXES:  # as in a folder, where it would be skipped
+        raise InputError(f"its name does not end as an image's does: {' '.join(sorted(READ_SUFFIXES))}")
     if not start:
         raise InputError("the file is empty")
     if start.startswith(b"version https://git-lfs"):
         raise InputError("it is a Git LFS pointer, not the image; fetch it with `git lfs pull`")
-    if suffix in MICROSCOPE_SUFFIXES:
-        return MicroscopeFile(path, white_background, index)
-    is_tiff = start.startswith((b"II", b"MM"))
-    if suffix in SCANNER_SUFFIXES or (is_tiff and is_scanner_tiff(path)):
-        return open_slide(path, white_background)
-    if is_tiff:
-        return Tiff(path, white_background, index)
-    if start.startswith(tuple(DECODERS)):
-        return Photo(path, start, white_background)
-    raise InputError("it is not a PNG, JPEG, BMP, TIFF or scanner file")
+    for reader in READERS:
+        if reader.recognises(path, start):
+            return reader.open(path, white_background, scene)
+    raise InputError("it is not a PNG, JPEG, BMP, WebP, HEIC, TIFF or scanner file")
 
 
-def files_of(path: Path) -> list[Path]:
+def files_of(path: Path, channel_files: ChannelFiles = ()) -> list[Path]:
     """All the files that hold the image at `path`. The first stands for it, whichever of them was given."""
+    if channel_files:
+        return [file for part in channel_paths(path, channel_files) for file in files_of(part)]
     suffix = path.suffix.lower()
     if suffix == ".mrxs":
         return [path, *sorted(path.with_suffix("").glob("[!.]*.*"))]

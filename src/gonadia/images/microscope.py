@@ -7,16 +7,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import openreadout
 
 from gonadia.errors import InputError
-from gonadia.images.base import ImageInfo, PlanarImage, calibration, projection_note
+from gonadia.images.base import (
+    COLOURS,
+    ImageInfo,
+    PlanarImage,
+    Reader,
+    calibration,
+    pixel_aspect,
+    projection_note,
+)
 from gonadia.images.raw import RawPlane, raw_planes
 
-MAX_TILE_PX = 2**23  # a larger block is too dear to decode for every region of it
+EXTENSIONS = (".czi", ".nd2", ".lif", ".zarr")
+MAX_TILE_PX = 2**23  # a larger block is too slow to decode for every region of it
 MAX_BLOCK_BYTES = 2**32
 
 
@@ -30,7 +39,7 @@ class MicroscopeFile(PlanarImage):
             self._describe(origin_px)
             self._unpacked: dict[tuple[int, int], list[RawPlane]] = {}
             if planes := raw_planes(self._file, scene):
-                self._unpacked = {(0, channel): own for channel, own in enumerate(planes)}
+                self._unpacked = {(0, group): planes[stored] for group, stored in enumerate(self._order)}
                 self._bytes: IO[bytes] = stack.enter_context(path.open("rb"))
             else:
                 self._bytes = stack.enter_context(tempfile.TemporaryFile())
@@ -46,47 +55,68 @@ class MicroscopeFile(PlanarImage):
         if self._file.format == "dicom" and image["extra"].get("modality") != "SM":
             raise InputError("this DICOM file is no microscope slide")
         names = tuple(channel.get("name", "") for channel in image["channels"])
+        self._order = list(range(image["size_c"]))  # the file's number for each of our channel groups
+        if is_colour_lif := self._is_colour_lif(names):
+            self._order, names = [[name.lower() for name in names].index(c) for c in COLOURS], ()
+        size_um = image["physical_size"]
         self.info = ImageInfo(
             image["size_x"],
             image["size_y"],
             image["size_c"] * self._samples,
             str(self._file.dtype(self._scene)),
             names if any(names) and 1 in (self._samples, len(names)) else (),
-            calibration(image["physical_size"].get("x")),
+            calibration(size_um.get("x")),
             tuple(level["downsample_x"] for level in self._levels),
             len(self._file.images),
-            is_rgb=(image["size_c"], self._samples) == (1, 3),
+            is_rgb=is_colour_lif or (image["size_c"], self._samples) == (1, 3),
             origin_px=origin_px,
             projection=projection_note(self._depth, image["size_t"], self._white_background),
             has_gaps="mosaic" in image,
+            y_stretch=pixel_aspect(size_um.get("x"), size_um.get("y")),
+        )
+
+    def _is_colour_lif(self, names: Sequence[str]) -> bool:
+        """A colour camera stores a pixel's colours side by side, blue first. Dyes have a plane each."""
+        if self._file.format != "lif" or sorted(name.lower() for name in names) != sorted(COLOURS):
+            return False
+        entries: list[dict[str, Any]] = [dict(entry) for entry in self._file.entries()]
+        return any(
+            axis["axis"] == "x" and axis["bytes_inc"] > self._file.dtype(self._scene).itemsize
+            for entry in entries
+            if entry["kind"] == "image" and entry.get("image") == self._scene
+            for axis in entry["details"]["dimensions"]
         )
 
     def level_size(self, level: int) -> tuple[int, int]:
         return self._levels[level]["size_x"], self._levels[level]["size_y"]
 
+    def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
+        has_black_gaps = self.info.has_gaps and self.info.is_rgb and self._white_background
+        if not has_black_gaps or np.dtype(self.info.dtype).kind != "u":
+            return super().read_channels(level, region, channels)
+        # Where a mosaic has no tile it is black, which would pass for the darkest of stains.
+        pixels = super().read_channels(level, region, range(3))
+        pixels[(pixels[..., 0] | pixels[..., 1] | pixels[..., 2]) == 0] = np.iinfo(pixels.dtype).max
+        return pixels if list(channels) == [0, 1, 2] else pixels[..., list(channels)]
+
     def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
         if (level, group) in self._unpacked or self._block_px(level) > MAX_TILE_PX:
             planes = self._unpack(level, group)
-            pixels = self._projected(plane.read(self._bytes, *region) for plane in planes)
-        else:
-            pixels = self._decode(level, group, region)
-        if self.info.has_gaps and self.info.is_rgb and self._white_background and pixels.dtype.kind == "u":
-            # Where a mosaic has no tile it is black, which would pass for the darkest of stains.
-            pixels[(pixels[..., 0] | pixels[..., 1] | pixels[..., 2]) == 0] = np.iinfo(pixels.dtype).max
-        return pixels
+            return self._projected(plane.read(self._bytes, *region) for plane in planes)
+        return self._decode(level, group, region)
 
     def _block_px(self, level: int) -> int:
         sizes = self._levels[level]
         return sizes.get("tile_width", sizes["size_x"]) * sizes.get("tile_height", sizes["size_y"])
 
     def _decode(self, level: int, group: int, region: Sequence[int] | None) -> np.ndarray:
-        read = partial(self._file.read_plane, self._scene, group, level=level, region=region)
+        read = partial(self._file.read_plane, self._scene, self._order[group], level=level, region=region)
         with _plain_causes():
             depth = self._levels[level].get("size_z") or self._depth
             return np.atleast_3d(self._projected(read(z) for z in range(depth)))
 
     def _unpack(self, level: int, group: int) -> list[RawPlane]:
-        """What can only be decoded whole is decoded once, into a temporary file."""
+        """Decode a plane that cannot be read in part into a temporary file, once."""
         with self._lock:
             if (level, group) not in self._unpacked:
                 width, height = self.level_size(level)
@@ -121,3 +151,6 @@ def slide_files(path: Path) -> list[Path]:
     with openreadout.File(path) as file:
         levels = file.images[0]["extra"]["level_files"]
     return [path.with_name(name) for level in levels for name in level["files"]]
+
+
+READER = Reader(EXTENSIONS, lambda path, _: path.suffix.lower() in EXTENSIONS, MicroscopeFile)

@@ -1,30 +1,51 @@
-"""PNG, JPEG and BMP. These formats cannot be read in part, so they are decoded once, on first use."""
+"""PNG, JPEG, BMP, WebP and HEIC. They cannot be read in part, so they are decoded once, on first use."""
 
+import re
 import threading
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL import BmpImagePlugin, ExifTags, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
+from pi_heif import HeifImageFile
+from PIL import (
+    BmpImagePlugin,
+    ExifTags,
+    ImageFile,
+    ImageOps,
+    JpegImagePlugin,
+    PngImagePlugin,
+    WebPImagePlugin,
+)
 
 from gonadia.errors import InputError
-from gonadia.images.base import Image, ImageInfo, without_alpha
+from gonadia.images.base import Image, ImageInfo, Reader, without_alpha
 
+EXTENSIONS = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp", ".heic", ".heif", ".hif")
 MAX_PHOTO_PX = 150_000_000
 # Pillow's `open` warns from 89 megapixels on; the format classes leave the limit to us.
-DECODERS: dict[bytes, type[ImageFile.ImageFile]] = {
+_DECODERS: dict[bytes, type[ImageFile.ImageFile]] = {
     b"\x89PNG": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
+    b"RIFF....WEBP": WebPImagePlugin.WebPImageFile,
+    b"....ftyp(hei|hev|mif1|msf1)": HeifImageFile,
 }
+
+
+def _decoder(start: bytes) -> type[ImageFile.ImageFile] | None:
+    return next((decoder for magic, decoder in _DECODERS.items() if re.match(magic, start, re.DOTALL)), None)
 
 
 class Photo(Image):
     """Turned upright by its EXIF tag. A stored resolution is for print, so the pixel size is unknown."""
 
-    def __init__(self, path: Path, start: bytes, white_background: bool) -> None:
+    def __init__(self, path: Path, white_background: bool, scene: int = 0) -> None:
         self._path, self._white_background = path, white_background
-        self._decoder = next(decoder for magic, decoder in DECODERS.items() if start.startswith(magic))
+        with path.open("rb") as content:
+            decoder = _decoder(content.read(16))
+        if decoder is None:
+            raise InputError("it is not a PNG, JPEG, BMP, WebP or HEIC file")
+        self._decoder = decoder
         self._pixels: np.ndarray | None = None
         self._lock = threading.Lock()
         with self._decoder(path) as file:
@@ -34,8 +55,9 @@ class Photo(Image):
                     f"{width} x {height} px is past the limit of {MAX_PHOTO_PX // 10**6} megapixels "
                     f"for {file.format} files; save it as a tiled TIFF"
                 )
-            self._deep = ";16" in str(file.tile[0].args) and file.format == "PNG"
-            self._grey = file.mode in ("1", "L", "LA", "I", "I;16") or file.tile[0].args == "LA;16B"
+            stored_mode = str(file.tile[0].args) if file.format == "PNG" else ""
+            self._deep = ";16" in stored_mode
+            self._grey = file.mode in ("1", "L", "LA", "I", "I;16") or stored_mode == "LA;16B"
             if not self._deep and file.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
                 width, height = height, width
             has_gaps = file.has_transparency_data
@@ -56,8 +78,13 @@ class Photo(Image):
             return imagecodecs.png_decode(self._path.read_bytes())
         with self._decoder(self._path) as file:
             ImageOps.exif_transpose(file, in_place=True)
+            if file.mode == "I;16":  # a grey HEIC of more than 8 bits
+                return (np.asarray(file) >> 8).astype(np.uint8)
             mode = ("L" if self._grey else "RGB") + "A" * file.has_transparency_data
             return np.asarray(file if file.mode == mode else file.convert(mode))
 
     def close(self) -> None:
         self._pixels = None
+
+
+READER = Reader(EXTENSIONS, lambda _, start: _decoder(start) is not None, Photo)

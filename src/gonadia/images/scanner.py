@@ -5,19 +5,26 @@ from pathlib import Path
 import cv2
 import numpy as np
 import openslide
+import tifffile
 
 from gonadia.errors import InputError
-from gonadia.images.base import Image, ImageInfo, calibration, without_alpha
+from gonadia.images.base import Image, ImageInfo, Reader, calibration, pixel_aspect, without_alpha
 from gonadia.images.microscope import MicroscopeFile
+from gonadia.images.tiff import TIFF_MAGIC, Tiff
+
+EXTENSIONS = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".dcm")
 
 
-def is_scanner_tiff(path: Path) -> bool:
+def is_scanner_file(path: Path, start: bytes) -> bool:
     """A scanner's TIFF keeps its pixel size where only OpenSlide looks, whatever the file is called."""
-    return openslide.OpenSlide.detect_format(path) not in (None, "generic-tiff")
+    if path.suffix.lower() in (".mrxs", ".dcm", ".ndpi"):
+        return True
+    is_tiff = start.startswith(TIFF_MAGIC)
+    return is_tiff and openslide.OpenSlide.detect_format(path) not in (None, "generic-tiff")
 
 
-def open_slide(path: Path, white_background: bool) -> Image:
-    """OpenSlide gives 8-bit colour alone, so what is anything else goes to the other reader."""
+def open_slide(path: Path, white_background: bool, scene: int) -> Image:
+    """Open a scanner's file. OpenSlide gives only 8-bit colour, so other kinds go to the other readers."""
     if path.suffix.lower() == ".mrxs" and not path.with_suffix("").is_dir():
         raise InputError(f"its data folder {path.stem!r} is missing from beside it")
     names: tuple[str, ...] = ()
@@ -27,6 +34,11 @@ def open_slide(path: Path, white_background: bool) -> Image:
             return other
         with other:
             names = other.info.channel_names
+    elif (vendor := openslide.OpenSlide.detect_format(path)) in ("aperio", "leica", "ventana"):
+        with tifffile.TiffFile(path) as tiff:
+            page = max(tiff.series, key=lambda series: series.keyframe.size).keyframe
+        if page.bitspersample != 8 or page.samplesperpixel < 3:
+            return (Tiff if vendor == "aperio" else MicroscopeFile)(path, white_background, scene)
     slide = ScannerSlide(path, white_background, names)
     if not slide.is_fluorescent:
         return slide
@@ -43,12 +55,13 @@ class ScannerSlide(Image):
         self._white_background = white_background
         tags = self._slide.properties
         self.is_fluorescent = "FLUORESCENCE" in tags.get("mirax.GENERAL.SLIDE_TYPE", "")
+        width_um, height_um = (float(tags.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
         self.info = ImageInfo(
             *self._slide.dimensions,
             channels=3,
             dtype="uint8",
             channel_names=channel_names,
-            um_per_px=calibration(float(tags.get(openslide.PROPERTY_NAME_MPP_X, 0))),
+            um_per_px=calibration(width_um),
             downsamples=tuple(self._slide.level_downsamples),
             is_rgb=True,
             origin_px=(
@@ -56,6 +69,7 @@ class ScannerSlide(Image):
                 int(tags.get(openslide.PROPERTY_NAME_BOUNDS_Y, 0)),
             ),
             has_gaps=tags[openslide.PROPERTY_NAME_VENDOR] not in ("aperio", "hamamatsu"),
+            y_stretch=pixel_aspect(width_um, height_um),
         )
 
     def level_size(self, level: int) -> tuple[int, int]:
@@ -73,3 +87,6 @@ class ScannerSlide(Image):
 
     def close(self) -> None:
         self._slide.close()
+
+
+READER = Reader(EXTENSIONS, is_scanner_file, open_slide)

@@ -12,8 +12,10 @@ import tifffile
 
 from gonadia.errors import InputError
 from gonadia.images import tiff_metadata
-from gonadia.images.base import ImageInfo, PlanarImage, without_alpha
+from gonadia.images.base import ImageInfo, PlanarImage, Reader, calibration, pixel_aspect, without_alpha
 
+EXTENSIONS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff", ".lsm")
+TIFF_MAGIC = (b"II", b"MM")
 # Decoded segments are kept for the next regions: a few tiles, or as many strips as a region is tall.
 CACHE_BYTES, MAX_CACHE_BYTES, CACHE_ROWS = 48 * 2**20, 512 * 2**20, 3072
 MAX_SEGMENT_BYTES = 2**29
@@ -46,25 +48,27 @@ class Tiff(PlanarImage):
         self._alpha = page.extrasamples[-1:] in ((1,), (2,)) and page.samplesperpixel in (2, 4)
         # Writers mark any fourth sample as opacity by default, so named axes overrule the mark.
         self._alpha &= "C" not in series.axes[outer:]
-        # The palette of a microscope's channel is only the colour to show it in.
-        is_indexed = page.photometric == 3 and len(self._planes) == 1 and not self._tiff.is_ome
-        self._palette = page.colormap if is_indexed else None
+        is_indexed = len(self._planes) == 1 and tiff_metadata.has_indexed_colours(self._tiff, page)
+        self._palette = _eight_bits(page.colormap) if is_indexed and page.colormap is not None else None
+        self._white = tiff_metadata.white_to_invert(self._tiff, page)
         is_colour = page.photometric in (2, 6) or is_indexed
         self._samples = 3 if is_indexed else page.samplesperpixel - self._alpha
         channels = len(self._planes) * self._samples
         names = tiff_metadata.channel_names(self._tiff, scenes[scene], channels)
+        width_um, height_um = tiff_metadata.pixel_size_um(self._tiff, scenes[scene])
         self.info = ImageInfo(
             page.imagewidth,
             page.imagelength,
             channels,
-            str(page.dtype),
+            "uint8" if is_indexed else str(page.dtype),
             names,
-            tiff_metadata.pixel_size_um(self._tiff, scenes[scene]),
+            calibration(width_um),
             tuple(page.imagewidth / level.keyframe.imagewidth for level in self._levels),
             len(scenes),
             is_rgb=is_colour and channels == 3,
             projection=projection,
             has_gaps=self._alpha or 0 in page.databytecounts,
+            y_stretch=pixel_aspect(width_um, height_um),
         )
         if page.photometric not in (0, 1, 2, 3, 6) or (
             page.photometric == 6 and page.compression not in (6, 7)
@@ -105,7 +109,7 @@ class Tiff(PlanarImage):
                 series.dataoffset + plane * page.nbytes,
             )
             mapped = np.memmap(self._path, dtype, "r", start, (separate, rows, columns, together))
-            out[:] = mapped[:, y : y + height, x : x + width].transpose(1, 2, 0, 3)
+            out[:] = self._black_at_zero(mapped[:, y : y + height, x : x + width].transpose(1, 2, 0, 3))
             return out.reshape(height, width, -1)
         tall, wide = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, columns)
         down, across = math.ceil(rows / tall), math.ceil(columns / wide)
@@ -139,8 +143,25 @@ class Tiff(PlanarImage):
             if len(data) < page.databytecounts[index]:
                 raise InputError("the file is cut short")
             decode, tables, header = key.decode, page.jpegtables, key.jpegheader
-        return decode(data or None, index, jpegtables=tables, jpegheader=header)[0]
+        segment = decode(data or None, index, jpegtables=tables, jpegheader=header)[0]
+        return None if segment is None else self._black_at_zero(segment)
+
+    def _black_at_zero(self, pixels: np.ndarray) -> np.ndarray:
+        if self._white is None:
+            return pixels
+        inverted = self._white - pixels
+        if self._alpha:
+            inverted[..., 1:] = pixels[..., 1:]
+        return inverted
 
     def close(self) -> None:
         self._tiff.close()
         vars(self).pop("_segment", None)
+
+
+def _eight_bits(palette: np.ndarray) -> np.ndarray:
+    """A TIFF's palette should have 16 bits, but some writers fill only the lower 8."""
+    return (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
+
+
+READER = Reader(EXTENSIONS, lambda _, start: start.startswith(TIFF_MAGIC), Tiff)

@@ -1,6 +1,8 @@
-"""Pixel size, channel names and scenes from the tags of plain, OME and ImageJ TIFF files."""
+"""Pixel size, channel names and scenes from the tags of TIFF files: plain, OME, ImageJ and scanners'."""
 
+import html
 import math
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -8,7 +10,7 @@ import numpy as np
 import tifffile
 
 from gonadia.errors import InputError
-from gonadia.images.base import calibration, projection_note
+from gonadia.images.base import projection_note
 
 _UM_PER_UNIT = {
     "nm": 1e-3,
@@ -22,6 +24,8 @@ _UM_PER_UNIT = {
     "cm": 1e4,
     "inch": 25400,
 }
+_TIFF_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
+_PREVIEW = re.compile("thumbnail|label|macro|overview", re.IGNORECASE)
 
 
 def _ome_pixels(tiff: tifffile.TiffFile, series: int) -> ElementTree.Element | None:
@@ -29,21 +33,28 @@ def _ome_pixels(tiff: tifffile.TiffFile, series: int) -> ElementTree.Element | N
     return images[series] if series < len(images) else None
 
 
-def pixel_size_um(tiff: tifffile.TiffFile, series: int) -> float | None:
-    pixels = _ome_pixels(tiff, series)
-    if pixels is not None and "PhysicalSizeX" in pixels.attrib:
-        size, unit = float(pixels.attrib["PhysicalSizeX"]), pixels.get("PhysicalSizeXUnit", "µm")
-    else:
-        page = tiff.pages.first
-        count, length = page.tags.valueof("XResolution", (0, 1))
-        size = length / count if count else 0
-        unit = (tiff.imagej_metadata or {}).get("unit") or {2: "inch", 3: "cm", 4: "mm", 5: "um"}.get(
-            page.resolutionunit, ""
-        )
-    return calibration(size * _UM_PER_UNIT.get(unit.lower(), 0))
+def pixel_size_um(tiff: tifffile.TiffFile, series: int) -> tuple[float, float]:
+    """Return the width and height of a pixel as the file states them, or 0 where it does not."""
+    page = tiff.series[series].keyframe
+    if stated := re.search(r"^Aperio.*\|\s*MPP = ([\d.]+)", page.description, re.DOTALL):
+        return float(stated[1]), float(stated[1])
+    pixels, sizes = _ome_pixels(tiff, series), []
+    for axis in "XY":
+        if pixels is not None and "PhysicalSizeX" in pixels.attrib:
+            size = float(pixels.get(f"PhysicalSize{axis}", 0))
+            unit = pixels.get(f"PhysicalSize{axis}Unit", "µm")
+        elif tiff.is_lsm:
+            size, unit = (tiff.lsm_metadata or {}).get(f"VoxelSize{axis}", 0) * 1e6, "um"
+        else:
+            count, length = page.tags.valueof(f"{axis}Resolution", (0, 1))
+            size = length / count if count else 0
+            unit = (tiff.imagej_metadata or {}).get("unit") or _TIFF_UNITS.get(page.resolutionunit, "")
+        sizes.append(size * _UM_PER_UNIT.get(unit.lower(), 0))
+    return sizes[0], sizes[1]
 
 
 def channel_names(tiff: tifffile.TiffFile, series: int, channels: int) -> tuple[str, ...]:
+    """Return a name for each channel, or none at all."""
     pixels = _ome_pixels(tiff, series)
     if pixels is not None:
         names = [
@@ -51,19 +62,56 @@ def channel_names(tiff: tifffile.TiffFile, series: int, channels: int) -> tuple[
             for channel in pixels.findall("{*}Channel")
             for _ in range(min(channels, int(channel.get("SamplesPerPixel", 1))))
         ]
+    elif tiff.is_qpi:
+        names = [_qptiff_name(page.aspage().description) for page in tiff.series[series] if page]
+    elif tiff.is_svs:
+        names = re.findall(r"\|\s*Dye = ([^|]+)", tiff.series[series].keyframe.description)
     else:
         names = (tiff.imagej_metadata or {}).get("Labels", [])
     return tuple(names) if isinstance(names, list) and len(names) == channels and any(names) else ()
 
 
+def _qptiff_name(description: str) -> str:
+    """The dye, and after it the antibody where that is recorded, as in `Opal 520 (SOX9)`."""
+    found = (re.search(f"<{tag}>([^<]*)</{tag}>", description) for tag in ("Name", "Biomarker"))
+    dye, antibody = (html.unescape(match[1]).strip() if match else "" for match in found)
+    return f"{dye} ({antibody})" if dye and antibody not in ("", dye) else dye or antibody
+
+
 def scenes(tiff: tifffile.TiffFile) -> list[int]:
-    """The series that are scenes. Outside OME files, any further images are previews."""
-    previews = ("thumbnail", "label", "macro", "overview")
-    further = enumerate(tiff.series[1:] if tiff.is_ome else [], 1)
-    return [
-        0,
-        *(index for index, series in further if not any(word in series.name.lower() for word in previews)),
-    ]
+    """Return the series that are scenes. Outside OME files that is the largest: the others are previews."""
+    if not tiff.is_ome:
+        areas = [series.keyframe.imagewidth * series.keyframe.imagelength for series in tiff.series]
+        return [areas.index(max(areas))]
+    is_preview = [bool(_PREVIEW.search(series.name)) for series in tiff.series]
+    # The first image often bears the file's own name, which may hold any word.
+    is_preview[0] &= tiff.series[0].size < max(series.size for series in tiff.series)
+    return [index for index, preview in enumerate(is_preview) if not preview] or [0]
+
+
+def has_indexed_colours(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> bool:
+    """Whether the values are numbers of colours, and not intensities with a colour table to show them in.
+
+    ImageJ writes both kinds. A table for display runs smoothly from one colour to the next.
+    """
+    if page.photometric != tifffile.PHOTOMETRIC.PALETTE or page.colormap is None or tiff.is_ome:
+        return False
+    if page.colormap.shape[1] < 2**page.bitspersample:
+        return False
+    steps = np.abs(np.diff(page.colormap.astype(float))).max(axis=0)
+    return not (tiff.is_imagej and np.percentile(steps, 95) < 0.06 * page.colormap.max())
+
+
+def white_to_invert(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> int | None:
+    """Return the value to subtract a min-is-white page from, or None for a page that keeps its values.
+
+    ImageJ sets the same tag for an inverting colour table, and one-bit pages are masks.
+    """
+    if page.photometric != tifffile.PHOTOMETRIC.MINISWHITE or tiff.is_imagej or page.bitspersample == 1:
+        return None
+    if "PhotometricInterpretation" not in page.tags:
+        return None
+    return {"u": 2**page.bitspersample - 1, "i": -1}.get(np.dtype(page.dtype).kind, 1)
 
 
 def planes_by_channel(

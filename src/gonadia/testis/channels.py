@@ -1,32 +1,40 @@
 """Find a channel by its name or number, and the one that shows the nuclei."""
 
+import re
+
 import numpy as np
 
 from gonadia.errors import InputError
-from gonadia.images.base import ImageInfo
+from gonadia.images.base import COLOURS, ImageInfo
 from gonadia.testis.protocol import Protocol
-
-COLOURS = ("red", "green", "blue")
 
 
 def channel_called(info: ImageInfo, wanted: str) -> int:
-    """`wanted` is a channel's name in any letter case, or its number from 1."""
+    """Return the index of the channel that `wanted` names.
+
+    That is its name in any letter case, its number from 1, or a word of its name that no other has.
+    """
     named = [i for i, name in enumerate(_names(info)) if name.strip().casefold() == wanted.strip().casefold()]
     if len(named) == 1:
         return named[0]
     if wanted.strip().isdecimal() and 1 <= int(wanted) <= info.channels:
         return int(wanted) - 1
+    word = re.compile(rf"(?<![^\W_])(w\d)?{re.escape(wanted.strip())}(?![^\W_])", re.IGNORECASE)
+    named = [i for i, name in enumerate(_names(info)) if word.search(name)]
+    if len(named) == 1 and not re.fullmatch(r"\d{0,2}", wanted.strip()):
+        return named[0]
     raise InputError(f"no single channel is called {wanted!r}; it has {_choices(info)}")
 
 
 def channels_to_survey(info: ImageInfo, protocol: Protocol, wanted: str | None) -> list[int]:
-    """All three of a colour picture, whose nuclear one shows only in its pixels."""
+    """Return the channels to read. A colour picture gives all three, until its pixels show which is DAPI."""
     if not protocol.fluorescent:
         if info.channels != 3:
             raise InputError(
                 f"it is not an RGB image, as {protocol.stain} is; for DAPI use --protocol mouse-dapi"
             )
-        return [0, 1, 2]
+        names = [name.casefold() for name in _names(info)]
+        return list(map(names.index, COLOURS)) if sorted(names) == sorted(COLOURS) else [0, 1, 2]
     if wanted is not None:
         return [channel_called(info, wanted)]
     named = [
@@ -65,8 +73,22 @@ def check_stain(sample: np.ndarray, protocol: Protocol) -> None:
 
 
 def only_signal(sample: np.ndarray) -> int:
-    """The column that holds a nuclear stain saved as a grey or a blue picture."""
+    """Return the column of `sample` (n, 3) that holds a nuclear stain shown in grey or a shade of blue."""
     spread = np.percentile(sample, 99.9, axis=0) - np.percentile(sample, 1, axis=0)
-    if not _is_coloured(sample) or spread[-1] > 3 * spread[:-1].max():
+    if not _is_coloured(sample) or spread[-1] > 3 * spread[:-1].max() or _is_one_blue_hue(sample):
         return sample.shape[1] - 1
     raise InputError("say which colour shows the nuclei with --nuclear-channel red, green or blue")
+
+
+def _is_one_blue_hue(sample: np.ndarray) -> bool:
+    """Whether the picture is one signal in blue, azure, cyan or violet, with or without white lettering."""
+    light = (sample - np.percentile(sample, 1, axis=0)).clip(0)
+    colour = light - light.min(axis=1, keepdims=True)  # white has none
+    strength, brightness = colour.max(axis=1), light.max(axis=1)
+    is_strong = strength > 0.3 * np.percentile(strength, 99.5)
+    # Grey nuclei under a coloured marker are bright without being coloured.
+    if is_strong.sum() <= 0.6 * (brightness > 0.3 * np.percentile(strength, 99.5)).sum():
+        return False
+    hues = colour[is_strong] / strength[is_strong, None]
+    hue = np.median(hues, axis=0)
+    return bool(hue[2] > 0.75 and (np.abs(hues - hue).max(axis=1) < 0.25).mean() > 0.95)

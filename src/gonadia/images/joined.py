@@ -1,0 +1,76 @@
+"""One image from several files that hold a channel each."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from gonadia.errors import InputError, cause_of
+from gonadia.images.base import Image, stack_channels
+
+# Each channel's name, and its file relative to the folder of the file that stands for the image.
+ChannelFiles = tuple[tuple[str, str], ...]
+
+
+def channel_paths(path: Path, channel_files: ChannelFiles) -> list[Path]:
+    return [Path(os.path.normpath(path.parent / file)) for _, file in channel_files]
+
+
+class JoinedImage(Image):
+    """A channel that was saved in its display colour is read as the brightest of red, green and blue."""
+
+    def __init__(self, path: Path, channel_files: ChannelFiles, open_file: Callable[[Path], Image]) -> None:
+        self._parts: list[Image] = []
+        with ExitStack() as stack:
+            for (name, file), part in zip(channel_files, channel_paths(path, channel_files), strict=True):
+                try:
+                    self._parts.append(stack.enter_context(open_file(part)))
+                    self._check(self._parts[-1], channel_files[0][1])
+                except Exception as error:  # image decoders raise every kind
+                    raise InputError(f"its channel {name}, {file}: {cause_of(error)}") from error
+            infos = [part.info for part in self._parts]
+            calibrated = next((info for info in infos if info.um_per_px), infos[0])
+            same_levels = len({info.downsamples for info in infos}) == 1
+            self.info = replace(
+                calibrated,
+                channels=len(infos),
+                channel_names=tuple(name for name, _ in channel_files),
+                dtype=str(np.result_type(*(info.dtype for info in infos))),
+                downsamples=calibrated.downsamples if same_levels else (1.0,),
+                is_rgb=False,
+                has_gaps=any(info.has_gaps for info in infos),
+            )
+            self._open = stack.pop_all()
+
+    def _check(self, part: Image, first_file: str) -> None:
+        info, first = part.info, self._parts[0].info
+        if info.channels > 1 and not info.is_rgb:
+            raise InputError(f"it has {info.channels} channels itself; keep the files apart with --join none")
+        if (info.width, info.height) != (first.width, first.height):
+            raise InputError(
+                f"it has {info.width} x {info.height} px, and {first_file} has {first.width} x {first.height}"
+            )
+        if info.um_per_px and first.um_per_px and abs(info.um_per_px / first.um_per_px - 1) > 0.01:
+            raise InputError(f"it has {info.um_per_px:g} um/px, and {first_file} has {first.um_per_px:g}")
+
+    def level_size(self, level: int) -> tuple[int, int]:
+        return self._parts[0].level_size(level)
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+        return self.read_channels(level, (x, y, width, height), range(self.info.channels))
+
+    def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
+        planes = [_brightest(self._parts[channel].read(level, *region)) for channel in channels]
+        return stack_channels([plane.astype(self.info.dtype, copy=False) for plane in planes])
+
+    def close(self) -> None:
+        self._open.close()
+
+
+def _brightest(pixels: np.ndarray) -> np.ndarray:
+    if pixels.shape[2] == 1:
+        return pixels
+    return np.maximum(np.maximum(pixels[..., :1], pixels[..., 1:2]), pixels[..., 2:])
