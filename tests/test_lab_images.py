@@ -15,9 +15,9 @@ from gonadia import api
 from gonadia.errors import InputError
 from gonadia.images.array import ArrayImage
 from gonadia.images.files import READ_SUFFIXES, open_image, read_pixels
+from gonadia.images.sources import discover
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_dapi
-from gonadia.study.discovery import discover
 from gonadia.testis.channels import channel_called
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.slide import Tiling, survey
