@@ -14,6 +14,7 @@ class Look(BaseModel, frozen=True, extra="forbid"):
     """One appearance of a nucleus. Several looks may share a cell `type`."""
 
     type: str
+    bright_field_type: str | None = None  # where H&E tells fewer types apart than DAPI does
     size_um: Range  # long and short diameter
     level: float  # chromatin density; a bright DAPI nucleus is about 1
     grain: float  # contrast of the chromatin texture
@@ -24,6 +25,7 @@ class Look(BaseModel, frozen=True, extra="forbid"):
     rim: float = 0  # extra chromatin on the nuclear envelope
     rough: float = 0.035  # departure of the outline from an ellipse
     taper: float = 0  # how pointed one end is
+    hook: float = 0  # how far the ends bend aside, in half widths
     lie: Literal["any", "flat", "radial"] = "any"  # long axis against the basement membrane
     body_um: float = 0  # width of the cell, where it is round
     acrosome_um: float = 0  # width of the vesicle that H&E leaves unstained
@@ -46,6 +48,14 @@ class Anatomy(BaseModel, frozen=True, extra="forbid"):
     long_share: float  # of profiles that are cut lengthwise
     looks: dict[str, Look]
     stages: dict[str, list[list[Layer]]]  # each stage has one or more variants
+
+    def in_bright_field(self) -> "Anatomy":
+        """The same anatomy, with the cell types that H&E tells apart."""
+        looks = {
+            name: look.model_copy(update={"type": look.bright_field_type or look.type})
+            for name, look in self.looks.items()
+        }
+        return self.model_copy(update={"looks": looks})
 
 
 @cache

@@ -67,7 +67,7 @@ def _sprites(
     length = rng.uniform(0.55, 1.15, n) if slender else rng.lognormal(0, 0.05, n)
     a = each(nuclei["size"] * look.size_um[0] / 2 * length)
     b = each(nuclei["size"] * look.size_um[1] / 2 * rng.lognormal(0, 0.16 if slender else 0.05, n))
-    bend = each(rng.normal(0, 0.45 * slender, n))
+    bend = each(rng.normal(0, max(0.45 * slender, look.hook), n))
     u = (x * cos + y * sin) / a
     v = ((y * cos - x * sin) / b - bend * u * u) / (1 - look.taper * u.clip(-1, 1) * 0.7)
 

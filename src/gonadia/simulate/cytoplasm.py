@@ -55,6 +55,18 @@ def _cell_bodies(canvas: Canvas) -> np.ndarray:
     return (within * shade + (1 - within) * between) * outlined
 
 
+def spermatid_lobes(canvas: Canvas, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The stain of the lobes that reach toward the lumen, and 1 in the clefts between cells."""
+    rng = canvas.rng
+    free = (1 - 5 * canvas.blur(nuclei, 1.5)).clip(0, 1) * canvas.inside
+    zone = ((canvas.depth - rng.uniform(0.3, 0.7)) * 5).clip(0, 1)
+    zone *= ((rng.uniform(1.05, 1.6) - canvas.depth + 0.1 * canvas.noise(12)) * 6).clip(0, 1)
+    length_um = rng.uniform(6, 28)  # short where the knife cuts across them
+    lobes = canvas.strokes(rng.uniform(0.08, 0.3) / length_um, length_um, rng.uniform(1.2, 3.5), 0, 0.15)
+    clefts = canvas.strokes(rng.uniform(0.001, 0.008), 1.3 * length_um, rng.uniform(0.8, 3), 0, 0.25)
+    return lobes * zone * free * rng.uniform(0.15, 0.8), (1.4 * clefts * free * (0.4 + zone)).clip(0, 0.95)
+
+
 def acrosomes(canvas: Canvas) -> np.ndarray:
     """1 on the unstained vesicle beside a round spermatid's nucleus, where the section happens to show it."""
     nuclei, looks = canvas.section.nuclei, canvas.section.anatomy.looks

@@ -37,6 +37,7 @@ class Section:
     stroma: np.ndarray  # 0 to 1: interstitial tissue and capsule
     lining: np.ndarray  # 0 to 1: the epithelium of ducts that are no tubules
     blood: np.ndarray
+    ducts: np.ndarray  # 0 to 1: within ducts and vessels
 
 
 def simulate_section(
@@ -54,7 +55,7 @@ def simulate_section(
     missing_share: float = 0,
     ducts: Kind | None = None,
 ) -> Section:
-    """Lay out a section of `species`: "mouse", "dog" or an anatomy of your own.
+    """Lay out a section of `species`: the name of a file in `species/`, or an anatomy of your own.
 
     Tubules take their stage from `stages` (default: all). Those at the stages `losses_in` (default: all)
     have `losses`, a share per cell type, and `damaged_share` of all have a random loss instead.
@@ -95,12 +96,12 @@ def simulate_section(
     outside = cv2.distanceTransform((distance == 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     distance = blur(distance - np.minimum(outside, 500), 1)
     stroma, between = _interstitium(rng, tissue, distance, lifted_um)
-    lining, blood = np.zeros((2, height, width), np.float32)
+    lining, blood, hollow = np.zeros((3, height, width), np.float32)
     if ducts and left_out:
         grown_ducts = grow_ducts(rng, ducts, left_out, distance.shape)
         stroma = np.maximum(stroma * (1 - grown_ducts.hollow), 1.15 * grown_ducts.coat * (distance < 0))
         between = [n for n in between if grown_ducts.hollow[int(n[2]), int(n[1])] < 0.5] + grown_ducts.nuclei
-        lining, blood = grown_ducts.lining, grown_ducts.blood
+        lining, blood, hollow = grown_ducts.lining, grown_ducts.blood, grown_ducts.hollow
     rows += [(*nucleus, -1) for nucleus in between]
 
     nuclei = pd.DataFrame(rows, columns=["look", "x_um", "y_um", "angle", "size", "tubule"])
@@ -113,7 +114,7 @@ def simulate_section(
     nuclei["size"] *= np.where(cap, rng.uniform(0.7, 0.95, len(cap)), 1) * rng.lognormal(0, 0.05)
     nuclei["gain"] = np.where(cap, rng.uniform(0.4, 0.75, len(cap)), 1) * rng.lognormal(0, 0.14, len(cap))
     nuclei["focus"] = np.digitize(rng.random(len(cap)) + 0.35 * cap + rng.uniform(-0.15, 0.15), [0.62, 1.0])
-    return Section(anatomy, tubules, nuclei, distance, depth, stroma, lining, blood)
+    return Section(anatomy, tubules, nuclei, distance, depth, stroma, lining, blood, hollow)
 
 
 def _two_stages(

@@ -7,7 +7,7 @@ import numpy as np
 
 from gonadia.simulate.canvas import Canvas
 from gonadia.simulate.chromatin import draw_chromatin
-from gonadia.simulate.cytoplasm import acrosomes, connective_tissue, epithelial_cytoplasm, residual_bodies
+from gonadia.simulate.cytoplasm import acrosomes, connective_tissue, epithelial_cytoplasm, residual_bodies, spermatid_lobes
 from gonadia.simulate.section import Section
 
 
@@ -58,8 +58,11 @@ def render_dapi(section: Section, um_per_px: float, seed: int) -> Micrograph:
     return Micrograph(counts.clip(0, 255).astype(np.uint8), chromatin.outlines_px)
 
 
-def render_he(section: Section, um_per_px: float, seed: int) -> Micrograph:
-    """Haematoxylin and eosin in transmitted light. Each seed is another laboratory's fixation and stain."""
+def render_he(section: Section, um_per_px: float, seed: int, lobed: bool = False) -> Micrograph:
+    """Haematoxylin and eosin in transmitted light. Each seed is another laboratory's fixation and stain.
+
+    With `lobed`, the spermatids' cytoplasm has parted into long lobes, as it often has in rodents.
+    """
     rng = np.random.default_rng([seed, 2])
     canvas = Canvas(rng, _as_fixed(rng, section), um_per_px)
     chromatin = draw_chromatin(rng, canvas.section, um_per_px, rng.uniform(0.4, 0.9))
@@ -74,6 +77,10 @@ def render_he(section: Section, um_per_px: float, seed: int) -> Micrograph:
     collagen, lumps = connective_tissue(canvas) * outside_nuclei, residual_bodies(canvas)
     blood = canvas.scaled(section.blood) * (canvas.noise(4) + 0.8).clip(0, 1)
     eosin = cytoplasm + collagen + nuclear * rng.uniform(0, 0.5) + lumps * rng.uniform(0.4, 0.9) + 1.2 * blood
+    if lobed:
+        lobes, clefts = spermatid_lobes(canvas, chromatin.body)
+        eosin = (eosin + lobes) * (1 - clefts)
+        cytoplasm = (cytoplasm + rng.uniform(0, 0.4) * lobes) * (1 - clefts)
     haematoxylin = (
         nuclear
         + cytoplasm * rng.uniform(0.1, 0.65)
