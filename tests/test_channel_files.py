@@ -1,9 +1,12 @@
 """An image that was exported as one file per channel."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
+from conftest import gonadia, save_slide
 
+from gonadia import api
 from gonadia.errors import GonadiaError, InputError
 from gonadia.images.channel_sets import find_channel_sets, shared_name
 from gonadia.images.files import open_image
@@ -121,3 +124,33 @@ def test_a_real_ndpi_slide_in_a_file_per_dye_is_one_image(data):
         assert image.info.channel_names == ("DAPI 2 (387)", "TRITC 2 (560)")
         assert image.info.um_per_px == pytest.approx(0.2282, abs=1e-4)
         assert image.read(3, 0, 0, *image.level_size(3)).mean(axis=(0, 1)) == pytest.approx([40, 18], abs=1)
+
+
+def test_a_marker_in_a_file_of_its_own_gives_the_results_of_one_file(tmp_path, mouse):
+    dapi = np.squeeze(mouse.pixels)[:512, :512]
+    marker = np.where(np.arange(512) < 256, dapi, 0).astype(dapi.dtype)
+    (folder := tmp_path / "in").mkdir()
+    for name, pixels in (("DAPI", dapi), ("SOX9", marker), ("Merge", np.dstack([marker, marker, dapi]))):
+        save_slide(folder / f"m1_{name}.tif", pixels, mouse.um_per_px)
+    metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "SOX9"]}, "PhysicalSizeX": mouse.um_per_px}
+    tifffile.imwrite(tmp_path / "one.ome.tif", np.stack([dapi, marker]), metadata=metadata)
+    (tmp_path / "sheet.csv").write_text("file,animal\nm1,007\n")
+    options = "--protocol", "mouse-dapi", "--marker", "SOX9", "--out"
+    gonadia("testis", tmp_path / "one.ome.tif", *options, tmp_path / "one")
+    study = tmp_path / "study"
+    output = " ".join(
+        gonadia("testis", folder, *options, study, "--sheet", tmp_path / "sheet.csv").stdout.split()
+    )
+    assert (
+        "joined as channels: m1_DAPI.tif + m1_SOX9.tif; skipped as the same picture: m1_Merge.tif" in output
+    )
+    assert "1 analysed" in output and "Not in the sheet" not in output
+    joined, one = (next((path / "tables" / "cells").glob("*.parquet")) for path in (study, tmp_path / "one"))
+    joined, one = (pd.read_parquet(path).filter(regex="SOX9|_px|^type") for path in (joined, one))
+    assert len(joined.filter(like="SOX9").dropna()) > 50 and joined.equals(one)
+
+    moved = folder.rename(tmp_path / "moved")
+    for path in list(moved.iterdir()):
+        path.rename(path.with_name(path.name.replace("m1", "mouse 1")))
+    assert api.relink(study, moved).relinked == ["m1_DAPI.tif"]
+    assert api.testis(moved, study, protocol="mouse-dapi", markers=["SOX9"]).unchanged == ["m1_DAPI.tif"]

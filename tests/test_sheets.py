@@ -106,7 +106,7 @@ def test_a_workbook_keeps_its_dates_and_leading_zeros(images, tmp_path):
         ("file,animal\na.png,m1\nb.png,M1\n", "row 3: 'M1' and 'm1'"),
         ("file,animal\na.png,\n", "row 2: a.png has no animal"),
         ("file,animal\na.png,1,5\n", "row 2: it has more values"),
-        ("file,rodent\na.png,1\n", "no header row names the columns file and animal"),
+        ("file,rodent\na.png,1\n", "row 1: no column gives the animal; the headings are 'file' and 'rodent'"),
     ],
 )
 def test_an_ambiguous_sheet_stops_the_call_with_row_and_cause(images, tmp_path, text, cause):

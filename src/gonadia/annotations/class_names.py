@@ -42,6 +42,7 @@ class Names:
 
     def __init__(self, protocol: Protocol | None, given: Mapping[str, str] | None = None) -> None:
         self.is_smear = protocol is None
+        self.is_fluorescent = protocol is not None and protocol.fluorescent
         self.stages = list(protocol.stages) if protocol else FOUR_STAGES
         self.no_stage = UNSTAGED if protocol else UNSCORABLE
         self.types = protocol.types if protocol else CELL_TYPES

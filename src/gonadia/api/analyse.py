@@ -21,6 +21,7 @@ from gonadia.pipeline.image_analyser import Job
 from gonadia.pipeline.jobs import smear_job, testis_job
 from gonadia.pipeline.markers import apply_markers, located
 from gonadia.pipeline.output_names import keep_apart
+from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.samples import Samples, read_samples
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.relink import Relinked, relink_images
@@ -37,6 +38,7 @@ def smear(
     *,
     sheet: PathLike | None = None,
     pattern: str | None = None,
+    columns: Sequence[str] = (),
     stages: int = 3,
     model: PathLike | None = None,
     workers: int | None = None,
@@ -47,7 +49,9 @@ def smear(
     """Stage the vaginal smears in `images`, which are files or folders, and add them to the study `out`."""
     check_stages(stages)
     found, cores = _find(images, Path(out)), cores_for(workers)
-    samples = read_samples(optional_path(sheet), pattern, found.sources)
+    choices = ColumnChoices(columns)
+    samples = read_samples(optional_path(sheet), pattern, found.sources, columns=choices)
+    choices.check_used()
     at_once = min(cores, len(found.sources))
     job = smear_job(load_model(SMEAR_JOB, optional_path(model), threads=cores // at_once), at_once, stages)
     return _run(job, found, samples, Path(out), progress, scheduler, device, workers)
@@ -60,8 +64,10 @@ def testis(
     protocol: PathLike,
     sheet: PathLike | None = None,
     pattern: str | None = None,
+    columns: Sequence[str] = (),
     um_per_px: float | None = None,
     nuclear_channel: str | None = None,
+    join: str | None = None,
     markers: Sequence[str] = (),
     ring_markers: Sequence[str] = (),
     model: PathLike | None = None,
@@ -79,13 +85,15 @@ def testis(
     wanted = parse_markers(
         *([texts] if isinstance(texts, str) else texts for texts in (markers, ring_markers))
     )
-    if (wanted or nuclear_channel is not None) and not scheme.fluorescent:
+    if (wanted or join or nuclear_channel is not None) and not scheme.fluorescent:
         raise GonadiaError(f"channels and markers are for fluorescence, and {protocol} reads {scheme.stain}")
     found, tiling = (
-        _find(slides, Path(out)),
+        _find(slides, Path(out), (join or "") if scheme.fluorescent else None),
         Tiling(cores_for(workers), on_tile=(progress or Progress()).tiles),
     )
-    samples = read_samples(optional_path(sheet), pattern, found.sources)
+    choices = ColumnChoices(columns)
+    samples = read_samples(optional_path(sheet), pattern, found.sources, columns=choices)
+    choices.check_used()
     job = testis_job(loaded, scheme, tiling, um_per_px, nuclear_channel)
     job = replace(job, check=partial(located, markers=wanted), then=partial(apply_markers, given=wanted))
     return _run(job, found, samples, Path(out), progress, scheduler, device, workers)
@@ -132,9 +140,9 @@ def _run(
         return publish(study, outcome, samples)
 
 
-def _find(given: PathLike | Iterable[PathLike], out: Path) -> Found:
+def _find(given: PathLike | Iterable[PathLike], out: Path, join: str | None = None) -> Found:
     paths = [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
-    found = discover(paths)
+    found = discover(paths, join)
     if not any(os.path.lexists(source.path) for source in found.sources):
         cause = "no images found there" if any(map(os.path.lexists, paths)) else "no such file or folder"
         raise GonadiaError(f"{', '.join(map(str, paths))}: {cause}")

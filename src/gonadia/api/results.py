@@ -11,8 +11,9 @@ from gonadia.outputs.table_files import write_tables
 from gonadia.outputs.tables import Tables, build_tables
 from gonadia.pipeline.batch import Tally
 from gonadia.report.page import about, write_report
+from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.samples import Samples, read_samples
-from gonadia.sheets.scores import parse_codes, read_scores
+from gonadia.sheets.scores import parse_codes, read_score_sheet
 from gonadia.study.animals import check_animals, record_scores
 from gonadia.study.design import Design
 from gonadia.study.sample_metadata import record_samples, rows_without_file
@@ -28,6 +29,7 @@ class Outcome(Tally):
     rows_without_file: list[str] = field(default_factory=list)  # of the sample sheet
     files_without_row: list[str] = field(default_factory=list)
     scores_replaced: int = 0  # earlier scores by eye that this call changed or removed
+    sheet_reading: list[str] = field(default_factory=list)  # lines that say how its sheets were understood
 
 
 def cycles(
@@ -35,6 +37,7 @@ def cycles(
     out: PathLike,
     *,
     codes: str = "",
+    columns: Sequence[str] = (),
     sheet: PathLike | None = None,
     rules: PathLike | None = None,
     periods: Sequence[str] | None = None,
@@ -45,13 +48,22 @@ def cycles(
 
     `codes` explains a sheet of numbers, as in `"1=P,2=E,3=M,4=D"`. `replace_all` drops all earlier scores.
     """
-    design, scored = Design.given(rules, periods, control), read_scores(Path(scores), parse_codes(codes))
-    samples = read_samples(optional_path(sheet), None, [], has_animals=True)
+    choices = ColumnChoices(columns)
+    design, scored = (
+        Design.given(rules, periods, control),
+        read_score_sheet(Path(scores), parse_codes(codes), choices),
+    )
+    samples = read_samples(optional_path(sheet), None, [], has_animals=True, columns=choices)
+    choices.check_used()
     with Study(Path(out)) as study:
         with study.db.transaction():
-            replaced = record_scores(study, Path(scores), scored, replace_all)
+            replaced = record_scores(study, Path(scores), scored.scores, replace_all)
             _redesign(study, samples, design)
-        return publish(study, Outcome(folder=study.folder, scores_replaced=replaced), samples)
+        return publish(
+            study,
+            Outcome(folder=study.folder, scores_replaced=replaced, sheet_reading=scored.reading),
+            samples,
+        )
 
 
 def report(
@@ -62,6 +74,7 @@ def report(
     periods: Sequence[str] | None = None,
     sheet: PathLike | None = None,
     pattern: str | None = None,
+    columns: Sequence[str] = (),
 ) -> Outcome:
     """Rebuild the tables and the report of a study, without its images. The study remembers each option.
 
@@ -70,8 +83,13 @@ def report(
     """
     design = Design.given(rules, periods, control)
     with open_study(Path(study)) as opened:
-        sources = [Source(entry.path, entry.file.count("/") + 1, entry.scene) for entry in opened.inputs()]
-        samples = read_samples(optional_path(sheet), pattern, sources, has_animals=True)
+        sources = [
+            Source(entry.path, entry.file.count("/") + 1, entry.scene, entry.channel_files)
+            for entry in opened.inputs()
+        ]
+        choices = ColumnChoices(columns)
+        samples = read_samples(optional_path(sheet), pattern, sources, has_animals=True, columns=choices)
+        choices.check_used()
         if samples.by_animal and not pattern:
             samples = replace(samples, files_without_row=[])
         with opened.db.transaction():
@@ -84,6 +102,7 @@ def publish(study: Study, outcome: Outcome, samples: Samples | None = None) -> O
     if samples:
         outcome.rows_without_file[:] = rows_without_file(study, samples.unmatched)
         outcome.files_without_row[:] = samples.files_without_row
+        outcome.sheet_reading.extend(samples.reading)
     slides = [publish_slide(study, entry) for entry in study.slides()]
     outcome.tables.update(build_tables(study, slides))
     write_report(study, outcome.tables, slides)

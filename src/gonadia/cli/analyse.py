@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gonadia.cli.options import ModelFolder, Out, Workers
+from gonadia.cli.options import Columns, ModelFolder, Out, Workers
 from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
 
 commands = typer.Typer()
@@ -32,6 +32,7 @@ def smear(
     out: Out,
     sheet: Sheet = None,
     pattern: Pattern = None,
+    column: Columns = None,
     stages: Annotated[int, typer.Option(metavar="3|4", help="4 adds metestrus.")] = 3,
     model: ModelFolder = None,
     workers: Workers = None,
@@ -49,6 +50,7 @@ def smear(
             out,
             sheet=sheet,
             pattern=pattern,
+            columns=column or (),
             stages=stages,
             model=model,
             workers=workers,
@@ -73,11 +75,20 @@ def testis(
     out: Out,
     sheet: Sheet = None,
     pattern: Pattern = None,
+    column: Columns = None,
     um_per_px: Annotated[
         float | None, typer.Option(metavar="X", help="Pixel size; overrides the file's.")
     ] = None,
     nuclear_channel: Annotated[
         str | None, typer.Option(metavar="NAME", help="DAPI's name, or number from 1.")
+    ] = None,
+    join: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME=TEXT,...",
+            help="With a file per channel: what marks each one's files, as in DAPI=_a,SOX9=_b; or none.",
+            show_default="guessed from the names",
+        ),
     ] = None,
     marker: Annotated[
         list[str] | None, typer.Option(metavar=MARKER, help="A nuclear antibody's channel.")
@@ -102,8 +113,10 @@ def testis(
             protocol=protocol,
             sheet=sheet,
             pattern=pattern,
+            columns=column or (),
             um_per_px=um_per_px,
             nuclear_channel=nuclear_channel,
+            join=join,
             markers=marker or (),
             ring_markers=ring_marker or (),
             model=model,

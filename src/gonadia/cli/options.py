@@ -10,3 +10,7 @@ ModelFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Model folder to use in place of the shipped one.")
 ]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Cores to use.", show_default="all")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ROLE=HEADING", help="What a column of the sheet is, as in animal=ID."),
+]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gonadia.cli.options import Out
+from gonadia.cli.options import Columns, Out
 from gonadia.cli.terminal import clean_errors, say
 
 commands = typer.Typer()
@@ -42,6 +42,7 @@ def cycles(
     codes: Annotated[
         str, typer.Option(metavar="1=P,2=E,...", help="The stage of each code in the sheet.")
     ] = "",
+    column: Columns = None,
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="CSV or xlsx of animal and group.")
     ] = None,
@@ -61,6 +62,7 @@ def cycles(
             scores,
             out,
             codes=codes,
+            columns=column or (),
             sheet=sheet,
             rules=rules,
             periods=period or None,
@@ -80,6 +82,7 @@ def report(
     pattern: Annotated[
         str | None, typer.Option(metavar="TEXT", help="File names, as in '{date}_{animal}'.")
     ] = None,
+    column: Columns = None,
 ) -> None:
     """Rebuild a study's tables and report.html, and compare its groups. The study remembers each option."""
     from gonadia import api
@@ -87,6 +90,12 @@ def report(
 
     with clean_errors():
         outcome = api.report(
-            study, control=control, rules=rules, periods=period or None, sheet=sheet, pattern=pattern
+            study,
+            control=control,
+            rules=rules,
+            periods=period or None,
+            sheet=sheet,
+            pattern=pattern,
+            columns=column or (),
         )
     finish(outcome)

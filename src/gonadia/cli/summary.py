@@ -17,6 +17,8 @@ def finish(outcome: Outcome, last_word: str = "") -> None:
     if any(counts.values()):
         say("")
         say(", ".join(f"{n} {name}" for name, n in counts.items() if n) + ".")
+    for line in (*outcome.joined, *outcome.sheet_reading):
+        say(line)
     for label, names in (
         ("Skipped, not images", outcome.skipped),
         ("In the sheet, but not among these images", outcome.rows_without_file),

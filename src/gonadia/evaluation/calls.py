@@ -7,7 +7,6 @@ import pandas as pd
 import shapely
 
 from gonadia.corrections.anchors import SAME_CELL_UM
-from gonadia.images.files import open_image
 from gonadia.labels.model import LabelledImage
 from gonadia.models.folder import Model
 from gonadia.smear.analysis import analyse_smear
@@ -42,7 +41,7 @@ class Calls:
 
 
 def call_smear_image(image: LabelledImage, model: Model, stages: int) -> Calls:
-    with open_image(image.path, True, image.scene) as opened:
+    with image.open() as opened:
         analysis, frame = analyse_smear(opened, model, stages), _frame(opened.info.width, opened.info.height)
     found, call = analysis.field, analysis.call
     cells = pd.DataFrame(
@@ -62,7 +61,7 @@ def call_slide(image: LabelledImage, model: Model, protocol: Protocol, tiling: T
     places = [label.shape for own in (image.stages, image.cells) for label in own.labels]
     places += [*image.stages.rejected, *image.cells.rejected]
     is_all = image.stages.complete or image.cells.complete or any(place is None for place in places)
-    with open_image(image.path, not protocol.fluorescent, image.scene) as opened:
+    with image.open(not protocol.fluorescent) as opened:
         options = image.um_per_px, image.nuclear_channel, None if is_all else places
         analysis, info = analyse_slide(opened, model, protocol, tiling, *options), opened.info
     um_per_px = analysis.slide.um_per_px

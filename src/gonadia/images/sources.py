@@ -9,7 +9,10 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from pathlib import Path
 
+from gonadia.images.base import Image
+from gonadia.images.channel_sets import find_channel_sets
 from gonadia.images.files import IMAGE_SUFFIXES, files_of, open_image
+from gonadia.images.joined import ChannelFiles
 from gonadia.paths import DATABASE, OUTPUTS
 
 
@@ -20,15 +23,19 @@ class Source:
     path: Path
     parts: int = 1
     scene: int = 0  # from 1 in a file of several
+    channel_files: ChannelFiles = ()  # of an image in a file per channel, of which `path` is the first
 
     @property
     def file(self) -> str:
         name = os.fsencode("/".join(self.path.parts[1:][-self.parts :])).decode(errors="replace")
         return f"{name}#{self.scene}" if self.scene else name
 
+    def open(self, white_background: bool = True) -> Image:
+        return open_image(self.path, white_background, self.scene, self.channel_files)
+
     def scenes(self) -> list["Source"]:
         """A source per scene. A file that does not open stays one source, which the batch reports."""
-        with suppress(Exception), open_image(self.path) as image:
+        with suppress(Exception), self.open() as image:
             if image.info.scenes > 1:
                 return [replace(self, scene=number + 1) for number in range(image.info.scenes)]
         return [self]
@@ -43,10 +50,14 @@ class Source:
 class Found:
     sources: list[Source] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    joined: list[str] = field(default_factory=list)  # a line for each image that is in a file per channel
 
 
-def discover(paths: Iterable[Path]) -> Found:
-    """A named file is always an input. In a folder, what is hidden or no image is skipped."""
+def discover(paths: Iterable[Path], join: str | None = None) -> Found:
+    """A named file is always an input. In a folder, what is hidden or no image is skipped.
+
+    Under fluorescence, `join` is the text of `--join`, and empty to guess which files are channels.
+    """
     found = Found()
     for given in paths:
         path = Path(os.path.abspath(given))  # noqa: PTH100 - a link keeps the name that the user knows
@@ -55,11 +66,13 @@ def discover(paths: Iterable[Path]) -> Found:
         else:
             found.sources.append(Source(path))
     sources = _each_image_once(found.sources)
+    if join is not None:
+        sources = _with_channels_joined(sources, join, found.joined)
     while True:
         uses = Counter(source.file for source in sources)
         longer = [replace(s, parts=min(s.parts + (uses[s.file] > 1), len(s.path.parts) - 1)) for s in sources]
         if longer == sources:
-            return Found(sources, found.skipped)
+            return replace(found, sources=sources)
         sources = longer
 
 
@@ -70,6 +83,21 @@ def _each_image_once(sources: list[Source]) -> list[Source]:
         path = source.path if source.path.is_dir() else files_of(source.path)[0]
         images.setdefault(path, replace(source, path=path))
     return list(images.values())
+
+
+def _with_channels_joined(sources: list[Source], join: str, lines: list[str]) -> list[Source]:
+    by_path = {source.path: source for source in sources}
+    for found in find_channel_sets(by_path, join):
+        first = by_path[found.path] = replace(by_path[found.path], channel_files=found.channel_files)
+        for path in {*found.files, *found.left_out} - {found.path}:
+            by_path.pop(path, None)
+        copies = ", ".join(path.name for path in found.left_out)
+        lines.append(
+            f"{first.file}: "
+            + (f"joined as channels: {found.describe()}" if found.channel_files else "holds all its channels")
+            + f"; skipped as the same picture: {copies}" * bool(copies)
+        )
+    return list(by_path.values())
 
 
 def _walk(folder: Path, depth: int, found: Found, above: set[Path]) -> None:
@@ -101,10 +129,10 @@ def numbered(stem: str) -> Iterator[str]:
     return chain([stem], (f"{stem}-{number}" for number in count(2)))
 
 
-def content_hash(path: Path) -> str:
+def content_hash(path: Path, channel_files: ChannelFiles = ()) -> str:
     """SHA-256 of the files that hold an image."""
     digest = hashlib.sha256()
-    for part in files_of(path):
+    for part in files_of(path, channel_files):
         if path in part.parents:  # where a Zarr chunk belongs is told by its name alone
             digest.update(os.fsencode(part.relative_to(path).as_posix()))
         elif part.suffix.lower() == ".zarr" and part.is_dir():
@@ -114,7 +142,7 @@ def content_hash(path: Path) -> str:
     return digest.hexdigest()
 
 
-def has_content(path: Path, sha256: str) -> bool:
+def has_content(path: Path, sha256: str, channel_files: ChannelFiles = ()) -> bool:
     with suppress(OSError):
-        return content_hash(path) == sha256
+        return content_hash(path, channel_files) == sha256
     return False

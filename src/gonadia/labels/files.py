@@ -23,7 +23,7 @@ def read_folders(folder: Path, names: Names) -> Labels:
     """`STAGE/image` or `STAGE/ANIMAL/image`."""
     found: Found = {}
     unknown: Counter[str] = Counter()
-    for source in discover([folder]).sources:
+    for source in discover([folder], _join(names)).sources:
         first, *rest = source.file.split("/")
         if not rest or not (stage := names.stage(first)):
             unknown[first if rest else ""] += 1
@@ -45,7 +45,7 @@ def read_stage_sheet(path: Path, images: Path, names: Names) -> Labels:
     if unknown := Counter(text for text in texts if not names.stage(text)):
         listed = ", ".join(f"{text!r} ({n})" for text, n in unknown.most_common(20))
         raise GonadiaError(f"{path}: these are no stages: {listed}. {_advice(names)}")
-    matches = match_files(sheet, discover([images]).sources)
+    matches = match_files(sheet, discover([images], _join(names)).sources)
     animals: dict[Source, str | None] = {}
     labels: dict[Source, dict[shapely.Point | None, Label]] = defaultdict(dict)
     missing = {}
@@ -66,6 +66,11 @@ def read_stage_sheet(path: Path, images: Path, names: Names) -> Labels:
     found = {source: (animals[source] or None, list(own.values())) for source, own in labels.items()}
     read = _hashed(path, found, [])
     return replace(read, failed=missing | read.failed)
+
+
+def _join(names: Names) -> str | None:
+    """Under fluorescence, files are joined as channels where their names tell."""
+    return "" if names.is_fluorescent else None
 
 
 def _label(sheet: Sheet, number: int, names: Names) -> Label | None:
@@ -103,13 +108,21 @@ def _hashed(source: Path, found: Found, notes: list[str]) -> Labels:
     images, failed = [], {}
     for image, (animal, labels) in found.items():
         try:
-            digest = content_hash(image.path)
+            digest = content_hash(image.path, image.channel_files)
         except OSError as error:
             failed[image.file] = cause_of(error)
             continue
         is_slide = any(label.shape for label in labels)
         animal = animal or (image.file if is_slide else None)
         images.append(
-            LabelledImage(image.path, image.file, digest, animal, Objects(labels), scene=image.scene)
+            LabelledImage(
+                image.path,
+                image.file,
+                digest,
+                animal,
+                Objects(labels),
+                scene=image.scene,
+                channel_files=image.channel_files,
+            )
         )
     return Labels(source, images, failed, notes)

@@ -16,7 +16,7 @@ def checked(look: Callable[[LabelledImage], Seen]) -> Callable[[LabelledImage], 
     """`look`, for work that reads the file: a study's labels hold only for the image that was reviewed."""
 
     def work(image: LabelledImage) -> Seen:
-        if image.entry and not has_content(image.path, image.sha256):
+        if image.entry and not has_content(image.path, image.sha256, image.channel_files):
             raise InputError(
                 f"it is no longer at {image.path}, or has changed; find it with `gonadia relink`"
             )

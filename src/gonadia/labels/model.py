@@ -5,6 +5,9 @@ from pathlib import Path
 
 import shapely
 
+from gonadia.images.base import Image
+from gonadia.images.files import open_image
+from gonadia.images.joined import ChannelFiles
 from gonadia.study.label import Label
 from gonadia.study.store import Input
 
@@ -40,9 +43,13 @@ class LabelledImage:
     stages: Objects
     cells: Objects = field(default_factory=Objects)
     scene: int = 0
+    channel_files: ChannelFiles = ()
     um_per_px: float | None = None  # else the file's own
     nuclear_channel: str | None = None
     entry: Input | None = None  # in the study that the labels are from
+
+    def open(self, white_background: bool = True) -> Image:
+        return open_image(self.path, white_background, self.scene, self.channel_files)
 
     def renamed(self, old: str, new: str) -> "LabelledImage":
         labels = [

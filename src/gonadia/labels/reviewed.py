@@ -43,6 +43,7 @@ def study_images(study: Study, job: str) -> list[LabelledImage]:
                 stages=stages,
                 cells=cells,
                 scene=entry.scene,
+                channel_files=entry.channel_files,
                 um_per_px=entry.um_per_px,
                 nuclear_channel=None if entry.nuclear_channel is None else str(entry.nuclear_channel + 1),
                 entry=entry,

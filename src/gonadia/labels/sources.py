@@ -82,7 +82,9 @@ def read_labels(path: Path, protocol: Protocol | None, reading: Reading) -> Labe
         labels = read_folders(path, names)
     else:
         labels = read_stage_sheet(path, reading.images or path.parent, names)
-    sources = [Source(image.path, scene=image.scene) for image in labels.images]
+    sources = [
+        Source(image.path, scene=image.scene, channel_files=image.channel_files) for image in labels.images
+    ]
     samples = read_samples(reading.sheet, reading.pattern, sources)
     images = []
     for image in labels.images:

@@ -8,7 +8,7 @@ import pandas as pd
 from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.analysis.cycles import OUT_OF_ORDER, out_of_order
 from gonadia.analysis.rules import Rules
-from gonadia.sheets.scores import Score
+from gonadia.sheets.scores import TRANSITION, Score
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import CLOSE_CALL, FEW_CELLS, UNSCORABLE
 from gonadia.study.animals import natural
@@ -46,7 +46,7 @@ def day_table(
         rows.append(row | {"flags": ";".join(flags), "needs_review": bool(flags) and not row["reviewed"]})
     columns = [
         *("animal", "date", "stage", *probabilities, "confidence", "needs_review", "flags", "n_fields"),
-        *(*CELL_TYPES, "group", "period", "day_index", "source", "reviewed"),
+        *(*CELL_TYPES, "group", "period", "day_index", "source", "reviewed", TRANSITION),
     ]
     kinds = dict.fromkeys([*CELL_TYPES, "n_fields"], "Int64") | dict.fromkeys(
         ["needs_review", "reviewed"], "bool"
@@ -118,6 +118,7 @@ def _by_eye(score: Score, from_images: Row) -> Row:
         "flags": ["images-differ"] * (from_images.get("stage", UNSCORABLE) not in alike),
         "period": score.other.get("period") or from_images.get("period"),
         "source": "eye",
+        TRANSITION: score.other.get(TRANSITION),
         "reviewed": True,
     }
 

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
 
 from gonadia.errors import InputError, cause_of
-from gonadia.images.files import open_image
 from gonadia.images.sources import Found, Source, content_hash
 from gonadia.parallel import ordered_map
 from gonadia.pipeline.image_analyser import ImageAnalyser, Job, Result
@@ -36,6 +35,7 @@ class Tally:
     unchanged: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
+    joined: list[str] = field(default_factory=list)  # a line for each image that is in a file per channel
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ def run_batch(
     sources = [scene for source in found.sources for scene in source.scenes()]
     register = InputIndex(study, job.name, sources)
     tally.skipped.extend(found.skipped)
+    tally.joined.extend(found.joined)
     progress.begin(job.name, len(sources))
     analyser = analyser or partial(_analyse_here, at_once=job.at_once)
     for task in analyser(job.work, _tasks(study, job, sources, register)):
@@ -77,6 +78,7 @@ def run_batch(
                 job=job.name,
                 path=source.path,
                 scene=source.scene,
+                channel_files=source.channel_files,
                 sha256=task.sha256,
                 fingerprint=job.fingerprint,
                 run=run,
@@ -86,7 +88,8 @@ def run_batch(
             progress.finished(entry.file, result.summary)
         elif earlier := task.earlier:
             study.confirm(earlier, source.path)
-            job.then(study, replace(earlier, path=source.path))
+            study.set_channel_files(earlier, source.channel_files)
+            job.then(study, replace(earlier, path=source.path, channel_files=source.channel_files))
             tally.unchanged.append(earlier.file)
             is_renamed = earlier.path.name != source.path.name
             progress.finished(earlier.file, "unchanged" + f"; it is now {source.file}" * is_renamed)
@@ -96,9 +99,9 @@ def _tasks(study: Study, job: Job, sources: list[Source], register: InputIndex) 
     digest, fingerprint = lru_cache(1)(content_hash), job.fingerprint  # a file's scenes follow each other
     for source in sources:
         try:
-            with open_image(source.path, job.work.white_background, source.scene) as image:
+            with source.open(job.work.white_background) as image:
                 job.check(image)
-            sha256 = digest(source.path)
+            sha256 = digest(source.path, source.channel_files)
         except Exception as error:  # image decoders raise every kind
             yield Task(source, outcome=InputError(cause_of(error)))
             continue
@@ -106,6 +109,7 @@ def _tasks(study: Study, job: Job, sources: list[Source], register: InputIndex) 
         is_current = (
             earlier is not None
             and (earlier.sha256, earlier.fingerprint) == (sha256, fingerprint)
+            and list(dict(earlier.channel_files)) == list(dict(source.channel_files))
             and all((study.folder / output).exists() for output in earlier.outputs)
         )
         yield Task(source, sha256, earlier, is_due=not is_current)

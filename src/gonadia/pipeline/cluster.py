@@ -70,7 +70,7 @@ class _Cluster:
         shared = (packed, __version__, self._device, self._cores)
         pending: deque[tuple[Task, distributed.Future | None]] = deque()
         for task in tasks:
-            arguments = (task.source.path, task.source.scene, task.sha256, *shared)
+            arguments = (task.source, task.sha256, *shared)
             pending.append((task, self._client.submit(_run, *arguments, pure=False) if task.is_due else None))
             while pending and (len(pending) > IN_HAND or not pending[0][1] or pending[0][1].done()):
                 yield self._finished(*pending.popleft())
@@ -124,13 +124,15 @@ def _unpacked(packed: bytes, device: str) -> ImageAnalyser:
 
 
 def _run(
-    path: Path, scene: int, sha256: str, packed: bytes, version: str, device: str, cores: int | None
+    source: Source, sha256: str, packed: bytes, version: str, device: str, cores: int | None
 ) -> Result | InputError:
     """On a worker. Its cores are shared out among the inputs that it takes at once."""
     _check_worker(version, device)
     worker = distributed.get_worker()
-    if not has_content(path, sha256):
-        return InputError(f"worker {worker.address} does not see this file at {path}; use a shared folder")
+    if not has_content(source.path, sha256, source.channel_files):
+        return InputError(
+            f"worker {worker.address} does not see this file at {source.path}; use a shared folder"
+        )
     share = max(1, core_count() // worker.state.nthreads)
     work = replace(_unpacked(packed, device), tiling=Tiling(min(share, cores or share)))
-    return work(Source(path, scene=scene))
+    return work(source)

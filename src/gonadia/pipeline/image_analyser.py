@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from gonadia import __version__
 from gonadia.errors import InputError, cause_of
 from gonadia.images.base import Image
-from gonadia.images.files import open_image
 from gonadia.images.sources import Source
 from gonadia.models.folder import Model
 from gonadia.models.network import on_device
@@ -38,7 +37,7 @@ class ImageAnalyser:
 
     def __call__(self, source: Source) -> Result | InputError:
         try:
-            with open_image(source.path, self.white_background, source.scene) as image:
+            with source.open(self.white_background) as image:
                 return self.analyse(image, self.model, self.tiling)
         except Exception as error:  # image decoders raise every kind
             return InputError(cause_of(error))

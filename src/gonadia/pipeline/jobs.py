@@ -127,7 +127,10 @@ def _parquet(cells: pd.DataFrame, rays_um: np.ndarray | None = None) -> bytes:
 
 
 def _geometry(image: Image) -> dict[str, Any]:
-    return {name: getattr(image.info, name) for name in ("width", "height", "origin_px", "projection")}
+    return {
+        name: getattr(image.info, name)
+        for name in ("width", "height", "origin_px", "y_stretch", "projection")
+    }
 
 
 def _tubule_records(analysis: Analysis, protocol: Protocol) -> list[TubuleRecord]:

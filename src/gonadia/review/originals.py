@@ -51,7 +51,9 @@ class Originals:
         try:
             with original.lock:
                 if key not in self._checked:
-                    self._checked[key] = self._is_trusted(entry) or has_content(entry.path, entry.sha256)
+                    self._checked[key] = self._is_trusted(entry) or has_content(
+                        entry.path, entry.sha256, entry.channel_files
+                    )
                 if self._checked[key] and not original.pyramid:
                     image = entry.open()
                     original.pyramid = Pyramid(image, key, self._tiles)
@@ -70,7 +72,7 @@ class Originals:
             self.close(keep=OPEN_FILES)
 
     def _is_trusted(self, entry: Input) -> bool:
-        stats = [part.stat() for part in files_of(entry.path)]
+        stats = [part.stat() for part in files_of(entry.path, entry.channel_files)]
         is_old = all(stat.st_mtime < self.analysed_at.get(entry.run, 0) for stat in stats)
         return is_old and sum(stat.st_size for stat in stats) > ALWAYS_CHECKED_BYTES
 

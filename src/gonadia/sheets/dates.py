@@ -1,111 +1,167 @@
-"""Read the dates of a sheet or of file names. The order of day and month is decided for all at once."""
+"""Read the dates of a sheet or of file names. The order of day, month and year is decided for all at once."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, time
+from functools import lru_cache
 from typing import TypeVar
+
+from dateutil import parser
 
 Place = TypeVar("Place")  # where a text stands: a row, a column or a file
 Refusal = Callable[[Place, str], Exception]
 
-_PLAIN = (
-    "%Y %m %d",
-    "%Y%m%d",
-    "%d %b %Y",
-    "%d %B %Y",
-    "%d %b %y",
-    "%b %d %Y",
-    "%B %d %Y",
-    "%d%b%Y",
-    "%d%b%y",
-)
-_DAY_FIRST = (*_PLAIN, "%d %m %Y", "%d %m %y", "%d%m%Y", "%d%m%y")
-_MONTH_FIRST = (*_PLAIN, "%m %d %Y", "%m %d %y", "%m%d%Y", "%m%d%y")
-_YEAR_FIRST = (*_PLAIN, "%y %m %d", "%y%m%d")
-_NAMED_MONTH = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_LEAP_YEAR = " 2000"  # lends itself to dates that have none, 29 February among them
-_STUDY_DAY = re.compile(r"(?:study )?(?:day|d|sd|pnd|gd)?[ _]?([-+]?\d{1,3})(?:[.,]0+)?", re.IGNORECASE)
-_TIME = re.compile(r"(?<=\d)[T ,]+\d{1,2}:\d\d.*", re.IGNORECASE)
-_FILLER = re.compile(
-    r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?\b|(?<=\d)(?:st|nd|rd|th)\b"
-)
 ISO_ADVICE = "write dates as YYYY-MM-DD"
+_LEAP_YEAR = 2000  # stands in where a date has no year, 29 February among them
+_STUDY_DAY = re.compile(
+    r"(?:study )?(?:day|d|sd|pnd|gd|tag|jour|d[ií]a)?[ _.]?([-+]?\d{1,3})(?:[.,]0+)?", re.IGNORECASE
+)
+_TIME = re.compile(
+    r"(?:(?<=\d)T|^|[ ,_(-]+)(\d{1,2}:\d\d[\d:.]*(?: ?[ap]\.?m\.?)?)(?: ?(?:Z|UTC|[-+][\d:]+))?\)?$"
+    r"|(?:(?<=\d)|^|[ ,_(-]+)([ap]\.?m\.?|morning|noon|afternoon|evening|night)\)?$",
+    re.IGNORECASE,
+)
+_HOURS = {"am": 9, "morning": 9, "noon": 12, "afternoon": 15, "pm": 15, "evening": 19, "night": 22}
+_FILLERS = ("st", "nd", "rd", "th", "of", "tues", "thurs")
+_WORDS = parser.parserinfo()
 
 
 def read_dates(texts: Mapping[Place, str], refuse: Refusal, advice: str = ISO_ADVICE) -> dict[Place, date]:
-    """Full dates, or the error that `refuse` makes for the first one that is unreadable or ambiguous."""
-    *readings, year_first = (_read(texts, formats) for formats in (_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST))
-    # 210701 and 210702 are neighbours if the year comes first, and else a year apart.
-    if any(re.fullmatch(r"\d{6}", text) for text in texts.values()):
-        readings.append(year_first)
-        readings = [own for own in readings if len(own) == len(texts) and _is_close(own, 2)] or readings
-    elif len(year_first) == len(texts) and _is_close(year_first, 3):
-        readings = [own for own in readings if len(own) == len(texts) and _is_close(own, 3)] or [year_first]
+    """Return full dates, or raise what `refuse` makes of the first one that is unreadable or ambiguous."""
+    readings = {order: _read(texts, order) for order in ("DMY", "MDY", "YMD")}
+    complete = {order: dates for order, dates in readings.items() if len(dates) == len(texts)}
+    if "YMD" in complete and len(complete) > 1 and texts:
+        readings = _likely_place_of_year(complete, any(_is_six_digits(text) for text in texts.values()))
+    elif "YMD" in complete and any(re.match(r"\d\d?[/.]", text) for text in texts.values()):
+        readings.pop("YMD")  # 31/02/24 is a slip of the hand, and not a day in 2031
     return _only_reading(texts, readings, refuse, advice)
 
 
-def read_days(texts: Mapping[Place, str], refuse: Refusal) -> dict[Place, str]:
-    """Days as the tables name them: `2026-03-16`, `03-16` where no year is given, or a study day's number."""
+def read_days(texts: Mapping[Place, str], refuse: Refusal, month_first: bool = False) -> dict[Place, str]:
+    """Return days as the tables name them: `2026-03-16`, `03-16` without a year, or a study day's number."""
     numbers = {place: study_day(text) for place, text in texts.items()}
     if 2 * sum(map(bool, numbers.values())) > len(texts):
         for place, number in numbers.items():
             if not number:
                 raise refuse(place, f"{texts[place]!r} is not a day's number like the others")
         return {place: number for place, number in numbers.items() if number}
-    readings = [_read(texts, (*_NAMED_MONTH, order), _LEAP_YEAR) for order in ("%d %m %Y", "%m %d %Y")]
-    if 2 * max(map(len, readings)) > len(texts):
+    readings = {order: _read(texts, order) for order in (("MD",) if month_first else ("DM", "MD"))}
+    if 2 * max(map(len, readings.values())) > len(texts):
         return {place: f"{day:%m-%d}" for place, day in _only_reading(texts, readings, refuse).items()}
     return {place: day.isoformat() for place, day in read_dates(texts, refuse).items()}
 
 
 def study_day(text: str) -> str | None:
-    """The number in `3`, `Day 3` or `D-2`."""
-    return str(int(number[1])) if (number := _STUDY_DAY.fullmatch(text)) else None
+    """Return the number in `3`, `Day 3`, `D-2` or `Day 5 (pm)`."""
+    return str(int(number[1])) if (number := _STUDY_DAY.fullmatch(_TIME.sub("", text))) else None
+
+
+def time_of_day(text: str) -> time | None:
+    """Return the time that a text ends in, such as `8:30` or `pm`."""
+    if not (found := _TIME.search(text)):
+        return None
+    if found[2]:
+        return time(_HOURS[found[2].casefold().replace(".", "")])
+    with suppress(ValueError, OverflowError):
+        return parser.parse(found[1]).time()
+    return None
 
 
 def looks_like_day(text: str) -> bool:
     """Whether a column's heading is meant as a day, though it may be a mistyped one."""
-    words = _words(text)
-    is_named = _date(words, _NAMED_MONTH) or _date(words + _LEAP_YEAR, _NAMED_MONTH)
-    return bool(words[:1].isdecimal() or is_named or _STUDY_DAY.fullmatch(text))
+    is_numbers = re.fullmatch(r"\d[\d\s/._-]*", _TIME.sub("", text))
+    return bool(is_numbers or study_day(text) or is_clearly_a_day(text))
+
+
+def is_date(text: str) -> bool:
+    """Whether a text is a date with its year, in some order. Six digits could as well be an ear tag."""
+    return not _is_six_digits(text) and any(_date(text, order) for order in ("DMY", "MDY", "YMD"))
+
+
+def is_clearly_a_day(text: str) -> bool:
+    """Whether a text is a day, and could not be an animal's name as `3`, `D3` and `12-1` could."""
+    has_word = bool(re.match(r"(?i)[^\W\d]{3}.*\d|\d.*[^\W\d]{3}", _TIME.sub("", text)))
+    is_numbered = study_day(text) and not text.casefold().startswith("tag")
+    return is_date(text) or (has_word and bool(is_numbered or _date(text, "DM")))
+
+
+def _likely_place_of_year(
+    readings: dict[str, dict[Place, date]], is_compact: bool
+) -> dict[str, dict[Place, date]]:
+    """Drop the readings of `26-03-16` that put the days of one study years apart."""
+    spans = {order: (max(dates.values()) - min(dates.values())).days for order, dates in readings.items()}
+    if (close := {order for order, span in spans.items() if span < 365}) and max(spans.values()) > 0:
+        # Nearness says where the year is. It is no reason to prefer day-first to month-first.
+        close |= {"DMY", "MDY"} if close - {"YMD"} and not is_compact else set()
+        readings = {order: dates for order, dates in readings.items() if order in close}
+    if "YMD" not in readings or len(readings) == 1 or is_compact:
+        return readings
+    # 14/03/24 is of 2024 and not of 2014. But 26/03/16 is as likely of 2026 as of 2016.
+    year_first, today = max(readings["YMD"].values()), date.today()
+    year_last = {order: dates for order, dates in readings.items() if order != "YMD"}
+    latest = max(max(dates.values()) for dates in year_last.values())
+    is_settled = latest.year <= today.year and not latest.year <= year_first.year <= today.year
+    return year_last if is_settled else readings
 
 
 def _only_reading(
-    texts: Mapping[Place, str], readings: list[dict[Place, date]], refuse: Refusal, advice: str = ISO_ADVICE
+    texts: Mapping[Place, str],
+    readings: dict[str, dict[Place, date]],
+    refuse: Refusal,
+    advice: str = ISO_ADVICE,
 ) -> dict[Place, date]:
-    best = max(readings, key=len)
+    best = max(readings.values(), key=len)
     for place, text in texts.items():
         if place not in best:
             raise refuse(place, f"{text!r} is not a date like the others; {advice}")
     for place, text in texts.items():
-        if any(len(own) == len(best) and own[place] != best[place] for own in readings):
-            orders = "year-first or year-last" if re.fullmatch(r"\d{6}", text) else "day-first or month-first"
+        rivals = [
+            order for order, own in readings.items() if len(own) == len(best) and own[place] != best[place]
+        ]
+        if rivals:
+            orders = "year-first or year-last" if rivals[0] == "YMD" else "day-first or month-first"
             raise refuse(place, f"{text!r} could be {orders}; {advice}")
     return best
 
 
-def _is_close(reading: Mapping[Place, date], at_least: int) -> bool:
-    """Whether there are `at_least` different dates, all within a year."""
-    days = set(reading.values())
-    return len(days) >= at_least and (max(days) - min(days)).days < 365
+def _is_six_digits(text: str) -> bool:
+    return bool(re.fullmatch(r"\d{6}", text))
 
 
-def _read(texts: Mapping[Place, str], formats: Sequence[str], year: str = "") -> dict[Place, date]:
-    dates = {text: _date(_words(text) + year, formats) for text in set(texts.values())}
-    return {place: day for place, text in texts.items() if (day := dates[text])}
+def _read(texts: Mapping[Place, str], order: str) -> dict[Place, date]:
+    return {place: day for place, text in texts.items() if (day := _date(text, order))}
 
 
-def _words(text: str) -> str:
-    plain = _FILLER.sub("", _TIME.sub("", text).casefold()).replace("sept ", "sep ")
-    return " ".join(re.split(r"[\s/.,_()年月日-]+", plain)).strip()
+@lru_cache(4096)
+def _date(text: str, order: str) -> date | None:
+    """Return the date if the text can be read in `order`, such as `DMY`, or `DM` for one without a year.
 
-
-def _date(words: str, formats: Sequence[str]) -> date | None:
-    for pattern in formats:
-        with suppress(ValueError):
-            day = datetime.strptime(words, pattern).date()
-            # strptime would read 2024111 as 1 November, and the serial number 45123 as the year 4512.
-            if 1950 < day.year < 2100 and (not words.isdecimal() or day.strftime(pattern) == words):
-                return day
+    A year of four digits in front, or a month's name, settles the order by itself.
+    """
+    text = _TIME.sub("", text)
+    tokens = re.findall(r"\d+|[^\W\d_年月日]+", text)
+    numbers = [token for token in tokens if token.isdecimal()]
+    words = [token for token in tokens if not token.isdecimal()]
+    has_month = any(_WORDS.month(word) for word in words)
+    is_known = (_WORDS.month(w) or _WORDS.weekday(w) is not None or w.casefold() in _FILLERS for w in words)
+    if not all(is_known) or len(text) > 40:
+        return None
+    if len(numbers) == 1 and len(order) == 3 and len(digits := numbers[0]) in (6, 8) and not has_month:
+        is_year_first = len(digits) == 8 and digits[:2] in ("19", "20") and digits[4:6] <= "12"
+        cuts = (4, 6) if is_year_first else (2, 4)
+        numbers = [digits[: cuts[0]], digits[cuts[0] : cuts[1]], digits[cuts[1] :]]
+    if len(numbers) + has_month != len(order):
+        return None
+    with suppress(ValueError, OverflowError):
+        if has_month:
+            plain = " ".join(t for t in tokens if t.isdecimal() or _WORDS.month(t))
+            day = parser.parse(plain, dayfirst=len(numbers[0]) < 4, default=datetime(_LEAP_YEAR, 1, 1)).date()
+            is_whole = day.day in map(int, numbers) and (len(order) == 3 or len(numbers[0]) < 3)
+            return day if is_whole and 1950 < day.year < 2100 else None
+        if len(numbers[0]) == 4 or len(numbers[-1]) == 4:
+            order = "YMD" if len(numbers[0]) == 4 else order.replace("YMD", "")
+        parts = {"Y": str(_LEAP_YEAR)} | dict(zip(order, numbers, strict=True))
+        year = _WORDS.convertyear(int(parts["Y"])) if len(parts["Y"]) == 2 else int(parts["Y"])
+        return date(year, int(parts["M"]), int(parts["D"])) if 1950 < year < 2100 else None
     return None

@@ -8,10 +8,15 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from gonadia.errors import GonadiaError
+from gonadia.images.channel_sets import shared_name
+from gonadia.images.files import IMAGE_SUFFIXES
+from gonadia.images.joined import channel_paths
 from gonadia.images.sources import Source
-from gonadia.sheets.dates import study_day
+from gonadia.sheets.cohorts import check_cohorts
+from gonadia.sheets.dates import is_date, study_day
+from gonadia.sheets.headings import ColumnChoices, folded
 from gonadia.sheets.patterns import read_names
-from gonadia.sheets.reading import Sheet, find_sheets, folded, read_sheet
+from gonadia.sheets.reading import Sheet, find_sheets
 
 Values = dict[str, str]
 Unmatched = tuple[str, str, str | None]  # the file, animal and date of a row that matches no image
@@ -32,13 +37,18 @@ class Samples:
     by_animal: dict[str, Values] = field(default_factory=dict)  # of a sheet with a row per animal
     unmatched: list[Unmatched] = field(default_factory=list)
     files_without_row: list[str] = field(default_factory=list)
+    reading: list[str] = field(default_factory=list)  # lines that say how the sheet was understood
 
     def of(self, path: Path, scene: int) -> Sample | None:
         return self.by_image.get((path, scene)) or self.by_image.get((path, 0))
 
 
 def read_samples(
-    path: Path | None, pattern: str | None, sources: Sequence[Source], has_animals: bool = False
+    path: Path | None,
+    pattern: str | None,
+    sources: Sequence[Source],
+    has_animals: bool = False,
+    columns: ColumnChoices | None = None,
 ) -> Samples:
     """Only `sources` are matched: yesterday's `m1.jpg` must not take today's row.
 
@@ -51,14 +61,23 @@ def read_samples(
     named = {(source.path, source.scene): values for source, values in names.items()}
     by_animal: dict[str, Values] = {}
     unmatched: list[Unmatched] = []
-    if sheet := path and _sample_sheet(path, has_animals or any("animal" in own for own in names.values())):
+    has_animals = has_animals or any("animal" in values for values in names.values())
+    has_dates = any("date" in values or "day" in values for values in names.values())
+    understand = partial(_understand, sources=sources, has_animals=has_animals, has_dates=has_dates)
+    sheets = find_sheets(path, understand, columns) if path else []
+    check_cohorts(sheets, across_worksheets=False)
+    by_file: dict[tuple[Path, int], Values] = {}
+    reading = []
+    for sheet in sheets:  # what an earlier worksheet says of a file or an animal holds
         if "file" in sheet.columns:
-            rows, unmatched = _by_file(sheet, sources, named)
-            named |= rows
+            rows, without_image = _by_file(sheet, sources, named)
+            by_file, unmatched = rows | by_file, unmatched + without_image
         else:
-            by_animal = read_animals(sheet)
-            pictured = {values.get("animal") for values in named.values()}
-            unmatched = [("", animal, None) for animal in by_animal if animal not in pictured]
+            by_animal = by_animal | {a: own | by_animal.get(a, {}) for a, own in read_animals(sheet).items()}
+        reading += sheet.describe(f"a row per {'file' if 'file' in sheet.columns else 'animal'}")
+    named |= by_file
+    pictured = {values.get("animal") for values in named.values()}
+    unmatched += [("", animal, None) for animal in by_animal if animal not in pictured]
     by_image = {}
     for image, values in named.items():
         if "animal" not in values:
@@ -68,7 +87,9 @@ def read_samples(
             other.pop("animal"), other.pop("date", None) or study_day(other.get("day", "")), other
         )
     described = {image for image, _ in by_image}
-    return Samples(by_image, by_animal, unmatched, [s.file for s in sources if s.path not in described])
+    return Samples(
+        by_image, by_animal, unmatched, [s.file for s in sources if s.path not in described], reading
+    )
 
 
 def read_animals(sheet: Sheet) -> dict[str, Values]:
@@ -110,9 +131,9 @@ def match_files(sheet: Sheet, sources: Sequence[Source]) -> dict[int, Source]:
     by_name, by_ending = defaultdict(list), defaultdict(list)
     for source in {source.path: replace(source, scene=0) for source in sources}.values():
         by_name[file_key(source.file)].append(source)
-        for parts in {file_key(str(source.path)), file_key(str(source.path.with_suffix("")))}:
-            for start in range(len(parts)):
-                by_ending[parts[start:]].append(source)
+        keys = {file_key(str(path)) for named in _names_of(source) for path in (named, named.with_suffix(""))}
+        for ending in {parts[start:] for parts in keys for start in range(len(parts))}:
+            by_ending[ending].append(source)
     matches = {}
     for number, row in sheet.rows.items():
         file, scene = row["file"], row.get("scene", "")
@@ -132,16 +153,42 @@ def match_files(sheet: Sheet, sources: Sequence[Source]) -> dict[int, Source]:
     return matches
 
 
-def _sample_sheet(path: Path, has_animals: bool) -> Sheet:
+def _names_of(source: Source) -> list[Path]:
+    """An image in a file per channel goes by any of its files, and by what their names have in common."""
+    paths = channel_paths(source.path, source.channel_files)
+    shared = shared_name(source.path, source.channel_files) if paths else ""
+    return [*paths, source.path.with_stem(shared) if shared else source.path]
+
+
+def _understand(sheet: Sheet, sources: Sequence[Source], has_animals: bool, has_dates: bool) -> Sheet:
     """With the animal known from elsewhere, a sheet may have a row per animal, or no column for it."""
-    for key in ("file", "animal") if has_animals else ():
-        if sheets := find_sheets(path, partial(_describes, key), limit=1):
-            return sheets[0]
-    return read_sheet(path, ["file", "animal"])
+    stems = {file_key(path.stem) for source in sources for path in _names_of(source)}
 
+    def holds_files(name: str) -> bool:
+        if sheet.mostly(name, lambda text: PureWindowsPath(text).suffix.lower() in IMAGE_SUFFIXES):
+            return True
+        # Images are often named after their animals, and a column of animals stays that.
+        return name not in animals and sheet.mostly(name, lambda text: file_key(text)[-1:] in stems)
 
-def _describes(key: str, names: list[str]) -> bool:
-    return key in names and sum(map(bool, names)) > 1
+    animals = sheet.candidates("animal", lambda _: False)
+    files = sheet.candidates("file", holds_files, heading_suffices=not has_animals)
+    if not has_animals or (files and sources):
+        sheet.require("file", lambda: files)
+    if not has_animals or "file" not in sheet.columns:
+        sheet.require("animal", lambda: sheet.candidates("animal", lambda _: False))
+    if len(sheet.columns) < 2:
+        raise sheet.missing("group")
+    if "file" in sheet.columns and not has_dates and not {"date", "day"} & set(sheet.columns):
+        dates = sheet.candidates("date", lambda name: sheet.mostly(name, is_date), heading_suffices=False)
+        if len(dates) == 1:  # it also stays a column under its own heading
+            sheet.columns["date"] = sheet.columns[dates[0]]
+            for row in sheet.rows.values():
+                row["date"] = row[dates[0]]
+        elif dates:
+            sheet.notes.append(
+                f"No date was taken: choose one with --column 'date={sheet.columns[dates[0]]}'"
+            )
+    return sheet
 
 
 def _by_file(

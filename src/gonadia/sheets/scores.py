@@ -1,24 +1,35 @@
-"""Read stages that were scored by eye, from a long or a wide sheet."""
+"""Read stages that were scored by eye, from a long, a wide or a transposed sheet."""
 
 import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import time
+from functools import cache, partial
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
-from gonadia.sheets.dates import looks_like_day, read_days
-from gonadia.sheets.reading import Sheet, find_sheets, folded
+from gonadia.sheets.cohorts import check_cohorts
+from gonadia.sheets.dates import read_days, time_of_day
+from gonadia.sheets.headings import ColumnChoices
+from gonadia.sheets.reading import Sheet, find_sheets
 from gonadia.sheets.samples import Values, check_spellings
+from gonadia.sheets.score_columns import day_column, day_columns, understand_scores
+from gonadia.sheets.stages import Codes, Entry, parse_codes, plain_code, read_entry, stage_named
 
-_SPELLINGS = {
-    "proestrus": r"p|pro|pro?-?o?estr(o?us)?",
-    "estrus": r"[eo]|o?est|o?estr(o?us)?",
-    "metestrus": r"m|met|met-?o?estr(o?us)?",
-    "diestrus": r"d|di|die|diest|di-?o?estr(o?us)?",
-}
-_UNSCORED = re.compile(
-    r"[-\u2013\u2014?.]*|#?n[/.]?[ad]\.?|nan|none|null|missing|unknown|unscored|unscorable"
-)
-Codes = dict[str, str | None]
+__all__ = [
+    "TRANSITION",
+    "Score",
+    "ScoreSheet",
+    "parse_codes",
+    "read_score_sheet",
+    "read_scores",
+    "stage_named",
+]
+
+TRANSITION = "transition"  # the key in `Score.other` of a day between two stages, as in `proestrus/estrus`
+MAX_UNKNOWN_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -29,109 +40,148 @@ class Score:
     other: Values
 
 
-def stage_named(text: str) -> str | None:
-    """The stage that `P`, `pro`, `Proestrus` or `prooestrus` means."""
-    plain = folded(text).replace("œ", "oe").removesuffix(".")
-    return next((stage for stage, spelled in _SPELLINGS.items() if re.fullmatch(spelled, plain)), None)
+@dataclass(frozen=True)
+class ScoreSheet:
+    """A score for each animal and day that has a place, filled or not, and how the sheet was understood."""
+
+    scores: list[Score]
+    reading: list[str]
 
 
-def parse_codes(text: str) -> Codes:
-    """`1=P,2=E,0=?` gives each code its stage, or None for one that marks an unscored day."""
-    codes: Codes = {}
-    for pair in filter(str.strip, re.split("[,;]", text)):
-        code, equals, meaning = pair.partition("=")
-        stage = stage_named(meaning)
-        if not (equals and code.strip() and (stage or _UNSCORED.fullmatch(_plain(meaning)))):
-            raise GonadiaError(
-                f"--codes: {pair.strip()!r} is not a code and its stage, as in 1=P,2=E,3=M,4=D"
-            )
-        if codes.setdefault(_plain(code), stage) != stage:
-            raise GonadiaError(f"--codes: {code.strip()} is given two stages")
-    return codes
+@dataclass(frozen=True)
+class _Cell:
+    sheet: Sheet
+    row: int
+    day: str
+    time: time | None
+    text: str
+    other: Values
+
+    @property
+    def animal(self) -> str:
+        return self.sheet.rows[self.row]["animal"]
 
 
 def read_scores(path: Path, codes: Codes) -> list[Score]:
-    """A score for each animal and day that the sheet has a place for, filled or not."""
-    sheets = find_sheets(path, lambda names: _is_long(names) or _is_wide(names), limit=2)
-    if not sheets:
-        raise GonadiaError(
-            f"{path}: no header row names animal, date or day, and stage; nor animal and a column per day"
-        )
-    if len(sheets) > 1:
-        raise GonadiaError(f"{path}: several worksheets hold scores; save each as a file of its own")
-    (sheet,) = sheets
-    for number in [number for number, row in sheet.rows.items() if _is_note(row)]:
-        del sheet.rows[number]
-    check_spellings(sheet)
-    scores: dict[tuple[str, str], Score] = {}
-    for number, day, text, other in _long(sheet) if _is_long(list(sheet.columns)) else _wide(sheet):
-        animal, stage = sheet.rows[number]["animal"], _stage(sheet, number, text, codes)
-        if stage and not (animal and day):
-            raise sheet.error(number, f"it has a stage but no {'day' if animal else 'animal'}")
-        earlier = scores.get((animal, day))
-        if earlier and earlier.stage and stage not in (earlier.stage, None):
-            raise sheet.error(number, f"animal {animal} has another stage for {day} in an earlier row")
-        if animal and day and (stage or not earlier):
-            scores[animal, day] = Score(animal, day, stage, other)
-    if not any(score.stage for score in scores.values()):
-        raise sheet.error(sheet.header_row, "no stage is scored below this header")
-    return list(scores.values())
+    return read_score_sheet(path, codes).scores
 
 
-def _is_long(names: list[str]) -> bool:
-    return {"animal", "stage"} <= set(names) and ("date" in names or "day" in names)
+def read_score_sheet(path: Path, codes: Codes, columns: ColumnChoices | None = None) -> ScoreSheet:
+    """Read every worksheet that holds scores."""
+    sheets = find_sheets(path, partial(understand_scores, codes=codes), columns)
+    check_cohorts(sheets)
+    entry_of = cache(partial(read_entry, codes=codes))
+    cells: list[_Cell] = []
+    reading = []
+    for sheet in sheets:
+        check_spellings(sheet)
+        found = list(_long_cells(sheet) if "stage" in sheet.columns else _wide_cells(sheet))
+        reading += sheet.describe(_shape(sheet, found), day_columns(sheet))
+        cells += found
+    # A row of weekdays or of totals has no animal, and no stage.
+    has_stage = {(id(c.sheet), c.row) for c in cells if (entry := entry_of(c.text)) and entry.stage}
+    cells = [cell for cell in cells if cell.animal or (id(cell.sheet), cell.row) in has_stage]
+    if unknown := [cell for cell in cells if entry_of(cell.text) is None]:
+        raise _unknown_entries(unknown, has_codes=bool(codes))
+    days = defaultdict(list)
+    for cell in cells:
+        entry = entry_of(cell.text) or Entry(None)
+        if entry.stage and not (cell.animal and cell.day):
+            raise cell.sheet.error(cell.row, f"it has a stage but no {'day' if cell.animal else 'animal'}")
+        if cell.animal and cell.day:
+            days[cell.animal, cell.day].append((cell, entry))
+    scores = [_score(entries) for entries in days.values()]
+    if not any(score.stage for score in scores):
+        raise sheets[0].error(sheets[0].header_row, "no stage is scored below this header")
+    return ScoreSheet(scores, reading + _rules_applied(days, codes))
 
 
-def _is_wide(names: list[str]) -> bool:
-    """One day would do, but a title such as `Mouse, 12` must not pass for a header."""
-    days = [name for name in names if "animal" in names and looks_like_day(name)]
-    return "stage" not in names and any(len(days) > 1 or not day.isdecimal() or len(day) == 8 for day in days)
+def _long_cells(sheet: Sheet) -> Iterator[_Cell]:
+    column = day_column(sheet)
+    days = read_days(sheet.filled(column), sheet.error, month_first="day index" in sheet.columns)  # days.csv
+    for number, row in sheet.rows.items():
+        at = time_of_day(row.get("time", "")) or time_of_day(row[column])
+        yield _Cell(sheet, number, days.get(number, ""), at, row["stage"], _other(row, {column, "stage"}))
 
 
-def _is_note(row: Values) -> bool:
-    """A sentence on its own, as people write below a table."""
-    texts = [text for text in row.values() if text]
-    return len(texts) == 1 and (len(texts[0].split()) > 3 or texts[0].startswith(("# ", "*")))
-
-
-def _long(sheet: Sheet) -> list[tuple[int, str, str, Values]]:
-    column = "date" if sheet.filled("date") or "day" not in sheet.columns else "day"
-    days = read_days(sheet.filled(column), sheet.error)
-    return [
-        (number, days.get(number, ""), row["stage"], _other(row, {column, "stage"}))
-        for number, row in sheet.rows.items()
-    ]
-
-
-def _wide(sheet: Sheet) -> list[tuple[int, str, str, Values]]:
-    headings = {name: typed for name, typed in sheet.columns.items() if looks_like_day(typed)}
+def _wide_cells(sheet: Sheet) -> Iterator[_Cell]:
+    headings = {name: sheet.columns[name] for name in day_columns(sheet)}
     days = read_days(headings, lambda _, cause: sheet.error(sheet.header_row, cause))
-    if twice := [day for day in days.values() if list(days.values()).count(day) > 1]:
-        raise sheet.error(sheet.header_row, f"two columns are for the day {twice[0]}")
-    others = {number: _other(row, set(days)) for number, row in sheet.rows.items()}
-    return [
-        (number, day, row[name], others[number])
-        for number, row in sheet.rows.items()
-        for name, day in days.items()
-    ]
+    times = {name: time_of_day(heading) for name, heading in headings.items()}
+    (day, _), count = Counter((days[name], times[name]) for name in days).most_common(1)[0]
+    if count > 1:
+        raise sheet.error(sheet.header_row, f"the day {day} has two headings")
+    for number, row in sheet.rows.items():
+        other, at = _other(row, set(days)), time_of_day(row.get("time", ""))
+        for name, day in days.items():
+            yield _Cell(sheet, number, day, times[name] or at, row[name], other)
 
 
 def _other(row: Values, used: set[str]) -> Values:
     return {name: text for name, text in row.items() if text and name not in used and name != "animal"}
 
 
-def _stage(sheet: Sheet, number: int, text: str, codes: Codes) -> str | None:
-    if (plain := _plain(text)) in codes:
-        return codes[plain]
-    if (stage := stage_named(text)) or _UNSCORED.fullmatch(plain):
-        return stage
-    example = "1=P,2=E,3=M,4=D" if plain.isdecimal() and not codes else f"{text}=D, or {text}=? for no score"
-    raise sheet.error(number, f"{text!r} is not a stage; say what it means with --codes, as in {example}")
+def _score(entries: list[tuple[_Cell, Entry]]) -> Score:
+    """The day's earliest stage counts. Another one later in the day makes it a transition."""
+    scored = [(cell, entry) for cell, entry in entries if entry.stage]
+    at_time: dict[time | None, str | None] = {}
+    for cell, entry in scored:
+        if at_time.setdefault(cell.time, entry.stage) != entry.stage:
+            raise cell.sheet.error(
+                cell.row,
+                f"animal {cell.animal} has another stage for {cell.day} in an earlier row. If these are "
+                "two animals, name them apart, as with --column animal=Cage+Mouse; "
+                "if two times of day, add a column `time`",
+            )
+    scored.sort(key=lambda found: found[0].time or time(12))
+    cell, entry = (scored or entries)[0]
+    later = (stage for _, e in scored for stage in (e.stage, e.entering) if stage not in (None, entry.stage))
+    transition = {TRANSITION: f"{entry.stage}/{entering}"} if (entering := next(later, None)) else {}
+    return Score(cell.animal, cell.day, entry.stage, cell.other | transition)
 
 
-def _plain(code: str) -> str:
-    """A spreadsheet may have saved the code 1 as 1.0 or 1,00."""
-    try:
-        return f"{float(folded(code).replace(',', '.')):g}"
-    except ValueError:
-        return folded(code)
+def _unknown_entries(cells: list[_Cell], has_codes: bool) -> GonadiaError:
+    first: dict[str, _Cell] = {}
+    for cell in cells:
+        first.setdefault(plain_code(cell.text), cell)
+    shown, more = list(first.values())[:MAX_UNKNOWN_LISTED], len(first) - MAX_UNKNOWN_LISTED
+    cause = f"{shown[0].text!r} is not a stage"
+    if len(shown) > 1:
+        others = ", ".join(f"{cell.text!r} ({cell.sheet.place(cell.row)})" for cell in shown[1:])
+        cause += f", nor {'is' if len(shown) == 2 else 'are'} {others}" + f" and {more} more" * (more > 0)
+    pairs = [
+        f"{' '.join(cell.text.split())}=?" for cell in shown if not re.fullmatch(r"\d", plain_code(cell.text))
+    ]
+    if len(pairs) < len(shown):
+        numbers = [f"{code}=?" for code in first if re.fullmatch(r"\d", code)]
+        pairs = (numbers if has_codes else ["1=P,2=E,3=M,4=D"]) + pairs
+    return shown[0].sheet.error(
+        shown[0].row,
+        f"{cause}; say what {'it' if len(shown) == 1 else 'each'} means with --codes, "
+        f"as in {shlex.quote(','.join(pairs))}. "
+        "A meaning is P, E, M, D, a pair such as P/E, or ? for no score",
+    )
+
+
+def _shape(sheet: Sheet, cells: list[_Cell]) -> str:
+    shape = "a row per animal and day" if "stage" in sheet.columns else "a row per animal, a column per day"
+    shape = "a row per day, a column per animal" if sheet.is_transposed else shape
+    animals = len({cell.animal for cell in cells} - {""})
+    days = sorted({cell.day for cell in cells} - {""}, key=lambda d: (int(d), "") if len(d) < 5 else (0, d))
+    span = f"{len(days)} days, {days[0]} to {days[-1]}" if len(days) > 1 else f"day {''.join(days)}"
+    return f"{shape}; {animals} animal{'s' * (animals != 1)}; {span}"
+
+
+def _rules_applied(days: dict[tuple[str, str], list[tuple[_Cell, Entry]]], codes: Codes) -> list[str]:
+    """Say what became of the entries that are more than a stage's name or a code."""
+    entries = {cell.text: entry for found in days.values() for cell, entry in found if entry.stage}
+    read_as = [
+        f"{text!r} as {entry.stage}" + f" turning to {entry.entering}" * bool(entry.entering)
+        for text, entry in entries.items()
+        if not stage_named(text) and plain_code(text) not in codes
+    ]
+    lines = [f"  Read {', '.join(read_as[:12])}" + ", and so on" * (len(read_as) > 12)] * bool(read_as)
+    twice = sum(len({entry.stage for _, entry in found} - {None}) > 1 for found in days.values())
+    return lines + [f"  Days with two stages at two times, of which the earlier counts: {twice}"] * bool(
+        twice
+    )

@@ -13,6 +13,7 @@ import shapely
 
 from gonadia.images.base import Image
 from gonadia.images.files import open_image
+from gonadia.images.joined import ChannelFiles
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
 from gonadia.study.label import Label
@@ -85,6 +86,7 @@ class ImageFacts:
     height: int
     um_per_px: float | None
     origin_px: tuple[int, int] = (0, 0)  # of the scanned area, from which QuPath counts
+    y_stretch: float = 1.0  # our rows for each of the file's, whose pixels may not be square
     projection: str = ""  # how a stack was reduced to one plane
     nuclear_channel: int | None = None  # from 0; None in bright field
     has_nuclei: bool = False  # a slide that is fine enough for its nuclei to be typed
@@ -113,6 +115,7 @@ class Input(ImageFacts, ABC):
     fingerprint: str  # of the version, model and settings behind its calls
     run: int
     outputs: list[str] = field(default_factory=list)
+    channel_files: ChannelFiles = ()  # of an image in a file per channel, of which `path` is the first
 
     noun: ClassVar[str]
     staged_object: ClassVar[Literal["smear", "tubule"]]
@@ -126,7 +129,7 @@ class Input(ImageFacts, ABC):
 
     def open(self) -> Image:
         """Open the image's file as it was read for the analysis."""
-        return open_image(self.path, not self.fluorescent, self.scene)
+        return open_image(self.path, not self.fluorescent, self.scene, self.channel_files)
 
     @property
     @abstractmethod

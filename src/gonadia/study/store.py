@@ -1,6 +1,7 @@
 """`study.db`: the one place where a study's results live. Everything else in the folder is derived."""
 
 import io
+import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -13,6 +14,7 @@ import pandas as pd
 
 from gonadia import __version__
 from gonadia.errors import GonadiaError
+from gonadia.images.joined import ChannelFiles
 from gonadia.images.sources import Source, has_content
 from gonadia.models.card import Card
 from gonadia.paths import DATABASE, claim
@@ -61,7 +63,7 @@ class Study:
         for entry in self.inputs() if before != here else []:
             if entry.path.anchor == before.anchor and not entry.path.exists():
                 path = Path(os.path.normpath(here / os.path.relpath(entry.path, before)))
-                if path.exists() and has_content(path, entry.sha256):
+                if path.exists() and has_content(path, entry.sha256, entry.channel_files):
                     moves[entry.id] = path
         if self.setting("folder") != str(here):
             with self.db.transaction():
@@ -104,6 +106,13 @@ class Study:
         with self.db.transaction():
             self.db.execute("UPDATE inputs SET path = ? WHERE id = ?", (os.fsencode(path), entry.id))
             self._forget_failure(entry.job, path, entry.scene)
+
+    def set_channel_files(self, entry: Input, channel_files: ChannelFiles) -> None:
+        """Note the new names of an input's files."""
+        statement = "UPDATE inputs SET facts = json_set(facts, '$.channel_files', json(?)) WHERE id = ?"
+        if channel_files != entry.channel_files:
+            with self.db.transaction():
+                self.db.execute(statement, (json.dumps(channel_files), entry.id))
 
     def move_inputs(self, paths: Mapping[int, Path]) -> list[int]:
         """Give inputs new paths, by id. Returns those that moved: none takes the path of another."""

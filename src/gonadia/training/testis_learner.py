@@ -12,7 +12,6 @@ from scipy.special import softmax
 from gonadia.corrections.anchors import SAME_CELL_UM
 from gonadia.errors import InputError
 from gonadia.geometry import meant_by
-from gonadia.images.files import open_image
 from gonadia.labels.model import LabelledImage
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
@@ -92,7 +91,7 @@ class TestisLearner(Learner):
 
 @contextmanager
 def surveyed(image: LabelledImage, model: Model, protocol: Protocol, tiling: Tiling) -> Iterator[Slide]:
-    with open_image(image.path, not protocol.fluorescent, image.scene) as opened:
+    with image.open(not protocol.fluorescent) as opened:
         scale = model.card.um_per_px["tubules"]
         yield survey(opened, protocol, scale, image.um_per_px, image.nuclear_channel, tiling)
 

@@ -1,0 +1,116 @@
+"""Turn a text file or a workbook into rows of text."""
+
+import csv
+import io
+import re
+import unicodedata
+import warnings
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from gonadia.errors import InputError
+
+MAX_SHEET_MB = 20
+MAX_WORKSHEET_CELLS = 2_000_000
+_XLSX = (".xlsx", ".xlsm")
+_WORKBOOKS = (*_XLSX, ".xls", ".ods")
+_ESCAPED_FORMULA = re.compile(r"^'(?=\s*[=+\-@])")  # as gonadia's own tables write such text
+
+Place = tuple[int, int]  # a row and a column, from 0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A worksheet, or a text file as one separator splits it. Only a worksheet has a `name`."""
+
+    rows: list[list[str]]
+    name: str = ""
+    is_hidden: bool = False
+
+
+def read_grids(path: Path) -> list[Grid]:
+    """Return each worksheet of a workbook, or a text file as each separator would split it."""
+    if path.stat().st_size > MAX_SHEET_MB * 10**6:
+        raise InputError(f"a sheet may have {MAX_SHEET_MB} MB at most")
+    if path.suffix.lower() in _WORKBOOKS:
+        return _worksheets(path)
+    readings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
+    text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)  # fits any bytes
+    if text is None or "\0" in str(text):
+        raise InputError("it is not a CSV, TSV or xlsx file; save it as xlsx or as CSV in UTF-8")
+    grids = []
+    for separator in [separator for separator in ",;\t" if separator in str(text)] or [","]:
+        rows = csv.reader(io.StringIO(str(text), newline=""), delimiter=separator, skipinitialspace=True)
+        grids.append(Grid([list(map(_text, row)) for row in rows]))
+    return grids
+
+
+def _worksheets(path: Path) -> list[Grid]:
+    padded = _zero_padded_numbers(path) if path.suffix.lower() in _XLSX else {}
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        return [
+            Grid(
+                _cells(
+                    book.get_sheet_by_name(page.name, load_merged_cells=path.suffix.lower() != ".ods"),
+                    padded.get(page.name, {}),
+                    has_merged_cells=path.suffix.lower() != ".ods",
+                ),
+                page.name,
+                page.visible != SheetVisibleEnum.Visible,
+            )
+            for page in book.sheets_metadata
+            if page.typ == SheetTypeEnum.WorkSheet
+        ]
+
+
+def _cells(page: CalamineSheet, padded: dict[Place, str], has_merged_cells: bool) -> list[list[str]]:
+    """A merged cell holds for all that it covers. One that starts a row is a title, and only runs down."""
+    _check_span(page.name, *(page.end or (0, 0)))
+    rows = [list(map(_text, row)) for row in page.to_python(skip_empty_area=False)]
+    for (row, column), text in padded.items():
+        rows[row][column] = text if rows[row][column].isdecimal() else rows[row][column]
+    for (top, left), (bottom, right) in page.merged_cell_ranges if has_merged_cells else []:
+        if top < len(rows) and left < len(rows[top]):
+            width = min(right + 1, len(rows[top])) - left if any(rows[top][:left]) else 1
+            for cells in rows[top : bottom + 1]:
+                cells[left : left + width] = [rows[top][left]] * width
+    return rows
+
+
+def _zero_padded_numbers(path: Path) -> dict[str, dict[Place, str]]:
+    """Excel stores animal 007 as the number 7 with the format 000, and calamine gives no formats.
+
+    This pass streams the cells, so it also finds a worksheet that is too large before any is loaded.
+    """
+    import openpyxl
+
+    padded: dict[str, dict[Place, str]] = {}
+    with (
+        warnings.catch_warnings(action="ignore"),  # of the lists and styles that openpyxl does not read
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book,
+    ):
+        for page in book.worksheets:
+            page.reset_dimensions()  # some programs state a wrong size
+            last_column = 0
+            for cell in (cell for row in page.iter_rows() for cell in row if cell.value is not None):
+                last_column = max(last_column, cell.column - 1)
+                _check_span(page.title, cell.row - 1, last_column)
+                if type(cell.value) is int and set(cell.number_format or "") == {"0"}:
+                    place = cell.row - 1, cell.column - 1
+                    padded.setdefault(page.title, {})[place] = f"{cell.value:0{len(cell.number_format)}d}"
+    return padded
+
+
+def _check_span(name: str, last_row: int, last_column: int) -> None:
+    if (last_row + 1) * (last_column + 1) > MAX_WORKSHEET_CELLS:
+        raise InputError(f"worksheet {name} spans over {MAX_WORKSHEET_CELLS:,} cells")
+
+
+def _text(cell: object) -> str:
+    shown = int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+    text = unicodedata.normalize("NFC", str(shown)).replace("\xa0", " ").strip().strip("\u200b\ufeff")
+    return _ESCAPED_FORMULA.sub("", text)

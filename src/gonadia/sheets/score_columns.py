@@ -1,0 +1,196 @@
+"""Tell the shape of a sheet of scores, and the roles of its columns, by their headings and their values."""
+
+import re
+from collections import Counter
+
+from gonadia.sheets.dates import is_clearly_a_day, looks_like_day, time_of_day
+from gonadia.sheets.headings import hints_at, rules_out
+from gonadia.sheets.reading import Sheet, listed
+from gonadia.sheets.stages import Codes, plain_code, read_entry
+
+
+def understand_scores(sheet: Sheet, codes: Codes) -> Sheet:
+    """Return a long sheet, which has the column `stage`, or a wide one, which has a column per day."""
+    for number in [number for number, row in sheet.rows.items() if _is_note(row)]:
+        del sheet.rows[number]
+    if "stage" not in sheet.chosen and (days := _column_of_days_above_animals(sheet, codes)):
+        return _wide(_transposed(sheet, days, codes), codes)
+    is_long = "stage" in sheet.columns and (sheet.chosen & {"stage"} or len(day_columns(sheet)) < 2)
+    return (
+        _wide(sheet, codes)
+        if day_columns(sheet) and not is_long and _has_header(sheet, codes)
+        else _long(sheet, codes)
+    )
+
+
+def day_column(sheet: Sheet) -> str:
+    """Return the column that holds the days of a long sheet."""
+    return "date" if sheet.filled("date") or "day" not in sheet.columns else "day"
+
+
+def day_columns(sheet: Sheet) -> list[str]:
+    return [name for name in sheet.without_role() if looks_like_day(sheet.columns[name])]
+
+
+def _is_note(row: dict[str, str]) -> bool:
+    """A sentence on its own, as people write below a table."""
+    texts = list(set(row.values()) - {""})
+    return len(texts) == 1 and (len(texts[0].split()) > 3 or texts[0].startswith(("# ", "*")))
+
+
+def _has_header(sheet: Sheet, codes: Codes) -> bool:
+    """Where the header is missing, the first row of scores stands in its place."""
+    stages = [read_entry(text, codes) for text in sheet.columns.values() if not looks_like_day(text)]
+    return len(day_columns(sheet)) > 2 or not any(entry and entry.stage for entry in stages)
+
+
+def _holds_stages(sheet: Sheet, name: str, codes: Codes) -> bool:
+    entries = [read_entry(text, codes) for text in set(sheet.filled(name).values())]
+    return any(entry and entry.stage for entry in entries) and sheet.mostly(
+        name, lambda t: read_entry(t, codes)
+    )
+
+
+def _is_score(text: str, codes: Codes) -> bool:
+    """Without `codes`, a digit may be a code that the user has yet to explain."""
+    entry = read_entry(text, codes)
+    return bool(entry.stage) if entry else not codes and bool(re.fullmatch(r"\d", plain_code(text)))
+
+
+def _has_a_score(sheet: Sheet, name: str, codes: Codes) -> bool:
+    return any(_is_score(text, codes) for text in sheet.filled(name).values())
+
+
+def _long(sheet: Sheet, codes: Codes) -> Sheet:
+    def holds_stages(name: str) -> bool:  # a column of sexes holds only M, and one of blocks only D
+        is_varied = len(set(sheet.filled(name).values())) > 1 or hints_at("stage", sheet.columns[name])
+        return is_varied and _holds_stages(sheet, name, codes)
+
+    def repeats_once_a_day(name: str) -> bool:
+        pairs = [(row[name], row[day], row.get("time")) for row in sheet.rows.values() if row["stage"]]
+        animals = {animal for animal, *_ in pairs}
+        is_plain = "" not in animals and not any(re.fullmatch(r"\d+[.,]\d+", text) for text in animals)
+        return is_plain and len(set(pairs)) == len(pairs) >= 2 * len(animals) > 2
+
+    if len(by_heading := _animals_by_heading(sheet)) == 1:  # first, for mice D1 and D2 are no stages
+        sheet.require("animal", lambda: by_heading)
+    if not (sheet.filled("date") or sheet.filled("day")):
+        dates = sheet.candidates("date", lambda name: sheet.mostly(name, is_clearly_a_day))
+        if days := dates or sheet.candidates("day", lambda _: False):
+            if "date" in sheet.columns:
+                sheet.drop("date")
+            sheet.require("date", lambda: days)
+        elif not {"date", "day"} & set(sheet.columns):
+            raise sheet.missing("date", what="date or day, and no heading is a day")
+    day = day_column(sheet)
+    sheet.require("stage", lambda: sheet.candidates("stage", holds_stages))
+    times = [name for name in sheet.without_role() if sheet.mostly(name, time_of_day)]
+    if "time" not in sheet.columns and len(times) == 1:
+        sheet.rename(times[0], "time")
+    sheet.require(
+        "animal", lambda: _animals_by_heading(sheet) or sheet.candidates("animal", repeats_once_a_day)
+    )
+    if not _has_header(sheet, codes) and is_clearly_a_day(sheet.columns[day]):
+        raise sheet.error(
+            sheet.header_row, "the sheet has no header; add a row of animal, date and stage above"
+        )
+    # With codes, any column of small numbers would pass for stages.
+    further = [name for name in sheet.without_role() if not codes or hints_at("stage", sheet.columns[name])]
+    if unread := [sheet.columns[name] for name in further if holds_stages(name)]:
+        sheet.notes.append(f"Not read, though they hold stages too: {listed(unread)}")
+    return sheet
+
+
+def _animals_by_heading(sheet: Sheet) -> list[str]:
+    return sheet.candidates("animal", lambda _: False)
+
+
+def _wide(sheet: Sheet, codes: Codes) -> Sheet:
+    days = day_columns(sheet)
+
+    def names_each_row(name: str) -> bool:
+        texts = [row[name] for row in sheet.rows.values() if any(_is_score(row[day], codes) for day in days)]
+        is_before_days = list(sheet.columns).index(name) < list(sheet.columns).index(days[0])
+        return is_before_days and "" not in texts and max(Counter(texts).values(), default=0) == 1
+
+    if not days:
+        raise sheet.missing("date", what="date or day")
+    if sheet.worksheet and all(_is_measured(sheet, day, codes) for day in days):
+        raise sheet.missing("stage")
+    sheet.require("animal", lambda: _animals_by_heading(sheet) or sheet.candidates("animal", names_each_row))
+    if "stage" in sheet.columns:
+        sheet.rename("stage", "sheet stage")
+    order = list(sheet.columns)
+    among_days = order[order.index(days[0]) : order.index(days[-1])]
+    for name in sheet.without_role():
+        if name in days or not _holds_stages(sheet, name, codes):
+            continue
+        heading = sheet.columns[name]
+        if name in among_days or re.search(r"\d", heading) or name in sheet.unnamed:
+            advice = f", or pass it over with --column 'ignore={heading}'" * (not sheet.is_transposed)
+            raise sheet.error(
+                sheet.header_row,
+                f"{heading!r} holds stages, but is not headed by a day; correct that{advice}",
+            )
+        sheet.notes.append(f"Not read as scores, because its heading is no day: {heading!r}")
+    return sheet
+
+
+def _is_measured(sheet: Sheet, name: str, codes: Codes) -> bool:
+    """Whether a column is empty, or holds numbers such as body weights."""
+    is_numbers = sheet.mostly(name, lambda text: re.fullmatch(r"\d\d[\d.,]*", text))
+    return not sheet.filled(name) or (is_numbers and not _holds_stages(sheet, name, codes))
+
+
+def _column_of_days_above_animals(sheet: Sheet, codes: Codes) -> str | None:
+    """Return the column of days, if the sheet has a row per day and a column per animal."""
+    headings = [sheet.columns[name] for name in sheet.without_role()]
+    if "stage" in sheet.columns or sum(map(is_clearly_a_day, headings)) > len(headings) / 2:
+        return None
+    first = next(iter(sheet.columns))
+    has_days = [name for name in ("date", "day") if sheet.filled(name)] or [
+        name
+        for name in sheet.columns
+        if not rules_out("date", sheet.columns[name]) and _lists_days(sheet, name, name == first)
+    ]
+    if not has_days or ("animal" in sheet.columns and has_days[0] != "animal"):
+        return None
+    scored = [
+        name for name in sheet.without_role() if name != has_days[0] and _has_a_score(sheet, name, codes)
+    ]
+    # A long sheet names its animals or its stages in a heading, and has few columns of stages.
+    is_long = any(hints_at("stage", sheet.columns[name]) for name in scored) or any(
+        name not in scored for name in _animals_by_heading(sheet) if name != has_days[0]
+    )
+    days = list(sheet.filled(has_days[0]).values())
+    is_once_each = len(set(days)) > 0.9 * len(days)
+    has_animals = len(scored) > 1 or len(sheet.columns) - 1 == len(scored) == 1
+    return has_days[0] if has_animals and is_once_each and not is_long else None
+
+
+def _lists_days(sheet: Sheet, name: str, is_first: bool) -> bool:
+    if sheet.mostly(name, is_clearly_a_day):
+        return True
+    # Under headings that are no days, `1, 2, 3` or `d1, d2, d3` down the first column are.
+    is_hinted = hints_at("date", sheet.columns[name]) or hints_at("day", sheet.columns[name])
+    return (is_hinted or (is_first and not day_columns(sheet))) and sheet.mostly(name, looks_like_day)
+
+
+def _transposed(sheet: Sheet, days: str, codes: Codes) -> Sheet:
+    """Columns of notes or weekdays are no animals."""
+    numbers = {name: number for number, name in enumerate(sheet.columns, 1)}
+    others = [
+        name
+        for name in sheet.columns
+        if name != days
+        and sheet.filled(name)
+        and (name in ("date", "day", "time") or not _has_a_score(sheet, name, codes))
+    ]
+    turned = sheet.transposed(days)
+    for name in others:
+        turned.rows.pop(numbers[name], None)
+    if others:
+        turned.notes.append(
+            f"Not read as animals, for want of stages: {listed([sheet.columns[n] for n in others])}"
+        )
+    return turned
