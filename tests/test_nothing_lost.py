@@ -1,20 +1,14 @@
-"""Stopped runs, rival commands, moved folders, edited outputs and studies of earlier releases."""
+"""Stopped runs, rival commands, moved folders and edited outputs."""
 
-import json
 import shutil
 import sqlite3
 import subprocess
 import sys
-import zipfile
 from contextlib import closing
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from conftest import gonadia, save_slide, save_smear, table, written
-
-from gonadia import api
-from gonadia.models.folder import SHIPPED
 
 HERE = Path(__file__).parent
 STATUSES = {"ctrl-c": {130}, "kill": {-9}, "full-disk": {1, 2}}
@@ -81,24 +75,3 @@ def test_an_output_that_somebody_saved_over_is_moved_aside_and_a_foreign_file_is
     assert (study / "edited" / "1" / "tables" / "smears.csv").read_text() == "my notes"
     assert "did not write" in gonadia("report", study, "--pattern", "{animal}_{date}", status=1).stderr
     assert (study / "tables" / "cycles.csv").read_text() == "my cycles"
-
-
-def test_a_study_of_format_1_keeps_every_value_of_its_tables(tmp_path):
-    with zipfile.ZipFile(HERE / "released" / "study-format-1.zip") as archive:
-        for name in ("then", "now"):
-            archive.extractall(tmp_path / name)
-    gonadia("report", tmp_path / "now")
-    files = sorted((tmp_path / "then" / "tables").rglob("*.*"))
-    assert len(files) == 8 and not (tmp_path / "now" / "edited").exists()
-    for path in files:
-        read = pd.read_csv if path.suffix == ".csv" else pd.read_parquet
-        then, now = read(path), read(tmp_path / "now" / path.relative_to(tmp_path / "then"))
-        pd.testing.assert_frame_equal(now.iloc[:, : len(then.columns)], then, check_dtype=False)
-
-
-def test_a_model_of_format_1_gives_its_calls(tmp_path, images):
-    card = shutil.copytree(SHIPPED / "smear", tmp_path / "model") / "card.json"
-    fields = {key: value for key, value in json.loads(card.read_bytes()).items() if "training_" not in key}
-    card.write_text(json.dumps(fields | {"format": 1}))
-    smears = api.smear(images, tmp_path / "study", model=card.parent).tables["smears"]
-    assert smears.stage.tolist() == ["estrus", "diestrus", "proestrus"]

@@ -1,0 +1,85 @@
+"""Studies and models that earlier releases wrote still open, whole.
+
+The samples in `released/` were made from simulated images by the code of their release: format 1 by commit
+76fb9b5, and format 2 by 20b59d5. A model's networks start from those shipped then, and `tubules.csv` beside
+it has what that release found with it. Never write these files anew with later code.
+"""
+
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from conftest import gonadia, table
+
+from gonadia import api
+from gonadia.labels.reviewed import study_images
+from gonadia.study.store import open_study
+
+RELEASED = Path(__file__).parent / "released"
+# What a study was told, and what was measured. Statistics and advice may improve in later releases.
+RECORDED = ["smears", "tubules", "corrections", "days", "stage_frequencies", "cell_counts", "markers"]
+
+
+def unpacked(number, folder):
+    with zipfile.ZipFile(RELEASED / f"study-format-{number}.zip") as archive:
+        archive.extractall(folder)
+    return next(folder.rglob("study.db")).parent
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    return unpacked(2, tmp_path_factory.mktemp("released")).parent / "images"
+
+
+@pytest.mark.parametrize(("number", "n_files"), [(1, 8), (2, 9)])
+def test_a_released_study_keeps_every_value_of_its_tables(tmp_path, number, n_files):
+    then, now = (unpacked(number, tmp_path / name) for name in ("then", "now"))
+    gonadia("report", now)
+    files = [
+        path for path in (then / "tables").rglob("*.*") if path.stem in RECORDED or path.suffix != ".csv"
+    ]
+    assert len(files) == n_files and not (now / "edited").exists()
+    for path in files:
+        read = pd.read_csv if path.suffix == ".csv" else pd.read_parquet
+        before, after = read(path), read(now / path.relative_to(then))
+        pd.testing.assert_frame_equal(after[before.columns], before, check_dtype=False, obj=path.name)
+
+
+def test_a_study_of_format_2_keeps_its_labels_its_settings_and_its_images(tmp_path):
+    with open_study(unpacked(2, tmp_path)) as study:
+        read_twice, annotated = study_images(study, "smear")
+        (mouse,), (dog,) = study_images(study, "mouse-dapi"), study_images(study, "dog-he")
+        assert all(entry.path.parent == tmp_path / "images" for entry in study.inputs())
+    (label,) = read_twice.stages.labels
+    assert label.blind and label.readings == {"Reader A": "estrus", "Reader B": "proestrus"}
+    assert annotated.cells.complete
+    assert [cell.name for cell in annotated.cells.labels] == ["leukocytes", "cornified"]
+    assert [(label.name, label.blind) for label in dog.stages.labels] == [("VI-VII", True)]
+    assert [(label.name, label.is_drawn) for label in mouse.stages.labels] == [("I-V", True)]
+    assert [cell.name for cell in mouse.cells.labels] == ["Spg", "RS"] and len(mouse.cells.rejected) == 1
+    tables = api.report(tmp_path / "study").tables
+    assert set(tables["cycles"].period) == {"dosing"} and set(tables["comparisons"].group) == {"dosed"}
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_released_smear_model_gives_its_calls(images, tmp_path, number):
+    model = RELEASED / f"model-format-{number}" / "smear"
+    smears = api.smear(sorted(images.glob("m1_*")), tmp_path, model=model).tables["smears"]
+    assert smears.stage.tolist() == ["proestrus", "estrus", "diestrus"]
+
+
+@pytest.mark.parametrize(
+    ("number", "protocol", "file", "um_per_px"),
+    [(1, "mouse-dapi", "mouse.ome.tif", 0.45), (2, "dog-he", "dog.jpg", 0.5)],
+)
+def test_a_released_testis_model_gives_its_calls(images, tmp_path, number, protocol, file, um_per_px):
+    folder = RELEASED / f"model-format-{number}"
+    api.testis(images / file, tmp_path, protocol=protocol, um_per_px=um_per_px, model=folder / protocol)
+    then, now = pd.read_csv(folder / "tubules.csv"), table(tmp_path, "tubules")
+    assert len(now) == len(then)
+    largest_then, largest_now = (tubules.loc[tubules.area_um2.idxmax()] for tubules in (then, now))
+    assert largest_now.stage == largest_then.stage
+    assert largest_now.area_um2 == pytest.approx(largest_then.area_um2, rel=0.05)
+    counts = list(then.filter(regex="^n_"))
+    assert now[counts].sum().tolist() == pytest.approx(then[counts].sum().tolist(), rel=0.15, abs=8)
