@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import astuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -111,9 +112,9 @@ def test_another_origin_gives_the_same_nuclei(mouse):
 def test_more_than_65535_nuclei_all_keep_their_ids(tmp_path, mouse, monkeypatch):
     def many(*arguments):
         found = find_nuclei(*arguments)
-        return found[np.arange(len(found)).repeat(70_000 // len(found) + 1)]
+        return [found[np.arange(len(found)).repeat(70_000 // len(found) + 1)]]
 
-    monkeypatch.setattr("gonadia.testis.analysis.find_nuclei", many)
+    monkeypatch.setattr("gonadia.testis.analysis.nuclei_by_tile", many)
     api.testis(mouse.path, tmp_path, protocol="mouse-dapi")
     cells = pd.read_parquet(tmp_path / "tables" / "cells" / "slide.parquet")
     assert len(cells) > 2**16 and cells.cell.tolist() == list(range(1, len(cells) + 1))
@@ -140,3 +141,18 @@ def test_a_pixel_size_that_the_nuclei_contradict_is_flagged_with_one_that_fits(t
     assert all("pixel-size" in flags for flags in table(tmp_path / "study", "tubules")["flags"])
     assert "would fit" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")
     assert "would fit" not in (slide.study / "report.html").read_text(encoding="utf-8")
+
+
+def test_batches_of_tubules_and_rows_of_tiles_change_no_cell(mouse, monkeypatch):
+    field = mouse.pixels[:640, :800]
+    image = ArrayImage(np.dstack([field, field[::-1]]), mouse.um_per_px)
+    analyse_field = partial(
+        analyse_slide, image, load_model("mouse-dapi"), load_protocol("mouse-dapi"), Tiling(1, 384), None, "1"
+    )
+    whole = analyse_field()
+    monkeypatch.setattr("gonadia.testis.analysis.TUBULES_PER_BATCH", 1)
+    monkeypatch.setattr("gonadia.testis.spill.IN_MEMORY_BYTES", 100)
+    batched = analyse_field()
+    assert len(list(batched.batches)) > 1 == len(list(whole.batches))
+    assert batched.calls == whole.calls and batched.cells.equals(whole.cells)
+    assert (whole.cells.channel2_nucleus_mean > 0).all()

@@ -1,16 +1,16 @@
 """Tubules and nuclei as GeoJSON that QuPath imports, and that can find its way back."""
 
-import json
 import re
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import isnan
 
 import numpy as np
+import orjson
 import pandas as pd
 import shapely
 
-from gonadia.annotations import json_lines
 from gonadia.drawing.colours import Colour, colours_for
 from gonadia.paths import QUPATH
 from gonadia.study.label import Label
@@ -25,7 +25,6 @@ _KINDS = ("tubule", "cell")
 _ID = re.compile(r"([0-9a-f]{8})-90ad-81a([01])-8([0-9a-f]{3}-[0-9a-f]{4})([0-9a-f]{8})")
 _CELL_MEASURES = {"cell": 0, "tubule": 0, "area_um2": 2, "depth": 3, "confidence": 3}  # and their decimals
 _MIN_RAY_PX = 0.25  # keeps a nucleus valid when it is rounded
-_CHUNK = 20_000
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,11 @@ def export_names(name: str) -> list[str]:
     return [f"{QUPATH}/{name}.geojson", f"{QUPATH}/{name}.cells.geojson"]
 
 
-def write_exports(study: Study, entry: SlideInput, calls: list[TubuleRecord], cells: pd.DataFrame) -> None:
-    """Write a slide's tubules and nuclei, from `reviewed_tubules` and `reviewed_cells`."""
-    contents = _tubules(entry, calls), _cells(entry, cells)
+def write_exports(
+    study: Study, entry: SlideInput, calls: list[TubuleRecord], cells: Iterable[pd.DataFrame]
+) -> None:
+    """Write a slide's tubules and nuclei, from `reviewed_tubules` and `reviewed_cell_batches`."""
+    contents = _tubules(entry, calls), (_cells(entry, batch) for batch in cells if len(batch))
     for output, parts in zip(export_names(entry.name), contents, strict=True):
         with study.writing(output) as scratch, scratch.open("wb") as file:
             file.write(b'{"type":"FeatureCollection","features":[')
@@ -110,34 +111,34 @@ def _tubules(entry: SlideInput, calls: list[TubuleRecord]) -> Iterator[bytes]:
                 "measurements": measurements | {EXPORTED_AS: class_code(call.stage)},
             },
         }
-        yield b",\n" + json.dumps(feature, separators=(",", ":"), allow_nan=False).encode()
+        yield b",\n" + orjson.dumps(feature, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _cells(entry: SlideInput, cells: pd.DataFrame) -> Iterator[bytes]:
-    """A slide may hold a million, so they are written by the chunk and not one by one."""
-    types = entry.protocol.types
-    classes = [json.dumps(fields, separators=(",", ":")) for fields in _classes(types).values()]
-    for start in range(0, len(cells), _CHUNK):
-        chunk = cells[start : start + _CHUNK]
-        kinds = pd.Index(types).get_indexer(chunk["type"])
-        xy = json_lines.numbers(cell_rings(entry, chunk) - entry.origin_px, 2)
-        corners = json_lines.joined([",[", xy[:, :, 0], ",", xy[:, :, 1], "]"]).reshape(len(chunk), -1)
-        columns: list[json_lines.Column] = [
-            f',\n{{"type":"Feature","id":"{_id_start(entry, "cell")}',
-            json_lines.hexadecimal(chunk.cell.to_numpy(int), 8),
-            '","geometry":{"type":"Polygon","coordinates":[[',
-            corners[:, 1:],
-            ']]},"properties":{"objectType":"detection","classification":',
-            json_lines.texts(classes, kinds),
-            f',"measurements":{{"{EXPORTED_AS}":',
-            json_lines.texts([str(class_code(name)) for name in types], kinds),
-        ]
-        for name, decimals in _CELL_MEASURES.items():
-            values = chunk[name].to_numpy(float)
-            measure = json_lines.joined([f',"{name}":', json_lines.numbers(values, decimals)])
-            measure[np.isnan(values)] = ord(" ")  # a cell that a person added has no depth or confidence
-            columns.append(measure)
-        yield json_lines.joined([*columns, "}}}"]).tobytes()
+def _cells(entry: SlideInput, cells: pd.DataFrame) -> bytes:
+    classes, id_start = _classes(entry.cell_types), _id_start(entry, "cell")
+    codes = {name: class_code(name) for name in classes}
+    rings = np.ascontiguousarray(cell_rings(entry, cells) - entry.origin_px).round(2)
+    measures = cells[list(_CELL_MEASURES)].round(_CELL_MEASURES)
+    rows = zip(*(measures[name].tolist() for name in _CELL_MEASURES), strict=True)
+    lines = [b""]
+    for ring, name, row in zip(rings[:, None], cells["type"].tolist(), rows, strict=True):
+        # A cell that a person added has no depth or confidence.
+        measurements = {
+            key: value for key, value in zip(_CELL_MEASURES, row, strict=True) if not isnan(value)
+        }
+        measurements[EXPORTED_AS] = codes[name]
+        feature = {
+            "type": "Feature",
+            "id": f"{id_start}{measurements['cell']:08x}",
+            "geometry": {"type": "Polygon", "coordinates": ring},
+            "properties": {
+                "objectType": "detection",
+                "classification": classes[name],
+                "measurements": measurements,
+            },
+        }
+        lines.append(orjson.dumps(feature, option=orjson.OPT_SERIALIZE_NUMPY))
+    return b",\n".join(lines)
 
 
 def cell_rings(entry: SlideInput, cells: pd.DataFrame) -> np.ndarray:

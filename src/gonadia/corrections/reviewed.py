@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 
 import pandas as pd
@@ -13,6 +13,7 @@ from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.corrections.log import OUTLINE, last_id
+from gonadia.study.parquet import BATCH_ROWS
 from gonadia.study.records import SlideInput, SmearInput, SmearRecord, TubuleRecord
 from gonadia.study.store import Input, Study
 from gonadia.testis.markers import Marker
@@ -63,6 +64,14 @@ def reviewed_cells(study: Study, entry: SlideInput) -> pd.DataFrame:
     if not last_id(study, entry):
         return unreviewed(study.cells(entry))
     return CorrectedSlide.of(study, entry).cells.table()
+
+
+def reviewed_cell_batches(study: Study, entry: SlideInput) -> Iterator[pd.DataFrame]:
+    """`reviewed_cells` in batches. Only a slide whose corrections change its cells is read in one piece."""
+    if last_id(study, entry) and _changes_cells(state := CorrectedSlide.of(study, entry)):
+        cells = state.cells.table()
+        return (cells[start : start + BATCH_ROWS] for start in range(0, max(len(cells), 1), BATCH_ROWS))
+    return map(unreviewed, study.cell_batches(entry))
 
 
 def reviewed_markers(study: Study, entry: SlideInput) -> list[Marker]:

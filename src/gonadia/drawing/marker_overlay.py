@@ -18,7 +18,8 @@ def marker_overlay(
     image: Image, um_per_px: float, nuclear_channel: int, cells: pd.DataFrame, marker: Marker
 ) -> Picture:
     view = View(image, CLOSE_UP_UM_PER_PX / um_per_px, [nuclear_channel, marker.channel])
-    window = Window(view, cells[["x_px", "y_px"]].to_numpy() * um_per_px)
+    xy_um = cells[["x_px", "y_px"]].to_numpy() * um_per_px
+    window = Window(view, xy_um)
     nuclear, signal = np.dsplit(window.read(), 2)
     pixels = Fluorescence.fit(nuclear[::4, ::4].reshape(-1, 1)).display(nuclear) // 2
     # Twice the threshold is full colour. Without one, an empty channel must not be stretched into a signal.
@@ -27,7 +28,7 @@ def marker_overlay(
     glow = cv2.convertScaleAbs((signal[..., 0] - dark).clip(0), alpha=255 / max(full - dark, 1e-9))
     pixels = cv2.add(pixels, np.dstack([glow, np.zeros_like(glow), glow]))
     positive = marker.positive(cells).to_numpy()
-    rings = window.rings(np.stack(list(cells.rays_um)), positive)
+    rings = window.rings(xy_um[positive], np.stack(list(cells.rays_um))[positive])
     cv2.polylines(pixels, rings, True, _POSITIVE, 1, cv2.LINE_AA, SHIFT)
     level = "no signal" if marker.threshold is None else f"threshold {marker.threshold:g}"
     legend = {"signal": _SIGNAL, f"positive ({positive.sum():,} of {len(cells):,})": _POSITIVE}

@@ -49,8 +49,7 @@ class Window:
         middle = xy[np.hypot(*(xy - np.median(xy, axis=0)).T).argmin()]
         corner = (middle - size / 2).clip(0, extent - size).astype(int)
         self._view, self._region = view, [*corner.tolist(), *size.tolist()]
-        self._xy, self._is_whole = xy - corner, (size == extent).all()
-        self._seen = ((self._xy >= 0) & (self._xy < size)).all(axis=1)
+        self._corner, self._size, self._is_whole = corner, size, (size == extent).all()
 
     def read(self) -> np.ndarray:
         return self._view.read(*self._region)
@@ -65,10 +64,11 @@ class Window:
             )
         return picture
 
-    def rings(self, rays_um: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:
-        """Outlines of the `chosen` nuclei, for OpenCV."""
-        rows = chosen & self._seen
-        return list(fixed(nucleus_outlines(self._xy[rows] - 0.5, rays_um[rows] / CLOSE_UP_UM_PER_PX)))
+    def rings(self, xy_um: np.ndarray, rays_um: np.ndarray) -> list[np.ndarray]:
+        """For OpenCV, the outlines of those of the nuclei that lie in the window."""
+        xy = xy_um / CLOSE_UP_UM_PER_PX - self._corner
+        seen = ((xy >= 0) & (xy < self._size)).all(axis=1)
+        return list(fixed(nucleus_outlines(xy[seen] - 0.5, rays_um[seen] / CLOSE_UP_UM_PER_PX)))
 
     def title(self, subject: str) -> str:
         return subject if self._is_whole else f"{subject}, part of the slide"
@@ -76,11 +76,16 @@ class Window:
 
 def cell_close_up(analysis: Analysis, colours: dict[str, Colour]) -> Picture:
     """Nuclei outlined by type."""
-    window = Window(analysis.slide.view(CLOSE_UP_UM_PER_PX), analysis.nuclei.xy_um)
+    xy_um = np.concatenate([nuclei.xy_um for _, nuclei in analysis.batches], dtype=np.float32)
+    window = Window(analysis.slide.view(CLOSE_UP_UM_PER_PX), xy_um)
+    rings: dict[str, list[np.ndarray]] = {name: [] for name in colours}
+    for cells, nuclei in analysis.batches:
+        for name in colours:
+            chosen = (cells["type"] == name).to_numpy(bool)
+            rings[name] += window.rings(nuclei.xy_um[chosen], nuclei.rays_um[chosen])
     pixels = window.shown(analysis.slide.contrast.display)
     for name, colour in colours.items():
-        rings = window.rings(analysis.nuclei.rays_um, analysis.cells["type"].to_numpy() == name)
-        cv2.polylines(pixels, rings, True, colour, 2, cv2.LINE_AA, SHIFT)
+        cv2.polylines(pixels, rings[name], True, colour, 2, cv2.LINE_AA, SHIFT)
     return Picture(pixels, window.title("Nuclei"), colours, CLOSE_UP_UM_PER_PX)
 
 

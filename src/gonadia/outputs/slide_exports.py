@@ -10,17 +10,31 @@ import pandas as pd
 
 from gonadia import __version__
 from gonadia.annotations import qupath
-from gonadia.corrections.reviewed import reviewed_cells, reviewed_markers, reviewed_tubules, revision
+from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_markers, reviewed_tubules, revision
 from gonadia.drawing.stage_map import reviewed_map
 from gonadia.outputs.call_rows import tubule_row
 from gonadia.paths import TABLES
 from gonadia.pipeline.markers import redraw_marker_overlays
+from gonadia.study.parquet import as_arrow, write_parquet
 from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.study.store import Row, Study
+from gonadia.testis.intensities import intensity_columns
 from gonadia.testis.markers import Marker
 from gonadia.testis.protocol import UNSTAGED
 
 HISTOGRAM_BINS = 80
+CELL_COLUMNS = [
+    "cell",
+    "tubule",
+    "x_px",
+    "y_px",
+    "area_um2",
+    "depth",
+    "depth_um",
+    "type",
+    "raw_type",
+    "confidence",
+]
 
 
 @dataclass(frozen=True)
@@ -40,15 +54,15 @@ def publish_slide(study: Study, entry: SlideInput) -> SlideExport:
     ):
         return SlideExport(entry, **stored[0]["facts"])
     study.db.execute("DELETE FROM published WHERE input = ?", (entry.id,))
-    calls, cells = reviewed_tubules(study, entry), reviewed_cells(study, entry)
-    markers = reviewed_markers(study, entry)
+    calls, markers = reviewed_tubules(study, entry), reviewed_markers(study, entry)
     with study.writing(cell_file) as scratch:
-        _cell_table(entry, cells, markers).to_parquet(scratch, index=False)
+        tables = (_cell_table(entry, cells, markers) for cells in reviewed_cell_batches(study, entry))
+        write_parquet(scratch, map(as_arrow, tables))
     facts = {
         "tubule_rows": [tubule_row(call) for call in calls],
-        "markers": [_marker_facts(entry, calls, cells, marker) for marker in markers],
+        "markers": _marker_facts(study, entry, calls, markers),
     }
-    qupath.write_exports(study, entry, calls, cells)
+    qupath.write_exports(study, entry, calls, reviewed_cell_batches(study, entry))
     redraw_marker_overlays(study, entry)
     picture = reviewed_map(entry, study.preview(entry), calls)
     study.db.put("published", {"input": entry.id, "revision": wanted, "facts": facts, "picture": picture})
@@ -61,19 +75,28 @@ def stage_map(study: Study, entry: SlideInput) -> bytes:
 
 
 def _cell_table(entry: SlideInput, cells: pd.DataFrame, markers: list[Marker]) -> pd.DataFrame:
-    table = cells.loc[:, :"confidence"].copy()
+    table = cells.filter(CELL_COLUMNS)
     table.insert(0, "file", pd.Series(entry.file, table.index, "string"))
     for marker in markers:
         means, positive = marker.means(cells), marker.positive(cells)
         table[f"{marker.name}_mean"] = means
         # Nothing was measured on a cell that a person added.
-        table[f"{marker.name}_positive"] = (
-            positive.astype("boolean").mask(means.isna()) if means.hasnans else positive
-        )
+        table[f"{marker.name}_positive"] = positive.astype("boolean").mask(means.isna())
     return table.assign(model_type=cells.model_type, reviewed=cells.reviewed)
 
 
-def _marker_facts(entry: SlideInput, calls: list[TubuleRecord], cells: pd.DataFrame, marker: Marker) -> Row:
+def _marker_facts(
+    study: Study, entry: SlideInput, calls: list[TubuleRecord], markers: list[Marker]
+) -> list[Row]:
+    if not markers:
+        return []
+    names = [name for marker in markers for name in intensity_columns(marker.channel, marker.region)]
+    batches = reviewed_cell_batches(study, entry)
+    cells = pd.concat([batch[["tubule", "type", *names]] for batch in batches], ignore_index=True)
+    return [_marker_summary(entry, calls, cells, marker) for marker in markers]
+
+
+def _marker_summary(entry: SlideInput, calls: list[TubuleRecord], cells: pd.DataFrame, marker: Marker) -> Row:
     stages = cells.tubule.map({call.tubule: call.stage for call in calls if not call.excluded})
     means = marker.means(cells).dropna()
     groups = marker.positive(cells)[means.index].groupby(

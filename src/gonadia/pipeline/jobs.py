@@ -1,6 +1,5 @@
 """What each job stores and writes for one image."""
 
-import io
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import shapely
 
 from gonadia.drawing.colours import colours_for
@@ -22,10 +20,12 @@ from gonadia.pipeline.image_analyser import ImageAnalyser, Job, Result
 from gonadia.smear.analysis import analyse_smear
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import UNSCORABLE
+from gonadia.study.parquet import as_arrow, parquet_of
 from gonadia.study.records import SMEAR_JOB, ImageFacts, SlideFacts, SmearRecord, TubuleRecord
 from gonadia.study.store import Row
 from gonadia.testis import scale
 from gonadia.testis.analysis import Analysis, analyse_slide
+from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import UNSTAGED, Protocol
 from gonadia.testis.slide import Tiling
 
@@ -63,7 +63,7 @@ def _smear_result(image: Image, model: Model, _: Tiling, stages: int) -> Result:
         summary=call.stage + (f" ({', '.join(call.flags)})" if call.flags else ""),
         facts=ImageFacts(**_geometry(image), um_per_px=um_per_px),
         calls=[record],
-        cells=_parquet(cells if is_counted else cells[:0]),
+        cells=parquet_of([as_arrow(cells if is_counted else cells[:0])]),
         preview=picture.preview(480),
         outputs=outputs,
     )
@@ -82,12 +82,12 @@ def _testis_result(
     tubules, slide = _tubule_records(analysis, protocol), analysis.slide
     stage_colours = colours_for([*protocol.stages, UNSTAGED])
     outputs = {OVERLAYS + "/{}.jpg": stage_map(analysis, stage_colours, f"Stages ({protocol.name})").jpeg()}
-    if len(analysis.cells):
+    if analysis.batches.count:
         outputs[OVERLAYS + "/{}.cells.jpg"] = cell_close_up(analysis, colours_for(protocol.types)).jpeg()
     staged = sum(call.stage != UNSTAGED for call in analysis.calls)
     return Result(
         summary=" ".join(
-            [f"{len(tubules)} tubules, {staged} staged, {len(analysis.cells):,} nuclei.", *analysis.notes]
+            [f"{len(tubules)} tubules, {staged} staged, {analysis.batches.count:,} nuclei.", *analysis.notes]
         ),
         facts=SlideFacts(
             **_geometry(image),
@@ -98,7 +98,7 @@ def _testis_result(
             protocol=protocol,
         ),
         calls=tubules,
-        cells=_parquet(analysis.cells, analysis.nuclei.rays_um.round(1)),
+        cells=parquet_of(_with_outlines(cells, nuclei) for cells, nuclei in analysis.batches),
         preview=overview(analysis).preview(1400),
         outputs=outputs,
     )
@@ -117,13 +117,10 @@ def _with_scale_checked(analysis: Analysis, model: Model) -> Analysis:
     return replace(analysis, calls=calls, notes=[*analysis.notes, note])
 
 
-def _parquet(cells: pd.DataFrame, rays_um: np.ndarray | None = None) -> bytes:
-    table, content = pa.Table.from_pandas(cells, preserve_index=False, nthreads=1), io.BytesIO()
-    if rays_um is not None:
-        offsets = np.arange(len(rays_um) + 1, dtype=np.int32) * rays_um.shape[1]
-        table = table.append_column("rays_um", pa.ListArray.from_arrays(offsets, rays_um.ravel()))
-    pq.write_table(table, content, compression="zstd")
-    return content.getvalue()
+def _with_outlines(cells: pd.DataFrame, nuclei: Nuclei) -> pa.Table:
+    rays_um = nuclei.rays_um.round(1)
+    offsets = np.arange(len(rays_um) + 1, dtype=np.int32) * rays_um.shape[1]
+    return as_arrow(cells).append_column("rays_um", pa.ListArray.from_arrays(offsets, rays_um.ravel()))
 
 
 def _geometry(image: Image) -> dict[str, Any]:
@@ -135,7 +132,9 @@ def _geometry(image: Image) -> dict[str, Any]:
 
 def _tubule_records(analysis: Analysis, protocol: Protocol) -> list[TubuleRecord]:
     um_per_px, records = analysis.slide.um_per_px, []
-    counts = Counter(zip(analysis.cells.tubule.tolist(), analysis.cells["type"].tolist(), strict=True))
+    counts: Counter[tuple[int, str]] = Counter()
+    for cells, _ in analysis.batches:
+        counts.update(cells.groupby(["tubule", "type"]).size().to_dict())
     counted_types = protocol.types if analysis.slide.shows_nuclei else []
     for number, (tubule, call) in enumerate(zip(analysis.tubules, analysis.calls, strict=True), 1):
         x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()

@@ -17,6 +17,7 @@ from gonadia.paths import OVERLAYS
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Input, Study
 from gonadia.testis.channels import channel_called
+from gonadia.testis.intensities import intensity_columns
 from gonadia.testis.markers import Marker
 
 
@@ -33,7 +34,7 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
     if not (given or earlier) or not isinstance(entry, SlideInput) or not entry.has_nuclei:
         study.set_markers(entry, [])
         return
-    cells, by_hand = study.cells(entry), set(reviewed_markers(study, entry)) - set(earlier)
+    by_hand = set(reviewed_markers(study, entry)) - set(earlier)
     with entry.open() as image:
         by_channel = {}
         for marker in [*earlier, *given]:
@@ -41,6 +42,7 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
                 (marker,) = located(image, [marker])
             except InputError:
                 continue  # the file was replaced by one without this channel
+            cells = study.cells(entry, list(intensity_columns(marker.channel, marker.region)))
             by_channel[marker.channel] = marker.fitted(cells, np.dtype(image.info.dtype).kind != "f")
         # A threshold set now replaces earlier corrections of this marker. Repeating a command does not.
         typed = [marker for marker in by_channel.values() if not marker.automatic and marker not in earlier]

@@ -3,7 +3,7 @@
 import io
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -20,6 +20,7 @@ from gonadia.models.card import Card
 from gonadia.paths import DATABASE, claim
 from gonadia.sheets.samples import Sample
 from gonadia.study.database import Database, Row
+from gonadia.study.parquet import read_batches
 from gonadia.study.record_rows import call_row, input_row, read_input, read_smear, read_tubule
 from gonadia.study.records import (
     SMEAR_JOB,
@@ -183,6 +184,11 @@ class Study:
         """All columns, or only `columns`: the outlines in `rays_um` are the dearest by far."""
         (row,) = self.db.get("SELECT cells FROM details WHERE input = ?", entry.id)
         return pd.read_parquet(io.BytesIO(row["cells"]), columns=columns)
+
+    def cell_batches(self, entry: Input, columns: list[str] | None = None) -> Iterator[pd.DataFrame]:
+        """`cells`, in batches that need little memory."""
+        (row,) = self.db.get("SELECT cells FROM details WHERE input = ?", entry.id)
+        return read_batches(row["cells"], columns)
 
     def preview(self, entry: Input) -> bytes:
         (row,) = self.db.get("SELECT preview FROM details WHERE input = ?", entry.id)

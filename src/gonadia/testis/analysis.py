@@ -1,7 +1,8 @@
 """One slide from pixels to staged tubules and typed nuclei."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,31 +11,42 @@ import shapely
 from gonadia.images.base import Image
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
-from gonadia.testis.features import tubule_features, type_probabilities
-from gonadia.testis.intensities import measure_intensities
+from gonadia.testis.cell_table import CellBatches
+from gonadia.testis.features import tubule_features
+from gonadia.testis.intensities import IntensityMeter
 from gonadia.testis.multistage import split_by_stage
-from gonadia.testis.nuclei import Nuclei, find_nuclei, no_nuclei
+from gonadia.testis.nuclei import Nuclei, no_nuclei, nuclei_by_tile
 from gonadia.testis.protocol import Protocol
 from gonadia.testis.quality import SlideBaseline, judge_outline
-from gonadia.testis.retyping import types_in_stage
 from gonadia.testis.slide import Slide, Tiling, survey
+from gonadia.testis.spill import Spill, rows_by_group
 from gonadia.testis.staging import TubuleCall, call_tubule
 from gonadia.testis.tubules import Tubule, find_tubules
 
 USUAL_DIAMETER_UM = (100, 340)
+TUBULES_PER_BATCH = 100
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """`cells` is the study's cell table, row for row with `nuclei`. Tubules and cells are numbered from 1."""
+    """What was found in a slide. Tubules and cells are numbered from 1."""
 
     slide: Slide
     tubules: list[Tubule]
     profiles: list[int]  # the parts of one profile share its number
     calls: list[TubuleCall]
-    nuclei: Nuclei
-    cells: pd.DataFrame
+    batches: CellBatches
     notes: list[str]
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """The study's cell table in one piece. For a whole slide, go through `batches` instead."""
+        return pd.concat([table for table, _ in self.batches], ignore_index=True)
+
+    @cached_property
+    def nuclei(self) -> Nuclei:
+        """Row for row with `cells`."""
+        return Nuclei.joined([nuclei for _, nuclei in self.batches])
 
 
 def analyse_slide(
@@ -53,68 +65,67 @@ def analyse_slide(
     if only_at_px is not None:
         places = shapely.STRtree(shapely.transform(only_at_px, lambda xy: xy * slide.um_per_px))
         tubules = [tubule for tubule in tubules if len(places.query(tubule.outline, "intersects"))]
-    nuclei, profiles = no_nuclei(len(protocol.types)), list(range(1, len(tubules) + 1))
-    calls = [
-        TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in map(judge_outline, tubules)
-    ]
+    has_markers = protocol.fluorescent and image.info.channels > 1
+    meter = IntensityMeter(slide, scales["nuclei"], tiling) if has_markers else None
+    batches = CellBatches(protocol, slide.um_per_px, meter)
     if tubules and slide.shows_nuclei:
-        nuclei = find_nuclei(slide, tubules, model.networks["nuclei"], scales["nuclei"], tiling)
+        found = nuclei_by_tile(slide, tubules, model.networks["nuclei"], scales["nuclei"], tiling)
+        profiles, tubules, calls = _staged(tubules, found, protocol, model.classifier, batches)
+    else:
+        profiles, qualities = list(range(1, len(tubules) + 1)), map(judge_outline, tubules)
+        calls = [TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in qualities]
+    if not batches.count:
+        batches.add(no_nuclei(len(protocol.types)), calls)  # an empty table still has its columns
+    if meter:
+        meter.measure()
+    return Analysis(slide, tubules, profiles, calls, batches, _notes(slide, tubules))
+
+
+def _staged(
+    outlined: list[Tubule],
+    found: Iterable[Nuclei],
+    protocol: Protocol,
+    classifier: StageClassifier,
+    batches: CellBatches,
+) -> tuple[list[int], list[Tubule], list[TubuleCall]]:
+    """Split and stage the profiles, and add their cells to `batches`.
+
+    Returns the profile's number, the outline and the call of each tubule. Nuclei are found by tile and are
+    needed by tubule, so they wait in a file in between.
+    """
+    waiting, densities = Spill[Nuclei](), []
+    for nuclei in found:
         nuclei = nuclei[nuclei.area_um2 >= protocol.min_area_um2]
-        usual, parts = SlideBaseline.of(tubules, nuclei), _parts(tubules, nuclei, protocol, model.classifier)
-        profiles, tubules = [profile for profile, _, _ in parts], [tubule for _, tubule, _ in parts]
-        calls = [call_tubule(tubule, own, protocol, model.classifier, usual) for _, tubule, own in parts]
-        nuclei = Nuclei.joined(
-            [replace(own, tubule=np.full(len(own), i)) for i, (_, _, own) in enumerate(parts)]
-        )
-        del parts  # a second copy of a million nuclei
-    cells = _cell_table(nuclei, calls, protocol, slide.um_per_px)
-    if protocol.fluorescent and image.info.channels > 1:
-        cells = cells.join(measure_intensities(slide, nuclei, scales["nuclei"], tiling))
-    return Analysis(slide, tubules, profiles, calls, nuclei, cells, _notes(slide, tubules))
+        densities.append(nuclei.density)
+        for group, rows in rows_by_group(nuclei.tubule // TUBULES_PER_BATCH):
+            waiting.add(group, nuclei[rows])
+    baseline = SlideBaseline.of(outlined, np.concatenate(densities))
+    profiles: list[int] = []
+    tubules: list[Tubule] = []
+    calls: list[TubuleCall] = []
+    for group, first in enumerate(range(0, len(outlined), TUBULES_PER_BATCH)):
+        nuclei = Nuclei.joined(waiting.parts(group) or [no_nuclei(len(protocol.types))]).in_order()
+        renumbered, in_group = [], outlined[first : first + TUBULES_PER_BATCH]
+        for profile, tubule, inside in _parts(in_group, first, nuclei, protocol, classifier):
+            renumbered.append(replace(inside, tubule=np.full(len(inside), len(tubules))))
+            profiles.append(profile)
+            tubules.append(tubule)
+            calls.append(call_tubule(tubule, inside, protocol, classifier, baseline))
+        if len(nuclei):
+            batches.add(Nuclei.joined(renumbered), calls)
+    return profiles, tubules, calls
 
 
 def _parts(
-    tubules: list[Tubule], nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier
+    tubules: list[Tubule], first: int, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier
 ) -> list[tuple[int, Tubule, Nuclei]]:
-    """Each profile, or each of its parts, with the profile's number and its own nuclei."""
+    """Each profile, or each of its parts, with the profile's number and its nuclei. `first` counts from 0."""
 
     def stager(own: Nuclei) -> np.ndarray:
         return np.array(list(classifier.probabilities(tubule_features(own, protocol)).values()))
 
-    profiles = enumerate(zip(tubules, nuclei.by_tubule(len(tubules)), strict=True), 1)
+    profiles = enumerate(zip(tubules, nuclei.by_tubule(len(tubules), first), strict=True), first + 1)
     return [(number, *part) for number, profile in profiles for part in split_by_stage(*profile, stager)]
-
-
-def _cell_table(
-    nuclei: Nuclei, calls: list[TubuleCall], protocol: Protocol, um_per_px: float
-) -> pd.DataFrame:
-    names, placed = np.array(protocol.types, object), type_probabilities(nuclei, protocol)
-    anytime = placed * [name not in protocol.only_in for name in protocol.types]
-    choices = pd.DataFrame(
-        {"placed_type": names[placed.argmax(axis=1)], "anytime_type": names[anytime.argmax(axis=1)]}
-    )
-    types, depth = np.empty(len(nuclei), object), np.empty(len(nuclei))
-    for number, rows in choices.groupby(nuclei.tubule).indices.items():
-        types[rows] = types_in_stage(choices.iloc[rows], calls[number].stage, protocol)
-        depth[rows] = nuclei.depth_um[rows] / max(np.percentile(nuclei.depth_um[rows], 95), 20)
-    kinds = pd.Index(names).get_indexer(types)
-    table = {
-        "cell": np.arange(len(kinds)) + 1,
-        "tubule": nuclei.tubule + 1,
-        "x_px": nuclei.xy_um[:, 0] / um_per_px,
-        "y_px": nuclei.xy_um[:, 1] / um_per_px,
-        "area_um2": nuclei.area_um2.astype(float),
-        "depth": depth.clip(max=1),
-        "depth_um": nuclei.depth_um,
-        "type": pd.array(names[kinds], "string"),
-        "raw_type": pd.array(names[nuclei.probabilities.argmax(axis=1)], "string"),
-        "confidence": nuclei.probabilities[np.arange(len(kinds)), kinds].astype(float),
-    }
-    return (
-        pd.DataFrame(table)
-        .join(choices.astype("string"))
-        .round({"x_px": 2, "y_px": 2, "area_um2": 2, "depth": 3, "depth_um": 2, "confidence": 3})
-    )
 
 
 def _notes(slide: Slide, tubules: list[Tubule]) -> list[str]:

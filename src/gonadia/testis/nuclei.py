@@ -1,6 +1,6 @@
 """Find, outline and type the nuclei that lie in tubules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import pairwise
 
@@ -33,7 +33,7 @@ class Nuclei:
     sharpness: np.ndarray  # fine contrast over coarse contrast there
     tubule: np.ndarray  # index into the slide's tubules
     depth_um: np.ndarray  # from the basement membrane
-    looks: np.ndarray  # (n, k); see looks.py
+    looks: np.ndarray  # (n, k); see appearance_features.py
     scores: np.ndarray  # how sure the network is that there is a nucleus
 
     def __len__(self) -> int:
@@ -48,10 +48,15 @@ class Nuclei:
             *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Nuclei))
         )
 
-    def by_tubule(self, count: int) -> list["Nuclei"]:
-        """The nuclei of each of `count` tubules. The rows must be sorted by tubule."""
+    def in_order(self) -> "Nuclei":
+        """Sorted by tubule, and then from the top down."""
+        return self[np.lexsort((*self.xy_um.T, self.tubule))]
+
+    def by_tubule(self, count: int, first: int = 0) -> list["Nuclei"]:
+        """The nuclei of each of `count` tubules from index `first`. The rows must be sorted by tubule."""
         return [
-            self[start:stop] for start, stop in pairwise(np.searchsorted(self.tubule, np.arange(count + 1)))
+            self[start:stop]
+            for start, stop in pairwise(np.searchsorted(self.tubule, first + np.arange(count + 1)))
         ]
 
     @property
@@ -83,6 +88,13 @@ def find_nuclei(
     slide: Slide, tubules: list[Tubule], network: Network, um_per_px: float, tiling: Tiling
 ) -> Nuclei:
     """Return the nuclei of one or more `tubules`, sorted by tubule and then from the top down."""
+    return Nuclei.joined(list(nuclei_by_tile(slide, tubules, network, um_per_px, tiling))).in_order()
+
+
+def nuclei_by_tile(
+    slide: Slide, tubules: list[Tubule], network: Network, um_per_px: float, tiling: Tiling
+) -> Iterator[Nuclei]:
+    """Yield the nuclei of each tile that holds a part of `tubules`."""
     view = slide.view(um_per_px)
     index = shapely.STRtree([tubule.outline for tubule in tubules])
 
@@ -123,8 +135,7 @@ def find_nuclei(
     candidates = {
         tile: near for tile in tile_grid(view.width, view.height, tiling.side_px) if (near := nearby(tile))
     }
-    nuclei = Nuclei.joined(list(tiling.map("nuclei", work, list(candidates))))
-    return nuclei[np.lexsort((*nuclei.xy_um.T, nuclei.tubule))]
+    return tiling.map("nuclei", work, list(candidates))
 
 
 def _without_nested(found: Objects) -> Objects:

@@ -29,10 +29,11 @@ class SlideBaseline:
     density: float
 
     @classmethod
-    def of(cls, tubules: list[Tubule], nuclei: Nuclei) -> "SlideBaseline":
+    def of(cls, tubules: list[Tubule], densities: np.ndarray) -> "SlideBaseline":
+        """`densities` has the `density` of each of the slide's nuclei."""
         whole = [tubule.diameter_um for tubule in tubules if not tubule.touches_edge]
         return cls(
-            float(np.median(whole or [0])), float(np.percentile(nuclei.density, 75)) if len(nuclei) else 0
+            float(np.median(whole or [0])), float(np.percentile(densities, 75)) if len(densities) else 0
         )
 
 

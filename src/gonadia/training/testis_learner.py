@@ -80,7 +80,7 @@ class TestisLearner(Learner):
     def call(self, subject: Subject, model: Model, head: Head) -> str:
         tubule, nuclei = subject[0], self._typed(subject[1], head)
         return call_tubule(
-            tubule, nuclei, self.protocol, model.classifier, SlideBaseline.of([tubule], nuclei)
+            tubule, nuclei, self.protocol, model.classifier, SlideBaseline.of([tubule], nuclei.density)
         ).stage
 
     def _typed(self, nuclei: Nuclei, head: Head) -> Nuclei:
