@@ -4,12 +4,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pathvalidate import sanitize_filename
+
 from gonadia.errors import GonadiaError
 
 DATABASE, REPORT = "study.db", "report.html"
 TABLES, FIGURES, OVERLAYS, QUPATH = "tables", "figures", "overlays", "qupath"
 OUTPUTS = (TABLES, FIGURES, OVERLAYS, QUPATH, REPORT)
 EDITED = "edited"  # outputs that somebody had changed when they were written anew
+NAME_BYTES = 80  # with its folders, this leaves half of Windows' 260 characters to the study's own path
+
+
+def legal_name(text: str) -> str:
+    """Turn users' text into the stem of a file or folder that every system takes, and that none hides."""
+    name = text.encode(errors="replace").decode()
+    if len(encoded := name.encode()) > NAME_BYTES:  # names differ at either end
+        half = NAME_BYTES // 2 - 1
+        name = (encoded[:half] + b"--" + encoded[-half:]).decode(errors="ignore")
+    # Windows reserves `Con` with any extension, so the part before the first dot is checked by itself.
+    first, dot, rest = (sanitize_filename(name, "_").strip(". ") or "_").partition(".")
+    return sanitize_filename(first.rstrip(), "_") + dot + rest
 
 
 def claim(folder: Path) -> None:

@@ -13,7 +13,7 @@ from gonadia.errors import GonadiaError
 from gonadia.evaluation.pairs import ALL
 from gonadia.evaluation.validation import Validation
 from gonadia.labels.model import animals_of
-from gonadia.outputs.table_files import _as_text
+from gonadia.outputs.table_files import csv_bytes
 from gonadia.paths import replacing
 from gonadia.report.templating import render
 
@@ -56,14 +56,10 @@ def folder_for(out: Path | None) -> Path:
 
 
 def write_validation(validation: Validation, folder: Path) -> None:
-    texts = {
-        f"{name}.csv": _as_text(table.round(4)).to_csv(index=False, lineterminator="\r\n")
-        for name, table in validation.tables.items()
-        if len(table)
-    }
     files = {
-        name: text.encode(errors="replace") for name, text in (texts | {PAGE: _page(validation)}).items()
+        f"{name}.csv": csv_bytes(table.round(4)) for name, table in validation.tables.items() if len(table)
     }
+    files[PAGE] = _page(validation).encode(errors="replace")
     earlier = {name for name, _ in _contents(folder) & _written(folder)}
     record = [
         *_written(folder),

@@ -6,7 +6,7 @@ from gonadia.corrections.reviewed import reviewed_cells, reviewed_tubules, revis
 from gonadia.drawing.gallery import UM_PER_PX, gallery, sample
 from gonadia.errors import InputError, input_errors
 from gonadia.images.view import View
-from gonadia.paths import OVERLAYS
+from gonadia.paths import OVERLAYS, legal_name
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Row, Study
 
@@ -53,7 +53,7 @@ def draw_gallery(study: Study, entry: SlideInput, subject: Subject) -> Row:
 
 
 def gallery_file(entry: SlideInput, subject: Subject) -> str:
-    folder = re.sub(r"[^\w-]", "-", "_".join(subject))
+    folder = legal_name(re.sub(r"[^\w-]", "-", "_".join(subject)))
     return f"{OVERLAYS}/galleries/{folder}/{entry.name}.jpg"
 
 

@@ -1,38 +1,47 @@
 """Write the tables as CSV files and as one workbook. In both, users' text stays text."""
 
+import io
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
 
 from gonadia.paths import TABLES
 from gonadia.study.store import Study
 
 WORKBOOK = f"{TABLES}/tables.xlsx"
 WORKSHEET_ROWS = 1_048_575  # Excel's limit, less the header
-# These go when the study no longer has what they are made from.
-_PASSING = ("markers", "cycles", "transitions", "today", "comparisons", "animal_values", "days")
-_FORMULA = r"^(\s*[=+\-@])"
+_FORMULA = re.compile(r"^(?!-\d+\Z)(\s*[=+\-@])")  # study day -3 is a number
 
 
 def write_tables(study: Study, tables: Mapping[str, pd.DataFrame], about: Mapping[str, str]) -> None:
     """`about` fills the workbook's last worksheet."""
     for name, table in tables.items():
         with study.writing(f"{TABLES}/{name}.csv") as scratch:
-            _as_text(table).to_csv(scratch, index=False, lineterminator="\r\n", errors="replace")
-    for name in set(_PASSING) - tables.keys():
-        study.outputs.remove(f"{TABLES}/{name}.csv")
+            scratch.write_bytes(csv_bytes(table))
+    for output in study.outputs.written():
+        if (stale := re.fullmatch(rf"{TABLES}/(\w+)\.csv", output)) and stale[1] not in tables:
+            study.outputs.remove(output)
     with study.writing(WORKBOOK) as scratch:
-        _write_workbook(scratch, {**tables, "about": pd.DataFrame(about.items(), columns=["item", "value"])})
+        pages = {**tables, "about": pd.DataFrame(about.items(), columns=["item", "value"])}
+        scratch.write_bytes(_workbook_bytes(pages))
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """The table in UTF-8. Excel reads `µ` only after a byte-order mark, which plain ASCII does without."""
+    text = _as_text(table).to_csv(index=False, lineterminator="\r\n")
+    return text.encode("utf-8" if text.isascii() else "utf-8-sig", errors="replace")
 
 
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    """A spreadsheet would run a name such as `=1+1.png` as a formula. Study day -3 is a number."""
+    """A spreadsheet would run a name such as `=1+1.png` as a formula."""
     table = table.copy()
-    for column in table.columns.difference(["date", "last_date"]):
+    for column in table.columns:
         if table[column].dtype == bool:
             table[column] = table[column].map({True: "true", False: "false"})
         elif pd.api.types.infer_dtype(table[column]) == "string":
@@ -40,14 +49,26 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns=lambda name: re.sub(_FORMULA, r"'\1", name))
 
 
-def _write_workbook(path: Path, tables: Mapping[str, pd.DataFrame]) -> None:
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+def _workbook_bytes(tables: Mapping[str, pd.DataFrame]) -> bytes:
+    """Rows wait in temporary files, which keeps memory flat. A disk that they fill raises `OSError`."""
+    content = io.BytesIO()
+    with TemporaryDirectory(ignore_cleanup_errors=True) as waiting:
+        book = xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": waiting})
         book.set_properties({"created": datetime(2000, 1, 1, tzinfo=UTC)})  # the same tables, the same bytes
         bold = book.add_format({"bold": True})
-        for name, table in tables.items():
-            for part, start in enumerate(range(0, max(len(table), 1), WORKSHEET_ROWS), 1):
-                page = book.add_worksheet(f"{name} {part}" if start else name)
-                _write_worksheet(page, table[start : start + WORKSHEET_ROWS], bold)
+        try:
+            for name, table in tables.items():
+                for part, start in enumerate(range(0, max(len(table), 1), WORKSHEET_ROWS), 1):
+                    page = book.add_worksheet(f"{name} {part}" if start else name)
+                    _write_worksheet(page, table[start : start + WORKSHEET_ROWS], bold)
+            book.close()
+        except FileCreateError as error:
+            raise OSError(str(error)) from None
+        finally:
+            for page in book.worksheets():
+                with suppress(OSError):  # else it would fail again, aloud, when it is collected
+                    page.row_data_fh.close()
+    return content.getvalue()
 
 
 def _write_worksheet(page: xlsxwriter.workbook.Worksheet, table: pd.DataFrame, bold: object) -> None:

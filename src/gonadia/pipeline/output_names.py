@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source, numbered
-from gonadia.paths import DATABASE, OUTPUTS
+from gonadia.paths import DATABASE, OUTPUTS, legal_name
 
 # What an input's further outputs add to its name.
 SIDE_FILE = re.compile(r"\.(cells|heat|marker\d+)$", re.IGNORECASE)
@@ -30,8 +30,7 @@ def keep_apart(sources: Iterable[Source], out: Path) -> None:
 def output_name(file: str, scene: int, taken: Container[str]) -> str:
     """The stem of an input's overlays and exports. `taken` holds the other stems, case-folded."""
     path = PurePosixPath(file)
-    stem = "__".join([*path.parent.parts, path.stem]).encode()[-160:].decode(errors="ignore")
-    stem = stem.translate(dict.fromkeys([*range(32), *b'<>:"\\|?*'], "_")).lstrip(".") or "image"
+    stem = legal_name("__".join([*path.parent.parts, path.stem]))
     stem += f"-scene{scene}" if scene else ""
     if SIDE_FILE.search(stem):
         stem += "_"

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -17,6 +17,16 @@ class WrittenFiles:
 
     def __init__(self, folder: Path, db: Database) -> None:
         self._folder, self._db = folder, db
+        self._in_use: list[str] | None = None
+
+    @contextmanager
+    def passing_over_files_in_use(self) -> Iterator[list[str]]:
+        """Within the block, an output that another program holds open is left as it is, and listed."""
+        self._in_use = []
+        try:
+            yield self._in_use
+        finally:
+            self._in_use = None
 
     @contextmanager
     def writing(self, output: str) -> Iterator[Path]:
@@ -24,33 +34,48 @@ class WrittenFiles:
         path = self._path(output)
         with scratch_beside(path) as scratch:
             yield scratch
-            new, old = _sha256(scratch), _sha256(path) if path.is_file() else None
-            if new != old and os.path.lexists(path):
-                if not self._contents(output):
-                    raise OutputError(f"{path}: gonadia did not write this file; move it away and run again")
-                self._keep_if_edited(output, old)
-            if self._contents(output) != {new}:
-                # Both contents are on record while the file changes, so a crash leaves neither unknown.
-                with self._db.transaction():
-                    self._db.execute(
-                        "DELETE FROM written WHERE output = ? AND sha256 != ?", (output, old or new)
-                    )
-                    for content in {new, old if path.is_file() else new}:
-                        self._db.put("written", {"output": output, "sha256": content})
-            scratch.replace(path)
+            with self._changing(output):
+                self._replace(output, scratch)
 
     def remove(self, output: str) -> None:
         """Remove `output` if gonadia wrote it."""
         path = self._path(output)
         if self._contents(output):
-            if path.is_file():
-                self._keep_if_edited(output, _sha256(path))
-                path.unlink(missing_ok=True)
-            with self._db.transaction():
-                self._db.execute("DELETE FROM written WHERE output = ?", (output,))
+            with self._changing(output):
+                if path.is_file():
+                    self._keep_if_edited(output, _sha256(path))
+                    path.unlink(missing_ok=True)
+                with self._db.transaction():
+                    self._db.execute("DELETE FROM written WHERE output = ?", (output,))
 
     def written(self) -> list[str]:
         return [row["output"] for row in self._db.get("SELECT DISTINCT output FROM written")]
+
+    @contextmanager
+    def _changing(self, output: str) -> Iterator[None]:
+        """Windows lets nobody replace or remove a file that is open in Excel."""
+        try:
+            yield
+        except PermissionError as error:
+            if self._in_use is None:
+                raise OutputError(files_to_close([self._path(output)])) from error
+            self._in_use.append(output)
+
+    def _replace(self, output: str, scratch: Path) -> None:
+        path = self._path(output)
+        new, old = _sha256(scratch), _sha256(path) if path.is_file() else None
+        if new != old and os.path.lexists(path):
+            if not self._contents(output):
+                raise OutputError(f"{path}: gonadia did not write this file; move it away and run again")
+            self._keep_if_edited(output, old)
+        if self._contents(output) != {new}:
+            # Both contents are on record while the file changes, so a crash leaves neither unknown.
+            with self._db.transaction():
+                self._db.execute("DELETE FROM written WHERE output = ? AND sha256 != ?", (output, old or new))
+                for content in {new, old if path.is_file() else new}:
+                    self._db.put("written", {"output": output, "sha256": content})
+        if new != old:
+            scratch.replace(path)
 
     def _contents(self, output: str) -> set[str]:
         return {row["sha256"] for row in self._db.get("SELECT sha256 FROM written WHERE output = ?", output)}
@@ -67,6 +92,14 @@ class WrittenFiles:
         if Path(output).anchor or ".." in Path(output).parts:
             raise GonadiaError(f"{self._folder}: the study is damaged: it names {output}, outside its folder")
         return self._folder / output
+
+
+def files_to_close(paths: Sequence[Path]) -> str:
+    them = "it" if len(paths) == 1 else "them"
+    return (
+        f"{', '.join(map(str, paths))}: out of date, because another program such as Excel holds {them} open; "
+        f"close {them} and run the command again"
+    )
 
 
 def _sha256(path: Path) -> str:
