@@ -67,7 +67,7 @@ BITMAP = base64.b64encode(zlib.compress(png(MASK[20:50, 10:40]))).decode()
 FORMATS = {
     "qupath collection": {"type": "FeatureCollection", "features": [feature(SHAPE, "RS")]},
     "qupath array": [feature(SHAPE, "RS", measurements=[{"name": "x", "value": "NaN"}])],
-    "qupath feature": feature(SHAPE, "RS", objectType="detection", measurements={"x": "NaN"}),
+    "qupath feature": feature(SHAPE, "RS", objectType="annotation", measurements={"x": "NaN"}),
     "via 1": via({"0": REGION}),
     "via 2": via([REGION]),
     "via 2 project": {"_via_settings": {}, "_via_img_metadata": via([REGION])},

@@ -1,10 +1,12 @@
 """`--scheduler`, with a real scheduler and two workers on loopback, and `--device`."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import onnxruntime
 import pytest
@@ -15,6 +17,8 @@ from gonadia.pipeline import cluster
 from gonadia.pipeline.batch import Progress
 
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+MANUAL = (Path(__file__).parents[1] / "docs" / "cluster.md").read_text("utf-8")
+RECIPE_OPTIONS = re.search("dask scheduler (.*) --scheduler-file", MANUAL)[1].split()
 
 
 @pytest.fixture
@@ -30,7 +34,7 @@ def workers(tmp_path):
         return process
 
     with ExitStack() as stack:
-        started("dask_scheduler", "--port", "0")
+        started("dask_scheduler", *RECIPE_OPTIONS)
         pair = [started("dask_worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
         assert all(any("Registered to" in line for line in worker.stderr) for worker in pair)
         yield pair
@@ -52,6 +56,11 @@ def test_a_cluster_that_loses_a_worker_writes_what_a_local_run_writes(tmp_path, 
     assert len(spread.analysed) == 6 and spread.failed == local.failed and len(local.failed) == 1
     assert written(tmp_path / "spread") == written(tmp_path / "local")
     assert len(api.testis(slides, tmp_path / "local", **options).unchanged) == 6
+
+
+def test_the_recipe_asks_for_no_fixed_port():
+    for option in ("--port", "--dashboard-address"):  # the second is bound even without a dashboard
+        assert RECIPE_OPTIONS[RECIPE_OPTIONS.index(option) + 1].rpartition(":")[2] == "0"
 
 
 def test_a_scheduler_that_does_not_answer_makes_no_study(tmp_path, monkeypatch):

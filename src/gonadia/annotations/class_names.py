@@ -13,6 +13,7 @@ from gonadia.testis.protocol import UNSTAGED, Protocol
 Classes = Mapping[str, str] | Sequence[str] | None  # a user's names and ours, or texts of THEIRS=OURS
 # Classes that give no stage or type.
 TUBULE, CELL, EXCLUDED, BACKGROUND, IGNORE = "tubule", "cell", "excluded", "background", "ignore"
+UNCLASSED = "unclassed"  # what `--class` calls the objects that have none
 _ROMAN = [
     tens + ones for tens in ("", "x") for ones in ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"]
 ]
@@ -33,7 +34,7 @@ _SYNONYMS = {
     r"nucleated(epithelial)?": ["nucleated"],
     r"(seminiferous)?tubules?": [TUBULE],
     r"nucleus|nuclei|cells": [CELL],
-    r"ignore\*": [IGNORE],
+    r"ignore\*|region\*?": [IGNORE],
 }
 
 

@@ -27,6 +27,9 @@ def read_coco(content: dict[str, Any]) -> list[Layer]:
     }
     for found in content["annotations"]:
         name = classed(names.get(found["category_id"], found["category_id"]))
+        if found.get("iscrowd"):
+            layers[found["image_id"]].crowds.update(name.values())
+            continue
         outline = _outline(found["segmentation"]) if found.get("segmentation") else None
         is_box = outline is None or outline.area > 0.999 * outline.envelope.area
         marked = Label(box(*found["bbox"]) if outline is None else outline, classes=name, is_box=is_box)

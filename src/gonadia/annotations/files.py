@@ -14,6 +14,7 @@ from gonadia.annotations.layer import Layer
 from gonadia.annotations.qupath import ExportId
 from gonadia.annotations.yolo import NAME_FILES, read_yolo
 from gonadia.errors import InputError
+from gonadia.images.channel_sets import shared_name
 from gonadia.images.files import IMAGE_SUFFIXES
 from gonadia.study.store import Input
 
@@ -65,7 +66,7 @@ class Images:
         self.entries = entries
         self._by_stem: dict[str, list[Input]] = defaultdict(list)
         for entry in entries:
-            for stem in {_EXTENSION.sub("", _parts(name)[-1]) for name in (entry.file, entry.name)}:
+            for stem in {_EXTENSION.sub("", _parts(name)[-1]) for name in _names_of(entry)}:
                 self._by_stem[stem].append(entry)
 
     def named(self, name: str) -> Input | None:
@@ -89,6 +90,12 @@ class Images:
         own_id = next(filter(None, map(ExportId.of, layer.annotations)), None)
         known = [entry for entry in self.entries if own_id and own_id.is_of_image(entry)]
         return known[0] if len(known) == 1 else self.named(layer.image)
+
+
+def _names_of(entry: Input) -> list[str]:
+    """An image in a file per channel goes by any of its files, and by what their names have in common."""
+    shared = [shared_name(entry.path, entry.channel_files)] if entry.channel_files else []
+    return [entry.file, entry.name, *(file for _, file in entry.channel_files), *filter(None, shared)]
 
 
 def _parts(name: str) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from gonadia.annotations.class_names import Names, check_classes
 from gonadia.annotations.files import Images, read_annotations
 from gonadia.annotations.label_image import NotAnnotations
 from gonadia.annotations.layer import Layer
-from gonadia.annotations.marks import marks_of
+from gonadia.annotations.marks import CROWDS, DETECTIONS, marks_of
 from gonadia.annotations.merging import Merge
 from gonadia.corrections.steps import Step, record
 from gonadia.errors import GonadiaError, InputError, cause_of
@@ -39,6 +39,8 @@ class Imported:
     rows: list[tuple[str, str, int, int, int]] = field(default_factory=list)
     unknown: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
+    unread_names: Counter[str] = field(default_factory=Counter)  # of objects; these say no stage or type
+    deleted: Counter[str] = field(default_factory=Counter)  # the study's tubules and cells, by kind
     known: list[str] = field(default_factory=list)  # the classes that the study has
     without_image: list[str] = field(default_factory=list)  # names that match no image of the study
     skipped: list[str] = field(default_factory=list)  # files in a folder that are no annotations
@@ -64,7 +66,7 @@ def import_annotations(study: Study, paths: Sequence[Path], how: Importing) -> I
         try:
             if path.resolve() in own_files:
                 raise NotAnnotations("it is one of the study's images")
-            layers = [layer for layer in read_annotations(path) if any(_says(layer))]
+            layers = [layer for layer in read_annotations(path) if _has_content(layer)]
             if chosen and len(layers) > 1:
                 layers = [layer for layer in layers if images.named(layer.image) == chosen]
             targets = [chosen or images.of(layer) for layer in layers]
@@ -90,6 +92,8 @@ def import_annotations(study: Study, paths: Sequence[Path], how: Importing) -> I
         imported.rows += part.rows
         imported.unknown += part.unknown
         imported.left_out += part.left_out
+        imported.unread_names += part.unread_names
+        imported.deleted += part.deleted
         imported.without_image += part.without_image
         if part.rows and all(objects == left_out for _, _, objects, _, left_out in part.rows):
             imported.failed[str(path)] = "none of its objects could be imported"
@@ -108,22 +112,30 @@ def _import(
     path: Path,
     to: Imported,
 ) -> None:
-    unknown: Counter[str] = Counter()
-    marks, before = marks_of(layer, entry, names, unknown), step.rows
-    if how.complete and unknown:
-        raise InputError(f"with --complete, every class must be known, and {next(iter(unknown))!r} is not")
-    step.blind = not how.corrected and not any(own.exported for own in layer.annotations)
+    marks, before = marks_of(layer, entry, names, with_detections=how.confirm), step.rows
+    if how.complete and marks.unknown:
+        unknown = next(iter(marks.unknown))
+        raise InputError(f"with --complete, every class must be known, and {unknown!r} is not")
+    for cause in (CROWDS, DETECTIONS):
+        if how.complete and marks.left_out[cause]:
+            raise InputError(f"with --complete, every object must be a label, but it has {cause}")
+    saw_calls = how.corrected or layer.detections or any(label.exported for label in layer.annotations)
+    step.blind = not saw_calls
     merge = Merge(study, step, entry, how.complete, how.confirm)
-    merge.add(marks)
-    objects, left_out = len(marks) + unknown.total(), unknown.total() + merge.left_out.total()
-    if objects:
-        to.rows.append((str(path), entry.file, objects, step.rows - before + merge.kept, left_out))
-    to.unknown += unknown
-    to.left_out += merge.left_out
+    merge.add(marks.labels)
+    unread = marks.unknown.total() + marks.left_out.total()
+    if objects := len(marks.labels) + unread:
+        changes = step.rows - before + merge.kept
+        to.rows.append((str(path), entry.file, objects, changes, unread + merge.left_out.total()))
+    to.unknown += marks.unknown
+    to.left_out += marks.left_out + merge.left_out
+    to.unread_names += marks.unread_names
+    to.deleted += merge.deleted
 
 
-def _says(layer: Layer) -> Iterator[bool]:
-    return (own.shape is not None or bool(own.classes) for own in layer.annotations)
+def _has_content(layer: Layer) -> bool:
+    has_labels = any(label.shape is not None or label.classes for label in layer.annotations)
+    return has_labels or bool(layer.detections or layer.crowds)
 
 
 def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:

@@ -1,5 +1,6 @@
-"""What every reader gives: the objects that a person marked on one image."""
+"""The result of every reader: the objects that a person marked on one image."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,8 @@ from shapely import affinity
 
 from gonadia.study.label import Label
 
+OBJECT_NAME = "object name"  # the key in `Label.classes` of the name that QuPath shows beside the class
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -19,8 +22,12 @@ class Layer:
     annotations: list[Label] = field(default_factory=list)
     size: tuple[float, float] | None = None
     is_relative: bool = False  # shapes are fractions of the image's sides
-    is_from_qupath: bool = False  # which counts from the corner of the scanned area
+    is_from_qupath: bool = False
     names_may_be_ids: bool = False
+    detections: list[Label] = field(
+        default_factory=list
+    )  # a program's calls, which are no labels unconfirmed
+    crowds: Counter[str] = field(default_factory=Counter)  # by class: areas that hold many objects
 
 
 def classed(name: object) -> dict[str, str]:

@@ -1,49 +1,87 @@
 """Annotations in a study's terms: in its image's pixels, and with its classes."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import shapely
 
-from gonadia.annotations.class_names import BACKGROUND, CELL, EXCLUDED, IGNORE, TUBULE, Names
-from gonadia.annotations.layer import Layer, largest
+from gonadia.annotations.class_names import BACKGROUND, CELL, EXCLUDED, IGNORE, TUBULE, UNCLASSED, Names
+from gonadia.annotations.copies import without_copies
+from gonadia.annotations.layer import OBJECT_NAME, Layer, classed, largest
+from gonadia.annotations.qupath import class_code
+from gonadia.annotations.qupath_frame import from_qupath
 from gonadia.errors import InputError
 from gonadia.study.label import Label
 from gonadia.study.store import Input
 
 MAX_CELL_UM2 = 600
 SAME_SHAPE = 0.02  # by which an annotated copy's sides may differ in proportion from the image's
+DETECTIONS = "QuPath's detections, which are a program's calls (--confirm vouches for them)"
+CROWDS = "an area of many objects (iscrowd)"
 
 
-def marks_of(layer: Layer, entry: Input, names: Names, unknown: Counter[str]) -> list[Label]:
-    """The layer's labels with their `kind` and `name`, which is a stage, a type, `EXCLUDED` or None.
+@dataclass
+class Marks:
+    """Labels with their `kind` and `name`, which is a stage, a type, `EXCLUDED` or None; and the rest."""
 
-    Adds to `unknown` each class that has no meaning, whose objects are left out.
-    """
-    annotations, marks = _in_pixels(layer, entry), []
+    labels: list[Label] = field(default_factory=list)
+    unknown: Counter[str] = field(default_factory=Counter)  # objects, by their class that has no meaning
+    left_out: Counter[str] = field(default_factory=Counter)  # other objects, by cause
+    unread_names: Counter[str] = field(default_factory=Counter)  # of objects; these say no stage or type
+
+
+def marks_of(layer: Layer, entry: Input, names: Names, with_detections: bool = False) -> Marks:
+    marks = Marks()
+    crowds = sum(count for name, count in layer.crowds.items() if names.meaning(name) != IGNORE)
+    marks.left_out += Counter({CROWDS: crowds, DETECTIONS: 0 if with_detections else len(layer.detections)})
+    labels = _in_pixels([*layer.annotations, *(layer.detections if with_detections else ())], layer, entry)
+    labels = [named for label in labels if (named := _with_name_as_class(label, names, marks))]
+    labels = without_copies(
+        labels, lambda label: _meaning(label, names), entry.um_per_px or 1, marks.left_out
+    )
     # Where no value of a label image is a class, its values only number the objects.
-    are_ids = layer.names_may_be_ids and not any(_meaning(own, names) for own in annotations)
-    for own in annotations:
-        meaning = _meaning(own, names)
-        if own.shape is None:
-            if names.is_smear and meaning and names.stage(meaning) and meaning != IGNORE:
-                marks.append(Label(name=meaning, kind="smear"))
-        elif meaning is None and (names.is_smear or (own.classes and not are_ids)):
-            unknown[" / ".join(own.classes.values()) or "(no class)"] += 1
+    are_ids = layer.names_may_be_ids and not any(_meaning(label, names) for label in labels)
+    for label in labels:
+        meaning = _meaning(label, names)
+        if label.shape is None:
+            if names.is_smear and label.classes and meaning and names.stage(meaning) and meaning != IGNORE:
+                marks.labels.append(Label(name=meaning, kind="smear"))
+        elif meaning is None and not label.classes and layer.is_from_qupath and not label.shape.area:
+            marks.left_out["a point or ruler without a class"] += 1
+        elif meaning is None and (names.is_smear or (label.classes and not are_ids)):
+            marks.unknown[" / ".join(label.classes.values()) or UNCLASSED] += 1
         elif meaning != IGNORE:
             name = None if meaning in (TUBULE, CELL, BACKGROUND) else meaning
-            marks.append(replace(own, name=name, kind=_kind(meaning, own.shape, entry, names)))
-    if names.is_smear and not marks:
-        unknown.update(
-            " / ".join(own.classes.values()) for own in annotations if not own.shape and own.classes
-        )
+            classes = label.classes or classed(meaning)
+            kind = _kind(meaning, label.shape, entry, names)
+            marks.labels.append(replace(label, name=name, kind=kind, classes=classes))
+    if names.is_smear and not marks.labels:
+        whole_image = (label for label in labels if not label.shape and label.classes)
+        marks.unknown.update(" / ".join(label.classes.values()) for label in whole_image)
     return marks
 
 
-def _meaning(annotation: Label, names: Names) -> str | None:
+def _with_name_as_class(label: Label, names: Names, marks: Marks) -> Label | None:
+    """A stage or type in an object's name is its class, unless the person also gave it another one."""
+    if OBJECT_NAME not in label.classes:
+        return label
+    text, unnamed = label.classes[OBJECT_NAME], replace(label, classes=classed(label.classes.get("class")))
+    named, own_class = names.meaning(text), _meaning(unnamed, names) if unnamed.classes else None
+    if named in (None, TUBULE, CELL) or own_class in (IGNORE, named):
+        marks.unread_names.update([text] if named is None and own_class != IGNORE else [])
+        return unnamed
+    is_as_exported = own_class and label.exported and label.exported.class_code == class_code(own_class)
+    if own_class in (None, TUBULE, CELL) or is_as_exported:
+        return replace(label, classes=classed(text))
+    marks.left_out[f"classed {own_class} but named {text}"] += 1
+    return None
+
+
+def _meaning(label: Label, names: Names) -> str | None:
     """Of several attributes, a stage or type goes before a bare `tubule` or `cell`."""
-    meanings = [meaning for text in annotation.classes.values() if (meaning := names.meaning(text))]
+    texts = label.classes.values() or [UNCLASSED]
+    meanings = [meaning for text in texts if (meaning := names.meaning(text))]
     return min(meanings, key=lambda meaning: meaning in (TUBULE, CELL), default=None)
 
 
@@ -58,19 +96,21 @@ def _kind(meaning: str | None, shape: shapely.Geometry, entry: Input, names: Nam
     return "cell" if shape.area * (entry.um_per_px or 1) ** 2 <= MAX_CELL_UM2 else "tubule"
 
 
-def _in_pixels(layer: Layer, entry: Input) -> list[Label]:
+def _in_pixels(labels: list[Label], layer: Layer, entry: Input) -> list[Label]:
     size = np.array([entry.width, entry.height], float)
-    scale = size if layer.is_relative else size / (layer.size or size)
-    if not layer.is_relative and not abs(scale[0] / scale[1] - 1) <= SAME_SHAPE:
-        theirs, ours = ("{:g} x {:g}".format(*sides) for sides in (size / scale, size))
-        raise InputError(f"it is for an image of {theirs} px, but {entry.file} has {ours}")
-    origin = entry.origin_px if layer.is_from_qupath else (0, 0)
-    shapes = np.array([own.shape for own in layer.annotations], object)
+    in_file = (size / (1, entry.y_stretch)).round()
+    theirs = np.array((1, 1) if layer.is_relative else layer.size or in_file)
+    if not layer.is_relative and not abs(np.divide(*in_file / theirs) - 1) <= SAME_SHAPE:
+        sides = ["{:g} x {:g}".format(*sides) for sides in (theirs, in_file)]
+        raise InputError(f"it is for an image of {sides[0]} px, but {entry.file} has {sides[1]}")
+    shapes = np.array([label.shape for label in labels], object)
     if not np.isfinite(shapely.get_coordinates(shapes)).all():
         raise InputError("some of its coordinates are not numbers")
-    shapes = shapely.transform(shapes, lambda xy: xy * scale + origin)
+    shapes = shapely.transform(
+        shapes, lambda xy: from_qupath(xy, entry) if layer.is_from_qupath else xy * (size / theirs)
+    )
     for index in np.flatnonzero(~shapely.is_valid(shapes) | (shapely.get_num_geometries(shapes) > 1)):
         if shapes[index] is not None:
             whole = shapely.make_valid(shapes[index], method="structure", keep_collapsed=False)
             shapes[index] = largest(shapely.get_parts(whole))
-    return [replace(own, shape=shape) for own, shape in zip(layer.annotations, shapes, strict=True)]
+    return [replace(label, shape=shape) for label, shape in zip(labels, shapes, strict=True)]

@@ -8,7 +8,7 @@ import shapely
 
 from gonadia.annotations.class_names import BACKGROUND, EXCLUDED
 from gonadia.annotations.layer import ellipse
-from gonadia.annotations.pairing import Standing, is_outline, is_reclassed, partners, unmoved
+from gonadia.annotations.pairing import Standing, is_outline, is_reclassed, partners, regions, unmoved
 from gonadia.corrections.import_records import keep
 from gonadia.corrections.log import LABEL, Kind
 from gonadia.corrections.steps import Step
@@ -32,6 +32,7 @@ class Merge:
     confirm: bool = False
     kept: int = 0  # labels that are stored beside the audit trail
     left_out: Counter[str] = field(default_factory=Counter)  # by cause
+    deleted: Counter[str] = field(default_factory=Counter)  # by kind
 
     def add(self, marks: list[Label]) -> None:
         if isinstance(self.entry, SmearInput):
@@ -62,10 +63,15 @@ class Merge:
     def _objects(self, kind: Kind, marks: list[Label], background: list[shapely.Geometry]) -> None:
         state = self.step.slide(self.entry)
         standing = Standing.of(state, kind)
+        if kind == "tubule" and (is_region := regions(marks, standing, state)).any():
+            self.left_out["a region that is no single tubule, and has no class"] += int(is_region.sum())
+            marks = [mark for mark, is_out in zip(marks, is_region, strict=True) if not is_out]
         numbers, drawn = partners(marks, standing, state), []
-        for mark, number, is_same in zip(
-            marks, numbers, unmoved(marks, numbers, standing, state), strict=True
-        ):
+        are_same = unmoved(marks, numbers, standing, state)
+        by_person = state.objects(kind).drawn
+        if any(number not in by_person for number in np.compress(are_same, numbers).tolist()):
+            self.step.blind = False  # these are the model's outlines, though they may have lost their ids
+        for mark, number, is_same in zip(marks, numbers, are_same, strict=True):
             is_redrawn = is_outline(mark, state.model.um_per_px) and (self.confirm or not is_same)
             is_named = bool(mark.name) and (self.confirm or is_reclassed(mark, number, state))
             if is_redrawn or is_named or (kind == "cell" and not mark.exported):
@@ -77,6 +83,7 @@ class Merge:
         gone = share_within(standing.outlines[others], [*drawn, *background]) > COVERED
         for number in standing.numbers[others][gone | (self.complete and bool(marks))].tolist():
             self.step.delete(self.entry, kind, number)
+            self.deleted[kind] += 1
         if self.complete and marks:
             keep(self.study, self.step, self.entry, kind, complete=True)
 

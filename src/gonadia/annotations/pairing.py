@@ -10,11 +10,13 @@ from gonadia.annotations.qupath import ExportId, cell_rings, class_code
 from gonadia.corrections.anchors import SAME_CELL_UM, SAME_TUBULE
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import LABEL, OUTLINE, Kind
-from gonadia.geometry import as_array, by_centre, by_overlap, meant_by
+from gonadia.geometry import as_array, by_centre, by_overlap, meant_by, overlaps
 from gonadia.study.label import Label
 
 SAME_OUTLINE_PX = 0.3  # more than rounding moves a corner
 SAME_AREA = {"tubule": 0.001, "cell": 0.15}  # an exported cell's rays are rounded, and its area is not
+MAX_TUBULE_UM2 = 1e6
+INSIDE = 0.5  # share of a tubule in an outline, from which the outline holds it
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,26 @@ def is_outline(mark: Label, um_per_px: float) -> bool:
     """A point, or a box or dab on a tubule, only says which object is meant."""
     area_um2 = mark.shape.area * um_per_px**2 if mark.shape else 0
     return area_um2 > 0 if mark.kind == "cell" else area_um2 > MAX_CELL_UM2 and not mark.is_box
+
+
+def regions(marks: list[Label], standing: Standing, state: CorrectedSlide) -> np.ndarray:
+    """Return which marks have no class and cannot be one tubule: boxes, and what is drawn around tubules."""
+    shapes = as_array([mark.shape for mark in marks])
+    is_unclassed = np.array([not mark.classes and not mark.exported for mark in marks], bool)
+    if not is_unclassed.any():
+        return is_unclassed
+    areas, tubule_areas = shapely.area(shapes), shapely.area(standing.outlines)
+    largest = 3 * tubule_areas.max() if len(tubule_areas) > 2 else MAX_TUBULE_UM2 / state.model.um_per_px**2
+    is_region = (areas > largest) | np.array([mark.is_box for mark in marks])
+    # The parts of a profile with several stages are one tubule.
+    profiles = np.array([state.tubules.call(number).profile for number in standing.numbers.tolist()], int)
+    outer, inner, shared = overlaps(shapes, standing.outlines)
+    is_held = shared > INSIDE * tubule_areas[inner]
+    holders = np.unique(np.column_stack([outer[is_held], profiles[inner[is_held]]]), axis=0)[:, 0]
+    is_region |= np.bincount(holders, minlength=len(marks)) > 1
+    outer, inner = shapely.STRtree(shapes).query(shapes, "contains_properly")
+    is_region |= np.bincount(outer[areas[inner] > 0], minlength=len(marks)) > 1
+    return is_unclassed & is_region
 
 
 def partners(marks: list[Label], standing: Standing, state: CorrectedSlide) -> list[int]:
@@ -68,7 +90,7 @@ def partners(marks: list[Label], standing: Standing, state: CorrectedSlide) -> l
 def unmoved(marks: list[Label], numbers: list[int], standing: Standing, state: CorrectedSlide) -> np.ndarray:
     """Which marks have the outline that they were exported with, whatever a review has done since."""
     now = dict(zip(standing.numbers.tolist(), standing.outlines, strict=True))
-    shapes = as_array([mark.shape if mark.exported else None for mark in marks])
+    shapes = as_array([mark.shape if mark.exported or mark.kind == "tubule" else None for mark in marks])
     same = shapely.hausdorff_distance(shapes, as_array([now.get(n) for n in numbers])) <= SAME_OUTLINE_PX
     earlier: dict[int, list[shapely.Geometry]] = {}
     for row in state.log:

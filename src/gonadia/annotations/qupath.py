@@ -11,6 +11,7 @@ import orjson
 import pandas as pd
 import shapely
 
+from gonadia.annotations.qupath_frame import to_qupath
 from gonadia.drawing.colours import Colour, colours_for
 from gonadia.paths import QUPATH
 from gonadia.study.label import Label
@@ -94,7 +95,7 @@ def _classes(names: Iterable[str]) -> dict[str, dict[str, str | Colour]]:
 def _tubules(entry: SlideInput, calls: list[TubuleRecord]) -> Iterator[bytes]:
     classes = _classes([*entry.protocol.stages, UNSTAGED])
     for call in calls:
-        outline = shapely.transform(call.outline, lambda xy: xy - entry.origin_px)
+        outline = shapely.transform(call.outline, lambda xy: to_qupath(xy, entry))
         # Snapping to QuPath's grid here keeps the polygon valid there.
         largest = max(shapely.get_parts(shapely.set_precision(outline, 0.01)), key=lambda part: part.area)
         measurements = {key: getattr(call, key) for key in ("tubule", "area_um2", "diameter_um")}
@@ -117,7 +118,7 @@ def _tubules(entry: SlideInput, calls: list[TubuleRecord]) -> Iterator[bytes]:
 def _cells(entry: SlideInput, cells: pd.DataFrame) -> bytes:
     classes, id_start = _classes(entry.cell_types), _id_start(entry, "cell")
     codes = {name: class_code(name) for name in classes}
-    rings = np.ascontiguousarray(cell_rings(entry, cells) - entry.origin_px).round(2)
+    rings = np.ascontiguousarray(to_qupath(cell_rings(entry, cells), entry)).round(2)
     measures = cells[list(_CELL_MEASURES)].round(_CELL_MEASURES)
     rows = zip(*(measures[name].tolist() for name in _CELL_MEASURES), strict=True)
     lines = [b""]

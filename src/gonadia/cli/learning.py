@@ -60,7 +60,7 @@ def import_annotations(
         bool, typer.Option("--complete", help="They mark every tubule or cell: delete the others.")
     ] = False,
     confirm: Annotated[
-        bool, typer.Option("--confirm", help="Exported objects that come back unchanged are right.")
+        bool, typer.Option("--confirm", help="Unchanged exports, and QuPath's detections, are right.")
     ] = False,
     corrected: Annotated[
         bool, typer.Option("--corrected", help="They were made with the model's calls in sight.")
@@ -76,6 +76,9 @@ def import_annotations(
         )
     for source, file, objects, changes, _ in done.rows:
         say(f"{source}: {file}: {objects:,} objects, {changes:,} changes")
+    if done.deleted:
+        counts = " and ".join(f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in done.deleted.items())
+        say(f"Deleted {counts}. The audit trail in `gonadia review` can undo an import.")
     if done.unknown:
         listed = ", ".join(f"{name} ({n})" for name, n in done.unknown.most_common())
         say(f"Unknown classes, left out: {listed}.")
@@ -83,6 +86,7 @@ def import_annotations(
     for cause, n in done.left_out.items():
         say(f"Left out, {cause}: {n}.")
     for what, names in (
+        ("Names of objects that say no stage or type, and were not read", list(done.unread_names)),
         ("Not in the study", done.without_image),
         ("Skipped as no annotations", done.skipped),
     ):

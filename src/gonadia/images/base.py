@@ -34,6 +34,7 @@ class ImageInfo:
     projection: str = ""  # how extra axes were reduced to one plane
     has_gaps: bool = False  # areas may be unscanned or transparent, and read as pure white or black
     y_stretch: float = 1.0  # a pixel's height over its width in the file; `open_image` makes pixels square
+    orientation: int = 1  # the EXIF tag by which a photograph was turned upright
 
     def __post_init__(self) -> None:
         if not 0 < min(self.width, self.height) <= max(self.width, self.height) <= MAX_SIDE_PX:

@@ -58,11 +58,15 @@ class Photo(Image):
             stored_mode = str(file.tile[0].args) if file.format == "PNG" else ""
             self._deep = ";16" in stored_mode
             self._grey = file.mode in ("1", "L", "LA", "I", "I;16") or stored_mode == "LA;16B"
-            if not self._deep and file.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+            tag = None if self._deep else file.getexif().get(ExifTags.Base.Orientation)
+            orientation = tag if isinstance(tag, int) and 1 <= tag <= 8 else 1
+            if orientation >= 5:
                 width, height = height, width
             has_gaps = file.has_transparency_data
         channels, dtype = 1 if self._grey else 3, "uint16" if self._deep else "uint8"
-        self.info = ImageInfo(width, height, channels, dtype, is_rgb=not self._grey, has_gaps=has_gaps)
+        self.info = ImageInfo(
+            width, height, channels, dtype, is_rgb=not self._grey, has_gaps=has_gaps, orientation=orientation
+        )
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
         with self._lock:

@@ -126,7 +126,7 @@ def _with_outlines(cells: pd.DataFrame, nuclei: Nuclei) -> pa.Table:
 def _geometry(image: Image) -> dict[str, Any]:
     return {
         name: getattr(image.info, name)
-        for name in ("width", "height", "origin_px", "y_stretch", "projection")
+        for name in ("width", "height", "origin_px", "y_stretch", "orientation", "projection")
     }
 
 

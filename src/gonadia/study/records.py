@@ -87,6 +87,7 @@ class ImageFacts:
     um_per_px: float | None
     origin_px: tuple[int, int] = (0, 0)  # of the scanned area, from which QuPath counts
     y_stretch: float = 1.0  # our rows for each of the file's, whose pixels may not be square
+    orientation: int = 1  # the EXIF tag by which a photograph was turned upright
     projection: str = ""  # how a stack was reduced to one plane
     nuclear_channel: int | None = None  # from 0; None in bright field
     has_nuclei: bool = False  # a slide that is fine enough for its nuclei to be typed
