@@ -25,7 +25,7 @@ ROWS = [(animal, date, stage.upper()) for (animal, date), stage in BY_DATE.items
 
 def long_text(header, row, rows=ROWS):
     return "\n".join(
-        [header, *(row.format(animal=a, date=d, stage=s, n=n) for n, (a, d, s) in enumerate(rows))]
+        [header, *(row.format(animal=a, date=d, stage=s, n=n, row=n + 1) for n, (a, d, s) in enumerate(rows))]
     )
 
 
@@ -67,6 +67,7 @@ def advised(error, option):
         ("mouseID,DOB,Sex,Smear.Date,cytology", "{animal},2025-11-1{n},M,{date},{stage}"),
         ("Ear tag,Mouse weight,Collected,Result,Notes", "{animal},2{n}.5,{date},{stage},fine"),
         ("Tier;Datum;Zyklusphase", "{animal};{date};{stage}"),
+        ("No.,Tail,Date,Stage", "{row},{animal},{date},{stage}"),
         ("who,when,what", "{animal},{date},{stage}"),
         (",animal,date,stage,", "{n},{animal},{date},{stage},"),
     ],
@@ -83,6 +84,10 @@ def test_columns_are_told_by_what_they_hold(read, header, row):
         "Day,101,102,Notes\n1,P,D,\n2,E,D,cage changed",
         "Study 5\n\nDay,Weekday,101,102\n1,Mon,P,D\n2,Tue,E,D",
         "ID,Sex,Day 1,Day 2\n101,F,P,E\n102,F,D,D",
+        "Mouse,Day 1,Day 2\n---,---,---\n101,P,E\n102,D,D\nTotal,2,2\n```",
+        "Mouse/Day,1,2\n101,P,E\n102,D,D",
+        "Day,1,2\n101,P,E\n102,D,D",
+        "Mouse,Day 1 stage,Day 1 weight,stage_day2\n101,P,20,E\n102,D,21,D",
         ",Day 1,Day 2\n,Mon,Tue\n101,P,E\n102,D,D",
         "Cage,Mark,Day 1,Day 2 (pm)\nA,101,P,E\nA,102,D,D",
     ],
@@ -180,6 +185,11 @@ def test_no_column_of_stages_is_dropped_without_a_word(read):
     assert stages(read(text.format("Dya 6"), "ignore=Dya 6")) == {("a", "4"): "p", ("a", "5"): "e"}
     assert "heading is no day: 'At necropsy'" in read(text.format("At necropsy")).reading[-1]
     assert "hold stages too: 'Bo'" in read("animal,day,stage,Bo\na,1,P,E\na,2,E,D").reading[-1]
+
+
+def test_small_numbers_are_not_taken_for_coded_stages(read):
+    with pytest.raises(GonadiaError, match="no column gives the stage"):
+        read("ID,Date,Litter,Pups\n7,2026-01-13,1,2\n7,2026-01-14,2,1", codes="1=P,2=E")
 
 
 def test_a_sheet_without_a_header_does_not_lose_its_first_row(read):

@@ -15,7 +15,9 @@ Refusal = Callable[[Place, str], Exception]
 ISO_ADVICE = "write dates as YYYY-MM-DD"
 _LEAP_YEAR = 2000  # stands in where a date has no year, 29 February among them
 _STUDY_DAY = re.compile(
-    r"(?:study )?(?:day|d|sd|pnd|gd|tag|jour|d[ií]a)?[ _.]?([-+]?\d{1,3})(?:[.,]0+)?", re.IGNORECASE
+    r"(?:study |stage[ _]?)?(?:day|d|sd|p|pnd|gd|tag|jour|d[ií]a)?"
+    r"[ _.]?([-+]?\d{1,3})(?:[.,]0+)?(?:[ _]stage)?",
+    re.IGNORECASE,
 )
 _TIME = re.compile(
     r"(?:(?<=\d)T|^|[ ,_(-]+)(\d{1,2}:\d\d[\d:.]*(?: ?[ap]\.?m\.?)?)(?: ?(?:Z|UTC|[-+][\d:]+))?\)?$"
@@ -83,7 +85,7 @@ def is_clearly_a_day(text: str) -> bool:
     """Whether a text is a day, and could not be an animal's name as `3`, `D3` and `12-1` could."""
     has_word = bool(re.match(r"(?i)[^\W\d]{3}.*\d|\d.*[^\W\d]{3}", _TIME.sub("", text)))
     is_numbered = study_day(text) and not text.casefold().startswith("tag")
-    return is_date(text) or (has_word and bool(is_numbered or _date(text, "DM")))
+    return is_date(text) or (has_word and bool(is_numbered or _date(text, "DM") or _date(text, "MD")))
 
 
 def _likely_place_of_year(
@@ -139,7 +141,7 @@ def _date(text: str, order: str) -> date | None:
 
     A year of four digits in front, or a month's name, settles the order by itself.
     """
-    text = _TIME.sub("", text)
+    text = re.sub(r"^X(?=\d{4}\.)", "", _TIME.sub("", text))  # R puts an X before a heading that is a date
     tokens = re.findall(r"\d+|[^\W\d_年月日]+", text)
     numbers = [token for token in tokens if token.isdecimal()]
     words = [token for token in tokens if not token.isdecimal()]

@@ -29,8 +29,8 @@ _HINTS = {
         r"|\btier|maus|souris|rat[oó]n|\brata\b"
     ),
     "date": r"date|datum|fecha",
-    "day": r"\bdays?\b|\bpnd\b|\bjour\b|\bd[ií]a\b",
-    "stage": r"stag(e|ing)|\bstate\b|phase|\bo?estr[ou]|cytolog|\bscore\b|stadium|stade|etapa|\bfase\b",
+    "day": r"\bdays?\b|\bpnd\b|time ?point|\bjour\b|\bd[ií]a\b",
+    "stage": r"stag(e|ing)|\bstate\b|phase|\bo?estr[ou]|cytolog|\bscore\b|^cycle$|^code$|stadium|etapa",
 }
 # Headings that hold such a word, and tell of something else.
 _UNLIKE = {

@@ -109,6 +109,8 @@ class Sheet:
         self.rename(names[0], role)
 
     def missing(self, role: str, candidates: Sequence[str] = (), what: str = "") -> MissingColumn:
+        if not self.rows:
+            return MissingColumn(f"{self.title}: {self.place(self.header_row)}: nothing is below this header")
         if candidates:
             cause = f"the {role} could be in {listed([self.columns[name] for name in candidates], 'or')}"
         else:
@@ -226,7 +228,9 @@ def _header(grid: Grid, choices: ColumnChoices | None) -> tuple[tuple[int, ...],
 def _table(path: Path, worksheet: str, numbered_rows: list[tuple[int, list[str]]]) -> Sheet:
     (at, typed), *below = numbered_rows
     sheet, header = Sheet(path, worksheet, at, {}, {}), list(map(str.casefold, typed))
-    below = [(n, cells) for n, cells in below if any(cells) and list(map(str.casefold, cells)) != header]
+    # A header that is repeated, and a row of dashes or other marks, are layout.
+    below = [(n, cells) for n, cells in below if list(map(str.casefold, cells)) != header]
+    below = [(n, cells) for n, cells in below if any(map(str.isalnum, "".join(cells)))]
     names = column_names(typed)
     for index, heading in enumerate(typed):
         if heading and names[index] in sheet.columns:

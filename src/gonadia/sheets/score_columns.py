@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 
-from gonadia.sheets.dates import is_clearly_a_day, looks_like_day, time_of_day
+from gonadia.sheets.dates import is_clearly_a_day, looks_like_day, study_day, time_of_day
 from gonadia.sheets.headings import hints_at, rules_out
 from gonadia.sheets.reading import Sheet, listed
 from gonadia.sheets.stages import Codes, plain_code, read_entry
+
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average|median|count|sd|sem", re.IGNORECASE)
 
 
 def understand_scores(sheet: Sheet, codes: Codes) -> Sheet:
@@ -15,12 +17,10 @@ def understand_scores(sheet: Sheet, codes: Codes) -> Sheet:
         del sheet.rows[number]
     if "stage" not in sheet.chosen and (days := _column_of_days_above_animals(sheet, codes)):
         return _wide(_transposed(sheet, days, codes), codes)
-    is_long = "stage" in sheet.columns and (sheet.chosen & {"stage"} or len(day_columns(sheet)) < 2)
-    return (
-        _wide(sheet, codes)
-        if day_columns(sheet) and not is_long and _has_header(sheet, codes)
-        else _long(sheet, codes)
-    )
+    has_day_column = bool({"date", "day"} & set(sheet.columns))
+    is_long = "stage" in sheet.chosen or ("stage" in sheet.columns and has_day_column)
+    is_wide = len(day_columns(sheet)) > ("stage" in sheet.columns) and _has_header(sheet, codes)
+    return _wide(sheet, codes) if is_wide and not is_long else _long(sheet, codes)
 
 
 def day_column(sheet: Sheet) -> str:
@@ -62,9 +62,12 @@ def _has_a_score(sheet: Sheet, name: str, codes: Codes) -> bool:
 
 
 def _long(sheet: Sheet, codes: Codes) -> Sheet:
-    def holds_stages(name: str) -> bool:  # a column of sexes holds only M, and one of blocks only D
-        is_varied = len(set(sheet.filled(name).values())) > 1 or hints_at("stage", sheet.columns[name])
-        return is_varied and _holds_stages(sheet, name, codes)
+    def holds_stages(name: str) -> bool:
+        if hints_at("stage", sheet.columns[name]):
+            return _holds_stages(sheet, name, codes)
+        # Litters are numbered like the codes of stages, and a column of sexes may hold only M.
+        texts = {text for text in sheet.filled(name).values() if not plain_code(text).isdecimal()}
+        return len(texts) > 1 and _holds_stages(sheet, name, codes)
 
     def repeats_once_a_day(name: str) -> bool:
         pairs = [(row[name], row[day], row.get("time")) for row in sheet.rows.values() if row["stage"]]
@@ -72,8 +75,6 @@ def _long(sheet: Sheet, codes: Codes) -> Sheet:
         is_plain = "" not in animals and not any(re.fullmatch(r"\d+[.,]\d+", text) for text in animals)
         return is_plain and len(set(pairs)) == len(pairs) >= 2 * len(animals) > 2
 
-    if len(by_heading := _animals_by_heading(sheet)) == 1:  # first, for mice D1 and D2 are no stages
-        sheet.require("animal", lambda: by_heading)
     if not (sheet.filled("date") or sheet.filled("day")):
         dates = sheet.candidates("date", lambda name: sheet.mostly(name, is_clearly_a_day))
         if days := dates or sheet.candidates("day", lambda _: False):
@@ -83,22 +84,27 @@ def _long(sheet: Sheet, codes: Codes) -> Sheet:
         elif not {"date", "day"} & set(sheet.columns):
             raise sheet.missing("date", what="date or day, and no heading is a day")
     day = day_column(sheet)
+    by_heading = [name for name in _animals_by_heading(sheet) if not _numbers_the_rows(sheet, name, day)]
+    if len(by_heading) == 1:  # before the stages, for mice D1 and D2 are none
+        sheet.require("animal", lambda: by_heading)
     sheet.require("stage", lambda: sheet.candidates("stage", holds_stages))
     times = [name for name in sheet.without_role() if sheet.mostly(name, time_of_day)]
     if "time" not in sheet.columns and len(times) == 1:
         sheet.rename(times[0], "time")
-    sheet.require(
-        "animal", lambda: _animals_by_heading(sheet) or sheet.candidates("animal", repeats_once_a_day)
-    )
+    sheet.require("animal", lambda: by_heading or sheet.candidates("animal", repeats_once_a_day, False))
     if not _has_header(sheet, codes) and is_clearly_a_day(sheet.columns[day]):
         raise sheet.error(
             sheet.header_row, "the sheet has no header; add a row of animal, date and stage above"
         )
-    # With codes, any column of small numbers would pass for stages.
-    further = [name for name in sheet.without_role() if not codes or hints_at("stage", sheet.columns[name])]
-    if unread := [sheet.columns[name] for name in further if holds_stages(name)]:
+    if unread := [sheet.columns[name] for name in sheet.without_role() if holds_stages(name)]:
         sheet.notes.append(f"Not read, though they hold stages too: {listed(unread)}")
     return sheet
+
+
+def _numbers_the_rows(sheet: Sheet, name: str, day: str) -> bool:
+    """Whether a column headed `No.` or `ID` counts the entries of several days, and not the animals."""
+    texts = list(sheet.filled(name).values())
+    return len(set(sheet.filled(day).values())) > 1 and texts == [str(n + 1) for n in range(len(texts))]
 
 
 def _animals_by_heading(sheet: Sheet) -> list[str]:
@@ -115,9 +121,16 @@ def _wide(sheet: Sheet, codes: Codes) -> Sheet:
 
     if not days:
         raise sheet.missing("date", what="date or day")
+    corner = next(iter(sheet.columns))
+    if corner in ("date", "day") and "animal" not in sheet.columns and not _animals_by_heading(sheet):
+        sheet.rename(corner, "animal")  # the corner names the days beside it
     if sheet.worksheet and all(_is_measured(sheet, day, codes) for day in days):
         raise sheet.missing("stage")
     sheet.require("animal", lambda: _animals_by_heading(sheet) or sheet.candidates("animal", names_each_row))
+    for number, animal in sheet.filled("animal").items():
+        if _SUMMARY.fullmatch(animal):
+            del sheet.rows[number]
+            sheet.notes.append(f"Not read as an animal: {animal!r}")
     if "stage" in sheet.columns:
         sheet.rename("stage", "sheet stage")
     order = list(sheet.columns)
@@ -155,17 +168,26 @@ def _column_of_days_above_animals(sheet: Sheet, codes: Codes) -> str | None:
     ]
     if not has_days or ("animal" in sheet.columns and has_days[0] != "animal"):
         return None
+    down = list(sheet.filled(has_days[0]).values())
+    is_sure = has_days[0] in sheet.chosen or sheet.mostly(has_days[0], is_clearly_a_day)
+    # With numbers both across and down, those that start from 1 are the days.
+    is_across = _starts_at_1(headings) and all(map(study_day, down)) and not _starts_at_1(down)
+    if not is_sure and (is_across or not any(map(looks_like_day, down))):
+        return None
     scored = [
         name for name in sheet.without_role() if name != has_days[0] and _has_a_score(sheet, name, codes)
     ]
     # A long sheet names its animals or its stages in a heading, and has few columns of stages.
     is_long = any(hints_at("stage", sheet.columns[name]) for name in scored) or any(
-        name not in scored for name in _animals_by_heading(sheet) if name != has_days[0]
+        not re.search(r"\d", name) for name in _animals_by_heading(sheet) if name != has_days[0]
     )
-    days = list(sheet.filled(has_days[0]).values())
-    is_once_each = len(set(days)) > 0.9 * len(days)
+    is_once_each = len(set(down)) > 0.9 * len(down)
     has_animals = len(scored) > 1 or len(sheet.columns) - 1 == len(scored) == 1
     return has_days[0] if has_animals and is_once_each and not is_long else None
+
+
+def _starts_at_1(texts: list[str]) -> bool:
+    return "1" in map(study_day, texts)
 
 
 def _lists_days(sheet: Sheet, name: str, is_first: bool) -> bool:
