@@ -180,6 +180,11 @@ def test_dapi_in_any_shade_of_blue_is_the_grey_image(dapi, hue, has_bar):
     assert np.array_equal(nuclear_signal(picture)[:-30], dapi.astype(np.uint8)[:-30])
 
 
+def test_cyan_on_a_bright_haze_is_not_taken_for_bright_field(dapi):
+    hazy = 150 + dapi / 2
+    assert np.array_equal(nuclear_signal(hazy[..., None] * (0, 1, 1)), hazy.astype(np.uint8))
+
+
 @pytest.mark.parametrize(
     ("nuclei", "marker"), [((0, 1, 0), (0, 0, 0)), ((0, 1, 0), (1, 0, 1)), ((0.5, 0.5, 0.5), (0.5, 0, 0.5))]
 )

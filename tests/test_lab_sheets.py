@@ -192,6 +192,11 @@ def test_small_numbers_are_not_taken_for_coded_stages(read):
         read("ID,Date,Litter,Pups\n7,2026-01-13,1,2\n7,2026-01-14,2,1", codes="1=P,2=E")
 
 
+def test_the_first_of_two_tables_in_one_file_is_not_taken_for_a_title(read):
+    with pytest.raises(GonadiaError, match="row 4: it has more values"):
+        read("Mouse,Day 1,Day 2\na,P,E\n\nMouse,Day 3,Day 4,Day 5\na,M,D,P")
+
+
 def test_a_sheet_without_a_header_does_not_lose_its_first_row(read):
     with pytest.raises(GonadiaError, match="row 1: "):
         read(long_text("101,2026-02-12,D", "{animal},{date},{stage}"))

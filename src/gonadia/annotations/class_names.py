@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 from gonadia.errors import GonadiaError
-from gonadia.sheets.scores import stage_named
+from gonadia.sheets.stages import stage_named
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
 from gonadia.testis.protocol import UNSTAGED, Protocol
@@ -64,14 +64,14 @@ class Names:
 
     def _read(self, name: str) -> str | None:
         plain = _plain(name)
-        meanings = [own for own in self.known if _plain(own) == plain]
-        for pattern, owns in _SYNONYMS.items():
-            meanings += owns if re.fullmatch(f"({pattern})(cells?)?", plain) else []
+        meanings = [known for known in self.known if _plain(known) == plain]
+        for pattern, classes in _SYNONYMS.items():
+            meanings += classes if re.fullmatch(f"({pattern})(cells?)?", plain) else []
         if self.is_smear:
             meanings.append(stage_named(name) or "")
         elif span := _span(name):  # a finer stage counts as the group that holds it
             meanings += [stage for stage in self.stages if span <= _span(stage)]
-        return next((own for own in meanings if own in self.known), None)
+        return next((known for known in meanings if known in self.known), None)
 
 
 def parse_classes(texts: Classes) -> dict[str, str]:

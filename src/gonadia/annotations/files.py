@@ -76,9 +76,9 @@ class Images:
         found = self._by_stem.get(stem) or self._by_stem.get(_TOOLS_ENDING.sub("", stem), [])
 
         def likeness(entry: Input) -> tuple[int, bool]:
-            own = _parts(str(entry.path))
-            folders = zip(own[-2::-1], parts[-2::-1], strict=False)
-            return len(list(takewhile(lambda pair: pair[0] == pair[1], folders))), own[-1] == parts[-1]
+            stored = _parts(str(entry.path))
+            folders = zip(stored[-2::-1], parts[-2::-1], strict=False)
+            return len(list(takewhile(lambda pair: pair[0] == pair[1], folders))), stored[-1] == parts[-1]
 
         best = sorted(found, key=likeness, reverse=True)[:2]
         if len(best) == 2 and likeness(best[0]) == likeness(best[1]):
@@ -87,8 +87,8 @@ class Images:
 
     def of(self, layer: Layer) -> Input | None:
         """Objects that gonadia exported know their image, whatever the file is called now."""
-        own_id = next(filter(None, map(ExportId.of, layer.annotations)), None)
-        known = [entry for entry in self.entries if own_id and own_id.is_of_image(entry)]
+        export_id = next(filter(None, map(ExportId.of, layer.annotations)), None)
+        known = [entry for entry in self.entries if export_id and export_id.is_of_image(entry)]
         return known[0] if len(known) == 1 else self.named(layer.image)
 
 

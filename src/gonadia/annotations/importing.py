@@ -57,7 +57,7 @@ def import_annotations(study: Study, paths: Sequence[Path], how: Importing) -> I
     images, imported = Images(entries), Imported()
     names = {e.id: Names(e.protocol if isinstance(e, SlideInput) else None, how.classes) for e in entries}
     check_classes(how.classes, list(names.values()))
-    imported.known = list(dict.fromkeys(name for own in names.values() for name in own.known))
+    imported.known = list(dict.fromkeys(name for vocabulary in names.values() for name in vocabulary.known))
     chosen = images.named(how.image) if how.image else None
     if how.image and not chosen:
         raise GonadiaError(f"--image {how.image}: the study has no such image")

@@ -40,11 +40,11 @@ class Merge:
         background = [mark.shape for mark in marks if mark.kind == BACKGROUND]
         kinds: tuple[Kind, ...] = "tubule", "cell"
         for kind in kinds:
-            own = [mark for mark in marks if mark.kind == kind]
+            of_kind = [mark for mark in marks if mark.kind == kind]
             if kind == "cell" and not self.entry.has_nuclei:
-                self.left_out += Counter({"cells on an image too coarse to show nuclei": len(own)})
-            elif own or background:
-                self._objects(kind, own, background)
+                self.left_out += Counter({"cells on an image too coarse to show nuclei": len(of_kind)})
+            elif of_kind or background:
+                self._objects(kind, of_kind, background)
         return None
 
     def _smear(self, marks: list[Label]) -> None:

@@ -67,7 +67,9 @@ def partners(marks: list[Label], standing: Standing, state: CorrectedSlide) -> l
     """Each mark's object by number, or 0. An id names its object even if that has since been deleted."""
     entry, um_per_px = state.entry, state.model.um_per_px
     ids = [ExportId.of(mark) for mark in marks]
-    numbers = np.array([own.number if own and own.is_current(entry) else 0 for own in ids], int)
+    numbers = np.array(
+        [export_id.number if export_id and export_id.is_current(entry) else 0 for export_id in ids], int
+    )
     numbers[numbers >= state.next_number(standing.kind)] = 0
     # A copy made in QuPath may carry the id of its original.
     numbers[np.setdiff1d(np.arange(len(numbers)), np.unique(numbers, return_index=True)[1])] = 0
@@ -100,7 +102,7 @@ def unmoved(marks: list[Label], numbers: list[int], standing: Standing, state: C
         exported, shape = marks[index].exported, shapes[index]
         if not exported:
             continue
-        if (own_id := ExportId.of(marks[index])) and own_id.is_current(state.entry):
+        if (export_id := ExportId.of(marks[index])) and export_id.is_current(state.entry):
             number, objects = numbers[index], state.objects(standing.kind)
             # A cell that is left without a tubule is not among those that stand.
             versions = earlier.get(number, []) + ([objects.outline(number)] if number in objects else [])

@@ -8,7 +8,7 @@ from dateutil import parser
 
 from gonadia.sheets.dates import is_clearly_a_day
 from gonadia.sheets.headings import WORKSHEET, folded
-from gonadia.sheets.reading import Sheet
+from gonadia.sheets.sheet import Sheet
 
 _TIME_SPAN = r"week|wk|month|days?|period|baseline|pre|post|before|after|dosing|treatment|recovery|part|page"
 

@@ -119,7 +119,7 @@ def _only_reading(
             raise refuse(place, f"{text!r} is not a date like the others; {advice}")
     for place, text in texts.items():
         rivals = [
-            order for order, own in readings.items() if len(own) == len(best) and own[place] != best[place]
+            order for order, read in readings.items() if len(read) == len(best) and read[place] != best[place]
         ]
         if rivals:
             orders = "year-first or year-last" if rivals[0] == "YMD" else "day-first or month-first"

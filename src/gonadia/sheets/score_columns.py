@@ -5,7 +5,8 @@ from collections import Counter
 
 from gonadia.sheets.dates import is_clearly_a_day, looks_like_day, study_day, time_of_day
 from gonadia.sheets.headings import hints_at, rules_out
-from gonadia.sheets.reading import Sheet, listed
+from gonadia.sheets.reading import transposed
+from gonadia.sheets.sheet import Sheet, listed
 from gonadia.sheets.stages import Codes, plain_code, read_entry
 
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average|median|count|sd|sem", re.IGNORECASE)
@@ -77,14 +78,14 @@ def _long(sheet: Sheet, codes: Codes) -> Sheet:
 
     if not (sheet.filled("date") or sheet.filled("day")):
         dates = sheet.candidates("date", lambda name: sheet.mostly(name, is_clearly_a_day))
-        if days := dates or sheet.candidates("day", lambda _: False):
+        if days := dates or sheet.headed_as("day"):
             if "date" in sheet.columns:
                 sheet.drop("date")
             sheet.require("date", lambda: days)
         elif not {"date", "day"} & set(sheet.columns):
             raise sheet.missing("date", what="date or day, and no heading is a day")
     day = day_column(sheet)
-    by_heading = [name for name in _animals_by_heading(sheet) if not _numbers_the_rows(sheet, name, day)]
+    by_heading = [name for name in sheet.headed_as("animal") if not _numbers_the_rows(sheet, name, day)]
     if len(by_heading) == 1:  # before the stages, for mice D1 and D2 are none
         sheet.require("animal", lambda: by_heading)
     sheet.require("stage", lambda: sheet.candidates("stage", holds_stages))
@@ -107,10 +108,6 @@ def _numbers_the_rows(sheet: Sheet, name: str, day: str) -> bool:
     return len(set(sheet.filled(day).values())) > 1 and texts == [str(n + 1) for n in range(len(texts))]
 
 
-def _animals_by_heading(sheet: Sheet) -> list[str]:
-    return sheet.candidates("animal", lambda _: False)
-
-
 def _wide(sheet: Sheet, codes: Codes) -> Sheet:
     days = day_columns(sheet)
 
@@ -122,11 +119,11 @@ def _wide(sheet: Sheet, codes: Codes) -> Sheet:
     if not days:
         raise sheet.missing("date", what="date or day")
     corner = next(iter(sheet.columns))
-    if corner in ("date", "day") and "animal" not in sheet.columns and not _animals_by_heading(sheet):
+    if corner in ("date", "day") and "animal" not in sheet.columns and not sheet.headed_as("animal"):
         sheet.rename(corner, "animal")  # the corner names the days beside it
     if sheet.worksheet and all(_is_measured(sheet, day, codes) for day in days):
         raise sheet.missing("stage")
-    sheet.require("animal", lambda: _animals_by_heading(sheet) or sheet.candidates("animal", names_each_row))
+    sheet.require("animal", lambda: sheet.headed_as("animal") or sheet.candidates("animal", names_each_row))
     for number, animal in sheet.filled("animal").items():
         if _SUMMARY.fullmatch(animal):
             del sheet.rows[number]
@@ -179,7 +176,7 @@ def _column_of_days_above_animals(sheet: Sheet, codes: Codes) -> str | None:
     ]
     # A long sheet names its animals or its stages in a heading, and has few columns of stages.
     is_long = any(hints_at("stage", sheet.columns[name]) for name in scored) or any(
-        not re.search(r"\d", name) for name in _animals_by_heading(sheet) if name != has_days[0]
+        not re.search(r"\d", name) for name in sheet.headed_as("animal") if name != has_days[0]
     )
     is_once_each = len(set(down)) > 0.9 * len(down)
     has_animals = len(scored) > 1 or len(sheet.columns) - 1 == len(scored) == 1
@@ -208,7 +205,7 @@ def _transposed(sheet: Sheet, days: str, codes: Codes) -> Sheet:
         and sheet.filled(name)
         and (name in ("date", "day", "time") or not _has_a_score(sheet, name, codes))
     ]
-    turned = sheet.transposed(days)
+    turned = transposed(sheet, days)
     for name in others:
         turned.rows.pop(numbers[name], None)
     if others:

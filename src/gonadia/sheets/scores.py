@@ -13,9 +13,10 @@ from gonadia.errors import GonadiaError
 from gonadia.sheets.cohorts import check_cohorts
 from gonadia.sheets.dates import read_days, time_of_day
 from gonadia.sheets.headings import ColumnChoices
-from gonadia.sheets.reading import Sheet, find_sheets
+from gonadia.sheets.reading import find_sheets
 from gonadia.sheets.samples import Values, check_spellings
 from gonadia.sheets.score_columns import day_column, day_columns, understand_scores
+from gonadia.sheets.sheet import Sheet
 from gonadia.sheets.stages import Codes, Entry, parse_codes, plain_code, read_entry, stage_named
 
 __all__ = [

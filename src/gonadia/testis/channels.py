@@ -62,7 +62,9 @@ def _is_coloured(sample: np.ndarray) -> bool:
 def check_stain(sample: np.ndarray, protocol: Protocol) -> None:
     """In transmitted light most of a slide is bright; under fluorescence most of it is dark."""
     lit = np.median(sample.mean(axis=1)) / max(float(np.percentile(sample.max(axis=1), 99.5)), 1e-9)
-    if protocol.fluorescent and lit > 0.4 and _is_coloured(sample):
+    # Glass is bright in all three colours, and a field full of cyan nuclei has no red.
+    has_white = np.percentile(sample.min(axis=1), 90) > 0.15 * np.percentile(sample.max(axis=1), 99.5)
+    if protocol.fluorescent and lit > 0.4 and has_white and _is_coloured(sample):
         raise InputError(
             f"it looks like a bright-field image, not {protocol.stain}; for H&E use --protocol dog-he"
         )
