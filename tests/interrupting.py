@@ -56,8 +56,9 @@ def main(how, count, *arguments):
     rng, (_, moments) = random.Random(how), run(arguments, "whole")
     for study in range(int(count)):
         for _ in range(2):
+            moment = rng.randrange(1, moments)  # here, since a child cannot advance its parent's generator
             if not (child := os.fork()):
-                os._exit(run(arguments, str(study), rng.randrange(1, moments), STOPS[how])[0])
+                os._exit(run(arguments, str(study), moment, STOPS[how])[0])
             print("status", os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 
 
