@@ -1,6 +1,9 @@
+import sharing  # isort: skip
+
 import os
 import zlib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +20,7 @@ from gonadia.simulate.stains import render_dapi, render_he
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+sharing.share_network_runs()
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SEED = 700_000  # no model was trained on seeds this high
@@ -46,9 +50,14 @@ def written(study):
     return {name: path.name in timed or zlib.crc32(path.read_bytes()) for name, path in files.items()}
 
 
+@cache
+def _smear_pixels(stage, seed):
+    return simulate_smear(stage, SEED + seed, 512, 384).pixels
+
+
 def save_smear(path, stage="estrus", seed=0, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(simulate_smear(stage, SEED + seed, 512, 384).pixels).save(path, **options)
+    Image.fromarray(_smear_pixels(stage, seed)).save(path, **options)
     return path
 
 
