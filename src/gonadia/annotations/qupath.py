@@ -119,15 +119,18 @@ def _cells(entry: SlideInput, cells: pd.DataFrame) -> bytes:
     classes, id_start = _classes(entry.cell_types), _id_start(entry, "cell")
     codes = {name: class_code(name) for name in classes}
     rings = np.ascontiguousarray(to_qupath(cell_rings(entry, cells), entry)).round(2)
+    # A cell that a person added has no depth or confidence.
     measures = cells[list(_CELL_MEASURES)].round(_CELL_MEASURES)
-    rows = zip(*(measures[name].tolist() for name in _CELL_MEASURES), strict=True)
+    is_added = measures.isna().any(axis=1)
+    measures[EXPORTED_AS] = cells["type"].map(codes)
+    columns, rows = list(measures), zip(*(measures[name].tolist() for name in measures), strict=True)
     lines = [b""]
-    for ring, name, row in zip(rings[:, None], cells["type"].tolist(), rows, strict=True):
-        # A cell that a person added has no depth or confidence.
-        measurements = {
-            key: value for key, value in zip(_CELL_MEASURES, row, strict=True) if not isnan(value)
-        }
-        measurements[EXPORTED_AS] = codes[name]
+    for ring, name, row, has_gaps in zip(
+        rings[:, None], cells["type"].tolist(), rows, is_added.tolist(), strict=True
+    ):
+        measurements = dict(zip(columns, row, strict=False))
+        if has_gaps:
+            measurements = {key: value for key, value in measurements.items() if not isnan(value)}
         feature = {
             "type": "Feature",
             "id": f"{id_start}{measurements['cell']:08x}",

@@ -33,7 +33,8 @@ def stage_map(analysis: Analysis, colours: dict[str, Colour], title: str) -> Pic
     for ring, call in zip(rings, analysis.calls, strict=True):
         if not call.excluded:
             cv2.fillPoly(tinted, [ring], colours[call.stage], shift=SHIFT)
-    pixels = cv2.addWeighted(pixels, 0.8, tinted, 0.2, 0)
+    cv2.addWeighted(pixels, 0.8, tinted, 0.2, 0, pixels)
+    del tinted
     for ring, call in zip(rings, analysis.calls, strict=True):
         width = 1 if call.excluded else int(np.clip(3 / um_per_px, 1, 6))
         cv2.polylines(pixels, [ring], True, colours[call.stage], width, cv2.LINE_AA, SHIFT)

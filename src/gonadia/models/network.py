@@ -3,6 +3,7 @@
 import threading
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
@@ -26,6 +27,7 @@ class Network:
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # it would keep a memory plan for every input size
+        _share_memory(options)
         self._session = onnxruntime.InferenceSession(onnx, options, [provider], enable_fallback=False)
         if provider[0] not in self._session.get_providers():  # it has taken the CPU without a word
             raise GonadiaError(f"--device {device}: {provider[0]} did not start; check the GPU's driver")
@@ -40,9 +42,30 @@ class Network:
             outputs = self._session.run(None, {"pixels": batch})
         return {name: output[0] for name, output in zip(self._names, outputs, strict=True)}
 
+    def release_memory(self) -> None:
+        """Give back the working memory that large inputs have left reserved."""
+        options = onnxruntime.RunOptions()
+        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        channels = self._session.get_inputs()[0].shape[1]
+        with self._turn:
+            self._session.run(None, {"pixels": np.zeros((1, channels, 32, 32), np.float32)}, options)
+
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         """Another process gets it on one core of the CPU, and chooses for itself."""
         return Network, (self.onnx,)
+
+
+def _share_memory(options: onnxruntime.SessionOptions) -> None:
+    """Let all networks take their working memory from one pool. A pool each would double a slide's peak."""
+    _create_pool()
+    options.add_session_config_entry("session.use_env_allocators", "1")
+
+
+@cache
+def _create_pool() -> None:
+    arena = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = onnxruntime.OrtMemoryInfo("Cpu", arena, 0, onnxruntime.OrtMemType.DEFAULT)
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
 
 
 def on_device(networks: dict[str, Network], device: str) -> dict[str, Network]:

@@ -74,6 +74,8 @@ def analyse_slide(
     else:
         profiles, qualities = list(range(1, len(tubules) + 1)), map(judge_outline, tubules)
         calls = [TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in qualities]
+    if slide.shrink > 1:  # the pictures of a large slide need the room
+        model.networks["nuclei"].release_memory()
     if not batches.count:
         batches.add(no_nuclei(len(protocol.types)), calls)  # an empty table still has its columns
     if meter:

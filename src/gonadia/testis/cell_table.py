@@ -10,7 +10,7 @@ from gonadia.testis.intensities import IntensityMeter
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import Protocol
 from gonadia.testis.retyping import types_in_stage
-from gonadia.testis.spill import Spill
+from gonadia.testis.spill import Spill, rows_by_group
 from gonadia.testis.staging import TubuleCall
 
 
@@ -49,8 +49,10 @@ def _cell_table(
         {"placed_type": names[placed.argmax(axis=1)], "anytime_type": names[anytime.argmax(axis=1)]}
     )
     types, depth = np.empty(len(nuclei), object), np.empty(len(nuclei))
-    for number, rows in choices.groupby(nuclei.tubule).indices.items():
-        types[rows] = types_in_stage(choices.iloc[rows], calls[number].stage, protocol)
+    stages = np.array([call.stage for call in calls], object)[nuclei.tubule]
+    for stage, rows in choices.groupby(stages).indices.items():
+        types[rows] = types_in_stage(choices.iloc[rows], str(stage), protocol)
+    for _, rows in rows_by_group(nuclei.tubule):
         depth[rows] = nuclei.depth_um[rows] / max(np.percentile(nuclei.depth_um[rows], 95), 20)
     kinds = pd.Index(names).get_indexer(types)
     table = {
