@@ -1,5 +1,6 @@
 import sharing  # isort: skip
 
+import io
 import os
 import zlib
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from gonadia.cli.app import app
+from gonadia.report import figures
+from gonadia.report.charts.chart import FORMATS, render_chart
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
 from gonadia.simulate.stains import render_dapi, render_he
@@ -24,6 +27,28 @@ sharing.share_network_runs()
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SEED = 700_000  # no model was trained on seeds this high
+
+
+def pytest_addoption(parser):
+    parser.addoption("--draw-figures", action="store_true", help="Let Matplotlib draw in every test.")
+
+
+def pytest_configure(config):
+    """Drawing takes seconds per report. Most tests make each chart's table, and a blank for its picture."""
+    if not config.getoption("--draw-figures"):
+        figures.render_chart = _blank_figure
+
+
+def _blank_figure(chart, **_):
+    picture = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(picture, "PNG")
+    return dict.fromkeys(FORMATS, picture.getvalue() + chart.fingerprint.encode())
+
+
+@pytest.fixture
+def drawing(monkeypatch):
+    """Figures are really drawn."""
+    monkeypatch.setattr(figures, "render_chart", render_chart)
 
 
 def pytest_sessionfinish(session):

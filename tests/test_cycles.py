@@ -1,17 +1,19 @@
 """Cycles from stages that were scored by eye."""
 
 import datetime
+import re
+from itertools import pairwise
 
 import openpyxl
 import pandas as pd
 import pytest
 from conftest import gonadia, table
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gonadia import api
 from gonadia.analysis.cycles import score_cycles
-from gonadia.analysis.rules import CYCLE, NAMED, Rules
+from gonadia.analysis.rules import CYCLE, NAMED
 
 # Days, cycle lengths, and the pattern by the rat and by the mouse rules.
 WORKED = [
@@ -21,6 +23,14 @@ WORKED = [
     ("PEDDDDDPEDDPE", [7, 4], "irregular", "irregular"),
     ("DDDDDDDDDDDDDD", [], "acyclic", "acyclic"),
     ("PEDD??DDPE", [], "insufficient", "insufficient"),
+    ("PEMDPEMDPMDDPEMD", [4, 4, 4], "regular", "regular"),
+    ("DDDDD??DDDDD??DDDDD", [], "acyclic", "acyclic"),
+    ("PE????????PE", [], "insufficient", "insufficient"),
+    ("PEDDPEDDPDDDPEDD", [4], "regular", "regular"),  # the span of 8 days may be two cycles
+    ("PEMDP??DPEMD??MDPE", [4, 4, 4, 4], "regular", "regular"),
+    ("PEMDD??DDPEMDPE", [4], "regular", "regular"),
+    ("PE??DDDDPEMDPE", [8, 4], "irregular", "irregular"),  # no onset fits into this gap
+    ("PEDDPEDDDDDDDDDD", [4], "irregular", "irregular"),
 ]
 STAGES = {stage[0].upper(): stage for stage in CYCLE}
 
@@ -44,11 +54,11 @@ def page(folder):
 
 @pytest.mark.parametrize(("rules", "column"), [("rat", 2), ("mouse", 3)])
 def test_the_worked_cases(tmp_path, rules, column):
-    cycles, _ = scored(tmp_path, {case[0]: case[0] for case in WORKED}, "--rules", rules)
+    cycles, output = scored(tmp_path, {case[0]: case[0] for case in WORKED}, "--rules", rules)
     for case in WORKED:
         row, lengths = cycles.loc[case[0]], case[1]
         assert (row.n_cycles, row.pattern) == (len(lengths), case[column])
-        assert row.mean_cycle_days == sum(lengths) / 2 if lengths else pd.isna(row.mean_cycle_days)
+        assert row.mean_cycle_days == sum(lengths) / len(lengths) if lengths else pd.isna(row.mean_cycle_days)
     row = cycles.loc["PEDD??DDPE"]
     assert (row.days_scored, row.pct_diestrus, row.longest_diestrus_days, row.longest_estrus_days) == (
         8,
@@ -57,15 +67,17 @@ def test_the_worked_cases(tmp_path, rules, column):
         1,
     )
     assert f"Cycle rules: {rules}" in page(tmp_path)
+    assert "not-cycling" in cycles["flags"]["PEDDPEDDDDDDDDDD"] and cycles["flags"]["PEMDPEMDPMDDPEMD"] == ""
+    assert "an onset was inferred for 6 of 20 cycles; the cycles of 4 spans in 4 animals cannot be" in output
 
 
 def test_a_rules_file_can_allow_a_gap_and_the_study_remembers_and_prints_it(tmp_path):
-    (tmp_path / "lab.toml").write_text('base = "rat"\nallowed_gap_days = 2\nregular_cycle_days = [4, 8]\n')
-    scored(tmp_path, {"a": "PED???DDPE", "b": "PEDD??DPPE"}, "--rules", tmp_path / "lab.toml")
+    (tmp_path / "lab.toml").write_text('base = "rat"\nallowed_gap_days = 1\nregular_cycle_days = [4, 8]\n')
+    scored(tmp_path, {"a": "PE??DDPE", "b": "PEDDD?PPPE"}, "--rules", tmp_path / "lab.toml")
     (tmp_path / "lab.toml").unlink()
     cycles = api.report(tmp_path / "study").tables["cycles"]
     assert cycles[["cycle_days", "pattern"]].to_numpy().tolist() == [["", "insufficient"], ["8", "regular"]]
-    assert "Cycle rules: lab.toml" in page(tmp_path) and "up to 2 in a row" in page(tmp_path)
+    assert "Cycle rules: lab.toml" in page(tmp_path) and "up to 1 in a row" in page(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +132,7 @@ def test_transitions_are_counted_per_group_between_neighbouring_days(tmp_path):
         ["high", "diestrus", "diestrus", 2],
     ]
     assert "animal z" in output
-    for figure in ("heat-map/high", "traces/a", "transitions/Control"):
+    for figure in ("heat-map/animals", "traces/animals", "transitions/all"):
         assert (tmp_path / "study" / "figures" / f"{figure}.svg").exists()
 
 
@@ -130,7 +142,7 @@ def test_an_edited_sheet_replaces_its_scores_and_a_later_one_adds_to_them(tmp_pa
     assert cycles.index.tolist() == ["a", "b"] and "changed or removed 4 earlier scores" in output
     gonadia("cycles", long_sheet(tmp_path / "s.csv", {"a": "DP"}, first_day=4), "--out", tmp_path / "study")
     assert table(tmp_path / "study", "cycles").days_scored.tolist() == [5, 3]
-    assert not (tmp_path / "study" / "figures" / "traces" / "typo.svg").exists()
+    assert "typo" not in (tmp_path / "study" / "figures" / "traces" / "animals.csv").read_text()
 
 
 @pytest.mark.parametrize(
@@ -200,17 +212,35 @@ def test_both_real_sheets_load_as_they_are(tmp_path, data):
 
 
 @given(
-    days=st.text("PEMD?", max_size=30),
-    shift=st.integers(-40, 40),
-    rules=st.sampled_from(list(NAMED.values())),
+    days=st.text("PEMD", max_size=30), shift=st.integers(-40, 40), rules=st.sampled_from(list(NAMED.values()))
 )
-def test_cycles_are_the_unbroken_spans_between_onsets(days, shift, rules):
-    series = {day + shift: STAGES[code] for day, code in enumerate(days) if code != "?"}
-    onsets = [day for day in range(1, len(days)) if days[day] == "E" and days[day - 1] in "PMD"]
-    spans = [b - a for a, b in zip(onsets, onsets[1:], strict=False) if "?" not in days[a:b]]  # noqa: RUF007
-    row = score_cycles(series, rules)
-    assert row["cycle_days"] == ";".join(map(str, spans))
+def test_without_gaps_cycles_are_the_spans_between_onsets(days, shift, rules):
+    days = re.sub("(?<=P)[MD]|(?<=D)M", "E", days)  # no estrus falls between two days
+    onsets = [day for day in range(1, len(days)) if days[day] == "E" != days[day - 1]]
+    row = score_cycles({day + shift: STAGES[code] for day, code in enumerate(days)}, rules)
+    assert row["cycle_days"] == ";".join(str(b - a) for a, b in pairwise(onsets))
     assert ("extended-diestrus" in row["flags"]) == ("D" * rules.extended_diestrus_days in days)
     marked = "".join("?" if day in onsets else code for day, code in enumerate(days))
-    assert (row["pattern"] == "acyclic") == any(len(run) >= 10 for run in marked.split("?"))
-    assert score_cycles(series, Rules(allowed_gap_days=2))["n_cycles"] >= row["n_cycles"]
+    assert (row["pattern"] == "acyclic") == (len(onsets) < 2 and max(map(len, marked.split("?"))) >= 10)
+
+
+@settings(max_examples=300)
+@given(
+    cycles=st.lists(
+        st.sampled_from(["PEMD", "PEDD", "PEEDD", "PEMDD", "PEDDD", "PEEMDD"]), min_size=1, max_size=8
+    ),
+    unscored=st.sets(st.integers(0, 47)),
+)
+def test_what_was_not_seen_never_makes_a_regular_mouse_abnormal(cycles, unscored):
+    series = {day: STAGES[code] for day, code in enumerate("".join(cycles)) if day not in unscored}
+    row = score_cycles(series, NAMED["mouse"])
+    assert row["pattern"] in ("regular", "insufficient") and row["flags"] == ""
+
+
+@pytest.mark.parametrize("cycle", ["PEMD", "PEDD", "PEEMD", "PEDDD", "PEEMDD"])
+def test_weekdays_alone_give_a_steady_cycle_its_exact_length(cycle):
+    for start in range(len(cycle)):
+        row = score_cycles(
+            {day: STAGES[(cycle * 9)[start + day]] for day in range(28) if day % 7 < 5}, NAMED["mouse"]
+        )
+        assert (row["pattern"], row["mean_cycle_days"]) == ("regular", len(cycle))

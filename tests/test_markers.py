@@ -52,14 +52,19 @@ def test_markers_land_in_their_cell_types_and_an_empty_channel_has_no_positives(
     sox9, pna = percent_positive(tmp_path, "SOX9"), percent_positive(tmp_path, "PNA")
     assert sox9["Sert"] > 85 and sox9[["RS", "Spc-Pach", "elSpt-late"]].max() < 2
     assert pna["RS"] > 80 and pna["Sert"] < 10
-    assert percent_positive(tmp_path, "4").max() == 0 and "no group of brighter cells" in output
+    assert (
+        table(tmp_path, "markers").query("marker == '4'").pct_positive.isna().all()
+        and "no group of brighter cells" in output
+    )
     thresholds = table(tmp_path, "markers").groupby("marker").threshold.first()
     assert 200 < thresholds["SOX9"] < 800 and np.isnan(thresholds["4"])
     cells = pd.read_parquet(tmp_path / "tables" / "cells")
     assert cells.SOX9_mean[cells.SOX9_positive].median() == pytest.approx(1000, rel=0.15)
-    histogram = (tmp_path / "figures" / "marker1-histogram" / "slide.ome.svg").read_text(encoding="utf-8")
-    assert f"Threshold {thresholds['SOX9']:g}, chosen automatically" in histogram
-    assert "SOX9: % positive" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.count(f"threshold was {thresholds['SOX9']:g} for every slide, chosen automatically") == 2
+    assert "SOX9: % positive" in page and "ring of 1.6 µm" in page
+    profile = pd.read_csv(tmp_path / "figures" / "markers" / "mouse-dapi-SOX9-pct_positive.csv")
+    assert profile.query("type == 'Sert'")["mean"].min() > 80 and profile.stage.nunique() > 1
     assert (tmp_path / "overlays" / "slide.ome.marker1.jpg").exists()
 
 
@@ -90,6 +95,34 @@ def test_a_reviewers_threshold_outlasts_the_same_command_but_not_a_new_threshold
     run(stained, tmp_path, "--marker", "SOX9=4000")
     assert percent_positive(tmp_path, "SOX9").max() == 0
     assert table(tmp_path, "corrections").new.tolist() == [450.5, 4000]
+
+
+def test_all_slides_share_one_threshold_so_a_weak_marker_is_lower_in_the_knockout(stained, tmp_path):
+    channels, study, rows = (
+        tifffile.imread(stained)[:2, 300:900, 300:900],
+        tmp_path / "study",
+        ["file,animal,group"],
+    )
+    for n, level in enumerate([1900, 2000, 2100, 560, 600, 0]):
+        signal = (channels[0] > 500) * level + np.random.default_rng(n).poisson(100, channels[0].shape)
+        metadata = {"axes": "CYX", "Channel": {"Name": NAMES[:2]}, "PhysicalSizeX": 0.32}
+        pixels = np.stack([signal.astype(np.uint16), channels[1]])
+        tifffile.imwrite(tmp_path / f"{n}.ome.tif", pixels, photometric="minisblack", metadata=metadata)
+        rows.append(f"{n}.ome.tif,m{n},{'WT' if n < 3 else 'KO'}")
+    (tmp_path / "s.csv").write_text("\n".join(rows))
+    first, *others = sorted(tmp_path.glob("*.tif"))
+    run(first, study, "--marker", "SOX9")
+    api.testis(others, study, protocol="mouse-dapi")
+    output = gonadia("report", study, "--sheet", tmp_path / "s.csv", "--control", "WT").stdout
+    assert "SOX9 intensity in Sert: lower in KO" in output.split("Under 0.05")[0]
+    markers, results = table(study, "markers"), table(study, "comparisons").set_index("endpoint")
+    assert markers.file.nunique() == 6 and len(markers.threshold.unique()) == 1 and markers.threshold[0] > 100
+    assert results.pct_of_control["mouse-dapi SOX9 Sert mean_intensity"] == pytest.approx(23, abs=4)
+    assert results.pct_of_control["mouse-dapi SOX9 Sert pct_positive"] < 70
+    assert results.query("marker.notna() and stage.notna()").measure.nunique() == 2
+    for option, threshold in (("sox9=450", 450), ("SOX9", 450), ("SOX9=auto", markers.threshold[0])):
+        run(first, study, "--marker", option)
+        assert table(study, "markers").threshold.unique().tolist() == [threshold]
 
 
 def test_a_bright_spot_does_not_make_a_nucleus_positive(stained, tmp_path):

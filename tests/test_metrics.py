@@ -10,6 +10,7 @@ from sklearn import metrics
 
 from gonadia.evaluation.calls import Call, Calls
 from gonadia.evaluation.compare import compare
+from gonadia.evaluation.pairs import second_readings
 from gonadia.evaluation.scores import Scores
 from gonadia.labels.model import LabelledImage, Objects
 from gonadia.study.label import Label
@@ -73,6 +74,26 @@ def test_intervals_resample_animals_so_copies_of_their_images_do_not_narrow_them
     assert interval(pd.concat([pairs] * 5)) == pytest.approx(by_animal)
     assert np.ptp(by_animal) > 2 * np.ptp(by_image)
     assert np.isnan(interval(pairs.assign(unit=pairs.unit % 2))).all()
+
+
+def test_a_sample_without_errors_still_has_intervals():
+    stages = list("ABC") * 8
+    pairs = pd.DataFrame({"unit": np.arange(24) // 4, "reference": stages, "model": stages})
+    tables = scored(pairs.assign(**{f"p_{name}": pairs.model == name for name in "ABC"}), list("ABC"))
+    assert values(tables, "stage", "accuracy", "ci_low")["all"] == pytest.approx(0.86, abs=0.005)
+    assert (tables["metrics"].ci_low < 0.9).all() and tables["metrics"].ci_high.tolist() == pytest.approx(
+        [1] * 18
+    )
+    assert (tables["stage_frequencies"].ci_low < 0).all()
+
+
+def test_a_reader_is_a_point_against_the_reference_of_another():
+    readings = [("A", "A"), ("B", "A"), ("B", "B"), ("A", "B"), ("B", "B"), ("B", "B")]
+    labels = [Label(name=last, readings={"Kim": first, "Lee": last}) for first, last in readings]
+    rows, scores = pd.DataFrame(second_readings(Objects(labels))), Scores(1)
+    assert set(rows.who) == {"Kim"}
+    scores.reader_points("Kim", rows, ["A", "B"])
+    assert scores.tables()["reader_points"].to_numpy().tolist()[0] == ["Kim", "A", 0.25, 0.5, 6]
 
 
 @pytest.mark.parametrize(

@@ -27,14 +27,14 @@ def page(study):
     return (study / "report.html").read_text(encoding="utf-8")
 
 
-def test_users_text_stays_text_in_page_figures_csv_and_workbook(tmp_path):
+def test_users_text_stays_text_in_page_figures_csv_and_workbook(tmp_path, drawing):
     rows = [[animal, group, *"PED"] for animal, group in zip(HOSTILE, ["+x", "<i>&"] * 3, strict=False)]
     pd.DataFrame(rows, columns=["animal", "group", "-2", "-1", "1"]).to_csv(tmp_path / "s.csv", index=False)
     study = tmp_path / "study"
     api.cycles(tmp_path / "s.csv", study, control="+x", periods=["=<u>=-2..1"])
     assert not re.search("<(script|i|u)>", page(study)) and "&lt;script&gt;" in page(study)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["s.csv", "study"]
-    assert len(list(study.glob("figures/traces/*.svg"))) == len(HOSTILE)
+    assert "=1+1" in ElementTree.parse(study / "figures" / "traces" / "animals.svg").getroot().itertext()
     assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in study.rglob("*.svg"))
     book = openpyxl.load_workbook(study / "tables" / "tables.xlsx")
     for path in study.glob("tables/*.csv"):

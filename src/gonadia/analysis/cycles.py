@@ -1,69 +1,84 @@
 """Count each animal's cycles, runs and transitions from its daily stages. No stage is ever changed here."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby, pairwise
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 
 import pandas as pd
 
+from gonadia.analysis.onsets import Onset, Series, find_onsets
 from gonadia.analysis.rules import CYCLE, Rules
 
 PATTERNS = ["regular", "irregular", "acyclic", "insufficient"]
-OUT_OF_ORDER = "out-of-order"
-Series = Mapping[int, str]  # one animal's scored days, by index
+OUT_OF_ORDER, NOT_CYCLING = "out-of-order", "not-cycling"
 
 
-def out_of_order(series: Series, rules: Rules) -> list[int]:
-    """The days whose stage cannot follow that of the day before."""
+@dataclass(frozen=True)
+class Cycle:
+    """It lasted `days` at the best guess, and surely from `fewest_days` to `most_days`."""
+
+    days: int
+    fewest_days: int
+    most_days: int
+
+
+def out_of_order(series: Series, rules: Rules, transitional: Container[int] = ()) -> list[int]:
+    """The days whose stage cannot follow that of the day before. A `transitional` day fits anywhere."""
     follows: dict[str, Sequence[str]] = {stage: [stage, *after] for stage, after in rules.next_stages.items()}
     return [
-        day for day, stage in series.items() if day - 1 in series and stage not in follows[series[day - 1]]
+        day
+        for day, stage in series.items()
+        if day - 1 in series and stage not in follows[series[day - 1]]
+        if day not in transitional and day - 1 not in transitional
     ]
 
 
-def score_cycles(series: Series, rules: Rules, stages: Sequence[str] = CYCLE) -> dict[str, object]:
-    """One row of `cycles.csv`, from `days_scored` on."""
-    lengths: list[int] = []
-    longest: dict[str, int] = defaultdict(int)
-    without_onset = 0
-    for stretch in _stretches(sorted(series), rules.allowed_gap_days):
-        onsets = [b for a, b in pairwise(stretch) if series[a] != series[b] == rules.onset_stage]
-        lengths += [b - a for a, b in pairwise(onsets)]
-        places = [-1, *map(stretch.index, onsets), len(stretch)]
-        without_onset = max(without_onset, *(b - a - 1 for a, b in pairwise(places)))
-        for stage, run in groupby(stretch, series.__getitem__):
-            longest[stage] = max(longest[stage], len(list(run)))
+def score_cycles(
+    series: Series, rules: Rules, stages: Sequence[str] = CYCLE, transitional: Container[int] = ()
+) -> dict[str, object]:
+    """One row of `cycles.csv`, from `days_scored` on. A `transitional` day was scored as two stages."""
+    onsets = find_onsets(series, rules)
+    spans = list(_cycles(onsets, rules))
+    cycles = [cycle for cycle in spans if cycle]
+    longest = _longest_runs(series, rules)
+    pauses = [days >= rules.acyclic_days for days in _days_without_onset(series, onsets)]
     flags = {
         "extended-estrus": longest["estrus"] >= rules.extended_estrus_days,
         "extended-diestrus": longest["diestrus"] >= rules.extended_diestrus_days,
         "persistent-estrus": longest["estrus"] >= rules.persistent_estrus_days,
         "persistent-diestrus": longest["diestrus"] >= rules.persistent_diestrus_days,
-        OUT_OF_ORDER: bool(out_of_order(series, rules)),
+        NOT_CYCLING: pauses[-1],
+        "paused": any(pauses[:-1]),
+        OUT_OF_ORDER: bool(out_of_order(series, rules, transitional)),
     }
     low, high = rules.regular_cycle_days
-    patterns = {
-        "acyclic": without_onset >= rules.acyclic_days,
-        "irregular": any(not low <= length <= high for length in lengths)
-        or flags["extended-estrus"]
-        or flags["extended-diestrus"],
-        "regular": bool(lengths),
-        "insufficient": True,
-    }
+    is_extended = flags["extended-estrus"] or flags["extended-diestrus"]
+    if any(pauses) and not cycles:
+        pattern = "acyclic"
+    elif any(pauses) or is_extended or any(c.most_days < low or c.fewest_days > high for c in cycles):
+        pattern = "irregular"
+    else:
+        pattern = "regular" if cycles else "insufficient"
     counts = Counter(series.values())
     return {
         "days_scored": len(series),
-        "n_cycles": len(lengths),
-        "mean_cycle_days": round(fmean(lengths), 3) if lengths else None,
+        "n_cycles": len(cycles),
+        "mean_cycle_days": round(fmean(cycle.days for cycle in cycles), 3) if cycles else None,
         **{
             f"pct_{stage}": round(100 * counts[stage] / len(series), 3) if series else None
             for stage in stages
         },
         "longest_estrus_days": longest["estrus"] if series else None,
         "longest_diestrus_days": longest["diestrus"] if series else None,
-        "pattern": next(pattern for pattern, fits in patterns.items() if fits),
+        "pattern": pattern,
         "flags": ";".join(flag for flag, raised in flags.items() if raised),
-        "cycle_days": ";".join(map(str, lengths)),
+        "cycle_days": ";".join(str(cycle.days) for cycle in cycles),
+        "days_unscored": max(series) - min(series) + 1 - len(series) if series else 0,
+        "n_inferred": sum(cycle.fewest_days < cycle.most_days for cycle in cycles),
+        "n_left_out": len(spans) - len(cycles),
     }
 
 
@@ -76,15 +91,21 @@ def cycle_tables(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return `cycles` and `transitions`. `groups` names every animal, and each period is scored apart."""
     scored: dict[tuple[str, str | None], dict[int, str]] = defaultdict(dict)
+    transitional: dict[str, set[int]] = defaultdict(set)
     for day in days[days.stage.isin(CYCLE)].itertuples():
         scored[day.animal, day.period if pd.notna(day.period) else None][day.day_index] = day.stage
+        if isinstance(text := getattr(day, "transition", None), str) and text:
+            transitional[day.animal].add(day.day_index)
     steps: dict[tuple[str | None, str | None], Counter[tuple[str, str]]] = defaultdict(Counter)
     rows = []
     for animal, group in groups.items():
         for period in periods or (None,):
             series = scored[animal, period]
-            row = {"animal": animal, "group": group, "period": period} | score_cycles(series, rules, stages)
-            rows.append(row | {"rules": rules.name})
+            scores = score_cycles(series, rules, stages, transitional[animal])
+            gaps = {name: scores.pop(name) for name in ("days_unscored", "n_inferred", "n_left_out")}
+            rows.append(
+                {"animal": animal, "group": group, "period": period, **scores, "rules": rules.name, **gaps}
+            )
             steps[group, period].update(
                 (stage, series[day + 1]) for day, stage in series.items() if day + 1 in series
             )
@@ -93,10 +114,46 @@ def cycle_tables(
     return pd.DataFrame(rows).astype(whole | fractions), _transitions(steps, stages)
 
 
-def _stretches(days: list[int], allowed_gap_days: int) -> Iterator[list[int]]:
-    """Split where more days are unscored than the rules allow: nothing is counted across such a gap."""
-    cuts = [n for n in range(1, len(days)) if days[n] - days[n - 1] > allowed_gap_days + 1]
-    return (days[start:end] for start, end in pairwise([0, *cuts, len(days)]))
+def _cycles(onsets: list[Onset], rules: Rules) -> Iterator[Cycle | None]:
+    """The span from each sure onset to the next, or None where it cannot be known to be one cycle."""
+    low, high = rules.regular_cycle_days
+    for first, last in pairwise(place for place, onset in enumerate(onsets) if onset.is_sure):
+        start, *between, end = onsets[first : last + 1]
+        cycle = Cycle(end.day - start.day, end.earliest - start.latest, end.latest - start.earliest)
+        may_be_two = bool(between) and cycle.days > min(high, 2 * low - 1)
+        # An onset that nobody saw is more likely a wrong score than the end of a very short cycle.
+        is_doubtful = cycle.most_days < low and "inferred" in (start.kind, end.kind)
+        is_broken = any(onset.kind == "unknown" for onset in between)
+        yield None if may_be_two or is_doubtful or is_broken else cycle
+
+
+def _days_without_onset(series: Series, onsets: list[Onset]) -> list[int]:
+    """The scored days before, between and after the onsets. Mere room for one does not count."""
+    cuts = [onset for onset in onsets if onset.kind != "hidden"]
+    ends = [onset.latest for onset in cuts]
+    is_onset = {onset.latest for onset in cuts if onset.kind != "unknown"}
+    days = Counter(bisect_right(ends, day) for day in series if day not in is_onset)
+    return [days[stretch] for stretch in range(len(cuts) + 1)]
+
+
+def _longest_runs(series: Series, rules: Rules) -> Counter[str]:
+    """In scored days. A run goes on over short gaps only if one part of it is extended by itself."""
+    extended = {"estrus": rules.extended_estrus_days, "diestrus": rules.extended_diestrus_days}
+    runs: list[tuple[str, list[int]]] = []  # the stage, and the length of each unbroken part
+    before = 0
+    for day, stage in sorted(series.items()):
+        if not runs or runs[-1][0] != stage or day - before - 1 > rules.allowed_gap_days:
+            runs.append((stage, [1]))
+        elif day - before > 1:
+            runs[-1][1].append(1)
+        else:
+            runs[-1][1][-1] += 1
+        before = day
+    longest: Counter[str] = Counter()
+    for stage, parts in runs:
+        if stage in extended:
+            longest[stage] = max(longest[stage], sum(parts) if max(parts) >= extended[stage] else max(parts))
+    return longest
 
 
 def _transitions(

@@ -1,66 +1,15 @@
 """Reduce a study's tables to one value per animal and endpoint. Fields, tubules and testes pool first."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from gonadia.analysis.cycles import PATTERNS
-from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED
+from gonadia.analysis.cycles import NOT_CYCLING, PATTERNS
+from gonadia.analysis.measures import Endpoint, Rank
+from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol
 
-
-@dataclass(frozen=True)
-class Measure:
-    """A group's standard deviation counts as `least_sd` or more: a few animals often agree by chance.
-
-    An incidence, which each animal has or lacks, has none.
-    """
-
-    label: str
-    unit: str
-    least_sd: float | None
-
-
-MEASURES = {
-    "mean_cycle_days": Measure("Cycle length", "days", 0.4),
-    "pattern": Measure("Animals scored {type}", "% of animals", None),
-    "flag": Measure("Animals with extended {stage}", "% of animals", None),
-    "pct_days": Measure("Days in {stage}", "% of days", 4),
-    "longest_days": Measure("Longest {stage}", "days", 0.5),
-    "pct_tubules": Measure("Stage {stage} by tubule", "% of tubules", 1),
-    "pct_area": Measure("Stage {stage} by area", "% of area", 1),
-    "diameter_um": Measure("Tubule diameter", "µm", 2),
-    "epithelium_height_um": Measure("Epithelium height", "µm", 1),
-    "pct_depleted": Measure("Depleted or Sertoli-only tubules", "% of tubules", 1),
-    "per_sertoli": Measure("{type} in stage {stage} per Sertoli cell", "per Sertoli cell", 0.03),
-    "per_mm2": Measure("{type} in stage {stage} per mm²", "per mm²", 10),
-    "pct_positive": Measure("{type} positive for {marker}", "% of cells", 0.3),
-}
-
-
-@dataclass(frozen=True, eq=False)
-class Endpoint:
-    """`values` is by animal. An animal that gives no denominator is not in it."""
-
-    name: str
-    measure: str
-    values: pd.Series
-    protocol: str | None = None
-    period: str | None = None
-    stage: str | None = None
-    type: str | None = None
-    marker: str | None = None
-
-    @cached_property
-    def by_animal(self) -> dict[str, float]:
-        return self.values.to_dict()
-
-    @property
-    def label(self) -> str:
-        label = MEASURES[self.measure].label.format(stage=self.stage, type=self.type, marker=self.marker)
-        label = label.replace(f"Stage {UNSTAGED}", "Unstaged")
-        return f"{label} ({self.period})" if self.period else label
+LEAST_SHARE_OF_CELLS = 0.01  # for a type to be the one that a marker stains
 
 
 def fully_counted(tubules: pd.DataFrame) -> pd.Series:
@@ -68,90 +17,129 @@ def fully_counted(tubules: pd.DataFrame) -> pd.Series:
     return tubules[f"n_{SERTOLI}"].notna() & ~tubules["flags"].astype(str).str.contains("partly-counted")
 
 
-def endpoints(tables: Mapping[str, pd.DataFrame]) -> list[Endpoint]:
+def endpoints(tables: Mapping[str, pd.DataFrame], protocols: Mapping[str, Protocol]) -> list[Endpoint]:
+    """Every endpoint that some animal has a value for, ranked by the defaults."""
     found: list[Endpoint] = []
     if "cycles" in tables:
         for period, own in tables["cycles"].groupby("period", dropna=False, sort=False):
             found += _of_cycles(own.set_index("animal"), period if pd.notna(period) else None)
-    if "tubules" in tables:
-        tubules, counts, markers = tables["tubules"], tables["cell_counts"], tables.get("markers")
-        for protocol, slides in tables["stage_frequencies"].groupby("protocol"):
-            own = tubules[(tubules.protocol == protocol) & ~tubules.excluded]
-            types = [name for name in counts["type"][counts.protocol == protocol].unique() if name != OTHER]
-            found += _of_tubules(own, protocol, list(slides.stage.unique()))
-            found += _of_cells(own, protocol, list(slides.stage.unique()), types)
-            if markers is not None:
-                found += _of_markers(markers[markers.file.isin(slides.file)], protocol)
+    for name, protocol in sorted(protocols.items()):
+        slides = tables["tubules"][tables["tubules"].protocol == name]
+        tubules = slides[~slides.excluded]
+        found += _of_cells(tubules[fully_counted(tubules)], protocol)
+        found += _of_tubules(tubules, protocol)
+        if "markers" in tables:
+            markers = tables["markers"][tables["markers"].file.isin(slides.file.unique())]
+            for marker, own in markers[markers["type"] != OTHER].groupby("marker", sort=False):
+                found += _of_marker(own, protocol, marker)
     return [endpoint for endpoint in found if len(endpoint.values)]
 
 
 def _of_cycles(cycles: pd.DataFrame, period: str | None) -> Iterator[Endpoint]:
-    def endpoint(name: str, measure: str, values: pd.Series, **about: str) -> Endpoint:
-        name += f" ({period})" if period else ""
+    def endpoint(name: str, measure: str, values: pd.Series, **about: Any) -> Endpoint:
         return Endpoint(name, measure, values.dropna().astype(float), period=period, **about)
 
-    yield endpoint("mean_cycle_days", "mean_cycle_days", cycles.mean_cycle_days)
     *judged, insufficient = PATTERNS
     patterns = cycles.pattern[cycles.pattern != insufficient]
+    flags = cycles["flags"][patterns.index]
+    has_stopped = flags.str.contains(NOT_CYCLING)
+    yield endpoint("not_cycling", "not_cycling", 100 * has_stopped, rank="key")
+    yield endpoint("mean_cycle_days", "mean_cycle_days", cycles.mean_cycle_days, rank="primary")
     for pattern in judged:
-        yield endpoint(f"pattern_{pattern}", "pattern", 100 * (patterns == pattern), type=pattern)
+        # Where the acyclic animals are just those that have stopped, they would be one finding told twice.
+        has_it = patterns == pattern
+        rank = "key" if pattern == "acyclic" and (has_it != has_stopped).any() else "other"
+        yield endpoint(f"pattern_{pattern}", "pattern", 100 * has_it, type=pattern, rank=rank)
     for stage in ("estrus", "diestrus"):
-        raised = cycles["flags"][patterns.index].str.contains(f"extended-{stage}")
-        yield endpoint(f"extended_{stage}", "flag", 100 * raised, stage=stage)
+        yield endpoint(
+            f"extended_{stage}", "flag", 100 * flags.str.contains(f"extended-{stage}"), stage=stage
+        )
     for column in cycles.columns:
         if column.startswith(("pct_", "longest_")):
             kind, stage, *_ = column.split("_")
-            yield endpoint(column, f"{kind}_days", cycles[column], stage=stage)
+            rank = "primary" if column == "pct_diestrus" else "other"
+            yield endpoint(column, f"{kind}_days", cycles[column], stage=stage, rank=rank)
 
 
-def _of_tubules(tubules: pd.DataFrame, protocol: str, stages: list[str]) -> Iterator[Endpoint]:
-    typed = tubules[tubules.stage.ne(UNSTAGED) | tubules.condition.notna()]  # not the merely outlined
-    for measure, weights in (("pct_tubules", pd.Series(1, typed.index)), ("pct_area", typed.area_um2)):
-        for stage in stages:
-            values = _pooled(100 * weights * (typed.stage == stage), weights, typed.animal)
-            yield Endpoint(f"{protocol} {stage} {measure}", measure, values, protocol, stage=stage)
-    whole = tubules[~tubules.touches_edge]
-    for measure in ("diameter_um", "epithelium_height_um"):
-        values = whole[measure].astype(float).groupby(whole.animal).mean().dropna()
-        yield Endpoint(f"{protocol} {measure}", measure, values, protocol)
-    judged = tubules.condition.notna()
+def _of_tubules(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
+    name, judged = protocol.name, tubules.condition.notna()
     values = _pooled(100 * (judged & tubules.condition.ne("normal")), judged, tubules.animal)
-    yield Endpoint(f"{protocol} pct_depleted", "pct_depleted", values, protocol)
+    yield Endpoint(f"{name} pct_depleted", "pct_depleted", values, name, rank="primary")
+    whole = tubules[~tubules.touches_edge]
+    sizes: dict[str, Rank] = {"diameter_um": "primary", "epithelium_height_um": "other"}
+    for measure, rank in sizes.items():
+        values = whole[measure].astype(float).groupby(whole.animal).mean().dropna()
+        yield Endpoint(f"{name} {measure}", measure, values, name, rank=rank)
+    typed = tubules[tubules.stage.ne(UNSTAGED) | judged]  # not the merely outlined
+    areas = typed.area_um2.astype(float).groupby([typed.animal, typed.stage])
+    for measure, amounts in (("pct_tubules", areas.size()), ("pct_area", areas.sum())) if len(typed) else ():
+        by_stage = amounts.unstack(fill_value=0).reindex(columns=[*protocol.stages, UNSTAGED], fill_value=0)
+        for stage, values in (100 * by_stage.div(by_stage.sum(axis=1), axis=0)).items():
+            yield Endpoint(f"{name} {stage} {measure}", measure, values, name, stage=stage)
 
 
-def _of_cells(
-    tubules: pd.DataFrame, protocol: str, stages: list[str], types: list[str]
-) -> Iterator[Endpoint]:
-    for stage in (stage for stage in stages if stage != UNSTAGED):
-        own = tubules[(tubules.stage == stage) & fully_counted(tubules)]
-        sums = own.groupby("animal")[["area_um2", *(f"n_{name}" for name in types)]].sum().astype(float)
-        for name in types:
-            for measure, per in (("per_sertoli", sums.get(f"n_{SERTOLI}")), ("per_mm2", sums.area_um2 / 1e6)):
-                if (name, measure) != (SERTOLI, "per_sertoli"):
-                    values = (sums[f"n_{name}"] / per)[per > 0]
+def _of_cells(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
+    """The stage and type that the protocol's gallery shows are its key endpoint."""
+    name, types = protocol.name, [kind for kind in protocol.types if kind != OTHER]
+    amounts = tubules[["area_um2", *(f"n_{kind}" for kind in types)]].astype(float)
+    sums = amounts.groupby([tubules.stage, tubules.animal]).sum()
+    stages = sums.index.get_level_values("stage")
+    # A tubule that has lost a type may have lost its stage with it, so the unstaged ones count.
+    for kind in dict.fromkeys([protocol.spermatocyte, *protocol.spermatids[:1], protocol.heads]):
+        holding = [stage for stage, held in protocol.stages.items() if kind in held] or list(protocol.stages)
+        own = sums[stages.isin([*holding, UNSTAGED])].groupby("animal").sum()
+        values = _ratio(own[f"n_{kind}"], own[f"n_{SERTOLI}"])
+        yield Endpoint(f"{name} {kind} per_sertoli", "per_sertoli", values, name, type=kind, rank="primary")
+    for stage in protocol.stages:
+        own = sums[stages == stage].droplevel("stage")
+        for measure, per in (("per_sertoli", own[f"n_{SERTOLI}"]), ("per_mm2", own.area_um2 / 1e6)):
+            by_type = own[per > 0].div(per[per > 0], axis=0)
+            for kind in types:
+                if (kind, measure) != (SERTOLI, "per_sertoli"):
+                    rank: Rank = (
+                        "key" if (protocol.gallery, measure) == ((stage, kind), "per_sertoli") else "other"
+                    )
+                    stem = f"{name} {stage} {kind} {measure}"
                     yield Endpoint(
-                        f"{protocol} {stage} {name} {measure}",
-                        measure,
-                        values,
-                        protocol,
-                        stage=stage,
-                        type=name,
+                        stem, measure, by_type[f"n_{kind}"], name, stage=stage, type=kind, rank=rank
                     )
 
 
-def _of_markers(markers: pd.DataFrame, protocol: str) -> Iterator[Endpoint]:
-    for (marker, name), own in markers[markers["type"] != OTHER].groupby(["marker", "type"], sort=False):
-        values = _pooled(100 * own.n_positive, own.n_cells, own.animal)
-        yield Endpoint(
-            f"{protocol} {marker} {name} pct_positive",
-            "pct_positive",
-            values,
-            protocol,
-            type=name,
-            marker=marker,
-        )
+def _of_marker(counts: pd.DataFrame, protocol: Protocol, marker: str) -> Iterator[Endpoint]:
+    """The type that is brightest in all animals together is primary. No group has a say in that choice."""
+    counts = counts[counts.n_cells > 0]
+    amounts = pd.DataFrame(
+        {
+            "cells": counts.n_cells,
+            "mean_intensity": counts.n_cells * counts.mean_intensity,
+            "judged": counts.n_cells.where(counts.n_positive.notna()),
+            "pct_positive": 100 * counts.n_positive,
+        }
+    ).astype(float)
+    totals = amounts.groupby(counts["type"]).sum()
+    common = totals[totals.cells >= LEAST_SHARE_OF_CELLS * totals.cells.sum()]
+    brightest = (common.mean_intensity / common.cells).idxmax() if len(common) else None
+    by_stage = amounts.groupby([counts["type"], counts.stage, counts.animal]).sum()
+    pooled = by_stage.groupby(["type", "animal"]).sum().groupby("type")
+    parts: dict[tuple[str, str | None], pd.DataFrame] = {
+        (kind, None): own.droplevel("type") for kind, own in pooled
+    }
+    parts |= {key: own.droplevel(["type", "stage"]) for key, own in by_stage.groupby(["type", "stage"])}
+    for stage in [None, *protocol.stages]:
+        for kind in (kind for kind in protocol.types if (kind, stage) in parts):
+            own, where = parts[kind, stage], f"{stage} {kind}" if stage else kind
+            rank: Rank = "primary" if (kind, stage) == (brightest, None) else "other"
+            for measure, per in (("mean_intensity", own.cells), ("pct_positive", own.judged)):
+                stem, values = f"{protocol.name} {marker} {where} {measure}", _ratio(own[measure], per)
+                yield Endpoint(
+                    stem, measure, values, protocol.name, stage=stage, type=kind, marker=marker, rank=rank
+                )
 
 
 def _pooled(amounts: pd.Series, per: pd.Series, animals: pd.Series) -> pd.Series:
-    amounts, per = (part.astype(float).groupby(animals).sum() for part in (amounts, per))
-    return (amounts / per)[per > 0]
+    return _ratio(*(part.astype(float).groupby(animals).sum() for part in (amounts, per)))
+
+
+def _ratio(amounts: pd.Series, per: pd.Series) -> pd.Series:
+    known = per.to_numpy() > 0
+    return pd.Series(amounts.to_numpy()[known] / per.to_numpy()[known], per.index[known])

@@ -24,11 +24,12 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
     extended_diestrus_days: Days = 5
     persistent_estrus_days: Days = 7
     persistent_diestrus_days: Days = 7
-    acyclic_days: Days = 10  # scored in a row without an onset
-    allowed_gap_days: Annotated[int, Field(ge=0, le=1000, strict=True)] = 0  # unscored in a row
-    # Proestrus and metestrus can pass between two daily smears, and metestrus may be scored as diestrus.
+    acyclic_days: Days = 10  # scored days without an onset
+    # Unscored days in a row that are read from the stages on both sides. Nothing is counted across more.
+    allowed_gap_days: Annotated[int, Field(ge=0, le=1000, strict=True)] = 2
+    # Any one stage can pass between two daily smears, and metestrus may be scored as diestrus.
     next_stages: dict[Stage, list[Stage]] = {
-        "proestrus": ["estrus"],
+        "proestrus": ["estrus", "metestrus"],
         "estrus": ["metestrus", "diestrus"],
         "metestrus": ["diestrus", "proestrus"],
         "diestrus": ["proestrus", "estrus"],

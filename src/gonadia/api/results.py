@@ -1,11 +1,13 @@
 """The commands that turn stages into tables and a report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gonadia.images.sources import Source
 from gonadia.options import PathLike, optional_path
+from gonadia.outputs.comparison_tables import check_options
 from gonadia.outputs.slide_exports import publish_slide
 from gonadia.outputs.table_files import write_tables
 from gonadia.outputs.tables import Tables, build_tables
@@ -14,6 +16,7 @@ from gonadia.report.page import about, write_report
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.samples import Samples, read_samples
 from gonadia.sheets.scores import parse_codes, read_score_sheet
+from gonadia.study.analysis_options import AnalysisOptions
 from gonadia.study.animals import check_animals, record_scores
 from gonadia.study.design import Design
 from gonadia.study.sample_metadata import record_samples, rows_without_file
@@ -42,6 +45,8 @@ def cycles(
     rules: PathLike | None = None,
     periods: Sequence[str] | None = None,
     control: str | None = None,
+    baseline: str | None = None,
+    primary: Sequence[str] | None = None,
     replace_all: bool = False,
 ) -> Outcome:
     """Add stages that were scored by eye to the study `out`. The other options are those of `report`.
@@ -56,7 +61,7 @@ def cycles(
     samples = read_samples(optional_path(sheet), None, [], has_animals=True, columns=choices)
     choices.check_used()
     with Study(Path(out)) as study:
-        with study.db.transaction():
+        with _with_options(study, AnalysisOptions.given(baseline, primary)):
             replaced = record_scores(study, Path(scores), scored.scores, replace_all)
             _redesign(study, samples, design)
         return publish(
@@ -75,11 +80,17 @@ def report(
     sheet: PathLike | None = None,
     pattern: str | None = None,
     columns: Sequence[str] = (),
+    baseline: str | None = None,
+    primary: Sequence[str] | None = None,
+    reference: PathLike | None = None,
 ) -> Outcome:
     """Rebuild the tables and the report of a study, without its images. The study remembers each option.
 
     `rules` is `"mouse"`, `"rat"` or a file, and each period is `"NAME=FIRST..LAST"`. An empty `control` or
     `periods` takes the remembered one away. `sheet` has a row per file or per animal.
+
+    `baseline` is the period that each animal is compared with, `primary` names the endpoints that can give a
+    finding, and `reference` is a sheet of stage frequencies. An empty value takes each away.
     """
     design = Design.given(rules, periods, control)
     with open_study(Path(study)) as opened:
@@ -92,7 +103,7 @@ def report(
         choices.check_used()
         if samples.by_animal and not pattern:
             samples = replace(samples, files_without_row=[])
-        with opened.db.transaction():
+        with _with_options(opened, AnalysisOptions.given(baseline, primary, reference)):
             _redesign(opened, samples, design)
         return publish(opened, Outcome(folder=opened.folder), samples)
 
@@ -108,6 +119,18 @@ def publish(study: Study, outcome: Outcome, samples: Samples | None = None) -> O
     write_report(study, outcome.tables, slides)
     write_tables(study, outcome.tables, about(study, outcome.tables))
     return outcome
+
+
+@contextmanager
+def _with_options(study: Study, options: AnalysisOptions) -> Iterator[None]:
+    """A transaction that ends by storing `options`, and is undone if the study then lacks what they name."""
+    must_check = bool(options.baseline or options.primary)
+    slides = [publish_slide(study, entry) for entry in study.slides()] if must_check else []
+    with study.db.transaction():
+        yield
+        options.store(study)
+        if must_check:
+            check_options(study, build_tables(study, slides), options)
 
 
 def _redesign(study: Study, samples: Samples, design: Design) -> None:

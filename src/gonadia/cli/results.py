@@ -18,6 +18,15 @@ Periods = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=FIRST..LAST", help="Days to score apart; give one per period."),
 ]
+Baseline = Annotated[
+    str | None, typer.Option(metavar="PERIOD", help="Compare each animal with itself in this period.")
+]
+Primary = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ENDPOINT", help="An endpoint that can give a finding, in place of its job's defaults."
+    ),
+]
 
 
 @commands.command()
@@ -49,6 +58,8 @@ def cycles(
     rules: Rules = None,
     period: Periods = None,
     control: Control = None,
+    baseline: Baseline = None,
+    primary: Primary = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Drop all of the study's earlier scores.")
     ] = False,
@@ -67,6 +78,8 @@ def cycles(
             rules=rules,
             periods=period or None,
             control=control,
+            baseline=baseline,
+            primary=primary or None,
             replace_all=replace,
         )
     finish(outcome)
@@ -83,6 +96,11 @@ def report(
         str | None, typer.Option(metavar="TEXT", help="File names, as in '{date}_{animal}'.")
     ] = None,
     column: Columns = None,
+    baseline: Baseline = None,
+    primary: Primary = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Stage frequencies to draw: stage, percent and source.")
+    ] = None,
 ) -> None:
     """Rebuild a study's tables and report.html, and compare its groups. The study remembers each option."""
     from gonadia import api
@@ -97,5 +115,8 @@ def report(
             sheet=sheet,
             pattern=pattern,
             columns=column or (),
+            baseline=baseline,
+            primary=primary or None,
+            reference=reference,
         )
     finish(outcome)

@@ -44,6 +44,8 @@ def compare(
             scores.outlines(subject, found[subject], classes)
     for who, own in found["readers"].groupby("who") if "readers" in found else ():
         scores.readers(str(who), own, stages)
+    for who, own in found["second readings"].groupby("who") if "second readings" in found else ():
+        scores.reader_points(str(who), own, stages)
     return scores.tables() | ({"calls": found["stage"].drop(columns="unit")} if "stage" in found else {})
 
 
@@ -59,6 +61,7 @@ def _rows(image: LabelledImage, calls: Calls) -> dict[str, Iterable[pairs.Row]]:
         "tubule outline": pairs.detections(image.stages, calls.stages, as_boxes=False),
         "cell type": pairs.cell_pairs(image.cells, calls),
         "cell box": pairs.detections(image.cells, calls.cells, as_boxes=True),
+        "second readings": pairs.second_readings(image.stages),
         "readers": (
             {
                 "who": f"{first} and {second}",

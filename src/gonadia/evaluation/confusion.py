@@ -61,8 +61,12 @@ def iou(matrix: np.ndarray) -> np.ndarray:
 
 def kappa(matrix: np.ndarray) -> np.ndarray:
     """Cohen's, unweighted."""
-    chance = ratio((matrix.sum(axis=-1) * matrix.sum(axis=-2)).sum(axis=-1), matrix.sum(axis=(-2, -1)) ** 2)
+    chance = chance_agreement(matrix)
     return ratio(accuracy(matrix) - chance, 1 - chance)
+
+
+def chance_agreement(matrix: np.ndarray) -> np.ndarray:
+    return ratio((matrix.sum(axis=-1) * matrix.sum(axis=-2)).sum(axis=-1), matrix.sum(axis=(-2, -1)) ** 2)
 
 
 def within_one(matrix: np.ndarray, stages: int) -> np.ndarray:

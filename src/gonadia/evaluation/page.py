@@ -10,11 +10,15 @@ import pandas as pd
 from gonadia import __version__
 from gonadia.drawing.colours import colours_for
 from gonadia.errors import GonadiaError
+from gonadia.evaluation.compare import Tables
 from gonadia.evaluation.pairs import ALL
 from gonadia.evaluation.validation import Validation
 from gonadia.labels.model import animals_of
 from gonadia.outputs.table_files import csv_bytes
 from gonadia.paths import replacing
+from gonadia.report.charts.chart import render_chart
+from gonadia.report.charts.roc import roc_chart
+from gonadia.report.figures import Figure
 from gonadia.report.templating import render
 
 PAGE, WRITTEN = "validation.html", ".written.json"
@@ -59,7 +63,9 @@ def write_validation(validation: Validation, folder: Path) -> None:
     files = {
         f"{name}.csv": csv_bytes(table.round(4)) for name, table in validation.tables.items() if len(table)
     }
-    files[PAGE] = _page(validation).encode(errors="replace")
+    roc = _roc_figure(validation.tables)
+    files |= {f"roc.{kind}": content for kind, content in (roc.files if roc else {}).items()}
+    files[PAGE] = _page(validation, roc).encode(errors="replace")
     earlier = {name for name, _ in _contents(folder) & _written(folder)}
     record = [
         *_written(folder),
@@ -84,7 +90,17 @@ def _written(folder: Path) -> set[tuple[str, str]]:
         return set()
 
 
-def _page(validation: Validation) -> str:
+def _roc_figure(tables: Tables) -> Figure | None:
+    if not len(tables["roc"]):
+        return None
+    stage_rows = tables["metrics"][tables["metrics"].subject == "stage"]
+    areas = stage_rows[stage_rows.measure == "AUC"].set_index("class").value.to_dict()
+    colours = colours_for(list(stage_rows["class"][stage_rows.measure == "sensitivity"]))
+    chart = roc_chart(tables["roc"], tables["reader_points"], areas, colours)
+    return Figure("roc", chart, render_chart(chart))
+
+
+def _page(validation: Validation, roc: Figure | None) -> str:
     tables = validation.tables
     matrices = {
         subject: own.pivot_table("amount", "reference", "model", sort=False)
@@ -112,7 +128,6 @@ def _page(validation: Validation) -> str:
                     },
                 }
             )
-    curves = dict(list(tables["roc"].groupby("stage", sort=False)))
     return render(
         "validation.html",
         version=__version__,
@@ -120,7 +135,6 @@ def _page(validation: Validation) -> str:
         animals=len(set(animals_of(validation.images)) - {""}),
         headlines=headlines(tables["metrics"]).to_dict("records"),
         sections=sections,
-        curves=curves,
-        colours=colours_for(list(map(str, curves))),
+        roc=roc,
         frequencies=dict(list(tables["stage_frequencies"].groupby("by", sort=False))),
     )

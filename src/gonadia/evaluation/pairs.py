@@ -27,6 +27,15 @@ def stage_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
         yield row | {f"p_{stage}": p for stage, p in call.probabilities.items()}
 
 
+def second_readings(labels: Objects) -> Iterator[Row]:
+    """Each reader's stage beside the reference, but for the reader who gave that reference, last of all."""
+    for label in labels.named:
+        author = next((who for who in reversed([*label.readings]) if label.readings[who] == label.name), None)
+        for who, stage in label.readings.items():
+            if who != author:
+                yield {"who": who, "reference": label.name, "model": stage}
+
+
 def cell_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
     """Typed cells, paired by their centres whatever their type, and the cells that are on one side only."""
     shapes = [call.shape for call in calls.cells]

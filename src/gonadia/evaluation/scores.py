@@ -6,8 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from gonadia.analysis.significance import wilson
 from gonadia.evaluation import confusion
-from gonadia.evaluation.intervals import resampled, with_interval
+from gonadia.evaluation.intervals import (
+    Estimate,
+    f1_with_interval,
+    kappa_with_interval,
+    resampled,
+    with_interval,
+)
 from gonadia.evaluation.pairs import ALL, IOUS, NONE
 from gonadia.evaluation.ranking import Roc, average_precision
 
@@ -16,6 +23,7 @@ COLUMNS = {
     "metrics": ["subject", "class", "measure", "value", "ci_low", "ci_high", "n"],
     "confusion": ["subject", "reference", "model", "amount"],
     "roc": ["stage", "threshold", "false_positive_rate", "sensitivity"],
+    "reader_points": ["reader", "stage", "false_positive_rate", "sensitivity", "n"],
     "stage_frequencies": ["by", "stage", "pct_reference", "pct_model", "difference", "ci_low", "ci_high"],
 }
 
@@ -32,27 +40,38 @@ class Scores:
         """`stages` are in cycle order. `pairs` has `reference`, `model` and perhaps `p_<stage>`."""
         matrix, names = self._matrix("stage", pairs, stages)
         n, counts = len(pairs), matrix[0].sum(axis=1)
-        sensitivity = confusion.sensitivity(matrix)
-        self._add("stage", ALL, n, accuracy=confusion.accuracy(matrix))
-        self._add("stage", ALL, n, balanced_accuracy=confusion.mean_of_known(sensitivity[:, : len(stages)]))
+        balanced = confusion.mean_of_known(confusion.sensitivity(matrix)[:, : len(stages)])
+        self._add("stage", ALL, n, accuracy=with_interval(confusion.accuracy(matrix), n))
+        self._add(
+            "stage", ALL, n, balanced_accuracy=with_interval(balanced, _balanced_n(counts[: len(stages)]))
+        )
         if len(stages) > 3:  # in a cycle of three, all are neighbours
-            self._add("stage", ALL, n, within_one_stage=confusion.within_one(matrix, len(stages)))
-        self._add("stage", ALL, n, kappa=confusion.kappa(matrix))
-        self._by_class("stage", stages, counts, matrix, sensitivity=sensitivity, F1=confusion.dice(matrix))
-        self._by_class("stage", stages, counts, specificity=confusion.specificity(matrix))
+            self._add(
+                "stage", ALL, n, within_one_stage=with_interval(confusion.within_one(matrix, len(stages)), n)
+            )
+        self._add("stage", ALL, n, kappa=_kappa(matrix))
+        self._counts_by_class("stage", stages, matrix, "F1")
+        specificity = confusion.specificity(matrix)
+        for index, stage in enumerate(stages):
+            self._add(
+                "stage",
+                stage,
+                counts[index],
+                specificity=with_interval(specificity[:, index], n - counts[index]),
+            )
         for stage, count in zip(stages, counts, strict=False):
             if f"p_{stage}" in pairs and 0 < count < n:
                 roc = Roc(
                     (pairs.reference == stage).to_numpy(), pairs[f"p_{stage}"].fillna(0).to_numpy(float)
                 )
                 units = pairs.unit.to_numpy()
-                self._add(
-                    "stage", stage, count, AUC=np.array([roc.area(row[units]) for row in self._weights])
-                )
+                areas = np.array([roc.area(row[units]) for row in self._weights])
+                # As many trials as give a share of one half the variance of an AUC of one half.
+                self._add("stage", stage, count, AUC=with_interval(areas, 3 * count * (n - count) / (n + 1)))
                 self._rows["roc"] += [
                     (stage, *point) for point in zip(roc.thresholds, *roc.curve(), strict=True)
                 ]
-        self._frequencies("count", matrix, names)
+        self._frequencies("count", matrix, names, n)
 
     def areas(
         self, subject: str, pairs: pd.DataFrame, classes: Sequence[str], n: pd.Series, whole: bool
@@ -73,23 +92,33 @@ class Scores:
             weighted_IoU=confusion.ratio(np.nansum(iou[:, scored] * shares, axis=1), shares.sum(axis=1)),
         )
         counts = n.reindex(classes, fill_value=0).to_numpy()
-        self._by_class(subject, classes, counts, matrix, sensitivity=sensitivity, Dice=dice, IoU=iou)
+        by_class = {
+            "sensitivity": sensitivity,
+            "Dice": dice,
+            "IoU": iou,
+            "precision": confusion.precision(matrix),
+        }
+        for index, name in enumerate(classes):
+            self._add(subject, name, counts[index], **{key: own[:, index] for key, own in by_class.items()})
         if len(classes) > 1:
             self._add(
                 subject, MEAN, n.sum(), Dice=confusion.mean_of_known((dice * _had(matrix))[:, : len(classes)])
             )
-            self._frequencies("area", matrix[:, :-1, :-1], names[:-1])
+            self._frequencies("area", matrix[:, :-1, :-1], names[:-1], n.sum())
 
     def cell_types(self, pairs: pd.DataFrame, types: Sequence[str]) -> None:
         matrix, _ = self._matrix("cell type", pairs, types)
         counts, found, dice = matrix[0].sum(axis=1), matrix[:, :-1, :-1], confusion.dice(matrix)
         n = counts[:-1].sum()
         share = confusion.ratio(found.sum(axis=(1, 2)), matrix[:, :-1].sum(axis=(1, 2)))
-        self._add("cell type", ALL, n, found=share)
-        self._add("cell type", ALL, found[0].sum(), accuracy=confusion.accuracy(found))
-        self._by_class(
-            "cell type", types, counts, matrix, sensitivity=confusion.sensitivity(matrix), Dice=dice
+        self._add("cell type", ALL, n, found=with_interval(share, n))
+        self._add(
+            "cell type",
+            ALL,
+            found[0].sum(),
+            accuracy=with_interval(confusion.accuracy(found), found[0].sum()),
         )
+        self._counts_by_class("cell type", types, matrix, "Dice")
         self._add("cell type", MEAN, n, Dice=confusion.mean_of_known((dice * _had(matrix))[:, :-1]))
 
     def outlines(self, subject: str, rows: pd.DataFrame, classes: Sequence[str]) -> None:
@@ -117,7 +146,12 @@ class Scores:
                 measures[f"AP{iou * 100:.0f}"] = np.array(
                     [average_precision(hit, n, w[units]) for n, w in draws]
                 )
-            self._add(subject, name, n, **measures)
+            estimates = {
+                measure: with_interval(values, called[0] if measure == "precision" else n)
+                for measure, values in measures.items()
+            }
+            estimates["F1"] = f1_with_interval(measures["F1"], called[0] + n - hits[0])
+            self._add(subject, name, n, **estimates)
             for measure, values in measures.items() if name != ALL else ():
                 each[measure].append(values)
         n = (rows.is_label & rows["class"].isin(classes)).sum()
@@ -126,11 +160,25 @@ class Scores:
     def readers(self, who: str, pairs: pd.DataFrame, stages: Sequence[str]) -> None:
         """One reader's stages are `reference`, and the other's `model`."""
         matrix, _ = self._matrix(f"readers: {who}", pairs, stages)
+        n = len(pairs)
         self._add(
-            "readers", who, len(pairs), agreement=confusion.accuracy(matrix), kappa=confusion.kappa(matrix)
+            "readers", who, n, agreement=with_interval(confusion.accuracy(matrix), n), kappa=_kappa(matrix)
         )
         if len(stages) > 3:
-            self._add("readers", who, len(pairs), within_one_stage=confusion.within_one(matrix, len(stages)))
+            self._add(
+                "readers",
+                who,
+                n,
+                within_one_stage=with_interval(confusion.within_one(matrix, len(stages)), n),
+            )
+
+    def reader_points(self, who: str, pairs: pd.DataFrame, stages: Sequence[str]) -> None:
+        """A reader's place on each stage's ROC. The reader's stages are `model`."""
+        for stage in stages:
+            is_it, is_called = pairs.reference == stage, pairs.model == stage
+            if 0 < is_it.sum() < len(pairs):
+                rates = is_called[~is_it].mean(), is_called[is_it].mean()
+                self._rows["reader_points"].append((who, stage, *rates, len(pairs)))
 
     def _matrix(
         self, subject: str, pairs: pd.DataFrame, classes: Sequence[str]
@@ -151,32 +199,54 @@ class Scores:
         ]
         return matrix, names
 
-    def _frequencies(self, by: str, matrix: np.ndarray, names: Sequence[str]) -> None:
+    def _frequencies(self, by: str, matrix: np.ndarray, names: Sequence[str], n: int) -> None:
         total = matrix.sum(axis=(1, 2))[:, None]
         reference, model = (100 * confusion.ratio(matrix.sum(axis=axis), total) for axis in (2, 1))
         for i, name in enumerate(names):
             if reference[0, i] or model[0, i]:
-                difference = with_interval(model[:, i] - reference[:, i])
-                self._rows["stage_frequencies"].append((by, name, reference[0, i], model[0, i], *difference))
+                difference, low, high = with_interval(model[:, i] - reference[:, i])
+                if np.isfinite(low):  # either way, errors may be too rare for these labels to hold one
+                    unseen = 100 * wilson(0, n)[1]
+                    low, high = min(low, difference - unseen), max(high, difference + unseen)
+                self._rows["stage_frequencies"].append(
+                    (by, name, reference[0, i], model[0, i], difference, low, high)
+                )
 
-    def _by_class(
-        self,
-        subject: str,
-        classes: Sequence[str],
-        counts: np.ndarray,
-        matrix: np.ndarray | None = None,
-        **measures: np.ndarray,
+    def _counts_by_class(
+        self, subject: str, classes: Sequence[str], matrix: np.ndarray, f1_name: str
     ) -> None:
-        """With `matrix`, precision is added."""
-        measures |= {} if matrix is None else {"precision": confusion.precision(matrix)}
+        labelled, called, hits = matrix[0].sum(axis=1), matrix[0].sum(axis=0), matrix[0].diagonal()
+        sensitivity, precision, f1 = (
+            confusion.sensitivity(matrix),
+            confusion.precision(matrix),
+            confusion.dice(matrix),
+        )
         for index, name in enumerate(classes):
-            self._add(subject, name, counts[index], **{key: own[:, index] for key, own in measures.items()})
+            estimates = {
+                "sensitivity": with_interval(sensitivity[:, index], labelled[index]),
+                f1_name: f1_with_interval(f1[:, index], labelled[index] + called[index] - hits[index]),
+                "precision": with_interval(precision[:, index], called[index]),
+            }
+            self._add(subject, name, labelled[index], **estimates)
 
-    def _add(self, subject: str, name: str, n: float, **measures: np.ndarray) -> None:
-        for measure, values in measures.items():
-            self._rows["metrics"].append(
-                (subject, name, measure.replace("_", " "), *with_interval(values), int(n))
-            )
+    def _add(self, subject: str, name: str, n: float, **measures: Estimate | np.ndarray) -> None:
+        """What is no share of a count comes as its resamples. If all agree, `n` sets its interval."""
+        for measure, own in measures.items():
+            estimate = own if isinstance(own, tuple) else with_interval(own)
+            if not isinstance(own, tuple) and np.isclose(estimate[1], estimate[2]):
+                estimate = with_interval(own, n)
+            self._rows["metrics"].append((subject, name, measure.replace("_", " "), *estimate, int(n)))
+
+
+def _kappa(matrix: np.ndarray) -> Estimate:
+    chance = float(confusion.chance_agreement(matrix[0]))
+    return kappa_with_interval(confusion.kappa(matrix), chance, matrix[0].sum())
+
+
+def _balanced_n(counts: np.ndarray) -> float:
+    """The trials that a mean over classes of these sizes is worth."""
+    known = counts[counts > 0]
+    return len(known) ** 2 / (1 / known).sum() if len(known) else 0
 
 
 def _had(matrix: np.ndarray) -> np.ndarray:

@@ -34,10 +34,17 @@ def day_table(
     index = day_indices([*(day for _, day in days), *(score.date for score in scores)])
     in_period = periods_by_day(periods, index)
     series: dict[str, dict[int, str]] = defaultdict(dict)
+    transitional: dict[str, set[int]] = defaultdict(set)
     for (animal, day), row in days.items():
         if row["stage"] != UNSCORABLE:
             series[animal][index[day]] = row["stage"]
-    astray = {(animal, day) for animal, own in series.items() for day in out_of_order(own, rules)}
+        if row.get(TRANSITION):
+            transitional[animal].add(index[day])
+    astray = {
+        (animal, day)
+        for animal, own in series.items()
+        for day in out_of_order(own, rules, transitional[animal])
+    }
     rows = []
     for animal, day in sorted(days, key=lambda key: (natural(key[0]), key[0], index[key[1]])):
         row = days[animal, day] | {"animal": animal, "date": day, "day_index": index[day]}

@@ -33,7 +33,8 @@ def draw_gallery(study: Study, entry: SlideInput, subject: Subject) -> Row:
     stage, kind = subject
     at_stage = [call for call in reviewed_tubules(study, entry) if call.stage == stage and not call.excluded]
     shown, preview = sample(at_stage), None
-    caption = f"Stage {stage} with {kind} picked out: {len(shown)} of {len(at_stage):,} tubules"
+    caption = f"Stage {stage} with {kind} picked out: {len(shown)} of {len(at_stage):,} tubule"
+    caption += "" if len(at_stage) == 1 else "s"
     if shown:
         cells, channel = reviewed_cells(study, entry), entry.nuclear_channel
         with input_errors(entry.path), entry.open() as image:

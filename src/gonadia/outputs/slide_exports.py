@@ -14,7 +14,7 @@ from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_markers
 from gonadia.drawing.stage_map import reviewed_map
 from gonadia.outputs.call_rows import tubule_row
 from gonadia.paths import TABLES
-from gonadia.pipeline.markers import redraw_marker_overlays
+from gonadia.pipeline.markers import draw_marker_overlays
 from gonadia.study.parquet import as_arrow, write_parquet
 from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.study.store import Row, Study
@@ -39,7 +39,10 @@ CELL_COLUMNS = [
 
 @dataclass(frozen=True)
 class SlideExport:
-    """Each of `markers` has the marker's fields, its `counts` by stage and type, and its `histogram`."""
+    """Each of `markers` has the marker's fields, its `histogram`, and its `counts`.
+
+    Those are rows of stage, type, cells, positive cells and mean intensity.
+    """
 
     entry: SlideInput
     tubule_rows: list[Row]
@@ -53,6 +56,8 @@ def publish_slide(study: Study, entry: SlideInput) -> SlideExport:
         (study.folder / file).is_file() for file in [cell_file, *qupath.export_names(entry.name)]
     ):
         return SlideExport(entry, **stored[0]["facts"])
+    earlier = study.db.get("SELECT revision FROM published WHERE input = ?", entry.id)
+    have_changed = any(not row["revision"].endswith(revision(study, entry)) for row in earlier)
     study.db.execute("DELETE FROM published WHERE input = ?", (entry.id,))
     calls, markers = reviewed_tubules(study, entry), reviewed_markers(study, entry)
     with study.writing(cell_file) as scratch:
@@ -63,7 +68,7 @@ def publish_slide(study: Study, entry: SlideInput) -> SlideExport:
         "markers": _marker_facts(study, entry, calls, markers),
     }
     qupath.write_exports(study, entry, calls, reviewed_cell_batches(study, entry))
-    redraw_marker_overlays(study, entry)
+    draw_marker_overlays(study, entry, have_changed)
     picture = reviewed_map(entry, study.preview(entry), calls)
     study.db.put("published", {"input": entry.id, "revision": wanted, "facts": facts, "picture": picture})
     return SlideExport(entry, **facts)
@@ -99,14 +104,18 @@ def _marker_facts(
 def _marker_summary(entry: SlideInput, calls: list[TubuleRecord], cells: pd.DataFrame, marker: Marker) -> Row:
     stages = cells.tubule.map({call.tubule: call.stage for call in calls if not call.excluded})
     means = marker.means(cells).dropna()
-    groups = marker.positive(cells)[means.index].groupby(
-        [stages.astype(object), cells["type"].astype(object)]
-    )
+    measured = pd.DataFrame({"positive": marker.positive(cells), "mean": means.astype(float)}).loc[
+        means.index
+    ]
+    groups = measured.groupby([stages.astype(object), cells["type"].astype(object)])
     every = pd.MultiIndex.from_product([[*entry.protocol.stages, UNSTAGED], entry.protocol.types])
-    counts = groups.agg(["size", "sum"]).reindex(every, fill_value=0)
+    counts = groups.agg(n=("mean", "size"), positive=("positive", "sum"), mean=("mean", "mean"))
     return {
         "marker": asdict(marker),
-        "counts": [(*key, int(n), int(positive)) for key, n, positive in counts.itertuples()],
+        "counts": [
+            (*key, int(n), int(positive), float(f"{mean:.6g}") if n else None)
+            for key, n, positive, mean in counts.reindex(every, fill_value=0).itertuples()
+        ],
         "histogram": _histogram(means.to_numpy(float), marker.threshold or 0),
     }
 

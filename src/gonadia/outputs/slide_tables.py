@@ -14,8 +14,15 @@ _TUBULE_COLUMNS = [
     *TUBULE_MEASURES,
 ]
 _FREQUENCY_COLUMNS = ["file", "protocol", "stage", "n_tubules", "pct_tubules", "pct_area"]
-_COUNT_COLUMNS = ["file", "protocol", "stage", "type", "n_cells", "per_tubule", "per_mm2", "per_sertoli"]
-_MARKER_COLUMNS = ["file", "marker", "stage", "type", "n_cells", "n_positive", "pct_positive"]
+_COUNT_COLUMNS = [
+    *("file", "protocol", "stage", "type", "n_cells"),
+    *("per_tubule", "per_mm2", "per_sertoli", "per_tubule_note"),
+]
+_MARKER_COLUMNS = [
+    *("file", "marker", "stage", "type", "n_cells", "n_positive", "pct_positive"),
+    *("threshold", "region", "mean_intensity"),
+]
+ALL_AT_EDGE = "every tubule touches the image's edge"
 
 
 def slide_tables(slides: list[SlideExport], cards: list[Card]) -> dict[str, pd.DataFrame]:
@@ -30,7 +37,9 @@ def slide_tables(slides: list[SlideExport], cards: list[Card]) -> dict[str, pd.D
         "cell_counts": pd.DataFrame(counts, columns=_COUNT_COLUMNS),
     }
     if positives := [row for slide in slides for row in _marker_rows(slide)]:
-        tables["markers"] = pd.DataFrame(positives, columns=[*_MARKER_COLUMNS, "threshold", "region"])
+        tables["markers"] = pd.DataFrame(positives, columns=_MARKER_COLUMNS).astype(
+            {"n_positive": "Int64"} | dict.fromkeys(["pct_positive", "threshold", "mean_intensity"], "float")
+        )
     return tables
 
 
@@ -71,6 +80,7 @@ def _cell_counts(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
             ratio(whole[stage][f"n_{name}"], whole[stage]["tubules"]),
             ratio(full[stage][f"n_{name}"], full[stage]["area_um2"] / 1e6),
             ratio(full[stage][f"n_{name}"], full[stage][f"n_{SERTOLI}"]),
+            ALL_AT_EDGE if full[stage]["tubules"] and not whole[stage]["tubules"] else None,
         )
         for stage in stages
         for name in types
@@ -78,15 +88,13 @@ def _cell_counts(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
 
 
 def _marker_rows(slide: SlideExport) -> list[tuple]:
-    return [
-        (
-            *(slide.entry.file, own["marker"]["name"], stage, kind, n, positive),
-            *(
-                round(100 * positive / n, 2) if n else None,
-                own["marker"]["threshold"],
-                own["marker"]["region"],
-            ),
-        )
-        for own in slide.markers
-        for stage, kind, n, positive in own["counts"]
-    ]
+    """Without a threshold no cell was judged, which is not the same as none being positive."""
+    rows = []
+    for own in slide.markers:
+        name, threshold, region = (own["marker"][key] for key in ("name", "threshold", "region"))
+        for stage, kind, n, positive, intensity in own["counts"]:
+            calls = (
+                (None, None) if threshold is None else (positive, round(100 * positive / n, 2) if n else None)
+            )
+            rows.append((slide.entry.file, name, stage, kind, n, *calls, threshold, region, intensity))
+    return rows

@@ -2,20 +2,20 @@
 
 import pandas as pd
 
-from gonadia.analysis.comparisons import group_tables
 from gonadia.analysis.cycles import cycle_tables
 from gonadia.analysis.rules import CYCLE
 from gonadia.corrections.reviewed import reviewed_smear
 from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import smear_row
+from gonadia.outputs.comparison_tables import comparison_tables
 from gonadia.outputs.days import day_table, today_table
 from gonadia.outputs.slide_exports import SlideExport
 from gonadia.outputs.slide_tables import slide_tables
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, STAGES
 from gonadia.study.animals import animal_groups, cycling_animals, stored_scores
-from gonadia.study.design import control_of, rules_of
+from gonadia.study.design import rules_of
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Study
 
@@ -37,8 +37,7 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
             tables[name] = _described(
                 table, samples if samples.date.notna().any() else samples.drop(columns="date")
             )
-    if control := control_of(study, groups.values()):
-        tables |= group_tables(tables, {animal: group for animal, group in groups.items() if group}, control)
+    tables |= comparison_tables(study, tables)
     return tables | {"corrections": corrections_table(study)}
 
 

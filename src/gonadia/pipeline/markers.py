@@ -1,13 +1,12 @@
 """Apply markers to analysed slides, and draw their overlays. No network runs here."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from gonadia.corrections.log import last_id
 from gonadia.corrections.reviewed import reviewed_cells, reviewed_markers
 from gonadia.corrections.steps import record
 from gonadia.drawing.marker_overlay import marker_overlay
@@ -29,54 +28,84 @@ def located(image: Image, markers: Sequence[Marker]) -> list[Marker]:
 
 
 def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
-    """Set `given` on a slide, keep its other markers, and redraw their overlays."""
-    earlier = study.markers(entry)
-    if not (given or earlier) or not isinstance(entry, SlideInput) or not entry.has_nuclei:
+    """Set `given` on a slide, with the study's other markers that it has a channel for.
+
+    A marker's region and threshold hold for the whole study, so every other slide that has it follows.
+    """
+    stored = study.fitted_markers(entry.job)
+    known = {marker.key: marker for own in [*stored.values(), stored[entry.id]] for marker in own}
+    if not (given or known) or not isinstance(entry, SlideInput) or not entry.has_nuclei:
         study.set_markers(entry, [])
         return
-    by_hand = set(reviewed_markers(study, entry)) - set(earlier)
+    named = {marker.key: _completed(marker, known.get(marker.key)) for marker in given}
+    inherited = [marker for key, marker in known.items() if key not in {own.key for own in stored[entry.id]}]
+    by_channel = {}
     with entry.open() as image:
-        by_channel = {}
-        for marker in [*earlier, *given]:
-            try:
-                (marker,) = located(image, [marker])
-            except InputError:
-                continue  # the file was replaced by one without this channel
-            cells = study.cells(entry, list(intensity_columns(marker.channel, marker.region)))
-            by_channel[marker.channel] = marker.fitted(cells, np.dtype(image.info.dtype).kind != "f")
-        # A threshold set now replaces earlier corrections of this marker. Repeating a command does not.
-        typed = [marker for marker in by_channel.values() if not marker.automatic and marker not in earlier]
-        with study.db.transaction():
-            for marker in typed:
-                if marker.channel in {other.channel for other in by_hand}:
-                    with record(study, why="given to gonadia testis") as step:
-                        step.set_threshold(entry, marker)
-            study.set_markers(entry, list(by_channel.values()))
-        _draw_overlays(study, entry, image)
+        is_integer = np.dtype(image.info.dtype).kind != "f"
+        for marker in [*inherited, *stored[entry.id], *named.values()]:
+            with suppress(InputError):  # this slide was not stained for it
+                (found,) = located(image, [marker])
+                if found.channel != entry.nuclear_channel or marker not in inherited:
+                    by_channel[found.channel] = found
+    with study.db.transaction():
+        _store(study, entry, list(by_channel.values()), stored[entry.id], is_integer)
+        for other in study.slides() if named else ():
+            earlier = stored[other.id]
+            markers = [replace(named.get(own.key, own), channel=own.channel) for own in earlier]
+            if other.id != entry.id and list(map(_choice, markers)) != list(map(_choice, earlier)):
+                _store(study, other, markers, earlier, is_integer)
 
 
-def redraw_marker_overlays(study: Study, entry: SlideInput) -> None:
-    """Bring the overlays in step with a person's corrections, or remove them if the image is missing."""
-    if not last_id(study, entry):
-        return
+def draw_marker_overlays(study: Study, entry: SlideInput, have_changed: bool) -> None:
+    """Draw a slide's markers over it. Without its image, overlays go if the calls `have_changed`."""
+    markers, pictures = reviewed_markers(study, entry), {}
+    cells = reviewed_cells(study, entry) if markers else pd.DataFrame()
+    try:
+        if len(cells):
+            with input_errors(entry.path), entry.open() as image:
+                if (image.info.width, image.info.height) != (entry.width, entry.height):
+                    raise InputError("it has changed since it was analysed")
+                for marker in markers:
+                    picture = marker_overlay(
+                        image, entry.um_per_px, entry.nuclear_channel or 0, cells, marker
+                    )
+                    pictures[marker.channel + 1] = picture.jpeg()
+    except InputError:
+        if not have_changed:
+            return
     stem = f"{OVERLAYS}/{entry.name}.marker"
     for output in study.outputs.written():
-        if output.startswith(stem) and output.removeprefix(stem).removesuffix(".jpg").isdecimal():
+        number = output.removeprefix(stem).removesuffix(".jpg")
+        if output.startswith(stem) and number.isdecimal() and int(number) not in pictures:
             study.outputs.remove(output)
-    with ExitStack() as stack:
-        try:
-            with input_errors(entry.path):
-                image = stack.enter_context(entry.open())
-        except InputError:
-            return
-        if (image.info.width, image.info.height) == (entry.width, entry.height):
-            _draw_overlays(study, entry, image)
+    for channel, jpeg in pictures.items():
+        with study.writing(f"{stem}{channel}.jpg") as scratch:
+            scratch.write_bytes(jpeg)
 
 
-def _draw_overlays(study: Study, entry: SlideInput, image: Image) -> None:
-    markers = reviewed_markers(study, entry)
-    cells = reviewed_cells(study, entry) if markers else pd.DataFrame()
-    for marker in markers if len(cells) else ():
-        picture = marker_overlay(image, entry.um_per_px, entry.nuclear_channel or 0, cells, marker)
-        with study.writing(f"{OVERLAYS}/{entry.name}.marker{marker.channel + 1}.jpg") as scratch:
-            scratch.write_bytes(picture.jpeg())
+def _completed(given: Marker, known: Marker | None) -> Marker:
+    """A threshold that is left out is the study's, unless that was for another region."""
+    if known:
+        given = replace(given, name=known.name)
+    if given.automatic or given.threshold is not None:
+        return given
+    return known if known and known.region == given.region else replace(given, automatic=True)
+
+
+def _choice(marker: Marker) -> tuple[object, ...]:
+    """What a user has chosen of a marker."""
+    return marker.name, marker.channel, marker.region, None if marker.automatic else marker.threshold
+
+
+def _store(
+    study: Study, entry: SlideInput, markers: list[Marker], earlier: list[Marker], is_integer: bool
+) -> None:
+    """A threshold set now replaces earlier corrections of this marker. Repeating a command does not."""
+    corrected = {marker.channel for marker in set(reviewed_markers(study, entry)) - set(study.markers(entry))}
+    for marker in markers:
+        if not marker.automatic and marker not in earlier and marker.channel in corrected:
+            with record(study, why="given to gonadia testis") as step:
+                step.set_threshold(entry, marker)
+    columns = [intensity_columns(marker.channel, marker.region)[0] for marker in markers if marker.automatic]
+    cells = study.cells(entry, columns) if columns else pd.DataFrame()
+    study.set_markers(entry, [marker.fitted(cells, is_integer) for marker in markers])

@@ -1,52 +1,87 @@
-"""The group comparisons in sentences, for the terminal and the top of the report."""
+"""The comparisons in sentences, for the terminal and the top of the report."""
 
 import pandas as pd
 
+from gonadia.analysis import ALPHA
 from gonadia.analysis.comparisons import MIN_ANIMALS, TOO_SMALL, UNREACHABLE
-from gonadia.analysis.endpoints import MEASURES
-from gonadia.report.wording import brief, counted, p_value
+from gonadia.analysis.measures import MEASURES
+from gonadia.report.wording import brief, counted, listed, p_is, with_unit
 from gonadia.study.store import Row
+
+OTHERS_NAMED = 6  # in a line of the terminal
 
 
 def effects(comparisons: pd.DataFrame) -> list[Row]:
-    """The comparisons that are findings, the surest first, each with its `headline` and `detail`."""
-    rows = comparisons[comparisons.finding].sort_values("p", kind="stable").to_dict("records")
-    return [row | {"headline": _headline(row), "detail": _detail(row)} for row in rows]
+    """The findings, in the order of their primary endpoints, each with its `headline` and `detail`."""
+    return _described(comparisons[comparisons.finding])
+
+
+def other_effects(comparisons: pd.DataFrame) -> list[Row]:
+    """The comparisons under 0.05 that are no findings, the smallest p first."""
+    others = comparisons[~comparisons.finding & (comparisons.p_adjusted < ALPHA)]
+    return _described(others.sort_values("p_adjusted", kind="stable"))
 
 
 def verdict(comparisons: pd.DataFrame) -> list[str]:
-    """How many comparisons were made, how many are findings, and what could not be tested."""
+    """A line to stand above the findings, then those that follow them."""
+    lines = [headline(comparisons)]
+    if others := other_effects(comparisons):
+        names = listed((row["headline"] for row in others), OTHERS_NAMED, "; ")
+        lines.append(f"{by_chance(comparisons)} {names}.")
+    return [*lines, *remarks(comparisons)]
+
+
+def headline(comparisons: pd.DataFrame) -> str:
+    primary = comparisons[comparisons.primary & comparisons.note.isna()]
+    among, found = counted(primary.endpoint.nunique(), "primary endpoint"), int(comparisons.finding.sum())
     if not len(comparisons):
-        return ["No group has values to compare with the control's."]
-    lines, control = [], comparisons.control.iloc[0]
-    if tested := int(comparisons.note.isna().sum()):
-        found, adjusted = (
-            int(comparisons.finding.sum()),
-            f"after adjusting for {counted(tested, 'comparison')}",
-        )
-        lines.append(
-            f"{counted(found, 'difference')} from {control} {'holds' if found == 1 else 'hold'} {adjusted}."
-            if found
-            else f"No difference from {control} holds {adjusted}. "
-            "Small groups can hide an effect: see the intervals."
-        )
-    for group, own in comparisons.groupby("group", sort=False):
-        small = int(own.note.isin([TOO_SMALL, UNREACHABLE]).sum())
+        return "There are no values to compare."
+    if not len(primary):
+        return "No finding: no primary endpoint has a difference that can be tested."
+    if not found:
+        return f"No finding in {among}. Small groups can hide an effect: see the intervals."
+    return f"{counted(found, 'finding')} in {among}."
+
+
+def by_chance(comparisons: pd.DataFrame) -> str:
+    """How many of the other endpoints are under 0.05, and how many would be without any effect."""
+    rest = comparisons[comparisons.note.isna() & ~comparisons.finding]
+    under, tested = rest.endpoint[rest.p_adjusted < ALPHA].nunique(), rest.endpoint.nunique()
+    return (
+        f"Under {ALPHA}, but no finding: {under or 'none'} of {counted(tested, 'further endpoint')}, "
+        f"where chance alone would give about {brief(round(ALPHA * tested, 2 if tested < 10 else 1))}."
+    )
+
+
+def remarks(comparisons: pd.DataFrame) -> list[str]:
+    """Trends that the comparisons do not show, and what could not be tested."""
+    lines, shown = [], comparisons.endpoint[comparisons.p_adjusted < ALPHA]
+    trends = comparisons[
+        comparisons.primary & (comparisons.p_trend < ALPHA) & ~comparisons.endpoint.isin(shown)
+    ]
+    if len(trends := trends.drop_duplicates("endpoint")):
+        names = listed((f"{row.label} ({p_is(row.p_trend)})" for row in trends.itertuples()), separator="; ")
+        lines.append(f"A trend with dose, though no group differs by itself: {names}.")
+    keys = [comparisons.protocol.fillna("cycles"), comparisons.group, comparisons.paired]
+    for (job, group, is_paired), own in comparisons.groupby(keys, sort=False):
+        small = own[own.primary & own.note.isin([TOO_SMALL, UNREACHABLE])]
         if (own.note == TOO_SMALL).all():
-            lines.append(
-                f"Too small to test: {group} has {counted(own.n_animals.max(), 'animal')} and {control} "
-                f"{own.n_control.max()}, where a test needs {MIN_ANIMALS} in each. "
-                "Values are given without one."
+            sizes = f"{group} has {counted(own.n_animals.max(), 'animal')}"
+            sizes += (
+                " scored in both periods"
+                if is_paired
+                else f" and {own.control.iloc[0]} {own.n_control.max()}"
             )
-        elif small:
+            lines.append(f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} in a group.")
+        elif len(small):
             lines.append(
-                f"For {small} of the {len(own)} endpoints of {group}, the groups are too small to test."
+                f"Too few animals have a value to test in {group}: {listed(small.label, separator='; ')}."
             )
-    return lines or ["There is no difference to test: on each endpoint every animal has the same value."]
+    return lines
 
 
 def percent_of_control(row: Row) -> str:
-    if MEASURES[row["measure"]].least_sd is None or pd.isna(row["pct_of_control"]):
+    if MEASURES[row["measure"]].is_incidence or pd.isna(row["pct_of_control"]):
         return ""
     interval = (
         f" ({row['pct_ci_low']:,.0f} to {row['pct_ci_high']:,.0f})" if pd.notna(row["pct_ci_low"]) else ""
@@ -54,16 +89,47 @@ def percent_of_control(row: Row) -> str:
     return f"{row['pct_of_control']:,.0f}%{interval}"
 
 
+def interval(row: Row) -> str:
+    return f"{brief(row['ci_low'])} to {brief(row['ci_high'])}"
+
+
+def affected(percent: float, animals: int) -> str:
+    return f"{round(percent * animals / 100)} of {animals}"
+
+
+def _described(comparisons: pd.DataFrame) -> list[Row]:
+    rows = comparisons.to_dict("records")
+    return [row | {"headline": _headline(row), "detail": _detail(row)} for row in rows]
+
+
 def _headline(row: Row) -> str:
-    return f"{row['label']}: {'higher' if row['estimate'] > 0 else 'lower'} in {row['group']}"
+    if MEASURES[row["measure"]].is_incidence:
+        words = "more common", "less common"
+    else:
+        words = ("longer", "shorter") if row["unit"] == "days" else ("higher", "lower")
+    return f"{row['label']}: {words[row['estimate'] <= 0]} in {row['group']}"
 
 
 def _detail(row: Row) -> str:
-    p = f"adjusted p {p_value(row['p_adjusted'])}".replace("p 0", "p = 0").replace("<", "< ")
+    unit = "percentage points" if row["unit"].startswith("%") else row["unit"]
+    size = f"a difference of {with_unit(row['estimate'], unit)} (95% CI {interval(row)})"
     if pd.notna(row["pct_ci_low"]):
         size = percent_of_control(row).replace("% (", "% of control (95% CI ")
+    other = f"in the period {row['control']}" if row["paired"] else f"in {row['control']}"
+    if MEASURES[row["measure"]].is_incidence:
+        own, control = (
+            affected(row["mean"], row["n_animals"]),
+            affected(row["control_mean"], row["n_control"]),
+        )
+        values = f"{own} animals, against {control} {other}"
     else:
-        interval = f"{brief(row['ci_low'])} to {brief(row['ci_high'])}"
-        size = f"a difference of {brief(row['estimate'])} (95% CI {interval})"
-    means = f"{brief(row['mean'])} against {brief(row['control_mean'])} {row['unit']}".replace(" %", "%")
-    return f"{means}, {size}; {row['n_animals']} and {row['n_control']} animals, {p}"
+        own, control = with_unit(row["mean"], row["unit"]), brief(row["control_mean"])
+        control += "%" if row["unit"].startswith("%") else ""
+        sizes = row["n_animals"] if row["paired"] else f"{row['n_animals']} and {row['n_control']}"
+        values = f"Mean {own}, against {control} {other} (n = {sizes})"
+    tests = p_is(row["p_adjusted"])
+    if pd.notna(row["p_primary"]):
+        tests += f" ({p_is(row['p_primary'])} over all primary endpoints)"
+    if pd.notna(row["p_trend"]):
+        tests += f"; trend with dose, {p_is(row['p_trend'])}"
+    return f"{values}: {size}; {tests}"

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gonadia.analysis.cycles import OUT_OF_ORDER, PATTERNS
+from gonadia.analysis.cycles import NOT_CYCLING, OUT_OF_ORDER, PATTERNS
 from gonadia.outputs.tables import Tables
 from gonadia.report.wording import counted, listed
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
@@ -41,13 +41,17 @@ def _cycles(tables: Tables) -> list[str]:
         return []
     cycles, days, lines = tables["cycles"], tables["days"], []
     for period, own in cycles.groupby(cycles.period.fillna(""), sort=False):
-        during = f" in {period}" * bool(period)
+        during = f" ({period})" if period else ""
         lines.append(f"Cycles{during}, by the {own.rules.iloc[0]} rules: {_tally(own.pattern, PATTERNS)}.")
+        if stopped := _not_cycling(own):
+            lines.append(f"Not cycling when last scored{during}: {stopped}.")
         for stage, meaning in _PERSISTENT.items():
             flagged = own[own["flags"].str.contains(f"persistent-{stage}")]
             runs = zip(flagged.animal, flagged[f"longest_{stage}_days"], strict=True)
             if names := listed(f"{animal} ({length} days)" for animal, length in runs):
-                lines.append(f"{meaning}{f' ({period})' * bool(period)}: {names}.")
+                lines.append(f"{meaning}{during}: {names}.")
+        if gaps := _gaps(own):
+            lines.append(f"Limited by what was not seen{during}: {gaps}.")
     if cycles.period.notna().any() and (outside := days.period.isna().sum()):
         lines.append(f"In no period, so not counted in cycles: {counted(outside, 'day')}.")
     if len(astray := days[days["flags"].str.contains(OUT_OF_ORDER)]):
@@ -56,6 +60,32 @@ def _cycles(tables: Tables) -> list[str]:
             f"of {listed(astray.animal.unique())}."
         )
     return lines
+
+
+def _not_cycling(cycles: pd.DataFrame) -> str:
+    """The animals that have stopped, by group."""
+    stopped, parts = cycles[cycles["flags"].str.contains(NOT_CYCLING)], []
+    for group, own in stopped.groupby(stopped.group.fillna(""), sort=False):
+        judged = (cycles.group.fillna("") == group) & (cycles.pattern != "insufficient")
+        where = f" in {group}" if group else ""
+        parts.append(f"{len(own)} of {counted(judged.sum(), 'animal')}{where} ({listed(own.animal)})")
+    return "; ".join(parts)
+
+
+def _gaps(cycles: pd.DataFrame) -> str:
+    """What unscored days, and an estrus between two smears, have done to the counts."""
+    parts = []
+    if inferred := cycles.n_inferred.sum():
+        total = counted(cycles.n_cycles.sum(), "cycle")
+        parts.append(f"an onset was inferred for {inferred:,} of {total}")
+    if left_out := cycles.n_left_out.sum():
+        animals = counted((cycles.n_left_out > 0).sum(), "animal")
+        parts.append(
+            f"the cycles of {counted(left_out, 'span')} in {animals} cannot be known, and are left out"
+        )
+    if len(unknown := cycles.animal[(cycles.pattern == "insufficient") & (cycles.days_unscored > 0)]):
+        parts.append(f"no pattern can be told, with days unscored, for {listed(unknown)}")
+    return "; ".join(parts)
 
 
 def _slides(tables: Tables) -> list[str]:
@@ -76,19 +106,34 @@ def _slides(tables: Tables) -> list[str]:
         slides = counted(frequencies.file.nunique(), f"{protocol} slide")
         found = f"{counted(len(tubules), 'tubule')} in {slides}"
         lines.append(found + ": " * any(parts) + "; ".join(filter(None, parts)) + ".")
+        if len(at_edge := kept.touches_edge.groupby(kept.file).all().loc[lambda is_cut: is_cut].index):
+            lines.append(
+                "Every tubule touches the image's edge, so sizes and counts per tubule are blank: "
+                f"{listed(at_edge)}."
+            )
     return lines
 
 
 def _markers(tables: Tables) -> list[str]:
     lines = []
     for name, own in tables["markers"].groupby("marker") if "markers" in tables else ():
-        by_type = own.groupby("type")[["n_positive", "n_cells"]].sum().query("n_positive > 0")
+        judged, thresholds = own[own.threshold.notna()], own.threshold.dropna().unique()
+        if not len(judged):
+            lines.append(
+                f"{name}: no group of brighter cells in any slide, so only its intensity is given. "
+                "If it stains every cell, give it a threshold."
+            )
+            continue
+        by_type = judged.groupby("type")[["n_positive", "n_cells"]].sum().query("n_positive > 0")
         percents = (100 * by_type.n_positive / by_type.n_cells).nlargest(3)
         top = ", ".join(f"{percent:.0f}% of {kind}" for kind, percent in percents.items() if percent >= 0.5)
-        found = f"{own.n_positive.sum():,} of {own.n_cells.sum():,} cells positive" + f" ({top})" * bool(top)
-        if silent := own.file[own.threshold.isna()].nunique():
-            found += f"; no group of brighter cells in {counted(silent, 'slide')}"
-        lines.append(f"{name}: {found}.")
+        found = f"{judged.n_positive.sum():,} of {counted(judged.n_cells.sum(), 'cell')} positive"
+        level = f"a threshold of {thresholds[0]:g}"
+        if len(thresholds) > 1:
+            level = (
+                f"thresholds that differ between slides, from {thresholds.min():g} to {thresholds.max():g}"
+            )
+        lines.append(f"{name}: {found}{f' ({top})' if top else ''}, at {level}.")
     return lines
 
 

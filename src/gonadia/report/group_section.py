@@ -1,112 +1,162 @@
-"""What the page shows of the comparisons between groups."""
+"""What the page shows of the comparisons between groups, and with a baseline."""
 
-import math
 from collections import defaultdict
+from collections.abc import Mapping
 
 import pandas as pd
-from markupsafe import Markup
 
-from gonadia.analysis.comparisons import ALL_ALIKE, TOO_SMALL
-from gonadia.analysis.endpoints import MEASURES
+from gonadia.analysis import ALPHA
+from gonadia.analysis.comparisons import ALL_ALIKE
+from gonadia.analysis.measures import CYCLES, MEASURES
+from gonadia.analysis.plan import Plan
+from gonadia.drawing.colours import Colour, group_colours
 from gonadia.outputs.tables import Tables
-from gonadia.report.effects import effects, percent_of_control, verdict
-from gonadia.report.figures import Figures, Shade, dot_plot, grid
-from gonadia.report.wording import brief
+from gonadia.report.charts.groups import group_chart, paired_chart
+from gonadia.report.effects import (
+    affected,
+    by_chance,
+    effects,
+    headline,
+    interval,
+    other_effects,
+    percent_of_control,
+    remarks,
+)
+from gonadia.report.figures import Figure, Figures
+from gonadia.report.wording import brief, p_is
 from gonadia.study.store import Row
 
-FINDINGS_DRAWN = 12
-ALWAYS_DRAWN = ["mean_cycle_days", "pct_days", "diameter_um", "pct_depleted"]
-RARE = 8  # least standard deviations: a type with a lower mean in the control does not belong to that stage
-_GRIDS = {"per_sertoli": "cells per Sertoli cell", "per_mm2": "cells per mm²"}
+OTHERS_LISTED, OTHERS_DRAWN = 15, 3
+MOST_DRAWN = 18  # per job
+GROUPS_PER_TABLE = 4  # beside the control, as many as a printed page holds
 
 
-def group_section(tables: Tables, figures: Figures) -> Row:
-    """`plots` and `grids` go by protocol, where cycles have the empty name."""
-    comparisons = tables["comparisons"].fillna({"protocol": "", "note": ""})
-    values: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
-    for endpoint, animal, group, value in tables["animal_values"].itertuples(index=False):
-        values[endpoint, group][animal] = value
-    rows = [
-        row
-        | {"values": values[row["endpoint"], row["group"]], "percent": percent_of_control(row)}
-        | {"control_values": values[row["endpoint"], row["control"]]}
-        | {"is_incidence": MEASURES[row["measure"]].least_sd is None}
-        for row in comparisons.to_dict("records")
-    ]
-
-    def plot(endpoint: str) -> Markup:
-        return figures.add(
-            _plot([row for row in rows if row["endpoint"] == endpoint]), "comparisons", endpoint
-        )
-
-    found = effects(comparisons)
-    drawn = list(dict.fromkeys(row["endpoint"] for row in found))[:FINDINGS_DRAWN]
-    has_values = comparisons[["mean", "control_mean"]].any(axis=1)
-    usual = comparisons[
-        comparisons.measure.isin(ALWAYS_DRAWN) & ~comparisons.endpoint.isin(drawn) & has_values
-    ]
-    plots, grids, by_group = defaultdict(list), defaultdict(list), defaultdict(list)
-    for protocol, endpoint in usual[["protocol", "endpoint"]].drop_duplicates().itertuples(index=False):
-        plots[protocol].append(plot(endpoint))
-    counts = comparisons[comparisons.measure.isin(list(_GRIDS))]
-    for key, own in counts.groupby(["protocol", "group", "measure"], sort=False):
-        grids[key[0]].append(figures.add(_percent_grid(own, *key[1:]), "percent-of-control", *key))
-    for row in rows:
-        if any([*row["values"].values(), *row["control_values"].values()]):
-            by_group[row["group"], row["protocol"]].append(row)
-    return {
-        "verdict": verdict(tables["comparisons"]),
-        "effects": found,
-        "effect_plots": [plot(endpoint) for endpoint in drawn],
-        "plots": dict(plots),
-        "grids": dict(grids),
-        "tables": dict(by_group),
-        "n_tested": int((comparisons.note == "").sum()),
-        "all_alike": ALL_ALIKE,
-    }
-
-
-def _plot(rows: list[Row]) -> str:
-    first = rows[0]
-    control = {"name": first["control"], "values": first["control_values"], "finding": False}
-    groups = [control | {"result": [_mean(first["control_values"], first), ""]}]
-    for row in rows:
-        interval = f"{brief(row['ci_low'])} to {brief(row['ci_high'])}" if pd.notna(row["ci_low"]) else ""
-        if row["percent"] and (pd.notna(row["pct_ci_low"]) or not interval):
-            size = row["percent"].replace("%", "% of control", 1)
-        else:
-            size = f"difference {interval}" * bool(interval)
-        mean = _mean(row["values"], row) + ", not tested" * (row["note"] == TOO_SMALL and bool(row["values"]))
-        groups.append(row | {"name": row["group"], "result": [mean, size]})
-    return dot_plot(first["label"], first["unit"], groups, first["is_incidence"])
-
-
-def _mean(values: dict[str, float], row: Row) -> str:
-    if row["is_incidence"] and values:
-        return f"{sum(map(bool, values.values()))} of {len(values)} animals"
-    return f"mean {brief(sum(values.values()) / len(values))}" if values else "no value"
-
-
-def _percent_grid(comparisons: pd.DataFrame, group: str, measure: str) -> str:
-    usual = comparisons.control_mean >= RARE * (MEASURES[measure].least_sd or 0)
-    cells = {
-        (row.stage, row.type): _shade(row) for row in comparisons[usual | comparisons.finding].itertuples()
-    }
-    types = [name for name in comparisons["type"].unique() if any(name == own for _, own in cells)]
-    rows = {stage: [cells.get((stage, name)) for name in types] for stage in comparisons.stage.unique()}
-    note = "* A finding; the others may be chance. Blank: rare in the control, or no such tubule."
-    return grid(f"{group}: {_GRIDS[measure]}, % of control", types, rows, note)
-
-
-def _shade(row: pd.Series) -> Shade | None:
-    """A difference that may be chance stays pale."""
-    colour = "#b03a00" if row.estimate < 0 else "#004f80"
-    if row.finding:
-        return ("higher*" if pd.isna(row.pct_of_control) else f"{row.pct_of_control:,.0f}*"), colour, 0.9
-    if pd.isna(row.pct_of_control):
-        return None
-    return (
-        f"{row.pct_of_control:,.0f}",
-        colour,
-        min(0.35, 0.04 + 0.3 * abs(math.log2(max(row.pct_of_control, 1) / 100))),
+def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
+    """`plots`, `primary_tables` and `tables` go by job."""
+    comparisons, values = tables["comparisons"], tables["animal_values"]
+    others = other_effects(comparisons)
+    has_values = (
+        comparisons[["mean", "control_mean"]].any(axis=1).groupby(comparisons.endpoint).transform("any")
     )
+    plots: dict[str, list[Figure]] = defaultdict(list)
+    finding_plots: list[Figure] = []
+    primary_tables, all_tables = {}, {}
+    for job, own in comparisons.groupby(comparisons.protocol.fillna(CYCLES), sort=False):
+        animals = set(
+            values.animal[values.endpoint.isin(own.endpoint)] if job != CYCLES else tables[CYCLES].animal
+        )
+        colours = group_colours(plan.order(plan.animals_by_group(animals)).groups, plan.control)
+        for rows in _to_draw(own[has_values[own.index] & (own.n_animals > 0)]):
+            figure = _plot(rows, values, figures, colours)
+            (finding_plots if rows.finding.any() else plots[job]).append(figure)
+        primary_tables[job] = _side_by_side(own[own.primary])
+        all_tables[job] = _side_by_side(own[has_values[own.index]])
+    tested = comparisons[comparisons.note.isna()]
+    return {
+        "headline": headline(comparisons),
+        "effects": effects(comparisons),
+        "effect_plots": finding_plots,
+        "by_chance": by_chance(comparisons) if (~tested.finding).any() else "",
+        "others": others[:OTHERS_LISTED],
+        "n_others": len(others),
+        "remarks": remarks(comparisons),
+        "plots": dict(plots),
+        "primary_tables": primary_tables,
+        "tables": all_tables,
+        "primary_labels": {
+            job: list(own.label.unique())
+            for job, own in comparisons[comparisons.primary].groupby(
+                comparisons.protocol.fillna(CYCLES), sort=False
+            )
+        },
+        "key_labels": list(comparisons.label[comparisons.key].unique()),
+        "tests": set(comparisons.test.dropna()),
+        "has_trend": comparisons.p_trend.notna().any(),
+    }
+
+
+def _to_draw(comparisons: pd.DataFrame) -> list[pd.DataFrame]:
+    """The rows of each primary endpoint, with its form that is paired, and of a few others under 0.05."""
+    primary = comparisons[comparisons.primary].sort_values("finding", ascending=False, kind="stable")
+    about = comparisons[["measure", "period", "stage", "type"]].astype(str).sum(axis=1)
+    paired = comparisons[comparisons.paired & about.isin(about[primary.index])]
+    others = comparisons[~comparisons.primary & (comparisons.p_adjusted < ALPHA)].nsmallest(
+        OTHERS_DRAWN, "p_adjusted"
+    )
+    names = dict.fromkeys([*primary.endpoint, *paired.endpoint, *others.endpoint])
+    return [comparisons[comparisons.endpoint == name] for name in list(names)[:MOST_DRAWN]]
+
+
+def _plot(
+    rows: pd.DataFrame, values: pd.DataFrame, figures: Figures, colours: Mapping[str, Colour]
+) -> Figure:
+    first = rows.iloc[0]
+    if not first.paired:
+        chart = group_chart(rows, values[values.endpoint == first.endpoint], colours)
+        return figures.add(chart, "comparisons", first.endpoint)
+    stem = first.endpoint.removesuffix(f" ({first.period} against {first.baseline})")
+    before, after = (
+        values.loc[values.endpoint == f"{stem} ({period})", ["group", "animal", "value"]].rename(
+            columns={"value": name}
+        )
+        for name, period in (("before", first.baseline), ("after", first.period))
+    )
+    return figures.add(paired_chart(rows, before.merge(after), colours), "comparisons", first.endpoint)
+
+
+def _side_by_side(comparisons: pd.DataFrame) -> list[Row]:
+    """Tables with a row per endpoint and a column per group: first against the control, then paired."""
+    tables = []
+    for is_paired, own in comparisons.groupby("paired"):
+        by_endpoint: dict[str, dict[str, Row]] = defaultdict(dict)
+        for row in own.to_dict("records"):
+            by_endpoint[row["endpoint"]][row["group"]] = row
+        # An endpoint that some group lacks does not show their order.
+        groups = list(dict.fromkeys([*max(by_endpoint.values(), key=len), *own.group]))
+        for start in range(0, len(groups), GROUPS_PER_TABLE):
+            shown = groups[start : start + GROUPS_PER_TABLE]
+            tables.append(
+                {
+                    "is_paired": is_paired,
+                    "groups": shown if is_paired else [own.control.iloc[0], *shown],
+                    "has_trend": own.p_trend.notna().any(),
+                    "rows": [_table_row(rows, shown) for rows in by_endpoint.values()],
+                }
+            )
+    return tables
+
+
+def _table_row(rows: Mapping[str, Row], groups: list[str]) -> Row:
+    first = next(iter(rows.values()))
+    is_incidence = MEASURES[first["measure"]].is_incidence
+    cells = [_cell(rows[group]) if group in rows else None for group in groups]
+    control = {"value": _summary(first, "control_"), "result": "", "finding": False}
+    return {
+        "label": first["label"]
+        if is_incidence or first["unit"] in first["label"]
+        else f"{first['label']}, {first['unit']}",
+        "cells": cells if first["paired"] else [control, *cells],
+        "p_trend": next((row["p_trend"] for row in rows.values() if pd.notna(row["p_trend"])), None),
+    }
+
+
+def _cell(row: Row) -> Row:
+    value = f"{_summary(row, 'control_')} → {_summary(row)}" if row["paired"] else _summary(row)
+    size = percent_of_control(row) if pd.notna(row["pct_ci_low"]) or pd.isna(row["ci_low"]) else ""
+    if not size and pd.notna(row["ci_low"]):
+        size = f"{'+' if row['estimate'] > 0 else ''}{brief(row['estimate'])} ({interval(row)})"
+    if row["note"] == ALL_ALIKE:
+        size, test = "", "all alike"
+    else:
+        test = p_is(row["p_adjusted"]) if pd.isna(row["note"]) else "too few to test"
+    return {"value": value, "result": "; ".join(filter(None, [size, test])), "finding": row["finding"]}
+
+
+def _summary(row: Row, prefix: str = "") -> str:
+    """Mean ± SD (n), or how many animals were affected."""
+    mean, sd, n = row[f"{prefix}mean"], row[f"{prefix}sd"], row["n_control" if prefix else "n_animals"]
+    if not n:
+        return "no value"
+    if MEASURES[row["measure"]].is_incidence:
+        return affected(mean, n)
+    return f"{brief(mean)} ± {brief(sd)} ({n})" if n > 1 else f"{brief(mean)} (1)"

@@ -3,29 +3,29 @@
 import base64
 import io
 import math
-from collections import Counter
 from functools import partial
 
 from PIL import Image
 
 from gonadia import __version__
 from gonadia.analysis import ALPHA
-from gonadia.analysis.comparisons import MIN_ANIMALS
+from gonadia.analysis.comparisons import KEY_SHARE, MIN_ANIMALS
+from gonadia.analysis.plan import Plan, unknown_primaries
 from gonadia.drawing.colours import colours_for
 from gonadia.models.card import Card
+from gonadia.outputs.comparison_tables import plan_of, study_endpoints
 from gonadia.outputs.slide_exports import SlideExport
 from gonadia.outputs.tables import Tables
 from gonadia.paths import REPORT
 from gonadia.report.cycle_section import cycle_section
-from gonadia.report.figures import Figures
+from gonadia.report.figures import Figure, Figures
 from gonadia.report.findings import findings
 from gonadia.report.group_section import group_section
 from gonadia.report.quality_section import GLOSSARY, quality_section, review_section, smear_pictures
 from gonadia.report.templating import render
 from gonadia.report.testis_section import testis_sections
 from gonadia.smear.cells import CELL_TYPES
-from gonadia.study.animals import animal_groups, natural
-from gonadia.study.design import control_of, rules_of
+from gonadia.study.design import rules_of
 from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Study
 
@@ -33,16 +33,15 @@ PICTURE_BYTES = 12_000_000  # of all pictures together; in the page they take a 
 
 
 def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> None:
-    runs, inputs, figures = {run["id"]: run for run in study.runs()}, study.inputs(), Figures()
-    used = [runs[number] for number in sorted({entry.run for entry in inputs})]
-    animals = animal_groups(study)
-    control = control_of(study, animals.values()) or study.setting("control")
-    sizes = Counter(group for group in animals.values() if group)
-    order = sorted(sizes, key=lambda group: (group != control, natural(group)))
+    runs, inputs, figures = {run["id"]: run for run in study.runs()}, study.inputs(), Figures(study)
+    used, plan = [runs[number] for number in sorted({entry.run for entry in inputs})], plan_of(study, tables)
+    members = plan.animals_by_group(set(plan.groups))
+    order = plan.order(members).groups
     smears = smear_pictures(study, inputs, tables["smears"]) if len(tables.get("smears", ())) else None
-    testes = testis_sections(study, tables, slides, figures, order)
+    testes = testis_sections(study, tables, slides, figures, plan)
     pictures = len(smears["examples"]) + len(smears["doubtful"]) if smears else 0
     pictures += sum(bool(s["picture"]) + len(s["galleries"]) for testis in testes for s in testis["slides"])
+    pictures += sum(len(testis["tubule_figures"]) for testis in testes)
     cards = (Card(**run["card"]) for run in used)
     page = render(
         "report.html",
@@ -50,13 +49,15 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         version=__version__,
         n_simulated=len(simulated_inputs(study)),
         n_inputs=len(inputs),
-        n_animals=len(animals),
-        group_sizes={group: sizes[group] for group in order},
-        ungrouped=[animal for animal, group in animals.items() if not group],
-        control=control,
+        n_animals=len(plan.groups),
+        group_sizes={group: len(members[group]) for group in order} if any(plan.groups.values()) else {},
+        ungrouped=[animal for animal, group in plan.groups.items() if not group],
+        control=plan.control,
+        baseline=plan.baseline,
+        lapsed=_lapsed_options(study, tables, plan),
         findings=findings(tables),
-        compared=group_section(tables, figures) if "comparisons" in tables else None,
-        cycles=cycle_section(tables, figures, order) if "cycles" in tables else None,
+        compared=group_section(tables, figures, plan) if "comparisons" in tables else None,
+        cycles=cycle_section(tables, figures, plan) if "cycles" in tables else None,
         smears=smears,
         testes=testes,
         quality=quality_section(study, inputs, tables),
@@ -68,10 +69,13 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         cell_colours=colours_for(CELL_TYPES),
         type_names=GLOSSARY["type"],
         alpha=ALPHA,
+        key_share=KEY_SHARE,
+        chosen_primary=plan.primary,
         min_animals=MIN_ANIMALS,
+        photograph=_photograph,
         embedded=partial(_embedded, most_bytes=PICTURE_BYTES // max(pictures, 1)),
     )
-    figures.write(study)
+    figures.remove_others()
     with study.writing(REPORT) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
@@ -88,8 +92,29 @@ def about(study: Study, tables: Tables) -> dict[str, str]:
     if "cycles" in tables:
         facts["cycle rules"] = rules_of(study).model_dump_json()
     if "comparisons" in tables:
-        facts["p_adjusted"] = "Holm's method, over all comparisons without a note"
+        facts["p_adjusted"] = "Holm's method, over the groups of that endpoint"
+        facts["p_primary"] = "Holm's method, over the primary endpoints of that job; it decides a finding"
     return facts
+
+
+def _lapsed_options(study: Study, tables: Tables, plan: Plan) -> list[str]:
+    """What the study was told to compare, and no longer has."""
+    lines = []
+    if (control := study.setting("control")) and not plan.control:
+        lines.append(f"No animal is in the control group {control} any more, so no groups are compared.")
+    if (baseline := study.setting("baseline")) and not plan.baseline:
+        lines.append(f"There is no period {baseline} any more, so no animal is compared with its baseline.")
+    if plan.primary and (names := unknown_primaries(study_endpoints(study, tables), plan)):
+        lines.append(f"Named as primary, but without a value in any animal: {'; '.join(names)}.")
+    return lines
+
+
+def _photograph(figure: Figure) -> bytes:
+    """A figure that shows tissue, as a JPEG: its SVG would take megabytes."""
+    jpeg = io.BytesIO()
+    with Image.open(io.BytesIO(figure.files["png"])) as image:
+        image.convert("RGB").save(jpeg, "JPEG", quality=80)
+    return jpeg.getvalue()
 
 
 def _embedded(jpeg: bytes, most_bytes: int) -> str:

@@ -1,12 +1,9 @@
 """Fill the report's templates. Every value is escaped, so users' text stays text."""
 
-import re
-
 import jinja2
 
 from gonadia.report import wording
 
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("gonadia.report"),
     autoescape=True,
@@ -24,4 +21,4 @@ _ENVIRONMENT.filters |= {
 
 
 def render(template: str, **values: object) -> str:
-    return _NOT_IN_XML.sub("\ufffd", _ENVIRONMENT.get_template(template).render(**values))
+    return wording.printable(_ENVIRONMENT.get_template(template).render(**values))

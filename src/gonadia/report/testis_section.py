@@ -1,77 +1,80 @@
-"""What the page shows of testis slides: each protocol's overview, and each slide."""
+"""What the page shows of testis slides: each protocol's figures, and each slide."""
 
-import pandas as pd
-from markupsafe import Markup
-
-from gonadia.drawing.colours import colours_for
+from gonadia.analysis.plan import ALL_ANIMALS, Plan
+from gonadia.drawing.colours import colours_for, group_colours
 from gonadia.outputs.galleries import galleries
 from gonadia.outputs.slide_exports import SlideExport, stage_map
 from gonadia.outputs.tables import Tables
-from gonadia.report.figures import Figures, marker_histogram, percent_grid, stacked_bars
+from gonadia.report.cycle_section import NO_GROUP
+from gonadia.report.figures import Figures
+from gonadia.report.testis_figures import ProtocolFigures
 from gonadia.study.animals import natural
 from gonadia.study.store import Row, Study
-from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED
+from gonadia.testis.protocol import UNSTAGED
 
 SLIDES_PICTURED = 48
 _BY_FILE = ("tubules", "stage_frequencies", "cell_counts", "markers")
 
 
 def testis_sections(
-    study: Study, tables: Tables, published: list[SlideExport], figures: Figures, order: list[str]
+    study: Study, tables: Tables, exports: list[SlideExport], figures: Figures, plan: Plan
 ) -> list[Row]:
-    """One per protocol, with its slides by group and animal. `order` is that of the groups."""
-    if not published:
-        return []
-    parts = {name: dict(list(tables[name].groupby("file"))) for name in _BY_FILE if name in tables}
-    slides: list[Row] = []
-    for number, slide in enumerate(published):
-        own = {name: part.get(slide.entry.file, tables[name][:0]) for name, part in parts.items()}
-        drawn, is_pictured = galleries(study, slide.entry), number < SLIDES_PICTURED
-        pictures: Row = {
-            "picture": stage_map(study, slide.entry) if is_pictured else None,
-            "galleries": drawn * is_pictured,
-        }
-        slides.append(_slide(slide, own, figures) | pictures)
-    slides.sort(key=lambda slide: ([*order, ""].index(slide["group"]), natural(slide["animal"])))
-    return [
-        _overview([slide for slide in slides if slide["entry"].job == job], tables["tubules"], figures)
-        for job in sorted({slide.entry.job for slide in published})
-    ]
-
-
-def _overview(slides: list[Row], tubules: pd.DataFrame, figures: Figures) -> Row:
-    protocol, job = slides[0]["entry"].protocol, slides[0]["entry"].job
-    stages = [*protocol.stages, UNSTAGED]
-    labels = {slide["entry"].file: slide["label"] for slide in slides}
-    kept = tubules[(tubules.protocol == job) & ~tubules.excluded]
-    sums = kept.groupby([kept.file.map(labels), kept.stage]).area_um2
-    charts = []
-    for name, amounts in (("tubule", sums.size()), ("area", sums.sum())) if len(kept) else ():
-        shares = amounts.unstack().reindex(index=list(dict.fromkeys(labels.values())), columns=stages)
-        shares = 100 * shares.div(shares.sum(axis=1), axis=0)
-        chart = stacked_bars(
-            f"Stage frequency by {name}, % ({job})", shares, colours_for(stages), totals=False
+    """One per protocol, with its slides by group and animal."""
+    pictured, sections = {slide.entry.id for slide in exports[:SLIDES_PICTURED]}, []
+    for job in sorted({slide.entry.job for slide in exports}):
+        slides = [slide for slide in exports if slide.entry.job == job]
+        files = [slide.entry.file for slide in slides]
+        own = {name: tables[name][tables[name].file.isin(files)] for name in _BY_FILE if name in tables}
+        described = own["stage_frequencies"]
+        order = (
+            plan.order(plan.animals_by_group(set(described.animal))).groups
+            if described.group.notna().any()
+            else []
         )
-        charts.append(figures.add(chart, "stage-frequency", job, name))
-    return {"job": job, "protocol": protocol, "slides": slides, "charts": charts}
+        rest = NO_GROUP if order else ALL_ANIMALS if described.animal.notna().all() else "all slides"
+        groups = [*order, rest] if described.group.isna().any() else order
+        # A slide that names no animal stands for one.
+        pooled = {
+            name: table.assign(animal=table.animal.fillna(table.file), group=table.group.fillna(rest))
+            for name, table in own.items()
+        }
+        drawn = ProtocolFigures(study, slides, pooled, group_colours(groups, plan.control), figures)
+        parts = {name: dict(list(table.groupby("file"))) for name, table in own.items()}
+        rows: list[Row] = []
+        for slide in slides:
+            entry, is_pictured = slide.entry, slide.entry.id in pictured
+            row = _slide(slide, {name: part.get(entry.file, own[name][:0]) for name, part in parts.items()})
+            row["picture"] = stage_map(study, entry) if is_pictured else None
+            rows.append(row | {"galleries": galleries(study, entry) * is_pictured})
+        rows.sort(key=lambda row: ([*order, ""].index(row["group"]), natural(row["animal"])))
+        sections.append(
+            {
+                "job": job,
+                "protocol": drawn.protocol,
+                "slides": rows,
+                "stage_figures": drawn.stages(),
+                "cell_figures": drawn.cells(tables.get("comparisons")),
+                "tubule_figures": list(drawn.tubules()),
+                "markers": list(drawn.markers()),
+            }
+        )
+    return sections
 
 
-def _slide(slide: SlideExport, own: Tables, figures: Figures) -> Row:
+def _slide(slide: SlideExport, own: Tables) -> Row:
     entry, tubules, frequencies = slide.entry, own["tubules"], own["stage_frequencies"]
     animal, group = frequencies[["animal", "group"]].fillna("").iloc[0]
     present, kept = list(frequencies.stage[frequencies.n_tubules > 0]), tubules[~tubules.excluded]
     counts = own["cell_counts"][own["cell_counts"].stage.isin(present)]
+    whole = kept.loc[~kept.touches_edge, ["diameter_um", "epithelium_height_um"]]
     return {
         "entry": entry,
         "animal": animal,
         "group": group,
         "side": frequencies.side.fillna("").iloc[0] if "side" in frequencies else "",
         "label": (f"{animal} ({group})" if group else animal) or entry.file,
-        "figures": _figures(slide, own, present, figures) if len(counts) else [],
-        "sizes": kept.loc[~kept.touches_edge, ["diameter_um", "epithelium_height_um"]]
-        .astype(float)
-        .mean()
-        .to_dict(),
+        "sizes": whole.astype(float).mean().to_dict(),
+        "all_at_edge": len(kept) > len(whole) == 0,
         "colours": colours_for([*entry.protocol.stages, UNSTAGED]),
         "frequencies": frequencies.to_dict("records") if present else [],
         "counts": {stage: part.to_dict("records") for stage, part in counts.groupby("stage", sort=False)},
@@ -81,27 +84,3 @@ def _slide(slide: SlideExport, own: Tables, figures: Figures) -> Row:
         "n_reviewed": int(tubules.reviewed.sum()),
         "conditions": kept.condition.value_counts().to_dict(),
     }
-
-
-def _figures(slide: SlideExport, own: Tables, stages: list[str], figures: Figures) -> list[Markup]:
-    types = slide.entry.protocol.types
-
-    def by_stage(table: pd.DataFrame, column: str) -> pd.DataFrame:
-        return (
-            table.pivot(index="stage", columns="type", values=column)
-            .reindex(index=stages, columns=types)
-            .astype(float)
-        )
-
-    counts, colours = own["cell_counts"], colours_for(types)
-    germ = by_stage(counts, "per_sertoli").drop(columns=[SERTOLI, OTHER], errors="ignore")
-    charts = {
-        "cells": stacked_bars("Nuclei per mm² of tubule", by_stage(counts, "per_mm2"), colours),
-        "per-sertoli": stacked_bars("Germ cells per Sertoli cell", germ, colours),
-    }
-    for facts in slide.markers:
-        name, folder = facts["marker"]["name"], f"marker{facts['marker']['channel'] + 1}"
-        percents = by_stage(own["markers"][own["markers"].marker == name], "pct_positive").T
-        charts[folder] = percent_grid(f"{name}: % positive", percents)
-        charts[f"{folder}-histogram"] = marker_histogram(facts["marker"], facts["histogram"])
-    return [figures.add_as(svg, f"{folder}/{slide.entry.name}") for folder, svg in charts.items()]

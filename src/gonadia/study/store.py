@@ -3,6 +3,7 @@
 import io
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -32,7 +33,7 @@ from gonadia.study.records import (
     TubuleRecord,
 )
 from gonadia.study.written_files import WrittenFiles
-from gonadia.testis.markers import Marker
+from gonadia.testis.markers import Marker, with_shared_thresholds
 
 
 def open_study(folder: Path) -> "Study":
@@ -137,10 +138,20 @@ class Study:
                 self.db.put("markers", {"input": entry.id, **asdict(marker)})
 
     def markers(self, entry: Input) -> list[Marker]:
+        """A slide's markers. An automatic threshold is the same on every slide of the study."""
+        own = self.fitted_markers(entry.job)
+        return with_shared_thresholds(own[entry.id], [m for markers in own.values() for m in markers])
+
+    def fitted_markers(self, job: str) -> dict[int, list[Marker]]:
+        """By input, as stored: an automatic threshold is the one that fits that slide alone."""
         query = (
-            "SELECT name, region, threshold, automatic, channel FROM markers WHERE input = ? ORDER BY channel"
+            "SELECT markers.* FROM markers JOIN inputs ON id = input WHERE job = ? ORDER BY input, channel"
         )
-        return [Marker(**row) for row in self.db.get(query, entry.id)]
+        markers = defaultdict(list)
+        for row in self.db.get(query, job):
+            number = row.pop("input")
+            markers[number].append(Marker(**row))
+        return markers
 
     def setting(self, name: str, default: Any = None) -> Any:
         rows = self.db.get("SELECT setting FROM settings WHERE name = ?", name)

@@ -48,6 +48,12 @@ class WrittenFiles:
                 with self._db.transaction():
                     self._db.execute("DELETE FROM written WHERE output = ?", (output,))
 
+    def read_unedited(self, output: str) -> bytes:
+        """The content of `output` if it is as gonadia wrote it, and else nothing."""
+        path = self._path(output)
+        content = path.read_bytes() if path.is_file() else b""
+        return content if hashlib.sha256(content).hexdigest() in self._contents(output) else b""
+
     def written(self) -> list[str]:
         return [row["output"] for row in self._db.get("SELECT DISTINCT output FROM written")]
 

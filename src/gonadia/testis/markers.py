@@ -17,13 +17,21 @@ MIN_POSITIVE = (5, 0.003)  # cells, and share of all cells
 
 @dataclass(frozen=True)
 class Marker:
-    """`threshold` is in the file's grey levels. If it is `automatic`, None means that there is no signal."""
+    """`threshold` is in the file's grey levels. If it is `automatic`, None means that there is no signal.
+
+    A marker with neither was named without a threshold, and is to take the study's.
+    """
 
     name: str
     region: str = "nucleus"
     threshold: float | None = None
     automatic: bool = True
     channel: int = 0
+
+    @property
+    def key(self) -> str:
+        """What the same marker has in common on every slide."""
+        return self.name.casefold()
 
     def means(self, cells: pd.DataFrame) -> pd.Series:
         return cells[intensity_columns(self.channel, self.region)[0]]
@@ -48,26 +56,41 @@ class Marker:
 
 
 def parse_markers(on_nucleus: Sequence[str], on_ring: Sequence[str]) -> list[Marker]:
-    """Each text is `NAME` or `NAME=THRESHOLD`."""
+    """Each text is `NAME`, `NAME=THRESHOLD` or `NAME=auto`."""
     markers = []
     for region, texts in (("nucleus", on_nucleus), ("ring", on_ring)):
         for text in texts:
             name, equals, number = text.rpartition("=")
+            is_automatic = bool(equals) and number.strip().casefold() == "auto"
             try:
-                threshold = float(number) if equals else None
+                threshold = float(number) if equals and not is_automatic else None
                 if threshold is not None and not 0 <= threshold < math.inf:
                     raise ValueError
             except ValueError:
                 raise GonadiaError(
-                    f"marker {text!r}: the threshold must be a number from 0, such as 450.5"
+                    f"marker {text!r}: the threshold must be a number from 0, such as 450.5, or auto"
                 ) from None
             markers.append(
-                Marker((name if equals else text).strip(), region, threshold, automatic=not equals)
+                Marker((name if equals else text).strip(), region, threshold, automatic=is_automatic)
             )
-    names = [marker.name.casefold() for marker in markers]
-    if twice := [marker.name for marker in markers if names.count(marker.name.casefold()) > 1]:
+    keys = [marker.key for marker in markers]
+    if twice := [marker.name for marker in markers if keys.count(marker.key) > 1]:
         raise GonadiaError(f"marker {twice[0]!r} is given twice")
     return markers
+
+
+def with_shared_thresholds(markers: Sequence[Marker], of_all_slides: Sequence[Marker]) -> list[Marker]:
+    """Give each automatic marker the median of the thresholds that fit the single slides.
+
+    A threshold per slide would follow its staining, and hide just the difference that a study looks for.
+    """
+    shared = []
+    for marker in markers:
+        same = (own for own in of_all_slides if own.automatic and own.key == marker.key)
+        fitted = [own.threshold for own in same if own.threshold is not None]
+        is_shared = marker.automatic and fitted
+        shared.append(replace(marker, threshold=float(f"{np.median(fitted):.4g}")) if is_shared else marker)
+    return shared
 
 
 def choose_threshold(means: np.ndarray, least_gap: float) -> float | None:

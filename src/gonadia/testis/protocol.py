@@ -15,6 +15,13 @@ OTHER = "other"
 _FOLDER = files("gonadia.testis") / "protocols"
 
 
+class Reference(BaseModel, frozen=True, extra="forbid"):
+    """How often each stage occurs in normal animals, and who says so."""
+
+    source: str
+    percent: dict[str, float]  # by stage
+
+
 class Protocol(BaseModel, frozen=True, extra="forbid"):
     name: str
     species: str
@@ -41,7 +48,10 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     counts_as: dict[str, dict[str, str]] = {}  # by stage, types that are counted as another
     per_spermatocyte: dict[str, dict[str, float]] = {}  # by stage, types that are flagged below this ratio
     hard_to_tell: list[tuple[str, str]] = []  # pairs of stages that only the spermatid heads tell apart
-    gallery: tuple[str, str] | None = None  # the stage and cell type that every report pictures
+    gallery: tuple[str, str] | None = (
+        None  # the stage and cell type that every report pictures and tests first
+    )
+    reference: Reference | None = None  # drawn beside a study's stage frequencies
 
     @property
     def germ_types(self) -> list[str]:

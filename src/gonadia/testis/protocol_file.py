@@ -44,7 +44,7 @@ def _inherited(base: Protocol, given: dict[str, Any]) -> dict[str, Any]:
     gone = {*base.stages, *base.types} - {*given["stages"], *given.get("types", base.types)}
     # One name, such as XII, may be another part of the cycle in another scheme.
     gone |= set(base.stages) if list(given["stages"]) != list(base.stages) else set()
-    fields = base.model_dump()
+    fields = base.model_dump(exclude={"reference"})
     for field, value in fields.items():
         if isinstance(value, dict):
             fields[field] = {key: entry for key, entry in value.items() if not gone & {*_names({key: entry})}}
@@ -75,7 +75,10 @@ def _faults(protocol: Protocol) -> Iterator[str]:
             yield f"the name {name!r} is used twice"
         if not name[:1].isalnum() or set(name) & set(":;"):
             yield f"{name!r}: a name starts with a letter or digit, and has no colon or semicolon"
-    for field, value in protocol.model_dump(exclude={"name", *REQUIRED[:-1]}).items():
+    for name in protocol.reference.percent if protocol.reference else ():
+        if name not in stages:
+            yield f"reference: {name!r} is not among the stages"
+    for field, value in protocol.model_dump(exclude={"name", "reference", *REQUIRED[:-1]}).items():
         of_stages = {"only_in", "without_signs", "counts_as", "per_spermatocyte", "hard_to_tell", "gallery"}
         used = list(value.values()) if field == "stages" else value
         for name in _names(used):

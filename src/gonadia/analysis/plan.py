@@ -1,0 +1,105 @@
+"""What a study compares: its groups, its baseline, and the endpoints that can give a finding."""
+
+import difflib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from gonadia.analysis.doses import GroupOrder, order_groups
+from gonadia.analysis.measures import CYCLES, MEASURES, Endpoint
+from gonadia.errors import GonadiaError
+
+ALL_ANIMALS = "all animals"  # the group of a job whose animals have none
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`groups` and `doses` are by animal. The names in `primary` replace the defaults of their jobs."""
+
+    groups: Mapping[str, str | None]
+    control: str | None = None
+    baseline: str | None = None
+    primary: Sequence[str] = ()
+    doses: Mapping[str, str] = field(default_factory=dict)
+
+    def animals_by_group(self, animals: set[str]) -> dict[str, list[str]]:
+        """Those of `animals` that are in a group. If none is, all are in one."""
+        members: dict[str, list[str]] = {}
+        for animal, group in self.groups.items():
+            if group and animal in animals:
+                members.setdefault(group, []).append(animal)
+        return members or {ALL_ANIMALS: [animal for animal in self.groups if animal in animals]}
+
+    def order(self, members: Mapping[str, list[str]]) -> GroupOrder:
+        """A group has a dose if all of its animals that have one agree on it."""
+        given = {
+            group: {self.doses.get(animal, "") for animal in own} - {""} for group, own in members.items()
+        }
+        doses = {group: own.pop() for group, own in given.items() if len(own) == 1}
+        return order_groups(members, self.control, doses)
+
+
+def planned(found: Sequence[Endpoint], plan: Plan) -> list[Endpoint]:
+    """`found` with the endpoints that a baseline adds, each ranked as `plan` has it."""
+    forms = list(_forms(found, plan))
+    named = {
+        endpoint
+        for endpoint, leads in forms
+        for name in map(_plain, plan.primary)
+        if name in _full_names(endpoint) or (leads and name in _short_names(endpoint))
+    }
+    chosen_jobs, ranked = {endpoint.job for endpoint in named}, []
+    for endpoint, leads in forms:
+        if endpoint.job in chosen_jobs:
+            ranked.append(replace(endpoint, rank="primary" if endpoint in named else "other"))
+        else:
+            ranked.append(endpoint if leads else replace(endpoint, rank="other"))
+    return ranked
+
+
+def unknown_primaries(found: Sequence[Endpoint], plan: Plan) -> list[str]:
+    """The names in `plan.primary` that no endpoint has."""
+    known = {name for own, _ in _forms(found, plan) for name in _full_names(own) | _short_names(own)}
+    return [name for name in plan.primary if _plain(name) not in known]
+
+
+def check_primaries(found: Sequence[Endpoint], plan: Plan) -> None:
+    for name in unknown_primaries(found, plan):
+        stems = {_plain(endpoint.stem): endpoint.stem for endpoint in found}
+        close = [stems[stem] for stem in difflib.get_close_matches(_plain(name), stems, cutoff=0.4)]
+        advice = f"the closest are {', '.join(map(repr, close))}" if close else "see comparisons.csv"
+        raise GonadiaError(f"--primary {name}: the study has no such endpoint; {advice}")
+
+
+def _forms(found: Sequence[Endpoint], plan: Plan) -> Iterator[tuple[Endpoint, bool]]:
+    """Each endpoint in each form that is compared, and whether that form is the one to judge it by.
+
+    Time alone can change an animal, so with a control the change between groups leads.
+    """
+    before = {own.stem: own for own in found if plan.baseline and own.period == plan.baseline}
+    groups = {plan.groups.get(animal) for own in found if own.job == CYCLES for animal in own.by_animal}
+    is_controlled = plan.control is not None and {plan.control} < groups - {None}
+    for endpoint in found:
+        earlier = before.get(endpoint.stem)
+        if earlier is None or earlier is endpoint:
+            yield endpoint, earlier is None
+            continue
+        is_incidence = MEASURES[endpoint.measure].is_incidence
+        yield endpoint, is_controlled and is_incidence
+        yield replace(endpoint, baseline=plan.baseline, before=earlier), not is_controlled
+        if is_controlled and not is_incidence:
+            changes = (endpoint.values - earlier.values).dropna()
+            yield replace(endpoint, values=changes, baseline=plan.baseline), True
+
+
+def _full_names(endpoint: Endpoint) -> set[str]:
+    return {_plain(endpoint.name), _plain(endpoint.label)} if endpoint.period else set()
+
+
+def _short_names(endpoint: Endpoint) -> set[str]:
+    """These hold for every period, and the last two for every protocol."""
+    names = endpoint.stem, endpoint.stem.removeprefix(f"{endpoint.protocol} "), endpoint.subject
+    return set(map(_plain, names))
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.casefold().replace("²", "2").split())

@@ -1,0 +1,64 @@
+"""The tables that compare a study's groups, by the plan that the study keeps."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from gonadia.analysis.comparisons import group_tables
+from gonadia.analysis.endpoints import endpoints
+from gonadia.analysis.measures import Endpoint
+from gonadia.analysis.plan import Plan, check_primaries
+from gonadia.errors import GonadiaError
+from gonadia.sheets.reading import folded
+from gonadia.sheets.samples import Sample
+from gonadia.sheets.scores import Score
+from gonadia.study.analysis_options import AnalysisOptions
+from gonadia.study.animals import animal_groups, natural, stored_scores
+from gonadia.study.design import control_of
+from gonadia.study.store import Study
+
+Tables = Mapping[str, pd.DataFrame]
+
+
+def comparison_tables(study: Study, tables: Tables) -> dict[str, pd.DataFrame]:
+    """There are none without a control or a baseline."""
+    plan = plan_of(study, tables)
+    return group_tables(study_endpoints(study, tables), plan) if plan.control or plan.baseline else {}
+
+
+def study_endpoints(study: Study, tables: Tables) -> list[Endpoint]:
+    return endpoints(tables, {slide.job: slide.protocol for slide in study.slides()})
+
+
+def plan_of(study: Study, tables: Tables) -> Plan:
+    """A control or baseline that the study no longer has is left out."""
+    groups = animal_groups(study)
+    described: list[Sample | Score] = [*study.samples().values(), *stored_scores(study)]
+    baseline = folded(study.setting("baseline", ""))
+    return Plan(
+        groups=dict(sorted(groups.items(), key=lambda item: natural(item[1] or ""))),
+        control=control_of(study, groups.values()),
+        baseline=next((period for period in _periods(tables) if folded(period) == baseline), None),
+        primary=study.setting("primary", []),
+        doses={own.animal: dose for own in described if (dose := _dose(own.other))},
+    )
+
+
+def check_options(study: Study, tables: Tables, options: AnalysisOptions) -> None:
+    """Refuse a baseline or a primary endpoint that has just been stored, if the study has no such thing."""
+    plan, periods = plan_of(study, tables), _periods(tables)
+    if options.baseline and not plan.baseline:
+        known = f"the periods are {', '.join(periods)}" if periods else "name the periods with --period"
+        raise GonadiaError(f"--baseline {options.baseline}: the study has no such period; {known}")
+    if options.primary:
+        check_primaries(study_endpoints(study, tables), plan)
+
+
+def _periods(tables: Tables) -> list[str]:
+    return list(tables["cycles"].period.dropna().unique()) if "cycles" in tables else []
+
+
+def _dose(columns: Mapping[str, str]) -> str | None:
+    """The heading may be `dose` or `dose level`, with or without a unit."""
+    names = (name for name in columns if name.replace("_", " ").split("(")[0].split()[:1] == ["dose"])
+    return next((columns[name] for name in names if not {"date", "day", "volume"} & {*name.split()}), None)

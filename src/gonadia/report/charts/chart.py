@@ -1,0 +1,112 @@
+"""A figure as a table and a function that draws it, and the files that it becomes."""
+
+import hashlib
+import io
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from gonadia import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMATS = ("svg", "pdf", "png")
+PAGE_MM, COLUMN_MM, SMALL_MM = 180, 88, 58  # the widths that journals print
+DPI = 300
+INK = "#222222"
+# The first that is installed is used, and the later ones fill in the letters that it lacks.
+_FONTS = [
+    *("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"),
+    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP"),
+]
+_STYLE: dict[Any, Any] = {
+    "font.size": 7,
+    "font.sans-serif": ["DejaVu Sans", "Arial"],
+    "text.parse_math": False,  # a name may hold dollar signs
+    "svg.fonttype": "none",  # text stays text, in both
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "gonadia",
+    "axes.titlesize": 7.5,
+    "axes.titleweight": "bold",
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-5, 8),
+    "lines.linewidth": 0.8,
+    "lines.markersize": 3,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "legend.frameon": False,
+    "legend.handletextpad": 0.3,
+    "legend.columnspacing": 1.2,
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`draw(figure, table, **options)` draws it. The page shows `title` and `caption` below it.
+
+    `options` are plain values, since their text is part of the fingerprint.
+    """
+
+    title: str
+    caption: str
+    table: pd.DataFrame
+    draw: Callable[..., None]
+    size_mm: tuple[float, float]
+    options: Mapping[str, object] = field(default_factory=dict)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """It changes whenever the figure would."""
+        parts = __version__, self.draw.__name__, self.size_mm, self.options, self.table.to_csv()
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+
+
+def render_chart(chart: Chart, **further: object) -> dict[str, bytes]:
+    """The content of each of `FORMATS`, with the fingerprint in its metadata. `further` goes to `draw`."""
+    import matplotlib
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    fonts: dict[Any, Any] = {"font.family": [*(name for name in _FONTS if name in installed), "sans-serif"]}
+    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    # Without dates, the same numbers give the same bytes.
+    metadata: dict[str, dict[str, Any]] = {
+        "svg": {"Description": chart.fingerprint, "Date": None, "Creator": None},
+        "pdf": {"Subject": chart.fingerprint, "CreationDate": None},
+        "png": {"Description": chart.fingerprint},
+    }
+    with matplotlib.rc_context(defaults | _STYLE | fonts), warnings.catch_warnings():
+        # A letter that no installed font has is a box in the PNG and PDF, and is still itself in the SVG.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+        figure, files = laid_out(chart, **further), {}
+        for kind in FORMATS:
+            content = io.BytesIO()
+            quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
+            figure.savefig(content, format=kind, dpi=DPI, metadata=metadata[kind], **quick)
+            files[kind] = content.getvalue()
+    return files
+
+
+def laid_out(chart: Chart, **further: object) -> "Figure":
+    """The drawn figure, with room made for its text. That is done once, and not for each format."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+    engine = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05)
+    figure = Figure((chart.size_mm[0] / 25.4, chart.size_mm[1] / 25.4), DPI, layout=engine)
+    FigureCanvasAgg(figure)
+    chart.draw(figure, chart.table, **chart.options, **further)
+    engine.execute(figure)
+    figure.set_layout_engine("none")
+    return figure

@@ -1,0 +1,172 @@
+"""Stages over the days: a heat map of the animals, a trace of each, and the steps from day to day."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from gonadia.analysis.calendar import calendar_of
+from gonadia.analysis.cycles import OUT_OF_ORDER
+from gonadia.drawing.colours import as_hex, colours_for
+from gonadia.report.charts import marks
+from gonadia.report.charts.chart import INK, PAGE_MM, Chart
+from gonadia.report.charts.grid import grid_chart
+from gonadia.smear.stage import UNSCORABLE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+LONGEST_GAP_DAYS = 3  # one that is longer is drawn as a break
+MAP_ROW_MM, TRACE_ROW_MM, FRAME_MM = 3.4, 8, 28
+Rows = list[tuple[str, str]]  # each row's animal and group
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Each day's column. Columns without a day are unscored days, or one of the `breaks`."""
+
+    columns: dict[str, int]
+    breaks: list[int]
+    periods: list[tuple[str, int, int]]  # name, first column and last
+
+    @classmethod
+    def of(cls, days: pd.DataFrame) -> "Timeline":
+        first = days.sort_values("period").drop_duplicates("date")
+        calendars, periods = first.date.map(calendar_of), first.period.fillna("")
+        ordered = sorted(zip(calendars, first.day_index, first.date, periods, strict=True))
+        columns, breaks, column, before = {}, [], 0, ordered[0][:2]
+        for calendar, index, day, _ in ordered:
+            if calendar != before[0] or index - before[1] > LONGEST_GAP_DAYS + 1:
+                breaks.append(column + 1)
+                column += 2
+            else:
+                column += index - before[1]
+            columns[day], before = column, (calendar, index)
+        runs = [
+            (name, [columns[row[2]] for row in own]) for name, own in groupby(ordered, lambda row: row[3])
+        ]
+        return cls(columns, breaks, [(name, own[0], own[-1]) for name, own in runs if name])
+
+    def __len__(self) -> int:
+        return max(self.columns.values()) + 1
+
+
+def heat_map_chart(days: pd.DataFrame, timeline: Timeline, rows: Rows, stages: list[str]) -> Chart:
+    caption = "A blank day is unscored."
+    return _chart("Stage by animal and day", caption, days, timeline, rows, stages, is_trace=False)
+
+
+def trace_chart(days: pd.DataFrame, timeline: Timeline, rows: Rows, stages: list[str]) -> Chart:
+    caption = f"From top to bottom of each trace: {', '.join(stages)}. The line breaks at an unscored day."
+    return _chart("Each animal's cycles", caption, days, timeline, rows, stages, is_trace=True)
+
+
+def transition_chart(transitions: pd.DataFrame) -> Chart:
+    """A row per group and period, and a column per pair of stages."""
+    names = transitions[["group", "period"]].itertuples(index=False)
+    table = transitions.assign(
+        row=[", ".join(filter(None, name)) or "all animals" for name in names],
+        column=transitions.from_stage.str[0].str.upper() + "→" + transitions.to_stage.str[0].str.upper(),
+        text=transitions.pct_days.map("{:.0f}".format),
+        shade=(transitions.pct_days / 100).round(2),
+    )
+    columns, table = table.column.unique(), table.dropna(subset="pct_days")
+    caption = "Of the days in one stage, the percentage that are followed by each stage on the next day."
+    x_label = "Stage of one day → stage of the next, %"
+    return grid_chart("Day-to-day transitions", caption, table, table.row.unique(), columns, x_label)
+
+
+def _chart(
+    title: str,
+    caption: str,
+    days: pd.DataFrame,
+    timeline: Timeline,
+    rows: Rows,
+    stages: list[str],
+    is_trace: bool,
+) -> Chart:
+    days = days[days.animal.isin([animal for animal, _ in rows])]
+    table = days[["animal", "group", "date", "stage"]].assign(
+        out_of_order=days["flags"].str.contains(OUT_OF_ORDER)
+    )
+    lines = len(rows) + len({group for _, group in rows if group})
+    size = (
+        min(PAGE_MM, max(120, 40 + 5 * len(timeline))),
+        FRAME_MM + lines * (TRACE_ROW_MM if is_trace else MAP_ROW_MM),
+    )
+    options = {"timeline": timeline, "rows": rows, "stages": stages}
+    return Chart(
+        title, caption, table.reset_index(drop=True), _draw_traces if is_trace else _draw_map, size, options
+    )
+
+
+def _draw_map(
+    figure: "Figure", table: pd.DataFrame, timeline: Timeline, rows: Rows, stages: list[str]
+) -> None:
+    axes, colours = figure.subplots(), colours_for([*stages, *({UNSCORABLE} & {*table.stage})])
+    table = table.assign(x=table.date.map(timeline.columns), y=table.animal.map(_frame(axes, timeline, rows)))
+    width = 0.92 if len(timeline) < 100 else 1
+    for stage, own in table.groupby("stage"):
+        marks.boxes(axes, own.x - width / 2, own.y - 0.44, width, 0.88, as_hex(colours[stage]))
+    astray = table[table.out_of_order]
+    axes.plot(astray.x, astray.y, "x", color=INK, ms=3, mew=0.7)
+    marks.legend(figure, colours, {"out of order": "x"} if len(astray) else {})
+
+
+def _draw_traces(
+    figure: "Figure", table: pd.DataFrame, timeline: Timeline, rows: Rows, stages: list[str]
+) -> None:
+    axes, colours = figure.subplots(), colours_for(stages)
+    places, table = _frame(axes, timeline, rows), table[table.stage.isin(stages)]
+    levels = dict(zip(stages, np.linspace(-0.3, 0.3, len(stages)), strict=True))
+    row, x = table.animal.map(places).to_numpy(int), table.date.map(timeline.columns).to_numpy(int)
+    y = row + table.stage.map(levels).to_numpy(float)
+    lines = np.full((max(places.values()) + 1, len(timeline) + 1), np.nan)
+    lines[row, x] = y
+    marks.boxes(axes, -0.5, np.array(list(places.values())) - 0.44, len(timeline), 0.88, "#f1f3f5", zorder=0)
+    axes.plot(np.tile(np.arange(lines.shape[1]), len(lines)), lines.ravel(), color=INK, linewidth=0.5)
+    for stage, colour in colours.items():
+        own = (table.stage == stage).to_numpy()
+        axes.plot(x[own], y[own], "o", color=as_hex(colour), ms=2.8 if len(timeline) < 100 else 1.3, mew=0)
+    marks.legend(figure, colours)
+
+
+def _frame(axes: "Axes", timeline: Timeline, rows: Rows) -> dict[str, int]:
+    """Label the days, periods, animals and groups. Returns each animal's row."""
+    places: dict[str, int] = {}
+    line = 0
+    for group, own in groupby(rows, lambda row: row[1]):
+        if group:
+            axes.text(
+                -0.5, line + 0.4, marks.wrapped(group, 50, 1), va="bottom", weight="bold", in_layout=False
+            )
+            line += 1
+        for animal, _ in own:
+            places[animal], line = line, line + 1
+    axes.set_yticks(list(places.values()), [marks.wrapped(animal, 20, 1) for animal in places])
+    _label_days(axes, timeline.columns, len(timeline))
+    for column in timeline.breaks:
+        axes.axvline(column, color=INK, linewidth=0.5, linestyle=":")
+    for name, first, last in timeline.periods:
+        at, room = axes.get_xaxis_transform(), max(4, 55 * (last - first + 1) // len(timeline))
+        axes.plot([first - 0.4, last + 0.4], [1, 1], color=INK, transform=at, clip_on=False)
+        place = (first + last) / 2, 1
+        axes.annotate(marks.wrapped(name, room, 1), place, (0, 3), at, "offset points", ha="center")
+    axes.set(xlim=(-0.5, len(timeline) - 0.5), ylim=(line - 0.5, -0.7))
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    return places
+
+
+def _label_days(axes: "Axes", columns: dict[str, int], width: int) -> None:
+    """As many days as there is room for, without their year."""
+    are_dates = any(calendar_of(day) != "study days" for day in columns)
+    room, shown, free = width / (9 if are_dates else 20), dict[int, str](), 0.0
+    for day, column in columns.items():
+        if column >= free:
+            shown[column], free = day[-5:], column + room
+    axes.set_xticks(list(shown), list(shown.values()))
+    axes.set_xlabel("Date (month-day)" if are_dates else "Study day")

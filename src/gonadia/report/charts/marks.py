@@ -1,0 +1,141 @@
+"""What several figures draw alike: labels, boxes, legends, and bars with their animals."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from gonadia.drawing.colours import Colour, as_hex
+from gonadia.report.charts.chart import INK
+from gonadia.report.wording import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+CHARACTER_MM = 1.5  # the width of an average letter, with some to spare
+LEGEND_ROW_MM = 4
+
+
+def wrapped(text: object, width: int, lines: int = 2) -> str:
+    """Broken into lines of `width` characters. What does not fit is cut from the middle."""
+    text = printable(text)
+    while len(parts := textwrap.wrap(text, max(width, 3))) > lines:
+        kept = min(len(text) - 2, width * lines - 1)
+        text = text[: (kept + 1) // 2] + "…" + text[len(text) - kept // 2 :]
+    return "\n".join(parts)
+
+
+def width_mm(figure: "Figure") -> float:
+    return figure.get_figwidth() * 25.4
+
+
+def panels(figure: "Figure", n: int, columns: int, **shared: Any) -> list["Axes"]:
+    """`n` axes, in rows of up to `columns`."""
+    columns = min(n, columns)
+    axes = list(figure.subplots(-(-n // columns), columns, squeeze=False, **shared).flat)
+    for unused in axes[n:]:
+        unused.remove()
+    return axes[:n]
+
+
+def label_x(axes: "Axes", names: Sequence[str], room_mm: float, places: ArrayLike | None = None) -> None:
+    """Upright if each name's words fit into its share of `room_mm`, and else slanted."""
+    places = range(len(names)) if places is None else places
+    width = int(room_mm / len(names) / CHARACTER_MM)
+    if all(len(word) <= width for name in names for word in name.split()):
+        axes.set_xticks(places, [wrapped(name, width, 3) for name in names])
+    else:
+        labels = [wrapped(name, 16, 1) for name in names]
+        axes.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor")
+
+
+def from_zero(axes: "Axes", top: float | None = None) -> None:
+    """A y axis with few ticks, which starts at zero unless there are values below it."""
+    axes.locator_params(axis="y", nbins=4, steps=[1, 2, 5, 10])
+    axes.autoscale_view()
+    axes.set_ylim(None if axes.dataLim.y0 < 0 else 0, top if top or axes.dataLim.y1 > 0 else 1)
+
+
+def boxes(
+    axes: "Axes", x: ArrayLike, y: ArrayLike, width: ArrayLike, height: ArrayLike, colour: str, **style: Any
+) -> None:
+    """Rectangles of one colour, as one shape: an artist for each would take a millisecond."""
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
+    left, low, wide, tall = (np.ravel(own).astype(float) for own in np.broadcast_arrays(x, y, width, height))
+    corners = np.array([[left, low], [left + wide, low], [left + wide, low + tall], [left, low + tall]])
+    corners = corners.transpose(2, 0, 1)[np.isfinite(low + tall)]
+    if len(corners):
+        path = Path.make_compound_path_from_polys(corners)
+        axes.add_artist(PathPatch(path, facecolor=colour, **({"linewidth": 0} | style)))
+        axes.update_datalim(corners.reshape(-1, 2))
+
+
+def error_bars(axes: "Axes", x: ArrayLike, mean: ArrayLike, sd: ArrayLike, cap: float, least: float) -> None:
+    """From one SD below the mean, but not below `least`, to one above."""
+    x, mean, sd = (np.asarray(own, float) for own in (x, mean, sd))
+    low, high, gap = np.maximum(mean - sd, least), mean + sd, np.full(len(x), np.nan)
+    xs = [x - cap, x + cap, gap, x, x, gap, x - cap, x + cap, gap]
+    ys = [low, low, gap, low, high, gap, high, high, gap]
+    axes.plot(np.transpose(xs).ravel(), np.transpose(ys).ravel(), color=INK, linewidth=0.6, zorder=4)
+
+
+def side_by_side(values: pd.Series, crowds: Sequence[pd.Series], reach: float) -> np.ndarray:
+    """Offsets within `reach` either way, which part the dots of a crowd that would overlap."""
+    span = max(values.max(), 0) - min(values.min(), 0) or 1
+    near = values.groupby([*crowds, (values / span * 16).round()])
+    sizes = near.transform("size")
+    return ((near.cumcount() - (sizes - 1) / 2) * np.minimum(0.55 * reach, 2 * reach / sizes)).to_numpy()
+
+
+def bars_with_animals(
+    axes: "Axes", table: pd.DataFrame, x: str, names: Sequence[str], hue: str, colours: Mapping[str, Colour]
+) -> None:
+    """A bar of `mean` and `sd` for each `hue` at each of the `names` in `x`, and a dot per `value`."""
+    step = 0.84 / len(colours)
+    offsets = {name: (place + 0.5) * step - 0.42 for place, name in enumerate(colours)}
+    table = table.assign(
+        place=table[x].map(names.index).astype(float) + table[hue].map(offsets).astype(float)
+    )
+    bars = table.drop_duplicates([x, hue])
+    for name, own in bars.groupby(hue, sort=False):
+        boxes(axes, own.place - 0.46 * step, 0, 0.92 * step, own["mean"], as_hex(colours[name]))
+    error_bars(axes, bars.place, bars["mean"], bars.sd, 0.2 * step, 0)
+    if len(dots := table[table.n > 1]):
+        places = dots.place + side_by_side(dots.value, [dots.place], 0.3 * step)
+        size = 2.4 if len(names) * len(colours) <= 24 else 1.7
+        axes.plot(places, dots.value, "o", ms=size, mfc="white", mec=INK, mew=0.4, zorder=5, clip_on=False)
+    axes.set_xlim(-0.6, len(names) - 0.4)
+
+
+def legend(figure: "Figure", colours: Mapping[str, Colour], signs: Mapping[str, str] | None = None) -> None:
+    """Below the figure: a square for each of `colours`, then the marker of each of `signs`."""
+    from matplotlib.lines import Line2D
+
+    handles = [Line2D([], [], marker="s", ms=5, ls="", color=as_hex(colour)) for colour in colours.values()]
+    handles += [Line2D([], [], marker=sign, ls="", color=INK) for sign in (signs or {}).values()]
+    labels = [wrapped(name, 40, 1) for name in [*colours, *(signs or {})]]
+    columns = _legend_columns(labels, width_mm(figure))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, handlelength=1)
+
+
+def legend_mm(labels: Sequence[str], figure_mm: float) -> float:
+    """The height that `legend` takes."""
+    return 2 + LEGEND_ROW_MM * -(-len(labels) // _legend_columns(labels, figure_mm))
+
+
+def with_means(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Add the `n`, `mean` and `sd` of `value` among the rows that share `keys`."""
+    values = table.groupby(keys).value
+    added = {"n": values.transform("size"), "mean": values.transform("mean"), "sd": values.transform("std")}
+    return table.assign(**added).round({"value": 4, "mean": 4, "sd": 4})
+
+
+def _legend_columns(labels: Sequence[str], figure_mm: float) -> int:
+    widths = sorted((8 + CHARACTER_MM * min(40, len(label)) for label in labels), reverse=True)
+    return max(1, int((np.cumsum(widths) <= figure_mm).sum()))

@@ -1,0 +1,54 @@
+"""A model's ROC curve for each stage, with each human reader's point."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from gonadia.drawing.colours import Colour, as_hex
+from gonadia.report.charts import marks
+from gonadia.report.charts.chart import INK, PAGE_MM, Chart
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SIGNS = "o^sDvP*X"
+
+
+def roc_chart(
+    curves: pd.DataFrame, readers: pd.DataFrame, areas: Mapping[str, float], colours: Mapping[str, Colour]
+) -> Chart:
+    """Both tables have `stage`, `false_positive_rate` and `sensitivity`, and `readers` has `reader`."""
+    table = pd.concat([own for own in (curves.assign(reader=""), readers) if len(own)], ignore_index=True)
+    stages, names = list(curves.stage.unique()), list(readers.reader.unique())
+    columns = _columns(len(stages))
+    side = min(60, PAGE_MM / columns)
+    size = (
+        side * max(2, columns),
+        (side + 3) * -(-len(stages) // columns) + marks.legend_mm(names, 120) * bool(names),
+    )
+    options = {"areas": {stage: areas[stage] for stage in stages}, "colours": dict(colours)}
+    caption = "The curve is the model's." + " A point is a reader, against the same reference." * bool(names)
+    return Chart("ROC of each stage against the rest", caption, table, _draw, size, options)
+
+
+def _columns(stages: int) -> int:
+    return stages if stages <= 4 else 3 if stages <= 6 else 4
+
+
+def _draw(figure: "Figure", table: pd.DataFrame, areas: dict[str, float], colours: dict[str, Colour]) -> None:
+    signs = dict(zip(table.reader[table.reader != ""].unique(), cycle(_SIGNS)))
+    for axes, stage in zip(marks.panels(figure, len(areas), _columns(len(areas))), areas, strict=True):
+        axes.plot([0, 1], [0, 1], ":", color=INK, linewidth=0.5)
+        for reader, own in table[table.stage == stage].groupby("reader"):
+            points = own.false_positive_rate, own.sensitivity
+            if reader:
+                axes.plot(*points, signs[reader], color=INK, ms=3.5, zorder=3)
+            else:
+                axes.plot(*points, color=as_hex(colours[stage]), linewidth=1.4)
+        axes.text(0.97, 0.05, f"AUC {areas[stage]:.3f}", ha="right")
+        axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+        axes.set(title=marks.wrapped(stage, 20, 1), xlabel="False positive rate", ylabel="Sensitivity")
+    if signs:
+        marks.legend(figure, {}, signs)
