@@ -14,7 +14,7 @@ from conftest import gonadia, save_slide, save_smear, written
 
 from gonadia import api
 from gonadia.pipeline import cluster
-from gonadia.pipeline.batch import Progress
+from gonadia.pipeline.progress import Progress
 
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 MANUAL = (Path(__file__).parents[1] / "docs" / "cluster.md").read_text("utf-8")

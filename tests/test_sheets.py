@@ -144,9 +144,9 @@ def test_rows_without_a_file_and_files_without_a_row_are_listed(images, tmp_path
 def test_a_day_ignores_unscorable_fields_and_flags_those_that_disagree(tmp_path):
     save_smear(tmp_path / "in" / "many.png", "diestrus")
     save_smear(tmp_path / "in" / "fewer.png", "estrus")
-    save_smear(tmp_path / "in" / "good.png", "estrus")
-    for name in ("blank1", "blank2"):
-        Image.new("RGB", (300, 300), "white").save(tmp_path / "in" / f"{name}.png")
+    save_smear(tmp_path / "in" / "good.png", "estrus", 3)
+    for number in (1, 2):
+        Image.new("RGB", (300, 300 + number), "white").save(tmp_path / "in" / f"blank{number}.png")
     rows = [
         f"{file},{animal},2024-03-14"
         for animal, file in zip("AABBC", ["many", "fewer", "good", "blank1", "blank2"], strict=True)
@@ -172,16 +172,16 @@ def test_a_daily_run_adds_the_new_images_and_says_who_is_doubtful_or_missing(tmp
 
     (tmp_path / "groups.csv").write_text("animal,group\nMouse1,control\nMouse2,high\nMouse3,high\n")
     for number in (1, 2, 3):
-        save_smear(tmp_path / "in" / f"210701_AM_Mouse{number}.png", "proestrus", 2)
+        save_smear(tmp_path / "in" / f"210701_AM_Mouse{number}.png", "proestrus", 2, compress_level=number)
     run()
     save_smear(tmp_path / "in" / "210702_AM_Mouse1.png", "estrus", 3)
     save_smear(tmp_path / "in" / "210702_PM_Mouse2.png", "diestrus")
     output = run()
     assert "2 analysed, 3 unchanged" in output
     first, second, third = output.partition("Latest day, 2021-07-02:\n")[2].splitlines()[:3]
-    assert first.split()[:2] == ["Mouse1", "estrus"] and "out-of-order" not in first
-    assert second.split()[:2] == ["Mouse2", "diestrus"] and "doubtful: out-of-order" in second
-    assert third.split(None, 1) == ["Mouse3", "missing; last seen 2021-07-01"]
+    assert first.split(None, 2) == ["estrus", "1", "Mouse1"]
+    assert second.split(None, 2) == ["diestrus", "1", "Mouse2 (doubtful: out-of-order)"]
+    assert third.split(None, 2) == ["missing", "1", "Mouse3 (last seen 2021-07-01)"]
     assert table(tmp_path / "study", "today").group.tolist() == ["control", "high", "high"]
 
 

@@ -91,7 +91,7 @@ def test_a_rerun_does_only_what_is_new_changed_or_deleted(images):
     gonadia("smear", images, "--out", study)
     assert "2 unchanged" in gonadia("smear", images, "--out", study).stdout
     save_smear(images / "a.png", "proestrus")
-    save_smear(images / "c.png", "estrus")
+    save_smear(images / "c.png", "estrus", 1)
     outcome = api.smear(images, study)
     assert (outcome.analysed, outcome.unchanged) == (["a.png", "c.png"], ["b.png"])
     assert outcome.tables["smears"].stage.tolist() == ["proestrus", "diestrus", "estrus"]

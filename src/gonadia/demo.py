@@ -14,7 +14,7 @@ from gonadia.errors import GonadiaError
 from gonadia.options import PathLike
 from gonadia.parallel import core_count, ordered_map
 from gonadia.paths import DATABASE
-from gonadia.pipeline.batch import Progress
+from gonadia.pipeline.progress import Progress
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
 from gonadia.simulate.stains import render_dapi, render_he

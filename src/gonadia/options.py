@@ -1,6 +1,7 @@
 """Check the options that several commands share."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
@@ -12,6 +13,11 @@ UM_PER_PX_RANGE = (0.01, 20)
 
 def optional_path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def as_list(texts: Sequence[str]) -> list[str]:
+    """An option that repeats may be given as one text."""
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def cores_for(workers: int | None) -> int:

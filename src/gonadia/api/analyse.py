@@ -1,35 +1,40 @@
 """The commands that read images."""
 
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from gonadia.api.results import Outcome, publish
+from gonadia.api.publishing import Outcome, publish
 from gonadia.errors import GonadiaError, input_errors
 from gonadia.images.base import ImageInfo
 from gonadia.images.files import open_image
-from gonadia.images.sources import Found, discover
+from gonadia.images.sources import Found, Source, discover
 from gonadia.models.device import parse_device
-from gonadia.models.folder import load_model
-from gonadia.options import PathLike, check_stages, check_um_per_px, cores_for, optional_path
-from gonadia.pipeline.batch import Progress, run_batch
-from gonadia.pipeline.image_analyser import Job
-from gonadia.pipeline.jobs import smear_job, testis_job
-from gonadia.pipeline.markers import apply_markers, located
+from gonadia.models.folder import read_card
+from gonadia.models.network import on_device
+from gonadia.options import PathLike, as_list, check_stages, check_um_per_px, cores_for, optional_path
+from gonadia.paths import DATABASE
+from gonadia.pipeline.batch import Analyser, run_batch
+from gonadia.pipeline.job_setup import JobSetup, Options, smear_setup, testis_setup
 from gonadia.pipeline.output_names import keep_apart
+from gonadia.pipeline.planning import plan_redo, plan_sources
+from gonadia.pipeline.progress import Progress, Stop, on_tile
 from gonadia.sheets.headings import ColumnChoices
-from gonadia.sheets.samples import Samples, read_samples
+from gonadia.sheets.patterns import read_names
+from gonadia.study.animals import animal_groups
+from gonadia.study.job_settings import jobs_of
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.relink import Relinked, relink_images
-from gonadia.study.sample_metadata import recording_samples
-from gonadia.study.store import Study, open_study
+from gonadia.study.sample_metadata import Told, told_of_sources
+from gonadia.study.store import Study, new_or_open_study, open_study
 from gonadia.testis.markers import parse_markers
-from gonadia.testis.model import load_testis
 from gonadia.testis.slide import Tiling
+
+Described = Mapping[PathLike, Mapping[str, str]]
 
 
 def smear(
@@ -39,38 +44,45 @@ def smear(
     sheet: PathLike | None = None,
     pattern: str | None = None,
     columns: Sequence[str] = (),
-    stages: int = 3,
+    samples: Described | None = None,
+    stages: int | None = None,
     model: PathLike | None = None,
+    reset: Sequence[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     device: str = "cpu",
     progress: Progress | None = None,
 ) -> Outcome:
-    """Stage the vaginal smears in `images`, which are files or folders, and add them to the study `out`."""
+    """Stage the vaginal smears in `images`, which are files or folders, and add them to the study `out`.
+
+    `pattern`, `stages` and `model` are the study's where they are left out, unless `reset` names them.
+    `samples` describes images without a sheet, as in `{"a.jpg": {"animal": "M1", "date": "2026-03-16"}}`.
+    """
     check_stages(stages)
-    found, cores = _find(images, Path(out)), cores_for(workers)
-    choices = ColumnChoices(columns)
-    samples = read_samples(optional_path(sheet), pattern, found.sources, columns=choices)
-    choices.check_used()
-    at_once = min(cores, len(found.sources))
-    job = smear_job(load_model(SMEAR_JOB, optional_path(model), threads=cores // at_once), at_once, stages)
-    return _run(job, found, samples, Path(out), progress, scheduler, device, workers)
+    options = Options(optional_path(model), stages, pattern, reset=as_list(reset))
+    computer = _Computer(workers, scheduler, device, progress or Progress())
+    found = _find(images, Path(out))
+    with _if_it_exists(Path(out)) as study:
+        setup = smear_setup(study, options, cores_for(workers), len(found.sources))
+        return _add(study, Path(out), setup, found, _Sheet(sheet, columns, samples), computer)
 
 
 def testis(
     slides: PathLike | Iterable[PathLike],
     out: PathLike,
     *,
-    protocol: PathLike,
+    protocol: PathLike | None = None,
     sheet: PathLike | None = None,
     pattern: str | None = None,
     columns: Sequence[str] = (),
+    samples: Described | None = None,
     um_per_px: float | None = None,
     nuclear_channel: str | None = None,
     join: str | None = None,
     markers: Sequence[str] = (),
     ring_markers: Sequence[str] = (),
     model: PathLike | None = None,
+    reset: Sequence[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     device: str = "cpu",
@@ -78,25 +90,60 @@ def testis(
 ) -> Outcome:
     """Outline and stage the tubules of `slides`, type their nuclei, and add them to the study `out`.
 
-    `protocol` is a name or a TOML file. Each marker is `"NAME"` or `"NAME=THRESHOLD"`.
+    `protocol` is a name or a TOML file. Each marker is `"NAME"` or `"NAME=THRESHOLD"`. Options that are left
+    out are the study's, unless `reset` names them. `samples` is as in `smear`.
     """
-    scheme, loaded = load_testis(os.fspath(protocol), optional_path(model))
     check_um_per_px(um_per_px)
-    wanted = parse_markers(
-        *([texts] if isinstance(texts, str) else texts for texts in (markers, ring_markers))
+    wanted = parse_markers(as_list(markers), as_list(ring_markers))
+    options = Options(
+        optional_path(model), None, pattern, um_per_px, nuclear_channel, join, wanted, as_list(reset)
     )
-    if (wanted or join or nuclear_channel is not None) and not scheme.fluorescent:
-        raise GonadiaError(f"channels and markers are for fluorescence, and {protocol} reads {scheme.stain}")
-    found, tiling = (
-        _find(slides, Path(out), (join or "") if scheme.fluorescent else None),
-        Tiling(cores_for(workers), on_tile=(progress or Progress()).tiles),
-    )
-    choices = ColumnChoices(columns)
-    samples = read_samples(optional_path(sheet), pattern, found.sources, columns=choices)
-    choices.check_used()
-    job = testis_job(loaded, scheme, tiling, um_per_px, nuclear_channel)
-    job = replace(job, check=partial(located, markers=wanted), then=partial(apply_markers, given=wanted))
-    return _run(job, found, samples, Path(out), progress, scheduler, device, workers)
+    computer = _Computer(workers, scheduler, device, progress or Progress())
+    with _if_it_exists(Path(out)) as study:
+        setup = testis_setup(
+            study, None if protocol is None else os.fspath(protocol), options, computer.tiling
+        )
+        found = _find(slides, Path(out), setup.settings.join if setup.is_fluorescent else None)
+        return _add(study, Path(out), setup, found, _Sheet(sheet, columns, samples), computer)
+
+
+def redo(
+    study: PathLike,
+    *,
+    job: str | None = None,
+    model: PathLike | None = None,
+    stages: int | None = None,
+    reset: Sequence[str] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    device: str = "cpu",
+    progress: Progress | None = None,
+) -> Outcome:
+    """Analyse again each image that another version, model or scheme has analysed. Corrections are kept.
+
+    `job` is `"smear"` or a protocol's name; without it, every job is redone. `model` and `stages` become the
+    study's, and `reset=["model"]` goes back to the shipped model.
+    """
+    check_stages(stages)
+    if others := set(as_list(reset)) - {"model", "stages"}:
+        raise GonadiaError(f"--reset {min(others)}: redo takes model or stages")
+    options = Options(optional_path(model), stages, reset=as_list(reset))
+    computer = _Computer(workers, scheduler, device, progress or Progress())
+    with open_study(Path(study)) as opened, ExitStack() as stack:
+        setups = [
+            smear_setup(opened, options, cores_for(workers), len(opened.smears()))
+            if name == SMEAR_JOB
+            else testis_setup(opened, name, replace(options, stages=None), computer.tiling)
+            for name in _jobs_to_redo(opened, job, options)
+        ]
+        analyser, outcome = stack.enter_context(computer.analyser(setups)), Outcome(folder=opened.folder)
+
+        def redo_each() -> None:
+            for setup in setups:
+                plan = plan_redo(opened, setup, computer.progress, outcome)
+                run_batch(opened, setup, plan, computer.progress, outcome, analyser)
+
+        return publish(opened, replace(outcome, stopped=_is_stopped(redo_each)))
 
 
 def info(file: PathLike) -> ImageInfo:
@@ -106,38 +153,120 @@ def info(file: PathLike) -> ImageInfo:
 
 
 def relink(study: PathLike, folder: PathLike) -> Relinked:
-    """Find the study's images under `folder`, by their content."""
+    """Find the study's images under `folder`, by their content, and bring back the report's pictures."""
     with open_study(Path(study)) as opened:
-        return relink_images(opened, Path(folder))
+        result = relink_images(opened, Path(folder))
+        if result.found:
+            publish(opened, Outcome(folder=opened.folder))
+        return result
 
 
-def _run(
-    job: Job,
-    found: Found,
-    samples: Samples,
-    out: Path,
-    progress: Progress | None,
-    scheduler: str | None,
-    device: str,
-    workers: int | None,
-) -> Outcome:
-    """The device and the cluster are tried first, so that a wrong call makes no study."""
-    progress, analyser = progress or Progress(), None
-    parse_device(device)
-    with ExitStack() as stack:
-        if scheduler is None:
-            job = replace(job, work=job.work.on(device))
-        elif not find_spec("distributed"):
+@dataclass(frozen=True)
+class _Sheet:
+    """What describes a command's images, besides their names."""
+
+    path: PathLike | None
+    columns: Sequence[str]
+    samples: Described | None
+
+    def read(self, study: Study | None, setup: JobSetup, sources: list[Source]) -> Told[Source]:
+        """A pattern that is given must fit an image and lead to an animal. The study's need not."""
+        pattern, is_given = setup.settings.pattern, bool(setup.options.pattern)
+        names, choices = (
+            read_names(pattern, sources, is_given) if pattern else {},
+            ColumnChoices(self.columns),
+        )
+        typed = {Path(path): values for path, values in (self.samples or {}).items()}
+        has_animals = bool(study and animal_groups(study))
+        told = told_of_sources(sources, names, optional_path(self.path), choices, has_animals, typed)
+        choices.check_used()
+        for source in names if is_given and not has_animals else ():
+            if not any("animal" in values for values in told.by_image[source].values()):
+                raise GonadiaError(
+                    f"--pattern {pattern}: neither it nor a sheet gives {source.file} an animal"
+                )
+        return told
+
+
+@dataclass(frozen=True)
+class _Computer:
+    """Where a command's images are analysed."""
+
+    workers: int | None
+    scheduler: str | None
+    device: str
+    progress: Progress
+
+    @property
+    def tiling(self) -> Tiling:
+        return Tiling(cores_for(self.workers), on_tile=partial(on_tile, self.progress))
+
+    @contextmanager
+    def analyser(self, setups: Sequence[JobSetup]) -> Iterator[Analyser | None]:
+        """Connect to the cluster, or else put the models on this computer's device."""
+        parse_device(self.device)
+        if self.scheduler is None:
+            for setup in setups:
+                setup.model = replace(setup.model, networks=on_device(setup.model.networks, self.device))
+            yield None
+            return
+        if not find_spec("distributed"):
             raise GonadiaError("--scheduler needs dask; install it with: pip install 'gonadia[cluster]'")
-        else:
-            from gonadia.pipeline.cluster import connected
+        from gonadia.pipeline.cluster import connected
 
-            analyser = stack.enter_context(connected(scheduler, device, workers, progress.note))
-        study = stack.enter_context(Study(out))
-        outcome = Outcome(folder=study.folder)
-        with recording_samples(study, job.name, samples):
-            run_batch(study, job, found, progress, outcome, analyser)
-        return publish(study, outcome, samples)
+        with connected(self.scheduler, self.device, self.workers, self.progress.note) as analyser:
+            yield analyser
+
+
+def _add(
+    study: Study | None, out: Path, setup: JobSetup, found: Found, sheet: _Sheet, computer: _Computer
+) -> Outcome:
+    """A new study is made last, so that a wrong call makes none."""
+    sources, progress = [scene for source in found.sources for scene in source.scenes()], computer.progress
+    told = sheet.read(study, setup, sources)
+    with (
+        computer.analyser([setup]) as analyser,
+        nullcontext(study) if study else new_or_open_study(out) as opened,
+    ):
+        outcome = Outcome(folder=opened.folder, skipped=found.skipped, joined=found.joined)
+
+        def analyse() -> None:
+            plan = plan_sources(opened, setup, sources, told, progress, outcome)
+            run_batch(opened, setup, plan, progress, outcome, analyser)
+
+        stopped = _is_stopped(analyse)
+        if not (sheet.path or setup.settings.pattern or animal_groups(opened)):
+            outcome.files_without_row.clear()  # nobody has begun to name animals
+        if outcome.analysed and (inherited := setup.inherited()):
+            outcome.notes.append(f"As the study has it: {', '.join(inherited)}.")
+        return publish(opened, replace(outcome, stopped=stopped), told)
+
+
+def _is_stopped(work: Callable[[], None]) -> bool:
+    with suppress(Stop):
+        work()
+        return False
+    return True
+
+
+@contextmanager
+def _if_it_exists(folder: Path) -> Iterator[Study | None]:
+    with Study(folder) if (folder / DATABASE).is_file() else nullcontext() as study:
+        yield study
+
+
+def _jobs_to_redo(study: Study, job: str | None, options: Options) -> list[str]:
+    jobs = jobs_of(study)
+    if options.model and not job:
+        card = read_card(options.model)
+        job = card.protocol or card.task
+    if job and job not in jobs:
+        raise GonadiaError(
+            f"{study.folder}: it has no images of {job}; its jobs are {', '.join(jobs) or 'none'}"
+        )
+    if options.stages and SMEAR_JOB not in ([job] if job else jobs):
+        raise GonadiaError("--stages is for smears")
+    return [job] if job else jobs
 
 
 def _find(given: PathLike | Iterable[PathLike], out: Path, join: str | None = None) -> Found:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from gonadia.api.results import Outcome, publish
+from gonadia.api.publishing import Outcome, publish
 from gonadia.corrections.table import corrections_table
 from gonadia.options import PathLike
 from gonadia.study.store import open_study

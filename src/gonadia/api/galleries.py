@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gonadia.api.results import Outcome, publish
+from gonadia.api.publishing import Outcome, publish
 from gonadia.errors import GonadiaError, InputError
 from gonadia.options import PathLike
 from gonadia.outputs.galleries import SETTING, draw_gallery, gallery_file, has_subject

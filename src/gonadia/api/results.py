@@ -2,44 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
-from gonadia.images.sources import Source
+from gonadia.api.publishing import Outcome, publish
 from gonadia.options import PathLike, optional_path
 from gonadia.outputs.comparison_tables import check_options
 from gonadia.outputs.slide_exports import publish_slide
-from gonadia.outputs.table_files import write_tables
-from gonadia.outputs.tables import Tables, build_tables
-from gonadia.pipeline.batch import Tally
-from gonadia.report.page import about, write_report
+from gonadia.outputs.tables import build_tables
 from gonadia.sheets.headings import ColumnChoices
-from gonadia.sheets.samples import Samples, read_samples
 from gonadia.sheets.scores import parse_codes, read_score_sheet
 from gonadia.study.analysis_options import AnalysisOptions
-from gonadia.study.animals import check_animals, record_scores
+from gonadia.study.animal_changes import AnimalChanges
+from gonadia.study.descriptions import FILE_NAME, stored_descriptions
 from gonadia.study.design import Design
-from gonadia.study.sample_metadata import record_samples, rows_without_file
-from gonadia.study.store import Study, open_study
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome(Tally):
-    """What this call did with each file, and the tables of the whole study, by name."""
-
-    folder: Path
-    tables: Tables = field(default_factory=dict)
-    rows_without_file: list[str] = field(default_factory=list)  # of the sample sheet
-    files_without_row: list[str] = field(default_factory=list)
-    scores_replaced: int = 0  # earlier scores by eye that this call changed or removed
-    sheet_reading: list[str] = field(default_factory=list)  # lines that say how its sheets were understood
+from gonadia.study.job_settings import job_settings, logging_choices, store_job_settings
+from gonadia.study.sample_metadata import Told, describe_inputs, remember_unmatched, told_of_inputs
+from gonadia.study.scores import record_scores
+from gonadia.study.store import Study, new_or_open_study, open_study
 
 
 def cycles(
     scores: PathLike,
     out: PathLike,
     *,
-    codes: str = "",
+    codes: str | None = None,
     columns: Sequence[str] = (),
     sheet: PathLike | None = None,
     rules: PathLike | None = None,
@@ -51,24 +38,28 @@ def cycles(
 ) -> Outcome:
     """Add stages that were scored by eye to the study `out`. The other options are those of `report`.
 
-    `codes` explains a sheet of numbers, as in `"1=P,2=E,3=M,4=D"`. `replace_all` drops all earlier scores.
+    `codes` explains a sheet of numbers, as in `"1=P,2=E,3=M,4=D"`, and the study keeps it. `replace_all`
+    drops all earlier scores.
     """
-    choices = ColumnChoices(columns)
-    design, scored = (
-        Design.given(rules, periods, control),
-        read_score_sheet(Path(scores), parse_codes(codes), choices),
-    )
-    samples = read_samples(optional_path(sheet), None, [], has_animals=True, columns=choices)
-    choices.check_used()
-    with Study(Path(out)) as study:
-        with _with_options(study, AnalysisOptions.given(baseline, primary)):
-            replaced = record_scores(study, Path(scores), scored.scores, replace_all)
-            _redesign(study, samples, design)
-        return publish(
-            study,
-            Outcome(folder=study.folder, scores_replaced=replaced, sheet_reading=scored.reading),
-            samples,
+    design, choices = Design.given(rules, periods, control), ColumnChoices(columns)
+    with new_or_open_study(Path(out)) as study:
+        outcome = Outcome(folder=study.folder)
+        if codes is None and (kept := study.setting("codes")):
+            outcome.notes.append(f"As the study has it: --codes {kept}.")
+        scored = read_score_sheet(
+            Path(scores), parse_codes(study.setting("codes", "") if codes is None else codes), choices
         )
+        told = told_of_inputs(study, None, optional_path(sheet), choices, with_files=False)
+        choices.check_used()
+        with _with_options(study, AnalysisOptions.given(baseline, primary)):
+            animals = AnimalChanges(study, outcome.notes)
+            replaced = record_scores(study, Path(scores), scored.scores, animals, replace_all)
+            describe_inputs(study, told, animals, outcome.notes)
+            remember_unmatched(study, None, told)
+            if codes is not None:
+                study.set_setting("codes", codes)
+            design.store(study)
+        return publish(study, replace(outcome, scores_replaced=replaced, sheet_reading=scored.reading), told)
 
 
 def report(
@@ -94,31 +85,24 @@ def report(
     """
     design = Design.given(rules, periods, control)
     with open_study(Path(study)) as opened:
-        sources = [
-            Source(entry.path, entry.file.count("/") + 1, entry.scene, entry.channel_files)
-            for entry in opened.inputs()
-        ]
-        choices = ColumnChoices(columns)
-        samples = read_samples(optional_path(sheet), pattern, sources, has_animals=True, columns=choices)
+        outcome, choices = Outcome(folder=opened.folder), ColumnChoices(columns)
+        told = told_of_inputs(opened, pattern, optional_path(sheet), choices)
         choices.check_used()
-        if samples.by_animal and not pattern:
-            samples = replace(samples, files_without_row=[])
         with _with_options(opened, AnalysisOptions.given(baseline, primary, reference)):
-            _redesign(opened, samples, design)
-        return publish(opened, Outcome(folder=opened.folder), samples)
-
-
-def publish(study: Study, outcome: Outcome, samples: Samples | None = None) -> Outcome:
-    """Write the tables and report of an open study. `outcome` gets the tables, and what `samples` lack."""
-    if samples:
-        outcome.rows_without_file[:] = rows_without_file(study, samples.unmatched)
-        outcome.files_without_row[:] = samples.files_without_row
-        outcome.sheet_reading.extend(samples.reading)
-    slides = [publish_slide(study, entry) for entry in study.slides()]
-    outcome.tables.update(build_tables(study, slides))
-    write_report(study, outcome.tables, slides)
-    write_tables(study, outcome.tables, about(study, outcome.tables))
-    return outcome
+            if sheet or pattern:
+                describe_inputs(
+                    opened, told, AnimalChanges(opened, outcome.notes, bool(sheet)), outcome.notes
+                )
+            if pattern is not None:
+                _keep_pattern(opened, pattern, told)
+            remember_unmatched(opened, None, told)
+            design.store(opened)
+        if told.by_image or told.sheet.by_file:
+            described = stored_descriptions(opened)
+            outcome.files_without_row.extend(
+                entry.file for entry in opened.inputs() if entry.id not in described
+            )
+        return publish(opened, outcome, told)
 
 
 @contextmanager
@@ -126,15 +110,17 @@ def _with_options(study: Study, options: AnalysisOptions) -> Iterator[None]:
     """A transaction that ends by storing `options`, and is undone if the study then lacks what they name."""
     must_check = bool(options.baseline or options.primary)
     slides = [publish_slide(study, entry) for entry in study.slides()] if must_check else []
-    with study.db.transaction():
+    with study.db.transaction(), logging_choices(study):
         yield
         options.store(study)
         if must_check:
             check_options(study, build_tables(study, slides), options)
 
 
-def _redesign(study: Study, samples: Samples, design: Design) -> None:
-    record_samples(study, None, samples)
-    if samples != Samples() or study.db.get("SELECT 1 FROM scores LIMIT 1"):
-        check_animals(study)
-    design.store(study)
+def _keep_pattern(study: Study, pattern: str, told: Told[int]) -> None:
+    """A pattern becomes that of each job with an image that it fits. An empty one takes every job's away."""
+    fitted = (
+        entry for entry in study.inputs() if not pattern or FILE_NAME in told.by_image.get(entry.id, {})
+    )
+    for job in {entry.job for entry in fitted}:
+        store_job_settings(study, job, replace(job_settings(study, job), pattern=pattern))

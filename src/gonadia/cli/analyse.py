@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from gonadia.cli.options import Columns, ModelFolder, Out, Workers
+from gonadia.cli.options import Columns, Device, ModelFolder, Out, Reset, Scheduler, Stages, Workers
 from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
 
 commands = typer.Typer()
@@ -18,10 +18,6 @@ Sheet = Annotated[
 Pattern = Annotated[
     str | None, typer.Option(metavar="TEXT", help="The same from file names, as in '{date}_{animal}'.")
 ]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Share the inputs out over this dask cluster.")
-]
-Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, gpu, cuda[:N], directml[:N] or coreml.")]
 
 
 @commands.command()
@@ -33,8 +29,9 @@ def smear(
     sheet: Sheet = None,
     pattern: Pattern = None,
     column: Columns = None,
-    stages: Annotated[int, typer.Option(metavar="3|4", help="4 adds metestrus.")] = 3,
+    stages: Stages = None,
     model: ModelFolder = None,
+    reset: Reset = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     device: Device = "cpu",
@@ -42,9 +39,9 @@ def smear(
     """Stage the estrous cycle from vaginal smears."""
     from gonadia import api
     from gonadia.cli.progress import showing_progress
-    from gonadia.cli.summary import finish
+    from gonadia.cli.summary import finish, summarising_what_was_written
 
-    with clean_errors(), showing_progress() as progress:
+    with clean_errors(), summarising_what_was_written(), showing_progress() as progress:
         outcome = api.smear(
             images,
             out,
@@ -53,6 +50,7 @@ def smear(
             columns=column or (),
             stages=stages,
             model=model,
+            reset=reset or (),
             workers=workers,
             scheduler=scheduler,
             device=device,
@@ -66,13 +64,15 @@ def testis(
     slides: Annotated[
         list[Path], typer.Argument(help="Slides or fields, or folders of them.", readable=False)
     ],
-    protocol: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME", help="mouse-dapi, dog-he, a protocol's TOML file, or the one in --model."
-        ),
-    ],
     out: Out,
+    protocol: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="A shipped protocol such as mouse-dapi or dog-he, a TOML file, or the one in --model.",
+            show_default="the study's",
+        ),
+    ] = None,
     sheet: Sheet = None,
     pattern: Pattern = None,
     column: Columns = None,
@@ -97,6 +97,7 @@ def testis(
         list[str] | None, typer.Option(metavar=MARKER, help="An acrosomal or cytoplasmic one's.")
     ] = None,
     model: ModelFolder = None,
+    reset: Reset = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     device: Device = "cpu",
@@ -104,9 +105,9 @@ def testis(
     """Outline and stage seminiferous tubules, and type and count their nuclei."""
     from gonadia import api
     from gonadia.cli.progress import showing_progress
-    from gonadia.cli.summary import finish
+    from gonadia.cli.summary import finish, summarising_what_was_written
 
-    with clean_errors(), showing_progress() as progress:
+    with clean_errors(), summarising_what_was_written(), showing_progress() as progress:
         outcome = api.testis(
             slides,
             out,
@@ -120,6 +121,7 @@ def testis(
             markers=marker or (),
             ring_markers=ring_marker or (),
             model=model,
+            reset=reset or (),
             workers=workers,
             scheduler=scheduler,
             device=device,
@@ -165,7 +167,12 @@ def relink(
 
     with clean_errors():
         outcome = api.relink(study, folder)
-    say(f"{len(outcome.relinked)} relinked, {len(outcome.missing)} missing.")
+    in_place = len(outcome.found) - len(outcome.relinked)
+    say(
+        f"{len(outcome.relinked)} relinked, {len(outcome.missing)} missing"
+        + f", {in_place} in place" * bool(in_place)
+        + "."
+    )
     for file in outcome.missing:
         say(f"error: {file}: no image in {folder} has its content", error=True)
     if outcome.missing:

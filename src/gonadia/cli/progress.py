@@ -1,4 +1,4 @@
-"""Show a batch's progress: a line per input and, in a terminal, bars."""
+"""Show a batch's progress: a line per input that needed work and, in a terminal, bars."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from gonadia.cli.terminal import INTERRUPTED, say
-from gonadia.pipeline.batch import Progress
+from gonadia.pipeline.progress import Progress
 
 
 class _Lines(Progress):
@@ -29,6 +29,9 @@ class _Lines(Progress):
     def finished(self, file: str, summary: str) -> None:
         self._advance()
         say(f"[{self._done}/{self._total}] {file}: {summary}")
+
+    def unchanged(self, file: str) -> None:
+        self._advance()
 
     def failed(self, file: str, cause: str) -> None:
         self._advance()

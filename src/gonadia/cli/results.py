@@ -33,10 +33,10 @@ Primary = Annotated[
 def demo(out: Out = Path("gonadia-demo")) -> None:
     """Analyse a small simulated study of a control and a dosed group."""
     from gonadia.cli.progress import showing_progress
-    from gonadia.cli.summary import finish
+    from gonadia.cli.summary import finish, summarising_what_was_written
     from gonadia.demo import PLANTED, demo
 
-    with clean_errors(), showing_progress() as progress:
+    with clean_errors(), summarising_what_was_written(), showing_progress() as progress:
         say("Drawing simulated smears and testis sections...")
         outcome = demo(out, progress)
     finish(outcome, f"{PLANTED} The images are simulated: the results say nothing about accuracy on tissue.")
@@ -49,8 +49,8 @@ def cycles(
     ],
     out: Out,
     codes: Annotated[
-        str, typer.Option(metavar="1=P,2=E,...", help="The stage of each code in the sheet.")
-    ] = "",
+        str | None, typer.Option(metavar="1=P,2=E,...", help="The stage of each code in the sheet.")
+    ] = None,
     column: Columns = None,
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="CSV or xlsx of animal and group.")
@@ -66,9 +66,9 @@ def cycles(
 ) -> None:
     """Count estrous cycles from stages that were scored by eye."""
     from gonadia import api
-    from gonadia.cli.summary import finish
+    from gonadia.cli.summary import finish, summarising_what_was_written
 
-    with clean_errors():
+    with clean_errors(), summarising_what_was_written():
         outcome = api.cycles(
             scores,
             out,
@@ -104,9 +104,9 @@ def report(
 ) -> None:
     """Rebuild a study's tables and report.html, and compare its groups. The study remembers each option."""
     from gonadia import api
-    from gonadia.cli.summary import finish
+    from gonadia.cli.summary import finish, summarising_what_was_written
 
-    with clean_errors():
+    with clean_errors(), summarising_what_was_written():
         outcome = api.report(
             study,
             control=control,

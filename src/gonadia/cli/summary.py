@@ -1,33 +1,65 @@
 """The last lines of a command: what the study now holds, and where to look."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import pandas as pd
 import typer
 
-from gonadia.api import Outcome
+from gonadia.analysis.rules import CYCLE
+from gonadia.api import FilesInUse, Outcome
 from gonadia.cli.terminal import SOME_FAILED, say
 from gonadia.paths import OVERLAYS, QUPATH, REPORT, TABLES
 from gonadia.report.effects import effects, verdict
 from gonadia.report.findings import findings
-from gonadia.report.wording import NAMES_SHOWN, counted, listed, number
+from gonadia.report.wording import NAMES_SHOWN, counted, listed
+from gonadia.smear.stage import UNSCORABLE
 
 
 def finish(outcome: Outcome, last_word: str = "") -> None:
+    _summarise(outcome)
+    if last_word:
+        say(last_word)
+    if outcome.failed:
+        raise typer.Exit(SOME_FAILED)
+
+
+@contextmanager
+def summarising_what_was_written() -> Iterator[None]:
+    """A table that is open in Excel makes the command fail, but not before it has said what it did."""
+    try:
+        yield
+    except FilesInUse as error:
+        _summarise(error.outcome)
+        raise
+
+
+def _summarise(outcome: Outcome) -> None:
     tables = outcome.tables
     counts = {name: len(getattr(outcome, name)) for name in ("analysed", "unchanged", "failed")}
     if any(counts.values()):
         say("")
-        say(", ".join(f"{n} {name}" for name, n in counts.items() if n) + ".")
-    for line in (*outcome.joined, *outcome.sheet_reading):
+        say(", ".join(f"{n:,} {name}" for name, n in counts.items() if n) + ".")
+    for line in (*outcome.joined, *outcome.sheet_reading, *outcome.notes):
         say(line)
     for label, names in (
         ("Skipped, not images", outcome.skipped),
         ("In the sheet, but not among these images", outcome.rows_without_file),
-        ("Not in the sheet", outcome.files_without_row),
+        ("Not in the sheet" if outcome.sheet_reading else "Without an animal", outcome.files_without_row),
     ):
         if names:
             say(f"{label}: {listed(names)}" + " (all are in the report)" * (len(names) > NAMES_SHOWN))
+    copies = [f"{copy} (of {original})" for copy, original in outcome.copies.items()]
+    for label, names in (
+        ("Replaced an earlier result", outcome.replaced),
+        ("Copies of pictures that the study has, counted once", copies),
+        ("Left out, since they were removed", outcome.removed),
+    ):
+        if names:
+            say(f"{label}: {listed(names)}")
     if outcome.scores_replaced:
         say(f"This sheet changed or removed {counted(outcome.scores_replaced, 'earlier score')}.")
+    _say_changes(outcome.changes)
     for line in findings(tables):
         say(line)
     if (
@@ -41,23 +73,32 @@ def finish(outcome: Outcome, last_word: str = "") -> None:
     for label, name in (("Report", REPORT), ("Tables", TABLES), ("Overlays", OVERLAYS), ("QuPath", QUPATH)):
         if (outcome.folder / name).exists():
             say(f"{label + ':':<10}{outcome.folder / name}")
-    if last_word:
-        say(last_word)
-    if outcome.failed:
-        raise typer.Exit(SOME_FAILED)
+
+
+def _say_changes(changes: list[str]) -> None:
+    if changes:
+        say("Changed:")
+    for change in changes[:NAMES_SHOWN]:
+        say(f"  {change}")
+    if len(changes) > NAMES_SHOWN:
+        say(f"  and {len(changes) - NAMES_SHOWN:,} more; all are in {TABLES}/history.csv")
 
 
 def _say_today(today: pd.DataFrame) -> None:
+    """A line per stage, so that a rack of 40 fits on a screen."""
     say("")
     say(f"Latest day, {' and '.join(today.date.unique())}:")
-    width = today.animal.str.len().max()
+    animals: dict[str, list[str]] = {name: [] for name in (*CYCLE, UNSCORABLE, "missing")}
     for row in today.to_dict("records"):
         if row["status"] == "missing":
-            state = "missing" + (f"; last seen {row['last_date']}" if pd.notna(row["last_date"]) else "")
+            seen = f" (last seen {row['last_date']})" if pd.notna(row["last_date"]) else ""
+            animals["missing"].append(row["animal"] + seen)
         else:
-            doubt = f"doubtful: {row['flags'].replace(';', ', ')}" * (row["status"] == "doubtful")
-            state = f"{row['stage']:<11}{number(row['confidence'], 2):<6}{doubt}"
-        say(f"  {row['animal']:<{width}}  {state}".rstrip())
+            doubt = f" (doubtful: {row['flags'].replace(';', ', ')})" if row["status"] == "doubtful" else ""
+            animals[row["stage"]].append(row["animal"] + doubt)
+    for stage, names in animals.items():
+        if names:
+            say(f"  {stage:<11}{len(names):>3}  {', '.join(names)}")
     say("")
 
 

@@ -8,6 +8,7 @@ import shapely
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.log import OUTLINE, WHOLE_IMAGE, Correction, last_id
 from gonadia.corrections.reviewed import corrected_image
+from gonadia.study.records import REPLACED
 from gonadia.study.store import Row, Study
 
 COLUMNS = [
@@ -17,12 +18,22 @@ COLUMNS = [
 
 
 def corrections_table(study: Study) -> pd.DataFrame:
-    """A row per change, oldest first. `status` is `applied`, `superseded`, `undone` or `unmatched`."""
+    """A row per change, oldest first.
+
+    `status` is `applied`, `superseded`, `undone`, `unmatched`, or `removed` with its image.
+    """
     rows: dict[int, Row] = {}
     for entry in study.inputs():
         if last_id(study, entry):
             state = corrected_image(study, entry)
             rows |= {row.id: described(state, row) for row in state.log}
+    for entry in study.inputs(removed=True):
+        if last_id(study, entry):
+            state = corrected_image(study, entry)
+            out = {"status": "unmatched" if entry.removal == REPLACED else "removed", "object_now": ""}
+            rows |= {
+                row.id: described(state, row) | (out if row.id in state.standing else {}) for row in state.log
+            }
     table = pd.DataFrame([rows[key] for key in sorted(rows)], columns=COLUMNS)
     return table.astype({"blind": bool, "step": "int64", "undoes": "Int64"})
 

@@ -24,6 +24,7 @@ class Source:
     parts: int = 1
     scene: int = 0  # from 1 in a file of several
     channel_files: ChannelFiles = ()  # of an image in a file per channel, of which `path` is the first
+    merged_files: tuple[Path, ...] = ()  # that show the same channels once more
 
     @property
     def file(self) -> str:
@@ -88,7 +89,9 @@ def _each_image_once(sources: list[Source]) -> list[Source]:
 def _with_channels_joined(sources: list[Source], join: str, lines: list[str]) -> list[Source]:
     by_path = {source.path: source for source in sources}
     for found in find_channel_sets(by_path, join):
-        first = by_path[found.path] = replace(by_path[found.path], channel_files=found.channel_files)
+        first = by_path[found.path] = replace(
+            by_path[found.path], channel_files=found.channel_files, merged_files=found.left_out
+        )
         for path in {*found.files, *found.left_out} - {found.path}:
             by_path.pop(path, None)
         copies = ", ".join(path.name for path in found.left_out)

@@ -5,16 +5,20 @@ from collections.abc import Mapping
 import pandas as pd
 
 from gonadia.analysis.comparisons import group_tables
+from gonadia.analysis.cycles import cycle_tables
 from gonadia.analysis.endpoints import endpoints
 from gonadia.analysis.measures import Endpoint
 from gonadia.analysis.plan import Plan, check_primaries
+from gonadia.analysis.rules import CYCLE
 from gonadia.errors import GonadiaError
+from gonadia.outputs.record_tables import has_two_schemes, mixed_jobs
 from gonadia.sheets.reading import folded
 from gonadia.sheets.samples import Sample
 from gonadia.sheets.scores import Score
 from gonadia.study.analysis_options import AnalysisOptions
 from gonadia.study.animals import animal_groups, natural, stored_scores
-from gonadia.study.design import control_of
+from gonadia.study.design import control_of, rules_of
+from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Study
 
 Tables = Mapping[str, pd.DataFrame]
@@ -23,7 +27,11 @@ Tables = Mapping[str, pd.DataFrame]
 def comparison_tables(study: Study, tables: Tables) -> dict[str, pd.DataFrame]:
     """There are none without a control or a baseline."""
     plan = plan_of(study, tables)
-    return group_tables(study_endpoints(study, tables), plan) if plan.control or plan.baseline else {}
+    if not (plan.control or plan.baseline):
+        return {}
+    mixed = mixed_jobs(tables)
+    found = study_endpoints(study, _in_one_scheme(study, tables))
+    return group_tables([own for own in found if (own.protocol or SMEAR_JOB) not in mixed], plan)
 
 
 def study_endpoints(study: Study, tables: Tables) -> list[Endpoint]:
@@ -52,6 +60,16 @@ def check_options(study: Study, tables: Tables, options: AnalysisOptions) -> Non
         raise GonadiaError(f"--baseline {options.baseline}: the study has no such period; {known}")
     if options.primary:
         check_primaries(study_endpoints(study, tables), plan)
+
+
+def _in_one_scheme(study: Study, tables: Tables) -> Tables:
+    """Where only some days could be called metestrus, it counts as diestrus on all."""
+    if not has_two_schemes(tables):
+        return tables
+    days, cycles = tables["days"].replace({"stage": {"metestrus": "diestrus"}}), tables["cycles"]
+    groups = {animal: group for animal, group in animal_groups(study).items() if animal in set(cycles.animal)}
+    stages: list[str] = [stage for stage in CYCLE if stage != "metestrus"]
+    return {**tables, "cycles": cycle_tables(days, groups, _periods(tables), rules_of(study), stages)[0]}
 
 
 def _periods(tables: Tables) -> list[str]:

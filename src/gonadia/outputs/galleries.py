@@ -7,6 +7,7 @@ from gonadia.drawing.gallery import UM_PER_PX, gallery, sample
 from gonadia.errors import InputError, input_errors
 from gonadia.images.view import View
 from gonadia.paths import OVERLAYS, legal_name
+from gonadia.study.originals import open_original
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Row, Study
 
@@ -37,9 +38,7 @@ def draw_gallery(study: Study, entry: SlideInput, subject: Subject) -> Row:
     caption += "" if len(at_stage) == 1 else "s"
     if shown:
         cells, channel = reviewed_cells(study, entry), entry.nuclear_channel
-        with input_errors(entry.path), entry.open() as image:
-            if (image.info.width, image.info.height) != (entry.width, entry.height):
-                raise InputError("it has changed since it was analysed")
+        with input_errors(entry.path), open_original(entry) as image:
             view = View(image, UM_PER_PX / entry.um_per_px, None if channel is None else [channel])
             picture = gallery(view, entry, shown, cells[cells["type"] == kind], caption, kind)
         with study.writing(gallery_file(entry, subject)) as scratch:

@@ -10,11 +10,12 @@ from gonadia.models.card import Card
 from gonadia.outputs.call_rows import smear_row
 from gonadia.outputs.comparison_tables import comparison_tables
 from gonadia.outputs.days import day_table, today_table
+from gonadia.outputs.record_tables import record_tables
 from gonadia.outputs.slide_exports import SlideExport
 from gonadia.outputs.slide_tables import slide_tables
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, STAGES
-from gonadia.study.animals import animal_groups, cycling_animals, stored_scores
+from gonadia.study.animals import animal_groups, awaited_animals, cycling_animals, stored_scores
 from gonadia.study.design import rules_of
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Study
@@ -37,17 +38,20 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
             tables[name] = _described(
                 table, samples if samples.date.notna().any() else samples.drop(columns="date")
             )
+    tables |= record_tables(study, tables)
     tables |= comparison_tables(study, tables)
     return tables | {"corrections": corrections_table(study)}
 
 
 def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -> pd.DataFrame:
-    """By file: its animal, date, group, and whatever else a sheet or its name says."""
+    """By file: its animal, date, group, and whatever else a sheet or its name says. A duplicate has none."""
     samples, rows = study.samples(), dict[str, dict[str, str | None]]()
     for entry in inputs:
         if sample := samples.get(entry.id):
             rows[entry.file] = {name.replace(" ", "_"): text for name, text in sample.other.items()}
             rows[entry.file] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
+    files = {entry.id: entry.file for entry in inputs}
+    rows |= {files[number]: {"duplicate_of": files[first]} for number, first in study.duplicates().items()}
     columns = dict.fromkeys(["animal", "date", "group", *(name for row in rows.values() for name in row)])
     return pd.DataFrame(list(rows.values()), list(rows), list(columns), dtype=object)
 
@@ -80,10 +84,13 @@ def _cycle_tables(study: Study, smears: pd.DataFrame, groups: dict[str, str | No
     days = day_table(smears, stored_scores(study), groups, periods, rules)
     if not len(days):
         return {"days": days}
-    cycling = cycling_animals(study)
+    cycling, awaited = cycling_animals(study), awaited_animals(study)
+    today = today_table(
+        days, {animal: group for animal, group in groups.items() if animal in cycling | awaited}
+    )
     groups = {animal: group for animal, group in groups.items() if animal in cycling}
     names = [name for name, *_ in periods] or days.sort_values("day_index").period.dropna()
     has_metestrus = "p_metestrus" in smears or (days.stage == "metestrus").any()
     stages: list[str] = [stage for stage in CYCLE if has_metestrus or stage != "metestrus"]
     cycles, transitions = cycle_tables(days, groups, list(dict.fromkeys(names)), rules, stages)
-    return {"days": days, "today": today_table(days, groups), "cycles": cycles, "transitions": transitions}
+    return {"days": days, "today": today, "cycles": cycles, "transitions": transitions}

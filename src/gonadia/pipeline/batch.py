@@ -1,132 +1,159 @@
-"""Analyse the new and changed inputs of a call. One bad file never stops the others."""
+"""Analyse the pictures of a plan, and store each result. One bad file never stops the others."""
 
+import io
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache, partial
+from dataclasses import asdict, replace
+from functools import partial
 
-from gonadia.errors import InputError, cause_of
-from gonadia.images.sources import Found, Source, content_hash
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from gonadia.images.joined import channel_paths
+from gonadia.images.sources import Source
 from gonadia.parallel import ordered_map
-from gonadia.pipeline.image_analyser import ImageAnalyser, Job, Result
-from gonadia.pipeline.input_index import InputIndex
+from gonadia.pipeline.image_analyser import ImageAnalyser, Result
+from gonadia.pipeline.input_index import InputIndex, Names
+from gonadia.pipeline.job_setup import JobSetup
+from gonadia.pipeline.planning import Plan, Tally, Task
+from gonadia.pipeline.progress import Progress, check_stop
+from gonadia.study.descriptions import Description, store_description, stored_descriptions
+from gonadia.study.input_files import settle_files, shelve_overlays
 from gonadia.study.records import input_type
 from gonadia.study.store import Input, Study
 
-
-class Progress:
-    """Told how a batch goes. This one says nothing; subclass it to show something."""
-
-    def begin(self, job: str, inputs: int) -> None: ...
-
-    def tiles(self, step: str, done: int, total: int) -> None: ...
-
-    def finished(self, file: str, summary: str) -> None: ...
-
-    def failed(self, file: str, cause: str) -> None: ...
-
-    def note(self, text: str) -> None: ...
-
-
-@dataclass(frozen=True)
-class Tally:
-    """What became of each file, by its name in the tables. `failed` gives the cause."""
-
-    analysed: list[str] = field(default_factory=list)
-    unchanged: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    failed: dict[str, str] = field(default_factory=dict)
-    joined: list[str] = field(default_factory=list)  # a line for each image that is in a file per channel
-
-
-@dataclass(frozen=True)
-class Task:
-    """One source on its way. If it is not `is_due` and has no `outcome`, its stored result stands."""
-
-    source: Source
-    sha256: str = ""
-    earlier: Input | None = None
-    is_due: bool = False
-    outcome: Result | InputError | None = None
-
-
-# Gives each task that is due its outcome, and yields all tasks in their order.
+# Gives each task its outcome, and yields them in their order.
 Analyser = Callable[[ImageAnalyser, Iterable[Task]], Iterator[Task]]
+
+_MIN_CELLS, _CELLS_COMPARED = 8, 2000
 
 
 def run_batch(
-    study: Study, job: Job, found: Found, progress: Progress, tally: Tally, analyser: Analyser | None = None
+    study: Study,
+    setup: JobSetup,
+    plan: Plan,
+    progress: Progress,
+    tally: Tally,
+    analyser: Analyser | None = None,
 ) -> None:
-    """Store a result or a failure for each source, and add it to `tally`."""
-    run = study.begin_run(job.name, job.settings, job.work.model.card, found.skipped)
-    sources = [scene for source in found.sources for scene in source.scenes()]
-    register = InputIndex(study, job.name, sources)
-    tally.skipped.extend(found.skipped)
-    tally.joined.extend(found.joined)
-    progress.begin(job.name, len(sources))
-    analyser = analyser or partial(_analyse_here, at_once=job.at_once)
-    for task in analyser(job.work, _tasks(study, job, sources, register)):
-        source, result = task.source, task.outcome
-        if isinstance(result, InputError):
-            cause = str(result) + "; its earlier result is kept" * bool(register.at(source))
-            study.fail(job.name, source, cause)
-            tally.failed[source.file] = cause
-            progress.failed(source.file, cause)
-        elif result:
-            entry = input_type(job.name)(
-                **vars(result.facts),
-                **asdict(register.names(source, task.earlier)),
-                job=job.name,
-                path=source.path,
-                scene=source.scene,
-                channel_files=source.channel_files,
-                sha256=task.sha256,
-                fingerprint=job.fingerprint,
-                run=run,
-            )
-            job.then(study, _store(study, job, entry, result, task.earlier))
-            tally.analysed.append(entry.file)
-            progress.finished(entry.file, result.summary)
-        elif earlier := task.earlier:
-            study.confirm(earlier, source.path)
-            study.set_channel_files(earlier, source.channel_files)
-            job.then(study, replace(earlier, path=source.path, channel_files=source.channel_files))
-            tally.unchanged.append(earlier.file)
-            is_renamed = earlier.path.name != source.path.name
-            progress.finished(earlier.file, "unchanged" + f"; it is now {source.file}" * is_renamed)
-
-
-def _tasks(study: Study, job: Job, sources: list[Source], register: InputIndex) -> Iterator[Task]:
-    digest, fingerprint = lru_cache(1)(content_hash), job.fingerprint  # a file's scenes follow each other
-    for source in sources:
-        try:
-            with source.open(job.work.white_background) as image:
-                job.check(image)
-            sha256 = digest(source.path, source.channel_files)
-        except Exception as error:  # image decoders raise every kind
-            yield Task(source, outcome=InputError(cause_of(error)))
-            continue
-        earlier = register.earlier(source, sha256)
-        is_current = (
-            earlier is not None
-            and (earlier.sha256, earlier.fingerprint) == (sha256, fingerprint)
-            and list(dict(earlier.channel_files)) == list(dict(source.channel_files))
-            and all((study.folder / output).exists() for output in earlier.outputs)
-        )
-        yield Task(source, sha256, earlier, is_due=not is_current)
+    """Store a result or a failure for each picture, and add it to `tally`."""
+    settle_files(study)
+    study.forget_failures(entry for entry, _ in plan.standing)
+    batch, by_settings = _Batch(study, setup.name, progress, tally), defaultdict(list)
+    progress.begin(setup.name, len(plan.failed) + len(plan.standing) + len(plan.due))
+    for source, cause in plan.failed.items():
+        batch.fail(source, cause)
+    for entry, job in plan.standing:
+        job.then(study, entry)
+        tally.unchanged.append(entry.file)
+        progress.unchanged(entry.file)
+    for task in plan.due:
+        by_settings[task.job.fingerprint].append(task)
+    begin_run = partial(
+        study.begin_run, setup.name, setup.model.card, bool(setup.settings.model), tally.skipped
+    )
+    if not plan.due:
+        begin_run({})  # for the files that were skipped
+    for tasks in by_settings.values():
+        job = tasks[0].job
+        run = begin_run(job.settings)
+        for task in (analyser or partial(_analyse_here, at_once=job.at_once))(job.work, tasks):
+            if isinstance(task.outcome, Result):
+                batch.store(task, task.outcome, run)
+            else:
+                batch.fail(task.source, str(task.outcome))
+            check_stop(progress)
 
 
 def _analyse_here(work: ImageAnalyser, tasks: Iterable[Task], at_once: int) -> Iterator[Task]:
-    return ordered_map(lambda t: replace(t, outcome=work(t.source)) if t.is_due else t, tasks, at_once)
+    return ordered_map(lambda task: replace(task, outcome=work(task.source)), tasks, at_once)
 
 
-def _store(study: Study, job: Job, entry: Input, result: Result, earlier: Input | None) -> Input:
-    """Old files go first and new ones come last, so after a crash a missing file marks the work to redo."""
-    contents = {pattern.format(entry.name): content for pattern, content in result.outputs.items()}
-    entry = replace(entry, outputs=list(contents))
-    for output in earlier.outputs if earlier else []:
-        study.outputs.remove(output)
-    study.save(entry, result.calls, result.cells, result.preview)
-    for output, content in contents.items():
-        with study.writing(output) as scratch:
-            scratch.write_bytes(content)
-    return entry
+class _Batch:
+    def __init__(self, study: Study, job: str, progress: Progress, tally: Tally) -> None:
+        self._study, self._job, self._progress, self._tally = study, job, progress, tally
+        self._index, self._descriptions = InputIndex(study), stored_descriptions(study)
+        self._by_place = {(entry.path, entry.scene): entry for entry in study.inputs() if entry.job == job}
+
+    def fail(self, source: Source, cause: str) -> None:
+        cause += "; its earlier result is kept" * ((source.path, source.scene) in self._by_place)
+        self._study.fail(self._job, source, cause)
+        self._tally.failed[source.file] = cause
+        self._progress.failed(source.file, cause)
+
+    def store(self, task: Task, result: Result, run: int) -> None:
+        """Old files go first and new ones come last, so a missing file marks work that a crash cut short."""
+        study, source, task = self._study, task.source, self._with_saved_again(task, result)
+        if task.earlier:
+            names = Names(task.earlier.id, task.earlier.file, task.earlier.name)
+        elif task.replaces:
+            names = Names(self._index.next_id(), task.replaces.file, task.replaces.name)
+        else:
+            names = self._index.new(self._job, source)
+        contents = {pattern.format(names.name): content for pattern, content in result.outputs.items()}
+        entry = input_type(self._job)(
+            **vars(result.facts),
+            **asdict(names),
+            job=self._job,
+            path=source.path,
+            scene=source.scene,
+            channel_files=source.channel_files,
+            sha256=task.sha256,
+            written_on=task.written_on,
+            fingerprint=task.job.fingerprint,
+            run=run,
+            outputs=list(contents),
+        )
+        outdated = [*filter(None, [task.replaces]), *self._joined_into(source)]
+        for old in outdated:
+            shelve_overlays(study, old)
+        for output in (output for old in [*outdated, task.earlier] if old for output in old.outputs):
+            study.outputs.remove(output)
+        with study.db.transaction():
+            if task.replaces:
+                study.set_markers(entry, study.fitted_markers(self._job)[task.replaces.id])
+            for old in outdated:
+                study.update(aside := self._index.set_aside(old))
+                study.history.log(
+                    old.file, "replace", was=str(self._descriptions.get(old.id, "")), now=aside.file
+                )
+            study.save(entry, result.calls, result.cells, result.preview)
+            store_description(study, entry.id, task.description)
+        for output, content in contents.items():
+            with study.writing(output) as scratch:
+                scratch.write_bytes(content)
+        task.job.then(study, entry)
+        self._tally.analysed.append(entry.file)
+        if task.earlier or task.replaces:
+            self._tally.replaced.append(entry.file)
+        self._progress.finished(entry.file, result.summary)
+
+    def _with_saved_again(self, task: Task, result: Result) -> Task:
+        """A file that was only saved again, or retouched, stays the same input, with its corrections."""
+        old = task.replaces or task.follows
+        if not old or (old.width, old.height) != (result.facts.width, result.facts.height):
+            return task
+        places = ["x_px", "y_px"]
+        then, now = self._study.cells(old, places), pd.read_parquet(io.BytesIO(result.cells), columns=places)
+        if not _are_same_cells(then.to_numpy(float), now.to_numpy(float)):
+            return task
+        before, told = self._descriptions.get(old.id, Description()), task.description
+        kept = told if task.replaces else Description(before.values | told.values, before.said | told.said)
+        if task.source.file in self._tally.files_without_row and kept.animal:
+            self._tally.files_without_row.remove(task.source.file)
+        return replace(task, earlier=old, replaces=None, description=kept)
+
+    def _joined_into(self, source: Source) -> list[Input]:
+        """The inputs whose files are now further channels of `source`, or its merged picture."""
+        paths = {*channel_paths(source.path, source.channel_files), *source.merged_files} - {source.path}
+        return [old for path in sorted(paths) if (old := self._by_place.pop((path, source.scene), None))]
+
+
+def _are_same_cells(then_px: np.ndarray, now_px: np.ndarray) -> bool:
+    """In another picture, the nearest cell to an earlier one is about as far as cells are from each other."""
+    if min(len(then_px), len(now_px)) < _MIN_CELLS:
+        return False
+    cells, step = KDTree(now_px), 1 + len(then_px) // _CELLS_COMPARED
+    spacing = np.median(cells.query(now_px[::step], 2)[0][:, 1])
+    return bool(np.median(cells.query(then_px[::step])[0]) < 0.15 * spacing)

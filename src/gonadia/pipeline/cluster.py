@@ -18,8 +18,9 @@ from gonadia.errors import GonadiaError, InputError, OutputError
 from gonadia.images.sources import Source, has_content
 from gonadia.models.device import provider_for
 from gonadia.parallel import core_count
-from gonadia.pipeline.batch import Analyser, Task
+from gonadia.pipeline.batch import Analyser
 from gonadia.pipeline.image_analyser import ImageAnalyser, Result
+from gonadia.pipeline.planning import Task
 from gonadia.testis.slide import Tiling
 
 CONNECT_S = 10
@@ -68,25 +69,24 @@ class _Cluster:
         # The model travels once, as a task's result: unlike scattered data, that outlives its worker.
         packed = self._client.submit(bytes, pickle.dumps(replace(work, tiling=Tiling())))
         shared = (packed, __version__, self._device, self._cores)
-        pending: deque[tuple[Task, distributed.Future | None]] = deque()
+        pending: deque[tuple[Task, distributed.Future]] = deque()
         for task in tasks:
             arguments = (task.source, task.sha256, *shared)
-            pending.append((task, self._client.submit(_run, *arguments, pure=False) if task.is_due else None))
-            while pending and (len(pending) > IN_HAND or not pending[0][1] or pending[0][1].done()):
+            pending.append((task, self._client.submit(_run, *arguments, pure=False)))
+            while pending and (len(pending) > IN_HAND or pending[0][1].done()):
                 yield self._finished(*pending.popleft())
         while pending:
             yield self._finished(*pending.popleft())
 
-    def _finished(self, task: Task, future: distributed.Future | None) -> Task:
+    def _finished(self, task: Task, future: distributed.Future) -> Task:
         has_workers = True
-        while future:
+        while True:
             try:
                 return replace(task, outcome=self._outcome(future))
             except TimeoutError:
                 had_workers, has_workers = has_workers, self._has_workers()
                 if had_workers and not has_workers:
                     self._note("Waiting for a worker to join the cluster.")
-        return task
 
     def _outcome(self, future: distributed.Future) -> Result | InputError:
         try:

@@ -52,12 +52,11 @@ class Job:
     settings: Row
     work: ImageAnalyser
     at_once: int = 1  # inputs analysed side by side
-    check: Callable[[Image], object] = lambda _: None  # raises for an input that the call does not fit
     then: Callable[[Study, Input], None] = lambda *_: None  # for each input that is done, changed or not
 
     @property
     def fingerprint(self) -> str:
-        """A hash of the version, model and settings. An input with another is analysed again."""
+        """A hash of the version, model and settings: with the same one, an image gives the same calls."""
         card = self.work.model.card
         parts = [__version__, card.sha256, card.um_per_px, self.settings]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -85,10 +85,10 @@ def _testis_result(
     if analysis.batches.count:
         outputs[OVERLAYS + "/{}.cells.jpg"] = cell_close_up(analysis, colours_for(protocol.types)).jpeg()
     staged = sum(call.stage != UNSTAGED for call in analysis.calls)
+    nuclei = "1 nucleus" if analysis.batches.count == 1 else f"{analysis.batches.count:,} nuclei"
+    found = f"{len(tubules)} tubule{'' if len(tubules) == 1 else 's'}, {staged} staged, {nuclei}."
     return Result(
-        summary=" ".join(
-            [f"{len(tubules)} tubules, {staged} staged, {analysis.batches.count:,} nuclei.", *analysis.notes]
-        ),
+        summary=" ".join([found, *analysis.notes]),
         facts=SlideFacts(
             **_geometry(image),
             um_per_px=slide.um_per_px,

@@ -13,6 +13,7 @@ from gonadia.drawing.marker_overlay import marker_overlay
 from gonadia.errors import InputError, input_errors
 from gonadia.images.base import Image
 from gonadia.paths import OVERLAYS
+from gonadia.study.originals import open_original
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Input, Study
 from gonadia.testis.channels import channel_called
@@ -62,9 +63,7 @@ def draw_marker_overlays(study: Study, entry: SlideInput, have_changed: bool) ->
     cells = reviewed_cells(study, entry) if markers else pd.DataFrame()
     try:
         if len(cells):
-            with input_errors(entry.path), entry.open() as image:
-                if (image.info.width, image.info.height) != (entry.width, entry.height):
-                    raise InputError("it has changed since it was analysed")
+            with input_errors(entry.path), open_original(entry) as image:
                 for marker in markers:
                     picture = marker_overlay(
                         image, entry.um_per_px, entry.nuclear_channel or 0, cells, marker

@@ -1,16 +1,13 @@
 """Name an input's output files, and keep a study's outputs apart from its inputs."""
 
 import os
-import re
 from collections.abc import Container, Iterable
 from pathlib import Path, PurePosixPath
 
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source, numbered
 from gonadia.paths import DATABASE, OUTPUTS, legal_name
-
-# What an input's further outputs add to its name.
-SIDE_FILE = re.compile(r"\.(cells|heat|marker\d+)$", re.IGNORECASE)
+from gonadia.study.input_files import SIDE_FILE
 
 
 def keep_apart(sources: Iterable[Source], out: Path) -> None:

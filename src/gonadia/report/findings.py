@@ -4,6 +4,7 @@ import pandas as pd
 
 from gonadia.analysis.cycles import NOT_CYCLING, OUT_OF_ORDER, PATTERNS
 from gonadia.outputs.tables import Tables
+from gonadia.report.record_notes import record_notes
 from gonadia.report.wording import counted, listed
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
 
@@ -15,7 +16,7 @@ _PERSISTENT = {
 
 def findings(tables: Tables) -> list[str]:
     """What the study holds, in a sentence or two per job."""
-    return [*_smears(tables), *_cycles(tables), *_slides(tables), *_markers(tables)]
+    return [*_smears(tables), *_cycles(tables), *_slides(tables), *_markers(tables), *record_notes(tables)]
 
 
 def _smears(tables: Tables) -> list[str]:

@@ -25,6 +25,7 @@ from gonadia.report.charts.tubules import tubule_chart
 from gonadia.report.figures import Figure, Figures
 from gonadia.report.marker_method import marker_method
 from gonadia.study.analysis_options import reference_of
+from gonadia.study.originals import open_original
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Row, Study
 from gonadia.testis.markers import Marker
@@ -127,9 +128,7 @@ class ProtocolFigures:
         return pd.DataFrame(rows, columns=["measure", "stage", "type", "marker", "group", "animal", "value"])
 
     def _panels(self, entry: SlideInput, numbers: list[int]) -> dict[str, object]:
-        with input_errors(entry.path), entry.open() as image:
-            if (image.info.width, image.info.height) != (entry.width, entry.height):
-                raise InputError("it has changed since it was analysed")
+        with input_errors(entry.path), open_original(entry) as image:
             by_number = {tubule.tubule: tubule for tubule in reviewed_tubules(self.study, entry)}
             tubules = [by_number[number] for number in numbers]
             batches = reviewed_cell_batches(self.study, entry)

@@ -13,9 +13,14 @@ _PIECE = re.compile(r"\{([^{}]*)\}|(\*)|([^{}*]+)|(.)")
 _ANY_DATE = r"\d{8}|\d{6}|\d{1,4}[-_. ](?:\d\d?|[a-z]{3})[-_. ](?:\d{4}|\d\d?)|\d\d?[a-z]{3}(?:\d{4}|\d\d)"
 _DATE_PARTS = {"YYYY": "%Y", "YY": "%y", "MM": "%m", "DD": "%d"}
 MAX_WILDCARDS = 8  # each multiplies the ways to match a name
+COPY_MARK = re.compile(
+    r"(?: \(\d+\)|(?: -)? copy(?: \d+)?)+$", re.IGNORECASE
+)  # added to a name that is taken
 
 
-def read_names(pattern: str, sources: Sequence[Source]) -> dict[Source, dict[str, str]]:
+def read_names(
+    pattern: str, sources: Sequence[Source], must_fit: bool = True
+) -> dict[Source, dict[str, str]]:
     """The values in each name that fits. Each `/` in the pattern takes in one more folder of the path."""
     pattern = unicodedata.normalize("NFC", pattern).replace("\\", "/")
     expression, names, order = _compiled(pattern)
@@ -23,11 +28,12 @@ def read_names(pattern: str, sources: Sequence[Source]) -> dict[Source, dict[str
     for source in sources:
         # The extension may be spelled out or left off, and that of slide.ome.tif has two parts.
         path = unicodedata.normalize("NFC", Source(source.path, pattern.count("/") + 1).file)
-        if match := expression.fullmatch(re.sub(r"(?i)(\.ome)?\.\w+$", "", path)) or expression.fullmatch(
-            path
+        stem = re.sub(r"(?i)(\.ome)?\.\w+$", "", path)
+        if match := next(
+            filter(None, map(expression.fullmatch, (stem, path, COPY_MARK.sub("", stem)))), None
         ):
             found[source] = dict(zip(names, map(str.strip, match.groups()), strict=True))
-    if not found:
+    if must_fit and not found:
         raise GonadiaError(f"--pattern {pattern}: it fits none of the images, such as {sources[0].file}")
     texts = {source: values["date"] for source, values in found.items() if "date" in values}
     for source, day in _dates(texts, order).items():

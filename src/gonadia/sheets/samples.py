@@ -2,10 +2,11 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PureWindowsPath
+from typing import TypeVar
 
 from gonadia.errors import GonadiaError
 from gonadia.images.channel_sets import shared_name
@@ -20,6 +21,7 @@ from gonadia.sheets.reading import Sheet, find_sheets
 
 Values = dict[str, str]
 Unmatched = tuple[str, str, str | None]  # the file, animal and date of a row that matches no image
+Image = TypeVar("Image", bound=Hashable)  # whatever stands for an image
 
 
 @dataclass(frozen=True)
@@ -34,62 +36,76 @@ class Samples:
     """`by_image` goes by path and scene, where scene 0 stands for the whole file."""
 
     by_image: dict[tuple[Path, int], Sample] = field(default_factory=dict)
-    by_animal: dict[str, Values] = field(default_factory=dict)  # of a sheet with a row per animal
-    unmatched: list[Unmatched] = field(default_factory=list)
     files_without_row: list[str] = field(default_factory=list)
-    reading: list[str] = field(default_factory=list)  # lines that say how the sheet was understood
 
     def of(self, path: Path, scene: int) -> Sample | None:
         return self.by_image.get((path, scene)) or self.by_image.get((path, 0))
 
 
-def read_samples(
+@dataclass(frozen=True)
+class SampleSheet:
+    """A sample sheet whose rows are not matched with images yet."""
+
+    by_file: list[Sheet] = field(default_factory=list)  # its worksheets with a row per file
+    by_animal: dict[str, Values] = field(default_factory=dict)  # of those with a row per animal
+    reading: list[str] = field(default_factory=list)  # lines that say how it was understood
+
+    def rows(
+        self, match: Callable[[Sheet], Mapping[int, Image]], has_animal: Callable[[Image], bool]
+    ) -> tuple[dict[Image, Values], list[Unmatched]]:
+        """The values of each image that `match` finds for a row, and the rows for which it finds none."""
+        found: dict[Image, Values] = {}
+        unmatched: list[Unmatched] = []
+        for sheet in self.by_file:  # what an earlier worksheet says of a file holds
+            rows, without_image = _by_file(sheet, match(sheet), has_animal)
+            found, unmatched = rows | found, unmatched + without_image
+        return found, unmatched
+
+
+def read_sample_sheet(
     path: Path | None,
-    pattern: str | None,
     sources: Sequence[Source],
+    names: Collection[Values],
     has_animals: bool = False,
     columns: ColumnChoices | None = None,
-) -> Samples:
-    """Only `sources` are matched: yesterday's `m1.jpg` must not take today's row.
+) -> SampleSheet:
+    """`names` are what a pattern read. Where they or a study give animals, a row may be per animal."""
+    has_animals = has_animals or any("animal" in values for values in names)
+    has_dates = any("date" in values or "day" in values for values in names)
+    understand = partial(_understand, sources=sources, has_animals=has_animals, has_dates=has_dates)
+    sheets = find_sheets(path, understand, columns) if path else []
+    check_cohorts(sheets, across_worksheets=False)
+    by_animal: dict[str, Values] = {}
+    reading = []
+    for sheet in sheets:  # what an earlier worksheet says of an animal holds
+        if "file" not in sheet.columns:
+            by_animal = by_animal | {a: own | by_animal.get(a, {}) for a, own in read_animals(sheet).items()}
+        reading += sheet.describe(f"a row per {'file' if 'file' in sheet.columns else 'animal'}")
+    return SampleSheet([sheet for sheet in sheets if "file" in sheet.columns], by_animal, reading)
 
-    Where a name and the sheet both give a value, the sheet's holds. A study that `has_animals` already
-    can take a sheet with a row per animal.
-    """
+
+def read_samples(path: Path | None, pattern: str | None, sources: Sequence[Source]) -> Samples:
+    """Describe images outside a study. Where a name and the sheet both give a value, the sheet's holds."""
     if path is None and not pattern:
         return Samples()
     names = read_names(pattern, sources) if pattern else {}
     named = {(source.path, source.scene): values for source, values in names.items()}
-    by_animal: dict[str, Values] = {}
-    unmatched: list[Unmatched] = []
-    has_animals = has_animals or any("animal" in values for values in names.values())
-    has_dates = any("date" in values or "day" in values for values in names.values())
-    understand = partial(_understand, sources=sources, has_animals=has_animals, has_dates=has_dates)
-    sheets = find_sheets(path, understand, columns) if path else []
-    check_cohorts(sheets, across_worksheets=False)
-    by_file: dict[tuple[Path, int], Values] = {}
-    reading = []
-    for sheet in sheets:  # what an earlier worksheet says of a file or an animal holds
-        if "file" in sheet.columns:
-            rows, without_image = _by_file(sheet, sources, named)
-            by_file, unmatched = rows | by_file, unmatched + without_image
-        else:
-            by_animal = by_animal | {a: own | by_animal.get(a, {}) for a, own in read_animals(sheet).items()}
-        reading += sheet.describe(f"a row per {'file' if 'file' in sheet.columns else 'animal'}")
-    named |= by_file
-    pictured = {values.get("animal") for values in named.values()}
-    unmatched += [("", animal, None) for animal in by_animal if animal not in pictured]
+    sheet = read_sample_sheet(path, sources, names.values())
+    with_animal = {source.path for source, values in names.items() if "animal" in values}
+    rows, _ = sheet.rows(lambda page: match_files(page, sources), lambda source: source.path in with_animal)
+    for source, values in rows.items():
+        image = source.path, source.scene
+        named[image] = (named.get(image) or named.get((source.path, 0), {})) | values
     by_image = {}
     for image, values in named.items():
         if "animal" not in values:
             raise GonadiaError(f"--pattern {pattern}: neither it nor a sheet gives {image[0].name} an animal")
-        other = values | by_animal.get(values["animal"], {})
+        other = values | sheet.by_animal.get(values["animal"], {})
         by_image[image] = Sample(
             other.pop("animal"), other.pop("date", None) or study_day(other.get("day", "")), other
         )
     described = {image for image, _ in by_image}
-    return Samples(
-        by_image, by_animal, unmatched, [s.file for s in sources if s.path not in described], reading
-    )
+    return Samples(by_image, [source.file for source in sources if source.path not in described])
 
 
 def read_animals(sheet: Sheet) -> dict[str, Values]:
@@ -131,8 +147,7 @@ def match_files(sheet: Sheet, sources: Sequence[Source]) -> dict[int, Source]:
     by_name, by_ending = defaultdict(list), defaultdict(list)
     for source in {source.path: replace(source, scene=0) for source in sources}.values():
         by_name[file_key(source.file)].append(source)
-        keys = {file_key(str(path)) for named in _names_of(source) for path in (named, named.with_suffix(""))}
-        for ending in {parts[start:] for parts in keys for start in range(len(parts))}:
+        for ending in name_endings(source):
             by_ending[ending].append(source)
     matches = {}
     for number, row in sheet.rows.items():
@@ -151,6 +166,12 @@ def match_files(sheet: Sheet, sources: Sequence[Source]) -> dict[int, Source]:
             if own := [one for one in scenes if (one.path, max(one.scene, 1)) == wanted]:
                 matches[number] = own[0]
     return matches
+
+
+def name_endings(source: Source) -> set[tuple[str, ...]]:
+    """The `file_key` of each text by which a sheet may name an image."""
+    keys = {file_key(str(path)) for named in _names_of(source) for path in (named, named.with_suffix(""))}
+    return {parts[start:] for parts in keys for start in range(len(parts))}
 
 
 def _names_of(source: Source) -> list[Path]:
@@ -192,18 +213,16 @@ def _understand(sheet: Sheet, sources: Sequence[Source], has_animals: bool, has_
 
 
 def _by_file(
-    sheet: Sheet, sources: Sequence[Source], named: dict[tuple[Path, int], Values]
-) -> tuple[dict[tuple[Path, int], Values], list[Unmatched]]:
-    """Each listed image's values, on top of those in its name, and the rows that match no image."""
+    sheet: Sheet, matches: Mapping[int, Image], has_animal: Callable[[Image], bool]
+) -> tuple[dict[Image, Values], list[Unmatched]]:
     check_spellings(sheet)
-    dates, matches = sheet.dates("date"), match_files(sheet, sources)
-    found: dict[tuple[Path, int], Values] = {}
-    for number, source in matches.items():
-        row, image = sheet.rows[number], (source.path, source.scene)
-        values = named.get(image) or named.get((source.path, 0), {})
-        values = values | {name: text for name, text in row.items() if text and name not in ("file", "scene")}
+    dates = sheet.dates("date")
+    found: dict[Image, Values] = {}
+    for number, image in matches.items():
+        row = sheet.rows[number]
+        values = {name: text for name, text in row.items() if text and name not in ("file", "scene")}
         values |= {"date": dates[number].isoformat()} if number in dates else {}
-        if "animal" not in values:
+        if "animal" not in values and not has_animal(image):
             raise sheet.error(number, f"{row['file']} has no animal")
         if found.setdefault(image, values) != values:
             raise sheet.error(number, f"{row['file']} is in an earlier row too, with other values")

@@ -14,7 +14,7 @@ from gonadia.study.migrations import APPLICATION_ID, FORMAT, upgrade
 WAIT_S = 3  # for another command to let go of the study
 _JSON_COLUMNS = {
     *("settings", "card", "skipped", "facts", "outputs", "probabilities", "flags", "counts", "other"),
-    *("setting", "old", "new", "anchor"),
+    *("setting", "old", "new", "anchor", "said", "stated_groups"),
 }
 
 Row = dict[str, Any]
@@ -69,17 +69,15 @@ class Database:
     def columns(self, table: str) -> list[str]:
         return [name for (name,) in self.execute("SELECT name FROM pragma_table_info(?)", (table,))]
 
-    def put(self, table: str, row: Row) -> int:
-        """Insert `row`, in place of one with the same key, and return its row id."""
+    def put(self, table: str, row: Row, may_replace: bool = True) -> int:
+        """Insert `row`, by default in place of one with the same key, and return its row id."""
         values = [
             json.dumps(value) if key in _JSON_COLUMNS else os.fsencode(value) if key == "path" else value
             for key, value in row.items()
         ]
         columns, places = ", ".join(f'"{key}"' for key in row), ", ".join("?" * len(row))
-        return (
-            self.execute(f"INSERT OR REPLACE INTO {table} ({columns}) VALUES ({places})", values).lastrowid
-            or 0
-        )
+        insert = "INSERT OR REPLACE" if may_replace else "INSERT"
+        return self.execute(f"{insert} INTO {table} ({columns}) VALUES ({places})", values).lastrowid or 0
 
     def get(self, query: str, *parameters: object) -> list[Row]:
         cursor = self.execute(query, parameters)

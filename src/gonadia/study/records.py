@@ -20,6 +20,7 @@ from gonadia.study.label import Label
 from gonadia.testis.protocol import UNSTAGED, Protocol
 
 SMEAR_JOB = "smear"  # every other job is named after its testis protocol
+REMOVED, REPLACED = "removed", "replaced"  # by a person; by another picture of the same sample
 CONDITIONS = ["normal", "depleted", "sertoli-only"]
 
 
@@ -115,6 +116,8 @@ class Input(ImageFacts, ABC):
     sha256: str
     fingerprint: str  # of the version, model and settings behind its calls
     run: int
+    written_on: str = ""  # the day on which its file was last written
+    removal: str = ""  # why it is in no result, if it is in none
     outputs: list[str] = field(default_factory=list)
     channel_files: ChannelFiles = ()  # of an image in a file per channel, of which `path` is the first
 

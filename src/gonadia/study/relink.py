@@ -1,7 +1,8 @@
 """Find a study's images again after they have been moved, copied or renamed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -9,15 +10,21 @@ from gonadia.errors import GonadiaError
 from gonadia.images.channel_sets import find_channel_sets
 from gonadia.images.joined import ChannelFiles
 from gonadia.images.sources import content_hash, discover
+from gonadia.study.input_files import forget_drawings
 from gonadia.study.store import Input, Study
 
 
 @dataclass(frozen=True)
 class Relinked:
-    """Inputs by their names in the tables. A `missing` one is neither in the folder nor where it was."""
+    """Inputs by their names in the tables.
+
+    A `found` one is in the folder, and `relinked` if that is a new place. A `missing` one is neither in the
+    folder nor where it was.
+    """
 
     relinked: list[str]
     missing: list[str]
+    found: list[str]
 
 
 def relink_images(study: Study, folder: Path) -> Relinked:
@@ -25,29 +32,40 @@ def relink_images(study: Study, folder: Path) -> Relinked:
     if not folder.exists():
         raise GonadiaError(f"{folder}: no such file or folder")
     paths, entries = [source.path for source in discover([folder]).sources], study.inputs()
-    digest, found = cache(_hash_if_readable), dict[int, Path]()
+    digest, found = cache(_hash_if_readable), dict[int, Input]()
     joined = find_channel_sets(paths) if any(entry.channel_files for entry in entries) else []
     guessed = {found.path: found.channel_files for found in joined}
+    taken: dict[tuple, set[Path]] = defaultdict(set)  # one file may hold several scenes, or serve two jobs
+
+    def is_lost(entry: Input) -> bool:
+        return entry.id not in found and digest(entry.path, entry.channel_files) != entry.sha256
+
     # Hashing a slide takes seconds, so files of another name are tried only for what is lost.
     for is_named in (True, False):
         for entry in entries:
-            if entry.id not in found and (is_named or not entry.path.exists()):
-                taken = {found[other.id] for other in _rivals(entry, entries) if other.id in found}
-                free = [p for p in paths if p not in taken and (p.name == entry.path.name) == is_named]
+            if is_named or is_lost(entry):
+                used = taken[entry.job, entry.scene, entry.sha256]
+                free = [p for p in paths if p not in used and (p.name == entry.path.name) == is_named]
                 if match := _match(entry, free, guessed, digest):
-                    found[entry.id] = match[0]
-                    study.set_channel_files(entry, match[1])
-    moves = {e.id: found[e.id] for e in entries if found.get(e.id, e.path) != e.path}
-    moved = study.move_inputs(moves)
+                    found[entry.id] = replace(entry, path=match[0], channel_files=match[1])
+                    used.add(match[0])
+    moved = [entry for entry in entries if found.get(entry.id, entry) != entry]
+    with study.db.transaction():
+        for entry in found.values():
+            study.update(entry)
+            forget_drawings(study, entry)
+    # Nobody looks for a photograph that the camera has since written over with one that the study has.
+    latest = {(entry.job, entry.path): entry for entry in sorted(entries, key=lambda entry: entry.id)}
     return Relinked(
-        [entry.file for entry in entries if entry.id in moved],
-        [entry.file for entry in study.inputs() if not entry.path.exists()],
+        [entry.file for entry in moved],
+        [e.file for e in entries if latest[e.job, e.path].sha256 == e.sha256 and is_lost(e)],
+        [entry.file for entry in entries if entry.id in found],
     )
 
 
-def _rivals(entry: Input, entries: Sequence[Input]) -> list[Input]:
-    """The inputs that one file could stand for as well."""
-    return [e for e in entries if (e.job, e.scene, e.sha256) == (entry.job, entry.scene, entry.sha256)]
+def unlikeness(path: Path, other: Path) -> list[bool]:
+    """A sorting key that puts first the paths with the same name, in folders of the same names."""
+    return [a != b for a, b in zip(path.parts[::-1], other.parts[::-1], strict=False)]
 
 
 def _match(
@@ -57,11 +75,7 @@ def _match(
     digest: Callable[[Path, ChannelFiles], str | None],
 ) -> tuple[Path, ChannelFiles] | None:
     """Of several copies, the one in the most like-named folders. Renamed channels keep their names."""
-
-    def unlikeness(path: Path) -> list[bool]:
-        return [a != b for a, b in zip(path.parts[::-1], entry.path.parts[::-1], strict=False)]
-
-    for path in sorted(paths, key=unlikeness):
+    for path in sorted(paths, key=lambda path: unlikeness(path, entry.path)):
         pairs = zip(entry.channel_files, guessed.get(path, ()), strict=False)
         renamed = tuple((name, file) for (name, _), (_, file) in pairs)
         as_stored = [entry.channel_files] * (not entry.channel_files or path.name == entry.path.name)

@@ -1,12 +1,11 @@
 """`study.db`: the one place where a study's results live. Everything else in the folder is derived."""
 
 import io
-import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -15,12 +14,12 @@ import pandas as pd
 
 from gonadia import __version__
 from gonadia.errors import GonadiaError
-from gonadia.images.joined import ChannelFiles
 from gonadia.images.sources import Source, has_content
 from gonadia.models.card import Card
 from gonadia.paths import DATABASE, claim
-from gonadia.sheets.samples import Sample
+from gonadia.sheets.samples import Sample, Values
 from gonadia.study.database import Database, Row
+from gonadia.study.history import History
 from gonadia.study.parquet import read_batches
 from gonadia.study.record_rows import call_row, input_row, read_input, read_smear, read_tubule
 from gonadia.study.records import (
@@ -43,6 +42,24 @@ def open_study(folder: Path) -> "Study":
     return Study(folder)
 
 
+@contextmanager
+def new_or_open_study(folder: Path) -> Iterator["Study"]:
+    """Open a study, or make one. A call that is refused before it has stored anything leaves none behind."""
+    is_new = not (folder / DATABASE).exists()
+    new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
+    with Study(folder) as study:
+        try:
+            yield study
+        except GonadiaError:
+            if is_new and not study.db.get("SELECT 1 FROM runs UNION SELECT 1 FROM scores"):
+                study.db.close()
+                (folder / DATABASE).unlink()
+                with suppress(OSError):
+                    for path in new_folders:
+                        path.rmdir()
+            raise
+
+
 class Study:
     """An open study. It stays locked against other commands until it is closed."""
 
@@ -52,24 +69,26 @@ class Study:
         self.db = Database(folder / DATABASE)
         self.outputs = WrittenFiles(folder, self.db)
         try:
+            self.history = History(self.db)
             self._follow_move()
         except BaseException:
             self.db.close()
             raise
 
     def _follow_move(self) -> None:
-        """Images that have moved along with the study lie where they did, as seen from it."""
+        """Images that were moved or copied along with the study lie where they did, as seen from it."""
         here = Path(os.path.abspath(self.folder))  # noqa: PTH100 - as the inputs' paths are
         before = Path(self.setting("folder", here))
-        moves = {}
-        for entry in self.inputs() if before != here else []:
-            if entry.path.anchor == before.anchor and not entry.path.exists():
+        moved = []
+        for entry in (*self.inputs(), *self.inputs(removed=True)) if before != here else []:
+            if entry.path.anchor == before.anchor:
                 path = Path(os.path.normpath(here / os.path.relpath(entry.path, before)))
-                if path.exists() and has_content(path, entry.sha256, entry.channel_files):
-                    moves[entry.id] = path
+                if path != entry.path and has_content(path, entry.sha256, entry.channel_files):
+                    moved.append(replace(entry, path=path))
         if self.setting("folder") != str(here):
             with self.db.transaction():
-                self.move_inputs(moves)
+                for entry in moved:
+                    self.update(entry)
                 self.set_setting("folder", str(here))
 
     def __enter__(self) -> Self:
@@ -82,47 +101,39 @@ class Study:
         """Yield a scratch path that becomes `output`, a path within the study folder."""
         return self.outputs.writing(output)
 
-    def begin_run(self, job: str, settings: Row, card: Card, skipped: list[str]) -> int:
+    def begin_run(self, job: str, card: Card, is_lab_model: bool, skipped: list[str], settings: Row) -> int:
         """Record a run, and forget the failures of files that have since been removed."""
         started = datetime.now(UTC).isoformat(timespec="seconds")
-        run = {"job": job, "started": started, "version": __version__, "settings": settings}
+        run: Row = {"job": job, "started": started, "version": __version__, "settings": settings}
         with self.db.transaction():
             for failure in self.failures():
                 if not os.path.lexists(failure["path"]):
                     self._forget_failure(failure["job"], failure["path"], failure["scene"])
-            return self.db.put("runs", run | {"card": card.model_dump(), "skipped": skipped})
+            run |= {"card": card.model_dump(), "is_lab_model": is_lab_model, "skipped": skipped}
+            return self.db.put("runs", run)
 
     def save(self, entry: Input, calls: Sequence[StageCall], cells: bytes, preview: bytes) -> None:
         """Store all of one input's results, in place of any that it had, or nothing. `cells` is Parquet."""
         table, columns = entry.call_table, self.db.columns(entry.call_table)
         with self.db.transaction():
             self.db.execute(f"DELETE FROM {table} WHERE input = ?", (entry.id,))
-            self.db.put("inputs", input_row(entry, self.db.columns("inputs")))
+            self.update(entry)
             for call in calls:
                 self.db.put(table, call_row(entry, call, columns))
             self.db.put("details", {"input": entry.id, "preview": preview, "cells": cells})
             self._forget_failure(entry.job, entry.path, entry.scene)
 
-    def confirm(self, entry: Input, path: Path) -> None:
-        """Note that an input is unchanged, and now lies at `path`."""
+    def update(self, entry: Input) -> None:
+        """Store an input's record: its names, its place, and whether it is removed."""
         with self.db.transaction():
-            self.db.execute("UPDATE inputs SET path = ? WHERE id = ?", (os.fsencode(path), entry.id))
-            self._forget_failure(entry.job, path, entry.scene)
+            self.db.execute("DELETE FROM inputs WHERE id = ?", (entry.id,))
+            self.db.put("inputs", input_row(entry, self.db.columns("inputs")), may_replace=False)
 
-    def set_channel_files(self, entry: Input, channel_files: ChannelFiles) -> None:
-        """Note the new names of an input's files."""
-        statement = "UPDATE inputs SET facts = json_set(facts, '$.channel_files', json(?)) WHERE id = ?"
-        if channel_files != entry.channel_files:
-            with self.db.transaction():
-                self.db.execute(statement, (json.dumps(channel_files), entry.id))
-
-    def move_inputs(self, paths: Mapping[int, Path]) -> list[int]:
-        """Give inputs new paths, by id. Returns those that moved: none takes the path of another."""
-        statement = "UPDATE OR IGNORE inputs SET path = ? WHERE id = ?"
+    def forget_failures(self, entries: Iterable[Input]) -> None:
+        """Note that these inputs' files can be read."""
         with self.db.transaction():
-            return [
-                n for n, path in paths.items() if self.db.execute(statement, (os.fsencode(path), n)).rowcount
-            ]
+            for entry in entries:
+                self._forget_failure(entry.job, entry.path, entry.scene)
 
     def fail(self, job: str, source: Source, cause: str) -> None:
         with self.db.transaction():
@@ -145,7 +156,8 @@ class Study:
     def fitted_markers(self, job: str) -> dict[int, list[Marker]]:
         """By input, as stored: an automatic threshold is the one that fits that slide alone."""
         query = (
-            "SELECT markers.* FROM markers JOIN inputs ON id = input WHERE job = ? ORDER BY input, channel"
+            "SELECT markers.* FROM markers JOIN inputs ON id = input WHERE job = ? AND removal = '' "
+            "ORDER BY input, channel"
         )
         markers = defaultdict(list)
         for row in self.db.get(query, job):
@@ -162,21 +174,47 @@ class Study:
             self.db.put("settings", {"name": name, "setting": value})
 
     def samples(self) -> dict[int, Sample]:
-        return {row.pop("input"): Sample(**row) for row in self.db.get("SELECT * FROM samples")}
+        """The description of each input that counts for an animal, with that animal's values."""
+        query = "SELECT input, animal, date, other FROM samples JOIN inputs ON id = input WHERE removal = ''"
+        animals, duplicates = self.animal_values(), self.duplicates()
+        return {
+            row["input"]: Sample(row["animal"], row["date"], animals.get(row["animal"], {}) | row["other"])
+            for row in self.db.get(query + " ORDER BY input")
+            if row["input"] not in duplicates
+        }
+
+    def animal_values(self) -> dict[str, Values]:
+        """By animal, its group and what else a sheet of animals gave it."""
+        return {
+            row["name"]: row["other"] for row in self.db.get("SELECT name, other FROM animals ORDER BY rowid")
+        }
+
+    def duplicates(self) -> dict[int, int]:
+        """Each input with the content of another, and the one that counts: the first that has an animal."""
+        query = """
+            SELECT id, first_value(id) OVER (PARTITION BY job, sha256, scene ORDER BY animal IS NULL, id)
+            FROM inputs LEFT JOIN samples ON input = id WHERE removal = ''
+        """
+        return {number: first for number, first in self.db.execute(query) if number != first}
 
     def runs(self) -> list[Row]:
         return self.db.get("SELECT * FROM runs ORDER BY id")
 
-    def inputs(self) -> list[Input]:
-        return [read_input(row) for row in self.db.get("SELECT * FROM inputs ORDER BY file")]
+    def inputs(self, removed: bool = False) -> list[Input]:
+        """The inputs that are in the results, or else those that were `removed` or replaced."""
+        return self._inputs("removal != ''" if removed else "removal = ''")
 
     def smears(self) -> list[SmearInput]:
-        rows = self.db.get("SELECT * FROM inputs WHERE job = ? ORDER BY file", SMEAR_JOB)
-        return [entry for entry in map(read_input, rows) if isinstance(entry, SmearInput)]
+        entries = self._inputs("removal = '' AND job = ?", SMEAR_JOB)
+        return [entry for entry in entries if isinstance(entry, SmearInput)]
 
     def slides(self) -> list[SlideInput]:
-        rows = self.db.get("SELECT * FROM inputs WHERE job != ? ORDER BY file", SMEAR_JOB)
-        return [entry for entry in map(read_input, rows) if isinstance(entry, SlideInput)]
+        entries = self._inputs("removal = '' AND job != ?", SMEAR_JOB)
+        return [entry for entry in entries if isinstance(entry, SlideInput)]
+
+    def _inputs(self, condition: str, *parameters: object) -> list[Input]:
+        rows = self.db.get(f"SELECT * FROM inputs WHERE {condition} ORDER BY file", *parameters)
+        return [read_input(row) for row in rows]
 
     def failures(self) -> list[Row]:
         return self.db.get("SELECT * FROM failures ORDER BY file")

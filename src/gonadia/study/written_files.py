@@ -54,8 +54,9 @@ class WrittenFiles:
         content = path.read_bytes() if path.is_file() else b""
         return content if hashlib.sha256(content).hexdigest() in self._contents(output) else b""
 
-    def written(self) -> list[str]:
-        return [row["output"] for row in self._db.get("SELECT DISTINCT output FROM written")]
+    def written(self, starting: str = "") -> list[str]:
+        query = "SELECT DISTINCT output FROM written WHERE output >= ? AND output < ? || char(1114111)"
+        return [output for (output,) in self._db.execute(query, (starting, starting))]
 
     @contextmanager
     def _changing(self, output: str) -> Iterator[None]:
@@ -103,7 +104,7 @@ class WrittenFiles:
 def files_to_close(paths: Sequence[Path]) -> str:
     them = "it" if len(paths) == 1 else "them"
     return (
-        f"{', '.join(map(str, paths))}: out of date, because another program such as Excel holds {them} open; "
+        f"{', '.join(map(str, paths))}: out of date, because a program such as Excel holds {them} open; "
         f"close {them} and run the command again"
     )
 

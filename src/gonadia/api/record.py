@@ -1,0 +1,153 @@
+"""Look at what a study has been told, and change it: its animals, its images' descriptions, and removals."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gonadia.api.publishing import Outcome, publish
+from gonadia.errors import GonadiaError
+from gonadia.options import PathLike, as_list, optional_path
+from gonadia.outputs.record_tables import REMOVED_COLUMNS
+from gonadia.sheets.headings import ColumnChoices
+from gonadia.study.animal_changes import AnimalChanges, drop_animals
+from gonadia.study.animals import animal_groups
+from gonadia.study.descriptions import TYPED
+from gonadia.study.job_settings import job_settings, jobs_of, study_choices
+from gonadia.study.removal import removed_rows, select, set_removed
+from gonadia.study.sample_metadata import Told, describe_inputs, told_of_inputs, typed_values
+from gonadia.study.store import Study, open_study
+
+
+def create(study: PathLike) -> Outcome:
+    """Make a study that has no images or scores yet. One that exists is left as it is."""
+    with Study(Path(study)) as opened:
+        return publish(opened, Outcome(folder=opened.folder))
+
+
+def settings(study: PathLike) -> dict[str, Any]:
+    """The options that a study keeps, such as `control`, and under `jobs` those of each job."""
+    with open_study(Path(study)) as opened:
+        return study_choices(opened) | {
+            "jobs": {job: asdict(job_settings(opened, job)) for job in jobs_of(opened)}
+        }
+
+
+def animals(study: PathLike) -> dict[str, str | None]:
+    """Each animal of a study, with its group."""
+    with open_study(Path(study)) as opened:
+        return animal_groups(opened)
+
+
+def set_animals(
+    study: PathLike,
+    groups: Mapping[str, str | None] | None = None,
+    *,
+    sheet: PathLike | None = None,
+    columns: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    who: str | None = None,
+) -> Outcome:
+    """Enrol animals, or give them other groups. They are in the study even before they have an image.
+
+    `groups` gives each animal its group, or None. `sheet` has a row per animal. `drop` takes out animals that
+    have no image or score.
+    """
+    typed = [
+        typed_values(str(study), {"animal": name, "group": own or ""}) for name, own in (groups or {}).items()
+    ]
+    with _changing(study, who) as (opened, outcome):
+        choices = ColumnChoices(columns)
+        told = told_of_inputs(opened, None, optional_path(sheet), choices, with_files=False)
+        choices.check_used()
+        outcome.sheet_reading.extend(told.sheet.reading)
+        drop_animals(opened, as_list(drop))
+        for source, rows in (
+            (told.source, told.sheet.by_animal),
+            (TYPED, {own.pop("animal"): own for own in typed}),
+        ):
+            AnimalChanges(opened, outcome.notes, is_correction=True).finish(rows, source, enrol=True)
+    return outcome
+
+
+def describe(study: PathLike, images: Mapping[str, Mapping[str, str]], *, who: str | None = None) -> Outcome:
+    """Correct the `animal`, `date` or other values of images, given by their names in the tables.
+
+    Only the values that are given change, and an empty one is taken away.
+    """
+    with _changing(study, who) as (opened, outcome):
+        numbers = {entry.file: entry.id for entry in opened.inputs()}
+        if unknown := images.keys() - numbers.keys():
+            raise GonadiaError(f"{min(unknown)}: the study has no such image")
+        told = Told({numbers[file]: {TYPED: typed_values(file, values)} for file, values in images.items()})
+        describe_inputs(opened, told, AnimalChanges(opened, outcome.notes, is_correction=True), outcome.notes)
+    return outcome
+
+
+def remove(
+    study: PathLike,
+    files: PathLike | Sequence[PathLike] = (),
+    *,
+    scores: Sequence[str] = (),
+    animals: Sequence[str] = (),
+    who: str | None = None,
+    why: str = "",
+) -> Outcome:
+    """Take images or scores out of every result. No rerun brings them back, but `restore` does.
+
+    Each of `files` is an image's name in the tables, its path, or a sheet of scores. Each of `scores` is
+    `"ANIMAL:DAY"`. Of `animals`, all images and scores are taken.
+    """
+    return _set_removed(study, files, scores, animals, who, why, removed=True)
+
+
+def restore(
+    study: PathLike,
+    files: PathLike | Sequence[PathLike] = (),
+    *,
+    scores: Sequence[str] = (),
+    animals: Sequence[str] = (),
+    who: str | None = None,
+    why: str = "",
+) -> Outcome:
+    """Put back what was removed or replaced, with its corrections. The arguments are those of `remove`."""
+    return _set_removed(study, files, scores, animals, who, why, removed=False)
+
+
+def removed(study: PathLike) -> pd.DataFrame:
+    """The images and scores that are out of the results. `name` is what `restore` takes."""
+    with open_study(Path(study)) as opened:
+        return pd.DataFrame(removed_rows(opened), columns=REMOVED_COLUMNS)
+
+
+def _set_removed(
+    study: PathLike,
+    files: PathLike | Sequence[PathLike],
+    scores: Sequence[str],
+    animals: Sequence[str],
+    who: str | None,
+    why: str,
+    removed: bool,
+) -> Outcome:
+    named = [files] if isinstance(files, str | os.PathLike) else files
+    with _changing(study, who, why) as (opened, outcome):
+        changes = AnimalChanges(opened, outcome.notes)
+        set_removed(opened, select(opened, named, as_list(scores), as_list(animals), not removed), removed)
+        if not removed:
+            changes.finish({}, TYPED)  # the animal may have been spelled otherwise since
+    return outcome
+
+
+@contextmanager
+def _changing(folder: PathLike, who: str | None, why: str = "") -> Iterator[tuple[Study, Outcome]]:
+    """All of the block's changes are stored and published, or none."""
+    with open_study(Path(folder)) as study:
+        study.history.who, study.history.why = who, why
+        outcome = Outcome(folder=study.folder)
+        with study.db.transaction():
+            yield study, outcome
+        publish(study, outcome)

@@ -1,0 +1,105 @@
+"""The options that a study keeps for each job, and the method that they add up to."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+
+from gonadia import __version__
+from gonadia.study.database import Row
+from gonadia.study.store import Study
+
+PREFIX = "job "  # of the name of a job's setting
+_CHOICES = ("control", "periods", "rules", "baseline", "primary", "references", "codes")
+
+
+@dataclass(frozen=True)
+class JobSettings:
+    pattern: str = ""
+    stages: int = 3
+    model: str = ""  # the name of the lab's model, whose files the study holds; empty for the shipped one
+    join: str = ""
+    um_per_px: dict[str, float] = field(default_factory=dict)  # by the size that a file itself states
+    nuclear_channel: dict[str, str] = field(default_factory=dict)  # by the channels that a file has
+    method: str = ""  # by which the job's latest command analysed
+
+
+def job_settings(study: Study | None, job: str) -> JobSettings:
+    return JobSettings(**(study.setting(PREFIX + job, {}) if study else {}))
+
+
+def store_job_settings(study: Study, job: str, settings: JobSettings) -> None:
+    """Store and log what differs from the study's settings."""
+    stored = study.setting(PREFIX + job)
+    if stored is not None:
+        before = JobSettings(**stored)
+        for name in ("pattern", "stages", "join"):
+            study.history.changed(job, f"--{name}", getattr(before, name), getattr(settings, name))
+        for name in ("um_per_px", "nuclear_channel"):
+            for key, was in getattr(before, name).items():
+                study.history.changed(
+                    job, f"--{name.replace('_', '-')}", was, getattr(settings, name).get(key)
+                )
+    if stored != asdict(settings):
+        study.set_setting(PREFIX + job, asdict(settings))
+
+
+def study_choices(study: Study) -> Row:
+    """The options that hold for the whole study, by name. One that was never given is None."""
+    return {name: study.setting(name) for name in _CHOICES}
+
+
+@contextmanager
+def logging_choices(study: Study) -> Iterator[None]:
+    """Log each of `study_choices` that the block changes."""
+    before = study_choices(study)
+    yield
+    for name, now in study_choices(study).items():
+        if now != before[name]:
+            was, now = _as_text(before[name]), _as_text(now)
+            study.history.changed("study", name, was, now + " (edited)" * (now == was))
+
+
+def _as_text(choice: object) -> str:
+    if isinstance(choice, dict):  # rules have a name, and references go by protocol
+        return choice.get("name") or ", ".join(choice)
+    if isinstance(choice, list):  # of endpoints, or of periods
+        return ", ".join(
+            own if isinstance(own, str) else "{}={}..{}".format(*(part or "" for part in own))
+            for own in choice
+        )
+    return str(choice or "")
+
+
+def jobs_of(study: Study) -> list[str]:
+    """Those that have inputs."""
+    return [
+        job for (job,) in study.db.execute("SELECT DISTINCT job FROM inputs WHERE removal = '' ORDER BY job")
+    ]
+
+
+def method_of(version: str, card: Row, settings: Row) -> str:
+    """Results may be compared only if this is the same: the version, the model's files and the scheme."""
+    parts = [version, card["sha256"], card["um_per_px"], settings.get("stages")]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def run_method(run: Row) -> str:
+    return method_of(run["version"], run["card"], run["settings"])
+
+
+def is_outdated(run: Row, settings: JobSettings) -> bool:
+    """Whether a new image would be analysed by another method than those of `run` were."""
+    return run["version"] != __version__ or run_method(run) != settings.method
+
+
+def model_files(study: Study, job: str) -> dict[str, bytes]:
+    return dict(study.db.execute("SELECT name, content FROM model_files WHERE job = ?", (job,)))
+
+
+def store_model_files(study: Study, job: str, files: dict[str, bytes]) -> None:
+    if files != model_files(study, job):
+        study.db.execute("DELETE FROM model_files WHERE job = ?", (job,))
+        for name, content in files.items():
+            study.db.put("model_files", {"job": job, "name": name, "content": content})

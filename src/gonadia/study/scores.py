@@ -1,0 +1,112 @@
+"""Store the stages that were scored by eye."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from datetime import date
+from pathlib import Path
+
+from gonadia.analysis.calendar import calendar_of, day_indices
+from gonadia.sheets.scores import Score
+from gonadia.study.animal_changes import AnimalChanges
+from gonadia.study.animals import stored_scores
+from gonadia.study.database import Row
+from gonadia.study.store import Study
+
+APART_DAYS = 30  # days with a longer gap between them are of different stretches of scoring
+
+Day = dict[str, str]  # one day's stage, by animal
+
+
+def record_scores(
+    study: Study, path: Path, scores: Sequence[Score], animals: AnimalChanges, replace_all: bool
+) -> int:
+    """Store a sheet's scores, and return how many earlier ones are changed or gone.
+
+    A score that was removed stays so, until a sheet gives its day another stage.
+    """
+    spellings = animals.spellings({score.animal for score in scores})
+    scores = [replace(score, animal=spellings.get(score.animal, score.animal)) for score in scores]
+    path, stored = path.resolve(), study.db.get("SELECT * FROM scores")
+    earlier = [row for row in stored if not row["removed"]]
+    removed = {(row["animal"], row["date"]): row["stage"] for row in stored if row["removed"]}
+    for row in earlier if replace_all else _outdated(earlier, path, scores):
+        study.db.execute("DELETE FROM scores WHERE animal = ? AND date = ?", (row["animal"], row["date"]))
+    kept = {(score.animal, score.date) for score in stored_scores(study) if score.stage}
+    for score in scores:
+        key, other = (score.animal, score.date), dict(score.other)
+        animals.state_group(score.animal, other.pop("group", None))
+        animals.scored.add(key)
+        is_removed = key in removed and score.stage in (None, removed[key])
+        if not is_removed and (score.stage or key not in kept):
+            study.db.put("scores", asdict(score) | {"other": other, "path": os.fspath(path)})
+    now = {(score.animal, score.date): score.stage for score in stored_scores(study)}
+    changed = [row for row in earlier if row["stage"] not in (None, now.get((row["animal"], row["date"])))]
+    for row in changed:
+        study.history.changed(score_name(row), "stage", row["stage"], now.get((row["animal"], row["date"])))
+    return len(changed)
+
+
+def score_name(row: Row) -> str:
+    return f"{row['animal']}:{row['date']}"
+
+
+def _outdated(earlier: list[Row], path: Path, scores: Sequence[Score]) -> list[Row]:
+    """An edited sheet replaces what it gave before, but only on the days that it spans.
+
+    And only if it is still about the same animals: people also save each day's or each cohort's scores under
+    one name. Days outside the span go only where they were mistyped.
+    """
+    calendar, animals = calendar_of(scores[0].date), {score.animal for score in scores}
+    earlier = [row for row in earlier if calendar_of(row["date"]) == calendar]
+    index = day_indices([*(row["date"] for row in earlier), *(score.date for score in scores)])
+    spans = [range(index[own[0]], index[own[-1]] + 1) for own in _stretches({s.date for s in scores}, index)]
+    spanned = {day for day in index if any(index[day] in span for span in spans)}
+    own = [row for row in earlier if row["path"] == path]
+    edited = [row for row in own if row["date"] in spanned]
+    if not any(row["animal"] in animals for row in edited):
+        edited = []
+    before, now = _by_day(earlier), _by_day(map(asdict, scores))
+    mistyped = set(_in_wrong_year(before, now, index)) if calendar == "dates" else set()
+    outdated = [row for row in earlier if row["date"] in mistyped and row["animal"] in animals]
+    # An edited sheet that now ends earlier, and has the scores of a later day on a day that had none.
+    news = [stages for day, stages in now.items() if not stages.keys() & before.get(day, {}).keys()]
+    redated = {
+        day
+        for day, stages in _by_day(own).items()
+        if edited and index[day] >= spans[-1].stop and stages in news
+    }
+    return [*edited, *outdated, *(row for row in own if row["date"] in redated)]
+
+
+def _in_wrong_year(before: Mapping[str, Day], now: Mapping[str, Day], index: Mapping[str, int]) -> list[str]:
+    """Each stretch of earlier days that the sheet gives again, whole, in another year."""
+    by_month_and_day = {day[5:]: stages for day, stages in now.items()}
+
+    def is_given_again(day: str) -> bool:
+        again = by_month_and_day.get(day[5:], {})
+        is_to_come = day > date.today().isoformat()
+        return day not in now and all(
+            animal in again and (is_to_come or again[animal] == stage)
+            for animal, stage in before[day].items()
+        )
+
+    return [day for days in _stretches(before, index) if all(map(is_given_again, days)) for day in days]
+
+
+def _stretches(days: Iterable[str], index: Mapping[str, int]) -> list[list[str]]:
+    stretches: list[list[str]] = []
+    for day in sorted(days, key=index.__getitem__):
+        if not stretches or index[day] - index[stretches[-1][-1]] > APART_DAYS:
+            stretches.append([])
+        stretches[-1].append(day)
+    return stretches
+
+
+def _by_day(rows: Iterable[Row]) -> dict[str, Day]:
+    days: dict[str, Day] = defaultdict(dict)
+    for row in rows:
+        if row["stage"]:
+            days[row["date"]][row["animal"]] = row["stage"]
+    return dict(days)
