@@ -142,7 +142,7 @@ def test_one_group_is_compared_with_its_own_baseline(tmp_path):
     assert [row.p, row.ci_low, row.ci_high] == pytest.approx(
         [expected.pvalue, *expected.confidence_interval()], 1e-3
     )
-    assert row.finding and "Days in diestrus (dosing against before): higher in all animals" in output
+    assert row.finding and "Days in diestrus (dosing, against baseline): higher in all animals" in output
     assert rows.p["all animals", "pattern_regular (dosing against before)"] == pytest.approx(2 / 2**8)
     assert "Cycles (before), by the mouse rules: 8 regular" in output and "paired t-test" in page(tmp_path)
     error = gonadia("report", tmp_path / "study", "--baseline", "pre", status=2).stderr

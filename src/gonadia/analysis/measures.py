@@ -101,9 +101,9 @@ class Endpoint:
     @property
     def label(self) -> str:
         if self.before:
-            return f"{self.subject} ({self.period} against {self.baseline})"
+            return f"{self.subject} ({self.period}, against baseline)"
         if self.is_change:
-            return f"{self.subject} (change from {self.baseline} to {self.period})"
+            return f"{self.subject} ({self.period}, change from baseline)"
         return f"{self.subject} ({self.period})" if self.period else self.subject
 
     @property

@@ -13,13 +13,13 @@ OTHERS_NAMED = 6  # in a line of the terminal
 
 def effects(comparisons: pd.DataFrame) -> list[Row]:
     """The findings, in the order of their primary endpoints, each with its `headline` and `detail`."""
-    return _described(comparisons[comparisons.finding])
+    return _described(comparisons[comparisons.finding], comparisons)
 
 
 def other_effects(comparisons: pd.DataFrame) -> list[Row]:
     """The comparisons under 0.05 that are no findings, the smallest p first."""
     others = comparisons[~comparisons.finding & (comparisons.p_adjusted < ALPHA)]
-    return _described(others.sort_values("p_adjusted", kind="stable"))
+    return _described(others.sort_values("p_adjusted", kind="stable"), comparisons)
 
 
 def verdict(comparisons: pd.DataFrame) -> list[str]:
@@ -97,8 +97,10 @@ def affected(percent: float, animals: int) -> str:
     return f"{round(percent * animals / 100)} of {animals}"
 
 
-def _described(comparisons: pd.DataFrame) -> list[Row]:
-    rows = comparisons.to_dict("records")
+def _described(chosen: pd.DataFrame, comparisons: pd.DataFrame) -> list[Row]:
+    if comparisons.protocol.nunique() > 1:  # their endpoints have the same labels
+        chosen = chosen.assign(label=(chosen.label + " (" + chosen.protocol + ")").fillna(chosen.label))
+    rows = chosen.to_dict("records")
     return [row | {"headline": _headline(row), "detail": _detail(row)} for row in rows]
 
 
@@ -115,7 +117,7 @@ def _detail(row: Row) -> str:
     size = f"a difference of {with_unit(row['estimate'], unit)} (95% CI {interval(row)})"
     if pd.notna(row["pct_ci_low"]):
         size = percent_of_control(row).replace("% (", "% of control (95% CI ")
-    other = f"in the period {row['control']}" if row["paired"] else f"in {row['control']}"
+    other = "at baseline" if row["paired"] else f"in {row['control']}"
     if MEASURES[row["measure"]].is_incidence:
         own, control = (
             affected(row["mean"], row["n_animals"]),
@@ -126,7 +128,8 @@ def _detail(row: Row) -> str:
         own, control = with_unit(row["mean"], row["unit"]), brief(row["control_mean"])
         control += "%" if row["unit"].startswith("%") else ""
         sizes = row["n_animals"] if row["paired"] else f"{row['n_animals']} and {row['n_control']}"
-        values = f"Mean {own}, against {control} {other} (n = {sizes})"
+        mean = "Mean change" if pd.notna(row["baseline"]) and not row["paired"] else "Mean"
+        values = f"{mean} {own}, against {control} {other} (n = {sizes})"
     tests = p_is(row["p_adjusted"])
     if pd.notna(row["p_primary"]):
         tests += f" ({p_is(row['p_primary'])} over all primary endpoints)"

@@ -1,11 +1,10 @@
 """What the page shows of the comparisons between groups, and with a baseline."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from gonadia.analysis import ALPHA
 from gonadia.analysis.comparisons import ALL_ALIKE
 from gonadia.analysis.measures import CYCLES, MEASURES
 from gonadia.analysis.plan import Plan
@@ -27,64 +26,50 @@ from gonadia.report.wording import brief, p_is
 from gonadia.study.store import Row
 
 OTHERS_LISTED, OTHERS_DRAWN = 15, 3
-MOST_DRAWN = 18  # per job
+MOST_DRAWN = 18  # of the findings, and of each job's other primary endpoints
 GROUPS_PER_TABLE = 4  # beside the control, as many as a printed page holds
 
 
 def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
-    """`plots`, `primary_tables` and `tables` go by job."""
+    """`plots`, `primary_tables`, `primary_labels` and `tables` go by job."""
     comparisons, values = tables["comparisons"], tables["animal_values"]
-    others = other_effects(comparisons)
-    has_values = (
-        comparisons[["mean", "control_mean"]].any(axis=1).groupby(comparisons.endpoint).transform("any")
-    )
-    plots: dict[str, list[Figure]] = defaultdict(list)
-    finding_plots: list[Figure] = []
-    primary_tables, all_tables = {}, {}
-    for job, own in comparisons.groupby(comparisons.protocol.fillna(CYCLES), sort=False):
-        animals = set(
-            values.animal[values.endpoint.isin(own.endpoint)] if job != CYCLES else tables[CYCLES].animal
-        )
-        colours = group_colours(plan.order(plan.animals_by_group(animals)).groups, plan.control)
-        for rows in _to_draw(own[has_values[own.index] & (own.n_animals > 0)]):
-            figure = _plot(rows, values, figures, colours)
-            (finding_plots if rows.finding.any() else plots[job]).append(figure)
-        primary_tables[job] = _side_by_side(own[own.primary])
-        all_tables[job] = _side_by_side(own[has_values[own.index]])
-    tested = comparisons[comparisons.note.isna()]
+    comparisons = comparisons.assign(job=comparisons.protocol.fillna(CYCLES))
+    is_nonzero = comparisons[["mean", "control_mean"]].any(axis=1)
+    shown = comparisons[is_nonzero.groupby(comparisons.endpoint).transform("any").astype(bool)]
+    drawable, primary = shown[shown.n_animals > 0], comparisons[comparisons.primary]
+    colours = {job: _group_colours(plan, tables, job) for job in comparisons.job.unique()}
+
+    def plots(names: Iterable[str]) -> list[Figure]:
+        chosen = (drawable[drawable.endpoint == name] for name in list(dict.fromkeys(names))[:MOST_DRAWN])
+        return [_plot(rows, values, figures, colours[rows.job.iloc[0]]) for rows in chosen if len(rows)]
+
+    found, others = comparisons.endpoint[comparisons.finding], other_effects(comparisons)
+    # The lines from the baseline go with a primary endpoint, whichever form of it is tested.
+    subjects = drawable.groupby(["job", "measure", "period", "stage", "type"], dropna=False).ngroup()
+    usual = drawable[drawable.primary | (drawable.paired & subjects.isin(subjects[drawable.primary]))]
+    further = dict.fromkeys(row["endpoint"] for row in others if row["endpoint"] not in set(usual.endpoint))
     return {
         "headline": headline(comparisons),
         "effects": effects(comparisons),
-        "effect_plots": finding_plots,
-        "by_chance": by_chance(comparisons) if (~tested.finding).any() else "",
+        "effect_plots": plots(found),
+        "by_chance": by_chance(comparisons) if (comparisons.note.isna() & ~comparisons.finding).any() else "",
         "others": others[:OTHERS_LISTED],
+        "other_plots": plots(list(further)[:OTHERS_DRAWN]),
         "n_others": len(others),
         "remarks": remarks(comparisons),
-        "plots": dict(plots),
-        "primary_tables": primary_tables,
-        "tables": all_tables,
-        "primary_labels": {
-            job: list(own.label.unique())
-            for job, own in comparisons[comparisons.primary].groupby(
-                comparisons.protocol.fillna(CYCLES), sort=False
-            )
-        },
-        "key_labels": list(comparisons.label[comparisons.key].unique()),
+        "plots": {job: plots(own.endpoint) for job, own in usual[~usual.endpoint.isin(found)].groupby("job")},
+        "primary_tables": {job: _side_by_side(own) for job, own in primary.groupby("job")},
+        "primary_labels": {job: list(own.label.unique()) for job, own in primary.groupby("job", sort=False)},
+        "key_labels": list(primary.label[primary.key].unique()),
+        "tables": {job: _side_by_side(own) for job, own in shown.groupby("job", sort=False)},
         "tests": set(comparisons.test.dropna()),
         "has_trend": comparisons.p_trend.notna().any(),
     }
 
 
-def _to_draw(comparisons: pd.DataFrame) -> list[pd.DataFrame]:
-    """The rows of each primary endpoint, with its form that is paired, and of a few others under 0.05."""
-    primary = comparisons[comparisons.primary].sort_values("finding", ascending=False, kind="stable")
-    about = comparisons[["measure", "period", "stage", "type"]].astype(str).sum(axis=1)
-    paired = comparisons[comparisons.paired & about.isin(about[primary.index])]
-    others = comparisons[~comparisons.primary & (comparisons.p_adjusted < ALPHA)].nsmallest(
-        OTHERS_DRAWN, "p_adjusted"
-    )
-    names = dict.fromkeys([*primary.endpoint, *paired.endpoint, *others.endpoint])
-    return [comparisons[comparisons.endpoint == name] for name in list(names)[:MOST_DRAWN]]
+def _group_colours(plan: Plan, tables: Tables, job: str) -> dict[str, Colour]:
+    rows = tables["cycles"] if job == CYCLES else tables["stage_frequencies"].query("protocol == @job")
+    return group_colours(plan.order(plan.animals_by_group(set(rows.animal))).groups, plan.control)
 
 
 def _plot(
@@ -96,12 +81,12 @@ def _plot(
         return figures.add(chart, "comparisons", first.endpoint)
     stem = first.endpoint.removesuffix(f" ({first.period} against {first.baseline})")
     before, after = (
-        values.loc[values.endpoint == f"{stem} ({period})", ["group", "animal", "value"]].rename(
-            columns={"value": name}
-        )
-        for name, period in (("before", first.baseline), ("after", first.period))
+        values[values.endpoint == f"{stem} ({period})"] for period in (first.baseline, first.period)
     )
-    return figures.add(paired_chart(rows, before.merge(after), colours), "comparisons", first.endpoint)
+    pairs = before[["group", "animal"]].assign(before=before.value).merge(after[["animal", "value"]])
+    return figures.add(
+        paired_chart(rows, pairs.rename(columns={"value": "after"}), colours), "comparisons", first.endpoint
+    )
 
 
 def _side_by_side(comparisons: pd.DataFrame) -> list[Row]:
@@ -130,7 +115,7 @@ def _table_row(rows: Mapping[str, Row], groups: list[str]) -> Row:
     first = next(iter(rows.values()))
     is_incidence = MEASURES[first["measure"]].is_incidence
     cells = [_cell(rows[group]) if group in rows else None for group in groups]
-    control = {"value": _summary(first, "control_"), "result": "", "finding": False}
+    control = {"value": _summary(first, "control_"), "results": [], "finding": False}
     return {
         "label": first["label"]
         if is_incidence or first["unit"] in first["label"]
@@ -149,7 +134,7 @@ def _cell(row: Row) -> Row:
         size, test = "", "all alike"
     else:
         test = p_is(row["p_adjusted"]) if pd.isna(row["note"]) else "too few to test"
-    return {"value": value, "result": "; ".join(filter(None, [size, test])), "finding": row["finding"]}
+    return {"value": value, "results": [*filter(None, [size, test])], "finding": row["finding"]}
 
 
 def _summary(row: Row, prefix: str = "") -> str:

@@ -1,5 +1,7 @@
 """Fill the report's templates. Every value is escaped, so users' text stays text."""
 
+import re
+
 import jinja2
 
 from gonadia.report import wording
@@ -14,6 +16,7 @@ _ENVIRONMENT.filters |= {
     "number": wording.number,
     "brief": wording.brief,
     "p_value": wording.p_value,
+    "unbroken": lambda text: re.sub(r"\b([pn]) ([=<]) ", "\\1\xa0\\2\xa0", text),
     "counted": wording.counted,
     "listed": wording.listed,
     "rgb": lambda colour: "rgb({},{},{})".format(*colour),

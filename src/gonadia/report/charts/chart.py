@@ -3,7 +3,8 @@
 import hashlib
 import io
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -30,9 +31,9 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name may hold dollar signs
     "svg.fonttype": "none",  # text stays text, in both
     "pdf.fonttype": 42,
+    "pdf.compression": 1,
     "svg.hashsalt": "gonadia",
-    "axes.titlesize": 7.5,
-    "axes.titleweight": "bold",
+    "axes.titlesize": 8,  # and nothing is bold: each face takes a fifth of a second to embed in a PDF
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -73,28 +74,32 @@ class Chart:
 
 def render_chart(chart: Chart, **further: object) -> dict[str, bytes]:
     """The content of each of `FORMATS`, with the fingerprint in its metadata. `further` goes to `draw`."""
+    # Without dates, the same numbers give the same bytes.
+    options: dict[str, dict[str, Any]] = {
+        "svg": {"metadata": {"Description": chart.fingerprint, "Date": None, "Creator": None}},
+        "pdf": {"metadata": {"Subject": chart.fingerprint, "CreationDate": None}},
+        "png": {"metadata": {"Description": chart.fingerprint}, "pil_kwargs": {"compress_level": 1}},
+    }
+    with styled():
+        figure, files = laid_out(chart, **further), {kind: io.BytesIO() for kind in FORMATS}
+        for kind, file in files.items():
+            figure.savefig(file, format=kind, dpi=DPI, **options[kind])
+    return {kind: file.getvalue() for kind, file in files.items()}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Load Matplotlib, and set it up alike for every figure, whatever the user's own settings are."""
     import matplotlib
     from matplotlib.font_manager import fontManager
 
     installed = {font.name for font in fontManager.ttflist}
     fonts: dict[Any, Any] = {"font.family": [*(name for name in _FONTS if name in installed), "sans-serif"]}
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
-    # Without dates, the same numbers give the same bytes.
-    metadata: dict[str, dict[str, Any]] = {
-        "svg": {"Description": chart.fingerprint, "Date": None, "Creator": None},
-        "pdf": {"Subject": chart.fingerprint, "CreationDate": None},
-        "png": {"Description": chart.fingerprint},
-    }
     with matplotlib.rc_context(defaults | _STYLE | fonts), warnings.catch_warnings():
         # A letter that no installed font has is a box in the PNG and PDF, and is still itself in the SVG.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure, files = laid_out(chart, **further), {}
-        for kind in FORMATS:
-            content = io.BytesIO()
-            quick: dict[str, Any] = {"pil_kwargs": {"compress_level": 3}} if kind == "png" else {}
-            figure.savefig(content, format=kind, dpi=DPI, metadata=metadata[kind], **quick)
-            files[kind] = content.getvalue()
-    return files
+        yield
 
 
 def laid_out(chart: Chart, **further: object) -> "Figure":

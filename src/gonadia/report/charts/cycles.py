@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 LONGEST_GAP_DAYS = 3  # one that is longer is drawn as a break
-MAP_ROW_MM, TRACE_ROW_MM, FRAME_MM = 3.4, 8, 28
+MAP_ROW_MM, TRACE_ROW_MM, FRAME_MM = 3.4, 8, 22
 Rows = list[tuple[str, str]]  # each row's animal and group
 
 
@@ -140,9 +140,7 @@ def _frame(axes: "Axes", timeline: Timeline, rows: Rows) -> dict[str, int]:
     line = 0
     for group, own in groupby(rows, lambda row: row[1]):
         if group:
-            axes.text(
-                -0.5, line + 0.4, marks.wrapped(group, 50, 1), va="bottom", weight="bold", in_layout=False
-            )
+            axes.text(-0.5, line + 0.4, marks.wrapped(group, 50, 1), va="bottom", size=8, in_layout=False)
             line += 1
         for animal, _ in own:
             places[animal], line = line, line + 1

@@ -14,7 +14,7 @@ from gonadia.testis.protocol import Protocol
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-ROW_MM = 5.5
+ROW_MM = 6
 _HIGH, _LOW = "#004f80", "#b03a00"
 
 
@@ -39,7 +39,7 @@ def _draw(figure: "Figure", table: pd.DataFrame, rows: list[str], columns: list[
             cell.x, cell.y, cell.text, ha="center", va="center", size=6.5, color=colour, in_layout=False
         )
     axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5), xlabel=x_label)
-    axes.set_yticks(range(len(rows)), [marks.wrapped(row, 30, 1) for row in rows])
+    axes.set_yticks(range(len(rows)), [marks.wrapped(row, 30) for row in rows])
     marks.label_x(axes, columns, marks.width_mm(figure) - 45)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

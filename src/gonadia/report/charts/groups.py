@@ -30,7 +30,7 @@ def group_chart(rows: pd.DataFrame, values: pd.DataFrame, colours: Mapping[str, 
     options = {"title": first.label, "unit": first.unit, "colours": {name: colours[name] for name in groups}}
     caption = "Animals affected, of those judged" if is_incidence else "Each animal, with the mean and SD"
     draw = _draw_incidence if is_incidence else _draw_animals
-    caption += f"; p is against {first.control}."
+    caption += f"; p is against {first.control}.{_finding_key(rows)}"
     return Chart(first.label, caption, table, draw, (_width_mm(len(groups)), HEIGHT_MM), options)
 
 
@@ -43,10 +43,12 @@ def paired_chart(rows: pd.DataFrame, pairs: pd.DataFrame, colours: Mapping[str, 
     options = {"title": first.label, "unit": first.unit, "colours": {name: colours[name] for name in groups}}
     options |= {"periods": [first.baseline, first.period], "is_incidence": is_incidence}
     caption = "Animals affected in each period" if is_incidence else "A line is an animal, and a bar the mean"
-    caption += f"; p is against {first.baseline}."
-    return Chart(
-        first.label, caption, table, _draw_pairs, (_width_mm(2 * len(groups)), HEIGHT_MM + 6), options
-    )
+    caption += f"; p is against the baseline.{_finding_key(rows)}"
+    return Chart(first.label, caption, table, _draw_pairs, (_width_mm(2 * len(groups)), HEIGHT_MM), options)
+
+
+def _finding_key(rows: pd.DataFrame) -> str:
+    return " * A finding." if rows.finding.any() else ""
 
 
 def _width_mm(columns: int) -> float:
@@ -125,10 +127,10 @@ def _finish(
     for place, row in zip(x, groups.itertuples(), strict=True):
         if pd.notna(row.p_adjusted):
             is_finding = row.finding == 1  # it is empty for the control
-            style: dict[str, Any] = {"color": _FINDING, "weight": "bold"} if is_finding else {"color": INK}
-            at = axes.get_xaxis_transform()
-            axes.text(place, 1.03, p_is(row.p_adjusted), transform=at, ha="center", size=6, **style)
+            text, colour = p_is(row.p_adjusted) + ("*" if is_finding else ""), _FINDING if is_finding else INK
+            axes.text(
+                place, 1.03, text, transform=axes.get_xaxis_transform(), ha="center", size=6, color=colour
+            )
     axes.set_xlim(-0.6, len(groups) - 0.4)
     axes.set_ylabel(unit)
-    width = int(marks.width_mm(figure) / 1.75)
-    figure.suptitle(marks.wrapped(title, width, 3), size=7.5, weight="bold")
+    marks.title(figure, title)

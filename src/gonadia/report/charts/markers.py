@@ -31,7 +31,7 @@ def profile_chart(
     )
     types = [name for name in protocol.types if name != OTHER]
     options = {"groups": groups, "types": types, "colours": colours, "marker": marker, "measure": measure}
-    size = PAGE_MM, 8 + PANEL_MM * len(groups) + marks.legend_mm(list(colours), PAGE_MM)
+    size = PAGE_MM, 8 + PANEL_MM * len(groups)
     caption = (
         "By cell type and stage. A bar is the mean over the animals, with its SD, and a dot is an animal."
     )
@@ -42,7 +42,7 @@ def histogram_chart(bins: pd.DataFrame, marker: str, colours: Mapping[str, Colou
     """`bins` has `file`, `group`, `threshold`, `intensity` and `n_cells`."""
     colours = {group: colour for group, colour in colours.items() if group in set(bins.group)}
     caption = "A line is a slide, and a dashed line a threshold. The brightest cells share the last bin."
-    size = COLUMN_MM, 48 + marks.legend_mm(list(colours), COLUMN_MM)
+    size = COLUMN_MM, 48
     options = {"marker": marker, "colours": colours}
     return Chart(f"{marker}: intensity of the cells", caption, bins, _draw_histogram, size, options)
 

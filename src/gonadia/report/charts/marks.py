@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-CHARACTER_MM = 1.5  # the width of an average letter, with some to spare
-LEGEND_ROW_MM = 4
+CHARACTER_MM = 1.45  # the width of an average letter, with some to spare
 
 
 def wrapped(text: object, width: int, lines: int = 2) -> str:
@@ -49,15 +48,16 @@ def label_x(axes: "Axes", names: Sequence[str], room_mm: float, places: ArrayLik
     if all(len(word) <= width for name in names for word in name.split()):
         axes.set_xticks(places, [wrapped(name, width, 3) for name in names])
     else:
-        labels = [wrapped(name, 16, 1) for name in names]
+        labels = [wrapped(name, 18, 2 if width > 5 else 1) for name in names]
         axes.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor")
 
 
 def from_zero(axes: "Axes", top: float | None = None) -> None:
     """A y axis with few ticks, which starts at zero unless there are values below it."""
-    axes.locator_params(axis="y", nbins=4, steps=[1, 2, 5, 10])
-    axes.autoscale_view()
-    axes.set_ylim(None if axes.dataLim.y0 < 0 else 0, top if top or axes.dataLim.y1 > 0 else 1)
+    axes.locator_params(axis="y", nbins=5, steps=[1, 2, 2.5, 5, 10])
+    low, high = min(0, axes.dataLim.y0), max(0, axes.dataLim.y1)
+    margin = 0.07 * (high - low) or 1
+    axes.set_ylim(low - margin if low else 0, top or high + margin)
 
 
 def boxes(
@@ -114,19 +114,29 @@ def bars_with_animals(
 
 
 def legend(figure: "Figure", colours: Mapping[str, Colour], signs: Mapping[str, str] | None = None) -> None:
-    """Below the figure: a square for each of `colours`, then the marker of each of `signs`."""
+    """A square for each of `colours`, then the marker of each of `signs`. The figure grows to hold them."""
     from matplotlib.lines import Line2D
 
     handles = [Line2D([], [], marker="s", ms=5, ls="", color=as_hex(colour)) for colour in colours.values()]
     handles += [Line2D([], [], marker=sign, ls="", color=INK) for sign in (signs or {}).values()]
     labels = [wrapped(name, 40, 1) for name in [*colours, *(signs or {})]]
-    columns = _legend_columns(labels, width_mm(figure))
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, handlelength=1)
+    for columns in range(len(labels), 0, -1):
+        drawn = figure.legend(handles, labels, loc="outside lower center", ncols=columns, handlelength=1)
+        extent = drawn.get_window_extent()
+        if extent.width < 0.98 * figure.bbox.width or columns == 1:
+            figure.set_figheight(figure.get_figheight() + extent.height / figure.dpi)
+            return
+        drawn.remove()
 
 
-def legend_mm(labels: Sequence[str], figure_mm: float) -> float:
-    """The height that `legend` takes."""
-    return 2 + LEGEND_ROW_MM * -(-len(labels) // _legend_columns(labels, figure_mm))
+def title(figure: "Figure", text: str) -> None:
+    """Above the figure, in as many lines as its width calls for."""
+    for characters in range(int(width_mm(figure) / CHARACTER_MM), 8, -4):
+        if (
+            figure.suptitle(wrapped(text, characters, 3), size=8).get_window_extent().width
+            < 0.97 * figure.bbox.width
+        ):
+            return
 
 
 def with_means(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
@@ -134,8 +144,3 @@ def with_means(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     values = table.groupby(keys).value
     added = {"n": values.transform("size"), "mean": values.transform("mean"), "sd": values.transform("std")}
     return table.assign(**added).round({"value": 4, "mean": 4, "sd": 4})
-
-
-def _legend_columns(labels: Sequence[str], figure_mm: float) -> int:
-    widths = sorted((8 + CHARACTER_MM * min(40, len(label)) for label in labels), reverse=True)
-    return max(1, int((np.cumsum(widths) <= figure_mm).sum()))

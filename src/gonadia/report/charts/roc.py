@@ -26,7 +26,7 @@ def roc_chart(
     side = min(60, PAGE_MM / columns)
     size = (
         side * max(2, columns),
-        (side + 3) * -(-len(stages) // columns) + marks.legend_mm(names, 120) * bool(names),
+        (side + 3) * -(-len(stages) // columns),
     )
     options = {"areas": {stage: areas[stage] for stage in stages}, "colours": dict(colours)}
     caption = "The curve is the model's." + " A point is a reader, against the same reference." * bool(names)

@@ -31,7 +31,7 @@ def stage_frequency_chart(
         table = table.assign(reference=table.stage.map(reference.percent), reference_source=reference.source)
         caption += f" Reference: {reference.source.rstrip('.')}."
     options = {"stages": [*protocol.stages, UNSTAGED], "colours": dict(colours)}
-    size = PAGE_MM, 52 + marks.legend_mm([*colours, REFERENCE], PAGE_MM)
+    size = PAGE_MM, 52
     return Chart("Stage frequency, by tubule and by area", caption, table, _draw_frequencies, size, options)
 
 
@@ -40,7 +40,7 @@ def germ_cell_chart(values: pd.DataFrame, protocol: Protocol, colours: Mapping[s
     table = marks.with_means(table[["type", "stage", "group", "animal", "value"]], ["type", "stage", "group"])
     options = {"types": protocol.germ_types, "stages": list(protocol.stages), "colours": dict(colours)}
     rows = -(-len(protocol.germ_types) // _columns(len(protocol.stages) * len(colours)))
-    size = PAGE_MM, PANEL_MM * rows + marks.legend_mm(list(colours), PAGE_MM)
+    size = PAGE_MM, PANEL_MM * rows
     return Chart("Germ cells by stage, per mm² of tubule", BARS, table, _draw_germ_cells, size, options)
 
 
@@ -61,7 +61,7 @@ def cell_type_chart(
     caption = "Each type's share of a stage's cells, as the mean over the animals."
     caption += f" Published: {source}." if len(published) else ""
     options = {"groups": groups, "stages": list(protocol.stages), "colours": colours}
-    size = PAGE_MM, 52 * -(-len(groups) // 4) + marks.legend_mm(list(colours), PAGE_MM)
+    size = PAGE_MM, 52 * -(-len(groups) // 4)
     return Chart(
         "Cell types by stage", caption, table.round(3).reset_index(), _draw_cell_types, size, options
     )

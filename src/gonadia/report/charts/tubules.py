@@ -26,7 +26,7 @@ def tubule_chart(tubules: pd.DataFrame, entry: SlideInput, label: str, revision:
     columns = min(len(table), MOST_COLUMNS)
     panel_mm = min(PAGE_MM / columns, 60)
     width = max(120, panel_mm * columns)
-    size = width, -(-len(table) // columns) * 2.12 * panel_mm + 2 + marks.legend_mm(list(colours), width)
+    size = width, -(-len(table) // columns) * 2.12 * panel_mm + 2
     caption = (
         f"{entry.file}. Above as scanned, below with the outline in its stage's colour and nuclei by type."
     )
@@ -50,11 +50,11 @@ def _draw(
             top - 12,
             marks.wrapped(f"Stage {row.stage}", 20, 1),
             ha="center",
-            weight="bold",
+            size=8,
         )
     axes.imshow(page, interpolation="none")
     bar_px, y = BAR_UM / panels.um_per_px, _TITLE_PX + PANEL_PX - 22
-    marks.boxes(axes, 14, y, bar_px, 8, INK, edgecolor="white", linewidth=0.4)
+    marks.boxes(axes, 14, y, bar_px, 8, INK, edgecolor="white", linewidth=0.7)
     backing = {"facecolor": "white", "pad": 0.8, "linewidth": 0}
     axes.text(bar_px + 28, y + 4, f"{BAR_UM} µm", va="center", size=6, bbox=backing)
     axes.set_axis_off()
