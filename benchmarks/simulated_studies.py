@@ -22,7 +22,8 @@ from gonadia.analysis.endpoints import endpoints
 from gonadia.analysis.measures import Endpoint
 from gonadia.analysis.plan import Plan
 from gonadia.analysis.rules import CYCLE, Rules
-from gonadia.sheets.scores import parse_codes, read_scores
+from gonadia.sheets.scores import read_scores
+from gonadia.sheets.stages import parse_codes
 from gonadia.testis.protocol import load_protocol
 
 STUDIES = 1000

@@ -153,4 +153,5 @@ def test_a_marker_in_a_file_of_its_own_gives_the_results_of_one_file(tmp_path, m
     for path in list(moved.iterdir()):
         path.rename(path.with_name(path.name.replace("m1", "mouse 1")))
     assert api.relink(study, moved).relinked == ["m1_DAPI.tif"]
-    assert api.testis(moved, study, protocol="mouse-dapi", markers=["SOX9"]).unchanged == ["m1_DAPI.tif"]
+    again = api.testis(moved, study, protocol="mouse-dapi", markers=["SOX9"])
+    assert (again.analysed, again.unchanged) == ([], ["mouse 1_DAPI.tif"])

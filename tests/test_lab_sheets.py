@@ -16,7 +16,8 @@ from gonadia.images.sources import Source
 from gonadia.sheets.dates import read_dates
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.samples import read_samples
-from gonadia.sheets.scores import parse_codes, read_score_sheet
+from gonadia.sheets.scores import read_score_sheet
+from gonadia.sheets.stages import parse_codes
 
 BY_DAY = {("101", "1"): "p", ("101", "2"): "e", ("102", "1"): "d", ("102", "2"): "d"}
 BY_DATE = {(animal, f"2026-02-1{int(day) + 2}"): stage for (animal, day), stage in BY_DAY.items()}

@@ -11,7 +11,8 @@ from gonadia.outputs.comparison_tables import check_options
 from gonadia.outputs.slide_exports import publish_slide
 from gonadia.outputs.tables import build_tables
 from gonadia.sheets.headings import ColumnChoices
-from gonadia.sheets.scores import parse_codes, read_score_sheet
+from gonadia.sheets.scores import read_score_sheet
+from gonadia.sheets.stages import parse_codes
 from gonadia.study.analysis_options import AnalysisOptions
 from gonadia.study.animal_changes import AnimalChanges
 from gonadia.study.descriptions import FILE_NAME, stored_descriptions

@@ -12,7 +12,7 @@ from gonadia.analysis.plan import Plan, check_primaries
 from gonadia.analysis.rules import CYCLE
 from gonadia.errors import GonadiaError
 from gonadia.outputs.record_tables import has_two_schemes, mixed_jobs
-from gonadia.sheets.reading import folded
+from gonadia.sheets.headings import folded
 from gonadia.sheets.samples import Sample
 from gonadia.sheets.scores import Score
 from gonadia.study.analysis_options import AnalysisOptions

@@ -16,7 +16,6 @@ from gonadia.sheets.headings import (
     plain_name,
     roles_named,
 )
-from gonadia.sheets.headings import folded as folded
 from gonadia.sheets.sheet import MissingColumn, Sheet, column_letters, listed
 
 TOP_ROW = "top row"  # the heading, for --column, of the animals in a transposed table

@@ -17,7 +17,8 @@ from gonadia.sheets.cohorts import check_cohorts
 from gonadia.sheets.dates import is_date, study_day
 from gonadia.sheets.headings import ColumnChoices, folded
 from gonadia.sheets.patterns import read_names
-from gonadia.sheets.reading import Sheet, find_sheets
+from gonadia.sheets.reading import find_sheets
+from gonadia.sheets.sheet import Sheet
 
 Values = dict[str, str]
 Unmatched = tuple[str, str, str | None]  # the file, animal and date of a row that matches no image
@@ -191,12 +192,12 @@ def _understand(sheet: Sheet, sources: Sequence[Source], has_animals: bool, has_
         # Images are often named after their animals, and a column of animals stays that.
         return name not in animals and sheet.mostly(name, lambda text: file_key(text)[-1:] in stems)
 
-    animals = sheet.candidates("animal", lambda _: False)
+    animals = sheet.headed_as("animal")
     files = sheet.candidates("file", holds_files, heading_suffices=not has_animals)
     if not has_animals or (files and sources):
         sheet.require("file", lambda: files)
     if not has_animals or "file" not in sheet.columns:
-        sheet.require("animal", lambda: sheet.candidates("animal", lambda _: False))
+        sheet.require("animal", lambda: sheet.headed_as("animal"))
     if len(sheet.columns) < 2:
         raise sheet.missing("group")
     if "file" in sheet.columns and not has_dates and not {"date", "day"} & set(sheet.columns):

@@ -17,17 +17,7 @@ from gonadia.sheets.reading import find_sheets
 from gonadia.sheets.samples import Values, check_spellings
 from gonadia.sheets.score_columns import day_column, day_columns, understand_scores
 from gonadia.sheets.sheet import Sheet
-from gonadia.sheets.stages import Codes, Entry, parse_codes, plain_code, read_entry, stage_named
-
-__all__ = [
-    "TRANSITION",
-    "Score",
-    "ScoreSheet",
-    "parse_codes",
-    "read_score_sheet",
-    "read_scores",
-    "stage_named",
-]
+from gonadia.sheets.stages import Codes, Entry, plain_code, read_entry, stage_named
 
 TRANSITION = "transition"  # the key in `Score.other` of a day between two stages, as in `proestrus/estrus`
 MAX_UNKNOWN_LISTED = 30

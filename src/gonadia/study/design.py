@@ -9,7 +9,7 @@ from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.analysis.rules import Rules, load_rules
 from gonadia.errors import GonadiaError
 from gonadia.sheets.dates import read_days
-from gonadia.sheets.reading import folded
+from gonadia.sheets.headings import folded
 from gonadia.study.animals import animal_groups
 from gonadia.study.store import Study
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from gonadia.images.sources import Source
-from gonadia.sheets.reading import Sheet
 from gonadia.sheets.samples import file_key, name_endings
+from gonadia.sheets.sheet import Sheet
 from gonadia.study.records import Input
 
 # What the tables add to a path: a scene, and then the number of a later or a replaced picture at that path.
