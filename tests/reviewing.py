@@ -6,6 +6,9 @@ import shutil
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
+from conftest import save_smear
+
+from gonadia import api
 from gonadia.corrections.steps import record
 from gonadia.study.relink import relink_images
 from gonadia.study.store import open_study
@@ -46,6 +49,35 @@ def ask(app, path, body=None, status=200):
     given, _, content = send(f"{app.url}api/{path}", body)
     assert given == status, content
     return json.loads(content)
+
+
+def correct(app, *changes, query="", status=200, why=""):
+    return ask(app, f"corrections?{query}", {"changes": changes, "why": why}, status)
+
+
+def smear_study(folder, days):
+    """A study of the animal M1. `days` has each date's fields, as the model's probability of estrus."""
+    rows, study = ["file,animal,date"], folder / "study"
+    fields = {f"{day}_{n}.png": (day, p) for day, own in days.items() for n, p in enumerate(own)}
+    for seed, (file, (day, _)) in enumerate(fields.items()):
+        save_smear(folder / "smears" / file, "estrus", seed)
+        rows.append(f"{file},M1,{day}")
+    (folder / "sheet.csv").write_text("\n".join(rows))
+    api.smear(folder / "smears", study, sheet=folder / "sheet.csv")
+    with open_study(study) as opened:
+        for entry in opened.inputs():
+            p = fields[entry.file][1]
+            call = {
+                "input": entry.id,
+                "model_stage": "estrus" if p > 0.5 else "diestrus",
+                "probabilities": {"diestrus": 1 - p, "proestrus": 0, "estrus": p},
+                "flags": ["close-call"] if 0.4 < p < 0.6 else [],
+                "counts": {"leukocytes": 50, "cornified": 50, "nucleated": 50},
+            }
+            (stored,) = opened.db.get("SELECT * FROM smears WHERE input = ?", entry.id)
+            opened.db.put("smears", stored | call)
+    api.report(study)
+    return study
 
 
 def change(card, **details):

@@ -10,8 +10,9 @@ from conftest import gonadia, save_slide, save_smear
 from reviewing import copy_of, correcting, read
 
 from gonadia.corrections.reviewed import reviewed_cells, reviewed_smear, reviewed_tubules, revision
-from gonadia.corrections.steps import record, undo
+from gonadia.corrections.steps import record
 from gonadia.corrections.table import corrections_table
+from gonadia.corrections.undoing import undo
 from gonadia.errors import GonadiaError
 from gonadia.study.store import Study, open_study
 

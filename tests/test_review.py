@@ -16,7 +16,7 @@ import pytest
 import shapely
 from conftest import gonadia, save_slide, table
 from PIL import Image
-from reviewing import ask, change, copy_of, send
+from reviewing import ask, change, copy_of, correct, correcting, send
 
 from gonadia import api
 from gonadia.images.array import ArrayImage
@@ -37,10 +37,6 @@ def app(study):
 
 def queue(app):
     return ask(app, "queue?job=mouse-dapi")["cards"]
-
-
-def correct(app, *changes, query="", status=200):
-    return ask(app, f"corrections?{query}", {"changes": changes}, status)
 
 
 def test_only_this_launchs_page_is_answered(app, study):
@@ -143,9 +139,10 @@ def test_a_blind_launch_sends_no_name_group_or_call_and_its_sample_is_seeded(stu
     with api.review(study, browser=False, who="Ann", blind=True) as app:
         sample = ask(app, "sample?job=mouse-dapi&size=3&seed=1")["cards"]
         card, key = sample[0], sample[0]["image"]
-        correct(app, change(card, value="IX"), query="who=Bo")
+        with correcting(study, who="Bo", blind=True) as (step, entry):
+            step.set(entry, "tubule", card["number"], "reading", "IX")
         paths = ["study", "status", f"images/{key}", f"images/{key}/shapes/0/1/1?blind=false"]
-        answers = [ask(app, path) for path in [*paths, f"images/{key}/tubules/{card['number']}"]]
+        answers = [ask(app, path) for path in [*paths, f"images/{key}/tubules/{card['number']}?who=Bo"]]
         answers[0] = {name: part for name, part in answers[0].items() if name not in ("jobs", "glossary")}
         answers.append(correct(app, change(sample[1], value="none"), status=400)["error"].split(";")[0])
         for secret in ("slide.tif", "Rex", "dosed", "I-V", "VI-VIII", '"IX"', "XI", "model", "Sert"):
@@ -160,7 +157,7 @@ def test_a_blind_launch_sends_no_name_group_or_call_and_its_sample_is_seeded(stu
         ask(app, "undo", {"step": 1}, status=403)
         again = ask(app, "sample?job=mouse-dapi&size=3&seed=1&who=Bo")["cards"]
         assert [own["number"] for own in again] == [own["number"] for own in sample]
-        assert [own["call"] for own in again] == ["IX", None, None]
+        assert [own["call"] for own in again] == [None] * 3  # the name is locked
         firsts = {ask(app, f"sample?job=mouse-dapi&size=1&seed={n}")["cards"][0]["number"] for n in range(60)}
         assert firsts == set(table(study, "tubules").query("not excluded").tubule)
     assert table(study, "corrections")[["who", "blind"]].to_numpy().tolist() == [["Bo", True]]
@@ -225,8 +222,59 @@ def test_a_study_of_format_1_can_be_corrected(tmp_path):
     assert table(study, "tubules").query("reviewed").stage.unique().tolist() == ["unstaged"]
 
 
-def test_the_queue_puts_doubt_first_and_does_not_ask_one_question_over_and_over():
+def test_the_queue_puts_the_doubtful_calls_first_and_the_stages_take_turns():
     sure, tie, other = {"a": 0.98, "b": 0.02}, {"a": 0.51, "b": 0.49}, {"a": 0.05, "c": 0.55, "d": 0.4}
-    order = queue_order([sure, sure, *[tie] * 5, other], [[], ["torn"], *[[]] * 6])
-    assert order[0] == 2 and order.index(7) < 4 and order.index(3) < order.index(1)
-    assert queue_order([*[tie] * 40, {"a": 0.01, "e": 0.99}], [[]] * 41).index(40) < 6
+    flags = [[], ["torn"], *[["close-call"]] * 4, []]
+    assert queue_order([sure, sure, tie, tie, tie, other, tie], flags) == [2, 5, 3, 4, 1, 6, 0]
+
+
+def test_an_error_is_a_page_for_a_person_and_json_for_a_script(app):
+    for url in (app.url + "files/<b>.csv", app.url + "nothing", app.url[:-2] + "/"):
+        status, headers, page = send(url, accept="text/html")
+        assert status in (403, 404) and "html" in headers["content-type"] and b"cannot be shown" in page
+        assert json.loads(send(url)[2])["error"].endswith(".")
+
+
+def test_a_slide_is_opened_afresh_after_a_read_error(app, monkeypatch):
+    tile = f"{app.url}api/images/{queue(app)[0]['image']}/tiles/0/1/1?show=0:0:255:ffffff:1"
+    read, dead = Pyramid.tile, []
+
+    def read_unless_dead(pyramid, *place):
+        dead.append(pyramid)
+        if pyramid is dead[0]:
+            raise RuntimeError("the network drive went away")
+        return read(pyramid, *place)
+
+    monkeypatch.setattr(Pyramid, "tile", read_unless_dead)
+    assert [send(tile)[0], send(tile)[0]] == [404, 200]
+
+
+def test_a_repeat_is_recorded_with_a_new_reason_and_the_report_counts_calls(app, study):
+    first, second = queue(app)[:2]
+
+    def confirm(why):
+        card = ask(app, f"images/{first['image']}/tubules/{first['number']}")
+        return correct(app, change(card, value=card["call"]), why=why)["is_new"]
+
+    assert [confirm(why) for why in ("", "", "a second look", "a second look")] == [True, False, True, False]
+    correct(app, change(second, field="excluded", value=True), why="a <fold>")
+    correct(
+        app,
+        change(second := ask(app, f"images/{first['image']}/tubules/{second['number']}"), value="unstaged"),
+    )
+    page = send(app.url + "files/report.html")[2].decode()
+    assert ">2 calls</a>" in page
+    assert f"<td>tubule {second['number']}</td><td>excluded</td><td>Ann</td><td>a &lt;fold&gt;</td>" in page
+
+
+def test_an_undo_can_be_redone_unless_the_call_has_changed_since(app, study):
+    card = queue(app)[0]
+    address = f"images/{card['image']}/tubules/{card['number']}"
+    correct(app, change(card, value="unstaged"))
+    for step, is_in_force in ((1, False), (2, True), (1, False)):
+        status = ask(app, "undo", {"step": step})["status"]
+        assert ask(app, address)["reviewed"] == is_in_force == bool(status["undo"]) != bool(status["redo"])
+    assert "no change" in ask(app, "undo", {"step": 3}, status=400)["error"]
+    assert not correct(app, change(ask(app, address), value="XII"))["status"]["redo"]
+    assert "changed this tubule again" in ask(app, "undo", {"step": 4}, status=400)["error"]
+    assert api.audit_trail(study).action.tolist()[1:4] == ["undo", "redo", "undo"]

@@ -1,89 +1,28 @@
 """The review app from end to end, in headless Chromium."""
 
 import re
-import runpy
 import shutil
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from browsing import (
+    click,
+    free_places,
+    largest,
+    launched_browser,
+    on_screen,
+    painted,
+    press,
+    reviewing,
+    update_tables,
+)
 from conftest import gonadia, save_smear, table
 from playwright.sync_api import expect
 from reviewing import ask, copy_of
 
-from gonadia import api
-
-DRIVER = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "chromium.py"))
-settle = DRIVER["settle"]
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with ExitStack() as stack:
-        try:
-            launched = stack.enter_context(DRIVER["chromium"]())
-        except FileNotFoundError as error:
-            pytest.skip(str(error))
-        yield launched
-
-
-@contextmanager
-def reviewing(browser, study):
-    """Yield the app and its first page. A script error, or a request to anything else, fails the test."""
-    faults = []
-    with (
-        api.review(study, browser=False, who="Ann") as app,
-        browser.new_context(viewport=DRIVER["LAPTOP"]) as tabs,
-    ):
-        tabs.set_default_timeout(60_000)
-        tabs.on("weberror", lambda error: faults.append(error.error))
-        tabs.on("request", lambda asked: asked.url.startswith(app.url) or faults.append(asked.url))
-        page = tabs.new_page()
-        page.goto(app.url)
-        settle(page)
-        yield app, page
-    assert not faults
-
-
-def on_screen(page, x_px, y_px):
-    """Where a pixel of the slide lies in the window."""
-    settle(page)
-    x, y, zoom = map(float, re.search(r"at=([^&]+)", page.evaluate("location.hash"))[1].split("_"))
-    box = page.locator(".map").bounding_box()
-    middle = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    return middle[0] + (x_px - x) * 2**zoom, middle[1] + (y_px - y) * 2**zoom
-
-
-def painted(page):
-    """How many pixels of the overlay's tiles are not clear."""
-    settle(page)
-    return page.locator(".shapes canvas").evaluate_all("""(tiles) => tiles.reduce((sum, tile) => sum +
-        new Uint32Array(tile.getContext("2d").getImageData(0, 0, tile.width, tile.height).data.buffer)
-        .filter(Boolean).length, 0)""")
-
-
-def press(page, key, toast):
-    settle(page)
-    page.keyboard.press(key)
-    expect(page.locator("#toast")).to_contain_text(toast)
-    settle(page)
-
-
-def click(page, name):
-    page.get_by_role("button", name=name, exact=True).last.click()
-
-
-def update_tables(page):
-    click(page, "Update tables")
-    expect(page.get_by_role("button", name="Tables current")).to_be_visible()
-
-
-def largest(study):
-    return table(study, "tubules").query("not excluded").nlargest(1, "area_um2").iloc[0]
+browser = pytest.fixture(scope="module")(launched_browser)
 
 
 def test_open_zoom_correct_a_stage_and_a_cell_reload_undo_and_see_the_tables_change(browser, mouse, tmp_path):
@@ -157,7 +96,7 @@ def test_outlines_are_drawn_with_the_mouse_and_a_second_tab_cannot_overwrite_the
         page.mouse.up()
         press(page, "Enter", "split")
         click(page, "Add cells")
-        page.mouse.click(*on_screen(page, x, y))
+        page.mouse.click(*on_screen(page, *free_places(study, tubule.tubule, 1)[0]))
         expect(page.locator(".right")).to_contain_text("Added by a reviewer")
     parts = table(study, "tubules").set_index("tubule").loc[[tubule.tubule, count + 1]]
     assert parts.area_um2.tolist() == pytest.approx([9600, 4800], rel=0.05) and not parts.excluded.any()

@@ -13,6 +13,8 @@ from gonadia.study.store import Row
 from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import OTHER
 
+REACH_UM = 12  # no nucleus reaches farther from its centre
+
 
 class Cells:
     """Holds only what differs from the model's calls. Tubule 0 stands for none."""
@@ -30,10 +32,13 @@ class Cells:
     def draw(self, number: int, outline: Polygon | None) -> None:
         self.drawn.pop(number, None)
         self._measured.pop(number, None)
+        self.tubules.added_cells.pop(number, None)
         if outline is None:
             self.deleted.add(number)
         else:
             self.drawn[number] = outline
+            if number > len(self.model.cells):
+                self.tubules.added_cells[number] = outline.centroid
 
     def centre(self, number: int) -> shapely.Point:
         if number in self.drawn:
@@ -52,6 +57,14 @@ class Cells:
         near = shapely.dwithin(list(self.drawn.values()), place.centroid, within_px)
         untouched = [row + 1 for row in rows if row + 1 in self and row + 1 not in self.drawn]
         return untouched + [number for number, is_near in zip(self.drawn, near, strict=True) if is_near]
+
+    def under(self, point: shapely.Point, within_um: float = 0, kind: str = "") -> int | None:
+        """The counted cell whose outline holds `point`, of this `kind` or any. The nearest centre wins."""
+        um_per_px = self.model.um_per_px
+        near = self.table(point.buffer(REACH_UM / um_per_px).bounds)
+        near = (near[near["type"] == kind] if kind else near).cell.tolist()
+        hits = [number for number in near if self.outline(number).distance(point) * um_per_px <= within_um]
+        return min(hits, key=lambda number: self.centre(number).distance(point), default=None)
 
     def type_of(self, number: int) -> str:
         if (label := self.labels.get(number)) and label.name:
@@ -132,7 +145,7 @@ class Cells:
         stages: dict[str, list[int]] = {}
         for number in changed.intersection(np.unique(owners).tolist()):
             call = self.tubules.call(number)
-            if call.drawn or call.stage != call.model_stage:
+            if number in self.tubules.drawn or call.stage != call.model_stage:
                 stages.setdefault(call.stage, []).append(number)
         for stage, numbers in stages.items():
             own = np.isin(owners, numbers)

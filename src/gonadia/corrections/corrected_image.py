@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from gonadia.corrections.anchors import Landmarks
-from gonadia.corrections.log import OUTLINE, Correction, Kind
+from gonadia.corrections.log import OUTLINE, READING, Correction, Kind, undone_steps
 from gonadia.study.database import Row
 from gonadia.study.records import Input, StageCall
 from gonadia.study.store import Study
@@ -20,8 +20,9 @@ class CorrectedImage(ABC):
         self.markers = {marker.channel: marker for marker in markers}
         self.log: list[Correction] = []
         self.standing: dict[int, int] = {}  # by the id of each correction in force, its object's number now
-        self.undone = {row.undoes for row in log if row.undoes}
-        self.latest: dict[tuple[Kind, int, str], Correction] = {}  # by kind, number and field
+        self.undone = undone_steps(log)
+        self.undo_steps = {row.step for row in log if row.undoes}
+        self.latest: dict[tuple[Kind, int, str], Correction] = {}  # by kind, number and slot
         self._versions: dict[tuple[Kind, int], int] = {}
         for row in log:
             self.play(row)
@@ -68,10 +69,10 @@ class CorrectedImage(ABC):
     def play(self, row: Correction) -> None:
         """Apply the next row of the audit trail."""
         self.log.append(row)
-        if row.run == self.entry.run:
+        if row.run == self.entry.run and row.field != READING:
             self._versions[row.kind, row.number] = row.id
         if not row.undoes and row.step not in self.undone and (number := self._object_of(row)) is not None:
-            self.standing[row.id], self.latest[row.kind, number, row.field] = number, row
+            self.standing[row.id], self.latest[row.kind, number, row.slot] = number, row
             self._apply(row, number)
 
     def _object_of(self, row: Correction) -> int | None:

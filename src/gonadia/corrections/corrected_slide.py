@@ -11,10 +11,11 @@ import shapely
 from gonadia.corrections.anchors import Landmarks, object_at
 from gonadia.corrections.cells import Cells
 from gonadia.corrections.corrected_image import CorrectedImage
-from gonadia.corrections.log import OUTLINE, Correction, Kind, log_of
+from gonadia.corrections.drawn_tubules import PARTLY_COUNTED
+from gonadia.corrections.log import OUTLINE, TRIMMED, Correction, Kind, log_of
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.corrections.shapes import as_text
-from gonadia.corrections.tubules import Tubules
+from gonadia.corrections.tubules import COUNTED, Tubules
 from gonadia.study.database import Row
 from gonadia.study.label import Label
 from gonadia.study.records import SlideInput, TubuleRecord
@@ -66,7 +67,8 @@ class CorrectedSlide(CorrectedImage):
             return self.markers[number].threshold if number in self.markers else None
         if kind == "cell":
             return self.cells.type_of(number)
-        return getattr(self.tubules.call(number), field)
+        call = self.tubules.call(number)
+        return PARTLY_COUNTED not in call.flags if field == COUNTED else getattr(call, field)
 
     @property
     def cell_count(self) -> int:
@@ -101,8 +103,10 @@ class CorrectedSlide(CorrectedImage):
     def _apply(self, row: Correction, number: int) -> None:
         if row.kind == "marker":
             self.markers[number] = Marker(row.anchor["name"], row.anchor["region"], row.new, False, number)
+        elif (row.kind, row.field) == ("tubule", OUTLINE):
+            self.tubules.draw(number, shapely.from_wkt(row.new), is_trimmed=TRIMMED in row.anchor)
         elif row.field == OUTLINE:
-            self.objects(row.kind).draw(number, shapely.from_wkt(row.new))
+            self.cells.draw(number, shapely.from_wkt(row.new))
         elif row.kind == "cell":
             self.cells.labels[number] = Label(name=row.new, blind=row.blind)
         else:

@@ -1,5 +1,6 @@
 """The rows of the audit trail."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
@@ -10,6 +11,8 @@ from gonadia.study.store import Input, Row, Study
 Kind = Literal["smear", "tubule", "cell", "marker"]
 AnyCall = TypeVar("AnyCall", bound=StageCall)
 OUTLINE = "outline"
+READING = "reading"  # a stage that was read blind: a measurement, which changes no result
+TRIMMED = "trimmed"  # in the anchor of an outline that was cut back for its neighbour's sake
 WHOLE_IMAGE = 0  # the `number` of a correction that is about no object in the image, such as a smear's stage
 # The field that holds the call on each kind of object.
 LABEL: dict[Kind, str] = {"smear": "stage", "tubule": "stage", "cell": "type", "marker": "threshold"}
@@ -40,16 +43,40 @@ class Correction:
     def action(self) -> str:
         if self.undoes:
             return "undo"
+        if self.field == READING:
+            return "read"
         if self.field == OUTLINE and None in (self.old, self.new):
             return "add" if self.old is None else "delete"
         return "confirm" if self.old == self.new else "change"
 
+    @property
+    def slot(self) -> str:
+        """A row supersedes an earlier one of the same object and slot."""
+        return slot_of(self.field, self.who)
+
+
+def slot_of(field: str, who: str) -> str:
+    """Readers do not supersede each other."""
+    return f"{field} by {who}" if field == READING else field
+
+
+def undone_steps(log: Sequence[Correction]) -> set[int]:
+    """The steps that are taken back. Undoing an undo puts its step in force again."""
+    undone: set[int] = set()
+    for row in reversed(log):
+        if row.undoes and row.step not in undone:
+            undone.add(row.undoes)
+    return undone
+
 
 def with_stage(call: AnyCall, row: Correction) -> AnyCall:
-    """`call` with the label that a correction of its stage gives it."""
-    by_reader = {**call.labels_by_reader, row.who: Label(name=row.new, blind=row.blind)}
-    readings = {who: label.name for who, label in by_reader.items() if label.name}
-    return replace(call, label=replace(by_reader[row.who], readings=readings), labels_by_reader=by_reader)
+    """`call` with a correction of its stage, or with a blind reading."""
+    if row.blind:
+        call = replace(call, blind_readings={**call.blind_readings, row.who: row.new})
+    if row.field == READING:
+        return call
+    label = Label(name=row.new, blind=row.blind)
+    return replace(call, label=label, labels_by_reader={**call.labels_by_reader, row.who: label})
 
 
 def append(study: Study, correction: Correction) -> Correction:
@@ -72,13 +99,30 @@ def last_step(study: Study) -> int:
     return study.db.get("SELECT max(step) AS step FROM corrections")[0]["step"] or 0
 
 
+# Whether the step of `own` is taken back. An undo can itself be undone, but a redo cannot.
+_IS_UNDONE = """EXISTS (
+    SELECT 1 FROM corrections AS undo WHERE undo.undoes = own.step
+    AND NOT EXISTS (SELECT 1 FROM corrections WHERE undoes = undo.step)
+)"""
+
+
 def last_standing(study: Study, who: str, only_blind: bool) -> int:
     """The person's last step that is no undo and is not undone, or 0."""
-    query = """
-        SELECT step FROM corrections AS own WHERE who = ? AND blind >= ? AND undoes IS NULL
-        AND NOT EXISTS (SELECT 1 FROM corrections WHERE undoes = own.step) ORDER BY id DESC LIMIT 1
-    """
-    return next((row["step"] for row in study.db.get(query, who, only_blind)), 0)
+    return _last_of(study, who, only_blind, f"undoes IS NULL AND NOT {_IS_UNDONE}")
+
+
+def last_undo(study: Study, who: str, only_blind: bool) -> int:
+    """The person's last undo that can be redone, if they have made no change since, or 0."""
+    is_redo = "EXISTS (SELECT 1 FROM corrections WHERE step = own.undoes AND undoes)"
+    step = _last_of(study, who, only_blind, f"NOT {is_redo} AND (undoes IS NULL OR NOT {_IS_UNDONE})")
+    return step if step and rows_of_step(study, step)[0].undoes else 0
+
+
+def _last_of(study: Study, who: str, only_blind: bool, condition: str) -> int:
+    query = f"SELECT step FROM corrections AS own WHERE who = ? AND blind >= ? AND {condition}"
+    return next(
+        (row["step"] for row in study.db.get(f"{query} ORDER BY id DESC LIMIT 1", who, only_blind)), 0
+    )
 
 
 def _read(study: Study, condition: str, value: int) -> list[Correction]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import shapely
 from scipy.spatial import KDTree
 
+from gonadia.models.classifier import StageClassifier
 from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.testis.retyping import types_in_stage
 
@@ -26,6 +27,12 @@ class ModelCalls:
         self.calls = {call.tubule: call for call in calls}
         self.outlines = {call.tubule: call.outline for call in calls}
         self._types_by_stage: dict[str, np.ndarray] = {}
+
+    @cached_property
+    def classifier(self) -> StageClassifier | None:
+        """None for a slide that was analysed before studies kept it."""
+        stored = self.entry.stage_classifier
+        return StageClassifier(**stored) if stored else None
 
     @cached_property
     def _outline_index(self) -> tuple[np.ndarray, shapely.STRtree]:

@@ -12,6 +12,7 @@ from gonadia.corrections.cells import unreviewed
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.corrected_smear import CorrectedSmear
+from gonadia.corrections.drawn_tubules import PARTLY_COUNTED
 from gonadia.corrections.log import OUTLINE, last_id
 from gonadia.study.parquet import BATCH_ROWS
 from gonadia.study.records import SlideInput, SmearInput, SmearRecord, TubuleRecord
@@ -51,7 +52,7 @@ def tubules_of(state: CorrectedSlide) -> list[TubuleRecord]:
 
 def with_counts(call: TubuleRecord, counts: dict[str, int]) -> TubuleRecord:
     """An outline drawn where nobody looked for nuclei has unknown counts, not counts of zero."""
-    is_unknown = "partly-counted" in call.flags and not any(counts.values())
+    is_unknown = PARTLY_COUNTED in call.flags and not any(counts.values())
     return replace(call, counts={} if is_unknown else counts)
 
 

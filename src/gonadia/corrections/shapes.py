@@ -1,7 +1,5 @@
 """Outlines that a person drew, and their measures."""
 
-from dataclasses import replace
-
 import numpy as np
 import shapely
 from shapely import Polygon
@@ -9,16 +7,12 @@ from shapely import Polygon
 from gonadia.corrections.log import Kind
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.errors import GonadiaError
-from gonadia.study.records import SlideInput, TubuleRecord
+from gonadia.study.records import SlideInput
 from gonadia.study.store import Row
 from gonadia.testis.nuclei import RAY_ANGLES, nucleus_outlines
-from gonadia.testis.protocol import UNSTAGED
-from gonadia.testis.tubules import Tubule
 
 MIN_AREA_UM2 = {"tubule": 100, "cell": 0.5}
 POINT_RADIUS_UM = 3.5  # of a nucleus that is given by its centre alone
-SAME_OUTLINE = 0.9  # overlap from which the lumen and epithelium stay as they were measured
-SEARCHED = 0.85  # share of an outline in which nuclei must have been looked for
 
 
 def as_text(shape: shapely.Geometry) -> str:
@@ -38,45 +32,12 @@ def tidied(shape: shapely.Geometry, kind: Kind, entry: SlideInput) -> Polygon:
         raise GonadiaError(f"{entry.file}: this outline's corners are not all numbers")
     if kind == "cell" and isinstance(shape, shapely.Point):
         shape = shape.buffer(POINT_RADIUS_UM / um_per_px, quad_segs=4)
-    inside = shapely.make_valid(shape, method="structure").intersection(_frame(entry))
+    inside = shapely.make_valid(shape, method="structure").intersection(frame_of(entry))
     pieces = [part for part in shapely.get_parts(shapely.set_precision(inside, 0.01)) if part.area]
     largest = max(pieces, key=lambda part: part.area, default=Polygon())
     if largest.area * um_per_px**2 < MIN_AREA_UM2[kind]:
         raise GonadiaError(f"{entry.file}: this outline is too small for a {kind}, or lies outside the image")
     return Polygon(largest.exterior)
-
-
-def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleRecord:
-    """The call on a drawn outline. A new one takes after the model's tubule that covers most of it."""
-    shares = {
-        n: outline.intersection(model.outlines[n]).area / outline.area for n in model.tubules_at(outline)
-    }
-    parent = number if number in model.calls else next((n for n, share in shares.items() if share > 0.5), 0)
-    rim = _frame(model.entry).exterior.buffer(0.5)
-    lines = outline, outline.exterior.difference(rim), outline.exterior.intersection(rim)
-    tubule = Tubule(*shapely.transform(lines, lambda xy: xy * model.um_per_px))
-    x_px, y_px = (tubule.centre_um / model.um_per_px).round(1).tolist()
-    measures: Row = {
-        "tubule": number,
-        "outline": outline,
-        "drawn": True,
-        "touches_edge": tubule.touches_edge,
-        "x_px": x_px,
-        "y_px": y_px,
-        "area_um2": round(tubule.outline.area, 1),
-        "diameter_um": round(tubule.diameter_um, 1),
-    }
-    if not parent:
-        call = TubuleRecord(
-            profile=number, model_stage=UNSTAGED, probabilities={}, flags=[], counts={}, **measures
-        )
-    elif overlap(outline, model.outlines[parent]) < SAME_OUTLINE:
-        call = replace(model.calls[parent], lumen_um2=None, epithelium_height_um=None, **measures)
-    else:
-        call = replace(model.calls[parent], **measures)
-    if model.entry.has_nuclei and sum(shares.values()) < SEARCHED:
-        return replace(call, flags=[*call.flags, "partly-counted"])
-    return call
 
 
 def drawn_cell(model: ModelCalls, number: int, outline: Polygon) -> Row:
@@ -93,5 +54,5 @@ def drawn_cell(model: ModelCalls, number: int, outline: Polygon) -> Row:
     }
 
 
-def _frame(entry: SlideInput) -> Polygon:
+def frame_of(entry: SlideInput) -> Polygon:
     return shapely.box(0, 0, entry.width, entry.height)

@@ -1,4 +1,4 @@
-"""Record what a person changed, take it back, and list it."""
+"""Record what a person changed."""
 
 import getpass
 import math
@@ -14,10 +14,21 @@ import shapely
 from gonadia.corrections.anchors import object_at
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
-from gonadia.corrections.log import OUTLINE, WHOLE_IMAGE, Correction, Kind, append, last_step, rows_of_step
+from gonadia.corrections.log import (
+    OUTLINE,
+    READING,
+    TRIMMED,
+    WHOLE_IMAGE,
+    Correction,
+    Kind,
+    append,
+    last_step,
+    slot_of,
+)
 from gonadia.corrections.reviewed import corrected_image
 from gonadia.corrections.shapes import as_text, tidied
 from gonadia.errors import GonadiaError
+from gonadia.study.records import SlideInput
 from gonadia.study.store import Input, Row, Study
 from gonadia.testis.markers import Marker
 
@@ -34,6 +45,7 @@ class Step:
     ) -> None:
         self.number, self.rows = last_step(study) + 1, 0
         self.who, self.why, self.blind = who, why, blind
+        self.records_new_reasons = False  # an import's reason names its file, and is no news
         self._study, self._load = study, load
         self._made = datetime.now(UTC).isoformat(timespec="seconds")
         self._state: CorrectedImage | None = None
@@ -55,14 +67,19 @@ class Step:
         return object_at(self.slide(entry).objects(kind), place)
 
     def set(self, entry: Input, kind: Kind, number: int, field: str, value: Any) -> None:
-        """Set `stage`, `condition`, `excluded` or `type`. The value that it has already confirms it."""
+        """Set one of the fields in `Input.choices`. The value that it has already confirms it.
+
+        What the person has said already is recorded again only with a new reason.
+        """
         state = self._holding(entry, kind, number)
         if value not in (choices := entry.choices(kind, field)):
             known = f"choose from {', '.join(map(str, choices))}" if choices else "it has no such field"
             raise GonadiaError(f"{entry.file}: {value!r} cannot be a {kind}'s {field}; {known}")
-        last = state.latest.get((kind, number, field))
-        if not last or (last.new, last.who, last.blind) != (value, self.who, self.blind):
-            self._write(state, kind, number, field, state.value(kind, number, field), value)
+        last = state.latest.get((kind, number, slot_of(field, self.who)))
+        is_repeat = last and (last.new, last.who, last.blind) == (value, self.who, self.blind)
+        if not is_repeat or self._has_new_reason(last):
+            old = (last and last.new) if field == READING else state.value(kind, number, field)
+            self._write(state, kind, number, field, old, value)
 
     def set_smear_stage(self, entry: Input, stage: str) -> None:
         self.set(entry, "smear", WHOLE_IMAGE, "stage", stage)
@@ -84,6 +101,13 @@ class Step:
         if number not in objects.drawn or not objects.drawn[number].equals(new):
             self._write(state, kind, number, OUTLINE, as_text(objects.outline(number)), as_text(new))
 
+    def trim(self, entry: SlideInput, number: int, outline: shapely.Geometry) -> None:
+        """Cut a tubule back to make room for another. Its outline does not become one that a person drew."""
+        state = self.slide(entry)
+        old, new = state.tubules.outline(number), tidied(outline, "tubule", entry)
+        anchor = state.anchor("tubule", number) | {TRIMMED: True}
+        self._write(state, "tubule", number, OUTLINE, as_text(old), as_text(new), anchor)
+
     def delete(self, entry: Input, kind: Kind, number: int) -> None:
         self._holding(entry, kind, number)
         state = self.slide(entry)
@@ -96,7 +120,10 @@ class Step:
             raise GonadiaError(f"{entry.file}: channel {marker.channel + 1} was not measured")
         if marker.threshold is None or not 0 <= marker.threshold < math.inf:
             raise GonadiaError(f"marker {marker.name!r}: the threshold must be a number from 0")
-        if state.markers.get(marker.channel) != replace(marker, automatic=False):
+        last = state.latest.get(("marker", marker.channel, "threshold"))
+        if state.markers.get(marker.channel) != replace(marker, automatic=False) or self._has_new_reason(
+            last
+        ):
             anchor = state.anchor("marker", marker.channel) | {"name": marker.name, "region": marker.region}
             old = state.value("marker", marker.channel, "threshold")
             self._write(state, "marker", marker.channel, "threshold", old, marker.threshold, anchor)
@@ -106,6 +133,9 @@ class Step:
         # An unmatched correction has no number in this analysis, so it keeps that of its own.
         now = self._where(state, state.standing[row.id]) if row.id in state.standing else {}
         self._append(replace(row, **now, **self._signature(), undoes=row.step, old=row.new, new=row.old))
+
+    def _has_new_reason(self, last: Correction | None) -> bool:
+        return self.records_new_reasons and bool(self.why) and (last is None or last.why != self.why)
 
     def _holding(self, entry: Input, kind: Kind, number: int) -> CorrectedImage:
         state = self.state(entry)
@@ -162,23 +192,3 @@ def record(
     """
     with study.db.transaction():
         yield Step(study, who or getpass.getuser(), why, blind, load or partial(corrected_image, study))
-
-
-def undo(study: Study, earlier: int, step: Step) -> None:
-    """Take back step `earlier`, as the only change of `step`."""
-    rows, inputs = rows_of_step(study, earlier), {entry.id: entry for entry in study.inputs()}
-    if not rows or rows[0].undoes:
-        raise GonadiaError(f"step {earlier} is no change that can be undone")
-    for number in dict.fromkeys(row.input for row in rows):
-        state, own = step.state(inputs[number]), [row for row in rows if row.input == number]
-        if earlier in state.undone:
-            raise GonadiaError(f"step {earlier} is undone already")
-        touched = {(row.kind, state.standing.get(row.id), row.field) for row in own}
-        added = {(row.kind, state.standing.get(row.id)) for row in own if row.action == "add"}
-        for (kind, thing, field), last in state.latest.items():
-            if last.step > earlier and ((kind, thing, field) in touched or (kind, thing) in added):
-                raise GonadiaError(
-                    f"{last.who} changed this {kind} again in step {last.step}; undo that first"
-                )
-        for row in reversed(own):
-            step.take_back(state, row)

@@ -49,7 +49,7 @@ def described(state: CorrectedImage, row: Correction) -> Row:
         "who": row.who,
         "when": row.made,
         "why": row.why,
-        "action": row.action,
+        "action": "redo" if row.undoes in state.undo_steps else row.action,
         "blind": row.blind,
         "status": status_of(state, row),
         "object_now": "" if now is None else _name(row, now),
@@ -60,10 +60,10 @@ def described(state: CorrectedImage, row: Correction) -> Row:
 
 def status_of(state: CorrectedImage, row: Correction) -> str:
     if row.undoes:
-        return "applied"
+        return "undone" if row.step in state.undone else "applied"
     if row.id not in state.standing:
         return "undone" if row.step in state.undone else "unmatched"
-    return "applied" if state.latest[row.kind, state.standing[row.id], row.field] is row else "superseded"
+    return "applied" if state.latest[row.kind, state.standing[row.id], row.slot] is row else "superseded"
 
 
 def _name(row: Correction, number: int) -> str:

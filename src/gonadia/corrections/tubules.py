@@ -1,16 +1,19 @@
 """A slide's tubules as they stand after corrections."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import shapely
 from shapely import Polygon
 
-from gonadia.corrections.log import Correction, with_stage
+from gonadia.corrections.drawn_tubules import COUNTED_BY_HAND, PARTLY_COUNTED, drawn_tubule
+from gonadia.corrections.log import READING, Correction, with_stage
 from gonadia.corrections.model_calls import ModelCalls
-from gonadia.corrections.shapes import drawn_tubule
 from gonadia.study.records import TubuleRecord
 from gonadia.testis.nuclei import TOLERANCE_UM
+
+COUNTED = "counted"  # the field in which a person says whether all of a drawn tubule's cells are marked
 
 
 class Tubules:
@@ -19,8 +22,10 @@ class Tubules:
     def __init__(self, model: ModelCalls) -> None:
         self.model = model
         self.drawn: dict[int, Polygon] = {}  # in the order of drawing
+        self.trimmed: set[int] = set()  # of those, the model's outlines that were only cut back
         self.deleted: set[int] = set()
-        self.corrected: dict[int, list[Correction]] = {}  # of their stage, condition and exclusion
+        self.added_cells: dict[int, shapely.Point] = {}  # centres, by cell number
+        self.corrected: dict[int, list[Correction]] = {}  # of all but their outlines
         self.tolerance_px = TOLERANCE_UM / model.um_per_px
         self.disturbed: set[int] = set()  # the model's tubules that may have lost cells to a change
         self._measured: dict[int, TubuleRecord] = {}
@@ -31,7 +36,11 @@ class Tubules:
     def numbers(self) -> list[int]:
         return sorted((self.model.calls.keys() | self.drawn.keys()) - self.deleted)
 
-    def draw(self, number: int, outline: Polygon | None) -> None:
+    def draw(self, number: int, outline: Polygon | None, is_trimmed: bool = False) -> None:
+        if not is_trimmed:
+            self.trimmed.discard(number)
+        elif number not in self.drawn:
+            self.trimmed.add(number)
         self.drawn.pop(number, None)
         self._measured.pop(number, None)
         self.disturbed.add(number)
@@ -55,13 +64,27 @@ class Tubules:
 
     def set_by_hand(self, number: int) -> dict[str, Any]:
         """The value that a person last gave to each of the tubule's fields."""
-        return {row.field: row.new for row in self.corrected.get(number, [])}
+        return {row.field: row.new for row in self.corrected.get(number, []) if row.field != READING}
 
     def call(self, number: int) -> TubuleRecord:
         """The call as corrected, but for its `counts`, which are still the model's."""
         if number in self.drawn and number not in self._measured:
-            self._measured[number] = drawn_tubule(self.model, number, self.drawn[number])
+            measured = drawn_tubule(self.model, number, self.drawn[number])
+            self._measured[number] = replace(measured, drawn=number not in self.trimmed)
         call = self._measured.get(number) or self.model.calls[number]
         for row in self.corrected.get(number, []):
-            call = with_stage(call, row) if row.field == "stage" else replace(call, **{row.field: row.new})
+            if row.field in ("stage", READING):
+                call = with_stage(call, row)
+            elif row.field != COUNTED:
+                call = replace(call, **{row.field: row.new})
+        if PARTLY_COUNTED in call.flags and self._is_counted_by_hand(number):
+            flags = [COUNTED_BY_HAND if flag == PARTLY_COUNTED else flag for flag in call.flags]
+            return replace(call, flags=flags)
         return call
+
+    def _is_counted_by_hand(self, number: int) -> bool:
+        """Unless they say otherwise, a person who adds cells where the model did not look has added all."""
+        centres = list(self.added_cells.values())
+        inside = compress(centres, shapely.contains(self.outline(number), centres))
+        has_cells = any(not self.model.tubules_at(centre) for centre in inside)
+        return self.set_by_hand(number).get(COUNTED, has_cells)

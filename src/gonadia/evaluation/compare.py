@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import combinations
 
 import pandas as pd
 
 from gonadia.evaluation import pairs
 from gonadia.evaluation.calls import Calls
+from gonadia.evaluation.readers import BETWEEN, BLIND_SAMPLE, EACH_READER, reader_pairs
 from gonadia.evaluation.scores import Scores
 from gonadia.labels.model import LabelledImage, animals_of
 
@@ -42,8 +42,9 @@ def compare(
     for subject, classes in (("tubule outline", stages), ("cell box", types)):
         if subject in found:
             scores.outlines(subject, found[subject], classes)
-    for who, own in found["readers"].groupby("who") if "readers" in found else ():
-        scores.readers(str(who), own, stages)
+    for subject in (BLIND_SAMPLE, EACH_READER, BETWEEN):
+        for who, own in found[subject].groupby("who") if subject in found else ():
+            scores.readers(subject, str(who), own, stages)
     for who, own in found["second readings"].groupby("who") if "second readings" in found else ():
         scores.reader_points(str(who), own, stages)
     return scores.tables() | ({"calls": found["stage"].drop(columns="unit")} if "stage" in found else {})
@@ -62,13 +63,5 @@ def _rows(image: LabelledImage, calls: Calls) -> dict[str, Iterable[pairs.Row]]:
         "cell type": pairs.cell_pairs(image.cells, calls),
         "cell box": pairs.detections(image.cells, calls.cells, as_boxes=True),
         "second readings": pairs.second_readings(image.stages),
-        "readers": (
-            {
-                "who": f"{first} and {second}",
-                "reference": label.readings[first],
-                "model": label.readings[second],
-            }
-            for label in image.stages.named
-            for first, second in combinations(sorted(label.readings), 2)
-        ),
+        **reader_pairs(image.stages, calls),
     }

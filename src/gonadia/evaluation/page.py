@@ -30,11 +30,14 @@ TITLES = {
     "tubule area": "Tubule area",
     "cell type": "Cell types by count",
     "cell box": "Cells found, by their boxes at IoU 0.5",
+    "blind sample": "The model against the blind readings alone",
+    "each reader": "The model against each reader",
     "readers": "Between readers",
 }
 HEADLINES = [
     ("stage", "accuracy", "Stage accuracy"),
     ("stage", "balanced accuracy", "Balanced stage accuracy"),
+    ("blind sample", "agreement", "Stage accuracy, blind readings alone"),
     ("tubule outline", "F1", "Tubule F1"),
     ("tubule area", "Dice", "Tubule area Dice"),
     ("cell type", "accuracy", "Cell type accuracy"),

@@ -157,16 +157,16 @@ class Scores:
         n = (rows.is_label & rows["class"].isin(classes)).sum()
         self._add(subject, MEAN, n, **{m: confusion.mean_of_known(np.transpose(v)) for m, v in each.items()})
 
-    def readers(self, who: str, pairs: pd.DataFrame, stages: Sequence[str]) -> None:
-        """One reader's stages are `reference`, and the other's `model`."""
-        matrix, _ = self._matrix(f"readers: {who}", pairs, stages)
+    def readers(self, subject: str, who: str, pairs: pd.DataFrame, stages: Sequence[str]) -> None:
+        """One reader's stages are `reference`. Those of the model, or of another reader, are `model`."""
+        matrix, _ = self._matrix(subject if who == ALL else f"{subject}: {who}", pairs, stages)
         n = len(pairs)
         self._add(
-            "readers", who, n, agreement=with_interval(confusion.accuracy(matrix), n), kappa=_kappa(matrix)
+            subject, who, n, agreement=with_interval(confusion.accuracy(matrix), n), kappa=_kappa(matrix)
         )
         if len(stages) > 3:
             self._add(
-                "readers",
+                subject,
                 who,
                 n,
                 within_one_stage=with_interval(confusion.within_one(matrix, len(stages)), n),

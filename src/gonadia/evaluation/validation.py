@@ -9,6 +9,7 @@ from gonadia.errors import GonadiaError
 from gonadia.evaluation.calls import Calls, call_slide, call_smear_image, stored_calls
 from gonadia.evaluation.compare import Tables, compare, smear_cycle
 from gonadia.evaluation.intervals import MIN_UNITS
+from gonadia.evaluation.readers import about_the_readers
 from gonadia.labels.map_images import Say, checked, map_images
 from gonadia.labels.model import LabelledImage, Labels, animals_of
 from gonadia.labels.sources import in_three_stages, is_study
@@ -100,7 +101,8 @@ def _validated(
     labels = replace(labels, images=[image for image in labels.images if image.file not in left_out])
     called, failed = map_images(labels, call, at_once, say)
     images = [image for image, _ in called]
-    cautions = [*_about_the_test(images, cards, trained_on), *_about_the_reference(images), *labels.notes]
+    cautions = [*_about_the_test(images, cards, trained_on), *_about_the_reference(images)]
+    cautions += [*about_the_readers(images), *labels.notes]
     tables = compare(called, *classes_of(protocol, stages))
     scheme = protocol.scheme if protocol else f"{stages} estrous stages"
     return Validation(labels.source, cards, scheme, images, tables, cautions, trained_on, failed)

@@ -8,6 +8,7 @@ from pathlib import Path
 import shapely
 
 from gonadia.annotations.class_names import IGNORE, Names
+from gonadia.corrections.readings import consensus
 from gonadia.errors import GonadiaError, cause_of
 from gonadia.images.sources import Source, content_hash, discover
 from gonadia.labels.model import LabelledImage, Labels, Objects
@@ -60,7 +61,9 @@ def read_stage_sheet(path: Path, images: Path, names: Names) -> Labels:
         first = labels[source].setdefault(label.shape, label)
         if first.name != label.name and not label.readings.keys() - first.readings.keys():
             raise sheet.error(number, f"{row['file']} has another stage in an earlier row")
-        labels[source][label.shape] = replace(first, readings={**first.readings, **label.readings})
+        readings = {**first.readings, **label.readings}
+        stage = consensus(readings.values()) if row.get("reader") else first.name
+        labels[source][label.shape] = replace(first, name=stage, readings=readings)
     if missing and not labels:
         raise GonadiaError(f"{path}: none of its files is in or below {images}; say where with --images")
     found = {source: (animals[source] or None, list(own.values())) for source, own in labels.items()}

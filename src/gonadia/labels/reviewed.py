@@ -9,7 +9,8 @@ import shapely
 
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.import_records import complete_kinds, smear_cells
-from gonadia.corrections.log import OUTLINE, Kind
+from gonadia.corrections.log import OUTLINE, TRIMMED, Kind
+from gonadia.corrections.readings import reference_label
 from gonadia.corrections.reviewed import corrected_image
 from gonadia.corrections.shapes import POINT_RADIUS_UM
 from gonadia.geometry import share_within
@@ -32,7 +33,8 @@ def study_images(study: Study, job: str) -> list[LabelledImage]:
             stages, cells = _tubules(slide, "tubule" in complete), _cells(slide, "cell" in complete)
             animal = animal or entry.file.partition("#")[0]
         else:
-            stages = Objects([call.label for _, call in corrected_image(study, entry).calls() if call.label])
+            labels = (reference_label(call) for _, call in corrected_image(study, entry).calls())
+            stages = Objects([label for label in labels if label])
             cells = Objects(smear_cells(study, entry), complete="cell" in complete)
         if stages or cells:
             image = LabelledImage(
@@ -57,7 +59,7 @@ def _tubules(state: CorrectedSlide, complete: bool) -> Objects:
     for number in (numbers := state.tubules.numbers()):
         call = state.tubules.call(number)
         # The stage of a profile that a person set aside says nothing.
-        staged = None if state.tubules.set_by_hand(number).get("excluded") else call.label
+        staged = None if state.tubules.set_by_hand(number).get("excluded") else reference_label(call)
         if staged or call.drawn:
             labels.append(
                 replace(staged or Label(), shape=call.outline, is_drawn=call.drawn, blind=is_blind(number))
@@ -88,5 +90,10 @@ def _blindness(state: CorrectedSlide, kind: Kind) -> Callable[[int], bool]:
     """Whether an object's call and outline were both made without sight of the model's."""
     sighted: dict[int, bool] = defaultdict(bool)
     for (own, number, field), row in state.latest.items():
-        sighted[number] |= own == kind and field in ("stage", "type", OUTLINE) and not row.blind
+        sighted[number] |= (
+            own == kind
+            and field in ("stage", "type", OUTLINE)
+            and not row.blind
+            and TRIMMED not in row.anchor
+        )
     return lambda number: not sighted[number]

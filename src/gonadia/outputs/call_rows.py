@@ -3,6 +3,8 @@
 from gonadia.study.database import Row
 from gonadia.study.records import SmearInput, SmearRecord, StageCall, TubuleRecord
 
+# A person gave the smear a stage of their own, and did not just confirm the model's. Only the days need this.
+OVERRULES = "overrules_model"
 TUBULE_MEASURES = [
     *("condition", "most_advanced", "excluded", "touches_edge", "x_px", "y_px", "area_um2", "diameter_um"),
     *("lumen_um2", "epithelium_height_um"),
@@ -13,7 +15,11 @@ def smear_row(call: SmearRecord) -> Row:
     total = sum(call.counts.values())
     shares = {f"pct_{name}": ratio(100 * n, total) for name, n in call.counts.items()}
     is_doubtful = call.model_stage == SmearInput.no_stage or bool(call.flags)
-    return _stage_columns(call) | call.counts | shares | {"needs_review": is_doubtful and not call.reviewed}
+    review = {
+        "needs_review": is_doubtful and not call.reviewed,
+        OVERRULES: call.blind or call.stage != call.model_stage,
+    }
+    return _stage_columns(call) | call.counts | shares | review
 
 
 def tubule_row(call: TubuleRecord) -> Row:

@@ -8,6 +8,7 @@ import pandas as pd
 from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.analysis.cycles import OUT_OF_ORDER, out_of_order
 from gonadia.analysis.rules import Rules
+from gonadia.outputs.call_rows import OVERRULES
 from gonadia.sheets.scores import TRANSITION, Score
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import CLOSE_CALL, FEW_CELLS, UNSCORABLE
@@ -83,7 +84,10 @@ def today_table(days: pd.DataFrame, groups: Mapping[str, str | None]) -> pd.Data
 
 
 def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
-    """A field has as much say as it has cells, and an unscorable one none. A person outranks the model."""
+    """A field has as much say as it has cells, and an unscorable one none.
+
+    Once a person has corrected a field, only the reviewed fields vote. Confirming alone changes no stage.
+    """
     scored = [field for field in fields if field["stage"] != UNSCORABLE]
     reviewed = [field for field in scored if field["reviewed"]]
     period = next((field["period"] for field in fields if isinstance(field.get("period"), str)), None)
@@ -98,22 +102,26 @@ def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
         column: round(sum(_cells(field) * _amount(field[column]) for field in modelled) / cells, 4)
         for column in (probabilities if modelled else [])
     }
+    by_model = {column.removeprefix("p_"): p for column, p in pooled.items()}
     votes: dict[str, float] = defaultdict(float)
     for field in reviewed:
         votes[field["stage"]] += _cells(field)
-    votes = votes or {column.removeprefix("p_"): p for column, p in pooled.items()}
+    model_stage = max(by_model, key=by_model.__getitem__, default=None)
+    is_overruled = any(field[OVERRULES] for field in reviewed)
+    stage = max(votes, key=votes.__getitem__) if is_overruled else model_stage
+    is_checked = stage in votes  # a person has seen a field of the day's stage
     doubts = {
-        "close-call": not reviewed and max(votes.values()) < CLOSE_CALL,
-        "few-cells": not reviewed and cells <= FEW_CELLS,
+        "close-call": not is_checked and max(by_model.values()) < CLOSE_CALL,
+        "few-cells": not is_checked and cells <= FEW_CELLS,
         "fields-disagree": len({field["stage"] for field in scored}) > 1,
     }
     # Any other doubt stands only if no field is free of it.
     shared = set.intersection(*(set(field["flags"].split(";")) for field in scored)) - {"", *doubts}
     return (row | pooled | counts) | {
-        "stage": max(votes, key=votes.__getitem__),
-        "confidence": max(pooled.values(), default=None),
-        "flags": [flag for flag, raised in doubts.items() if raised] + sorted(() if reviewed else shared),
-        "reviewed": len({field["stage"] for field in reviewed}) == 1,
+        "stage": stage,
+        "confidence": max(pooled.values(), default=None) if stage == model_stage else None,
+        "flags": [flag for flag, raised in doubts.items() if raised] + sorted(() if is_checked else shared),
+        "reviewed": set(votes) == {stage},
     }
 
 
@@ -122,6 +130,7 @@ def _by_eye(score: Score, from_images: Row) -> Row:
     alike = (score.stage, UNSCORABLE, "diestrus" if score.stage == "metestrus" else None)
     return from_images | {
         "stage": score.stage,
+        "confidence": from_images.get("confidence") if from_images.get("stage") == score.stage else None,
         "flags": ["images-differ"] * (from_images.get("stage", UNSCORABLE) not in alike),
         "period": score.other.get("period") or from_images.get("period"),
         "source": "eye",

@@ -1,5 +1,7 @@
 """The study's tables, rebuilt from `study.db`."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from gonadia.analysis.cycles import cycle_tables
@@ -7,7 +9,7 @@ from gonadia.analysis.rules import CYCLE
 from gonadia.corrections.reviewed import reviewed_smear
 from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
-from gonadia.outputs.call_rows import smear_row
+from gonadia.outputs.call_rows import OVERRULES, smear_row
 from gonadia.outputs.comparison_tables import comparison_tables
 from gonadia.outputs.days import day_table, today_table
 from gonadia.outputs.record_tables import record_tables
@@ -17,7 +19,7 @@ from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, STAGES
 from gonadia.study.animals import animal_groups, awaited_animals, cycling_animals, stored_scores
 from gonadia.study.design import rules_of
-from gonadia.study.records import SMEAR_JOB
+from gonadia.study.records import SMEAR_JOB, SmearRecord
 from gonadia.study.store import Input, Study
 
 Tables = dict[str, pd.DataFrame]
@@ -28,9 +30,13 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
     cards, inputs = [Card(**run["card"]) for run in study.runs()], study.inputs()
     groups = animal_groups(study)
     samples = _samples(study, inputs, groups)
-    smears = _described(_smears(study), samples)
+    smears = _described(
+        _smears({smear.file: reviewed_smear(study, smear) for smear in study.smears()}), samples
+    )
     smears = smears[list(dict.fromkeys(["file", "animal", "date", *smears.columns]))]
-    tables = {"smears": smears} if any(card.task == SMEAR_JOB for card in cards) else {}
+    tables = (
+        {"smears": smears.drop(columns=OVERRULES)} if any(card.task == SMEAR_JOB for card in cards) else {}
+    )
     if tables or stored_scores(study):
         tables |= _cycle_tables(study, smears, groups)
     if testis := [card for card in cards if card.task == "testis"]:
@@ -41,6 +47,24 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
     tables |= record_tables(study, tables)
     tables |= comparison_tables(study, tables)
     return tables | {"corrections": corrections_table(study)}
+
+
+def day_rows(study: Study, inputs: list[Input], calls: Mapping[str, SmearRecord]) -> pd.DataFrame:
+    """The table of days from these smears' calls, by file. The review shows it before it is written."""
+    groups = animal_groups(study)
+    return _days(study, _described(_smears(calls), _samples(study, inputs, groups)), groups)
+
+
+def today_rows(study: Study, days: pd.DataFrame) -> pd.DataFrame:
+    """The table of the latest day, from a table of days that has rows."""
+    expected = cycling_animals(study) | awaited_animals(study)
+    return today_table(
+        days, {name: group for name, group in animal_groups(study).items() if name in expected}
+    )
+
+
+def _days(study: Study, smears: pd.DataFrame, groups: dict[str, str | None]) -> pd.DataFrame:
+    return day_table(smears, stored_scores(study), groups, study.setting("periods", []), rules_of(study))
 
 
 def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -> pd.DataFrame:
@@ -68,12 +92,12 @@ def _described(table: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([table, own], axis=1)
 
 
-def _smears(study: Study) -> pd.DataFrame:
-    rows = [{"file": smear.file} | smear_row(reviewed_smear(study, smear)) for smear in study.smears()]
+def _smears(calls: Mapping[str, SmearRecord]) -> pd.DataFrame:
+    rows = [{"file": file} | smear_row(call) for file, call in calls.items()]
     stages = FOUR_STAGES if any("p_metestrus" in row for row in rows) else STAGES
     columns = [
         *("file", "stage", "model_stage", *(f"p_{stage}" for stage in stages), "confidence", "needs_review"),
-        *("flags", *CELL_TYPES, *(f"pct_{name}" for name in CELL_TYPES), "reviewed"),
+        *("flags", *CELL_TYPES, *(f"pct_{name}" for name in CELL_TYPES), "reviewed", OVERRULES),
     ]
     kinds = dict.fromkeys(CELL_TYPES, "Int64") | dict.fromkeys(["needs_review", "reviewed"], "bool")
     return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})
@@ -81,13 +105,10 @@ def _smears(study: Study) -> pd.DataFrame:
 
 def _cycle_tables(study: Study, smears: pd.DataFrame, groups: dict[str, str | None]) -> Tables:
     rules, periods = rules_of(study), study.setting("periods", [])
-    days = day_table(smears, stored_scores(study), groups, periods, rules)
+    days = _days(study, smears, groups)
     if not len(days):
         return {"days": days}
-    cycling, awaited = cycling_animals(study), awaited_animals(study)
-    today = today_table(
-        days, {animal: group for animal, group in groups.items() if animal in cycling | awaited}
-    )
+    cycling, today = cycling_animals(study), today_rows(study, days)
     groups = {animal: group for animal, group in groups.items() if animal in cycling}
     names = [name for name, *_ in periods] or days.sort_values("day_index").period.dropna()
     has_metestrus = "p_metestrus" in smears or (days.stage == "metestrus").any()

@@ -20,7 +20,7 @@ from gonadia.pipeline.planning import Plan, Tally, Task
 from gonadia.pipeline.progress import Progress, check_stop
 from gonadia.study.descriptions import Description, store_description, stored_descriptions
 from gonadia.study.input_files import settle_files, shelve_overlays
-from gonadia.study.records import input_type
+from gonadia.study.records import SlideInput, input_type
 from gonadia.study.store import Input, Study
 
 # Gives each task its outcome, and yields them in their order.
@@ -105,6 +105,8 @@ class _Batch:
             run=run,
             outputs=list(contents),
         )
+        if isinstance(entry, SlideInput):
+            entry = replace(entry, stage_classifier=task.job.work.model.classifier.model_dump())
         outdated = [*filter(None, [task.replaces]), *self._joined_into(source)]
         for old in outdated:
             shelve_overlays(study, old)

@@ -21,7 +21,8 @@ from gonadia.report.cycle_section import cycle_section
 from gonadia.report.figures import Figure, Figures
 from gonadia.report.findings import findings
 from gonadia.report.group_section import group_section
-from gonadia.report.quality_section import GLOSSARY, quality_section, review_section, smear_pictures
+from gonadia.report.quality_section import GLOSSARY, quality_section, smear_pictures
+from gonadia.report.review_section import review_section
 from gonadia.report.templating import render
 from gonadia.report.testis_section import testis_sections
 from gonadia.smear.cells import CELL_TYPES

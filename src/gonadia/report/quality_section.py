@@ -56,29 +56,6 @@ def quality_section(study: Study, inputs: list[Input], tables: Tables) -> Row:
     }
 
 
-def review_section(tables: Tables) -> Row:
-    log, calls = tables["corrections"], []
-    for name in ("smears", "tubules"):
-        if len(table := tables.get(name, pd.DataFrame())):
-            changed = table.stage != table.model_stage
-            counts = len(table), table.reviewed.sum(), changed.sum(), table.needs_review.sum()
-            calls.append((name, *map(int, counts)))
-    standing = log[(log.status == "applied") & (log.action != "undo")]
-    people = [
-        {"who": who, "first": own.when.min()[:10], "last": own.when.max()[:10], "blind": int(own.blind.sum())}
-        | {"confirmed": int((own.action == "confirm").sum()), "changed": int((own.action != "confirm").sum())}
-        for who, own in standing.groupby("who")
-    ]
-    unmatched = log[log.status == "unmatched"]
-    return {
-        "calls": calls,
-        "people": people,
-        "n_standing": len(standing),
-        "unmatched": unmatched[:ROWS_LISTED].to_dict("records"),
-        "n_unmatched": len(unmatched),
-    }
-
-
 def _flags(table: pd.DataFrame, kind: str) -> list[Row]:
     flags = table["flags"][table["flags"] != ""].astype(str).str.split(";").explode()
     excluded = table.excluded if "excluded" in table else table.stage == "unscorable"

@@ -2,19 +2,22 @@
 
 import mimetypes
 import sqlite3
+from collections.abc import Sequence
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 from xstatic.pkg import leaflet
 
 from gonadia.errors import GonadiaError
 from gonadia.review.changes import Conflict
+from gonadia.review.error_pages import error_response
 from gonadia.review.originals import Unreadable
 from gonadia.review.reader import Hidden
 from gonadia.review.routes import lists, markers, pictures, slides, smears, study, trail
-from gonadia.review.routes.context import Launch, reply
+from gonadia.review.routes.context import Launch
 from gonadia.review.session import Unknown
 from gonadia.study.database import StudyInUse
 
@@ -27,31 +30,47 @@ _STATUS: dict[type[Exception], int] = {
 }
 
 
-def build_app(launch: Launch) -> FastAPI:
+def build_app(launch: Launch, further: Sequence[APIRouter] = ()) -> FastAPI:
+    """The review of one study. `further` routes come before its files."""
+    routers = [module.router for module in (study, pictures, slides, markers, smears, lists, trail)]
+    app = web_app([*routers, *further])
+    app.state.launch = launch
+    return app
+
+
+def web_app(routers: Sequence[APIRouter]) -> FastAPI:
+    """An app of these routes and the review's static files, which answers every error with a message."""
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.launch = launch
-    for module in (study, pictures, slides, markers, smears, lists, trail):
-        app.include_router(module.router)
+    for router in routers:
+        app.include_router(router)
     app.mount("/leaflet", StaticFiles(directory=leaflet.BASE_DIR))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-    for kind in (GonadiaError, RequestValidationError, OSError, sqlite3.Error):
+    for kind in (GonadiaError, RequestValidationError, HTTPException, OSError, sqlite3.Error, Exception):
         app.add_exception_handler(kind, _explain)
     return app
 
 
 def _explain(request: Request, error: Exception) -> Response:
-    launch: Launch = request.app.state.launch
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        return reply({"error": f"{first['loc'][-1]}: {first['msg']}"}, 422)
-    message, reader = str(error), getattr(request.state, "reader", None)
-    if isinstance(error, StudyInUse):
-        message = "Another command is using this study. Try again when it has finished."
-    elif not isinstance(error, GonadiaError):
-        message = f"The study cannot be read or written: {getattr(error, 'strerror', error)}."
-    elif (reader := reader or launch.reader).blind:
-        for entry in sorted(launch.desk.entries.values(), key=lambda entry: -len(entry.file)):
+    message, status = _message_and_status(error)
+    launch: Launch | None = getattr(request.app.state, "launch", None)
+    if launch and (reader := getattr(request.state, "reader", launch.reader)).blind:
+        for entry in sorted(launch.session.entries.values(), key=lambda entry: -len(entry.file)):
             message = message.replace(entry.file, reader.label(entry))
-    status = _STATUS.get(type(error), 400 if isinstance(error, GonadiaError) else 500)
-    return reply({"error": message}, status)
+    return error_response(request.headers, message, status)
+
+
+def _message_and_status(error: Exception) -> tuple[str, int]:
+    match error:
+        case RequestValidationError():
+            first = error.errors()[0]
+            return f"The {first['loc'][-1]} cannot be used. {first['msg']}.", 422
+        case HTTPException():
+            return "There is no such page." if error.status_code == 404 else error.detail, error.status_code
+        case StudyInUse():
+            return "Another command is using this study. Try again when it has finished.", 503
+        case GonadiaError():
+            return str(error), _STATUS.get(type(error), 400)
+        case OSError() | sqlite3.Error():
+            return f"The study cannot be read or written: {getattr(error, 'strerror', None) or error}.", 500
+    return f"gonadia ran into a fault of its own ({type(error).__name__}). Your saved work is kept.", 500

@@ -66,7 +66,10 @@ def call_details(state: CorrectedImage, number: int, reader: Reader) -> Row:
     return card | {
         "probabilities": list(call.probabilities.items()),
         "counts": list(call.counts.items()),
-        "readings": [[who, label.name, label.blind] for who, label in call.labels_by_reader.items()],
+        "readings": [
+            *([who, label.name, False] for who, label in call.labels_by_reader.items() if not label.blind),
+            *([who, stage, True] for who, stage in call.blind_readings.items()),
+        ],
         **{name: getattr(call, name, None) for name in ("condition", "diameter_um", "touches_edge", "drawn")},
     }
 

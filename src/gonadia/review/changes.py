@@ -1,5 +1,6 @@
 """The changes that the browser asks for, and what each writes to the audit trail."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 import shapely
@@ -7,13 +8,12 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
-from gonadia.corrections.log import LABEL, Kind
+from gonadia.corrections.log import LABEL, READING, Kind
+from gonadia.corrections.reshaping import make_room, merge, split
 from gonadia.corrections.steps import Step
 from gonadia.errors import GonadiaError
-from gonadia.review.outlines import merged, split
 from gonadia.testis.markers import Marker
 
-SAME_PLACE_UM = 1
 Place = Annotated[float, Field(ge=-1e7, le=1e7)]
 
 
@@ -29,10 +29,12 @@ class Target(BaseModel, extra="forbid"):
 
 
 class Change(Target):
+    """Without a `field`, it is the stage of a smear or tubule that is set, or the type of a cell."""
+
     image: str
     kind: Kind
     action: Literal["set", "add", "redraw", "delete", "split", "merge"] = "set"
-    field: Literal["stage", "condition", "excluded", "type", "threshold"] | None = None  # else its call
+    field: Literal["stage", "condition", "excluded", "counted", "type", "threshold"] | None = None
     value: bool | FiniteFloat | str | None = None
     points: list[tuple[Place, Place]] = Field([], max_length=5000)
     other: Target | None = None  # the tubule to merge with
@@ -40,71 +42,83 @@ class Change(Target):
     region: Literal["nucleus", "ring"] = "nucleus"
 
 
-def check(state: CorrectedImage, change: Change) -> None:
-    """Raise `Conflict` if somebody else got there first."""
+@dataclass(frozen=True)
+class Applied:
+    """`number` is the object that a change leaves in view. `neighbours` has the fates of those under it."""
+
+    number: int
+    neighbours: dict[int, str] = field(default_factory=dict)
+
+
+def check(state: CorrectedImage, change: Change, is_reading: bool) -> None:
+    """Raise `Conflict` if somebody else got there first. Only a new analysis can outdate a blind reading."""
     for target in [change, change.other] if change.action != "add" else []:
-        if target and target.version != state.version(change.kind, target.number):
-            rows = [row for row in state.log if (row.kind, row.number) == (change.kind, target.number)]
-            is_same_run = target.version.startswith(f"{state.entry.run}.")
-            cause = f"{rows[-1].who} changed" if rows and is_same_run else "A new analysis changed"
-            raise Conflict(
-                f"{cause} this {change.kind} after this page showed it. Nothing was saved: look again."
-            )
-    if (
-        (change.action, change.kind) == ("add", "cell")
-        and isinstance(state, CorrectedSlide)
-        and state.entry.has_nuclei
-    ):
-        near = state.cells.at(_shape(change), SAME_PLACE_UM / state.model.um_per_px)
-        if near:
-            raise Conflict("There is a cell here already.")
+        if not target or target.version == state.version(change.kind, target.number):
+            continue
+        is_same_run = target.version.startswith(f"{state.entry.run}.")
+        if is_reading and is_same_run:
+            continue
+        names = [
+            row.who
+            for row in state.log
+            if (row.kind, row.number) == (change.kind, target.number) and row.field != READING
+        ]
+        cause = f"{names[-1]} changed" if names and is_same_run else "A new analysis changed"
+        raise Conflict(
+            f"{cause} this {change.kind} after this page showed it. Nothing was saved: look again."
+        )
 
 
-def apply(step: Step, state: CorrectedImage, change: Change) -> int:
-    """Record `change`, and return the number of the object that it leaves in view."""
+def apply(step: Step, state: CorrectedImage, change: Change) -> Applied:
+    """Record `change`. In blind mode a stage is recorded as a reading."""
     entry, kind, number = state.entry, change.kind, change.number
     if kind == "marker":
         if not isinstance(change.value, float) or not change.name.strip():
             raise GonadiaError("A marker needs a name and a threshold.")
         step.set_threshold(entry, Marker(change.name, change.region, change.value, False, number))
     elif change.action == "set":
-        step.set(entry, kind, number, change.field or LABEL[kind], change.value)
-    elif change.action == "add":
-        number = step.add(entry, kind, _shape(change))
-        if change.value is not None:
-            step.set(entry, kind, number, LABEL[kind], change.value)
-    elif change.action == "redraw":
-        step.redraw(entry, kind, number, _shape(change))
+        step.set(entry, kind, number, READING if step.blind else change.field or LABEL[kind], change.value)
     elif change.action == "delete":
         step.delete(entry, kind, number)
+    elif change.action in ("split", "merge"):
+        number = _split_or_merge(step, step.slide(entry), change)
     else:
-        _reshape(step, step.slide(entry), change)
+        number = _draw(step, step.slide(entry), change)
+    if kind == "tubule" and change.action in ("add", "redraw", "merge"):
+        return Applied(number, make_room(step, step.slide(entry), number))
+    return Applied(number)
+
+
+def _draw(step: Step, state: CorrectedSlide, change: Change) -> int:
+    entry, shape = state.entry, _shape(change)
+    if change.action == "redraw":
+        step.redraw(entry, change.kind, change.number, shape)
+        return change.number
+    if change.kind == "cell" and entry.has_nuclei:
+        if not state.tubules.at(shape.centroid, state.tubules.tolerance_px):
+            raise GonadiaError(
+                "This lies in no tubule, so the cell would not be counted. Add the tubule first."
+            )
+        if (other := state.cells.under(shape.centroid)) is not None:
+            raise GonadiaError(
+                f"This lies in cell {other}, which is counted already, as {state.cells.type_of(other)}."
+            )
+    number = step.add(entry, change.kind, shape)
+    if change.value is not None:
+        step.set(entry, change.kind, number, LABEL[change.kind], change.value)
     return number
 
 
-def _reshape(step: Step, state: CorrectedSlide, change: Change) -> None:
-    entry, number, tubules = state.entry, change.number, state.tubules
-    numbers = {number, change.other.number} if change.other else {number}
+def _split_or_merge(step: Step, state: CorrectedSlide, change: Change) -> int:
+    numbers = {change.number, change.other.number} if change.other else {change.number}
     if change.kind != "tubule" or len(numbers) != 1 + (change.action == "merge"):
         raise GonadiaError("One tubule can be split, and two can be merged.")
-    if not all(own in tubules for own in numbers):
+    if not all(number in state.tubules for number in numbers):
         raise Conflict("This tubule is no longer there.")
     if change.action == "merge":
-        (other,) = numbers - {number}
-        step.redraw(
-            entry,
-            "tubule",
-            number,
-            merged(tubules.outline(number), tubules.outline(other), state.model.um_per_px),
-        )
-        step.delete(entry, "tubule", other)
-        return
-    largest, *rest = split(tubules.outline(number), change.points, state.model.um_per_px)
-    step.redraw(entry, "tubule", number, largest)
-    for part in rest:
-        added = step.add(entry, "tubule", part)
-        for field, value in tubules.set_by_hand(number).items():
-            step.set(entry, "tubule", added, field, value)
+        return merge(step, state, *numbers)
+    split(step, state, change.number, change.points)
+    return change.number
 
 
 def _shape(change: Change) -> shapely.Geometry:

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.log import last_step
@@ -18,8 +19,8 @@ CELLS_PER_S = 5000  # a large slide takes long to write, so the pause before it 
 class Publisher:
     """A correction is stored at once. The files that follow from it are written when the person pauses."""
 
-    def __init__(self, desk: StudySession, publish: Callable[[Study], object]) -> None:
-        self._desk, self._publish = desk, publish
+    def __init__(self, session: StudySession, publish: Callable[[Study], object]) -> None:
+        self._session, self._publish = session, publish
         self.failure = ""
         self._pause_s: float | None = PAUSE_S  # None while there is nothing to write
         self._last_seen = time.monotonic()
@@ -33,10 +34,10 @@ class Publisher:
     def note_change(self, state: CorrectedImage) -> None:
         self._pause_s = max(self._pause_s or 0, PAUSE_S + state.cell_count / CELLS_PER_S)
 
-    def catch_up(self) -> None:
-        with self._desk.open() as study:
+    def catch_up(self, anyway: bool = False) -> None:
+        with self._session.open() as study:
             self._pause_s = None
-            if self.is_behind(study):
+            if anyway or self.is_behind(study):
                 try:
                     self._publish(study)
                 except (GonadiaError, OSError, sqlite3.Error) as error:
@@ -45,5 +46,8 @@ class Publisher:
                 study.set_setting(SETTING, last_step(study))
             self.failure = ""
 
-    def is_due(self) -> bool:
-        return self._pause_s is not None and time.monotonic() - self._last_seen > self._pause_s
+    def catch_up_in_a_pause(self) -> None:
+        if self._pause_s is not None and time.monotonic() - self._last_seen > self._pause_s:
+            self.note_activity()
+            with suppress(GonadiaError, OSError, sqlite3.Error):  # the page shows the failure
+                self.catch_up()

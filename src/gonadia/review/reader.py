@@ -27,8 +27,7 @@ class Reader:
     def verdict(self, call: StageCall) -> Row:
         """A blind reader sees their own blind reading, and no other."""
         if self.blind:
-            own = call.labels_by_reader.get(self.who)
-            stage = own.name if own and own.blind else None
+            stage = call.blind_readings.get(self.who)
             return {"call": stage, "reviewed": stage is not None}
         return {
             "call": call.stage,

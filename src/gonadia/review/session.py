@@ -12,6 +12,7 @@ from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.log import last_id
 from gonadia.corrections.reviewed import corrected_image
 from gonadia.errors import GonadiaError
+from gonadia.study.database import StudyInUse
 from gonadia.study.store import Input, Study, open_study
 
 CELLS_IN_MEMORY = 2_000_000
@@ -31,17 +32,34 @@ class StudySession:
         self.folder = folder
         self.entries: dict[str, Input] = {}  # by key, as of the last opening
         self._lock = threading.Lock()
+        self._is_lent = False
         self._stamp: list[tuple] = []
         self._states: dict[int, tuple[object, CorrectedImage]] = {}
         self._cells_read: dict[int, int] = {}  # how many, by input, the oldest first
 
     @contextmanager
     def open(self) -> Iterator[Study]:
-        with self._lock, open_study(self.folder) as self._study:
-            stamp = self._study.db.execute("SELECT id, run, path FROM inputs").fetchall()
+        with self.unopened(), open_study(self.folder) as self._study:
+            stamp = self._study.db.execute("SELECT * FROM inputs").fetchall()
             if stamp != self._stamp:
                 self._stamp, self.entries = stamp, {key_of(entry): entry for entry in self._study.inputs()}
             yield self._study
+
+    @contextmanager
+    def unopened(self) -> Iterator[None]:
+        """Keep the other requests out, for a short call that opens the study itself."""
+        with self._lock:
+            if self._is_lent:
+                raise StudyInUse(f"{self.folder}: another command is using this study")
+            yield
+
+    def lend(self) -> None:
+        """Leave the study to a long call. Until `take_back`, each request is refused at once."""
+        with self.unopened():
+            self._is_lent = True
+
+    def take_back(self) -> None:
+        self._is_lent = False
 
     def entry(self, key: str) -> Input:
         if key not in self.entries:
@@ -50,10 +68,10 @@ class StudySession:
 
     def state(self, entry: Input) -> CorrectedImage:
         """The input as it stands. The study must be open."""
-        basis, kept = (entry.run, self._study.markers(entry)), self._states.get(entry.id)
+        basis, kept = (entry, self._study.markers(entry)), self._states.get(entry.id)
         if kept and kept[0] == basis and _last_played(kept[1]) == last_id(self._study, entry):
             return kept[1]
-        if kept and kept[1].entry.run == entry.run:
+        if kept and kept[1].entry == entry:
             state = kept[1].replayed(self._study)
         else:
             state = corrected_image(self._study, entry, lambda: self._read_cells(entry))

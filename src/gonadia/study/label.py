@@ -30,6 +30,7 @@ class Label:
     is_drawn: bool = False  # `shape` is the object's outline, and does not just point at it
     blind: bool = True  # made without sight of the model's call
     readings: Mapping[str, str] = field(default_factory=lambda: _NONE)  # each reader's stage, by reader
+    sighted_readers: frozenset[str] = frozenset()  # those of them who saw the model's call
     kind: str | None = None  # smear, tubule, cell or background, where the context does not say
     classes: Mapping[str, str] = field(default_factory=lambda: _NONE)  # as a file names them, by attribute
     is_box: bool = False  # `shape` is a bounding box

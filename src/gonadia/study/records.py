@@ -26,7 +26,7 @@ CONDITIONS = ["normal", "depleted", "sertoli-only"]
 
 @dataclass(frozen=True, kw_only=True)
 class StageCall:
-    """The model's stage for a smear or a tubule. The last three fields come from the audit trail."""
+    """The model's stage for a smear or a tubule. The last four fields come from the audit trail."""
 
     model_stage: str
     probabilities: dict[str, float]  # by stage
@@ -35,6 +35,7 @@ class StageCall:
     excluded: bool = False  # from the sums of a slide
     label: Label | None = None  # the latest stage that a person set or confirmed
     labels_by_reader: Mapping[str, Label] = field(default_factory=dict)  # each person's latest
+    blind_readings: Mapping[str, str] = field(default_factory=dict)  # by reader; they change no stage
     drawn: bool = False  # a person drew or confirmed the outline
 
     @property
@@ -101,6 +102,7 @@ class SlideFacts(ImageFacts):
     um_per_px: float
     protocol: Protocol  # the rules that it was analysed by
     preview_shows_calls: bool = False
+    stage_classifier: dict | None = None  # the model's, to stage the parts of a tubule that a person splits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,7 +158,8 @@ class Input(ImageFacts, ABC):
 
     def choices(self, kind: str, field: str) -> list:
         """The values that a person may give to a field of an object. Empty if there is no such field."""
-        return [*self.stages, self.no_stage] if (kind, field) == (self.staged_object, "stage") else []
+        is_stage = kind == self.staged_object and field in ("stage", "reading")
+        return [*self.stages, self.no_stage] if is_stage else []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -216,6 +219,7 @@ class SlideInput(SlideFacts, Input):
         further: dict[tuple[str, str], list] = {
             ("tubule", "condition"): CONDITIONS,
             ("tubule", "excluded"): [False, True],
+            ("tubule", "counted"): [False, True],
             ("cell", "type"): self.cell_types,
         }
         return further.get((kind, field)) or super().choices(kind, field)

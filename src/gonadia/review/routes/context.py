@@ -1,9 +1,10 @@
 """What every route is given, and how it answers."""
 
+import getpass
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, Query, Request, Response
@@ -14,28 +15,44 @@ from gonadia.review.originals import Originals
 from gonadia.review.outputs import Publisher
 from gonadia.review.reader import Reader
 from gonadia.review.session import StudySession, Unknown
+from gonadia.study.store import Study
 
 
-@dataclass(frozen=True)
 class Launch:
-    """`reader` holds the defaults. If it is blind, no page can be anything else."""
+    """One study under review. `reader` holds the defaults. If it is blind, no page can be anything else."""
 
-    desk: StudySession
-    originals: Originals
-    publisher: Publisher
-    reader: Reader
+    def __init__(
+        self, folder: Path, publish: Callable[[Study], object], who: str | None, blind: bool
+    ) -> None:
+        self.session, self.originals = StudySession(folder), Originals()
+        self.publisher = Publisher(self.session, publish)
+        name = " ".join((who or "").split())
+        self.reader = Reader(name or getpass.getuser(), blind)
+        self.is_name_locked = blind and bool(name)
+        with self.session.open():
+            pass  # a folder that is no study is refused here
+
+    def reader_called(self, name: str, blind: bool) -> Reader:
+        """A blind launch keeps the first name that it is given, so nobody sees another reader's calls."""
+        if self.reader.blind and name and not self.is_name_locked:
+            self.reader, self.is_name_locked = Reader(name, blind=True), True
+        return self.reader if self.reader.blind else Reader(name or self.reader.who, blind)
+
+    def close(self) -> None:
+        self.originals.close()
+        self.publisher.catch_up()
 
     @contextmanager
     def slide(self, key: str, with_nuclei: bool = False) -> Iterator[CorrectedSlide]:
-        with self.desk.open():
-            state = self.desk.state(self.desk.entry(key))
+        with self.session.open():
+            state = self.session.state(self.session.entry(key))
             if not isinstance(state, CorrectedSlide) or (with_nuclei and not state.entry.has_nuclei):
                 raise Unknown(f"This image has no {'nuclei' if with_nuclei else 'tubules'}.")
             yield state
 
     def states(self, job: str) -> list[CorrectedImage]:
         """The study must be open."""
-        return [self.desk.state(entry) for entry in self.desk.entries.values() if entry.job == job]
+        return [self.session.state(entry) for entry in self.session.entries.values() if entry.job == job]
 
 
 async def _launch(request: Request) -> Launch:
@@ -48,8 +65,7 @@ async def _launch(request: Request) -> Launch:
 async def _reader(
     request: Request, who: Annotated[str, Query(max_length=100)] = "", blind: bool = False
 ) -> Reader:
-    usual: Reader = request.app.state.launch.reader
-    request.state.reader = Reader(" ".join(who.split()) or usual.who, blind or usual.blind)
+    request.state.reader = request.app.state.launch.reader_called(" ".join(who.split()), blind)
     return request.state.reader
 
 

@@ -1,7 +1,6 @@
 """Pixels: an image's channels, its tiles, and squares cut from it."""
 
 from dataclasses import asdict, replace
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
@@ -23,9 +22,9 @@ SAMPLES = 6  # tubules from which the contrast is set
 
 @router.get("")
 def about(app: App, reader: Person, key: str) -> Response:
-    with app.desk.open():
-        entry = app.desk.entry(key)
-        marked = set(app.desk.state(entry).markers)
+    with app.session.open():
+        entry = app.session.entry(key)
+        marked = set(app.session.state(entry).markers)
     facts = {name: getattr(entry, name) for name in ("width", "height", "um_per_px", "has_nuclei")}
     facts |= {
         "key": key,
@@ -55,7 +54,7 @@ def about(app: App, reader: Person, key: str) -> Response:
 def tile(
     app: App, key: str, level: Annotated[int, Path(ge=0, le=20)], column: Index, row: Index, show: str
 ) -> Response:
-    with app.originals.reading(app.desk.entry(key)) as pyramid:
+    with app.originals.reading(app.session.entry(key)) as pyramid:
         channels = parse_channels(show, pyramid.image.info.channels)
         return _picture(as_jpeg(pyramid.tile(level, column, row), channels))
 
@@ -70,7 +69,7 @@ def square(
     size: Annotated[int, Query(ge=16, le=1024)],
 ) -> Response:
     """In the usual contrast, and of a fluorescent slide only the nuclei."""
-    entry = app.desk.entry(key)
+    entry = app.session.entry(key)
     channels = [channel for channel in _usual(app, entry) if channel.shown]
     with app.originals.reading(entry) as pyramid:
         return _picture(as_jpeg(pyramid.square(x, y, side, size), channels))
@@ -78,27 +77,25 @@ def square(
 
 @router.get("/preview")
 def preview(app: App, reader: Person, key: str) -> Response:
-    with app.desk.open() as study:
-        if (entry := app.desk.entry(key)).preview_shows_calls:
+    with app.session.open() as study:
+        if (entry := app.session.entry(key)).preview_shows_calls:
             reader.must_see()  # the model's calls are drawn on it
         return _picture(study.preview(entry))
 
 
 @router.get("/heat")
 def heat(app: App, reader: Sighted, key: str) -> Response:
-    for output in app.desk.entry(key).outputs:
+    for output in app.session.entry(key).outputs:
         if output.endswith(".heat.jpg"):
-            return _picture(written_file(app.desk.folder, output).read_bytes())
+            return _picture(written_file(app.session.folder, output).read_bytes())
     raise Unknown("This image has no heat map.")
 
 
 def _usual(app: Launch, entry: Input) -> list[Channel]:
     if (entry.id, entry.run) not in app.originals.channels:
-        with app.desk.open() as study:
-            (run,) = study.db.get("SELECT started FROM runs WHERE id = ?", entry.run)
-            state = app.desk.state(entry)
+        with app.session.open():
+            state = app.session.state(entry)
             calls = list(state.model.calls.values()) if isinstance(state, CorrectedSlide) else []
-        app.originals.analysed_at[entry.run] = datetime.fromisoformat(run["started"]).timestamp()
         places = [(call.x_px, call.y_px) for call in calls[:: 1 + len(calls) // SAMPLES]]
         with app.originals.reading(entry) as pyramid:
             app.originals.channels[entry.id, entry.run] = usual_channels(pyramid, entry, places)

@@ -1,4 +1,4 @@
-"""A slide's tubules and cells, a tile or an object at a time. Nothing here passes over all of its cells."""
+"""A slide's tubules and cells, a tile or an object at a time. Only `matches` passes over all its cells."""
 
 from typing import Annotated, Literal
 
@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from fastapi import APIRouter, Path, Query, Response
 
+from gonadia.corrections.cells import REACH_UM
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.review.cards import call_details, cell_card, cell_rings, rings
 from gonadia.review.pyramid import TILE_PX
@@ -17,7 +18,7 @@ from gonadia.testis.markers import Marker
 
 router = APIRouter(prefix="/api/images/{key}")
 CELLS_FROM_UM_PER_PX = 0.8  # on the screen; this bounds the cells of a tile
-CELL_REACH_UM = 12
+CLICK_UM = 0.7  # beyond a cell's outline
 LABEL_REACH_PX = 40
 _PAINTED = {"call", "reviewed", "flags", "excluded"}
 
@@ -41,7 +42,7 @@ def shapes(
         tubules = _tubules(state, state.tubules.at(tile, LABEL_REACH_PX * step), 0.6 * step, reader)
         if state.entry.has_nuclei and not reader.blind and step * um_per_px <= CELLS_FROM_UM_PER_PX:
             marker = None if channel is None else Marker("", region, channel=channel)
-            cells = _cells(state, tile.buffer(CELL_REACH_UM / um_per_px), marker)
+            cells = _cells(state, tile.buffer(REACH_UM / um_per_px), marker)
     return reply({"tubules": tubules, "cells": cells})
 
 
@@ -53,7 +54,8 @@ def _tubules(state: CorrectedSlide, numbers: list[int], tolerance_px: float, rea
     ):
         call = state.tubules.call(number)
         verdict = {name: own for name, own in reader.verdict(call).items() if own and name in _PAINTED}
-        tubules += [{"number": number, "x": call.x_px, "y": call.y_px, "ring": ring, **verdict}] * bool(ring)
+        if ring:
+            tubules.append({"number": number, "x": call.x_px, "y": call.y_px, "ring": ring, **verdict})
     return tubules
 
 
@@ -67,17 +69,43 @@ def _cells(state: CorrectedSlide, place: shapely.Polygon, marker: Marker | None)
 
 
 @router.get("/at")
-def object_at(app: App, reader: Person, key: str, x: Place, y: Place, cells: bool = False) -> Response:
-    """The tubule under a click, and the cell too if `cells` are in view."""
+def object_at(
+    app: App,
+    reader: Person,
+    key: str,
+    x: Place,
+    y: Place,
+    cells: bool = False,
+    stage: str = "",
+    type: str = "",
+) -> Response:
+    """The tubule under a click, and the cell too if `cells` are in view and the filters show it."""
     point, cell = shapely.Point(x, y), None
     with app.slide(key) as state:
+        tubule = next(reversed(state.tubules.at(point)), None)
         if cells and state.entry.has_nuclei and not reader.blind:
-            near = state.cells.table(point.buffer(CELL_REACH_UM / state.model.um_per_px).bounds)
-            hit = [
-                n for n in near.cell if state.cells.outline(n).distance(point) * state.model.um_per_px < 0.7
-            ]
-            cell = min(hit, key=lambda number: state.cells.centre(number).distance(point), default=None)
-        return reply({"tubule": next(reversed(state.tubules.at(point)), None), "cell": cell})
+            cell = state.cells.under(point, CLICK_UM, type)
+        if cell and stage:
+            owner = cell_card(state, cell, reader)["tubule"]
+            cell = cell if owner in _at_stage(state, [owner] if owner else [], stage) else None
+    return reply({"tubule": tubule, "cell": cell})
+
+
+@router.get("/matches")
+def matches(app: App, reader: Sighted, key: str, stage: str = "", type: str = "") -> Response:
+    """The numbers of the tubules at `stage`, or with a `type`, of the cells of that type within them."""
+    with app.slide(key, with_nuclei=bool(type)) as state:
+        tubules = _at_stage(state, state.tubules.numbers(), stage)
+        if not type:
+            return reply(tubules)
+        cells = state.cells.table()
+    cells = cells[(cells["type"] == type) & cells.tubule.isin(tubules)]
+    return reply(cells.sort_values("tubule", kind="stable").cell.tolist())
+
+
+def _at_stage(state: CorrectedSlide, numbers: list[int], stage: str) -> list[int]:
+    calls = (state.tubules.call(number) for number in numbers)
+    return [call.tubule for call in calls if not call.excluded and stage in ("", call.stage)]
 
 
 @router.get("/tubules/{number}")

@@ -2,14 +2,13 @@
 
 from fastapi import APIRouter, Response
 
-from gonadia.analysis.calendar import day_indices
 from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.corrections.log import WHOLE_IMAGE
 from gonadia.review.cards import call_card, call_details
+from gonadia.review.days import Days
 from gonadia.review.reader import Reader
 from gonadia.review.routes.context import App, Launch, Person, reply
 from gonadia.review.session import Unknown
-from gonadia.study.animals import stored_scores
 from gonadia.study.store import Input, Row, Study
 
 router = APIRouter()
@@ -18,9 +17,9 @@ EARLIER_DAYS = 6
 
 @router.get("/api/images/{key}/smear")
 def smear(app: App, reader: Person, key: str) -> Response:
-    with app.desk.open() as study:
-        entry = app.desk.entry(key)
-        if not isinstance(state := app.desk.state(entry), CorrectedSmear):
+    with app.session.open() as study:
+        entry = app.session.entry(key)
+        if not isinstance(state := app.session.state(entry), CorrectedSmear):
             raise Unknown("This image is no smear.")
         details = call_details(state, WHOLE_IMAGE, reader)
         if not reader.blind:
@@ -33,38 +32,17 @@ def smear(app: App, reader: Person, key: str) -> Response:
 
 
 def _days(app: Launch, study: Study, entry: Input, reader: Reader) -> list[Row]:
-    """The smear's day and those before it, the latest first, with their other fields and scores by eye."""
-    samples = study.samples()
-    if (own := samples.get(entry.id)) is None or not own.date:
+    """The smear's day and those before it, the latest first, each with its stage and its fields."""
+    if (sample := study.samples().get(entry.id)) is None or not sample.date:
         return []
-    fields: dict[str, list[Input]] = {}
-    for other in app.desk.entries.values():
-        sample = samples.get(other.id)
-        if (
-            other.is_day_of_cycle
-            and other is not entry
-            and sample
-            and sample.animal == own.animal
-            and sample.date
-        ):
-            fields.setdefault(sample.date, []).append(other)
-    by_eye = {
-        score.date: score.stage
-        for score in stored_scores(study)
-        if score.animal == own.animal and score.stage
-    }
-    index = day_indices([own.date, *fields, *by_eye])
-    days = sorted(
-        (day for day in {*fields, *by_eye} if index[day] <= index[own.date]), key=lambda day: -index[day]
-    )
+    days = Days.of(app.session, study, sample.animal).rows()
+    today = next(day["day_index"] for day in days if day["date"] == sample.date)
+    earlier = sorted((day for day in days if day["day_index"] <= today), key=lambda day: -day["day_index"])
     return [
-        {
-            "date": day,
-            "days_before": index[own.date] - index[day],
-            "by_eye": by_eye.get(day),
-            "fields": [
-                call_card(app.desk.state(other), WHOLE_IMAGE, reader) for other in fields.get(day, [])
-            ],
+        {name: day[name] for name in ("date", "stage", "confidence", "flags", "source", "reviewed")}
+        | {
+            "days_before": today - day["day_index"],
+            "fields": [call_card(field, WHOLE_IMAGE, reader) for field in day["fields"]],
         }
-        for day in days[: EARLIER_DAYS + (own.date in days)]
+        for day in earlier[: EARLIER_DAYS + 1]
     ]

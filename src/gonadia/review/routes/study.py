@@ -24,12 +24,12 @@ _INERT = "sandbox allow-downloads; default-src 'none'; img-src data:; style-src 
 
 @router.get("/api/study")
 def overview(app: App, reader: Person) -> Response:
-    with app.desk.open() as study:
+    with app.session.open() as study:
         runs, samples, groups = study.runs(), study.samples(), animal_groups(study)
         has_metestrus = any(run["settings"].get("stages") == 4 for run in runs)
-        entries, images = list(app.desk.entries.values()), []
+        entries, images = list(app.session.entries.values()), []
         for entry in sorted(entries, key=key_of) if reader.blind else entries:
-            images.append(_summary(app.desk.state(entry), reader))
+            images.append(_summary(app.session.state(entry), reader))
             if entry.id in samples and not reader.blind:
                 sample = samples[entry.id]
                 images[-1] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
@@ -39,11 +39,12 @@ def overview(app: App, reader: Person) -> Response:
                 "name": "" if reader.blind else study.folder.resolve().name,
                 "who": app.reader.who,
                 "always_blind": app.reader.blind,
+                "is_name_locked": app.is_name_locked,
                 "simulated": bool(simulated_inputs(study)),
                 "control": None if reader.blind else study.setting("control"),
                 "jobs": [_scheme(newest[job], has_metestrus) for job in sorted(newest)],
                 "images": images,
-                "glossary": GLOSSARY["tubule"] | GLOSSARY["smear"] | GLOSSARY["type"],
+                "glossary": GLOSSARY["day"] | GLOSSARY["tubule"] | GLOSSARY["smear"] | GLOSSARY["type"],
             }
         )
 
@@ -93,18 +94,20 @@ def relink(
         place = Path(folder.strip().strip('"')).expanduser().absolute()
     except RuntimeError as error:
         raise GonadiaError(f"{folder}: no such file or folder") from error
-    with app.desk.open() as study:
+    with app.session.open() as study:
         found = relink_images(study, place)
-    return reply({"relinked": len(found.relinked), "missing": len(found.missing)})
+    if found.found:
+        app.publisher.catch_up(anyway=True)  # the report lacks the pictures of an image that was missing
+    return reply({"relinked": len(found.relinked), "found": len(found.found), "missing": len(found.missing)})
 
 
 @router.get("/files/{output:path}")
 def output_file(app: App, reader: Sighted, output: str) -> Response:
     """A file that gonadia wrote, brought up to date first."""
     app.publisher.catch_up()
-    with app.desk.open() as study:
+    with app.session.open() as study:
         is_ours = output in study.outputs.written()
-    path = written_file(app.desk.folder, output if is_ours else "")
+    path = written_file(app.session.folder, output if is_ours else "")
     return FileResponse(path, headers={"content-security-policy": _INERT})
 
 

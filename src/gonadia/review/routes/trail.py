@@ -4,9 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Response
 
-from gonadia.corrections.log import LABEL, last_standing, rows_of_step
-from gonadia.corrections.steps import record, undo
+from gonadia.corrections.log import LABEL, last_standing, last_undo, rows_of_step
+from gonadia.corrections.steps import record
 from gonadia.corrections.table import described, status_of
+from gonadia.corrections.undoing import undo
 from gonadia.errors import GonadiaError
 from gonadia.review.changes import Change, apply, check
 from gonadia.review.reader import Hidden, Reader
@@ -29,41 +30,47 @@ def correct(
     """All of `changes` are stored as one step, or none is."""
     if any(own.action != "set" or (own.field or LABEL[own.kind]) != "stage" for own in changes):
         reader.must_see()
-    with app.desk.open() as study:
+    with app.session.open() as study:
         for change in changes:
-            check(app.desk.state(app.desk.entry(change.image)), change)
+            check(app.session.state(app.session.entry(change.image)), change, reader.blind)
         try:
             with record(
-                study, who=reader.who, why=why.strip(), blind=reader.blind, load=app.desk.state
+                study, who=reader.who, why=why.strip(), blind=reader.blind, load=app.session.state
             ) as step:
+                step.records_new_reasons = True
                 for change in changes:
-                    number = apply(step, state := step.state(app.desk.entry(change.image)), change)
+                    applied = apply(step, state := step.state(app.session.entry(change.image)), change)
                     app.publisher.note_change(state)
         except BaseException:
-            app.desk.doubt_states()
+            app.session.doubt_states()
             raise
-        return reply({"number": number, "status": _status(app, study, reader)})
+        neighbours = [f"tubule {number} is {fate}" for number, fate in applied.neighbours.items()]
+        answer = {"number": applied.number, "is_new": bool(step.rows), "side_effects": neighbours}
+        return reply(answer | {"status": _status(app, study, reader)})
 
 
 @router.post("/undo")
 def take_back(
     app: App, reader: Person, step: Annotated[int, Body(ge=1, lt=2**31)], why: Why = ""
 ) -> Response:
-    with app.desk.open() as study:
+    """Undo a step. If that was an undo, this is a redo."""
+    with app.session.open() as study:
         rows = rows_of_step(study, step)
         if reader.blind and not all(row.blind and row.who == reader.who for row in rows):
             raise Hidden("In blind mode you can undo only your own blind readings.")
-        with record(study, who=reader.who, why=why.strip(), blind=reader.blind, load=app.desk.state) as new:
+        with record(
+            study, who=reader.who, why=why.strip(), blind=reader.blind, load=app.session.state
+        ) as new:
             undo(study, step, new)
-        for entry in app.desk.entries.values():
+        for entry in app.session.entries.values():
             if entry.id in {row.input for row in rows}:
-                app.publisher.note_change(app.desk.state(entry))
+                app.publisher.note_change(app.session.state(entry))
         return reply({"status": _status(app, study, reader)})
 
 
 @router.get("/status")
 def status(app: App, reader: Person) -> Response:
-    with app.desk.open() as study:
+    with app.session.open() as study:
         return reply(_status(app, study, reader))
 
 
@@ -79,24 +86,29 @@ def publish(app: App, reader: Person) -> Response:
 
 
 def _status(app: Launch, study: Study, reader: Reader) -> Row:
-    """Whether the tables lag, and the step that this person's Undo would take back."""
-    rows, last = rows_of_step(study, last_standing(study, reader.who, reader.blind)), None
-    if rows:
-        entry = next(entry for entry in app.desk.entries.values() if entry.id == rows[0].input)
-        first, things = rows[0], {(row.input, row.kind, row.number) for row in rows}
-        name = first.kind + f" {first.number}" * (first.kind in ("tubule", "cell"))
-        what = f"{len(things)} {first.kind}s" if len(things) > 1 else f"{name} of {reader.label(entry)}"
-        last = {
-            "step": first.step,
-            "what": what,
-            "image": key_of(entry),
-            "kind": first.kind,
-            "number": first.number,
-        }
+    """Whether the tables lag, and the steps that this person's Undo and Redo would take back."""
     failure = app.publisher.failure and (
         "The tables cannot be written." if reader.blind else app.publisher.failure
     )
-    return {"behind": app.publisher.is_behind(study), "failure": failure, "undo": last}
+    return {
+        "behind": app.publisher.is_behind(study),
+        "failure": failure,
+        "undo": _step(app, study, reader, last_standing(study, reader.who, reader.blind)),
+        "redo": _step(app, study, reader, last_undo(study, reader.who, reader.blind)),
+    }
+
+
+def _step(app: Launch, study: Study, reader: Reader, step: int) -> Row | None:
+    rows = rows_of_step(study, step)
+    entry = next(
+        (entry for entry in app.session.entries.values() if rows and entry.id == rows[0].input), None
+    )
+    if not entry:
+        return None
+    first, things = rows[0], {(row.input, row.kind, row.number) for row in rows}
+    name = f"{first.kind} {first.number}" if first.kind in ("tubule", "cell") else first.kind
+    what = f"{len(things)} {first.kind}s" if len(things) > 1 else f"{name} of {reader.label(entry)}"
+    return {"step": step, "what": what, "image": key_of(entry), "kind": first.kind, "number": first.number}
 
 
 @router.get("/trail")
@@ -104,11 +116,11 @@ def trail(
     app: App, reader: Sighted, unmatched: bool = False, offset: Annotated[int, Query(ge=0)] = 0
 ) -> Response:
     """The newest first."""
-    with app.desk.open():
+    with app.session.open():
         rows = [
             (state, row)
-            for entry in app.desk.entries.values()
-            for state in [app.desk.state(entry)]
+            for entry in app.session.entries.values()
+            for state in [app.session.state(entry)]
             for row in state.log
         ]
         lost = [own for own in rows if status_of(*own) == "unmatched"]

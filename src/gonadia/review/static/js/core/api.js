@@ -6,14 +6,12 @@ import { session } from "./session.js";
 export const address = (path, params = {}) =>
   `api/${path}?${query({ ...params, who: session.who || null, blind: session.blind || null })}`;
 
-async function ask(url, options) {
+export async function ask(url, options) {
   const response = await fetch(url, options).catch(() => {
-    throw new Error("gonadia review is not running, so nothing can be shown or saved. Start it again.");
+    throw new Error("gonadia is not running, so nothing can be shown or saved. Start it again.");
   });
   if (response.ok) return response.json();
-  const isJson = response.headers.get("content-type") === "application/json";
-  const message = isJson ? (await response.json()).error : await response.text();
-  throw Object.assign(new Error(message), { status: response.status });
+  throw Object.assign(new Error((await response.json()).error), { status: response.status });
 }
 
 export const get = (path, params) => ask(address(path, params));

@@ -1,19 +1,20 @@
-// Keyboard shortcuts. `current` gives the page's actions by key: "1", "e", "Enter", "ArrowRight".
+// Keyboard shortcuts. `current` gives the page's actions by key: "1", "e", "Enter", "ArrowRight", "Undo".
 
-import { undoLast } from "./edits.js";
+import { redoLast, undoLast } from "./edits.js";
 
-export function listenForKeys(current) {
+export function listenForKeys(current, isBusy) {
   addEventListener("keydown", (event) => {
     const { target } = event;
-    if (target.matches("input:not([type=checkbox], [type=radio]), select")) {
-      if (["Enter", "Escape"].includes(event.key) && !target.form) target.blur();
+    if (target.matches("input:not([type=checkbox], [type=radio]), select, textarea")) {
+      if (["Enter", "Escape"].includes(event.key) && !target.form && !target.matches("textarea")) target.blur();
       return;
     }
     if (event.repeat || event.altKey || (event.key === "Enter" && target.matches("button, a"))) return;
     // The row of digits, whatever the keyboard's layout puts on it.
     const key = event.code.match(/^Digit(\d)$/)?.[1] ?? (event.key.length === 1 ? event.key.toLowerCase() : event.key);
     const isCommand = event.ctrlKey || event.metaKey;
-    const action = isCommand ? key === "z" && !event.shiftKey && undoLast : current()[key];
+    const commands = { z: event.shiftKey ? redoLast : current().Undo ?? undoLast, y: redoLast };
+    const action = isCommand ? commands[key] : !isBusy() && current()[key];
     if (!action) return;
     event.preventDefault();
     action();

@@ -7,10 +7,19 @@ export const session = {
   image: (key) => session.study.images.find((image) => image.key === key),
 };
 
-for (const [name, usual] of Object.entries({ who: "", blind: false, walk: null })) {
-  const slot = location.pathname + name;
+const LAUNCH = location.pathname.split("/")[1];
+
+function keep(name, usual, storage, slot = location.pathname + name) {
   Object.defineProperty(session, name, {
-    get: () => JSON.parse(sessionStorage.getItem(slot)) ?? usual,
-    set: (value) => sessionStorage.setItem(slot, JSON.stringify(value)),
+    get: () => JSON.parse(storage.getItem(slot)) ?? structuredClone(usual),
+    set: (value) => storage.setItem(slot, JSON.stringify(value)),
   });
 }
+
+// The name holds in every tab of this launch.
+export const NAME_SLOT = `${LAUNCH}/who`;
+keep("who", "", localStorage, NAME_SLOT);
+keep("blind", false, sessionStorage);
+keep("walk", null, sessionStorage);
+keep("galleries", {}, sessionStorage); // by address: the marked cards, and how far it was scrolled
+keep("contrasts", {}, sessionStorage); // by image and run

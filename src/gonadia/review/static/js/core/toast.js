@@ -1,4 +1,4 @@
-// One line at the foot of the window. A warning stays until it is clicked or replaced.
+// One line at the foot of the window. A warning stays until it is clicked or replaced, or its page is left.
 
 const toast = document.querySelector("#toast");
 let timer;
@@ -11,11 +11,11 @@ function display(text, kind) {
 
 export function tell(text) {
   display(text, "told");
-  timer = setTimeout(hush, 3000);
+  timer = setTimeout(() => hush(), 3000);
 }
 
 export const warn = (problem) => display(problem.message ?? problem, "warned");
 
-export const hush = () => display("", "");
+export const hush = (kind = toast.className) => kind === toast.className && display("", "");
 
-toast.addEventListener("click", hush);
+toast.addEventListener("click", () => hush());

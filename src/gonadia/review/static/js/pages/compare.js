@@ -20,13 +20,22 @@ function animalsOf(job) {
   return [...animals.values()];
 }
 
+// The stage of which both sides have the most tubules, or else one side.
+function fullestStage(scheme, ...sides) {
+  const count = (images, stage) => images.split(",").reduce((sum, key) => sum + (session.image(key)?.stages[stage] ?? 0), 0);
+  const fullness = (stage) => Math.min(...sides.map((images) => count(images, stage))) + count(sides.join(), stage) / 1e6;
+  return scheme.stages.slice(0, -1).map(([stage]) => stage).reduce((best, stage) => (fullness(stage) > fullness(best) ? stage : best));
+}
+
 export async function comparePage(root, params) {
+  session.study = await get("study"); // with the stages as they are now
   const { scheme, control } = jobChoice(params, session.study.jobs.filter(({ job }) => animalsOf(job).length));
   const animals = animalsOf(scheme.job);
   const isControl = ({ group }) => group && (session.study.control ? group === session.study.control : /control|vehicle/i.test(group));
   const first = animals.find(isControl) ?? animals[0];
   const second = animals.find((own) => own.group && own.group !== first.group) ?? animals.find((own) => own !== first) ?? first;
-  const { stage = scheme.stages[0][0], type = "", left = first.images, right = second.images } = params;
+  const { type = "", left = first.images, right = second.images } = params;
+  const stage = params.stage ?? fullestStage(scheme, left, right);
 
   async function side(name, images) {
     const offset = Number(params[`${name}_offset`] ?? 0);
@@ -38,7 +47,7 @@ export async function comparePage(root, params) {
     const means = Object.entries(found.means);
     return h("section", { "aria-label": name },
       h("div", { class: "toolbar" },
-        select("Animal", animals.map((own) => [own.images, own.name]), images, (keys) => choose({ [name]: keys, [`${name}_offset`]: null })),
+        select("Animal", animals.map((own) => [own.images, own.name]), images, (keys) => choose({ stage, [name]: keys, [`${name}_offset`]: null })),
         h("span", { class: "spacer" }),
         pager(found, offset, (next) => choose({ [`${name}_offset`]: next }))),
       means.length > 0 && h("table", { class: "means" },

@@ -9,9 +9,10 @@ import { warn } from "../core/toast.js";
 import { caption, nameOf, picture } from "../parts/cards.js";
 import { choiceButtons, choiceKeys } from "../parts/choices.js";
 import { jobChoice } from "../parts/jobs.js";
-import { button, empty, names, pager, plural, select } from "../parts/widgets.js";
+import { button, empty, names, pager, plural, select, stepButton } from "../parts/widgets.js";
 
 const IN_VIEW = 0.7; // share of a card
+const SHOWN_MS = 250;
 const ORDERS = [["doubt", "Most doubtful first"], ["random", "Random"]];
 const STATES = [[false, "Not reviewed"], [true, "Reviewed"]];
 
@@ -39,13 +40,20 @@ export async function galleryPage(root, params) {
   const sheet = h("div", { class: "sheet" });
   let tiles = [];
 
+  const address = location.hash;
+  const note = (what) => (session.galleries = { ...session.galleries, [address]: { ...session.galleries[address], ...what } });
+  const idOf = ({ image, number, version }) => `${image} ${number} ${version}`;
   const selected = () => tiles.filter(({ element }) => element.ariaPressed === "true");
-  // Nobody signs for a picture that was missing, or never on the screen.
-  const hasPicture = ({ element }) => element.querySelector("img")?.naturalWidth;
-  const agreed = () => tiles.filter((tile) => tile.element.wasInView && hasPicture(tile) && !selected().includes(tile));
+  const agreed = () => tiles.filter((tile) => tile.element.wasShown && !selected().includes(tile));
+
+  // Nobody signs for a picture that was missing, or that was not on the screen after it had arrived.
+  const hasPicture = (element) => element.querySelector("img")?.naturalWidth > 0;
+  function watch(element) {
+    clearTimeout(element.timer);
+    if (element.isInView && hasPicture(element)) element.timer = setTimeout(() => count((element.wasShown = true)), SHOWN_MS);
+  }
   const watcher = new IntersectionObserver((sightings) => {
-    for (const { target, intersectionRatio } of sightings) target.wasInView ||= intersectionRatio >= IN_VIEW;
-    count();
+    for (const { target, intersectionRatio } of sightings) watch(Object.assign(target, { isInView: intersectionRatio >= IN_VIEW }));
   }, { threshold: IN_VIEW });
 
   const store = (own, value, then) => save(own.map(({ card }) => change(card, { value })), `${plural(own.length, noun)} as ${value}`, then);
@@ -53,7 +61,7 @@ export async function galleryPage(root, params) {
   const confirm = () => agreed().length && store(agreed(), asked.call, () => void sheet.scrollTo(0, 0));
   const [lead, confirming] = [h("span", {}), button("", confirm, { class: "primary" })];
   const footer = h("div", { class: "footer" }, lead, choiceButtons(palette, null, relabel), confirming);
-  sheet.addEventListener("load", count, true);
+  sheet.addEventListener("load", ({ target }) => watch(target.closest(".card")), true);
 
   function count() {
     fill(lead, selected().length ? `Relabel ${selected().length} as` : "Click the wrong ones");
@@ -61,8 +69,13 @@ export async function galleryPage(root, params) {
   }
 
   function tile(card, wasSelected) {
-    const toggle = () => hasPicture({ element }) && ((element.ariaPressed = String(element.ariaPressed !== "true")), count());
-    const element = button([picture(card, palette), caption(card, palette)], toggle, {
+    function toggle() {
+      if (!hasPicture(element)) return;
+      element.ariaPressed = String(element.ariaPressed !== "true");
+      note({ marked: selected().map((own) => idOf(own.card)) });
+      count();
+    }
+    const element = stepButton([picture(card, palette), caption(card, palette)], toggle, {
       class: "card", "aria-pressed": wasSelected, title: `${nameOf(card)}. Double-click to see it in place.`,
       ondblclick: () => (location.hash = linkTo(card)),
     });
@@ -73,9 +86,9 @@ export async function galleryPage(root, params) {
   async function refresh() {
     const found = await get(noun === "cell" ? "gallery/cells" : "gallery/calls", { ...asked, offset });
     if (offset && !found.cards.length) return void choose({ offset: null });
-    const kept = new Set(selected().map(({ card }) => nameOf(card)));
+    const marked = new Set(session.galleries[address]?.marked);
     watcher.disconnect();
-    tiles = found.cards.map((card) => tile(card, kept.has(nameOf(card))));
+    tiles = found.cards.map((card) => tile(card, marked.has(idOf(card))));
     footer.hidden = !tiles.length;
     count();
     fill(sheet,
@@ -84,5 +97,7 @@ export async function galleryPage(root, params) {
   }
   await refresh();
   fill(root, sheet, footer);
-  return { refresh, keys: () => ({ ...choiceKeys(palette, relabel), Enter: confirm }), close: () => watcher.disconnect() };
+  sheet.scrollTop = session.galleries[address]?.top ?? 0;
+  const close = () => (watcher.disconnect(), note({ top: sheet.scrollTop }));
+  return { refresh, close, keys: () => ({ ...choiceKeys(palette, relabel), Enter: confirm }) };
 }

@@ -1,4 +1,4 @@
-// The calls that nobody has reviewed, with the most doubtful first.
+// The calls that nobody has reviewed, with the doubtful ones first.
 
 import { get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
@@ -6,7 +6,7 @@ import { linkTo } from "../core/place.js";
 import { startWalk } from "../core/walk.js";
 import { caption, nameOf, picture } from "../parts/cards.js";
 import { jobChoice } from "../parts/jobs.js";
-import { button, empty, flags, plural } from "../parts/widgets.js";
+import { button, empty, flags, number, plural } from "../parts/widgets.js";
 
 const PICTURED = 35;
 
@@ -14,18 +14,26 @@ export async function queuePage(root, params) {
   const { scheme, control, noun } = jobChoice(params);
   let start;
   async function refresh() {
-    const { total, cards } = await get("queue", { job: scheme.job });
-    start = (index) => total && startWalk({ title: "Queue", home: location.hash, cards }, index);
+    const { total, doubtful, cards } = await get("queue", { job: scheme.job });
+    start = (index) => total && startWalk({ title: "Queue", home: location.hash, doubtful, cards }, index);
     const card = (own, index) =>
       h("a", { class: "card", href: linkTo(own), title: nameOf(own), onclick: (event) => (event.preventDefault(), start(index)) },
         picture(own, scheme.stages), caption(own, scheme.stages), h("span", { class: "tags" }, flags(own.flags)));
+    const pictured = cards.slice(0, PICTURED).map(card);
+    const grid = (part) => part.length > 0 && h("div", { class: `grid ${noun}` }, part);
+    const parts = [
+      grid(pictured.slice(0, doubtful)),
+      doubtful > PICTURED && h("p", { class: "muted" }, `${number(doubtful - PICTURED)} more doubtful calls follow.`),
+      doubtful < pictured.length && h("h2", { class: "divider" }, doubtful ? "The doubtful calls end here" : "No doubtful call is left"),
+      grid(pictured.slice(doubtful)),
+    ];
     fill(root, h("div", { class: "sheet" },
       h("div", { class: "toolbar" },
         h("h1", {}, "Queue"), control, h("span", { class: "spacer" }),
-        h("span", { class: "muted" }, `${plural(total, noun)} to review`),
+        h("span", { class: "muted" }, `${number(doubtful)} doubtful, of ${plural(total, noun)} not yet reviewed`),
         button(["Start", h("kbd", {}, "Enter")], () => start(0), { class: "primary", disabled: !total })),
-      h("p", { class: "muted" }, "First come the calls that the model doubts most, spread over the stages that it confuses."),
-      total ? h("div", { class: `grid ${noun}` }, cards.slice(0, PICTURED).map(card)) : empty(`No ${noun} is left to review.`)));
+      h("p", { class: "muted" }, "A call is doubtful if it has a flag, or its day has. The stages take turns, each with its least sure call."),
+      total ? parts : empty(`No ${noun} is left to review.`)));
   }
   await refresh();
   return { refresh, keys: () => ({ Enter: () => start(0) }) };

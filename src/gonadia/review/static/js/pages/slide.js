@@ -6,26 +6,25 @@ import { save } from "../core/edits.js";
 import { remember } from "../core/place.js";
 import { session } from "../core/session.js";
 import { WALK_KEYS } from "../core/walk.js";
-import { unreadable } from "../parts/relink.js";
+import { unreadablePage } from "../parts/relink.js";
 import { walkBar } from "../parts/verdict.js";
 import { button, names, section, select } from "../parts/widgets.js";
-import { channelControls } from "../viewer/channels.js";
+import { channelControls, withOwnContrast } from "../viewer/channels.js";
 import { filterControls } from "../viewer/filters.js";
 import { addTiles, createMap, mapKeys } from "../viewer/map.js";
 import { markerPanel } from "../viewer/marker.js";
+import { matchStepper } from "../viewer/matches.js";
 import { addOverlay } from "../viewer/overlay.js";
 import { createPen } from "../viewer/pen.js";
 import { createSelection } from "../viewer/selection.js";
 
 // What the person chose to see stays while the queue goes from slide to slide.
 const layers = { tubules: true, cells: true };
-const contrasts = new Map();
 
 export async function slidePage(root, params, key) {
-  const image = await get(`images/${key}`);
-  if (image.problem) return void fill(root, unreadable(image));
+  const image = withOwnContrast(await get(`images/${key}`));
+  if (image.problem) return unreadablePage(root, image);
   const scheme = session.scheme(image.job);
-  contrasts.set(key + image.run, (image.channels = contrasts.get(key + image.run) ?? image.channels));
   const [left, canvas, right] = [h("aside", { class: "left" }), h("div", { class: "map" }), h("aside", { class: "right" })];
   fill(root, h("div", { class: "viewer" }, left, h("div", { class: "stage" }, canvas), right));
 
@@ -33,8 +32,10 @@ export async function slidePage(root, params, key) {
   const look = { scheme, ...layers, ...filters, fluorescent: image.fluorescent };
   const map = createMap(canvas, image);
   const pen = createPen(map, canvas);
-  const showRight = () => fill(right, walkBar(), look.marker ? marker.panel : selection.panel.content);
-  const selection = createSelection(map, image, { scheme, pen }, showRight);
+  const ifSeen = (action) => (...given) => tiles.ifSeen(action)(...given);
+  const showRight = () => (matches.draw(), fill(right, walkBar(), look.marker ? marker.panel : selection.panel.content));
+  const selection = createSelection(map, image, { scheme, pen, ifSeen }, showRight);
+  const matches = matchStepper(image, look, selection);
 
   async function moved({ at, tubule, cell }) {
     pen.cancel();
@@ -44,6 +45,7 @@ export async function slidePage(root, params, key) {
     else selection.centre();
   }
   await moved(params);
+  const tiles = addTiles(map, image); // only now, so that the whole slide is not fetched on the way to a tubule
   const overlay = addOverlay(map, image, look);
   const marker = markerPanel(image, look, overlay, showRight);
 
@@ -54,7 +56,7 @@ export async function slidePage(root, params, key) {
   map.on("click", async ({ latlng, originalEvent }) => {
     if (pen.takes(latlng) || look.marker) return;
     const cells = overlay.showsCells() && !originalEvent.shiftKey;
-    const { tubule, cell } = await get(`images/${key}/at`, { x: latlng.lng, y: latlng.lat, cells });
+    const { tubule, cell } = await get(`images/${key}/at`, { x: latlng.lng, y: latlng.lat, cells, stage: look.stage, type: look.type });
     selection.pick(cell ? "cell" : "tubule", cell ?? tubule);
   });
 
@@ -65,24 +67,34 @@ export async function slidePage(root, params, key) {
     showRight();
   }
 
+  // A key must not act on a cell that the filters have hidden.
+  function filtered(choice) {
+    overlay.repaint();
+    const mayBeHidden = choice.cells === false || choice.stage || (look.type && look.type !== selection.object?.call);
+    if (selection.wanted?.kind === "cell" && mayBeHidden) selection.pick(null);
+    if ("stage" in choice || "type" in choice) matches.restart();
+  }
+  matches.load();
+
   const markers = image.fluorescent && image.has_nuclei ? image.channels.filter((own) => own.number !== image.nuclear_channel) : [];
   const about = session.image(key) ?? {};
   fill(left,
     h("h2", {}, image.label),
     about.animal && h("p", { class: "muted" }, [about.animal, about.group].filter(Boolean).join(" · ")),
-    filterControls(image, look, overlay.repaint),
+    filterControls(image, look, filtered),
+    matches.element,
     !session.blind && section("Add", addButtons(image, look, pen, selection)),
-    channelControls(image, addTiles(map, image)),
+    channelControls(image, tiles.show),
     !session.blind && markers.length > 0 && section("Marker thresholds",
       h("div", { class: "row small wrap" }, markers.map((channel) => button(channel.name, () => openMarker(channel))))),
     h("p", { class: "muted fine" }, `Scheme: ${scheme.scheme}`));
 
   return {
     moved: (params) => Promise.all([moved(params), overlay.reload()]),
-    refresh: () => Promise.all([selection.load(), look.marker ? marker.refresh() : overlay.reload()]),
+    refresh: () => (matches.load(), Promise.all([selection.load(), look.marker ? marker.refresh() : overlay.reload()])),
     keys: () => ({
       ...mapKeys(map),
-      ...(pen.keys() ?? (look.marker ? { Escape: marker.close } : { ...WALK_KEYS, Escape: () => selection.pick(null), ...selection.panel.keys })),
+      ...(pen.keys() ?? (look.marker ? { Escape: marker.close } : { ...WALK_KEYS, ...matches.keys, Escape: () => selection.pick(null), ...selection.panel.keys })),
     }),
     close: () => (Object.assign(layers, { tubules: look.tubules, cells: look.cells }), map.remove()),
   };

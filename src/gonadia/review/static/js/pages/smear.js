@@ -3,28 +3,28 @@
 import { address, get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { change, save } from "../core/edits.js";
-import { linkTo } from "../core/place.js";
 import { session } from "../core/session.js";
+import { warn } from "../core/toast.js";
 import { step, WALK_KEYS } from "../core/walk.js";
-import { caption, picture } from "../parts/cards.js";
 import { choiceButtons, choiceKeys } from "../parts/choices.js";
-import { unreadable } from "../parts/relink.js";
+import { dayPanel } from "../parts/days.js";
+import { unreadablePage } from "../parts/relink.js";
 import { evidence, verdict, walkBar } from "../parts/verdict.js";
-import { button, checkbox, colourOf, named, plural, section } from "../parts/widgets.js";
-import { channelControls } from "../viewer/channels.js";
+import { button, checkbox, colourOf, section } from "../parts/widgets.js";
+import { channelControls, withOwnContrast } from "../viewer/channels.js";
 import { addTiles, createMap, mapKeys } from "../viewer/map.js";
 
 const shown = { cells: true, heat: true }; // the same from one smear to the next
 
 export async function smearPage(root, params, key) {
-  let [image, smear] = await Promise.all([get(`images/${key}`), get(`images/${key}/smear`)]);
-  if (image.problem) return void fill(root, unreadable(image));
+  let [image, smear] = await Promise.all([get(`images/${key}`).then(withOwnContrast), get(`images/${key}/smear`)]);
+  if (image.problem) return unreadablePage(root, image);
   const scheme = session.scheme("smear");
   const [canvas, call] = [h("div", { class: "map" }), h("div", {})];
-  const right = h("aside", { class: "right" });
+  const [left, right] = [h("aside", { class: "left" }), h("aside", { class: "right" })];
   const heat = smear.has_heat && h("img", { class: "heat", alt: "Heat map", hidden: !shown.heat, src: address(`images/${key}/heat`, { run: image.run }) });
   fill(root, h("div", { class: "viewer" },
-    !session.blind && h("aside", { class: "left" }, earlierDays(smear, session.image(key) ?? {}, scheme)),
+    !session.blind && left,
     h("div", { class: "stage" }, canvas, heat), right));
 
   const map = createMap(canvas, image);
@@ -39,8 +39,20 @@ export async function smearPage(root, params, key) {
   }
   toggle({});
 
-  const setStage = (value) => save([change(smear, { value })], `${smear.label} is ${value}`, () => step(1));
-  const draw = () => fill(call,
+  const tiles = addTiles(map, image);
+
+  // A correction that its day does not follow must be seen, so the page stays.
+  async function moveOn(value) {
+    const [day] = smear.days ?? [];
+    if (day && value !== smear.model && (day.fields.length > 1 || day.source === "eye")) {
+      const [{ stage }] = (await get(`images/${key}/smear`)).days;
+      if (![stage, scheme.stages.at(-1)[0]].includes(value)) return warn(`Saved: this field is ${value}, but its day is ${stage}. See "This day" on the left.`);
+    }
+    return step(1);
+  }
+  const setStage = tiles.ifSeen((value) => save([change(smear, { value })], `${smear.label} is ${value}`, () => moveOn(value)));
+  const drawDays = () => session.blind || fill(left, dayPanel(smear, session.image(key) ?? {}, scheme));
+  const draw = () => drawDays() && fill(call,
     h("h2", {}, smear.label),
     verdict(smear),
     choiceButtons(scheme.stages, smear.call, setStage),
@@ -50,26 +62,11 @@ export async function smearPage(root, params, key) {
     !session.blind && section("Show", h("div", { class: "row" },
       checkbox("Cells", shown.cells, (cells) => toggle({ cells })),
       heat && checkbox("Heat map", shown.heat, (isOn) => toggle({ heat: isOn })))),
-    channelControls(image, addTiles(map, image)));
+    channelControls(image, tiles.show));
 
   return {
     keys: () => ({ ...mapKeys(map), ...WALK_KEYS, ...choiceKeys(scheme.stages, setStage), Enter: !session.blind && (() => setStage(smear.call)) }),
     refresh: async () => draw((smear = await get(`images/${key}/smear`))),
     close: () => map.remove(),
   };
-}
-
-function earlierDays({ days }, { animal, group, date }, { stages }) {
-  if (!animal || !date) {
-    return [h("h2", {}, "Earlier days"), h("p", { class: "muted" }, "Give this smear an animal and a date in a sample sheet, and that animal's earlier days appear here.")];
-  }
-  const day = ({ date, days_before, by_eye, fields }) => section(
-    days_before ? `${plural(days_before, "day")} before · ${date}` : "Same day",
-    by_eye && h("p", {}, "By eye: ", named(stages, by_eye)),
-    h("div", { class: "fields" }, fields.map((card) => h("a", { class: "card", href: linkTo(card), title: card.label }, picture(card, stages), caption(card, stages)))));
-  return [
-    h("h2", {}, `Animal ${animal}`),
-    h("p", { class: "muted" }, [group, date].filter(Boolean).join(" · ")),
-    days.length ? days.map(day) : h("p", { class: "muted" }, "This is its first day."),
-  ];
 }

@@ -10,8 +10,9 @@ const HEADS = ["Step", "When", "Who", "Image", "Object", "Field", "Old", "New", 
 
 function line(row, index, rows) {
   const isFirst = rows[index - 1]?.step !== row.step;
-  const canUndo = isFirst && !row.undoes && row.status !== "undone";
-  const status = row.undoes ? `undoes ${row.undoes}` : row.status === "applied" && row.action === "confirm" ? "confirmed" : row.status;
+  const canUndo = isFirst && row.action !== "redo" && row.status !== "undone";
+  const [verb, done, subject] = row.undoes ? ["Redo", "Redone", `step ${row.undoes}`] : ["Undo", "Undone", `step ${row.step}`];
+  const status = row.undoes ? `${row.action === "redo" ? "takes back" : "undoes"} ${row.undoes}` : row.status === "applied" && row.action === "confirm" ? "confirmed" : row.status;
   const cells = [
     isFirst && row.step,
     isFirst && h("time", { datetime: row.when, title: row.when }, new Date(row.when).toLocaleString("sv")),
@@ -21,7 +22,7 @@ function line(row, index, rows) {
     row.field, row.old, row.new,
     isFirst && row.why,
     h("span", { class: row.status === "unmatched" && "flag" }, status),
-    canUndo && button("Undo", () => undo(row.step, `step ${row.step}`), { "aria-label": `Undo step ${row.step}` }),
+    canUndo && button(verb, () => undo(row.step, `${done}: ${subject}`), { "aria-label": `${verb} ${subject}` }),
   ];
   return h("tr", { class: `${row.status} ${isFirst ? "first" : ""}` }, cells.map((cell) => h("td", {}, cell)));
 }

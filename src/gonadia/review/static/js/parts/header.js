@@ -2,9 +2,9 @@
 
 import { post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { loadStatus, undoLast } from "../core/edits.js";
+import { loadStatus, redoLast, undoLast } from "../core/edits.js";
 import { events } from "../core/events.js";
-import { session } from "../core/session.js";
+import { NAME_SLOT, session } from "../core/session.js";
 import { hush } from "../core/toast.js";
 import { button, checkbox } from "./widgets.js";
 
@@ -21,6 +21,7 @@ const why = h("input", {
   oninput: () => (session.why = why.value),
 });
 const undo = button("Undo", undoLast, { disabled: true });
+const redo = button("Redo", redoLast, { disabled: true });
 const tables = button("Tables current", updateTables, { class: "tables", disabled: true });
 let poll;
 
@@ -33,12 +34,17 @@ events.on("status", (status) => {
   why.value = session.why;
   undo.disabled = !status.undo;
   undo.title = status.undo ? `Undo your change to ${status.undo.what} (Ctrl+Z)` : "You have nothing to undo";
+  redo.disabled = !status.redo;
+  redo.title = status.redo ? `Redo your change to ${status.redo.what} (Ctrl+Y)` : "You have nothing to redo";
   fill(tables, status.behind ? "Update tables" : "Tables current").disabled = !status.behind;
   tables.classList.toggle("failed", Boolean(status.failure));
   tables.title = status.failure || "Corrections are saved at once. The tables and report follow when you pause or stop.";
   clearTimeout(poll);
   if (status.behind) poll = setTimeout(() => loadStatus().catch(() => {}), POLL_MS);
 });
+
+// Another tab has changed the name.
+addEventListener("storage", ({ key }) => key === NAME_SLOT && events.emit("restart"));
 
 function setBlind(isBlind) {
   Object.assign(session, { blind: isBlind, walk: null });
@@ -51,9 +57,10 @@ export function showHeader(current) {
   const { study, blind } = session;
   const who = h("input", {
     class: "who",
-    value: session.who || study.who,
+    value: study.is_name_locked ? study.who : session.who || study.who,
+    disabled: study.is_name_locked,
     "aria-label": "Your name",
-    title: "Your name, for the audit trail",
+    title: study.is_name_locked ? "A blind review keeps one reader's name" : "Your name, for the audit trail",
     maxlength: 100,
     onchange: () => ((session.who = who.value.trim()), blind ? events.emit("restart") : loadStatus()),
   });
@@ -61,13 +68,14 @@ export function showHeader(current) {
     ([name]) => name !== "compare" || study.images.some((image) => image.has_nuclei));
   const toggle = checkbox("Blind", blind, setBlind);
   toggle.firstChild.disabled = study.always_blind;
-  document.title = [study.name, "gonadia review"].filter(Boolean).join(" · ");
+  document.title = [study.name, "gonadia"].filter(Boolean).join(" · ");
   document.body.classList.toggle("blind", blind);
+  document.querySelector("header").hidden = false;
   fill(document.querySelector("header"),
     h("a", { class: "brand", href: "#/images" }, h("img", { src: "icon.svg", alt: "" }), "gonadia"),
     h("nav", {},
       pages.map(([name, title]) => h("a", { href: `#/${name}`, "aria-current": name === current }, title)),
       !blind && h("a", { href: "files/report.html", target: "_blank" }, "Report")),
-    why, who, toggle, undo, tables);
+    why, who, toggle, undo, redo, tables);
   loadStatus();
 }

@@ -1,9 +1,11 @@
 // Say that images are missing, and ask where they are now.
 
 import { post } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { fill, h } from "../core/dom.js";
 import { events } from "../core/events.js";
 import { tell, warn } from "../core/toast.js";
+import { WALK_KEYS } from "../core/walk.js";
+import { walkBar } from "./verdict.js";
 import { plural } from "./widgets.js";
 
 export function relinkNotice(title, ...explanation) {
@@ -13,8 +15,8 @@ export function relinkNotice(title, ...explanation) {
     event.preventDefault();
     submit.disabled = true;
     const found = await post("relink", { folder: folder.value }).finally(() => (submit.disabled = false));
-    if (!found.relinked) return warn("No file there has the content of this study's images.");
-    tell(`Relinked ${plural(found.relinked, "image")}.`);
+    if (!found.found) return warn("No file there has the content of this study's images.");
+    tell([found.relinked ? `Relinked ${plural(found.relinked, "image")}.` : "The images there were linked already.", found.missing > 0 && `${plural(found.missing, "image")} still missing.`].filter(Boolean).join(" "));
     events.emit("restart");
   }
   return h("div", { class: "notice" },
@@ -24,8 +26,11 @@ export function relinkNotice(title, ...explanation) {
     h("form", { onsubmit }, folder, submit));
 }
 
-export function unreadable({ label, problem }) {
+// The page of an image that cannot be shown. A queue goes on past it.
+export function unreadablePage(root, { label, problem }) {
   const notice = relinkNotice(`${label} cannot be shown: ${problem.cause}`, problem.path && `It was analysed at ${problem.path}`);
   notice.classList.add("centred");
-  return notice;
+  notice.prepend(walkBar() ?? "");
+  fill(root, notice);
+  return { keys: () => WALK_KEYS };
 }

@@ -3,7 +3,7 @@
 import { h } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { currentWalk, step } from "../core/walk.js";
-import { bars, button, flags, number, percent, section } from "./widgets.js";
+import { bars, button, flags, number, percent, section, stepButton } from "./widgets.js";
 
 export function verdict(call) {
   if (session.blind) return h("p", { class: "muted" }, call.reviewed ? `You scored it ${call.call}.` : "You have not scored it.");
@@ -28,8 +28,12 @@ export function evidence({ probabilities = [], counts = [] }, scheme) {
 
 export function walkBar() {
   const walk = currentWalk();
-  return walk && h("div", { class: "walk" },
-    button("‹", () => step(-1), { disabled: walk.index === 0, "aria-label": "Previous", title: "Previous (←)" }),
-    h("span", {}, h("a", { href: walk.home }, walk.title), ` ${walk.index + 1} of ${number(walk.stops.length)}`),
-    button("›", () => step(1), { "aria-label": "Skip", title: "Skip (→)" }));
+  if (!walk) return null;
+  const position = `${walk.index + 1} of ${number(walk.stops.length)}`;
+  if (walk.isDetour) return h("div", { class: "walk" }, button(`‹ Back to the ${walk.title.toLowerCase()}, ${position}`, () => step(0)));
+  const part = walk.doubtful != null && (walk.index < walk.doubtful ? `${number(walk.doubtful - walk.index)} doubtful left` : "no doubtful calls left");
+  return h("div", { class: "walk" },
+    stepButton("‹", () => step(-1), { disabled: walk.index === 0, "aria-label": "Previous", title: "Previous (←)" }),
+    h("span", {}, h("a", { href: walk.home }, walk.title), ` ${position}`, part && h("small", { class: "muted" }, part)),
+    stepButton("›", () => step(1), { "aria-label": "Skip", title: "Skip (→)" }));
 }

@@ -25,7 +25,11 @@ export function meaning(name) {
 
 export const flags = (names = []) => names.map((name) => h("span", { class: "flag", title: meaning(name) }, name));
 
-export const button = (text, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, text);
+// For a button that may be clicked quickly again and again, such as "next".
+export const stepButton = (text, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, text);
+
+// A double click counts once. Its second half would act on whatever the first has put under the mouse.
+export const button = (text, onclick, attributes) => stepButton(text, (event) => event.detail > 1 || onclick(event), attributes);
 
 export const section = (title, ...children) => h("section", {}, h("h3", {}, title), children);
 
@@ -58,7 +62,7 @@ export function bars(rows, palette, format, full = Math.max(...rows.map(([, amou
 export function pager({ total, page }, offset, onchange) {
   const range = `${number(offset + 1)}–${number(Math.min(offset + page, total))} of ${number(total)}`;
   return total > 0 && h("span", { class: "pager" },
-    button("‹", () => onchange(Math.max(0, offset - page)), { disabled: !offset, "aria-label": "Previous page" }),
+    stepButton("‹", () => onchange(Math.max(0, offset - page)), { disabled: !offset, "aria-label": "Previous page" }),
     range,
-    button("›", () => onchange(offset + page), { disabled: offset + page >= total, "aria-label": "Next page" }));
+    stepButton("›", () => onchange(offset + page), { disabled: offset + page >= total, "aria-label": "Next page" }));
 }

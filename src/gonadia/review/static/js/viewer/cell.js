@@ -6,9 +6,9 @@ import { choiceButtons, choiceKeys } from "../parts/choices.js";
 import { verdict } from "../parts/verdict.js";
 import { button, number } from "../parts/widgets.js";
 
-export function cellPanel(cell, { scheme, pick }) {
+export function cellPanel(cell, { scheme, pick, ifSeen }) {
   const name = `cell ${cell.number}`;
-  const setType = (value) => save([change(cell, { value })], `${name} is ${value}`);
+  const setType = ifSeen((value) => save([change(cell, { value })], `${name} is ${value}`));
   const remove = () => save([change(cell, { action: "delete" })], `${name} is deleted`, () => void pick(null));
   return {
     keys: { ...choiceKeys(scheme.types, setType), Enter: () => setType(cell.call), Delete: remove, Backspace: remove },

@@ -1,11 +1,31 @@
 // Switch channels on and off, and set their contrast. The colours of a bright-field image move together.
 
-import { h } from "../core/dom.js";
-import { checkbox, section, swatch } from "../parts/widgets.js";
+import { fill, h } from "../core/dom.js";
+import { session } from "../core/session.js";
+import { button, checkbox, section, swatch } from "../parts/widgets.js";
+
+const slotOf = (image) => `${image.key} ${image.run}`;
+
+// `image`, with the channels as the person last set them in this tab.
+export const withOwnContrast = (image) =>
+  ({ ...image, usualChannels: structuredClone(image.channels), channels: session.contrasts[slotOf(image)] ?? image.channels });
 
 export function channelControls(image, showChannels) {
-  const { channels } = image;
-  const update = () => showChannels(channels);
+  const panel = section();
+  const resetting = button("Reset", reset, { "aria-label": "Reset the contrast" });
+  const isUsual = () => JSON.stringify(image.channels) === JSON.stringify(image.usualChannels);
+
+  function update() {
+    session.contrasts = { ...session.contrasts, [slotOf(image)]: isUsual() ? undefined : image.channels };
+    resetting.disabled = isUsual();
+    showChannels(image.channels);
+  }
+
+  function reset() {
+    image.channels = structuredClone(image.usualChannels);
+    draw();
+    update();
+  }
 
   function sliders(group, name) {
     const [first] = group;
@@ -23,11 +43,18 @@ export function channelControls(image, showChannels) {
     return h("div", { class: "sliders" }, slider("low", "black"), slider("high", "white"));
   }
 
-  if (!image.fluorescent) return section("Contrast", sliders(channels, "Image"));
-  return section("Channels", channels.map((channel) => {
+  function oneChannel(channel) {
     const label = [swatch(`#${channel.colour}`), /^\d+$/.test(channel.name) ? `Channel ${channel.name}` : channel.name];
     const box = checkbox(label, channel.shown, (shown) => ((channel.shown = shown), update()));
     box.firstChild.dataset.channel = channel.number;
     return h("div", { class: "channel" }, box, sliders([channel], channel.name));
-  }));
+  }
+
+  function draw() {
+    resetting.disabled = isUsual();
+    return fill(panel,
+      h("div", { class: "title" }, h("h3", {}, image.fluorescent ? "Channels" : "Contrast"), resetting),
+      image.fluorescent ? image.channels.map(oneChannel) : sliders(image.channels, "Image"));
+  }
+  return draw();
 }

@@ -5,8 +5,8 @@ import { remember } from "../core/place.js";
 import { session } from "../core/session.js";
 import { button, checkbox, meaning, section, swatch } from "../parts/widgets.js";
 
-export function filterControls(image, look, repaint) {
-  const set = (choice) => (Object.assign(look, choice), repaint());
+export function filterControls(image, look, onchange) {
+  const set = (choice) => (Object.assign(look, choice), onchange(choice));
 
   function legend(name, palette) {
     const list = h("div", { class: "legend", role: "group", "aria-label": `Filter by ${name}` });

@@ -2,6 +2,7 @@
 
 import { address } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { warn } from "../core/toast.js";
 
 const PIXELS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
 const FINEST_UM_PER_PX = 0.04;
@@ -56,8 +57,10 @@ function scaleBar(map, umPerPx) {
   update();
 }
 
-// Add the image's tiles, and return a function that shows them with other channels or contrast.
+// Add the image's tiles. The result can `show` them with other channels or contrast.
+// Its `ifSeen` wraps an action, so that nobody signs for a picture that has not yet arrived.
 export function addTiles(map, image) {
+  let isSeen = false;
   const template = (channels) => {
     const show = channels.filter((own) => own.shown).map((own) => [own.number, own.low, own.high, own.colour, own.gamma].join(":"));
     return address(`images/${image.key}/tiles/{z}/{x}/{y}`, { show: show.join(","), run: image.run });
@@ -66,6 +69,7 @@ export function addTiles(map, image) {
     // Levels count down as zoom counts up. A tile at the edge is smaller than the others.
     L.tileLayer(template(channels), { ...ZOOMS, maxNativeZoom: 0, zoomReverse: true, zoomOffset: -ZOOMS.maxZoom, tileSize: image.tile_px, bounds: map.whole, updateWhenZooming: false })
       .on("tileload", ({ tile }) => Object.assign(tile.style, { width: `${tile.naturalWidth}px`, height: `${tile.naturalHeight}px` }))
+      .on("tileerror", retry)
       .addTo(map);
   if (image.has_preview) {
     // A file without a pyramid takes seconds to read whole.
@@ -73,12 +77,28 @@ export function addTiles(map, image) {
     L.imageOverlay(address(`images/${image.key}/preview`, { run: image.run }), map.whole, { pane: "preview" }).addTo(map);
   }
   const layers = [layer(image.channels)];
-  return (channels) => {
+  function show(channels) {
     const next = layer(channels);
     layers.push(next);
     // The old tiles stay until the new ones cover them.
     next.once("load", () => setTimeout(() => layers.splice(0, layers.indexOf(next)).forEach((old) => old.remove()), 250));
-  };
+  }
+
+  function hasArrived() {
+    const tiles = [...layers.at(-1).getContainer().querySelectorAll("img")];
+    return !layers.at(-1).isLoading() && tiles.some((tile) => tile.naturalWidth);
+  }
+  map.on("jump", () => (isSeen = false)); // to another object
+  map.on("movestart", () => (isSeen ||= hasArrived()));
+  const ifSeen = (action) => (...given) =>
+    (isSeen ||= hasArrived()) ? action(...given) : warn("Nothing was saved: the picture has not arrived yet.");
+  return { show, ifSeen };
+}
+
+// The server opens a file afresh after a read error, so a second try often works.
+function retry({ tile }) {
+  if (tile.wasRetried) return warn("A part of this image cannot be read. Reload the page to try again.");
+  Object.assign(tile, { wasRetried: true, src: `${tile.src}&again` });
 }
 
 export function mapKeys(map) {

@@ -3,6 +3,7 @@
 import { get } from "../core/api.js";
 import { fill, h, svg } from "../core/dom.js";
 import { save } from "../core/edits.js";
+import { warn } from "../core/toast.js";
 import { bars, button, number, percent, section, select } from "../parts/widgets.js";
 
 const REGIONS = [["nucleus", "Nucleus"], ["ring", "Ring around it"]];
@@ -15,7 +16,7 @@ function histogram({ bins }) {
 
 // `panel` shows the histogram of the channel that `open` is given, until it is closed.
 export function markerPanel(image, look, overlay, onclose) {
-  let channel, data;
+  let channel, data, typed;
   const name = () => data.saved?.name ?? channel.name;
   const [controls, results] = [h("div", {}), h("div", {})];
   const panel = h("div", {}, controls, h("div", { class: "row" }, button("Save threshold", store, { class: "primary" })), results,
@@ -23,7 +24,8 @@ export function markerPanel(image, look, overlay, onclose) {
 
   function store() {
     const target = { image: image.key, kind: "marker", number: channel.number, version: data.version };
-    const value = look.marker.threshold;
+    const value = typed.valueAsNumber;
+    if (!(value >= 0)) return warn("Nothing was saved: the threshold must be a number from 0.");
     save([{ ...target, name: name(), region: data.region, value }], `${name()} is positive above ${value}`);
   }
 
@@ -40,7 +42,7 @@ export function markerPanel(image, look, overlay, onclose) {
   function draw() {
     const { marker } = look;
     const line = h("div", { class: "above" });
-    const typed = h("input", {
+    typed = h("input", {
       type: "number", min: 0, step: "any", "aria-label": "Threshold",
       onchange: () => typed.valueAsNumber >= 0 && open(channel, data.region, (marker.threshold = typed.valueAsNumber)),
     });

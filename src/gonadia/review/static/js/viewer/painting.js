@@ -33,8 +33,16 @@ function paintTubule(context, tubule, scale, umPerPx, isChosen, isClose, look) {
     context.fill();
   }
   if (!isChosen) return;
-  context.setLineDash(tubule.excluded ? [4, 4] : []);
-  stroke(context, colour, tubule.excluded || !tubule.call || umPerPx > 4 ? 1 : 2, look);
+  if (tubule.excluded) return strokeExcluded(context, isClose);
+  stroke(context, colour, !tubule.call || umPerPx > 4 ? 1 : 2, look);
+}
+
+// Black and white dashes show on any stain, and are no stage's colour.
+function strokeExcluded(context, isClose) {
+  if (!isClose) Object.assign(context, { fillStyle: "#55606b70" }).fill();
+  Object.assign(context, { strokeStyle: "#fff", lineWidth: 2.5 }).stroke();
+  context.setLineDash([6, 5]);
+  Object.assign(context, { strokeStyle: "#000" }).stroke();
   context.setLineDash([]);
 }
 

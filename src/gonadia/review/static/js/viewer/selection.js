@@ -23,22 +23,21 @@ function help(image) {
 
 export function createSelection(map, image, tools, onchange) {
   const mark = L.layerGroup().addTo(map);
-  const selection = { object: null, panel: help(image), note, load, pick, centre };
-  let wanted = null;
+  const selection = { object: null, wanted: null, panel: help(image), note, load, pick, centre };
 
   function note(kind, number) {
-    wanted = kind && number != null ? { kind, number } : null;
-    remember({ tubule: null, cell: null, ...(wanted && { [kind]: number }) });
+    selection.wanted = kind && number != null ? { kind, number } : null;
+    remember({ tubule: null, cell: null, ...(selection.wanted && { [kind]: number }) });
   }
 
   async function load() {
-    const asked = wanted;
+    const asked = selection.wanted;
     selection.panel.keys = {}; // they would act on the object that is going out of view
     const object = asked && await get(`images/${image.key}/${asked.kind}s/${asked.number}`).catch((error) => {
       if (error.status !== GONE) throw error;
     });
-    if (asked !== wanted) return;
-    Object.assign(selection, { object, panel: object ? PANELS[object.kind](object, { ...tools, pick }) : help(image) });
+    if (asked !== selection.wanted) return;
+    Object.assign(selection, { object, panel: object ? PANELS[object.kind](object, { ...tools, pick, note }) : help(image) });
     const corners = object?.ring.flatMap((x, i, ring) => (i % 2 ? [] : [[ring[i + 1], x]]));
     mark.clearLayers();
     for (const className of corners ? ["halo", "selected"] : []) L.polygon(corners, { className, interactive: false }).addTo(mark);
@@ -54,7 +53,7 @@ export function createSelection(map, image, tools, onchange) {
     if (!selection.object) return;
     const [x, y, side] = selection.object.frame;
     const half = side * (selection.object.kind === "cell" ? 2 : 0.52);
-    map.fitBounds(pixelBounds(x - half, y - half, x + half, y + half), { animate: false });
+    map.fitBounds(pixelBounds(x - half, y - half, x + half, y + half), { animate: false }).fire("jump");
   }
 
   return selection;

@@ -1,0 +1,84 @@
+"""The call on a tubule whose outline a person drew, split or merged."""
+
+from dataclasses import replace
+
+import numpy as np
+import shapely
+from shapely import Polygon
+
+from gonadia.corrections.model_calls import ModelCalls
+from gonadia.corrections.restaging import restaged
+from gonadia.corrections.shapes import frame_of, overlap
+from gonadia.study.records import TubuleRecord
+from gonadia.study.store import Row
+from gonadia.testis.nuclei import TOLERANCE_UM
+from gonadia.testis.protocol import UNSTAGED
+from gonadia.testis.tubules import Tubule
+
+PARTLY_COUNTED, COUNTED_BY_HAND = "partly-counted", "counted-by-hand"
+RESHAPED, OLD_OUTLINE = "reshaped", "stage-of-old-outline"
+SAME_OUTLINE = 0.9  # overlap from which the lumen and epithelium stay as they were measured
+SAME_CELLS = 0.9  # share of cells in common from which the stage stays
+SEARCHED = 0.9  # share of an outline in which nuclei must have been looked for
+MARGIN_UM = 10  # around the model's outline. A person who draws this much wider takes in hardly a germ cell.
+OF_THE_PICTURE = ("folded", "blurred", "pixel-size")  # flags that stored cells cannot show again
+
+
+def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleRecord:
+    """It has the call of the model's tubule with much the same cells, or else is staged from its own."""
+    covered = {n: outline.intersection(model.outlines[n]).area for n in model.tubules_at(outline)}
+    parent = model.calls.get(max(covered, key=covered.__getitem__, default=0))
+    rim = frame_of(model.entry).exterior.buffer(0.5)
+    lines = outline, outline.exterior.difference(rim), outline.exterior.intersection(rim)
+    tubule = Tubule(*shapely.transform(lines, lambda xy: xy * model.um_per_px))
+    measures: Row = _measures(tubule, model.um_per_px) | {"tubule": number, "outline": outline}
+    if parent and overlap(outline, parent.outline) >= SAME_OUTLINE:
+        return replace(parent, **measures)
+    margins = shapely.buffer([model.outlines[n] for n in covered], MARGIN_UM / model.um_per_px, quad_segs=2)
+    searched = outline.intersection(shapely.union_all(margins)).area / outline.area if covered else 0
+    if parent and searched > 0.5:
+        call = replace(parent, lumen_um2=None, epithelium_height_um=None, **measures)
+        call = _from_own_cells(model, call, parent, tubule) if model.entry.has_nuclei else call
+    else:
+        call = TubuleRecord(
+            profile=number, model_stage=UNSTAGED, probabilities={}, flags=[], counts={}, **measures
+        )
+    if model.entry.has_nuclei and searched < SEARCHED:
+        return replace(call, flags=[*call.flags, PARTLY_COUNTED])
+    return call
+
+
+def _measures(tubule: Tubule, um_per_px: float) -> Row:
+    x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
+    return {
+        "touches_edge": tubule.touches_edge,
+        "x_px": x_px,
+        "y_px": y_px,
+        "area_um2": round(tubule.outline.area, 1),
+        "diameter_um": round(tubule.diameter_um, 1),
+    }
+
+
+def _from_own_cells(
+    model: ModelCalls, call: TubuleRecord, parent: TubuleRecord, tubule: Tubule
+) -> TubuleRecord:
+    """A drawn tubule is never excluded anew: the person who drew it decides that."""
+    reach = call.outline.buffer(TOLERANCE_UM / model.um_per_px)
+    rows = model.rows_within(reach.bounds)
+    rows = rows[shapely.contains_xy(reach, *model.cell_xy[rows].T)]
+    shared = np.count_nonzero(model.cell_tubules[rows] == parent.tubule)
+    if shared >= SAME_CELLS * (len(rows) + sum(parent.counts.values()) - shared):
+        return call
+    if not model.classifier:
+        return replace(call, probabilities={}, flags=[*call.flags, OLD_OUTLINE])
+    own = restaged(model, tubule, rows)
+    defects = [flag for flag in parent.flags if flag in OF_THE_PICTURE]
+    return replace(
+        call,
+        model_stage=own.stage,
+        probabilities=own.probabilities,
+        condition=own.condition,
+        most_advanced=own.most_advanced,
+        excluded=parent.excluded and (own.excluded or bool({"folded", "blurred"} & set(defects))),
+        flags=list(dict.fromkeys([RESHAPED, *own.flags, *defects])),
+    )

@@ -1,0 +1,38 @@
+// Step through the tubules or cells that the filters show, and count them.
+
+import { get } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { number, plural, stepButton } from "../parts/widgets.js";
+
+export function matchStepper(image, look, selection) {
+  const element = h("div", { class: "matches", role: "group", "aria-label": "Matches", hidden: true });
+  let [numbers, asked] = [[], null];
+  let gap = 0; // where the selection was in the list, before it was given another stage or type
+  const kind = () => (look.type ? "cell" : "tubule");
+  const index = () => (selection.wanted?.kind === kind() ? numbers.indexOf(selection.wanted.number) : -1);
+
+  function draw() {
+    const at = index();
+    if (at >= 0) gap = at;
+    element.hidden = !look.stage && !look.type;
+    fill(element,
+      stepButton("‹", () => go(-1), { disabled: !numbers.length, "aria-label": "Previous match", title: "Previous (↑)" }),
+      h("span", {}, at >= 0 && `${number(at + 1)} of `, plural(numbers.length, kind())),
+      stepButton("›", () => go(1), { disabled: !numbers.length, "aria-label": "Next match", title: "Next (↓)" }));
+  }
+
+  async function go(by) {
+    if (!numbers.length) return;
+    const next = index() >= 0 ? index() + by : gap + Math.min(by, 0);
+    await selection.pick(kind(), numbers.at(next % numbers.length));
+    selection.centre();
+  }
+
+  async function load() {
+    const own = (asked = look.stage || look.type ? get(`images/${image.key}/matches`, { stage: look.stage, type: look.type }) : []);
+    const found = await own;
+    if (own === asked) draw((numbers = found));
+  }
+
+  return { element, draw, load, restart: () => ((gap = 0), load()), keys: { ArrowUp: () => go(-1), ArrowDown: () => go(1) } };
+}
