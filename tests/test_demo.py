@@ -51,5 +51,8 @@ def test_the_demo_keeps_out_of_a_real_study(tmp_path):
     assert "real study" in gonadia("demo", "--out", tmp_path / "study", status=2).stderr
 
 
-def test_help_loads_no_numerical_library(tmp_path):
-    assert watched("testis", "--help", cwd=tmp_path)[-1] == "[] 1"
+def test_help_loads_no_numerical_library():
+    command = [sys.executable, "-X", "importtime", "-m", "gonadia", "testis", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "typer" in imports
+    assert not re.search(r"\b(numpy|scipy|pandas|cv2|onnxruntime|torch|sklearn|pyarrow|PIL|dask)\b", imports)

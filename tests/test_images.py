@@ -131,8 +131,3 @@ def test_an_ome_tiff_in_a_file_per_channel_is_one_input(tmp_path):
     assert content_hash(source.path) != before
 
 
-def test_help_imports_no_numerical_library():
-    command = [sys.executable, "-X", "importtime", "-m", "gonadia", "--help"]
-    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "typer" in imports
-    assert not re.search(r"\b(numpy|scipy|pandas|cv2|onnxruntime|torch|pyarrow|PIL|dask)\b", imports)

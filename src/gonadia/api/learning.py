@@ -1,4 +1,4 @@
-"""The commands that take in a lab's labels. Those that train are in `gonadia.training.lab`."""
+"""The commands that take in a lab's labels: import, train and evaluate."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -30,7 +30,26 @@ def import_annotations(
     confirm: bool = False,
     corrected: bool = False,
 ) -> "Imported":
-    """Log the annotations in these files or folders as corrections, and rebuild the tables and report."""
+    """Log annotations as corrections of a study, and rebuild its tables and report.
+
+    Args:
+        study: A study that holds the annotated images.
+        annotations: Files or folders of QuPath, VIA, Supervisely, COCO or YOLO annotations, or label images.
+        classes: What your class names mean, as a mapping or as texts of `"THEIRS=OURS"`.
+        image: The study's image that they are for, whatever their files are called.
+        who: Who made them. By default, your login name.
+        why: A reason, for the audit trail.
+        complete: They mark every tubule or cell of their image, so the model's others are deleted.
+        confirm: Exported objects that come back unchanged, and QuPath's detections, count as right.
+        corrected: They were made with the model's calls in sight, so they are not blind.
+
+    Returns:
+        What became of each file: `table` has a row per file and image, `unknown` counts the classes that
+        were not understood, and `failed` gives the cause for each file that could not be read.
+
+    Example:
+        >>> api.import_annotations("study", "from-qupath/", classes={"round spermatid": "RS"}).table
+    """
     from gonadia.annotations import importing
 
     paths = (
@@ -62,9 +81,33 @@ def evaluate(
     workers: int | None = None,
     say: Callable[[str], object] = lambda _: None,
 ) -> "Validation":
-    """Test `model` on `labels`, and write the tables and a page into `out`, or else a new folder.
+    """Test a model against your labels, and write tables and a validation page.
 
-    Without `model`, a study is scored by the calls that it holds, and other labels by the shipped model.
+    Images that the model was trained on are left out.
+
+    Args:
+        kind: `"smear"` or `"testis"`.
+        labels: A reviewed study, a folder of stage-named folders, or a sheet of file and stage.
+        out: The folder for the results. By default, a new one called `validation`.
+        model: The model's folder. Without it, a study is scored by the calls that it holds, and other
+            labels by the shipped model.
+        protocol: For testes, a protocol's name or TOML file. By default, the study's or the model's.
+        stages: For smears, 3, or 4 with metestrus. By default, as in the labels.
+        classes: What your class names mean, as a mapping or as texts of `"THEIRS=OURS"`.
+        images: The folder of a sheet's images, if they are not in or below the sheet's own.
+        sheet: A sheet of file and animal, where the labels name no animals.
+        pattern: Reads the animal from file names instead, as in `"{animal}_*"`.
+        um_per_px: The pixel size of images outside a study.
+        nuclear_channel: DAPI's name or number, in images outside a study.
+        workers: The most cores to use. By default, all.
+        say: Called with each line of progress.
+
+    Returns:
+        The validation: `tables` by name, `cautions` that qualify every figure, `failed` images with their
+        causes, and the `folder` that was written.
+
+    Example:
+        >>> api.evaluate("smear", "labels/", model="my-model").tables["metrics"]
     """
     from gonadia.evaluation.page import folder_for, write_validation
     from gonadia.evaluation.validation import validate

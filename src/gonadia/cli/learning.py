@@ -2,12 +2,16 @@
 
 from math import isnan
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from gonadia.cli.options import Workers
 from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
+
+if TYPE_CHECKING:
+    from gonadia.evaluation.validation import Validation
+    from gonadia.training.lab import Trained
 
 commands = typer.Typer()
 train = typer.Typer(no_args_is_help=True, help="Train a model on your own labels.")
@@ -69,10 +73,9 @@ def import_annotations(
     """Log annotations as corrections: QuPath, VIA, Supervisely, COCO, YOLO or label images."""
     from gonadia import api
 
-    how: dict[str, Any] = {"complete": complete, "confirm": confirm, "corrected": corrected}
     with clean_errors():
         done = api.import_annotations(
-            study, annotations, classes=classes, image=image, who=who, why=why, **how
+            study, annotations, classes=classes, image=image, who=who, why=why, complete=complete, confirm=confirm, corrected=corrected
         )
     for source, file, objects, changes, _ in done.rows:
         say(f"{source}: {file}: {objects:,} objects, {changes:,} changes")
@@ -120,7 +123,11 @@ def train_smear(
     workers: Workers = None,
 ) -> None:
     """Refit the stage and cell type classifiers to your smears."""
-    _train("smear", locals())
+    from gonadia import api
+
+    with clean_errors():
+        trained = api.train_smear(labels, out, model=model, stages=stages, deep=deep, steps=steps, recipe=recipe, frozen_epochs=frozen_epochs, epochs=epochs, classes=classes, images=images, sheet=sheet, pattern=pattern, seed=seed, workers=workers, say=say)
+    _say_trained(trained)
 
 
 @train.command("testis")
@@ -141,7 +148,11 @@ def train_testis(
     workers: Workers = None,
 ) -> None:
     """Refit the stage and cell type classifiers to your tubules and cells."""
-    _train("testis", locals())
+    from gonadia import api
+
+    with clean_errors():
+        trained = api.train_testis(labels, out, model=model, protocol=protocol, deep=deep, steps=steps, classes=classes, images=images, sheet=sheet, pattern=pattern, um_per_px=um_per_px, nuclear_channel=nuclear_channel, seed=seed, workers=workers, say=say)
+    _say_trained(trained)
 
 
 @evaluate.command("smear")
@@ -157,7 +168,11 @@ def evaluate_smear(
     workers: Workers = None,
 ) -> None:
     """Write tables and a validation page for smear stages and cells."""
-    _evaluate("smear", locals())
+    from gonadia import api
+
+    with clean_errors():
+        validation = api.evaluate("smear", labels, out, model=model, stages=stages, classes=classes, images=images, sheet=sheet, pattern=pattern, workers=workers, say=say)
+    _say_validation(validation)
 
 
 @evaluate.command("testis")
@@ -175,30 +190,27 @@ def evaluate_testis(
     workers: Workers = None,
 ) -> None:
     """Write tables and a validation page for tubules, their stages and their cells."""
-    _evaluate("testis", locals())
-
-
-def _train(kind: Literal["smear", "testis"], options: dict[str, Any]) -> None:
-    from gonadia.training.lab import train_smear, train_testis
+    from gonadia import api
 
     with clean_errors():
-        trained = (train_smear if kind == "smear" else train_testis)(**options, say=say)
+        validation = api.evaluate("testis", labels, out, model=model, protocol=protocol, classes=classes, images=images, sheet=sheet, pattern=pattern, um_per_px=um_per_px, nuclear_channel=nuclear_channel, workers=workers, say=say)
+    _say_validation(validation)
+
+
+def _say_trained(trained: "Trained") -> None:
     if trained.card.tests:
         say(f"{trained.card.tests[0].data}:")
     for row in trained.comparison.itertuples():
         say(f"  {row.measure}: {row.start:.2f} before, {row.new:.2f} now{_interval(row)}")
     for note in filter(None, [*trained.notes, trained.card.caution]):
         say(note)
-    say(f"Model written to {trained.folder}." + " Use it with --model." * (not trained.is_worse))
+    say(f"Model written to {trained.folder}." + ("" if trained.is_worse else " Use it with --model."))
     _finish(trained.failed)
 
 
-def _evaluate(kind: Literal["smear", "testis"], options: dict[str, Any]) -> None:
-    from gonadia import api
+def _say_validation(validation: "Validation") -> None:
     from gonadia.evaluation.page import PAGE, headlines
 
-    with clean_errors():
-        validation = api.evaluate(kind, **options, say=say)
     for row in headlines(validation.tables["metrics"]).itertuples():
         say(f"{row.measure}: {row.value:.2f}{_interval(row)}")
     for caution in validation.cautions:

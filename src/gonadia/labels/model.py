@@ -14,7 +14,7 @@ from gonadia.study.store import Input
 
 @dataclass(frozen=True)
 class Objects:
-    """An image's labelled tubules or cells. What lies between them is unknown, unless they are `complete`."""
+    """An image's labelled tubules or cells. Unless they are `complete`, the rest of the image is unknown."""
 
     labels: list[Label] = field(default_factory=list)
     rejected: list[shapely.Geometry] = field(default_factory=list)  # where a person said that there is none
@@ -34,7 +34,10 @@ class Objects:
 
 @dataclass(frozen=True)
 class LabelledImage:
-    """`stages` holds a smear's one label or a slide's tubules. `animal` is the slide where none is named."""
+    """One image with its labels.
+
+    `stages` holds a smear's one label or a slide's tubules. A slide that names no animal is its own `animal`.
+    """
 
     path: Path
     file: str
@@ -52,6 +55,7 @@ class LabelledImage:
         return open_image(self.path, white_background, self.scene, self.channel_files)
 
     def renamed(self, old: str, new: str) -> "LabelledImage":
+        """Return a copy in which the stage `old` is called `new`."""
         labels = [
             replace(
                 label,
@@ -65,7 +69,7 @@ class LabelledImage:
 
 @dataclass(frozen=True)
 class Labels:
-    """`failed` gives the cause for each image that cannot be used. `notes` are for the user."""
+    """The labelled images of one source. `failed` gives the cause for each that cannot be used."""
 
     source: Path
     images: list[LabelledImage]
@@ -74,5 +78,5 @@ class Labels:
 
 
 def animals_of(images: list[LabelledImage]) -> list[str]:
-    """Each image's animal. Images that name none may all be of one, so they count as one."""
+    """Return each image's animal. Images without one count as a single animal, since they may be."""
     return [image.animal or "" for image in images]

@@ -58,13 +58,13 @@ def protocol_of(path: Path, named: PathLike | None, model: Path | None) -> Proto
     if is_study(path):
         with open_study(path) as study:
             entries = sorted(study.slides(), key=lambda entry: entry.run)
-        own = {entry.job: entry.protocol for entry in entries}
-        if not own:
+        in_study = {entry.job: entry.protocol for entry in entries}
+        if not in_study:
             raise GonadiaError(f"{path}: this study holds no testis slide")
-        if given in own or (given is None and len(own) == 1):
-            return own[given] if given else next(iter(own.values()))
-        if given is None or (protocol := find_protocol(given, model)).name not in own:
-            raise GonadiaError(f"{path}: its slides are of {' and '.join(own)}; name one with --protocol")
+        if given in in_study or (given is None and len(in_study) == 1):
+            return in_study[given] if given else next(iter(in_study.values()))
+        if given is None or (protocol := find_protocol(given, model)).name not in in_study:
+            raise GonadiaError(f"{path}: its slides are of {' and '.join(in_study)}; name one with --protocol")
         return protocol
     if not (given := given or (read_card(model).protocol if model else None)):
         raise GonadiaError("name the species and stain with --protocol: mouse-dapi, dog-he or a TOML file")
@@ -72,7 +72,7 @@ def protocol_of(path: Path, named: PathLike | None, model: Path | None) -> Proto
 
 
 def read_labels(path: Path, protocol: Protocol | None, reading: Reading) -> Labels:
-    """`protocol` is None for smears."""
+    """Read the labels of a study, a folder or a sheet. `protocol` is None for smears."""
     names = Names(protocol, reading.classes)
     check_classes(reading.classes, [names])
     if is_study(path):
@@ -89,12 +89,13 @@ def read_labels(path: Path, protocol: Protocol | None, reading: Reading) -> Labe
     images = []
     for image in labels.images:
         sample = samples.of(image.path, image.scene)
-        described = {
-            "animal": sample.animal if sample else image.animal,
-            "um_per_px": image.um_per_px or reading.um_per_px,
-            "nuclear_channel": image.nuclear_channel or reading.nuclear_channel,
-        }
-        images.append(replace(image, **described))  # type: ignore[arg-type]
+        described = replace(
+            image,
+            animal=sample.animal if sample else image.animal,
+            um_per_px=image.um_per_px or reading.um_per_px,
+            nuclear_channel=image.nuclear_channel or reading.nuclear_channel,
+        )
+        images.append(described)
     return _without_copies(replace(labels, images=images))
 
 
@@ -103,13 +104,13 @@ def in_three_stages(labels: Labels) -> Labels:
 
 
 def _without_copies(labels: Labels) -> Labels:
-    """A file that is there twice could be trained on and held out at once, so it counts once."""
+    """Keep one of each set of identical files, which could otherwise be both trained on and held out."""
     firsts: dict[tuple[str, int], LabelledImage] = {}
     failed = dict(labels.failed)
     for image in labels.images:
         first = firsts.setdefault((image.sha256, image.scene), image)
         ours, theirs = (
-            [label.name for label in own.stages.labels if not label.shape] for own in (first, image)
+            [label.name for label in copy.stages.labels if not label.shape] for copy in (first, image)
         )
         if ours and theirs and ours != theirs:
             failed[image.file] = f"it is a copy of {first.file}, which has another stage"

@@ -29,7 +29,7 @@ Method = Callable[[Task], Learned]
 
 @dataclass(frozen=True)
 class Trained:
-    """`comparison` has the starting and the new model on held-out animals, if there were any."""
+    """A new model. `comparison` has it and its starting model on held-out animals, if there were any."""
 
     folder: Path
     card: Card
@@ -58,9 +58,32 @@ def train_smear(
     workers: int | None = None,
     say: Say = lambda _: None,
 ) -> Trained:
-    """Train on `labels`, starting from `model` or the shipped one, into the new folder `out`.
+    """Train a smear model on your labels, and compare it with the model that it starts from.
 
-    `labels` is a reviewed study, a folder of stage-named folders, or a sheet. `say` is told of progress.
+    Args:
+        labels: A reviewed study, a folder of stage-named folders, or a sheet of file and stage.
+        out: A new or empty folder for the model.
+        model: The folder of the model to start from. By default, the shipped one.
+        stages: 3, or 4 with metestrus. By default, as in the labels.
+        deep: Fine-tune the networks too. This needs the extra `train`.
+        steps: Training steps per network, with `deep`. By default, 600.
+        recipe: `"secreit"` or `"cbr-larget"`, to train one of SECREIT's networks instead.
+        frozen_epochs: With `"secreit"`, epochs that train only the head.
+        epochs: With a recipe, epochs that train every layer.
+        classes: What your class names mean, as a mapping or as texts of `"THEIRS=OURS"`.
+        images: The folder of a sheet's images, if they are not in or below the sheet's own.
+        sheet: A sheet of file and animal, where the labels name no animals.
+        pattern: Reads the animal from file names instead, as in `"{animal}_*"`.
+        seed: Fixes the splits and every random choice.
+        workers: The most cores to use. By default, all.
+        say: Called with each line of progress.
+
+    Returns:
+        The model's `folder` and `card`, its `comparison` with the starting model on held-out animals, and
+        whether it `is_worse`.
+
+    Example:
+        >>> api.train_smear("study", "my-model").comparison
     """
     check_stages(stages)
     method, options = _method(deep, steps)
@@ -102,7 +125,32 @@ def train_testis(
     workers: int | None = None,
     say: Say = lambda _: None,
 ) -> Trained:
-    """Like `train_smear`. `protocol` is a name or a TOML file, unless the study or `model` says which."""
+    """Train a testis model on your labels, and compare it with the model that it starts from.
+
+    Args:
+        labels: A reviewed study, a folder of stage-named folders, or a sheet of file and stage.
+        out: A new or empty folder for the model.
+        model: The folder of the model to start from. By default, the shipped one.
+        protocol: A protocol's name or TOML file. By default, the study's or the model's.
+        deep: Fine-tune the networks too. This needs the extra `train`.
+        steps: Training steps per network, with `deep`. By default, 600.
+        classes: What your class names mean, as a mapping or as texts of `"THEIRS=OURS"`.
+        images: The folder of a sheet's images, if they are not in or below the sheet's own.
+        sheet: A sheet of file and animal, where the labels name no animals.
+        pattern: Reads the animal from file names instead, as in `"{animal}_*"`.
+        um_per_px: The pixel size of images outside a study.
+        nuclear_channel: DAPI's name or number, in images outside a study.
+        seed: Fixes the splits and every random choice.
+        workers: The most cores to use. By default, all.
+        say: Called with each line of progress.
+
+    Returns:
+        The model's `folder` and `card`, its `comparison` with the starting model on held-out animals, and
+        whether it `is_worse`.
+
+    Example:
+        >>> api.train_testis("study", "my-model").comparison
+    """
     method, options = _method(deep, steps)
     require_empty(Path(out))
     reading = Reading.given(classes, images, sheet, pattern, um_per_px, nuclear_channel)
@@ -113,13 +161,13 @@ def train_testis(
 
 
 def require_empty(out: Path) -> None:
-    """A model goes into a new folder, or one that holds only the checkpoints of a stopped run."""
+    """Refuse an `out` that holds anything but the checkpoints of a stopped run."""
     if out.exists() and not (out.is_dir() and all(entry.name == CHECKPOINTS for entry in out.iterdir())):
         raise GonadiaError(f"{out}: it is not an empty folder; choose another --out")
 
 
 def _method(deep: bool, steps: int | None) -> tuple[Method, dict[str, object]]:
-    """How to learn, and the options that say so."""
+    """Return the way of training, and the options that the card records for it."""
     if steps is not None and (not deep or steps < 2):
         raise GonadiaError("--steps is for --deep, and must be 2 or more")
     steps = steps or STEPS
@@ -127,9 +175,9 @@ def _method(deep: bool, steps: int | None) -> tuple[Method, dict[str, object]]:
 
 
 def _command(kind: str, model: PathLike | None, options: dict[str, object]) -> str:
-    """For the card, which names no path of the lab's."""
+    """Return the command for the model's card, without any of the lab's paths."""
     given = (f"--{name} {value}" for name, value in options.items() if value is not None)
-    return " ".join([f"gonadia train {kind} LABELS --out DIR", *["--model START"] * bool(model), *given])
+    return " ".join([f"gonadia train {kind} LABELS --out DIR", *(["--model START"] if model else []), *given])
 
 
 def _train(task: Task, learn: Method) -> Trained:

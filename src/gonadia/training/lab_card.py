@@ -18,7 +18,10 @@ Metrics = tuple[pd.DataFrame, pd.DataFrame]  # of the starting model and of the 
 
 @dataclass(frozen=True)
 class Learned:
-    """`model` still has the card of its start. `metrics` are from `held_out`, a description."""
+    """The result of a training, before its card is written.
+
+    `model` still has the starting model's card. `held_out` describes the labels that `metrics` come from.
+    """
 
     model: Model
     images: list[LabelledImage]  # that it learned from, or was chosen by
@@ -40,6 +43,7 @@ class Learned:
 
     @property
     def worse(self) -> list[str]:
+        """Each measure on which the new model is worse than the starting model, in words."""
         rows = self.comparison.itertuples()
         return [
             f"{row.measure.lower()} {row.new:.2f} against {row.start:.2f}"
@@ -49,7 +53,7 @@ class Learned:
 
     @property
     def verdict(self) -> str:
-        """What a user must know before they take this model in place of its start."""
+        """A warning if the new model is worse than the starting model or untested, and else empty."""
         if self.worse:
             figures = "; ".join(self.worse)
             return f"On held-out animals this model is worse than the one it started from: {figures}."
@@ -83,7 +87,7 @@ def lab_card(learned: Learned, command: str) -> Card:
     limits += [
         limit if limit.startswith("Of its start") else f"Of its start: {limit}" for limit in start.limits
     ]
-    # What the start's card warns of is its staging, which only new stages answer.
+    # The starting model's caution is about its staging, so it holds until stages are refitted.
     cautions = [learned.verdict, learned.caution, "" if lessons.stages else start.caution]
     fields = {
         "format": FORMAT,

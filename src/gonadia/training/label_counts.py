@@ -1,4 +1,4 @@
-"""What a set of labels can teach, and how many more the rest would take."""
+"""Count the labels of each kind, and say how many more it takes to learn from them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ MIN_OUTLINES = 3
 
 @dataclass(frozen=True)
 class LabelCounts:
-    """Each count is 0 where the labels are too few. `missing` then says what it would take."""
+    """The usable labels of each kind. A count is 0 if there are too few, and `missing` says how many more."""
 
     stages: int
     cells: int
@@ -26,7 +26,7 @@ class LabelCounts:
 
 
 def lessons_of(staged: Sequence[str], stages: Sequence[str], cells: int, outlines: int | None) -> LabelCounts:
-    """`staged` has each stage label. `outlines` is None where they cannot be learned from."""
+    """Count labels. `staged` has each stage label. `outlines` is None if this training cannot use outlines."""
     counts, missing = Counter(staged), {}
     if short := [f"{MIN_PER_STAGE - counts[s]} more for {s}" for s in stages if counts[s] < MIN_PER_STAGE]:
         missing["stages"] = f"each stage needs {MIN_PER_STAGE} labels: {', '.join(short)}"
@@ -35,14 +35,15 @@ def lessons_of(staged: Sequence[str], stages: Sequence[str], cells: int, outline
     if outlines is not None and outlines < MIN_OUTLINES:
         missing["outlines"] = f"outlines need {MIN_OUTLINES} drawn tubules: {MIN_OUTLINES - outlines} more"
     given = {"stages": sum(counts[stage] for stage in stages), "cell types": cells, "outlines": outlines or 0}
-    enough = [n * (name not in missing) for name, n in given.items()]
-    return LabelCounts(enough[0], enough[1], enough[2], missing, [name for name in missing if given[name]])
+    usable = {name: 0 if name in missing else n for name, n in given.items()}
+    begun = [name for name in missing if given[name]]
+    return LabelCounts(usable["stages"], usable["cell types"], usable["outlines"], missing, begun)
 
 
 def lessons_in(
     images: Sequence[LabelledImage], stages: Sequence[str], deep: bool, smear: bool
 ) -> LabelCounts:
-    """The networks also learn from cells that have no type, and from the outlines of tubules."""
+    """Count the labels in `images`. Only deep training uses untyped cells and the outlines of tubules."""
     staged = [label.name or "" for image in images for label in image.stages.named]
     cells = sum(len(image.cells.labels if deep else image.cells.named) for image in images)
     outlines = sum(len(image.stages.drawn) for image in images) if deep and not smear else None

@@ -25,7 +25,7 @@ MAX_OTHERS = 1500  # unlabelled cells kept per image
 
 @dataclass(frozen=True)
 class Seen:
-    """What the network made of one image's labels. A subject is a smear or tubule; None if missed."""
+    """The network's output at one image's labels. A subject is a smear or a tubule, or None if not found."""
 
     stages: list[tuple[str, Any]]  # each stage with its subject
     types: list[str]
@@ -37,7 +37,7 @@ Examples = Sequence[tuple[LabelledImage, Seen]]
 
 
 class Learner(ABC):
-    """What differs between smears and testes. `model` is the start, giving out its hidden layers."""
+    """The part of refitting that differs between smears and testes. `model` also outputs its hidden layers."""
 
     def __init__(self, model: Model, network: str, stages: list[str], prior: StageClassifier) -> None:
         self.file, self.stages, self.prior = f"{network}.onnx", stages, prior
@@ -49,14 +49,15 @@ class Learner(ABC):
 
     @abstractmethod
     def variants(self, subject: Any, head: Head, rng: np.random.Generator) -> list[dict[str, float]]:
-        """The subject's features as it is, and then as it might have been."""
+        """Return the subject's features, followed by those of any augmented copies."""
 
     def teaches(self, subject: Any) -> bool:
+        """Whether the subject is fit to train on."""
         return subject is not None
 
     @abstractmethod
     def taught(self, classifier: StageClassifier, subjects: list[Any], features: pd.DataFrame) -> Model:
-        """The model with a refitted stage classifier, which learned from these."""
+        """Return the model with `classifier`, which was fitted to `subjects` and their `features`."""
 
     @abstractmethod
     def call(self, subject: Any, model: Model, head: Head) -> str: ...
@@ -69,16 +70,17 @@ class Learner(ABC):
         hidden: np.ndarray,
         reach_px: float,
     ) -> Seen:
+        """Pair the found `cells` with the image's labelled ones, and keep a sample of the unlabelled."""
         labels = image.cells.named
         partners = by_centre(cells, [label.shape for label in labels], reach_px)
-        others = np.random.default_rng(0).permutation(np.flatnonzero(partners < 0))[
-            : MAX_OTHERS * bool(labels)
-        ]
+        others = np.random.default_rng(0).permutation(np.flatnonzero(partners < 0))
+        others = others[:MAX_OTHERS] if labels else others[:0]
         types = [labels[index].name or "" for index in partners[partners >= 0]]
         return Seen(stages, types, hidden[partners >= 0], hidden[others])
 
 
 class Refit:
+    """Fits the stage classifier and the cell-type layer to any subset of the labelled images."""
     def __init__(self, learner: Learner, examples: Examples, lessons: LabelCounts, seed: int) -> None:
         self.learner, self.lessons, self.seed = learner, lessons, seed
         self.seen = [seen for _, seen in examples]
@@ -86,7 +88,7 @@ class Refit:
         self._features: dict[int, tuple[Head, list[list[dict[str, float]]]]] = {}
 
     def model(self) -> Model:
-        """Fitted to every label."""
+        """Return the model fitted to every label."""
         model, head = self.fitted(np.ones(len(self.seen), bool))
         uses_looks = bool(model.tuning) or any(name.startswith(LOOK) for name in model.classifier.weights)
         network = with_features(with_head(model.files[self.learner.file], head), uses_looks)
@@ -94,7 +96,7 @@ class Refit:
         return build_model(model.card, files | ({TUNING: as_json(model.tuning)} if model.tuning else {}))
 
     def cross_validated(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:
-        """The metrics of the starting model, and of models that each had not seen the animal."""
+        """Return the metrics of the starting model, and those of refits with each animal held out."""
         strata = [seen.stages[0][0] if seen.stages else "" for seen in self.seen]
         if not (folds := animal_folds(list(self.animals), strata, FOLDS, self.seed)):
             return None
@@ -102,6 +104,7 @@ class Refit:
         return self._metrics(start), self._metrics([(rows, *self.fitted(~rows)) for rows in folds])
 
     def fitted(self, images: np.ndarray) -> tuple[Model, Head]:
+        """Fit to the images that the mask `images` selects."""
         learner, head, numbers = self.learner, self.learner.head, np.flatnonzero(images).tolist()
         typed = [self.seen[number] for number in numbers if self.seen[number].types]
         if self.lessons.cells and typed:
@@ -111,15 +114,16 @@ class Refit:
             )
         features, rows, subjects = [], [], []
         for number in numbers if self.lessons.stages else ():
-            for (stage, subject), own in zip(
+            for (stage, subject), variants in zip(
                 self.seen[number].stages, self._variants(number, head), strict=True
             ):
-                features += own
+                features += variants
                 rows += [
-                    (learner.stages.index(stage), self.animals[number], 1 / len(own), not i)
-                    for i in range(len(own))
+                    (learner.stages.index(stage), self.animals[number], 1 / len(variants), not i)
+                    for i in range(len(variants))
                 ]
-                subjects += [subject] * bool(own)
+                if variants:
+                    subjects.append(subject)
         if not rows:
             return learner.model, head
         table = StageRows(pd.DataFrame(features), *map(np.array, zip(*rows, strict=True)))

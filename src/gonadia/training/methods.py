@@ -20,7 +20,7 @@ MIN_ANIMALS = 3  # per stage, for a recipe
 
 
 def refitted(task: Task) -> Learned:
-    """The default: the classifiers alone, cross-validated by animal and then fitted to every label."""
+    """Refit the classifiers alone: cross-validate by animal, then fit to every label. The default."""
     lessons = task.lessons(task.labels.images, deep=False)
     if not task.is_enough(lessons) and task.is_enough(task.lessons(task.labels.images, deep=True)):
         raise GonadiaError(
@@ -38,7 +38,7 @@ def refitted(task: Task) -> Learned:
 
 
 def fine_tuned(task: Task, steps: int) -> Learned:
-    """`--deep`: the networks, and then the stage classifier, on all but about a fifth of the animals."""
+    """Fine-tune the networks and refit the stage classifier, holding out about a fifth of the animals."""
     everything = task.require(task.lessons(task.labels.images, deep=True))
     require_train_extra()
     images, held_out = _split(task, everything)
@@ -74,14 +74,14 @@ def _refit(
         labels, checked(learner.look), 1 if task.protocol else task.workers, task.say
     )
     staged = [stage for _, seen in examples for stage, subject in seen.stages if learner.teaches(subject)]
-    cells = sum(len(seen.types) for _, seen in examples) * with_cells
+    cells = sum(len(seen.types) for _, seen in examples) if with_cells else 0
     lessons = lessons_of(staged, learner.stages, cells, None)
     task.require(lessons, "of the labels are in images that can be read, and on objects that the model finds")
     return Refit(learner, examples, lessons, task.seed), [image for image, _ in examples], failed
 
 
 def _split(task: Task, everything: LabelCounts) -> tuple[list[LabelledImage], list[LabelledImage]]:
-    """The first fold that leaves enough of each kind of label to learn from."""
+    """Return images to train on and to hold out: the first fold that leaves enough labels of each kind."""
     images = task.labels.images
     strata = [image.stages.named[0].name or "" if image.stages.named else "" for image in images]
     for rows in animal_folds(animals_of(images), strata, FOLDS, task.seed):
@@ -97,7 +97,7 @@ def require_train_extra() -> None:
 
 
 def by_recipe(task: Task, recipe: str, frozen_epochs: int | None, epochs: int | None) -> Learned:
-    """`--recipe`: one of SECREIT's networks."""
+    """Train one of SECREIT's networks."""
     images = [
         image for image in task.labels.images if image.stages.named and image.stages.named[0].name in STAGES
     ]

@@ -39,7 +39,7 @@ def train_quadrant_model(task: Task, recipe: str, frozen_epochs: int | None, epo
         raise GonadiaError("there is nothing to do in 0 epochs")
     look = checked(lambda image: read_quadrants(image.path, image.scene))
     read, failed = map_images(task.labels, look, task.workers, task.say)
-    images, quadrants = [image for image, _ in read], [own for _, own in read]
+    images, quadrants = [image for image, _ in read], [pixels for _, pixels in read]
     names = [image.stages.labels[0].name or "" for image in images]
     lessons = task.require(lessons_of(names, STAGES, 0, None), "images that can be read")
     stages = np.array([STAGES.index(name) for name in names])
@@ -67,7 +67,7 @@ def train_quadrant_model(task: Task, recipe: str, frozen_epochs: int | None, epo
     files = {name: content for name, content in task.start.files.items() if name != TUNING}
     files["quadrants.onnx"] = (checkpoints / "quadrants.onnx").read_bytes()
     card = task.start.card
-    sources = [VGG] * (recipe == "secreit") + card.training
+    sources = [VGG, *card.training] if recipe == "secreit" else card.training
     model = build_model(
         card.model_copy(update={"name": f"Smear model ({recipe})", "training": sources}), files
     )

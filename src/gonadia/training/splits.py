@@ -32,7 +32,7 @@ def animal_folds(animals: Sequence[str], strata: Sequence[str], count: int, seed
     Animals are dealt out in order of their commonest stratum, so that a stage spreads over the folds.
     """
     rows = pd.DataFrame({"animal": animals, "stratum": strata})
-    commonest = rows.groupby("animal").stratum.agg(lambda own: own.mode()[0])
+    commonest = rows.groupby("animal").stratum.agg(lambda values: values.mode()[0])
     order = commonest.sample(frac=1, random_state=seed).sort_values(kind="stable").index
     folds = order.get_indexer(rows.animal) % count
     return [folds == fold for fold in range(min(count, len(order)))] if len(order) > 1 else []

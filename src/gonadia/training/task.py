@@ -22,7 +22,7 @@ CHECKPOINTS = "checkpoints"
 
 @dataclass(frozen=True)
 class Task:
-    """`protocol` is None for smears, which have 3 or 4 `stages`. `command` repeats the training."""
+    """One call of `gonadia train`. `protocol` is None for smears, which have 3 or 4 `stages`."""
 
     labels: Labels
     start: Model
@@ -45,7 +45,7 @@ class Task:
         return lessons_in(images, classes_of(self.protocol, self.stages)[0], deep, not self.protocol)
 
     def is_enough(self, lessons: LabelCounts) -> bool:
-        """A model of new stages must learn them, whatever else it learns."""
+        """Whether there is anything to learn. A starting model without stages needs stage labels."""
         return bool(lessons.stages or (lessons and self.start.classifier.weights))
 
     def require(self, lessons: LabelCounts, which: str = "labels") -> LabelCounts:
@@ -56,18 +56,18 @@ class Task:
         return lessons
 
     def checkpoints(self) -> Path:
-        """Other images, labels or settings make another run, which must not resume from this one."""
+        """Return the folder of checkpoints. Its name is a hash, so that other labels start a new run."""
         digest = hashlib.sha256(f"{self.command} {self.start.card.sha256}".encode())
         for image in self.labels.images:
             digest.update(repr((image.sha256, image.scene, image.animal, image.um_per_px)).encode())
-            for own in (image.stages, image.cells):
-                shapes = [label.shape for label in own.labels] + own.rejected
-                names = [label.name for label in own.labels]
-                digest.update(repr((names, own.complete, [shape and shape.wkb for shape in shapes])).encode())
+            for objects in (image.stages, image.cells):
+                shapes = [label.shape for label in objects.labels] + objects.rejected
+                names = [label.name for label in objects.labels]
+                digest.update(repr((names, objects.complete, [shape and shape.wkb for shape in shapes])).encode())
         return self.out / CHECKPOINTS / digest.hexdigest()[:16]
 
     def compared(self, new: Model, held_out: list[LabelledImage]) -> Metrics | None:
-        """Both models as `gonadia evaluate` scores them, on images that the start never saw either."""
+        """Score the starting and the new model as `gonadia evaluate` does, on images that neither saw."""
         fresh = [image for image in held_out if not self.start.card.was_trained_on(image.sha256)]
         if not fresh:
             return None

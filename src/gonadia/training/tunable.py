@@ -1,4 +1,4 @@
-"""Fine-tune a network from its ONNX file, so that a model folder is all that training needs to go on from."""
+"""Fine-tune a network from its ONNX file, so that training needs nothing but a model folder."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,14 +19,14 @@ RATE = 4e-4
 BATCH = 8
 # Each takes a node's attributes and then its inputs.
 _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
-    "Conv": lambda own, x, weight, bias=None: functional.conv2d(
+    "Conv": lambda settings, x, weight, bias=None: functional.conv2d(
         x,
         weight,
         bias,
-        stride=own["strides"],
-        padding=own["pads"][:2],
-        dilation=own["dilations"],
-        groups=own["group"],
+        stride=settings["strides"],
+        padding=settings["pads"][:2],
+        dilation=settings["dilations"],
+        groups=settings["group"],
     ),
     "Relu": lambda _, x: x.relu(),
     "HardSwish": lambda _, x: functional.hardswish(x),
@@ -34,9 +34,9 @@ _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "Sub": lambda _, x, y: x - y,
     "Mul": lambda _, x, y: x * y,
     "Identity": lambda _, x: x,
-    "Concat": lambda own, *parts: torch.cat(parts, own["axis"]),
+    "Concat": lambda settings, *parts: torch.cat(parts, settings["axis"]),
     "Resize": lambda _, x, scales: functional.interpolate(x, scale_factor=scales[2:]),
-    "DepthToSpace": lambda own, x: functional.pixel_shuffle(x, own["blocksize"]),
+    "DepthToSpace": lambda settings, x: functional.pixel_shuffle(x, settings["blocksize"]),
 }
 
 
@@ -47,11 +47,11 @@ class Tunable(nn.Module):
         super().__init__()
         self._model = onnx.load_from_string(network)
         graph = self._model.graph
-        self.weights = nn.ParameterList(torch.tensor(numpy_helper.to_array(own)) for own in graph.initializer)
+        self.weights = nn.ParameterList(torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer)
         self._constants: dict[str, Any] = {}
         self._nodes = []
         for node in graph.node:
-            attributes = {own.name: helper.get_attribute_value(own) for own in node.attribute}
+            attributes = {item.name: helper.get_attribute_value(item) for item in node.attribute}
             if node.op_type == "Constant":
                 self._constants[node.output[0]] = numpy_helper.to_array(attributes["value"]).tolist()
             elif node.op_type in _OPERATIONS:
@@ -62,21 +62,21 @@ class Tunable(nn.Module):
     def forward(self, pixels: torch.Tensor) -> Maps:
         graph = self._model.graph
         values = {"pixels": pixels, **self._constants}
-        values |= {own.name: weight for own, weight in zip(graph.initializer, self.weights, strict=True)}
+        values |= {item.name: weight for item, weight in zip(graph.initializer, self.weights, strict=True)}
         for operation, attributes, inputs, output in self._nodes:
             values[output] = _OPERATIONS[operation](attributes, *(values[name] for name in inputs))
         return {output.name: values[output.name] for output in graph.output}
 
     def exported(self) -> bytes:
-        for own, weight in zip(self._model.graph.initializer, self.weights, strict=True):
-            own.CopyFrom(
-                numpy_helper.from_array(np.ascontiguousarray(weight.detach().cpu().numpy()), own.name)
+        for tensor, weight in zip(self._model.graph.initializer, self.weights, strict=True):
+            tensor.CopyFrom(
+                numpy_helper.from_array(np.ascontiguousarray(weight.detach().cpu().numpy()), tensor.name)
             )
         return self._model.SerializeToString()
 
 
 class Staging(nn.Module):
-    """Teaches a network's hidden layers to show the stage, while its own maps are held where they were."""
+    """Trains a network's hidden layers to predict the stage, with a penalty for changing its own maps."""
 
     def __init__(self, network: bytes, stages: int, channels: int) -> None:
         super().__init__()
@@ -91,7 +91,7 @@ class Staging(nn.Module):
     def forward(self, pixels: torch.Tensor) -> Maps:
         maps, start = self.tuned(pixels), self.start(pixels)
         size = start["centre"].shape[2:]
-        # The heads start from nothing, so they must move faster than the layers below.
+        # The heads start from zero, so the factor lets them learn faster than the layers below.
         stage = sum(functional.interpolate(20 * head(maps[name]), size) for name, head in self.heads.items())
         drift = sum(functional.smooth_l1_loss(maps[name], start[name]) for name in start)
         return {"stage": stage, "drift": drift, "centre": start["centre"]}
