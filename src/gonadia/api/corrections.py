@@ -17,10 +17,22 @@ if TYPE_CHECKING:
 def review(
     study: PathLike, *, port: int = 0, browser: bool = True, who: str | None = None, blind: bool = False
 ) -> "ReviewApp":
-    """Start the review app, on a free port unless one is given, and return at once.
+    """Start the review app on this computer, and return at once.
 
-    The result has the app's `url`. Its `close`, or the end of a `with` block, stops the app and brings the
-    tables and the report up to date. With `blind`, no page shows a file's name, a group or a model's call.
+    Args:
+        study: The study's folder.
+        port: By default, a free one.
+        browser: Open the app in the default browser.
+        who: The reader's name for the audit trail. By default, your login name.
+        blind: Show no file's name, group or model's call on any page.
+
+    Returns:
+        The running app, with its `url`. Its `close`, or the end of a `with` block, stops it and brings the
+        tables and the report up to date.
+
+    Example:
+        >>> with api.review("study") as app:
+        ...     app.wait()
     """
     from gonadia.review.server import ReviewApp  # the other commands need no web server
 
@@ -32,6 +44,16 @@ def review(
 
 
 def audit_trail(study: PathLike) -> pd.DataFrame:
-    """The rows of `corrections.csv`: every change that a person made, the oldest first."""
+    """List every correction that a person made, the oldest first.
+
+    Args:
+        study: The study's folder.
+
+    Returns:
+        The rows of `corrections.csv`.
+
+    Example:
+        >>> api.audit_trail("study").query("status == 'applied'")
+    """
     with open_study(Path(study)) as opened:
         return corrections_table(opened)

@@ -19,7 +19,19 @@ class Galleries:
 
 
 def gallery(study: PathLike, *, stage: str, cell_type: str) -> Galleries:
-    """Picture every slide's tubules at `stage`, with `cell_type` picked out, in files and the report."""
+    """Picture each slide's tubules of one stage with one cell type picked out, in files and the report.
+
+    Args:
+        study: The study's folder.
+        stage: A stage of the slides' protocol.
+        cell_type: A cell type of that protocol.
+
+    Returns:
+        Each slide's file in `pictures`, and the cause for each slide that `failed`.
+
+    Example:
+        >>> api.gallery("study", stage="V", cell_type="SG/PL").pictures
+    """
     with open_study(Path(study)) as opened:
         slides = [entry for entry in opened.slides() if entry.has_nuclei]
         if not slides:

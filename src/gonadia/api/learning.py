@@ -1,4 +1,4 @@
-"""The commands that take in a lab's labels: import, train and evaluate."""
+"""The commands that take in a lab's labels. Those that train are written in `gonadia.training.lab`."""
 
 import os
 from collections.abc import Callable, Iterable
