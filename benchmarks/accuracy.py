@@ -38,7 +38,10 @@ def main(
         missed |= not all(figure.is_met for figure in figures)
         if write_cards:
             card = with_training_images(load_model(job, models / job).card, data)
-            write_card(models / job, card.model_copy(update={"tests": [figure.test for figure in figures]}))
+            write_card(
+                models / job,
+                card.model_copy(update={"tests": [figure.test for figure in figures if figure.is_for_card]}),
+            )
     raise typer.Exit(int(missed))
 
 

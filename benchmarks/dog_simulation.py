@@ -3,7 +3,6 @@
 Simulated figures show that the pipeline measures what was planted. They are not accuracy on tissue.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,8 @@ from typing import Any
 import pandas as pd
 import shapely
 import typer
-from dog_accuracy import PROTOCOL, STAINS, restained
+from dog_accuracy import PROTOCOL
+from rescans import STAINS, restained
 
 from gonadia.images.array import ArrayImage
 from gonadia.models.folder import Model, load_model
@@ -20,10 +20,9 @@ from gonadia.parallel import core_count, ordered_map
 from gonadia.simulate.section import Section, simulate_section
 from gonadia.simulate.stains import render_he
 from gonadia.testis.analysis import Analysis, analyse_slide
-from gonadia.testis.protocol import UNSTAGED
 from gonadia.testis.slide import Tiling
 
-SEED = 800_000  # training stays below 10,000 times its own seed plus one
+SEED = 800_000  # training takes its seeds from 10,000,000 up
 STAGES = list(PROTOCOL.stages)
 SIDE_UM = 1000
 
@@ -97,33 +96,6 @@ def planted_loss(model: Model, slides: int) -> Iterator[tuple[str, str]]:
     yield "Largest move of a stage's frequency by area", f"{100 * moved.abs().max():.1f} points"
 
 
-def conditions(model: Model) -> Iterator[tuple[str, str]]:
-    cases = {
-        "Sertoli-only tubules": dict.fromkeys(PROTOCOL.germ_types, 1.0),
-        "Tubules without spermatids": dict.fromkeys(PROTOCOL.spermatids, 1.0),
-        "Tubules without elongated spermatids": {PROTOCOL.heads: 1.0},
-        "Tubules with 30% fewer germ cells": dict.fromkeys(PROTOCOL.germ_types, 0.3),
-    }
-    for name, losses in cases.items():
-        calls: Counter[str] = Counter()
-        stages: Counter[str] = Counter()
-        for index in range(5):
-            section, analysis = scanned(model, 200 + index, 700, losses=losses)
-            for true in (t for t in section.tubules if shapely.box(0, 0, 700, 700).contains(t.outline)):
-                found = zip(analysis.tubules, analysis.calls, strict=True)
-                call = next(
-                    (c for t, c in found if t.outline.contains(true.outline.point_on_surface())), None
-                )
-                calls["not outlined" if call is None else call.condition or "excluded"] += 1
-                if call and call.stage != UNSTAGED:
-                    wrong = "wrong and flagged" if call.flags else "wrong and not flagged"
-                    stages["right" if call.stage == true.stage else wrong] += 1
-        found_as, staged = (
-            ", ".join(f"{n} {what}" for what, n in own.most_common()) for own in (calls, stages)
-        )
-        yield name, f"{found_as}. Stages: {staged or 'none'}."
-
-
 def ducts(model: Model) -> Iterator[tuple[str, str]]:
     for kind in ("vessels", "rete", "epididymis"):
         found = [scanned(model, 300 + index, 700, missing_share=1, ducts=kind)[1] for index in (1, 2, 4, 5)]
@@ -134,7 +106,7 @@ def ducts(model: Model) -> Iterator[tuple[str, str]]:
 def main(model: Path | None = None, slides: int = 15) -> None:
     loaded = load_model("dog-he", model)
     print("| Measure | Result |\n|---|---|")
-    for part in (staging(loaded, slides), planted_loss(loaded, slides), conditions(loaded), ducts(loaded)):
+    for part in (staging(loaded, slides), planted_loss(loaded, slides), ducts(loaded)):
         for measure, result in part:
             print(f"| {measure} | {result} |", flush=True)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from scoring import HEADER
 
-PARTS = ["smears", "stages", "acrosomes", "twelve", "bears"]
+PARTS = ["smears", "stages", "acrosomes", "twelve"]
 
 
 def main(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
-import mouse_robustness
 import numpy as np
 import pandas as pd
 import shapely
@@ -54,7 +53,6 @@ def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
         for row in marked.itertuples()
     )
     yield share("Tubules A and B of the strip", "same stage", alike, len(marked), "another tool")
-    yield from mouse_robustness.figures(dapi / "staged", folder)
 
 
 def _write_strip(dapi: Path, cells: pd.DataFrame, path: Path) -> None:

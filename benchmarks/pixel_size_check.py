@@ -13,6 +13,7 @@ import pandas as pd
 from gonadia.images.array import ArrayImage
 from gonadia.images.files import read_pixels
 from gonadia.models.folder import load_model
+from gonadia.testis.nuclei import NucleusFinder
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.scale import fitting_um_per_px
 from gonadia.testis.slide import Tiling, survey
@@ -37,7 +38,7 @@ def main(data: Path) -> None:
             for path, um_per_px in images(data, name):
                 image = ArrayImage(read_pixels(path), um_per_px * error)
                 slide = survey(image, protocol, scales["tubules"], None, None, Tiling())
-                fit = fitting_um_per_px(slide, model.networks["nuclei"], scales["nuclei"])
+                fit = fitting_um_per_px(slide, NucleusFinder.of(model))
                 fits.append(fit and fit / um_per_px)
             flagged = np.array([fit for fit in fits if fit])
             offered = f"; offered {flagged.min():.2f} to {flagged.max():.2f} times it" if len(flagged) else ""

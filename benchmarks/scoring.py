@@ -27,6 +27,7 @@ class Figure:
     test: Test
     counts: str
     floor: float | None = None
+    is_for_card: bool = True  # False if any part of the model learned from its images
 
     @property
     def is_met(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-FORMAT = 2
+FORMAT = 3
 DIGEST_LENGTH = 16
 
 
@@ -25,6 +25,17 @@ class Test(BaseModel):
     reference: Literal["expert", "the lab", "another tool", "model-labelled", "simulated"]
 
 
+class Thresholds(BaseModel, frozen=True):
+    """Where a testis model's scores turn into decisions. They are fitted to its networks."""
+
+    min_score: float = 0.5  # of a nucleus' centre
+    sure_score: float = 0  # fainter germ cells may be cytoplasm, and leave a tubule Sertoli-only
+    min_core: float = 0.5  # mean probability of a tubule's core
+    foreign: float = 0.5  # probability from which a profile is a duct or a vessel
+    sharp: float = 0  # fine contrast over coarse contrast, below which tissue is blurred
+    familiar: float = 0  # mean probability of a slide's cell types, below which its tissue is unfamiliar
+
+
 class Card(BaseModel):
     format: int = FORMAT
     name: str
@@ -35,6 +46,7 @@ class Card(BaseModel):
     classes: list[str]  # stages
     cell_types: list[str]
     um_per_px: dict[str, float] = {}  # per network; a smear's zoom is found from its cells
+    thresholds: Thresholds = Thresholds()  # testis only
     sha256: dict[str, str] = {}  # per file of the folder
     command: str = ""
     training: list[Source]

@@ -10,28 +10,48 @@ from scipy.special import softmax
 LOOK = "look_"  # starts the name of each feature that is read from the image itself, and not from cell counts
 
 
-class StageClassifier(BaseModel):
-    """Multinomial logistic regression. `weights` has, for each feature, one number per class.
+class Scores(BaseModel):
+    """A linear score for each class. `weights` has, for each feature, one number per class."""
 
-    A feature counts from its entry in `centres`, and has no say where it is NaN or absent.
+    bias: list[float]
+    weights: dict[str, list[float]]
+
+    def of(self, features: Mapping[str, float], centres: Mapping[str, float]) -> np.ndarray:
+        """A feature counts from its entry in `centres`, and has no say where it is NaN or absent."""
+        values = [features.get(name, np.nan) - centres.get(name, 0) for name in self.weights]
+        return self.bias + np.nan_to_num(values) @ np.reshape(
+            list(self.weights.values()), (-1, len(self.bias))
+        )
+
+
+class StageClassifier(Scores):
+    """Multinomial logistic regression.
+
+    A tubule that has lost a cell type may look like a sound one of another stage. So each stage may also be
+    explained by a loss: `losses` has, by the lost type, what that adds to the stage's score.
     """
 
     classes: list[str]
-    bias: list[float]
-    weights: dict[str, list[float]]
     centres: dict[str, float] = {}
+    losses: dict[str, Scores] = {}
+    max_rival: float = 1  # probability of other stages with a loss, above which no stage is called
+    close_call: float = 0.7  # probability of the best stage, below which the call is flagged
 
     @model_validator(mode="after")
     def _one_number_per_class(self) -> Self:
-        if any(len(row) != len(self.classes) for row in [self.bias, *self.weights.values()]):
+        parts: list[Scores] = [self, *self.losses.values()]
+        rows = (row for part in parts for row in (part.bias, *part.weights.values()))
+        if any(len(row) != len(self.classes) for row in rows):
             raise ValueError("each feature needs one weight per class")
         return self
 
+    def explanations(self, features: Mapping[str, float]) -> np.ndarray:
+        """The probability of each class (columns) when sound (first row), and with each of the `losses`."""
+        added = [np.zeros(len(self.classes)), *(loss.of(features, {}) for loss in self.losses.values())]
+        return softmax(self.of(features, self.centres) + added)
+
     def probabilities(self, features: Mapping[str, float]) -> dict[str, float]:
-        values = [features.get(name, np.nan) - self.centres.get(name, 0) for name in self.weights]
-        weights = np.reshape(list(self.weights.values()), (-1, len(self.classes)))
-        scores = self.bias + np.nan_to_num(values) @ weights
-        return dict(zip(self.classes, softmax(scores).tolist(), strict=True))
+        return dict(zip(self.classes, self.explanations(features).sum(axis=0).tolist(), strict=True))
 
 
 class TrainingDistribution(BaseModel):

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from gonadia.errors import GonadiaError
 from gonadia.models.card import FORMAT, Card
 from gonadia.models.classifier import SmearTuning, StageClassifier
+from gonadia.models.migrations import migrated_card
 from gonadia.models.network import Network
 
 SHIPPED = Path(__file__).parent / "shipped"
@@ -34,7 +35,7 @@ def read_card(folder: Path) -> Card:
         fields = json.loads((folder / CARD).read_bytes())
         if fields["format"] > FORMAT:
             raise GonadiaError(f"{folder / CARD}: model format {fields['format']} needs a newer gonadia")
-        return Card.model_validate(fields)
+        return Card.model_validate(migrated_card(fields))
 
 
 def load_model(job: str, folder: Path | None = None, threads: int = 1) -> Model:

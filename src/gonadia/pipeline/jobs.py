@@ -25,7 +25,7 @@ from gonadia.study.records import SMEAR_JOB, ImageFacts, SlideFacts, SmearRecord
 from gonadia.study.store import Row
 from gonadia.testis import scale
 from gonadia.testis.analysis import Analysis, analyse_slide
-from gonadia.testis.nuclei import Nuclei
+from gonadia.testis.nuclei import Nuclei, NucleusFinder
 from gonadia.testis.protocol import UNSTAGED, Protocol
 from gonadia.testis.slide import Tiling
 
@@ -106,7 +106,7 @@ def _testis_result(
 
 def _with_scale_checked(analysis: Analysis, model: Model) -> Analysis:
     slide = analysis.slide
-    fitting = scale.fitting_um_per_px(slide, model.networks["nuclei"], model.card.um_per_px["nuclei"])
+    fitting = scale.fitting_um_per_px(slide, NucleusFinder.of(model))
     if fitting is None:
         return analysis
     note = (

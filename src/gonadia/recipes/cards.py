@@ -7,7 +7,7 @@ from gonadia.models.card import Card
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import STAGES
 from gonadia.testis.protocol import load_protocol
-from gonadia.training.network_specs import NETWORK_SPECS
+from gonadia.training.network_specs import network_spec
 
 
 def new_card(model: str, command: str) -> Card:
@@ -19,7 +19,8 @@ def new_card(model: str, command: str) -> Card:
     }
     if model == "smear":
         return Card(task="smear", classes=STAGES, cell_types=CELL_TYPES, **fields)
-    protocol, recipe = load_protocol(model), NETWORK_SPECS[model]
+    protocol = load_protocol(model)
+    spec = network_spec(protocol)
     return Card(
         task="testis",
         protocol=model,
@@ -27,6 +28,6 @@ def new_card(model: str, command: str) -> Card:
         stain=protocol.stain,
         classes=list(protocol.stages),
         cell_types=protocol.types,
-        um_per_px={"tubules": recipe.tubule_um_per_px, "nuclei": recipe.cell_um_per_px},
+        um_per_px={"tubules": spec.tubule_um_per_px, "nuclei": spec.cell_um_per_px},
         **fields,
     )

@@ -7,22 +7,27 @@ import typer
 
 from gonadia.cli.terminal import clean_errors, say
 from gonadia.errors import GonadiaError
+from gonadia.testis.protocol import protocol_names
 from gonadia.training.lab import require_empty
 from gonadia.training.methods import require_train_extra
 from gonadia.training.run import Run
 
-MODELS = ("smear", "mouse-dapi", "dog-he")
+MODELS = ("smear", *protocol_names())
 
 
 def main(
     model: Annotated[str, typer.Argument(help=", ".join(MODELS))],
-    data: Annotated[Path, typer.Argument(help="The data folder; docs/training.md gives its layout.")],
+    data: Annotated[Path, typer.Argument(help="The data folder; docs/models.md gives its layout.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder for the model.")],
     seed: Annotated[int, typer.Option(min=0)] = 0,
     effort: Annotated[float, typer.Option(min=0.001, help="Share of the full number of steps.")] = 1.0,
     checkpoints: Annotated[Path, typer.Option(metavar="DIR", help="A stopped run resumes from here.")] = Path(
         "checkpoints"
     ),
+    start: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Go on from this model's networks, and skip the first phase."),
+    ] = None,
 ) -> None:
     """Retrain one of gonadia's shipped models from the data folder."""
     with clean_errors():
@@ -35,5 +40,5 @@ def main(
         require_train_extra()
     from gonadia.recipes.retrain import retrain
 
-    retrain(model, Run(data, checkpoints, seed, effort), out)
+    retrain(model, Run(data, checkpoints, seed, effort, start), out)
     say(f"Model written to {out}. Use it with --model.")

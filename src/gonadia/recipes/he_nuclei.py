@@ -16,8 +16,8 @@ from gonadia.models.network import Network
 from gonadia.recipes import datasets
 from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX, nucleus_outlines
 from gonadia.testis.protocol import load_protocol
-from gonadia.training.network_specs import DOG_HE
-from gonadia.training.nucleus_crops import NucleusField
+from gonadia.training.network_specs import BRIGHT_FIELD
+from gonadia.training.nucleus_crops import TUBULE, NucleusField
 
 # By the start of an image's name: its folder, its tubule masks and its pixel size.
 _BEAR, _MOUSE = ("carnivore", "whole_tubules", 0.4), ("mouse_fields", "masks", 0.302)
@@ -26,22 +26,25 @@ HEAD_WIDTH_UM, HEAD_LENGTH_UM = 2.2, 8.5
 
 def labelled_tubules(data: Path, network: Network) -> list[NucleusField]:
     """The labels give centres and types. Outlines are what `network` sees there."""
-    protocol, scale, fields = load_protocol(DOG_HE.name), DOG_HE.cell_um_per_px, []
+    protocol, scale, fields = load_protocol(BRIGHT_FIELD.protocol), BRIGHT_FIELD.cell_um_per_px, []
     with (files("gonadia.recipes") / "he_nuclei.csv").open("rb") as table:
         labels = pd.read_csv(table, keep_default_na=False)
     for name, own in labels.groupby("image"):
         folder, masks, um_per_px = _BEAR if str(name).startswith("bear") else _MOUSE
         path = data / "he" / folder / "images" / f"{name}.jpg"
-        stored = DOG_HE.prepare(read_rgb(path), um_per_px, scale)
+        stored = BRIGHT_FIELD.prepare(read_rgb(path), um_per_px, scale)
         xy = own[["x_px", "y_px"]].to_numpy() * um_per_px / scale
         rays = _rays(network, stored, xy)
         is_head = own["type"].to_numpy() == protocol.heads
         rays[is_head] = _head_rays(stored, xy[is_head])
         tubules = datasets.label_image(path, masks).astype(np.uint8)
         tubules = tubules if masks == "whole_tubules" else tubules.clip(max=1)
-        known = _known(cv2.resize(tubules, stored.shape[1::-1], interpolation=cv2.INTER_NEAREST), xy)
+        tubules = cv2.resize(tubules, stored.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+        known, tissue = _known(tubules, xy), np.uint8(TUBULE) * (tubules > 0)
         kinds = own["type"].to_numpy()[:, None] == np.array(protocol.types)
-        fields.append(NucleusField(stored, nucleus_outlines(xy - 0.5, rays), kinds.astype(float), known))
+        fields.append(
+            NucleusField(stored, nucleus_outlines(xy - 0.5, rays), kinds.astype(float), known, tissue)
+        )
     return fields
 
 
@@ -63,7 +66,7 @@ def _head_rays(stored: np.ndarray, xy: np.ndarray) -> np.ndarray:
     straightness = np.hypot(xx - yy, 2 * xy_) / (xx + yy + 1e-6)
     length = (HEAD_WIDTH_UM + (HEAD_LENGTH_UM - HEAD_WIDTH_UM) * straightness)[:, None]
     turn = RAY_ANGLES - along[:, None]
-    return 0.5 / np.hypot(np.cos(turn) / length, np.sin(turn) / HEAD_WIDTH_UM) / DOG_HE.cell_um_per_px
+    return 0.5 / np.hypot(np.cos(turn) / length, np.sin(turn) / HEAD_WIDTH_UM) / BRIGHT_FIELD.cell_um_per_px
 
 
 def _known(tubules: np.ndarray, xy: np.ndarray) -> np.ndarray:

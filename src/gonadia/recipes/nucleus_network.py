@@ -1,112 +1,109 @@
-"""Train the networks that find, outline and type nuclei."""
+"""Train the networks that find, outline and type nuclei.
+
+Each has two phases. The first learns nuclei from nothing, mostly in simulated tissue. The second goes on
+from there with more real pictures, and teaches two scans of each crop to agree.
+"""
 
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 
-import cv2
 import numpy as np
 import torch
 
-from gonadia.images.files import read_rgb
 from gonadia.models.network import Network
-from gonadia.recipes import datasets
-from gonadia.recipes.dapi_nuclei import model_labelled
+from gonadia.recipes import he_fields
+from gonadia.recipes.agreement import TwoScans, agreement_losses, paired_crop
+from gonadia.recipes.dapi_nuclei import labelled_dapi
 from gonadia.recipes.he_nuclei import labelled_tubules
+from gonadia.recipes.resuming import as_onnx, examples, mixture, resume_from
+from gonadia.recipes.self_labelled import Mirrored
 from gonadia.testis.nuclei import RAY_ANGLES
 from gonadia.testis.protocol import load_protocol
-from gonadia.training.loop import Sample, fit
-from gonadia.training.network_specs import DOG_HE, MOUSE_DAPI, NetworkSpec
-from gonadia.training.networks import UNet, export
-from gonadia.training.nucleus_crops import (
-    NucleusField,
-    nucleus_crop,
-    simulated_nuclei,
-)
+from gonadia.training.loop import fit
+from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec
+from gonadia.training.networks import UNet
+from gonadia.training.nucleus_crops import NucleusField, nucleus_crop, simulated_nuclei
 from gonadia.training.run import Run
 from gonadia.training.targets import object_losses
 
+Sources = Sequence[tuple[float, list[NucleusField]]]
 
-def train_mouse_nuclei(run: Run, path: Path, tubules: Network) -> None:
+
+def first_dapi_nuclei(run: Run, tubules: Network) -> bytes:
     """Learn from simulation, then also from real tubules that this first network labels."""
-    network, simulated = _network(run, MOUSE_DAPI), simulated_nuclei(run, MOUSE_DAPI)
-    _fit(run, "mouse-nuclei", MOUSE_DAPI, network, [(1, simulated)], steps=3600, rate=4e-3)
-    export(network, 1, path)
-    real = model_labelled(run.data, {"tubules": tubules, "nuclei": Network(path.read_bytes())})
-    _fit(
-        run,
-        "mouse-nuclei-real",
-        MOUSE_DAPI,
-        network,
-        [(0.75, simulated), (0.25, real or simulated)],
-        steps=1800,
-        rate=2e-3,
-    )
-    export(network, 1, path)
+    network, simulated = _network(run, DAPI), simulated_nuclei(run, DAPI)
+    first = _fit(run, "dapi-nuclei", DAPI, network, [(1, simulated)], steps=3600, rate=4e-3)
+    sources = [(0.75, simulated), (0.25, labelled_dapi(run.data, tubules, Network(first)))]
+    return _fit(run, "dapi-nuclei-real", DAPI, network, sources, steps=1800, rate=2e-3)
 
 
-def train_dog_nuclei(run: Run, path: Path) -> None:
-    """Learn from simulation and other organs' nuclei, then also from real tubules of mouse and bear."""
-    network = _network(run, DOG_HE)
-    dogs, mice = simulated_nuclei(run, DOG_HE), simulated_nuclei(run, DOG_HE, "mouse", 90)
-    organs = _nuinsseg(run.data)
-    sources = [(0.53, dogs), (0.2, mice), (0.27, organs)]
-    _fit(run, "dog-nuclei", DOG_HE, network, sources, steps=3600, rate=4e-3)
-    export(network, 3, path)
-    real = labelled_tubules(run.data, Network(path.read_bytes()))
-    # Without these it expects germ cells in any epithelium, and would hide the loss of them.
-    types = load_protocol(DOG_HE.name).germ_types
-    depleted = [
-        field
-        for first, count in ((0, 50), (2, 20), (3, 30))
-        for field in simulated_nuclei(run, DOG_HE, count=count, lost=types[first:])
+def agreeing_dapi_nuclei(run: Run, tubules: Network, first: bytes) -> bytes:
+    germ_types = load_protocol(DAPI.protocol).germ_types
+    sources = [
+        (0.5, simulated_nuclei(run, DAPI, count=130)),
+        (0.06, simulated_nuclei(run, DAPI, count=16, lost=germ_types)),
+        (0.44, labelled_dapi(run.data, tubules, Mirrored(first))),
     ]
-    sources = [(0.35, dogs), (0.16, depleted), (0.05, mice), (0.22, organs), (0.22, real)]
-    _fit(run, "dog-nuclei-real", DOG_HE, network, sources, steps=10_000, rate=4e-3)
-    export(network, 3, path)
+    return _agreeing(run, "dapi-nuclei-agreeing", DAPI, first, sources, steps=2200, rate=1.5e-3)
 
 
-def _network(run: Run, recipe: NetworkSpec) -> UNet:
+def first_bright_field_nuclei(run: Run) -> bytes:
+    """Learn from simulation and other organs' nuclei, then also from real tubules of mouse and bear."""
+    spec, network = BRIGHT_FIELD, _network(run, BRIGHT_FIELD)
+    dogs, mice = simulated_nuclei(run, spec), simulated_nuclei(run, spec, "mouse", 90)
+    organs = he_fields.other_organs(run.data)
+    first = _fit(run, "he-nuclei", spec, network, [(0.53, dogs), (0.2, mice), (0.27, organs)], 3600, 4e-3)
+    real = labelled_tubules(run.data, Network(first))
+    sources = [(0.35, dogs), (0.16, _depleted(run, 100)), (0.05, mice), (0.22, organs), (0.22, real)]
+    return _fit(run, "he-nuclei-real", spec, network, sources, steps=10_000, rate=4e-3)
+
+
+def agreeing_bright_field_nuclei(run: Run, first: bytes) -> bytes:
+    simulated = partial(simulated_nuclei, run, BRIGHT_FIELD)
+    sources = [
+        (0.16, simulated("dog", 90)),
+        (0.08, simulated("mouse", 45)),
+        (0.12, simulated("rat", 70)),
+        (0.08, _depleted(run, 40)),
+        (0.03, simulated("dog", 14, ducts="epididymis") + simulated("dog", 4, ducts="vessels")),
+        (0.12, he_fields.other_organs(run.data)),
+        (0.18, labelled_tubules(run.data, Network(first))),
+        (0.11, he_fields.labelled_rats(run.data, Mirrored(first))),
+        (0.08, he_fields.unlabelled_testes(run.data)),
+        (0.04, he_fields.epididymides(run.data)),
+    ]
+    return _agreeing(run, "he-nuclei-agreeing", BRIGHT_FIELD, first, sources, steps=3200, rate=1.5e-3)
+
+
+def _depleted(run: Run, count: int) -> list[NucleusField]:
+    """Without these the network expects germ cells in any epithelium, and would hide the loss of them."""
+    types = load_protocol(BRIGHT_FIELD.protocol).germ_types
+    return [
+        field
+        for first, share in ((0, 0.45), (2, 0.2), (3, 0.2), (4, 0.15))
+        for field in simulated_nuclei(run, BRIGHT_FIELD, count=round(count * share), lost=types[first:])
+    ]
+
+
+def _network(run: Run, spec: NetworkSpec, **more_maps: int) -> UNet:
     torch.manual_seed(run.seed)
-    maps = {"centre": 1, "kind": len(load_protocol(recipe.name).types), "size": len(RAY_ANGLES)}
-    return UNet(recipe.channels, [32, 48, 64, 96], maps)
+    maps = {"centre": 1, "kind": len(load_protocol(spec.protocol).types), "size": len(RAY_ANGLES)}
+    return UNet(spec.channels, [32, 48, 64, 96], maps | more_maps)
 
 
 def _fit(
-    run: Run,
-    name: str,
-    recipe: NetworkSpec,
-    network: UNet,
-    sources: Sequence[tuple[float, list[NucleusField]]],
-    steps: int,
-    rate: float,
-) -> None:
-    def sample(rng: np.random.Generator) -> Sample:
-        fields = sources[rng.choice(len(sources), p=[share for share, _ in sources])][1]
-        return nucleus_crop(rng, recipe, fields[rng.integers(len(fields))])
-
+    run: Run, name: str, spec: NetworkSpec, network: UNet, sources: Sources, steps: int, rate: float
+) -> bytes:
+    sample = mixture(sources, lambda rng, field: nucleus_crop(rng, spec, field))
     fit(run, name, network, sample, object_losses, steps=steps, batch=8, rate=rate)
+    return as_onnx(network, spec.channels)
 
 
-def _nuinsseg(data: Path) -> list[NucleusField]:
-    """Real H&E nuclei of other organs teach where nuclei are, and nothing about their type."""
-    fields, factor = [], datasets.NUINSSEG_UM_PER_PX / DOG_HE.cell_um_per_px
-    for path in datasets.nuinsseg_split(data)[0]:
-        labels = datasets.label_image(path, "instances")
-        rings = []
-        for label in np.unique(labels)[1:]:
-            contours, _ = cv2.findContours(
-                (labels == label).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
-            )
-            ring = max(contours, key=len)[:, 0]
-            if len(ring) >= 12:
-                rings.append(ring[np.linspace(0, len(ring), 24, endpoint=False).astype(int)])
-        outlines = (np.array(rings).reshape(-1, 24, 2) + 0.5) * factor - 0.5
-        kinds = np.zeros((len(rings), len(load_protocol(DOG_HE.name).types)))
-        fields.append(
-            NucleusField(
-                DOG_HE.prepare(read_rgb(path), datasets.NUINSSEG_UM_PER_PX, DOG_HE.cell_um_per_px),
-                outlines,
-                kinds,
-            )
-        )
-    return fields
+def _agreeing(
+    run: Run, name: str, spec: NetworkSpec, first: bytes, sources: Sources, steps: int, rate: float
+) -> bytes:
+    network = _network(run, spec, **({"foreign": 1} if spec is BRIGHT_FIELD else {}))
+    sample = mixture(sources, lambda rng, field: paired_crop(rng, spec, field))
+    resume_from(network, first, np.concatenate(np.split(examples(sample, run.seed), 2, axis=1)))
+    fit(run, name, TwoScans(network), sample, agreement_losses, steps=steps, batch=4, rate=rate)
+    return as_onnx(network, spec.channels)

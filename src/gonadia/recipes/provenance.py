@@ -5,13 +5,9 @@ from pathlib import Path
 from gonadia.images.sources import content_hash
 from gonadia.models.card import Card
 from gonadia.recipes import datasets
+from gonadia.recipes.lab_pictures import TEST_MINK, lab_pictures
 from gonadia.recipes.smear_stage import staged_rows
-
-# By model, what it sees as its own kind of image. What only shows it other tissue could not test it anyway.
-_PATTERNS = {
-    "mouse-dapi": ["dapi/staged/*.png", "dapi/strip/0[4-7].png"],
-    "dog-he": ["he/carnivore/images/*", "he/mouse_fields/images/*"],
-}
+from gonadia.testis.protocol import load_protocol
 
 
 def training_files(model: str, data: Path) -> list[Path]:
@@ -20,8 +16,17 @@ def training_files(model: str, data: Path) -> list[Path]:
             data / "smear" / file
             for file in {*datasets.smear_training_rows(data).file, *staged_rows(data).file}
         ]
-    files = [path for pattern in _PATTERNS[model] for path in data.glob(pattern)]
-    return files + (datasets.nuinsseg_split(data)[0] if model == "dog-he" else [])
+    # What only shows a model other tissue could not test it anyway.
+    if load_protocol(model).fluorescent:
+        return [*data.glob("dapi/staged/*.png"), *data.glob("dapi/strip/0[4-7].png")]
+    # The nucleus network learned from every bear, and from the mink that the tubule network learned from.
+    carnivores = datasets.carnivore_fields(data).items()
+    return [
+        *(path for animal, paths in carnivores if animal != TEST_MINK for path in paths),
+        *data.glob("he/mouse_fields/images/*"),
+        *(picture.path for use in ("train", "tuning") for picture in lab_pictures(data, use).values()),
+        *datasets.nuinsseg_split(data)[0],
+    ]
 
 
 def with_training_images(card: Card, data: Path) -> Card:

@@ -1,167 +1,111 @@
-"""Train the networks that outline tubules."""
+"""Train the networks that outline tubules. The one for bright field goes on from the one for DAPI."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import get_args
 
-import cv2
-import numpy as np
-import pandas as pd
 import torch
+from torch import nn
 
-from gonadia.images.files import read_pixels, read_rgb
-from gonadia.recipes import datasets
+from gonadia.recipes import tubule_fields as real
+from gonadia.recipes.lab_pictures import lab_pictures
+from gonadia.recipes.resuming import Sampler, as_onnx, examples, mixture, resume_from
 from gonadia.simulate.ducts import Kind
-from gonadia.simulate.noise import smooth_noise
 from gonadia.simulate.section import simulate_section
-from gonadia.training.loop import Sample, fit
-from gonadia.training.network_specs import DOG_HE, MOUSE_DAPI, NetworkSpec, rescale
-from gonadia.training.networks import UNet, export
+from gonadia.training.loop import fit
+from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec
+from gonadia.training.networks import Maps, UNet
 from gonadia.training.run import Run
 from gonadia.training.tubule_crops import (
     TubuleField,
-    field_with_truth,
     rendered_field,
     simulated_tubules,
     tubule_crop,
     tubule_losses,
 )
 
-Sources = Sequence[tuple[float, Sequence[TubuleField]]]
+WIDTHS = [16, 32, 48, 64, 96]
+DUCTS: list[Kind] = ["epididymis", "vessels", "epididymis", "rete"]
 
 
-def train_mouse_tubules(run: Run, path: Path) -> None:
-    recipe, staged = MOUSE_DAPI, run.data / "dapi" / "staged"
-    cut_outs = []
-    for row in pd.read_csv(staged / "labels.csv").itertuples():
-        pixels, mask = (
-            np.pad(read_pixels(staged / name)[..., 0], round(90 / row.um_per_px))
-            for name in (row.file, row.file.replace(".png", "_mask.png"))
-        )
-        cut_outs.append(_labelled(recipe, pixels, mask > 127, row.um_per_px))
-    cultures = [read_rgb(p)[:256, :256, 0] for p in sorted(run.data.glob("dapi/dsb2018/images/*"))[::3]]
-    organs = [255 - tile[..., 0] for tile in _other_organs(run.data)]
-    others = _mosaics(recipe, [c for c in cultures if c.shape == (256, 256)], 0.5) + _mosaics(
-        recipe, organs, 0.25
-    )
-    sources = [
-        (0.86, simulated_tubules(run, recipe, 150) + simulated_tubules(run, recipe, 30, lifted_um=220)),
-        (0.05, cut_outs),
-        (0.06, others),
-        (0.03, _static(run, recipe)),
-    ]
-    network = _network(run, recipe)
-    _fit(run, "mouse-tubules", recipe, network, sources, steps=7500, rate=4e-3)
-    export(network, 1, path)
+class GreenOnly(nn.Module):
+    """Gives a network the green channel alone, with glass dark and nuclei bright, as they are in DAPI.
 
-
-def train_dog_tubules(run: Run, paths: dict[str, Path]) -> None:
-    """Learn from simulation and mouse fields, then also from mink, then also from the few bear fields.
-
-    `paths` maps what to leave out to a file: an animal, "bear" for all bears, or "none".
+    Every stain absorbs green. A network that sees colour takes an unfamiliar one for another organ.
     """
-    recipe = DOG_HE
-    animals = {
-        animal: [_labelled(recipe, read_rgb(p), datasets.carnivore_tubules(p), 0.4) for p in images]
-        for animal, images in datasets.carnivore_fields(run.data).items()
-    }
-    mice = [
-        _labelled(recipe, read_rgb(p), datasets.label_image(p, "masks") > 0, 0.302, only_near=True)
-        for p in sorted(run.data.glob("he/mouse_fields/images/*.jpg"))
-    ]
-    others = _mosaics(recipe, _other_organs(run.data), datasets.NUINSSEG_UM_PER_PX)
-    smears = datasets.smear_training_rows(run.data).file[::10]
-    others += [_empty(recipe.prepare(read_rgb(run.data / "smear" / f), 1, 2)) for f in smears]
-    common = [
-        (0.4, simulated_tubules(run, recipe, 130)),
-        (0.16, simulated_tubules(run, replace(recipe, species="mouse"), 50)),
-        (0.1, _beside_ducts(run, recipe)),
-        (0.08, mice),
-        (0.06, others),
-        (0.01, _static(run, recipe)),
-    ]
-    for left_out, path in paths.items():
-        mink, bears = (
-            [f for name, own in animals.items() if name.startswith(kind) and name != left_out for f in own]
-            for kind in ("mink", "bear")
-        )
-        network = _network(run, recipe)
-        _fit(run, "dog-tubules", recipe, network, common, steps=13_000, rate=5e-3)
-        name = f"dog-tubules-mink-without-{left_out if left_out.startswith('mink') else 'none'}"
-        _fit(run, name, recipe, network, [*common, (0.45, mink)], steps=1400, rate=2e-3)
-        if left_out != "bear":
-            sources = [*common, (0.35, mink), (0.45, bears)]
-            _fit(
-                run, f"dog-tubules-bears-without-{left_out}", recipe, network, sources, steps=700, rate=1.5e-3
-            )
-        export(network, 3, path)
+
+    def __init__(self, network: UNet) -> None:
+        super().__init__()
+        self.green, self.network = nn.Conv2d(3, 1, 1).requires_grad_(False), network
+        weights = {"weight": torch.tensor([0, -1.3, 0]).reshape(1, 3, 1, 1), "bias": torch.tensor([1.3])}
+        self.green.load_state_dict(weights)
+
+    def forward(self, pixels: torch.Tensor) -> Maps:
+        return self.network(self.green(pixels))
 
 
-def _network(run: Run, recipe: NetworkSpec) -> UNet:
+def dapi_tubules(run: Run) -> bytes:
+    sources = [
+        (0.86, simulated_tubules(run, DAPI, 150) + simulated_tubules(run, DAPI, 30, lifted_um=220)),
+        (0.05, real.dapi_cut_outs(run.data)),
+        (0.06, real.without_tubules(run.data, DAPI)),
+        (0.03, real.static(run, DAPI)),
+    ]
     torch.manual_seed(run.seed)
-    return UNet(recipe.channels, [16, 32, 48, 64, 96], {"inside": 1, "core": 1})
+    network = UNet(1, WIDTHS, {"inside": 1, "core": 1})
+    fit(run, "dapi-tubules", network, _sampler(DAPI, sources), tubule_losses, steps=7500, batch=8, rate=4e-3)
+    return as_onnx(network, 1)
 
 
-def _fit(
-    run: Run, name: str, recipe: NetworkSpec, network: UNet, sources: Sources, steps: int, rate: float
-) -> None:
-    shares = np.array([share for share, _ in sources])
+def bright_field_tubules(run: Run, dapi: bytes) -> bytes:
+    spec, pictures = BRIGHT_FIELD, list(lab_pictures(run.data, "train").values())
+    # A picture is drawn more often the more tubules it has, but no site may drown the others.
+    testes = [
+        field
+        for picture in pictures
+        if (count := len(picture.shapes("tubule")))
+        for field in [real.lab_field(picture)] * round(count**0.7 / 1.5)
+    ]
+    sources = [
+        (0.13, simulated_tubules(run, spec, 40, "dog")),
+        (0.07, simulated_tubules(run, spec, 16, "mouse") + simulated_tubules(run, spec, 6, "mouse", 150)),
+        (0.06, simulated_tubules(run, spec, 18, "rat")),
+        (0.08, _beside_ducts(run)),
+        (0.27, testes),
+        (0.1, [real.lab_field(picture) for picture in pictures if not picture.is_testis]),
+        (0.11, real.carnivores(run.data, "mink")),
+        (0.09, real.carnivores(run.data, "bear")),
+        (0.04, real.mouse_fields(run.data)),
+        (0.04, real.without_tubules(run.data, spec)),
+        (0.01, real.static(run, spec)),
+    ]
+    torch.manual_seed(run.seed)
+    network, sample = (
+        GreenOnly(UNet(1, WIDTHS, {"inside": 1, "core": 1, "foreign": 1})),
+        _sampler(spec, sources),
+    )
+    resume_from(
+        network.network, dapi, network.green(torch.tensor(examples(sample, run.seed)).float()).numpy()
+    )
+    fit(run, "he-tubules", network, sample, tubule_losses, steps=6000, batch=8, rate=4e-3)
+    return as_onnx(network, 3)
 
-    def sample(rng: np.random.Generator) -> Sample:
-        fields = sources[rng.choice(len(sources), p=shares / shares.sum())][1]
-        return tubule_crop(rng, recipe, fields[int(rng.integers(len(fields)))])
 
-    fit(run, name, network, sample, tubule_losses, steps=steps, batch=8, rate=rate)
+def _sampler(spec: NetworkSpec, sources: Sequence[tuple[float, Sequence[TubuleField]]]) -> Sampler:
+    return mixture(sources, lambda rng, field: tubule_crop(rng, spec, field))
 
 
-def _beside_ducts(run: Run, recipe: NetworkSpec) -> list[TubuleField]:
+def _beside_ducts(run: Run) -> list[TubuleField]:
     """Vessels, rete and epididymis, among tubules of which many are atrophic and so look much like them."""
-    fields, kinds = [], get_args(Kind)
-    for index in range(run.scaled(36)):
-        seed, kind = run.seed * 10_000 + 1700 + index, kinds[index % len(kinds)]
-        share = 0.3 if kind == "vessels" else (0.6, 1)[index % 2]
+    fields = []
+    for index, seed in enumerate(run.seeds("ducts", 32)):
+        kind, species = DUCTS[index % 4], ("dog", "rat", "dog")[index % 3]
+        share = 0.3 if kind == "vessels" else (0.6, 1)[index // 4 % 2]
         section = simulate_section(
-            recipe.species, seed, (800, 800), damaged_share=0.5, missing_share=share, ducts=kind
+            BRIGHT_FIELD.anatomy(species),
+            seed,
+            (800, 800),
+            damaged_share=0.5,
+            missing_share=share,
+            ducts=kind,
         )
-        fields.append(rendered_field(recipe, section, seed))
+        fields.append(rendered_field(BRIGHT_FIELD, section, seed, outline_ducts=kind == "epididymis"))
     return fields
-
-
-def _labelled(
-    recipe: NetworkSpec, pixels: np.ndarray, labels: np.ndarray, um_per_px: float, only_near: bool = False
-) -> TubuleField:
-    """With `only_near`, other tubules are unlabelled, so only a thin band outside the labels is known."""
-    labels, square = labels.astype(np.uint16), np.ones((3, 3), np.uint8)
-    interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
-    distance = cv2.distanceTransform(interior.astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
-    outside = cv2.distanceTransform((labels == 0).astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
-    known = outside < (5 if only_near else np.inf)
-    return field_with_truth(recipe.prepare(pixels, um_per_px, recipe.tubule_um_per_px), distance, known)
-
-
-def _empty(pixels: np.ndarray) -> TubuleField:
-    return field_with_truth(pixels, np.zeros(pixels.shape[:2]), np.ones(pixels.shape[:2]))
-
-
-def _other_organs(data: Path) -> list[np.ndarray]:
-    return [read_rgb(p) for p in datasets.nuinsseg_training_images(data)]
-
-
-def _mosaics(recipe: NetworkSpec, tiles: list[np.ndarray], um_per_px: float) -> list[TubuleField]:
-    """Tissue without tubules: runs of nine small tiles, joined to fill a crop."""
-    small = [rescale(tile, um_per_px) for tile in tiles]
-    joined = (
-        np.vstack([np.hstack(small[i + j : i + j + 3]) for j in (0, 3, 6)])
-        for i in range(0, len(small) - 8, 9)
-    )
-    return [_empty(recipe.prepare(mosaic, 1, recipe.tubule_um_per_px)) for mosaic in joined]
-
-
-def _static(run: Run, recipe: NetworkSpec) -> list[TubuleField]:
-    rng = np.random.default_rng(run.seed)
-    grains = np.exp(rng.uniform(0, 4, 24))
-    planes = (
-        np.dstack([smooth_noise(rng, (400, 400), grain) for _ in range(recipe.channels)]) for grain in grains
-    )
-    return [_empty(recipe.prepare((150 + rng.uniform(3, 50) * noise).clip(0), 1, 2)) for noise in planes]

@@ -1,82 +1,147 @@
-"""Fit the classifier that stages a tubule, on what the networks find in simulated sections."""
+"""Fit the classifier that stages a tubule, and the probabilities at which it flags a call or makes none."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import shapely
+from sklearn.linear_model import LogisticRegression
 
-from gonadia.images.array import ArrayImage
-from gonadia.models.classifier import StageClassifier
-from gonadia.models.network import Network
-from gonadia.parallel import core_count, ordered_map
-from gonadia.recipes.classifiers import fit_classifier
-from gonadia.simulate.section import simulate_section
-from gonadia.testis.features import tubule_features
-from gonadia.testis.nuclei import Nuclei, find_nuclei
-from gonadia.testis.protocol import Protocol, load_protocol
-from gonadia.testis.slide import Tiling, survey
-from gonadia.testis.staging import MIN_GERM_CELLS
-from gonadia.testis.tubules import Tubule
-from gonadia.training.network_specs import NetworkSpec
-from gonadia.training.run import Run
+from gonadia.models.classifier import Scores, StageClassifier
+from gonadia.recipes.stage_examples import Example
+from gonadia.testis.features import tubule_features, type_probabilities
+from gonadia.testis.nuclei import Nuclei
+from gonadia.testis.protocol import Protocol
+from gonadia.testis.staging import MIN_GERM_CELLS, MIN_SPERMATIDS
+from gonadia.training.network_specs import network_spec
 
-Example = tuple[str, Nuclei]
-VARIANTS = 12
-
-
-def simulated_examples(run: Run, recipe: NetworkSpec, network: Network) -> list[Example]:
-    """The true stage of each tubule and the nuclei found in it, with pixel sizes that are some 10% off."""
-    protocol, tiling = load_protocol(recipe.name), Tiling()
-
-    def look(index: int) -> list[Example]:
-        seed = run.seed * 10_000 + 3000 + index
-        stage = list(protocol.stages)[index % len(protocol.stages)]
-        section = simulate_section(recipe.species, seed, (400, 400), stages=[stage])
-        pixels = recipe.render(section, recipe.cell_um_per_px, seed).pixels
-        error = float(np.random.default_rng(seed).lognormal(0, 0.08))
-        image = ArrayImage(pixels, recipe.cell_um_per_px * error)
-        slide = survey(image, protocol, recipe.tubule_um_per_px, None, None, tiling)
-        outlines = shapely.transform([tubule.outline for tubule in section.tubules], lambda xy: xy * error)
-        tubules = [Tubule(outline, outline.exterior) for outline in outlines]
-        nuclei = find_nuclei(slide, tubules, network, recipe.cell_um_per_px, tiling)
-        return [(stage, own) for own in nuclei.by_tubule(len(tubules)) if len(own) >= 3 * MIN_GERM_CELLS]
-
-    sections = range(run.scaled(36) * len(protocol.stages))
-    return [example for part in ordered_map(look, sections, core_count()) for example in part]
+VARIANTS = 8
+REAL_SHARE = 0.25  # of the weight of a stage that has real examples
+LOSS_PRIOR = 0.1  # how often a tubule is expected to have lost one of its cell types, against being sound
+NEVER = -30.0
+MAX_WRONG = 0.03  # the share of wrong calls that each threshold may let through
+STRENGTH = 1.0
 
 
 def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> StageClassifier:
-    rng = np.random.default_rng(seed)
-    rows = [
-        (stage, tubule_features(v, protocol), 0.5 if v is own else 1 / VARIANTS)
-        for stage, own in examples
-        for v in (own, *_variants(rng, own, protocol))
-    ]
-    stages, features, weights = zip(*rows, strict=True)
-    return fit_classifier(
-        pd.DataFrame(features), pd.Series(stages), list(protocol.stages), 10, np.array(weights)
+    """The thresholds are fitted to calls on sections that the classifier has not seen."""
+    rows = _rows(examples, protocol, np.random.default_rng(seed))
+    fold, explanations = pd.factorize(rows.source)[0] % 3, []
+    for held_out in range(3):
+        classifier = _fitted(rows[fold != held_out], protocol)
+        explanations += [classifier.explanations(features) for features in rows.features[fold == held_out]]
+    tried = rows.iloc[np.argsort(fold, kind="stable")]
+    probabilities = np.sum(explanations, axis=1)
+    best = probabilities.argmax(axis=1)
+    is_wrong = np.array(list(protocol.stages))[best] != tried.stage.to_numpy()
+    lost = np.array(explanations)[:, 1:].sum(axis=1)
+    rival, has_loss = lost.sum(axis=1) - lost[np.arange(len(best)), best], (tried.lost != "").to_numpy()
+
+    def share_wrong(among: np.ndarray, called: np.ndarray) -> float:
+        return float((is_wrong & among & called).sum() / max(among.sum(), 1))
+
+    rivals = (
+        level for level in np.arange(0.5, 0.15, -0.025) if share_wrong(has_loss, rival <= level) <= MAX_WRONG
     )
+    max_rival, sure = round(next(rivals, 0.15), 3), probabilities.max(axis=1)
+    levels = np.arange(0.6, 0.8, 0.025)
+    sure_enough = (
+        level
+        for level in levels
+        if share_wrong(~has_loss, (rival <= max_rival) & (sure >= level)) <= MAX_WRONG
+    )
+    thresholds = {"max_rival": max_rival, "close_call": round(next(sure_enough, 0.8), 3)}
+    return _fitted(rows, protocol).model_copy(update=thresholds)
 
 
-def _variants(rng: np.random.Generator, nuclei: Nuclei, protocol: Protocol) -> Iterator[Nuclei]:
-    """Tissue is harder than simulation: cut the tubule, lose or thin out cell types, and confuse others."""
-    n_types = len(protocol.types)
-    for _ in range(VARIANTS):
-        kept = np.minimum(1, rng.lognormal(-0.2, 0.35, n_types))
-        if rng.random() < 0.2:
-            kept[protocol.types.index(rng.choice(protocol.germ_types))] = rng.uniform(0, 0.2)
-        elif rng.random() < 0.2:  # an arrest: a type and all that follow it are gone
-            first = protocol.types.index(rng.choice(protocol.spermatids))
-            kept[first : protocol.types.index(protocol.germ_types[-1]) + 1] = 0
-        elif rng.random() < 0.15:  # the commonest loss
-            kept[protocol.types.index(protocol.heads)] = rng.uniform(0, 0.1)
-        along = nuclei.xy_um @ rng.normal(0, 1, 2)
-        keep = along <= np.quantile(along, min(1, rng.uniform(0.4, 1.6)))
-        part = nuclei[keep & (rng.random(len(keep)) < kept[nuclei.probabilities.argmax(axis=1)])]
-        bias = rng.lognormal(0, 1.0, n_types)
-        blurred = (part.probabilities + 1e-4) ** rng.uniform(0.4, 1) * bias
-        mistaken = rng.random(len(blurred)) < rng.uniform(0, 0.15)
-        blurred[mistaken] = rng.dirichlet(np.full(n_types, 0.1), mistaken.sum()) + 1e-6
-        yield replace(part, probabilities=blurred / blurred.sum(axis=1, keepdims=True))
+def _rows(examples: list[Example], protocol: Protocol, rng: np.random.Generator) -> pd.DataFrame:
+    """Each example as it is and roughened, and each sound one also without each of its layers."""
+    anatomy, rows = network_spec(protocol).anatomy(protocol.species), []
+    for example in examples:
+        layers = (
+            []
+            if example.lost
+            else [name for name in anatomy.types_in(example.stage) if _can_be_lost(name, protocol)]
+        )
+        versions = [(example.lost, example.nuclei)] * 2
+        versions += [(example.lost, _roughened(rng, example.nuclei, protocol)) for _ in range(VARIANTS)]
+        for name in layers * 2:
+            versions.append((name, _roughened(rng, _without(rng, example.nuclei, name, protocol), protocol)))
+        rows += [
+            (example.stage, lost, example.source, example.is_real, tubule_features(nuclei, protocol))
+            for lost, nuclei in versions
+            if _can_be_staged(nuclei, protocol)
+        ]
+    return pd.DataFrame(rows, columns=["stage", "lost", "source", "is_real", "features"])
+
+
+def _can_be_lost(name: str, protocol: Protocol) -> bool:
+    """A stage without the cells that alone mark it is another stage, for all that anyone can tell."""
+    return name in protocol.germ_types and len(protocol.only_in.get(name, protocol.stages)) > 1
+
+
+def _fitted(rows: pd.DataFrame, protocol: Protocol) -> StageClassifier:
+    stages, features = list(protocol.stages), pd.DataFrame(rows.features.tolist())
+    pairs, names = pd.factorize(pd.MultiIndex.from_frame(rows[["stage", "lost"]]))
+    weights = np.where(rows.is_real, REAL_SHARE, 1 - REAL_SHARE) / rows.groupby(
+        ["stage", "lost", "is_real"]
+    ).stage.transform("size")
+    weights /= weights.groupby(pairs).transform("sum")
+    # Losses are rare. They are learned as if they were common, and the bias then makes up for it.
+    means, units = features.mean().to_numpy(), features.std().to_numpy() + 0.03
+    fitted = LogisticRegression(C=STRENGTH * 30, max_iter=1000).fit(
+        (features.to_numpy() - means) / units, pairs, weights.to_numpy()
+    )
+    slopes = fitted.coef_ / units
+    linear = dict(zip(names, np.column_stack([fitted.intercept_ - slopes @ means, slopes]), strict=True))
+    absent = np.append(NEVER, np.zeros(len(means)))
+    sound = np.array([linear.get((stage, ""), absent) for stage in stages])
+
+    def scores(table: np.ndarray) -> Scores:
+        bias, *columns = table.T.round(4).tolist()
+        return Scores(bias=bias, weights=dict(zip(features.columns, columns, strict=True)))
+
+    losses = {}
+    for name in (name for name in protocol.germ_types if _can_be_lost(name, protocol)):
+        added = np.array(
+            [
+                linear[stage, name] - own if (stage, name) in linear else absent
+                for stage, own in zip(stages, sound, strict=True)
+            ]
+        )
+        added[:, 0] += np.log(LOSS_PRIOR)
+        losses[name] = scores(added)
+    return StageClassifier(classes=stages, losses=losses, **scores(sound).model_dump())
+
+
+def _types(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
+    return np.array(protocol.types)[type_probabilities(nuclei, protocol).argmax(axis=1)]
+
+
+def _can_be_staged(nuclei: Nuclei, protocol: Protocol) -> bool:
+    types = _types(nuclei, protocol)
+    germ = np.isin(types, protocol.germ_types).sum()
+    return bool(germ >= MIN_GERM_CELLS and np.isin(types, protocol.spermatids).sum() >= MIN_SPERMATIDS * germ)
+
+
+def _without(rng: np.random.Generator, nuclei: Nuclei, name: str, protocol: Protocol) -> Nuclei:
+    return nuclei[(_types(nuclei, protocol) != name) | (rng.random(len(nuclei)) < rng.uniform(-0.1, 0.15))]
+
+
+def _roughened(rng: np.random.Generator, nuclei: Nuclei, protocol: Protocol) -> Nuclei:
+    """Tissue is harder than simulation: cut the tubule, and thin out, resize and confuse cell types."""
+    n_types, kinds = len(protocol.types), nuclei.probabilities.argmax(axis=1)
+    kept = np.minimum(1, rng.lognormal(-0.15, 0.3, n_types))
+    along = nuclei.xy_um @ rng.normal(0, 1, 2)
+    keep = (along <= np.quantile(along, min(1, rng.uniform(0.45, 1.8)))) & (
+        rng.random(len(kinds)) < kept[kinds]
+    )
+    part, sizes = nuclei[keep], (rng.lognormal(0, 0.03, n_types) * rng.lognormal(0, 0.05))[kinds[keep]]
+    blurred = (part.probabilities + 1e-4) ** rng.uniform(0.5, 1) * rng.lognormal(0, 0.7, n_types)
+    mistaken = rng.random(len(blurred)) < rng.uniform(0, 0.08)
+    blurred[mistaken] = rng.dirichlet(np.full(n_types, 0.1), mistaken.sum()) + 1e-6
+    return replace(
+        part,
+        probabilities=blurred / blurred.sum(axis=1, keepdims=True),
+        rays_um=part.rays_um * sizes[:, None],
+        depth_um=(part.depth_um * rng.lognormal(0, 0.08) + rng.normal(0, 1.2)).clip(0),
+    )

@@ -49,6 +49,11 @@ class Anatomy(BaseModel, frozen=True, extra="forbid"):
     looks: dict[str, Look]
     stages: dict[str, list[list[Layer]]]  # each stage has one or more variants
 
+    def types_in(self, stage: str) -> list[str]:
+        """The cell types that form a layer in `stage`, with two nuclei or more per 100 um."""
+        layers = (layer for variant in self.stages[stage] for layer in variant if layer.per_100um >= 2)
+        return list(dict.fromkeys(self.looks[layer.look].type for layer in layers))
+
     def in_bright_field(self) -> "Anatomy":
         """The same anatomy, with the cell types that H&E tells apart."""
         looks = {

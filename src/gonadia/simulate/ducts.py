@@ -39,8 +39,10 @@ def grow_ducts(rng: np.random.Generator, kind: Kind, places: list[Polygon], shap
         )
     inward, outward = (cv2.distanceTransform(m.astype(np.uint8), cv2.DIST_L2, 5) for m in (hollow, ~hollow))
     coat = (region | (outward < coat_um)) & ~hollow
-    height_um = {"vessels": 1.5, "rete": rng.uniform(4, 10), "epididymis": rng.uniform(22, 55)}[kind]
-    rounded = inward if height_um < 15 else blur(inward, 14) * hollow + 4  # a tall lining evens out corners
+    height_um = {"vessels": 1.5, "rete": rng.uniform(4, 10), "epididymis": rng.uniform(12, 70)}[kind]
+    rounded = (
+        inward if kind != "epididymis" else blur(inward, 14) * hollow + 4
+    )  # a tall lining evens out corners
     filled = (rounded > height_um + rng.uniform(3, 20)) & (
         smooth_noise(rng, shape, 60) > rng.uniform(-2, 0.7)
     )
@@ -55,7 +57,8 @@ def grow_ducts(rng: np.random.Generator, kind: Kind, places: list[Polygon], shap
 
     scatter("myoid", coat & (outward < coat_um), rng.uniform(0.003, 0.009), np.pi / 2, 0.12)
     if kind == "epididymis":  # a palisade of nuclei, and sperm in the lumen
-        scatter("columnar", (inward > 5) & (inward < height_um * rng.uniform(0.4, 0.6)), 0.022, 0, 0.15)
+        look = "columnar" if height_um > rng.uniform(15, 45) else "interstitial"
+        scatter(look, (inward > 3) & (inward < max(9, height_um * rng.uniform(0.3, 0.6))), 0.022, 0, 0.15)
         scatter("condensed", filled, rng.uniform(0.005, 0.03), 0, 3)
     else:
         scatter("interstitial", hollow & (inward < height_um), 0.025, np.pi / 2, 0.3)

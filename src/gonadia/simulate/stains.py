@@ -7,7 +7,13 @@ import numpy as np
 
 from gonadia.simulate.canvas import Canvas
 from gonadia.simulate.chromatin import draw_chromatin
-from gonadia.simulate.cytoplasm import acrosomes, connective_tissue, epithelial_cytoplasm, residual_bodies, spermatid_lobes
+from gonadia.simulate.cytoplasm import (
+    acrosomes,
+    connective_tissue,
+    epithelial_cytoplasm,
+    residual_bodies,
+    spermatid_lobes,
+)
 from gonadia.simulate.section import Section
 
 

@@ -15,15 +15,15 @@ from gonadia.testis.cell_table import CellBatches
 from gonadia.testis.features import tubule_features
 from gonadia.testis.intensities import IntensityMeter
 from gonadia.testis.multistage import split_by_stage
-from gonadia.testis.nuclei import Nuclei, no_nuclei, nuclei_by_tile
+from gonadia.testis.notes import outline_notes, tissue_notes
+from gonadia.testis.nuclei import Nuclei, NucleusFinder, no_nuclei, nuclei_by_tile
 from gonadia.testis.protocol import Protocol
-from gonadia.testis.quality import SlideBaseline, judge_outline
+from gonadia.testis.quality import SlideBaseline, duct_probability, judge_outline
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.spill import Spill, rows_by_group
 from gonadia.testis.staging import TubuleCall, call_tubule
-from gonadia.testis.tubules import Tubule, find_tubules
+from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules
 
-USUAL_DIAMETER_UM = (100, 340)
 TUBULES_PER_BATCH = 100
 
 
@@ -59,9 +59,10 @@ def analyse_slide(
     only_at_px: Sequence[shapely.Geometry] | None = None,
 ) -> Analysis:
     """With `only_at_px`, tubules that meet none of these places are left out, which saves most work."""
-    scales = model.card.um_per_px
+    scales, thresholds = model.card.um_per_px, model.card.thresholds
     slide = survey(image, protocol, scales["tubules"], um_per_px, nuclear_channel, tiling)
-    tubules = find_tubules(slide, model.networks["tubules"], scales["tubules"], tiling)
+    tubules = find_tubules(slide, TubuleFinder.of(model), tiling)
+    notes = outline_notes(slide, tubules)
     if only_at_px is not None:
         places = shapely.STRtree(shapely.transform(only_at_px, lambda xy: xy * slide.um_per_px))
         tubules = [tubule for tubule in tubules if len(places.query(tubule.outline, "intersects"))]
@@ -69,10 +70,13 @@ def analyse_slide(
     meter = IntensityMeter(slide, scales["nuclei"], tiling) if has_markers else None
     batches = CellBatches(protocol, slide.um_per_px, meter)
     if tubules and slide.shows_nuclei:
-        found = nuclei_by_tile(slide, tubules, model.networks["nuclei"], scales["nuclei"], tiling)
-        profiles, tubules, calls = _staged(tubules, found, protocol, model.classifier, batches)
+        found = nuclei_by_tile(slide, tubules, NucleusFinder.of(model), tiling)
+        profiles, tubules, calls = _staged(tubules, found, protocol, model, batches)
     else:
-        profiles, qualities = list(range(1, len(tubules) + 1)), map(judge_outline, tubules)
+        profiles, nuclei = list(range(1, len(tubules) + 1)), no_nuclei(len(protocol.types))
+        qualities = (
+            judge_outline(tubule, duct_probability(tubule, nuclei), thresholds) for tubule in tubules
+        )
         calls = [TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in qualities]
     if slide.shrink > 1:  # the pictures of a large slide need the room
         model.networks["nuclei"].release_memory()
@@ -80,14 +84,15 @@ def analyse_slide(
         batches.add(no_nuclei(len(protocol.types)), calls)  # an empty table still has its columns
     if meter:
         meter.measure()
-    return Analysis(slide, tubules, profiles, calls, batches, _notes(slide, tubules))
+    notes += tissue_notes(tubules, calls, batches, thresholds)
+    return Analysis(slide, tubules, profiles, calls, batches, notes)
 
 
 def _staged(
     outlined: list[Tubule],
     found: Iterable[Nuclei],
     protocol: Protocol,
-    classifier: StageClassifier,
+    model: Model,
     batches: CellBatches,
 ) -> tuple[list[int], list[Tubule], list[TubuleCall]]:
     """Split and stage the profiles, and add their cells to `batches`.
@@ -101,18 +106,18 @@ def _staged(
         densities.append(nuclei.density)
         for group, rows in rows_by_group(nuclei.tubule // TUBULES_PER_BATCH):
             waiting.add(group, nuclei[rows])
-    baseline = SlideBaseline.of(outlined, np.concatenate(densities))
+    baseline = SlideBaseline.of(outlined, np.concatenate(densities), model.card.thresholds)
     profiles: list[int] = []
     tubules: list[Tubule] = []
     calls: list[TubuleCall] = []
     for group, first in enumerate(range(0, len(outlined), TUBULES_PER_BATCH)):
         nuclei = Nuclei.joined(waiting.parts(group) or [no_nuclei(len(protocol.types))]).in_order()
         renumbered, in_group = [], outlined[first : first + TUBULES_PER_BATCH]
-        for profile, tubule, inside in _parts(in_group, first, nuclei, protocol, classifier):
+        for profile, tubule, inside in _parts(in_group, first, nuclei, protocol, model.classifier):
             renumbered.append(replace(inside, tubule=np.full(len(inside), len(tubules))))
             profiles.append(profile)
             tubules.append(tubule)
-            calls.append(call_tubule(tubule, inside, protocol, classifier, baseline))
+            calls.append(call_tubule(tubule, inside, protocol, model.classifier, baseline))
         if len(nuclei):
             batches.add(Nuclei.joined(renumbered), calls)
     return profiles, tubules, calls
@@ -128,17 +133,3 @@ def _parts(
 
     profiles = enumerate(zip(tubules, nuclei.by_tubule(len(tubules), first), strict=True), first + 1)
     return [(number, *part) for number, profile in profiles for part in split_by_stage(*profile, stager)]
-
-
-def _notes(slide: Slide, tubules: list[Tubule]) -> list[str]:
-    notes = [f"Read as the {slide.image.info.projection}."] if slide.image.info.projection else []
-    if not tubules:
-        return [*notes, f"No tubules were found at {slide.um_per_px:g} um/px."]
-    if not slide.shows_nuclei:
-        notes.append(f"At {slide.um_per_px:g} um/px nuclei cannot be typed, so tubules are only outlined.")
-    whole = [tubule.diameter_um for tubule in tubules if not tubule.touches_edge]
-    if len(whole) >= 3 and not USUAL_DIAMETER_UM[0] < np.median(whole) < USUAL_DIAMETER_UM[1]:
-        notes.append(
-            f"Tubules measure {np.median(whole):.0f} um across, which is unusual; check the pixel size."
-        )
-    return notes

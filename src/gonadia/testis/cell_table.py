@@ -34,6 +34,10 @@ class CellBatches:
             self.meter.add(batch, nuclei)
         self.count += len(nuclei)
 
+    def nuclei(self) -> Iterator[Nuclei]:
+        """Each batch's nuclei alone."""
+        return (self._batches.parts(batch)[0][1] for batch in self._batches.groups())
+
     def __iter__(self) -> Iterator[tuple[pd.DataFrame, Nuclei]]:
         for batch in self._batches.groups():
             ((table, nuclei),) = self._batches.parts(batch)

@@ -66,7 +66,8 @@ def check_stain(sample: np.ndarray, protocol: Protocol) -> None:
     has_white = np.percentile(sample.min(axis=1), 90) > 0.15 * np.percentile(sample.max(axis=1), 99.5)
     if protocol.fluorescent and lit > 0.4 and has_white and _is_coloured(sample):
         raise InputError(
-            f"it looks like a bright-field image, not {protocol.stain}; for H&E use --protocol dog-he"
+            f"it looks like a bright-field image, not {protocol.stain}; "
+            "for H&E use --protocol dog-he, mouse-he or rat-he"
         )
     if not protocol.fluorescent and lit < 0.25:
         raise InputError(

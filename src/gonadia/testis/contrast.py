@@ -7,6 +7,27 @@ import cv2
 import numpy as np
 from skimage.filters import threshold_otsu
 
+BLOCK_PX = 48
+GLARE = 10  # times the level of the brightest tissue
+
+
+def outshining(pixels: np.ndarray) -> np.ndarray:
+    """Which pixels of a fluorescent overview are too bright for tissue, as a scale bar or glowing dust is.
+
+    Those are narrow, so the median of a block of pixels does not see them.
+    """
+    light = pixels.max(axis=2)
+    blocks = (
+        light[top : top + BLOCK_PX : 2, left : left + BLOCK_PX : 2]
+        for top in range(0, max(1, light.shape[0] - BLOCK_PX // 2), BLOCK_PX)
+        for left in range(0, max(1, light.shape[1] - BLOCK_PX // 2), BLOCK_PX)
+    )
+    black, tissue = np.percentile(light[::3, ::3], 0.5), max(np.median(block) for block in blocks)
+    too_bright = light > black + GLARE * (tissue - black)
+    if tissue <= black or too_bright.mean() > 0.15:  # the tissue is too sparse to show in any median
+        return np.zeros(light.shape, bool)
+    return cv2.dilate(too_bright.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+
 
 @dataclass(frozen=True)
 class Fluorescence:
@@ -35,6 +56,10 @@ class Fluorescence:
     def is_stained(self, pixels: np.ndarray) -> np.ndarray:
         """Which pixels (height, width) are no glass."""
         return pixels[..., 0] >= self.black + 0.35**2 * (self.bright - self.black)
+
+    def is_glare(self, pixels: np.ndarray) -> np.ndarray:
+        """Which pixels (height, width) are too bright for tissue."""
+        return pixels[..., 0] > self.black + GLARE * (self.bright - self.black)
 
     def amount(self, applied: np.ndarray) -> np.ndarray:
         """How much stain each pixel holds, (height, width)."""
@@ -80,6 +105,10 @@ class BrightField:
         """Which pixels (height, width) are no glass."""
         palest = self.white * 0.8 ** (self.density / 0.45)
         return (pixels[..., 0] <= palest[0]) | (pixels[..., 1] <= palest[1]) | (pixels[..., 2] <= palest[2])
+
+    def is_glare(self, pixels: np.ndarray) -> np.ndarray:
+        """Nothing is brighter than glass."""
+        return np.zeros(pixels.shape[:2], bool)
 
     def amount(self, applied: np.ndarray) -> np.ndarray:
         """How much haematoxylin each pixel holds, (height, width): it is what absorbs red."""

@@ -23,7 +23,7 @@ EXPOSED_UM = 9  # spermatids this near the outline line it
 class Epithelium:
     lumen_um2: float
     height_um: float | None  # None without a lumen
-    bare_um: float  # length of outline without its basal layer
+    bare_um: float  # the longest stretch of outline without its basal layer
 
 
 def measure_epithelium(
@@ -40,7 +40,7 @@ def measure_epithelium(
     )
     # A tear leaves a stretch of outline with no nuclei, or lays the inner layers bare.
     bare = (to_basal > BARE_UM) & ((to_spermatid > BARE_UM) | (to_spermatid < EXPOSED_UM))
-    bare_um = float(bare.mean() * tubule.membrane.length)
+    bare_um = _longest_run(bare) * tubule.membrane.length / len(bare)
 
     settled = (KDTree(xy).query(xy, k=[3])[0][:, 0] < STRAY_UM) | (nuclei.depth_um[~is_head] < 25)
     depth = raster.distance_um(membrane)
@@ -54,3 +54,9 @@ def measure_epithelium(
     shore = lumen & (distance_um(raster.mask & ~lumen) < 1.2 * STEP_UM)
     height = float(np.median(depth[shore])) if shore.any() else None
     return Epithelium(float(lumen.sum() / raster.mask.sum() * tubule.outline.area), height, bare_um)
+
+
+def _longest_run(ring: np.ndarray) -> int:
+    """The most True values in a row, going round. A nucleus missed here and there leaves only short runs."""
+    breaks = np.flatnonzero(~ring)
+    return int(np.diff(breaks, append=breaks[0] + len(ring)).max()) - 1 if len(breaks) else len(ring)

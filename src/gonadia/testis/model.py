@@ -61,7 +61,7 @@ def _own_protocol(model: Model, folder: Path) -> Protocol:
 
 def _load(scheme: Protocol, folder: Path | None) -> Model:
     if not folder:
-        return load_model(shipped_base(scheme.fluorescent).name)
+        return load_model(shipped_base(scheme))
     # A lab's protocol can take any testis model of its kind of light.
     own = read_card(folder).protocol
     model = load_model(own if own and not is_shipped(scheme) else scheme.name, folder)
@@ -85,4 +85,6 @@ def _adapted(model: Model, scheme: Protocol) -> Model:
         card = card.model_copy(update={"name": name, "tests": [], "caution": UNTAUGHT})
     facts = scheme.model_dump(include={"species", "stain"})
     facts |= {"protocol": scheme.name, "classes": stages, "cell_types": scheme.types}
+    overrides = scheme.model_dump(include={"min_score", "sure_score"}, exclude_none=True)
+    facts["thresholds"] = card.thresholds.model_copy(update=overrides)
     return build_model(card.model_copy(update=facts), files)

@@ -8,8 +8,10 @@ import cv2
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
+from scipy.special import expit
 
 from gonadia.images.tiles import Tile, tile_grid
+from gonadia.models.folder import Model
 from gonadia.models.network import Network, Objects, find_objects
 from gonadia.testis.appearance_features import nucleus_looks
 from gonadia.testis.protocol import SERTOLI
@@ -35,6 +37,7 @@ class Nuclei:
     depth_um: np.ndarray  # from the basement membrane
     looks: np.ndarray  # (n, k); see appearance_features.py
     scores: np.ndarray  # how sure the network is that there is a nucleus
+    foreign: np.ndarray  # probability that it lies in a duct or another organ; NaN if the network cannot say
 
     def __len__(self) -> int:
         return len(self.xy_um)
@@ -76,6 +79,7 @@ def no_nuclei(types: int) -> Nuclei:
         np.zeros(0),
         np.zeros((0, 0), np.float16),
         np.zeros(0, np.float32),
+        np.zeros(0, np.float32),
     )
 
 
@@ -84,17 +88,29 @@ def nucleus_outlines(xy: np.ndarray, rays: np.ndarray) -> np.ndarray:
     return xy[:, None] + rays[..., None] * np.column_stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)])
 
 
-def find_nuclei(
-    slide: Slide, tubules: list[Tubule], network: Network, um_per_px: float, tiling: Tiling
-) -> Nuclei:
+@dataclass(frozen=True)
+class NucleusFinder:
+    """A nucleus network, the pixel size that it works at, and the score from which a peak is a nucleus."""
+
+    network: Network
+    um_per_px: float
+    min_score: float
+
+    @classmethod
+    def of(cls, model: Model) -> "NucleusFinder":
+        return cls(model.networks["nuclei"], model.card.um_per_px["nuclei"], model.card.thresholds.min_score)
+
+
+def find_nuclei(slide: Slide, tubules: list[Tubule], finder: NucleusFinder, tiling: Tiling) -> Nuclei:
     """Return the nuclei of one or more `tubules`, sorted by tubule and then from the top down."""
-    return Nuclei.joined(list(nuclei_by_tile(slide, tubules, network, um_per_px, tiling))).in_order()
+    return Nuclei.joined(list(nuclei_by_tile(slide, tubules, finder, tiling))).in_order()
 
 
 def nuclei_by_tile(
-    slide: Slide, tubules: list[Tubule], network: Network, um_per_px: float, tiling: Tiling
+    slide: Slide, tubules: list[Tubule], finder: NucleusFinder, tiling: Tiling
 ) -> Iterator[Nuclei]:
     """Yield the nuclei of each tile that holds a part of `tubules`."""
+    um_per_px = finder.um_per_px
     view = slide.view(um_per_px)
     index = shapely.STRtree([tubule.outline for tubule in tubules])
 
@@ -106,11 +122,13 @@ def nuclei_by_tile(
 
     def work(tile: Tile) -> Nuclei:
         pixels = slide.contrast.apply(tile.read(view, HALO_PX))
-        maps = network(pixels)
-        found = find_objects(maps, slide.protocol.min_score)
+        maps = finder.network(pixels)
+        found = find_objects(maps, finder.min_score)
         found = _without_nested(found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1)))
         corner = np.array([tile.x, tile.y]) - HALO_PX
         found = found[tile.owns(found.xy + corner)]
+        columns, rows = (found.xy // 2).astype(int).T
+        foreign = expit(maps["foreign"][0, rows, columns]) if "foreign" in maps else found.scores * np.nan
         stain, around, density, sharpness = _surroundings(slide.contrast.amount(pixels), found.xy, um_per_px)
         xy_um, near = (found.xy + corner) * um_per_px, np.array(candidates[tile])
         points = shapely.points(xy_um)
@@ -127,7 +145,9 @@ def nuclei_by_tile(
             found.sizes * RAY_UNIT_PX * um_per_px,
             nucleus_looks(maps, pixels, found, RAY_UNIT_PX),
         )
-        nuclei = Nuclei(xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks, found.scores)
+        nuclei = Nuclei(
+            xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks, found.scores, foreign
+        )
         is_sertoli = found.kinds.argmax(axis=1) == slide.protocol.types.index(SERTOLI)  # pale by nature
         is_stained = stain >= slide.contrast.faintest_nucleus(around) * np.where(is_sertoli, 0.55, 1)
         return nuclei[(outside_um <= TOLERANCE_UM) & is_stained]

@@ -32,9 +32,10 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     spermatids: list[str]
     heads: str  # the type whose depth and bundling tell stages of the same cell mix apart
     spermatocyte: str  # the type whose growth marks the passing of the cycle
-    min_score: float  # of a nucleus' centre, from the network
+    base: str | None = None  # the shipped protocol that a lab's starts from
+    min_score: float | None = None  # replaces the model's threshold of that name
+    sure_score: float | None = None  # and so does this
     nucleus_um: float = 7.1  # the median diameter of round nuclei, by which a pixel size is checked
-    sure_score: float = 0  # fainter germ cells may be cytoplasm, and leave a tubule Sertoli-only
     depleted_below_per_100um: float  # germ cells per length of basement membrane
     stages: dict[str, list[str]]  # in cycle order, each with the types that it must hold
     within_um: dict[str, float]  # types that lie no farther than this from the membrane
@@ -44,6 +45,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     basal_from_um2: dict[str, float] = {}  # types that a smaller nucleus on the membrane cannot be
     without_signs: dict[str, str] = {}  # what a stage becomes without the types that mark it
     min_signs: int = 1  # how many cells of those types it takes
+    needs_per_100um: dict[str, dict[str, float]] = {}  # by stage, the layer that it cannot be called without
     only_in: dict[str, list[str]]  # types that occur in these stages alone
     counts_as: dict[str, dict[str, str]] = {}  # by stage, types that are counted as another
     per_spermatocyte: dict[str, dict[str, float]] = {}  # by stage, types that are flagged below this ratio
@@ -67,5 +69,7 @@ def protocol_names() -> list[str]:
 @cache
 def load_protocol(name: str) -> Protocol:
     if name not in protocol_names():
-        raise GonadiaError(f"unknown protocol {name!r}; choose {' or '.join(protocol_names())}")
-    return Protocol(name=name, **tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8")))
+        raise GonadiaError(f"unknown protocol {name!r}; choose from {', '.join(protocol_names())}")
+    return Protocol(
+        name=name, base=name, **tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    )

@@ -12,11 +12,12 @@ from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol, load_pro
 
 REQUIRED = ("species", "stain", "fluorescent", "scheme", "stages")
 MAX_KB = 100
+DEFAULT_BASES = {True: "mouse-dapi", False: "dog-he"}  # by `fluorescent`
 
 
-def shipped_base(fluorescent: bool) -> Protocol:
-    """The shipped protocol whose networks and settings another starts from."""
-    return next(base for base in map(load_protocol, protocol_names()) if base.fluorescent == fluorescent)
+def shipped_base(protocol: Protocol) -> str:
+    """The name of the shipped protocol whose model `protocol` is read with, unless another is given."""
+    return protocol.base or DEFAULT_BASES[protocol.fluorescent]
 
 
 def read_protocol(path: Path) -> Protocol:
@@ -27,8 +28,10 @@ def read_protocol(path: Path) -> Protocol:
         given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if missing := [field for field in REQUIRED if field not in given]:
             raise ValueError(f"it must give {', '.join(missing)}")
-        base = shipped_base(bool(given["fluorescent"]))
-        protocol = Protocol.model_validate(_inherited(base, given) | given | {"name": path.stem})
+        base = _base(given)
+        protocol = Protocol.model_validate(
+            _inherited(base, given) | given | {"name": path.stem, "base": base.name}
+        )
         if fault := next(_faults(protocol), None):
             raise ValueError(fault)
     except ValidationError as error:
@@ -37,6 +40,18 @@ def read_protocol(path: Path) -> Protocol:
     except (OSError, ValueError, TypeError) as error:
         raise GonadiaError(f"{path}: {cause_of(error) if isinstance(error, OSError) else error}") from error
     return protocol
+
+
+def _base(given: dict[str, Any]) -> Protocol:
+    name = given.get("base", DEFAULT_BASES[bool(given["fluorescent"])])
+    if name not in protocol_names():
+        raise ValueError(f"base: {name!r} is no shipped protocol; choose from {', '.join(protocol_names())}")
+    base = load_protocol(name)
+    if base.fluorescent != bool(given["fluorescent"]):
+        raise ValueError(
+            f"base: {name} is for {base.stain}, so fluorescent must be {str(base.fluorescent).lower()}"
+        )
+    return base
 
 
 def _inherited(base: Protocol, given: dict[str, Any]) -> dict[str, Any]:
@@ -78,8 +93,16 @@ def _faults(protocol: Protocol) -> Iterator[str]:
     for name in protocol.reference.percent if protocol.reference else ():
         if name not in stages:
             yield f"reference: {name!r} is not among the stages"
-    for field, value in protocol.model_dump(exclude={"name", "reference", *REQUIRED[:-1]}).items():
-        of_stages = {"only_in", "without_signs", "counts_as", "per_spermatocyte", "hard_to_tell", "gallery"}
+    for field, value in protocol.model_dump(exclude={"name", "base", "reference", *REQUIRED[:-1]}).items():
+        of_stages = {
+            "only_in",
+            "needs_per_100um",
+            "without_signs",
+            "counts_as",
+            "per_spermatocyte",
+            "hard_to_tell",
+            "gallery",
+        }
         used = list(value.values()) if field == "stages" else value
         for name in _names(used):
             if name not in types and not (field in of_stages and name in stages):

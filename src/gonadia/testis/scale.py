@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gonadia.models.network import Network, find_objects
-from gonadia.testis.nuclei import RAY_UNIT_PX
+from gonadia.models.network import find_objects
+from gonadia.testis.nuclei import RAY_UNIT_PX, NucleusFinder
 from gonadia.testis.slide import COARSEST_UM_PER_PX, Slide
 
 FLAG = "pixel-size"
@@ -24,7 +24,7 @@ class _Look:
     score: float
 
 
-def fitting_um_per_px(slide: Slide, network: Network, network_um_per_px: float) -> float | None:
+def fitting_um_per_px(slide: Slide, finder: NucleusFinder) -> float | None:
     """The pixel size that the nuclei would fit, if they contradict the slide's own.
 
     The network measures nuclei that are too small, but breaks up those that are too large. So these are
@@ -35,12 +35,12 @@ def fitting_um_per_px(slide: Slide, network: Network, network_um_per_px: float) 
         return None
 
     def look(um_per_px: float) -> _Look:
-        view = slide.view(network_um_per_px * given / um_per_px)
+        view = slide.view(finder.um_per_px * given / um_per_px)
         size = np.array([view.width, view.height])
         corners = (places / view.downsample - PATCH_PX / 2).clip(0, (size - PATCH_PX).clip(0)).astype(int)
         patches = (view.read(x, y, PATCH_PX, PATCH_PX) for x, y in corners.tolist())
-        found = [find_objects(network(slide.contrast.apply(p)), slide.protocol.min_score) for p in patches]
-        rays = np.concatenate([objects.sizes for objects in found]) * RAY_UNIT_PX * network_um_per_px
+        found = [find_objects(finder.network(slide.contrast.apply(p)), finder.min_score) for p in patches]
+        rays = np.concatenate([objects.sizes for objects in found]) * RAY_UNIT_PX * finder.um_per_px
         round_um = 2 * rays[rays.max(axis=1) < 1.6 * rays.min(axis=1)].mean(axis=1)
         if len(round_um) < MIN_NUCLEI:
             return _Look(0, 0)

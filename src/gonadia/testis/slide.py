@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
+import shapely
 
 from gonadia.errors import InputError
 from gonadia.images.array import ArrayImage
@@ -16,7 +17,8 @@ from gonadia.images.tiles import Tile, spread, tile_grid
 from gonadia.images.view import View
 from gonadia.parallel import ordered_map
 from gonadia.testis.channels import channels_to_survey, check_stain, only_signal
-from gonadia.testis.contrast import BrightField, Contrast, Fluorescence
+from gonadia.testis.contrast import BrightField, Contrast, Fluorescence, outshining
+from gonadia.testis.field import field_mask, lit_field
 from gonadia.testis.protocol import Protocol
 
 OVERVIEW_PX = 3200
@@ -47,7 +49,10 @@ class Tiling:
 
 @dataclass(frozen=True)
 class Slide:
-    """`overview` is the whole slide in `channels` only, shrunk by `shrink` to `OVERVIEW_PX` or less."""
+    """`overview` is the whole slide in `channels` only, shrunk by `shrink` to `OVERVIEW_PX` or less.
+
+    `field_um` is the part that shows the specimen: all of it, unless it has a dark surround.
+    """
 
     image: Image
     protocol: Protocol
@@ -56,6 +61,7 @@ class Slide:
     contrast: Contrast
     overview: np.ndarray
     shrink: float
+    field_um: shapely.Geometry
 
     @property
     def shows_nuclei(self) -> bool:
@@ -69,12 +75,17 @@ class Slide:
         return View(self.image, um_per_px / self.um_per_px, self.channels)
 
     @cached_property
+    def is_stained(self) -> np.ndarray:
+        """Which pixels of the overview show tissue."""
+        within = field_mask(self.field_um, self.overview.shape, 1 / (self.um_per_px * self.shrink))
+        return self.contrast.is_stained(self.overview) & within
+
+    @cached_property
     def _stain_um2(self) -> np.ndarray:
         """The stained area around each pixel of the overview."""
         um_per_px = self.um_per_px * self.shrink
         box = (max(1, round(AROUND_UM / um_per_px)),) * 2
-        stained = self.contrast.is_stained(self.overview).view(np.uint8)
-        return cv2.boxFilter(stained, cv2.CV_32F, box, normalize=False) * um_per_px**2
+        return cv2.boxFilter(self.is_stained.view(np.uint8), cv2.CV_32F, box, normalize=False) * um_per_px**2
 
     def places_px(self, count: int) -> np.ndarray:
         """Up to `count` points (n, 2), far apart and well within the tissue."""
@@ -122,14 +133,22 @@ def survey(
     zoom = min(1.0, shrink / coarse)
     size = (math.ceil(overview.shape[1] * zoom), math.ceil(overview.shape[0] * zoom))
     small = cv2.resize(overview, size, interpolation=cv2.INTER_AREA) if zoom < 1 else overview
-    sample = _scanned(np.atleast_3d(small), info, protocol)
+    small, field_um = np.atleast_3d(small), shapely.box(0, 0, info.width * um_per_px, info.height * um_per_px)
+    if protocol.fluorescent:
+        usable = ~outshining(small)
+    else:
+        small_um_per_px = um_per_px * info.width / small.shape[1]
+        if field := lit_field(small):
+            field_um &= shapely.transform(field, lambda xy: xy * small_um_per_px).buffer(0)
+        usable = field_mask(field_um, small.shape, 1 / small_um_per_px)
+    sample = _scanned(small, info, protocol, usable)
     sample = sample if len(sample) else small.reshape(-1, len(channels))
     check_stain(sample, protocol)
     if protocol.fluorescent and len(channels) > 1:
         keep = [only_signal(sample)]
         channels, sample, overview = [channels[keep[0]]], sample[:, keep], overview[..., keep]
     kind = Fluorescence if protocol.fluorescent else BrightField
-    slide = Slide(image, protocol, um_per_px, channels, kind.fit(sample), overview, shrink)
+    slide = Slide(image, protocol, um_per_px, channels, kind.fit(sample), overview, shrink, field_um)
     # On a slide this large the overview blurs the nuclei, whose brightness sets the contrast.
     if shrink > coarse and (patches := _patches(slide, slide.view(contrast_um_per_px), tiling)):
         return replace(slide, contrast=kind.fit(np.concatenate(patches)))
@@ -145,18 +164,18 @@ def _read_whole(view: View, tiling: Tiling) -> np.ndarray:
     return whole
 
 
-def _scanned(pixels: np.ndarray, info: ImageInfo, protocol: Protocol) -> np.ndarray:
-    """A sample (n, channels) of `pixels`, without the areas that are transparent or were never scanned."""
+def _scanned(pixels: np.ndarray, info: ImageInfo, protocol: Protocol, usable: np.ndarray) -> np.ndarray:
+    """A sample (n, channels) of the `usable` pixels, less those that are transparent or were not scanned."""
     step = 1 + pixels[..., 0].size // SAMPLE_PX
-    sample = pixels.reshape(-1, pixels.shape[2])[::step]
+    sample, usable = pixels.reshape(-1, pixels.shape[2])[::step], usable.ravel()[::step]
     if not info.has_gaps:
-        return sample
+        return sample[usable]
     white = np.iinfo(info.dtype).max if np.dtype(info.dtype).kind in "ui" else 1
     fill = 0 if protocol.fluorescent else white
     gaps = cv2.inRange(pixels, *((fill + side * 1e-5 * white,) * pixels.shape[2] for side in (-1, 1)))
     # Their borders are mixed with them. A few pixels of that colour are sample that the camera clipped.
     gaps = cv2.dilate(cv2.erode(gaps, np.ones((5, 5), np.uint8)), np.ones((9, 9), np.uint8))
-    return sample[gaps.ravel()[::step] == 0]
+    return sample[usable & (gaps.ravel()[::step] == 0)]
 
 
 def _patches(slide: Slide, view: View, tiling: Tiling) -> list[np.ndarray]:
@@ -164,6 +183,12 @@ def _patches(slide: Slide, view: View, tiling: Tiling) -> list[np.ndarray]:
     tiles = [tile for tile in tile_grid(view.width, view.height, PATCH_PX) if not slide.is_blank(view, tile)]
 
     def sample(tile: Tile) -> np.ndarray:
-        return _scanned(view.read(tile.x, tile.y, tile.width, tile.height), slide.image.info, slide.protocol)
+        pixels, um_per_px = (
+            view.read(tile.x, tile.y, tile.width, tile.height),
+            slide.um_per_px * view.downsample,
+        )
+        field = shapely.transform(slide.field_um, lambda xy: xy / um_per_px - (tile.x, tile.y))
+        usable = field_mask(field, pixels.shape) & ~slide.contrast.is_glare(pixels)
+        return _scanned(pixels, slide.image.info, slide.protocol, usable)
 
     return [own for own in tiling.map("contrast", sample, spread(tiles, PATCHES)) if len(own)]

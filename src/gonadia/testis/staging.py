@@ -12,9 +12,9 @@ from gonadia.testis.protocol import SERTOLI, UNSTAGED, Protocol
 from gonadia.testis.quality import SlideBaseline, judge_profile
 from gonadia.testis.tubules import Tubule
 
+LOST_LAYER = "lost-layer"
 MIN_GERM_CELLS = 30
-CLOSE_CALL = 0.7
-MIN_WITHOUT_SPERMATIDS = 0.5  # probability that the spermatocytes alone must give a stage
+MIN_SPERMATIDS = 0.1  # share of the germ cells, below which no stage can be read
 RIVAL_FROM = 0.15  # probability from which the other of two look-alike stages cannot be ruled out
 MIN_HEADS = 10
 PRESENT_FROM = 0.04  # share of the germ cells; fewer may all be mistyped
@@ -34,57 +34,77 @@ class TubuleCall:
 
 
 def call_tubule(
-    tubule: Tubule, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier, usual: SlideBaseline
+    tubule: Tubule, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier, baseline: SlideBaseline
 ) -> TubuleCall:
     types = np.array(protocol.types)[type_probabilities(nuclei, protocol).argmax(axis=1)]
     counts = {name: int((types == name).sum()) for name in protocol.types}
     germ = sum(counts[name] for name in protocol.germ_types)
-    sparse = germ < protocol.depleted_below_per_100um * tubule.membrane.length / 100
+    spermatids = sum(counts[name] for name in protocol.spermatids)
+    is_sparse = germ < protocol.depleted_below_per_100um * tubule.membrane.length / 100
+    is_arrested = spermatids < MIN_SPERMATIDS * germ
     epithelium = measure_epithelium(
         tubule, nuclei, types == protocol.heads, np.isin(types, protocol.spermatids)
     )
-    spermatids = sum(counts[name] for name in protocol.spermatids)
     # Spermatids with no Sertoli cell or spermatocyte beneath them are the dark nuclei of another tissue.
     is_foreign = spermatids > germ / 2 and not counts[SERTOLI] + counts[protocol.spermatocyte]
     epithelial = 0 if is_foreign else germ + counts[SERTOLI]
-    quality = judge_profile(tubule, nuclei, epithelium, usual, epithelial, sparse)
+    quality = judge_profile(tubule, nuclei, epithelium, baseline, epithelial, is_sparse)
     if quality.excluded:
         return TubuleCall(excluded=True, flags=quality.flags)
 
-    present = [name for name in protocol.germ_types if counts[name] >= max(3, PRESENT_FROM * germ)]
-    call = TubuleCall(epithelium=epithelium, most_advanced=[SERTOLI, *present][-1])
-    flags = quality.flags + ["split"] * tubule.is_part
-    sure = (np.isin(types, protocol.germ_types) & (nuclei.scores >= protocol.sure_score)).sum()
-    if sparse and sure < counts[SERTOLI] / 2:
-        return replace(call, condition="sertoli-only", most_advanced=SERTOLI, flags=[*flags, "no-germ-cells"])
-    arrested = spermatids < 0.1 * germ
-    call = replace(call, condition="depleted" if sparse or arrested else "normal")
-    flags += ["no-spermatids"] if arrested else ["sparse"] * sparse
+    flags = [*quality.flags, "split"] if tubule.is_part else list(quality.flags)
+    sure = (np.isin(types, protocol.germ_types) & (nuclei.scores >= baseline.thresholds.sure_score)).sum()
+    if is_sparse and sure < counts[SERTOLI] / 2:
+        flags.append("no-germ-cells")
+        return TubuleCall(UNSTAGED, {}, "sertoli-only", SERTOLI, epithelium, flags=flags)
+    condition = "depleted" if is_sparse or is_arrested else "normal"
+    call = TubuleCall(UNSTAGED, {}, condition, [SERTOLI, *_present(counts, protocol)][-1], epithelium)
+    if is_arrested:
+        return replace(call, flags=[*flags, "no-spermatids"])
+    if is_sparse:
+        flags.append("sparse")
     if germ < MIN_GERM_CELLS:
         return replace(call, flags=[*flags, "few-cells"])
-
     if not classifier.weights:
         return replace(call, flags=[*flags, "untaught"])
-    probabilities = classifier.probabilities(tubule_features(nuclei, protocol))
-    stage = max(probabilities, key=probabilities.__getitem__)
-    if arrested and probabilities[stage] < MIN_WITHOUT_SPERMATIDS:
-        return replace(call, flags=flags)
-    flags += ["close-call"] * (probabilities[stage] < CLOSE_CALL)
+    staged = _read_stage(tubule, nuclei, counts, protocol, classifier)
+    return replace(call, stage=staged.stage, probabilities=staged.probabilities, flags=flags + staged.flags)
+
+
+def _present(counts: dict[str, int], protocol: Protocol) -> list[str]:
+    """The germ cell types that form a layer, from young to mature."""
+    least = max(3, PRESENT_FROM * sum(counts[name] for name in protocol.germ_types))
+    return [name for name in protocol.germ_types if counts[name] >= least]
+
+
+def _read_stage(
+    tubule: Tubule, nuclei: Nuclei, counts: dict[str, int], protocol: Protocol, classifier: StageClassifier
+) -> TubuleCall:
+    """The classifier's stage with its flags, or no stage if the tubule lacks evidence of its own for it."""
+    explanations = classifier.explanations(tubule_features(nuclei, protocol))
+    probabilities = dict(zip(classifier.classes, explanations.sum(axis=0).tolist(), strict=True))
+    stage, present = max(probabilities, key=probabilities.__getitem__), _present(counts, protocol)
+    if np.delete(explanations[1:], classifier.classes.index(stage), axis=1).sum() > classifier.max_rival:
+        return TubuleCall(flags=[LOST_LAYER])
+    flags = ["close-call"] if probabilities[stage] < classifier.close_call else []
     for pair in (pair for pair in protocol.hard_to_tell if stage in pair):
-        rival = min(probabilities[name] for name in pair)
-        if rival >= RIVAL_FROM or counts[protocol.heads] < MIN_HEADS:
+        if min(probabilities[name] for name in pair) >= RIVAL_FROM or counts[protocol.heads] < MIN_HEADS:
             flags.append("-or-".join(pair))
     signs = [name for name, stages in protocol.only_in.items() if stages == [stage]]
     if stage in protocol.without_signs and sum(counts[name] for name in signs) < protocol.min_signs:
         overruled, stage = stage, protocol.without_signs[stage]
+        if not set(protocol.stages[stage]) <= set(present):
+            return TubuleCall(flags=["no-meiosis", LOST_LAYER])
         probabilities |= {stage: probabilities[stage] + probabilities[overruled], overruled: 0.0}
         flags.append("no-meiosis")
-    for name, least in protocol.per_spermatocyte.get(stage, {}).items():
-        flags += [f"low-{name}"] * (counts[name] < least * counts[protocol.spermatocyte])
+    for name, least in protocol.needs_per_100um.get(stage, {}).items():
+        if counts[name] < least * tubule.membrane.length / 100:
+            return TubuleCall(flags=[LOST_LAYER])
+    ratios = protocol.per_spermatocyte.get(stage, {}).items()
+    flags += [f"low-{name}" for name, least in ratios if counts[name] < least * counts[protocol.spermatocyte]]
     # Types of one stage alone, such as meiotic figures, are rare even there.
-    missing = [
-        name for name in protocol.stages[stage] if not (counts[name] if name in signs else name in present)
+    expected = protocol.stages[stage]
+    flags += [
+        f"missing-{name}" for name in expected if not (counts[name] if name in signs else name in present)
     ]
-    return replace(
-        call, stage=stage, probabilities=probabilities, flags=flags + [f"missing-{n}" for n in missing]
-    )
+    return TubuleCall(stage, probabilities, flags=flags)

@@ -1,7 +1,7 @@
 """Outline tubules tile by tile, and join the pieces of those that cross tiles."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import cv2
@@ -16,13 +16,13 @@ from skimage.segmentation import watershed
 
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.images.view import View
+from gonadia.models.folder import Model
 from gonadia.models.network import Maps, Network
 from gonadia.testis.slide import Slide, Tiling
 
 HALO_PX = 160
 MIN_AREA_UM2 = 1500
 MIN_CORE_UM2 = 400
-MIN_CORE_PROBABILITY = 0.8  # mean over the core
 CORE_LOGIT = 0.5
 NECK_UM = 18  # cores that hang together by less are separate tubules
 RIM_UM = 24  # the farthest that an outline lies from its core
@@ -36,6 +36,13 @@ class Tubule:
     membrane: shapely.Geometry
     edge: shapely.Geometry = field(default_factory=shapely.LineString)
     is_part: bool = False  # of a profile that spans several stages
+    foreign: float = np.nan  # probability that it is a duct or a vessel; NaN if the network cannot say
+
+    @classmethod
+    def within(cls, outline: Polygon, field: shapely.Geometry, margin_um: float) -> "Tubule":
+        """The tubule of `outline`, cut off wherever it comes within `margin_um` of the field's rim."""
+        inner = field.buffer(-margin_um)
+        return cls(outline, outline.exterior.intersection(inner), outline.exterior.difference(inner))
 
     @property
     def touches_edge(self) -> bool:
@@ -66,38 +73,48 @@ class _Pieces:
     """One tile's share of each tubule. Tiles overlap by one row and column, whose labels `seams` holds."""
 
     shapes: dict[int, list[Polygon]]
+    foreign: dict[int, tuple[float, float]]  # summed over each piece, and the piece's number of pixels
     seams: dict[tuple[str, int, int], np.ndarray]
 
 
-def find_tubules(slide: Slide, network: Network, um_per_px: float, tiling: Tiling) -> list[Tubule]:
-    """Return the tubules of `slide` from left to right, for a network that works at `um_per_px`."""
+@dataclass(frozen=True)
+class TubuleFinder:
+    """A tubule network, the pixel size that it works at, and the mean probability that a core must have."""
+
+    network: Network
+    um_per_px: float
+    min_core: float
+
+    @classmethod
+    def of(cls, model: Model) -> "TubuleFinder":
+        return cls(model.networks["tubules"], model.card.um_per_px["tubules"], model.card.thresholds.min_core)
+
+
+def find_tubules(slide: Slide, finder: TubuleFinder, tiling: Tiling) -> list[Tubule]:
+    """Return the tubules and ducts of `slide` from left to right."""
+    um_per_px = finder.um_per_px
     view = slide.view(um_per_px)
     tiles = [
         tile for tile in tile_grid(view.width, view.height, tiling.side_px) if not slide.is_blank(view, tile)
     ]
 
     def work(tile: Tile) -> _Pieces:
-        maps = _from_all_sides(network, slide.contrast.apply(tile.read(view, HALO_PX)))
-        return _pieces(_label(maps, tile, view, um_per_px), tile)
+        maps = _from_all_sides(finder.network, slide.contrast.apply(tile.read(view, HALO_PX)))
+        return _pieces(_label(maps, tile, view, finder), maps, tile)
 
     shapes = _join(list(tiling.map("tubules", work, tiles)))
-    info = slide.image.info
-    frame = shapely.box(0, 0, info.width * slide.um_per_px, info.height * slide.um_per_px)
-    within = frame.buffer(-1.5 * um_per_px)
     tubules = []
-    for shape in shapes:
+    for shape, foreign in shapes:
         # Contours pass through pixel centres: move to corners, then grow by the missing half pixel.
         grown = (
             shapely.transform(shape, lambda xy: (xy + 0.5) * um_per_px)
             .simplify(0.6 * um_per_px)
             .buffer(um_per_px / 2, quad_segs=1)
         )
-        largest = max(shapely.get_parts(grown.intersection(frame)), key=lambda part: part.area)
+        largest = max(shapely.get_parts(grown.intersection(slide.field_um)), key=lambda part: part.area)
         if largest.area >= MIN_AREA_UM2:
-            outline = Polygon(largest.exterior)
-            tubules.append(
-                Tubule(outline, outline.exterior.intersection(within), outline.exterior.difference(within))
-            )
+            tubule = Tubule.within(Polygon(largest.exterior), slide.field_um, 1.5 * um_per_px)
+            tubules.append(replace(tubule, foreign=foreign))
     return sorted(tubules, key=lambda tubule: (tubule.outline.centroid.x, tubule.outline.centroid.y))
 
 
@@ -117,8 +134,9 @@ def _from_all_sides(network: Network, pixels: np.ndarray) -> Maps:
     }
 
 
-def _label(maps: Maps, tile: Tile, view: View, um_per_px: float) -> np.ndarray:
+def _label(maps: Maps, tile: Tile, view: View, finder: TubuleFinder) -> np.ndarray:
     """Grow each core out to its membrane. Returns labels for the tile and one more row and column."""
+    um_per_px = finder.um_per_px
     top, left = max(0, HALO_PX - tile.y), max(0, HALO_PX - tile.x)
     real = np.s_[top : HALO_PX + view.height - tile.y, left : HALO_PX + view.width - tile.x]
     inside, core = (cv2.resize(maps[name][0], None, fx=2, fy=2)[real] for name in ("inside", "core"))
@@ -128,13 +146,13 @@ def _label(maps: Maps, tile: Tile, view: View, um_per_px: float) -> np.ndarray:
     )
     area = np.bincount(seeds.ravel(), minlength=count)
     certainty = np.bincount(seeds.ravel(), expit(core).ravel(), count) / np.maximum(area, 1)
-    seeds[((area * um_per_px**2 < MIN_CORE_UM2) | (certainty < MIN_CORE_PROBABILITY))[seeds]] = 0
+    seeds[((area * um_per_px**2 < MIN_CORE_UM2) | (certainty < finder.min_core))[seeds]] = 0
     near = cv2.distanceTransform((seeds == 0).astype(np.uint8), cv2.DIST_L2, 5) <= RIM_UM / um_per_px
     labels = watershed(-core, seeds, mask=((inside > 0) & near) | (seeds > 0))
     return labels[HALO_PX - top :, HALO_PX - left :][: tile.height + 1, : tile.width + 1]
 
 
-def _pieces(labels: np.ndarray, tile: Tile) -> _Pieces:
+def _pieces(labels: np.ndarray, maps: Maps, tile: Tile) -> _Pieces:
     shapes = {}
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         if box is not None:
@@ -148,11 +166,22 @@ def _pieces(labels: np.ndarray, tile: Tile) -> _Pieces:
         ("column", tile.x, tile.y): labels[:, 0].copy(),
         ("column", tile.x + tile.width, tile.y): labels[:, -1].copy(),
     }
-    return _Pieces(shapes, seams)
+    own = labels[: tile.height, : tile.width]
+    logits = maps["foreign"][0] if "foreign" in maps else maps["core"][0] * np.nan
+    probabilities = cv2.resize(expit(logits), None, fx=2, fy=2)[HALO_PX:, HALO_PX:][
+        : len(own), : own.shape[1]
+    ]
+    sums, areas = (
+        np.bincount(own.ravel(), weights, labels.max() + 1) for weights in (probabilities.ravel(), None)
+    )
+    return _Pieces(shapes, {label: (sums[label], areas[label]) for label in shapes}, seams)
 
 
-def _join(tiles: list[_Pieces]) -> list[shapely.Geometry]:
-    """Two pieces are one tubule when they agree on most of the seam that the shorter of them touches."""
+def _join(tiles: list[_Pieces]) -> list[tuple[shapely.Geometry, float]]:
+    """Each profile's shape, and the probability that it is a duct.
+
+    Two pieces are one profile when they agree on most of the seam that the shorter of them touches.
+    """
     groups = DisjointSet((index, label) for index, tile in enumerate(tiles) for label in tile.shapes)
     sides = defaultdict(list)
     for index, tile in enumerate(tiles):
@@ -162,8 +191,10 @@ def _join(tiles: list[_Pieces]) -> list[shapely.Geometry]:
         for (a, b), shared in Counter(zip(ours, theirs, strict=True)).items():
             if a and b and 2 * shared > min(ours.count(a), theirs.count(b)):
                 groups.merge((first, a), (second, b))
-    joined = (
-        shapely.union_all([s for index, label in sorted(group) for s in tiles[index].shapes[label]])
-        for group in groups.subsets()
-    )
-    return [shape for shape in joined if not shape.is_empty]
+    joined = []
+    for group in map(sorted, groups.subsets()):
+        shape = shapely.union_all([part for index, label in group for part in tiles[index].shapes[label]])
+        total, area = np.sum([tiles[index].foreign[label] for index, label in group], axis=0)
+        if not shape.is_empty:
+            joined.append((shape, round(total / max(area, 1), 3)))
+    return joined

@@ -105,13 +105,5 @@ def degrade(rng: np.random.Generator, pixels: np.ndarray, coarsest: float, noise
     return pixels + rng.standard_normal(pixels.shape, np.float32) * np.float32(noise * rng.random() ** 2)
 
 
-def as_coarse_jpeg(rng: np.random.Generator, planes: np.ndarray, coarsest: float) -> np.ndarray:
-    """Network input (3, height, width) as it is after a trip through a low-power JPEG."""
-    pixels, shrink = (planes.transpose(1, 2, 0) * 210).clip(0, 255).astype(np.uint8), rng.uniform(1, coarsest)
-    small = cv2.resize(pixels, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
-    _, coded = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 95))])
-    return channels_first(cv2.resize(cv2.imdecode(coded, 1), pixels.shape[1::-1]) / np.float32(210))
-
-
 def channels_first(pixels: np.ndarray) -> np.ndarray:
     return np.atleast_3d(pixels).transpose(2, 0, 1)

@@ -12,8 +12,9 @@ from gonadia.images.view import View
 from gonadia.labels.model import Objects
 from gonadia.testis.slide import Slide
 from gonadia.testis.tubules import Tubule
+from gonadia.training.network_specs import as_stored
 from gonadia.training.nucleus_crops import NucleusField
-from gonadia.training.tubule_crops import TubuleField
+from gonadia.training.tubule_crops import TubuleField, field_with_truth
 
 RIM_UM = {"tubule": 4, "cell": 0.8}  # outside an outline, where there is surely no other object
 CORNERS = 24
@@ -40,9 +41,7 @@ def tubule_fields(slide: Slide, labels: Objects, um_per_px: float) -> list[Tubul
             distance_um = np.maximum(distance_um, np.minimum(inside * um_per_px / 2, 100))
         rims = shapely.buffer(near, 2 * RIM_UM["tubule"] / um_per_px)
         known = _painted([*rims, *_within(rejected, corner, size, 2)], fine) | labels.complete
-        truth = np.dstack([distance_um, known]).astype(np.float32)
-        truth = cv2.resize(truth, size.tolist(), interpolation=cv2.INTER_AREA)
-        fields.append(TubuleField(_stored(slide, view, corner, size), truth))
+        fields.append(field_with_truth(_stored(slide, view, corner, size), distance_um, known))
     return fields
 
 
@@ -118,6 +117,4 @@ def _painted(polygons: Sequence[shapely.Polygon] | np.ndarray, shape: np.ndarray
 
 def _stored(slide: Slide, view: View, corner: np.ndarray, size: np.ndarray) -> np.ndarray:
     """As `Recipe.prepare` stores it, but by the contrast of the whole slide."""
-    pixels = slide.contrast.apply(view.read(*corner.tolist(), *size.tolist()))
-    stored = (pixels * 150).round().clip(0, 255).astype(np.uint8)
-    return stored[..., 0] if stored.shape[2] == 1 else stored
+    return as_stored(slide.contrast.apply(view.read(*corner.tolist(), *size.tolist())))

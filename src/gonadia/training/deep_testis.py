@@ -11,13 +11,12 @@ from gonadia.labels.map_images import checked, map_images
 from gonadia.labels.model import LabelledImage
 from gonadia.models.folder import Model, build_model
 from gonadia.testis.protocol import load_protocol
-from gonadia.testis.protocol_file import shipped_base
 from gonadia.testis.slide import Tiling
 from gonadia.training import augment
 from gonadia.training.deep_fields import StagedField, nucleus_fields, staged_fields, tubule_fields
 from gonadia.training.label_counts import LabelCounts
 from gonadia.training.loop import Sample, fit
-from gonadia.training.network_specs import NETWORK_SPECS, NetworkSpec
+from gonadia.training.network_specs import NetworkSpec, network_spec
 from gonadia.training.nucleus_crops import SIDE, nucleus_crop, simulated_nuclei
 from gonadia.training.run import Run
 from gonadia.training.targets import object_losses
@@ -35,7 +34,7 @@ def tuned_testis(
     """Outlines tune the tubule network. Cells tune the nucleus network, or stages do where there are none."""
     protocol, start, tiling = task.protocol, task.start, Tiling(task.workers)
     assert protocol is not None
-    recipe, scales = NETWORK_SPECS[shipped_base(protocol.fluorescent).name], start.card.um_per_px
+    spec, scales = network_spec(protocol), start.card.um_per_px
 
     def cut(image: LabelledImage) -> tuple[list, list]:
         with surveyed(image, start, protocol, tiling) as slide:
@@ -52,29 +51,27 @@ def tuned_testis(
     if tubules:
         network, simulated = (
             Tunable(files["tubules.onnx"]),
-            simulated_tubules(run, recipe, min(8, 2 + steps // 60)),
+            simulated_tubules(run, spec, min(8, 2 + steps // 60)),
         )
-        tune(
-            "tubules", network, _mixed(partial(tubule_crop, recipe=recipe), tubules, simulated), tubule_losses
-        )
+        tune("tubules", network, _mixed(partial(tubule_crop, spec=spec), tubules, simulated), tubule_losses)
         files["tubules.onnx"] = network.exported()
     if nuclei and lessons.cells:
         network = Tunable(files["nuclei.onnx"])
-        same = np.array(load_protocol(recipe.name).types)[:, None] == np.array(protocol.types)
+        same = np.array(load_protocol(spec.protocol).types)[:, None] == np.array(protocol.types)
         simulated_cells = [
             replace(field, kinds=field.kinds @ same)
-            for field in simulated_nuclei(run, recipe, count=min(30, 2 + steps // 20))
+            for field in simulated_nuclei(run, spec, count=min(30, 2 + steps // 20))
         ]
         tune(
             "nuclei",
             network,
-            _mixed(partial(nucleus_crop, recipe=recipe), nuclei, simulated_cells),
+            _mixed(partial(nucleus_crop, spec=spec), nuclei, simulated_cells),
             object_losses,
         )
         files["nuclei.onnx"] = network.exported()
     elif nuclei:
-        staging = Staging(files["nuclei.onnx"], len(protocol.stages), recipe.channels)
-        tune("stages", staging, partial(_staged_crop, recipe, nuclei, len(protocol.stages)), staging_losses)
+        staging = Staging(files["nuclei.onnx"], len(protocol.stages), spec.channels)
+        tune("stages", staging, partial(_staged_crop, spec, nuclei, len(protocol.stages)), staging_losses)
         files["nuclei.onnx"] = staging.tuned.exported()
     return build_model(start.card, files), failed
 
@@ -90,7 +87,7 @@ def _mixed(
 
 
 def _staged_crop(
-    recipe: NetworkSpec, fields: list[StagedField], stages: int, rng: np.random.Generator
+    spec: NetworkSpec, fields: list[StagedField], stages: int, rng: np.random.Generator
 ) -> Sample:
     """A stretch of the epithelium. Each stage is drawn as often as any other."""
     stage = rng.choice(sorted({field.stage for field in fields}))
@@ -98,7 +95,7 @@ def _staged_crop(
     field = own[rng.integers(len(own))]
     view = augment.random_view(rng, rng.choice(field.places), float(np.exp(rng.normal(0, 0.06))), SIDE)
     return {
-        "pixels": recipe.vary(rng, augment.warp(field.pixels, view, SIDE), coarsest=1.5, restain=0.4),
+        "pixels": spec.vary(rng, augment.warp(field.pixels, view, SIDE), coarsest=1.5, restain=0.4),
         "within": augment.warp(field.within, view, SIDE, fill=0)[None, ::2, ::2],
         "stage": np.eye(stages)[stage],
     }

@@ -5,53 +5,73 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from gonadia.simulate.anatomy import Anatomy, load_anatomy
 from gonadia.simulate.section import Section
 from gonadia.simulate.stains import Micrograph, render_dapi, render_he
 from gonadia.testis.contrast import BrightField, Fluorescence
-from gonadia.training import augment
+from gonadia.testis.protocol import Protocol, load_protocol
+from gonadia.training import augment, scans
 
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    """What differs between the protocols' networks."""
+    """What differs between the networks for DAPI and those for bright field.
 
-    name: str
-    species: str
+    `protocol` is the shipped protocol that names their cell types.
+    """
+
+    protocol: str
     channels: int
     tubule_um_per_px: float
     cell_um_per_px: float
 
+    def anatomy(self, species: str | None = None) -> Anatomy:
+        """The anatomy of `species`, by default that of `protocol`, with these networks' cell types."""
+        anatomy = load_anatomy(species or load_protocol(self.protocol).species)
+        return anatomy if self.channels == 1 else anatomy.in_bright_field()
+
     def render(self, section: Section, um_per_px: float, seed: int) -> Micrograph:
-        return (render_dapi if self.channels == 1 else render_he)(section, um_per_px, seed)
+        if self.channels == 1:
+            return render_dapi(section, um_per_px, seed)
+        return render_he(section, um_per_px, seed, lobed=seed % 5 < 2)
 
     def prepare(self, pixels: np.ndarray, um_per_px: float, target_um_per_px: float) -> np.ndarray:
         """Resample and normalise as the pipeline does, and store as uint8 with 1 at 150."""
         pixels = pixels.astype(np.float32)
         sample = rescale(pixels, um_per_px / self.tubule_um_per_px).reshape(-1, self.channels)
         contrast = Fluorescence.fit(sample) if self.channels == 1 else BrightField.fit(sample)
-        return (
-            (contrast.apply(rescale(pixels, um_per_px / target_um_per_px)) * 150)
-            .round()
-            .clip(0, 255)
-            .astype(np.uint8)
-        )
+        return as_stored(contrast.apply(rescale(pixels, um_per_px / target_um_per_px)))
 
     def vary(
         self, rng: np.random.Generator, stored: np.ndarray, coarsest: float, restain: float = 0.6
     ) -> np.ndarray:
-        """Turn a crop from `prepare` into network input, with another stain and other optics."""
+        """Turn a crop from `prepare` into network input, with another stain and other optics.
+
+        The other scan's pixels are up to `coarsest` times as large. At 1 the optics stay as they are.
+        """
         pixels = stored.astype(np.float32) / 150
         if self.channels == 1:
-            light = augment.degrade(rng, pixels * pixels, coarsest, noise=0.03)
-            return augment.channels_first(augment.relight(rng, np.sqrt(light.clip(0))))
+            if coarsest > 1:
+                pixels = np.sqrt(scans.fluorescence_scan(rng, pixels * pixels, coarsest))
+            return augment.channels_first(augment.relight(rng, pixels))
+        pixels = augment.restain(rng, pixels, restain)
         return augment.channels_first(
-            augment.degrade(rng, augment.restain(rng, pixels, restain), coarsest, noise=0.04)
+            scans.bright_field_scan(rng, pixels, coarsest) if coarsest > 1 else pixels
         )
 
 
-MOUSE_DAPI = NetworkSpec("mouse-dapi", "mouse", 1, 2.5, 0.32)
-DOG_HE = NetworkSpec("dog-he", "dog", 3, 2.0, 0.4)
-NETWORK_SPECS = {recipe.name: recipe for recipe in (MOUSE_DAPI, DOG_HE)}
+DAPI = NetworkSpec("mouse-dapi", 1, 2.5, 0.32)
+BRIGHT_FIELD = NetworkSpec("dog-he", 3, 2.0, 0.4)
+
+
+def network_spec(protocol: Protocol) -> NetworkSpec:
+    return DAPI if protocol.fluorescent else BRIGHT_FIELD
+
+
+def as_stored(applied: np.ndarray) -> np.ndarray:
+    """Pixels with the networks' contrast, as uint8 with 1 at 150. One channel loses its axis."""
+    stored = (applied * 150).round().clip(0, 255).astype(np.uint8)
+    return stored[..., 0] if stored.shape[2:] == (1,) else stored
 
 
 def rescale(pixels: np.ndarray, factor: float) -> np.ndarray:

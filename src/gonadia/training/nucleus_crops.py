@@ -1,92 +1,98 @@
 """Training crops for the nucleus network, from labelled or simulated fields."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
-from gonadia.simulate.anatomy import load_anatomy
+from gonadia.simulate.ducts import Kind
 from gonadia.simulate.section import simulate_section
 from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX
 from gonadia.testis.protocol import load_protocol
 from gonadia.training import augment
+from gonadia.training.artefacts import add_artefacts
 from gonadia.training.loop import Sample
 from gonadia.training.network_specs import NetworkSpec
 from gonadia.training.run import Run
 from gonadia.training.targets import centre_targets
 
 SIDE = 160
-MOUSE_LOOKS_AS_DOG = {
-    "sertoli": "Sert",
-    **dict.fromkeys(["gonium-a", "gonium-b", "preleptotene"], "SG/PL"),
-    **dict.fromkeys(
-        ["leptotene", "zygotene", "pachytene-early", "pachytene-mid", "pachytene-late", "secondary"], "SP"
-    ),
-    "metaphase": "M",
-    **dict.fromkeys(["round", "round-new", "step-9-round"], "R"),
-    **dict.fromkeys(["step-9", "step-11", "step-12", "condensed", "condensed-tip"], "E"),
-    **dict.fromkeys(["myoid", "interstitial"], "other"),
-}
+COARSEST = 2.2  # times the network's pixel size
+UNKNOWN, TUBULE, FOREIGN = range(3)
 
 
 @dataclass(frozen=True)
 class NucleusField:
     """`outlines` is (n, corners, 2) in pixels. `kinds` (n, types) holds each nucleus' weight under its type.
 
-    `known` is 1 where every nucleus is labelled; None means everywhere.
+    `known` is 1 where every nucleus is labelled; None means everywhere. `tissue` says of each pixel whether
+    it lies in a seminiferous `TUBULE` or in `FOREIGN` tissue; None means that this is `UNKNOWN` everywhere.
     """
 
     pixels: np.ndarray
     outlines: np.ndarray
     kinds: np.ndarray
     known: np.ndarray | None = None
+    tissue: np.ndarray | None = None
 
 
 def simulated_nuclei(
-    run: Run, recipe: NetworkSpec, species: str | None = None, count: int = 260, lost: Sequence[str] = ()
+    run: Run,
+    spec: NetworkSpec,
+    species: str | None = None,
+    count: int = 260,
+    lost: Sequence[str] = (),
+    ducts: Kind | None = None,
 ) -> list[NucleusField]:
-    """Another `species` widens the range of looks that each of the protocol's types is known by."""
-    protocol, anatomy = load_protocol(recipe.name), load_anatomy(species or recipe.species)
+    """Fields of `species` without the `lost` cell types, or with `ducts` in place of tubules."""
+    protocol, anatomy = load_protocol(spec.protocol), spec.anatomy(species)
     # Stages with two generations of spermatids are the most frequent, so they are drawn twice as often.
-    stages = [*anatomy.stages, *list(anatomy.stages)[:2]]
-    drawn = []
-    for index in range(run.scaled(count)):
-        seed = run.seed * 10_000 + (2500 if species else 2000) + 1000 * len(lost) + index
+    stages, drawn = [*anatomy.stages, *list(anatomy.stages)[:2]], []
+    for seed in run.seeds(f"nuclei {species} {lost} {ducts}", count):
         section = simulate_section(
-            species or recipe.species,
+            anatomy,
             seed,
             (250, 250),
             stages=stages,
             losses=dict.fromkeys(lost, 1.0),
             damaged_share=0.15,
-            capsule=index % 12 == 0,
+            capsule=seed % 12 == 0,
+            missing_share=float(ducts is not None),
+            ducts=ducts,
         )
-        image = recipe.render(section, recipe.cell_um_per_px, seed)
-        types = section.nuclei.look.map(MOUSE_LOOKS_AS_DOG) if species else section.nuclei.type
-        kinds = types.to_numpy()[:, None] == np.array(protocol.types)
-        drawn.append(
-            (
-                recipe.prepare(image.pixels, recipe.cell_um_per_px, recipe.cell_um_per_px),
-                image.outlines_px,
-                kinds,
-            )
-        )
-    counts = np.concatenate([kinds for _, _, kinds in drawn]).sum(axis=0) + 1
+        image = spec.render(section, spec.cell_um_per_px, seed)
+        pixels = spec.prepare(image.pixels, spec.cell_um_per_px, spec.cell_um_per_px)
+        kinds = section.nuclei.type.to_numpy()[:, None] == np.array(protocol.types)
+        tissue = np.select([section.distance_um > 0, section.ducts > 0.5], [TUBULE, FOREIGN], UNKNOWN)
+        tissue = cv2.resize(tissue.astype(np.uint8), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+        drawn.append(NucleusField(pixels, image.outlines_px, kinds, tissue=tissue))
+    counts = np.concatenate([field.kinds for field in drawn]).sum(axis=0) + 1
     weights = (counts.mean() / counts) ** 0.3
-    return [NucleusField(pixels, outlines, kinds * weights) for pixels, outlines, kinds in drawn]
+    return [replace(field, kinds=field.kinds * weights) for field in drawn]
 
 
-def nucleus_crop(rng: np.random.Generator, recipe: NetworkSpec, field: NucleusField) -> Sample:
+def nucleus_crop(rng: np.random.Generator, spec: NetworkSpec, field: NucleusField) -> Sample:
+    stored, targets = stored_crop(rng, field)
+    return targets | {"pixels": spec.vary(rng, stored, COARSEST if rng.random() < 0.7 else 1)}
+
+
+def stored_crop(rng: np.random.Generator, field: NucleusField) -> tuple[np.ndarray, Sample]:
+    """A turned and zoomed crop of `field`, before its stain and optics are varied, and its targets."""
     extent = np.array(field.pixels.shape[1::-1])
     centres = field.outlines.mean(axis=1)
-    focus = rng.uniform(0, extent)
+    focus: np.ndarray = rng.uniform(0, extent)
     if len(centres) and rng.random() < 0.75:
         focus = centres[rng.integers(len(centres))] + rng.normal(0, 25, 2)
+    elif field.tissue is not None and len(places := np.argwhere(field.tissue[::16, ::16])):
+        focus = places[rng.integers(len(places)), ::-1] * 16.0
     view = augment.random_view(
         rng, focus.clip(SIDE / 2, extent - SIDE / 2), float(np.exp(rng.normal(0, 0.09))), SIDE
     )
     xy = augment.move(centres, view)
     seen = (np.abs(xy - SIDE / 2) < SIDE / 2 + 4).all(axis=1)
+    stored, hidden = add_artefacts(rng, augment.warp(field.pixels, view, SIDE))
+    seen &= ~hidden[tuple(xy.astype(int).clip(0, SIDE - 1).T[::-1])]
     xy = xy[seen]
     offsets = augment.move(field.outlines[seen], view) - xy[:, None]
     angles, lengths = np.arctan2(offsets[..., 1], offsets[..., 0]), np.hypot(offsets[..., 0], offsets[..., 1])
@@ -98,10 +104,13 @@ def nucleus_crop(rng: np.random.Generator, recipe: NetworkSpec, field: NucleusFi
     rays = rays.reshape(-1, len(RAY_ANGLES)).clip(1)
     known = np.ones(field.pixels.shape[:2], np.uint8) if field.known is None else field.known
     spread = (rays.mean(axis=1) * 0.3).clip(2, 3.6)
-    return centre_targets(
+    targets = centre_targets(
         SIDE, 2, xy, spread, {"kind": field.kinds[seen], "size": np.log(rays / RAY_UNIT_PX)}
-    ) | {
-        "pixels": recipe.vary(rng, augment.warp(field.pixels, view, SIDE), coarsest=2.0),
+    )
+    tissue = np.zeros((SIDE, SIDE)) if field.tissue is None else augment.warp(field.tissue, view, SIDE)
+    return stored, targets | {
         # The mirror image past the field's edge has no labels.
         "known": augment.warp(known, view, SIDE, fill=0)[None, ::2, ::2],
+        "tissue_known": tissue[None, ::2, ::2] != UNKNOWN,
+        "foreign": tissue[None, ::2, ::2] == FOREIGN,
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, logsumexp, softmax
 
 from gonadia.models.classifier import LOOK, StageClassifier
 from gonadia.models.graph import NEVER, Head
@@ -103,6 +103,8 @@ def _refitted(prior: StageClassifier, rows: StageRows, spreads: Spreads) -> Stag
     weights |= {name: weights.get(name, 0) + row for name, row in zip(features.columns, steps, strict=True)}
     return StageClassifier(
         classes=prior.classes,
+        losses=prior.losses,
+        max_rival=prior.max_rival,
         bias=(trust * np.array(prior.bias) + bias - means.to_numpy() @ steps).round(5).tolist(),
         weights={name: row.round(5).tolist() for name, row in weights.items()},
         centres=prior.centres | {name: centre for name, centre in centres.items() if centre},
@@ -113,7 +115,12 @@ def _scores(classifier: StageClassifier, features: pd.DataFrame) -> np.ndarray:
     names: Sequence[str] = list(classifier.weights)
     values = features.reindex(columns=names).to_numpy(float) - [classifier.centres.get(n, 0) for n in names]
     weights = np.reshape(list(classifier.weights.values()), (len(names), len(classifier.classes)))
-    return np.nan_to_num(values) @ weights + classifier.bias
+    scores = np.nan_to_num(values) @ weights + classifier.bias
+    if classifier.losses:
+        rows = features.to_dict("records")
+        added = [[loss.of(row, {}) for row in rows] for loss in classifier.losses.values()]
+        scores += logsumexp([np.zeros_like(scores), *np.reshape(added, (len(added), *scores.shape))], axis=0)
+    return scores
 
 
 def _units(deviations: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a retraining is given."""
 
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,13 @@ class Run:
     checkpoints: Path
     seed: int = 0
     effort: float = 1.0
+    start: Path | None = None  # a model whose networks replace the first phase of training
     say: Callable[[str], object] = partial(print, flush=True)  # noqa: RUF009 - it holds no state
 
     def scaled(self, count: int) -> int:
         return max(2, round(count * self.effort))
+
+    def seeds(self, purpose: str, count: int) -> list[int]:
+        """Seeds for `count` simulated images, scaled by the effort. Each `purpose` has seeds of its own."""
+        first = 10_000_000 + zlib.crc32(f"{self.seed} {purpose}".encode())
+        return list(range(first, first + self.scaled(count)))

@@ -17,12 +17,12 @@ from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
 from gonadia.models.graph import Head
 from gonadia.testis.features import tubule_features
-from gonadia.testis.nuclei import Nuclei, find_nuclei
+from gonadia.testis.nuclei import Nuclei, NucleusFinder, find_nuclei
 from gonadia.testis.protocol import Protocol
 from gonadia.testis.quality import SlideBaseline
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.staging import MIN_GERM_CELLS, call_tubule
-from gonadia.testis.tubules import Tubule, find_tubules
+from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules
 from gonadia.training.learner import Learner, Seen
 
 AROUND_CELLS_UM = 40  # in which a labelled cell's unlabelled neighbours are found
@@ -49,10 +49,9 @@ class TestisLearner(Learner):
             tubules += [Tubule(part, part.exterior) for part in shapely.get_parts(around) if part.area]
             if not tubules:
                 return Seen(list(staged), [], np.zeros((0, 0)), np.zeros((0, 0)))
-            network, um_per_px = self.model.networks["nuclei"], self.model.card.um_per_px["nuclei"]
-            is_sparse = sum(own.outline.area for own in tubules) < 0.3 * _frame(slide).area
+            is_sparse = sum(own.outline.area for own in tubules) < 0.3 * slide.field_um.area
             tiling = replace(self.tiling, side_px=384) if is_sparse else self.tiling
-            nuclei = find_nuclei(slide, tubules, network, um_per_px, tiling)
+            nuclei = find_nuclei(slide, tubules, NucleusFinder.of(self.model), tiling)
         nuclei = nuclei[nuclei.area_um2 >= self.protocol.min_area_um2]
         owns = iter(nuclei.by_tubule(len(tubules)))
         stages = [(stage, tubule and (tubule, next(owns))) for stage, tubule in staged]
@@ -80,7 +79,11 @@ class TestisLearner(Learner):
     def call(self, subject: Subject, model: Model, head: Head) -> str:
         tubule, nuclei = subject[0], self._typed(subject[1], head)
         return call_tubule(
-            tubule, nuclei, self.protocol, model.classifier, SlideBaseline.of([tubule], nuclei.density)
+            tubule,
+            nuclei,
+            self.protocol,
+            model.classifier,
+            SlideBaseline.of([tubule], nuclei.density, model.card.thresholds),
         ).stage
 
     def _typed(self, nuclei: Nuclei, head: Head) -> Nuclei:
@@ -100,15 +103,15 @@ def staged_tubules(
     image: LabelledImage, slide: Slide, model: Model, tiling: Tiling
 ) -> list[tuple[str, Tubule | None]]:
     """Each stage label's tubule: its own outline, or else the one that the model finds there."""
-    labels, frame, found = image.stages.named, _frame(slide), []
+    labels, frame, found = image.stages.named, slide.field_um, []
     if not all(label.shape and label.shape.area for label in labels):
-        found = find_tubules(slide, model.networks["tubules"], model.card.um_per_px["tubules"], tiling)
+        found = find_tubules(slide, TubuleFinder.of(model), tiling)
     staged: list[tuple[str, Tubule | None]] = []
-    within, tubule = frame.buffer(-3), None
+    tubule: Tubule | None
     for label in labels:
         place = label.shape and in_um(label.shape, slide)
         if place and place.area:
-            tubule = Tubule(place, place.exterior.intersection(within), place.exterior.difference(within))
+            tubule = Tubule.within(place, frame, margin_um=3)
         else:
             tubule = [*found, None][meant_by(place, [own.outline for own in found], frame)]
         staged.append((label.name or "", tubule))
@@ -117,7 +120,3 @@ def staged_tubules(
 
 def in_um(shape_px: shapely.Geometry, slide: Slide) -> shapely.Geometry:
     return shapely.transform(shape_px, lambda xy: xy * slide.um_per_px)
-
-
-def _frame(slide: Slide) -> shapely.Polygon:
-    return in_um(shapely.box(0, 0, slide.image.info.width, slide.image.info.height), slide)

@@ -8,86 +8,132 @@ import numpy as np
 from gonadia.simulate.noise import smooth_noise
 from gonadia.simulate.section import Section, simulate_section
 from gonadia.training import augment
+from gonadia.training.artefacts import add_lettering
 from gonadia.training.loop import Sample
 from gonadia.training.network_specs import NetworkSpec, rescale
 from gonadia.training.networks import Maps
 from gonadia.training.run import Run
+from gonadia.training.scans import slow_waves, unevenly_lit
 from gonadia.training.targets import map_loss
 
 SIDE = 192
 # A tubule's core lies this far inside its membrane, so the cores of neighbours never touch.
 CORE_UM = 11
+BACKGROUND = (0, 1, 0)
 
 
 @dataclass(frozen=True)
 class TubuleField:
-    """`truth` has two planes: distance inside the membrane in um, and 1 where that is known."""
+    """`truth` has the planes that `field_with_truth` takes, in their order."""
 
     pixels: np.ndarray
     truth: np.ndarray
 
 
-def simulated_tubules(run: Run, recipe: NetworkSpec, count: int, lifted_um: float = 0) -> list[TubuleField]:
-    fields = []
-    for index in range(run.scaled(count)):
-        seed = run.seed * 10_000 + (1500 if lifted_um else 1000) + index
-        missing = (0, 0, 0, 0, 0.05, 0.05, 0.5)[index % 7]
-        damaged = (0, 0.05, 0.1, 0.1, 0.8)[index % 5]
-        section = simulate_section(
-            recipe.species,
-            seed,
-            (900, 900),
-            damaged_share=damaged,
-            capsule=index % 3 == 0 or lifted_um > 0,
-            lifted_um=lifted_um,
-            missing_share=missing,
-        )
-        fields.append(rendered_field(recipe, section, seed))
-    return fields
+def field_with_truth(
+    pixels: np.ndarray, distance_um: np.ndarray, known: np.ndarray, is_duct: np.ndarray | None = None
+) -> TubuleField:
+    """`distance_um` is measured inside the outlines of tubules and ducts, wherever that is `known`.
 
-
-def rendered_field(recipe: NetworkSpec, section: Section, seed: int) -> TubuleField:
-    pixels = recipe.prepare(recipe.render(section, 1, seed).pixels, 1, recipe.tubule_um_per_px)
-    return field_with_truth(pixels, section.distance_um.clip(0), np.ones_like(section.depth))
-
-
-def field_with_truth(pixels: np.ndarray, distance_um: np.ndarray, known: np.ndarray) -> TubuleField:
-    truth = np.dstack([np.minimum(distance_um, 100), known]).astype(np.float32)
+    `is_duct` is 1 in ducts, vessels and other organs. The planes may be finer than `pixels`.
+    """
+    is_duct = np.zeros(known.shape) if is_duct is None else is_duct
+    truth = np.dstack([np.minimum(distance_um, 100), known, is_duct]).astype(np.float32)
     return TubuleField(pixels, cv2.resize(truth, pixels.shape[1::-1], interpolation=cv2.INTER_AREA))
 
 
-def tubule_crop(rng: np.random.Generator, recipe: NetworkSpec, field: TubuleField) -> Sample:
+def simulated_tubules(
+    run: Run, spec: NetworkSpec, count: int, species: str | None = None, lifted_um: float = 0
+) -> list[TubuleField]:
+    fields = []
+    for seed in run.seeds(f"tubules {species} {lifted_um}", count):
+        section = simulate_section(
+            spec.anatomy(species),
+            seed,
+            (900, 900),
+            damaged_share=(0, 0.05, 0.1, 0.1, 0.8, 0.1)[seed % 6],
+            capsule=seed % 11 < 4 or lifted_um > 0,
+            lifted_um=lifted_um,
+            missing_share=(0, 0, 0, 0, 0.05, 0.05, 0.5)[seed % 7],
+        )
+        fields.append(rendered_field(spec, section, seed))
+    return fields
+
+
+def rendered_field(
+    spec: NetworkSpec, section: Section, seed: int, outline_ducts: bool = False
+) -> TubuleField:
+    pixels = spec.prepare(spec.render(section, 1, seed).pixels, 1, spec.tubule_um_per_px)
+    distance_um, ducts = section.distance_um.clip(0), (section.ducts > 0.5).astype(np.uint8)
+    if outline_ducts:
+        distance_um = np.maximum(distance_um, cv2.distanceTransform(ducts, cv2.DIST_L2, 5))
+    return field_with_truth(pixels, distance_um, np.ones(ducts.shape), ducts)
+
+
+def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField) -> Sample:
     pixels, truth = field.pixels, field.truth
-    if rng.random() < 0.15:
-        # The pipeline mirrors an image at its edges; a narrow band teaches what that does to a strip.
-        band = int(rng.integers(55, 110))
-        top = rng.integers(max(1, len(pixels) - band))
-        pixels, truth = pixels[top : top + band], truth[top : top + band]
-    extent = np.array(pixels.shape[1::-1])
-    zoom = float(np.exp(rng.normal(0, 0.18)))
-    view = augment.random_view(rng, rng.uniform(0.15, 0.85, 2) * extent, zoom, SIDE)
+    # Most crops are centred on an outlined profile, or else on some tissue, since glass teaches little.
+    grid = truth[::8, ::8]
+    is_tissue = (grid[..., 2] > 0) & (np.atleast_3d(pixels)[::8, ::8].min(axis=2) < 120)
+    wanted = (grid[..., 0] > 0) | is_tissue if rng.random() < 0.93 else grid[..., 1] > 0
+    places = np.argwhere(wanted if wanted.any() else ~wanted)[:, ::-1] * 8.0
+    centre = places[rng.integers(len(places))] + rng.normal(0, 15, 2)
+    if rng.random() < 0.2:
+        # The pipeline mirrors an image at its edges. This teaches what that does to a strip or a close-up.
+        size = np.array([rng.choice([int(rng.integers(80, 170)), 9999]), rng.integers(55, 130)])
+        left, top = corner = (centre - size / 2).clip(0, (pixels.shape[1::-1] - size).clip(0)).astype(int)
+        pixels, truth = (own[top : top + size[1], left : left + size[0]] for own in (pixels, truth))
+        centre = centre - corner
+    zoom = float(np.exp(rng.normal(0, 0.2)))
+    view = augment.random_view(rng, centre, zoom, SIDE)
     pixels, truth = augment.warp(pixels, view, SIDE), augment.warp(truth, view, SIDE)
-    if rng.random() < 0.12:
+    if rng.random() < 0.4:
+        pixels, truth = _bent(rng, pixels, truth)
+    if rng.random() < 0.06:
         # A wide stretch of bare glass, which tubules may be torn against.
         glass = smooth_noise(rng, (SIDE, SIDE), 130) > rng.uniform(-1.2, 0.4)
-        pixels[glass], truth[glass] = np.percentile(pixels, 2 if recipe.channels == 1 else 99), (0, 1)
-    varied = recipe.vary(rng, pixels, coarsest=2.8, restain=0.9)
-    if recipe.channels == 1 and rng.random() < 0.3:
-        varied = np.sqrt(varied**2 + rng.uniform(0, 0.2) * np.exp(0.15 * smooth_noise(rng, (SIDE, SIDE), 90)))
-    if recipe.channels == 3 and rng.random() < 0.2:
-        varied = augment.as_coarse_jpeg(rng, varied, coarsest=2.5)
+        pixels[glass], truth[glass] = np.percentile(pixels, 2 if spec.channels == 1 else 99), BACKGROUND
     if rng.random() < 0.12:
-        # Scanners leave blocks unscanned, darker or whiter than any glass.
-        rows, columns = (np.s_[:n] if rng.random() < 0.5 else np.s_[-n:] for n in rng.integers(20, SIDE, 2))
-        varied[:, rows, columns], truth[rows, columns] = recipe.channels > 1, (0, 1)
-    distance, known = rescale(truth, 0.5).transpose(2, 0, 1)[:, None]
+        pixels = add_lettering(rng, pixels)[0]
+    if spec.channels == 3 and rng.random() < 0.25:
+        pixels = unevenly_lit(rng, pixels)
+    varied = spec.vary(rng, pixels, coarsest=2.3 if rng.random() < 0.5 else 1, restain=0.55)
+    if rng.random() < 0.15:
+        blank, level = _blank_area(rng, spec)
+        varied[:, blank], truth[blank] = level, BACKGROUND
+    distance, known, is_duct = rescale(truth, 0.5).transpose(2, 0, 1)[:, None]
     return {
         "pixels": varied,
         "inside": (distance / 2.5).clip(0, 1),
         "core": ((distance * zoom - CORE_UM) / 4 + 0.5).clip(0, 1),
         "weight": known * (1 + 1.5 * ((distance > 0) & (distance < CORE_UM))),
+        "foreign": is_duct,
+        "tissue_known": np.maximum(is_duct, known * np.where(distance > 3, 1, 0.3)),
     }
 
 
+def _bent(rng: np.random.Generator, *rasters: np.ndarray) -> list[np.ndarray]:
+    """Real tubules are few, so they are bent into other shapes."""
+    grid = np.indices((SIDE, SIDE), np.float32)[::-1]
+    x, y = (axis + np.float32(rng.uniform(2, 9)) * slow_waves(rng, axis.shape, 4) for axis in grid)
+    return [cv2.remap(raster, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for raster in rasters]
+
+
+def _blank_area(rng: np.random.Generator, spec: NetworkSpec) -> tuple[np.ndarray, float]:
+    """Where there is no picture, and its level: a block left unscanned, or an eyepiece's surround."""
+    if spec.channels == 1 or rng.random() < 0.35:
+        blank = np.zeros((SIDE, SIDE), bool)
+        blank[
+            tuple(np.s_[:n] if rng.random() < 0.5 else np.s_[-n:] for n in rng.integers(20, SIDE - 40, 2))
+        ] = True
+        return blank, float(spec.channels > 1)
+    radius, angle = np.exp(rng.uniform(np.log(45), np.log(700))), rng.uniform(0, 2 * np.pi)
+    centre = SIDE / 2 + max(0, radius - rng.uniform(0, 80)) * np.array([np.cos(angle), np.sin(angle)])
+    return np.hypot(*np.indices((SIDE, SIDE)) - centre[:, None, None]) > radius, 0.3 * rng.random() ** 2
+
+
 def tubule_losses(output: Maps, truth: Maps) -> Maps:
-    return {name: map_loss(output[name], truth[name], truth["weight"]) for name in ("inside", "core")}
+    losses = {name: map_loss(output[name], truth[name], truth["weight"]) for name in ("inside", "core")}
+    if "foreign" in output:
+        losses["foreign"] = 0.5 * map_loss(output["foreign"], truth["foreign"], truth["tissue_known"])
+    return losses

@@ -1,0 +1,145 @@
+"""Tubules of known stage, each with the nuclei that a network finds in some scan of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from gonadia.images.files import read_rgb
+from gonadia.models.network import Network
+from gonadia.parallel import core_count, ordered_map
+from gonadia.recipes import datasets
+from gonadia.recipes.dapi_nuclei import staged_dapi
+from gonadia.recipes.lab_pictures import lab_pictures, stored_slide, surveyed
+from gonadia.simulate.section import simulate_section
+from gonadia.testis.nuclei import Nuclei, NucleusFinder, find_nuclei
+from gonadia.testis.protocol import Protocol, load_protocol
+from gonadia.testis.slide import Slide, Tiling
+from gonadia.testis.staging import MIN_GERM_CELLS
+from gonadia.testis.tubules import Tubule
+from gonadia.training.network_specs import BRIGHT_FIELD, NetworkSpec, network_spec
+from gonadia.training.nucleus_crops import COARSEST
+from gonadia.training.run import Run
+
+SECTIONS = 110
+REAL_SCANS = 3
+# The central tubule of each mouse field, staged by eye by a vision-language model.
+MOUSE_STAGES = {
+    "2023-04-20_133": "I-V",
+    "2024-08-07_051": "I-V",
+    "2024-08-07_425": "X-XI",
+    "2024-08-28_075": "X-XI",
+    "2024-09-11_082": "VI-VIII",
+    "2024-09-11_086": "X-XI",
+    "2024-10-01_109": "I-V",
+    "2024-10-01_141": "VI-VIII",
+    "2024-12-05_312": "I-V",
+}
+Staged = Sequence[tuple[shapely.Polygon, str]]
+
+
+@dataclass(frozen=True)
+class Example:
+    stage: str
+    nuclei: Nuclei
+    source: int  # the examples of one section or picture share it
+    lost: str = ""  # a cell type
+    is_real: bool = False
+
+
+def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> list[Example]:
+    """One section in four has lost a cell type. Pixel sizes are some 10% off."""
+    spec = network_spec(protocol)
+    anatomy = spec.anatomy(protocol.species)
+    side_um = min(440, round(1.5 * max(anatomy.diameter_um)))
+
+    def look(seed: int) -> list[Example]:
+        rng = np.random.default_rng(seed)
+        lost = str(rng.choice([*protocol.spermatids, protocol.heads, protocol.spermatocyte])) * (
+            seed % 4 == 0
+        )
+        section = simulate_section(anatomy, seed, (side_um, side_um), losses={lost: 1})
+        pixels = spec.render(section, spec.cell_um_per_px, seed).pixels
+        stored = spec.prepare(pixels, spec.cell_um_per_px, spec.cell_um_per_px)
+        staged = [(tubule.outline, tubule.stage) for tubule in section.tubules]
+        return [
+            Example(stage, nuclei, seed, lost if lost in anatomy.types_in(stage) else "")
+            for stage, nuclei in _scanned(rng, spec, finder, stored, staged)
+        ]
+
+    seeds = run.seeds(f"stages {protocol.name}", SECTIONS)
+    return [example for part in ordered_map(look, seeds, core_count()) for example in part]
+
+
+def real_examples(
+    run: Run, spec: NetworkSpec, tubules: Network, finder: NucleusFinder
+) -> dict[str, list[Example]]:
+    """By the protocol whose stages they have, a few scans of each real tubule that may be trained on."""
+    examples: dict[str, list[Example]] = {}
+    for index, (name, slide, staged) in enumerate(_real_tubules(run, spec, tubules)):
+        rng, stored = np.random.default_rng([run.seed, index]), stored_slide(slide, spec.cell_um_per_px)
+        field = slide.field_um
+        for _ in range(REAL_SCANS):
+            found = _scanned(rng, spec, finder, stored, staged, field)
+            examples.setdefault(name, []).extend(Example(*pair, source=index, is_real=True) for pair in found)
+    return examples
+
+
+def in_stages_of(protocol: Protocol, examples: dict[str, list[Example]]) -> Iterator[Example]:
+    """Every species passes through the same five phases. Only the third is cut out differently."""
+    for name, own in examples.items():
+        phases = dict(zip(load_protocol(name).stages, protocol.stages, strict=True))
+        for example in own:
+            if name == protocol.name or list(phases).index(example.stage) != 2:
+                yield Example(phases[example.stage], example.nuclei, example.source, is_real=True)
+
+
+def rescanned(rng: np.random.Generator, spec: NetworkSpec, stored: np.ndarray) -> np.ndarray:
+    """The pixels of an image that another lab might have taken of a stored field."""
+    planes = spec.vary(rng, stored, 0.85 * COARSEST if rng.random() < 0.65 else 1, restain=0.4)
+    pixels = planes[0] ** 2 * 100 if spec.channels == 1 else planes.transpose(1, 2, 0) * 210
+    return np.ascontiguousarray(pixels, np.float32)
+
+
+def _real_tubules(run: Run, spec: NetworkSpec, tubules: Network) -> Iterator[tuple[str, Slide, Staged]]:
+    if spec is not BRIGHT_FIELD:
+        yield from ((spec.protocol, *pair) for pair in staged_dapi(run.data, tubules).values())
+        return
+    for name, stage in MOUSE_STAGES.items():
+        path = run.data / "he" / "mouse_fields" / "images" / f"{name}.jpg"
+        corners = np.argwhere(datasets.label_image(path, "masks")[::4, ::4])[:, ::-1] * 4 * 0.302
+        yield (
+            "mouse-he",
+            surveyed(read_rgb(path), 0.302, spec),
+            [(shapely.multipoints(corners).convex_hull, stage)],
+        )
+    for picture in lab_pictures(run.data, "train").values():
+        if staged := [(outline.shape_um, outline.stage) for outline in picture.outlines if outline.stage]:
+            yield "rat-he", picture.surveyed(), staged
+
+
+def _scanned(
+    rng: np.random.Generator,
+    spec: NetworkSpec,
+    finder: NucleusFinder,
+    stored: np.ndarray,
+    staged: Staged,
+    field_um: shapely.Geometry | None = None,
+) -> list[tuple[str, Nuclei]]:
+    """Each stage with its tubule's nuclei, in a random scan of `stored`. Slivers are left out."""
+    error = float(rng.lognormal(0, 0.08))
+    slide = surveyed(rescanned(rng, spec, stored), spec.cell_um_per_px * error, spec)
+    outlines = shapely.transform([outline for outline, _ in staged], lambda xy: xy * error)
+    field_um = (
+        slide.field_um.buffer(500) if field_um is None else shapely.transform(field_um, lambda xy: xy * error)
+    )
+    tubules = [Tubule.within(outline, field_um, margin_um=8) for outline in outlines]
+    if not any(outline.intersects(slide.field_um) for outline in outlines):
+        return []
+    nuclei = find_nuclei(slide, tubules, finder, Tiling()).by_tubule(len(tubules))
+    return [
+        (stage, own[own.area_um2 >= slide.protocol.min_area_um2])
+        for own, (_, stage) in zip(nuclei, staged, strict=True)
+        if len(own) >= 2 * MIN_GERM_CELLS and np.ptp(own.depth_um) > 35
+    ]

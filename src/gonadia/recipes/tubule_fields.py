@@ -1,0 +1,126 @@
+"""The real pictures that the tubule networks learn from, and examples of what holds no tubule."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+import shapely
+
+from gonadia.images.files import read_pixels, read_rgb
+from gonadia.recipes import datasets
+from gonadia.recipes.lab_pictures import TEST_ANIMALS, LabPicture, stored_slide
+from gonadia.simulate.noise import smooth_noise
+from gonadia.testis.field import field_mask
+from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec, rescale
+from gonadia.training.run import Run
+from gonadia.training.tubule_crops import TubuleField, field_with_truth
+
+RIM_UM = 5  # outside an outline, where there is surely no other tubule
+BETWEEN_UM = 20  # and so is a gap that is twice this wide at most
+
+
+def lab_field(picture: LabPicture) -> TubuleField:
+    slide = picture.surveyed()
+    pixels = stored_slide(slide, BRIGHT_FIELD.tubule_um_per_px)
+    shape = tuple(round(side * BRIGHT_FIELD.tubule_um_per_px) for side in pixels.shape[:2])  # 1 um pixels
+
+    def mask(*shapes: shapely.Geometry) -> np.ndarray:
+        return np.any([field_mask(own, shape) for own in (*shapes, shapely.Polygon())], axis=0)
+
+    profiles, labels = picture.shapes("tubule", "duct"), np.zeros(shape, np.uint16)
+    for number, profile in enumerate(profiles, 1):
+        labels[mask(profile)] = number
+    near = shapely.union_all(shapely.buffer(profiles, BETWEEN_UM)).buffer(RIM_UM - BETWEEN_UM)
+    known = mask(near.buffer(0), *picture.shapes("background", "vessel")) | picture.is_complete
+    known &= ~mask(*picture.shapes("unknown"))
+    within = mask(slide.field_um)
+    is_duct = mask(*picture.shapes("vessel")) if picture.is_testis else within
+    # Outlines are sure only within the field, and the surround lies beyond its fringe.
+    known &= within | ~mask(slide.field_um.buffer(0.03 * np.sqrt(slide.field_um.area)))
+    x0, y0, x1, y1 = (np.array(slide.field_um.buffer(60).bounds) / 2).clip(0).astype(int)
+    field = field_with_truth(pixels, _distance_um(labels, 1), known, is_duct)
+    return TubuleField(field.pixels[y0:y1, x0:x1].copy(), field.truth[y0:y1, x0:x1].copy())
+
+
+def carnivores(data: Path, kind: str) -> list[TubuleField]:
+    """The fields of the bears or the mink that are not set aside for testing."""
+    return [
+        _labelled(BRIGHT_FIELD, read_rgb(path), datasets.carnivore_tubules(path), 0.4)
+        for animal, images in datasets.carnivore_fields(data).items()
+        if animal.startswith(kind) and animal not in TEST_ANIMALS
+        for path in images
+    ]
+
+
+def mouse_fields(data: Path) -> list[TubuleField]:
+    return [
+        _labelled(
+            BRIGHT_FIELD, read_rgb(path), datasets.label_image(path, "masks") > 0, 0.302, only_near=True
+        )
+        for path in sorted(data.glob("he/mouse_fields/images/*.jpg"))
+    ]
+
+
+def dapi_cut_outs(data: Path) -> list[TubuleField]:
+    staged, fields = data / "dapi" / "staged", []
+    for row in pd.read_csv(staged / "labels.csv").itertuples():
+        pixels, mask = (
+            np.pad(read_pixels(staged / name)[..., 0], round(90 / row.um_per_px))
+            for name in (row.file, row.file.replace(".png", "_mask.png"))
+        )
+        fields.append(_labelled(DAPI, pixels, mask > 127, row.um_per_px))
+    return fields
+
+
+def without_tubules(data: Path, spec: NetworkSpec) -> list[TubuleField]:
+    """Other organs; and cultured cells for DAPI, or smears for bright field."""
+    organs = [read_rgb(path) for path in datasets.nuinsseg_training_images(data)]
+    if spec is BRIGHT_FIELD:
+        smears = (read_rgb(data / "smear" / file) for file in datasets.smear_training_rows(data).file[::10])
+        return _mosaics(spec, organs, datasets.NUINSSEG_UM_PER_PX) + [
+            _empty(spec.prepare(own, 1, 2)) for own in smears
+        ]
+    cultures = [read_rgb(path)[:256, :256, 0] for path in sorted(data.glob("dapi/dsb2018/images/*"))[::3]]
+    cultures = [tile for tile in cultures if tile.shape == (256, 256)]
+    return _mosaics(spec, cultures, 0.5) + _mosaics(spec, [255 - tile[..., 0] for tile in organs], 0.25)
+
+
+def static(run: Run, spec: NetworkSpec) -> list[TubuleField]:
+    rng = np.random.default_rng(run.seed)
+    grains = np.exp(rng.uniform(0, 4, 24))
+    planes = (
+        np.dstack([smooth_noise(rng, (400, 400), grain) for _ in range(spec.channels)]) for grain in grains
+    )
+    return [_empty(spec.prepare((150 + rng.uniform(3, 50) * noise).clip(0), 1, 2)) for noise in planes]
+
+
+def _labelled(
+    spec: NetworkSpec, pixels: np.ndarray, labels: np.ndarray, um_per_px: float, only_near: bool = False
+) -> TubuleField:
+    """With `only_near`, other tubules are unlabelled, so only a thin band outside the labels is known."""
+    outside_um = cv2.distanceTransform((labels == 0).astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
+    known = outside_um < (RIM_UM if only_near else np.inf)
+    stored = spec.prepare(pixels, um_per_px, spec.tubule_um_per_px)
+    return field_with_truth(stored, _distance_um(labels.astype(np.uint16), um_per_px), known)
+
+
+def _distance_um(labels: np.ndarray, um_per_px: float) -> np.ndarray:
+    square = np.ones((3, 3), np.uint8)
+    interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
+    return cv2.distanceTransform(interior.astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
+
+
+def _empty(pixels: np.ndarray) -> TubuleField:
+    everywhere = np.ones(pixels.shape[:2])
+    return field_with_truth(pixels, 0 * everywhere, everywhere, everywhere)
+
+
+def _mosaics(spec: NetworkSpec, tiles: list[np.ndarray], um_per_px: float) -> list[TubuleField]:
+    """Runs of nine small tiles, joined to fill a crop."""
+    small = [rescale(tile, um_per_px) for tile in tiles]
+    joined = (
+        np.vstack([np.hstack(small[i + j : i + j + 3]) for j in (0, 3, 6)])
+        for i in range(0, len(small) - 8, 9)
+    )
+    return [_empty(spec.prepare(mosaic, 1, spec.tubule_um_per_px)) for mosaic in joined]

@@ -1,0 +1,90 @@
+"""The same crop of testis as another microscope and camera would have taken it."""
+
+import cv2
+import numpy as np
+
+from gonadia.simulate.noise import blur
+
+CAMERA_WHITE = 235
+
+
+def bright_field_scan(rng: np.random.Generator, transmittance: np.ndarray, coarsest: float) -> np.ndarray:
+    """Rescan a float32 crop (height, width, 3), with pixels up to `coarsest` times as large.
+
+    The crop has the networks' contrast. It is given a stain's real colours for its trip through the
+    camera, since JPEG loses most in the channel that the stain absorbs least.
+    """
+    powers = rng.uniform([0.35, 0.8, 0.5], [1.1, 2.0, 1.3]).astype(np.float32)
+    light = np.exp(np.log(transmittance.clip(0.01)) * powers)
+    if rng.random() < 0.15:
+        light *= _refraction(rng, light)[..., None]
+    if rng.random() < 0.45:
+        light = blur(light, (coarsest - 0.2) * rng.uniform(0.17, 1) ** 1.5)
+    size = light.shape[1::-1]
+    if rng.random() < 0.65:
+        light = _shrunk(light, 1 + (coarsest - 1) * rng.random() ** 1.5)
+    light = light + rng.standard_normal(light.shape, np.float32) * np.float32(0.03 * rng.random() ** 3)
+    if rng.random() < 0.25:  # phones and viewers sharpen
+        light += np.float32(rng.uniform(0.3, 1.6)) * (light - blur(light, rng.uniform(0.7, 2)))
+    coded = cv2.convertScaleAbs(light.clip(0), alpha=CAMERA_WHITE)
+    if rng.random() < 0.7:
+        coded = _as_jpeg(rng, coded[..., ::-1])[..., ::-1]
+    light = cv2.resize(coded.astype(np.float32), size) / CAMERA_WHITE
+    return np.exp(np.log(light.clip(0.01, 1.02)) / powers)
+
+
+def fluorescence_scan(rng: np.random.Generator, light: np.ndarray, coarsest: float) -> np.ndarray:
+    """Rescan a float32 crop (height, width) whose bright nuclei are about 1, with haze and few photons."""
+    if rng.random() < 0.45:
+        haze = np.float32(rng.uniform(0.2, 2.5)) * blur(light, np.exp(rng.uniform(2, 4.2)))
+        # The contrast is fitted to the hazy slide, which takes some of the haze away again.
+        black = rng.uniform(0, 0.7) * haze.mean()
+        light, black = light + haze, np.float32(black)
+        bright = 1 + haze.mean() - black
+    else:
+        black, bright = np.float32(0), np.float32(1)
+    if rng.random() < 0.35:
+        light = blur(light, (coarsest - 0.2) * rng.uniform(0.17, 1) ** 1.5)
+    size = light.shape[::-1]
+    if rng.random() < 0.45:
+        light = _shrunk(light, 1 + (coarsest - 1) * rng.random())
+    if rng.random() < 0.55:
+        photons, background = np.exp(rng.uniform(np.log(8), np.log(400))), 0.3 * rng.random() ** 3
+        light = (rng.poisson((light.clip(0) + background) * photons) / photons - background).astype(
+            np.float32
+        )
+    if rng.random() < 0.25:
+        levels = rng.uniform(25, 100)
+        light = _as_jpeg(rng, cv2.convertScaleAbs(light.clip(0), alpha=levels)) / np.float32(levels)
+    return ((cv2.resize(light, size) - black) / bright).clip(0)
+
+
+def unevenly_lit(rng: np.random.Generator, transmittance: np.ndarray) -> np.ndarray:
+    """A photograph's light falls off toward its rim."""
+    shade = np.exp(rng.uniform(0.03, 0.2) * slow_waves(rng, transmittance.shape, 2) - rng.uniform(0, 0.2))
+    return transmittance * shade[..., None].astype(np.float32)
+
+
+def slow_waves(rng: np.random.Generator, shape: tuple[int, ...], across: int) -> np.ndarray:
+    """Float32 noise of about unit variance, with `across` humps from side to side."""
+    return cv2.resize(
+        rng.standard_normal((across, across), np.float32), shape[1::-1], interpolation=cv2.INTER_CUBIC
+    )
+
+
+def _refraction(rng: np.random.Generator, light: np.ndarray) -> np.ndarray:
+    """With the condenser closed, every edge has a grey line, which is darker on one side."""
+    down, across = np.gradient(blur(light[..., 1], rng.uniform(0.6, 1.3)))
+    angle = rng.uniform(0, 2 * np.pi)
+    relief = np.float32(np.cos(angle)) * across + np.float32(np.sin(angle)) * down
+    return np.exp(-rng.uniform(0.5, 3) * np.hypot(down, across) + rng.uniform(0, 2.5) * relief)
+
+
+def _shrunk(pixels: np.ndarray, factor: float) -> np.ndarray:
+    size = [round(side / factor) for side in pixels.shape[1::-1]]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
+
+def _as_jpeg(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+    _, coded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))])
+    return cv2.imdecode(coded, cv2.IMREAD_UNCHANGED)
