@@ -1,9 +1,6 @@
 """Readers, and the `info` command."""
 
 import json
-import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -129,5 +126,3 @@ def test_an_ome_tiff_in_a_file_per_channel_is_one_input(tmp_path):
     before = content_hash(source.path)
     tifffile.imwrite(tmp_path / "c2.ome.tif", PIXELS[0], description=xml, metadata=None)
     assert content_hash(source.path) != before
-
-

@@ -2,7 +2,7 @@
 
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -75,7 +75,15 @@ def import_annotations(
 
     with clean_errors():
         done = api.import_annotations(
-            study, annotations, classes=classes, image=image, who=who, why=why, complete=complete, confirm=confirm, corrected=corrected
+            study,
+            annotations,
+            classes=classes,
+            image=image,
+            who=who,
+            why=why,
+            complete=complete,
+            confirm=confirm,
+            corrected=corrected,
         )
     for source, file, objects, changes, _ in done.rows:
         say(f"{source}: {file}: {objects:,} objects, {changes:,} changes")
@@ -126,7 +134,24 @@ def train_smear(
     from gonadia import api
 
     with clean_errors():
-        trained = api.train_smear(labels, out, model=model, stages=stages, deep=deep, steps=steps, recipe=recipe, frozen_epochs=frozen_epochs, epochs=epochs, classes=classes, images=images, sheet=sheet, pattern=pattern, seed=seed, workers=workers, say=say)
+        trained = api.train_smear(
+            labels,
+            out,
+            model=model,
+            stages=stages,
+            deep=deep,
+            steps=steps,
+            recipe=recipe,
+            frozen_epochs=frozen_epochs,
+            epochs=epochs,
+            classes=classes,
+            images=images,
+            sheet=sheet,
+            pattern=pattern,
+            seed=seed,
+            workers=workers,
+            say=say,
+        )
     _say_trained(trained)
 
 
@@ -151,7 +176,23 @@ def train_testis(
     from gonadia import api
 
     with clean_errors():
-        trained = api.train_testis(labels, out, model=model, protocol=protocol, deep=deep, steps=steps, classes=classes, images=images, sheet=sheet, pattern=pattern, um_per_px=um_per_px, nuclear_channel=nuclear_channel, seed=seed, workers=workers, say=say)
+        trained = api.train_testis(
+            labels,
+            out,
+            model=model,
+            protocol=protocol,
+            deep=deep,
+            steps=steps,
+            classes=classes,
+            images=images,
+            sheet=sheet,
+            pattern=pattern,
+            um_per_px=um_per_px,
+            nuclear_channel=nuclear_channel,
+            seed=seed,
+            workers=workers,
+            say=say,
+        )
     _say_trained(trained)
 
 
@@ -171,7 +212,19 @@ def evaluate_smear(
     from gonadia import api
 
     with clean_errors():
-        validation = api.evaluate("smear", labels, out, model=model, stages=stages, classes=classes, images=images, sheet=sheet, pattern=pattern, workers=workers, say=say)
+        validation = api.evaluate(
+            "smear",
+            labels,
+            out,
+            model=model,
+            stages=stages,
+            classes=classes,
+            images=images,
+            sheet=sheet,
+            pattern=pattern,
+            workers=workers,
+            say=say,
+        )
     _say_validation(validation)
 
 
@@ -193,7 +246,21 @@ def evaluate_testis(
     from gonadia import api
 
     with clean_errors():
-        validation = api.evaluate("testis", labels, out, model=model, protocol=protocol, classes=classes, images=images, sheet=sheet, pattern=pattern, um_per_px=um_per_px, nuclear_channel=nuclear_channel, workers=workers, say=say)
+        validation = api.evaluate(
+            "testis",
+            labels,
+            out,
+            model=model,
+            protocol=protocol,
+            classes=classes,
+            images=images,
+            sheet=sheet,
+            pattern=pattern,
+            um_per_px=um_per_px,
+            nuclear_channel=nuclear_channel,
+            workers=workers,
+            say=say,
+        )
     _say_validation(validation)
 
 

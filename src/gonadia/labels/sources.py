@@ -64,7 +64,9 @@ def protocol_of(path: Path, named: PathLike | None, model: Path | None) -> Proto
         if given in in_study or (given is None and len(in_study) == 1):
             return in_study[given] if given else next(iter(in_study.values()))
         if given is None or (protocol := find_protocol(given, model)).name not in in_study:
-            raise GonadiaError(f"{path}: its slides are of {' and '.join(in_study)}; name one with --protocol")
+            raise GonadiaError(
+                f"{path}: its slides are of {' and '.join(in_study)}; name one with --protocol"
+            )
         return protocol
     if not (given := given or (read_card(model).protocol if model else None)):
         raise GonadiaError("name the species and stain with --protocol: mouse-dapi, dog-he or a TOML file")

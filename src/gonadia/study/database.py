@@ -82,10 +82,13 @@ class Database:
     def get(self, query: str, *parameters: object) -> list[Row]:
         cursor = self.execute(query, parameters)
         keys = [column[0] for column in cursor.description]
-        return [{key: _decoded(key, value) for key, value in zip(keys, row, strict=True)} for row in cursor]
+        return [decoded_row(keys, row) for row in cursor]
 
 
-def _decoded(column: str, value: Any) -> Any:
-    if column in _JSON_COLUMNS:
-        return json.loads(value)
-    return Path(os.fsdecode(value)) if column == "path" else value
+def decoded_row(columns: Sequence[str], values: Sequence[Any]) -> Row:
+    row = dict(zip(columns, values, strict=True))
+    for column in _JSON_COLUMNS.intersection(columns):
+        row[column] = json.loads(row[column])
+    if "path" in row:
+        row["path"] = Path(os.fsdecode(row["path"]))
+    return row

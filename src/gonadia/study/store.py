@@ -18,7 +18,7 @@ from gonadia.images.sources import Source, has_content
 from gonadia.models.card import Card
 from gonadia.paths import DATABASE, claim
 from gonadia.sheets.samples import Sample, Values
-from gonadia.study.database import Database, Row
+from gonadia.study.database import Database, Row, decoded_row
 from gonadia.study.history import History
 from gonadia.study.parquet import read_batches
 from gonadia.study.record_rows import call_row, input_row, read_input, read_smear, read_tubule
@@ -66,6 +66,7 @@ class Study:
     def __init__(self, folder: Path) -> None:
         claim(folder)
         self.folder = folder
+        self._decoded_inputs: dict[tuple, Input] = {}
         self.db = Database(folder / DATABASE)
         self.outputs = WrittenFiles(folder, self.db)
         try:
@@ -213,8 +214,13 @@ class Study:
         return [entry for entry in entries if isinstance(entry, SlideInput)]
 
     def _inputs(self, condition: str, *parameters: object) -> list[Input]:
-        rows = self.db.get(f"SELECT * FROM inputs WHERE {condition} ORDER BY file", *parameters)
-        return [read_input(row) for row in rows]
+        """A command asks many times, so a row that has not changed is decoded only once."""
+        rows = self.db.execute(f"SELECT * FROM inputs WHERE {condition} ORDER BY file", parameters).fetchall()
+        columns = self.db.columns("inputs")
+        for row in rows:
+            if row not in self._decoded_inputs:
+                self._decoded_inputs[row] = read_input(decoded_row(columns, row))
+        return [self._decoded_inputs[row] for row in rows]
 
     def failures(self) -> list[Row]:
         return self.db.get("SELECT * FROM failures ORDER BY file")

@@ -81,6 +81,7 @@ class Learner(ABC):
 
 class Refit:
     """Fits the stage classifier and the cell-type layer to any subset of the labelled images."""
+
     def __init__(self, learner: Learner, examples: Examples, lessons: LabelCounts, seed: int) -> None:
         self.learner, self.lessons, self.seed = learner, lessons, seed
         self.seen = [seen for _, seen in examples]

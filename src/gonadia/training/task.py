@@ -63,7 +63,9 @@ class Task:
             for objects in (image.stages, image.cells):
                 shapes = [label.shape for label in objects.labels] + objects.rejected
                 names = [label.name for label in objects.labels]
-                digest.update(repr((names, objects.complete, [shape and shape.wkb for shape in shapes])).encode())
+                digest.update(
+                    repr((names, objects.complete, [shape and shape.wkb for shape in shapes])).encode()
+                )
         return self.out / CHECKPOINTS / digest.hexdigest()[:16]
 
     def compared(self, new: Model, held_out: list[LabelledImage]) -> Metrics | None:

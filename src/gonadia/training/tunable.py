@@ -47,7 +47,9 @@ class Tunable(nn.Module):
         super().__init__()
         self._model = onnx.load_from_string(network)
         graph = self._model.graph
-        self.weights = nn.ParameterList(torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer)
+        self.weights = nn.ParameterList(
+            torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer
+        )
         self._constants: dict[str, Any] = {}
         self._nodes = []
         for node in graph.node:
