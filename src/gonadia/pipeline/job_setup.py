@@ -93,12 +93,8 @@ class JobSetup:
         """
         if not self.protocol:
             return self.make_job(self.model)
-        keys = {
-            "um_per_px": f"{info.um_per_px:.4g}" if info.um_per_px else "unknown",
-            "nuclear_channel": f"{info.channels}: {', '.join(info.channel_names)}",
-        }
         chosen = {}
-        for name, key in keys.items():
+        for name, key in header_keys(info).items():
             option, remembered = name.replace("_", "-"), getattr(self.settings, name)
             if (value := getattr(self.options, name)) is not None:
                 remembered[key] = value
@@ -134,6 +130,14 @@ class JobSetup:
             )
         store_model_files(study, self.name, files)
         store_job_settings(study, self.name, replace(self.settings, method=self.method))
+
+
+def header_keys(info: ImageInfo) -> dict[str, str]:
+    """For each option that goes by the image, the key under which the study remembers it."""
+    return {
+        "um_per_px": f"{info.um_per_px:.4g}" if info.um_per_px else "unknown",
+        "nuclear_channel": f"{info.channels}: {', '.join(info.channel_names)}",
+    }
 
 
 def smear_setup(study: Study | None, options: Options, cores: int, images: int) -> JobSetup:
