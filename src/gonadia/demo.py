@@ -89,8 +89,8 @@ def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> ap
 
 def _plan() -> list[_Image]:
     stages = {stage[0].upper(): stage for stage in STAGES}
-    mice = [(group, days) for group, own in _MICE.items() for days in own]
-    dogs = [(group, loss) for group, own in _DOGS.items() for loss in own]
+    mice = [(group, days) for group, animals in _MICE.items() for days in animals]
+    dogs = [(group, loss) for group, animals in _DOGS.items() for loss in animals]
     return [
         *(
             _Image("smear", f"F{number}", group, str(FIRST_DAY + timedelta(day)), stages[letter])

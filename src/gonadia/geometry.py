@@ -20,7 +20,7 @@ def overlaps(found: Shapes, reference: Shapes) -> tuple[np.ndarray, np.ndarray, 
 
 
 def by_overlap(found: Shapes, reference: Shapes, min_iou: float = 0.5, in_order: bool = False) -> np.ndarray:
-    """The best overlaps pair first; or, as in COCO, the found objects choose `in_order`."""
+    """Pair by IoU, the best overlaps first. With `in_order`, found objects choose in turn, as in COCO."""
     ours, theirs, shared = overlaps(found, reference)
     both = shapely.area(as_array(found))[ours] + shapely.area(as_array(reference))[theirs]
     iou = shared / np.maximum(both - shared, 1e-12)
@@ -30,7 +30,7 @@ def by_overlap(found: Shapes, reference: Shapes, min_iou: float = 0.5, in_order:
 
 
 def by_centre(found: Shapes, reference: Shapes, reach_px: float) -> np.ndarray:
-    """The nearest pair first, where the found centre is inside the reference or in reach of its centre."""
+    """Pair the nearest first, where a found centre is inside a reference or within reach of its centre."""
     points, reference = shapely.centroid(as_array(found)), as_array(reference)
     centres, tree = shapely.centroid(reference), shapely.STRtree(points)
     theirs, ours = np.hstack([tree.query(reference, "intersects"), tree.query(centres, "dwithin", reach_px)])
@@ -45,7 +45,7 @@ def share_within(shapes: Shapes, regions: Shapes) -> np.ndarray:
 
 
 def meant_by(place: shapely.Geometry | None, outlines: Shapes, frame: shapely.Geometry) -> int:
-    """The tubule that a stage label is for. Without a `place` it is the picture's central or largest one."""
+    """Return the index of the outline at `place`, or -1. Without a place it is the central or largest one."""
     outlines = as_array(outlines)
     if place is not None and place.area:
         _, theirs, shared = overlaps([place], outlines)
@@ -58,8 +58,8 @@ def meant_by(place: shapely.Geometry | None, outlines: Shapes, frame: shapely.Ge
 
 def _one_to_one(ours: np.ndarray, theirs: np.ndarray, count: int) -> np.ndarray:
     partners, taken = np.full(count, -1), set()
-    for own, other in zip(ours.tolist(), theirs.tolist(), strict=True):
-        if partners[own] < 0 and other not in taken:
-            partners[own] = other
+    for index, other in zip(ours.tolist(), theirs.tolist(), strict=True):
+        if partners[index] < 0 and other not in taken:
+            partners[index] = other
             taken.add(other)
     return partners

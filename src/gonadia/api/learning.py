@@ -111,15 +111,15 @@ def evaluate(
     """
     from gonadia.evaluation.page import folder_for, write_validation
     from gonadia.evaluation.validation import validate
-    from gonadia.labels.sources import Reading, protocol_of, read_labels
+    from gonadia.labels.sources import LabelOptions, protocol_of, read_labels
 
     if kind not in ("smear", "testis"):
         raise GonadiaError(f"unknown kind {kind!r}; choose smear or testis")
     check_stages(stages)
     folder, tested = folder_for(optional_path(out)), optional_path(model)
-    reading = Reading.given(classes, images, sheet, pattern, um_per_px, nuclear_channel)
+    label_options = LabelOptions.given(classes, images, sheet, pattern, um_per_px, nuclear_channel)
     scheme = protocol_of(Path(labels), protocol, tested) if kind == "testis" else None
-    read = read_labels(Path(labels), scheme, reading)
+    read = read_labels(Path(labels), scheme, label_options)
     validation = validate(read, scheme, tested, stages, cores_for(workers), say)
     write_validation(validation, folder)
     return replace(validation, folder=folder)

@@ -37,10 +37,26 @@ def cycles(
     primary: Sequence[str] | None = None,
     replace_all: bool = False,
 ) -> Outcome:
-    """Add stages that were scored by eye to the study `out`. The other options are those of `report`.
+    """Add stages that were scored by eye to a study, and count each animal's cycles.
 
-    `codes` explains a sheet of numbers, as in `"1=P,2=E,3=M,4=D"`, and the study keeps it. `replace_all`
-    drops all earlier scores.
+    Args:
+        scores: A CSV or Excel sheet with a row per animal and day, or a column per day.
+        out: The study's folder, which is made if it is new.
+        codes: The stage of each code in the sheet, as in `"1=P,2=E,3=M,4=D"`. The study keeps it.
+        columns: What a column of a sheet is, as in `["animal=ID"]`.
+        sheet: A sheet of animal and group.
+        rules: How cycles are counted: `"mouse"`, `"rat"` or a TOML file.
+        periods: Days to score apart, each as `"NAME=FIRST..LAST"`.
+        control: The group that each other group is compared with.
+        baseline: The period that each animal is compared with.
+        primary: The endpoints that can give a finding, in place of their job's defaults.
+        replace_all: Drop all of the study's earlier scores.
+
+    Returns:
+        The study's `tables` by name, and the `changes` that this call made.
+
+    Example:
+        >>> api.cycles("scores.xlsx", "study", control="vehicle").tables["cycles"]
     """
     design, choices = Design.given(rules, periods, control), ColumnChoices(columns)
     with new_or_open_study(Path(out)) as study:
@@ -76,13 +92,27 @@ def report(
     primary: Sequence[str] | None = None,
     reference: PathLike | None = None,
 ) -> Outcome:
-    """Rebuild the tables and the report of a study, without its images. The study remembers each option.
+    """Rebuild a study's tables and report, and compare its groups. This needs no images.
 
-    `rules` is `"mouse"`, `"rat"` or a file, and each period is `"NAME=FIRST..LAST"`. An empty `control` or
-    `periods` takes the remembered one away. `sheet` has a row per file or per animal.
+    The study remembers each option, and an empty value takes one away.
 
-    `baseline` is the period that each animal is compared with, `primary` names the endpoints that can give a
-    finding, and `reference` is a sheet of stage frequencies. An empty value takes each away.
+    Args:
+        study: The study's folder.
+        control: The group that each other group is compared with.
+        rules: How cycles are counted: `"mouse"`, `"rat"` or a TOML file.
+        periods: Days to score apart, each as `"NAME=FIRST..LAST"`.
+        sheet: A sheet with a row per file, or per animal.
+        pattern: Reads the same from file names, as in `"{date}_{animal}"`.
+        columns: What a column of a sheet is, as in `["animal=ID"]`.
+        baseline: The period that each animal is compared with.
+        primary: The endpoints that can give a finding, in place of their job's defaults.
+        reference: A sheet of stage frequencies to draw beside the study's.
+
+    Returns:
+        The study's `tables` by name, and the `changes` that this call made.
+
+    Example:
+        >>> api.report("study", control="vehicle").tables["comparisons"]
     """
     design = Design.given(rules, periods, control)
     with open_study(Path(study)) as opened:

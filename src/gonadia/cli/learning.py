@@ -43,7 +43,11 @@ Pattern = Annotated[str | None, _option("TEXT", "The animal from file names, as 
 Stages = Annotated[int | None, _option("3|4", "4 adds metestrus.", show_default="as in the labels")]
 Protocol = Annotated[
     str | None,
-    _option("NAME|FILE", "mouse-dapi, dog-he or a TOML file.", show_default="the study's or model's"),
+    _option(
+        "NAME|FILE",
+        "A shipped protocol, such as dog-he, or a TOML file.",
+        show_default="the study's or model's",
+    ),
 ]
 UmPerPx = Annotated[float | None, _option("X", "Pixel size of images outside a study.")]
 Channel = Annotated[str | None, _option("NAME", "DAPI's name or number, in images outside a study.")]

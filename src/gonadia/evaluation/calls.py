@@ -10,8 +10,6 @@ from gonadia.corrections.anchors import SAME_CELL_UM
 from gonadia.labels.model import LabelledImage
 from gonadia.models.folder import Model
 from gonadia.smear.analysis import analyse_smear
-from gonadia.smear.cells import CELL_TYPES
-from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.records import SlideInput, SmearInput
 from gonadia.study.store import Study
 from gonadia.testis.analysis import analyse_slide
@@ -43,17 +41,8 @@ class Calls:
 def call_smear_image(image: LabelledImage, model: Model, stages: int) -> Calls:
     with image.open() as opened:
         analysis, frame = analyse_smear(opened, model, stages), _frame(opened.info.width, opened.info.height)
-    found, call = analysis.field, analysis.call
-    cells = pd.DataFrame(
-        {
-            **dict(zip(("x_px", "y_px"), found.xy_px.T, strict=True)),
-            "width_px": found.width_px,
-            "type": np.array(CELL_TYPES)[found.kinds.argmax(axis=1)],
-            "confidence": found.scores,
-        }
-    )
-    is_counted = call.stage != UNSCORABLE or call.flags == ["no-cells"]
-    return Calls(frame, [_staged(frame, call.stage, call.probabilities)], _boxed(cells, image) * is_counted)
+    call = _staged(frame, analysis.call.stage, analysis.call.probabilities)
+    return Calls(frame, [call], _boxed(analysis.cell_table(), image))
 
 
 def call_slide(image: LabelledImage, model: Model, protocol: Protocol, tiling: Tiling) -> Calls:

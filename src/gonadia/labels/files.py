@@ -21,7 +21,7 @@ Found = dict[Source, tuple[str | None, list[Label]]]  # each image's animal and 
 
 
 def read_folders(folder: Path, names: Names) -> Labels:
-    """`STAGE/image` or `STAGE/ANIMAL/image`."""
+    """Read labels from folders laid out as `STAGE/image` or `STAGE/ANIMAL/image`."""
     found: Found = {}
     unknown: Counter[str] = Counter()
     for source in discover([folder], _join(names)).sources:
@@ -39,7 +39,7 @@ def read_folders(folder: Path, names: Names) -> Labels:
 
 
 def read_stage_sheet(path: Path, images: Path, names: Names) -> Labels:
-    """A row without a stage is no label. `x_px` and `y_px` pick out a tubule."""
+    """Read labels from a sheet, skipping rows without a stage. `x_px` and `y_px` pick out a tubule."""
     sheet = read_sheet(path, ["file", "stage"])
     check_spellings(sheet)
     texts = [text for column in ("stage", *SECOND_READING) for text in sheet.filled(column).values()]
@@ -66,7 +66,9 @@ def read_stage_sheet(path: Path, images: Path, names: Names) -> Labels:
         labels[source][label.shape] = replace(first, name=stage, readings=readings)
     if missing and not labels:
         raise GonadiaError(f"{path}: none of its files is in or below {images}; say where with --images")
-    found = {source: (animals[source] or None, list(own.values())) for source, own in labels.items()}
+    found = {
+        source: (animals[source] or None, list(by_place.values())) for source, by_place in labels.items()
+    }
     read = _hashed(path, found, [])
     return replace(read, failed=missing | read.failed)
 

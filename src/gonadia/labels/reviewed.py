@@ -1,4 +1,4 @@
-"""The labels in a study: what a person set, confirmed, drew or deleted. The model's other calls are none."""
+"""Read a study's labels: what a person set, confirmed, drew or deleted. An unreviewed call is no label."""
 
 import math
 from collections import defaultdict
@@ -19,7 +19,7 @@ from gonadia.study.label import Label
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Study
 
-REPLACED_FROM = 0.1  # share of a deleted outline in standing ones, from which it was redrawn and not refused
+REPLACED_FROM = 0.1  # a deleted outline that remaining ones cover this much was replaced, not rejected
 
 
 def study_images(study: Study, job: str) -> list[LabelledImage]:
@@ -89,9 +89,9 @@ def _cells(state: CorrectedSlide, complete: bool) -> Objects:
 def _blindness(state: CorrectedSlide, kind: Kind) -> Callable[[int], bool]:
     """Whether an object's call and outline were both made without sight of the model's."""
     sighted: dict[int, bool] = defaultdict(bool)
-    for (own, number, field), row in state.latest.items():
+    for (row_kind, number, field), row in state.latest.items():
         sighted[number] |= (
-            own == kind
+            row_kind == kind
             and field in ("stage", "type", OUTLINE)
             and not row.blind
             and TRIMMED not in row.anchor

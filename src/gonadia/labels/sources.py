@@ -21,7 +21,7 @@ from gonadia.testis.protocol import Protocol
 
 
 @dataclass(frozen=True)
-class Reading:
+class LabelOptions:
     """How to read labels. `sheet` and `pattern` name the animals, as they do for a study."""
 
     classes: Mapping[str, str] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class Reading:
         pattern: str | None,
         um_per_px: float | None = None,
         nuclear_channel: str | None = None,
-    ) -> "Reading":
+    ) -> "LabelOptions":
         check_um_per_px(um_per_px)
         paths = optional_path(images), optional_path(sheet)
         return cls(parse_classes(classes), *paths, pattern, um_per_px, nuclear_channel)
@@ -69,33 +69,33 @@ def protocol_of(path: Path, named: PathLike | None, model: Path | None) -> Proto
             )
         return protocol
     if not (given := given or (read_card(model).protocol if model else None)):
-        raise GonadiaError("name the species and stain with --protocol: mouse-dapi, dog-he or a TOML file")
+        raise GonadiaError("name the species and stain with --protocol: a shipped protocol or a TOML file")
     return find_protocol(given, model)
 
 
-def read_labels(path: Path, protocol: Protocol | None, reading: Reading) -> Labels:
+def read_labels(path: Path, protocol: Protocol | None, label_options: LabelOptions) -> Labels:
     """Read the labels of a study, a folder or a sheet. `protocol` is None for smears."""
-    names = Names(protocol, reading.classes)
-    check_classes(reading.classes, [names])
+    names = Names(protocol, label_options.classes)
+    check_classes(label_options.classes, [names])
     if is_study(path):
         with open_study(path) as study:
             labels = Labels(path, study_images(study, protocol.name if protocol else SMEAR_JOB))
     elif path.is_dir():
         labels = read_folders(path, names)
     else:
-        labels = read_stage_sheet(path, reading.images or path.parent, names)
+        labels = read_stage_sheet(path, label_options.images or path.parent, names)
     sources = [
         Source(image.path, scene=image.scene, channel_files=image.channel_files) for image in labels.images
     ]
-    samples = read_samples(reading.sheet, reading.pattern, sources)
+    samples = read_samples(label_options.sheet, label_options.pattern, sources)
     images = []
     for image in labels.images:
         sample = samples.of(image.path, image.scene)
         described = replace(
             image,
             animal=sample.animal if sample else image.animal,
-            um_per_px=image.um_per_px or reading.um_per_px,
-            nuclear_channel=image.nuclear_channel or reading.nuclear_channel,
+            um_per_px=image.um_per_px or label_options.um_per_px,
+            nuclear_channel=image.nuclear_channel or label_options.nuclear_channel,
         )
         images.append(described)
     return _without_copies(replace(labels, images=images))

@@ -19,7 +19,6 @@ from gonadia.paths import OVERLAYS
 from gonadia.pipeline.image_analyser import ImageAnalyser, Job, Result
 from gonadia.smear.analysis import analyse_smear
 from gonadia.smear.cells import CELL_TYPES
-from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.parquet import as_arrow, parquet_of
 from gonadia.study.records import SMEAR_JOB, ImageFacts, SlideFacts, SmearRecord, TubuleRecord
 from gonadia.study.store import Row
@@ -46,12 +45,7 @@ def testis_job(
 def _smear_result(image: Image, model: Model, _: Tiling, stages: int) -> Result:
     analysis, um_per_px = analyse_smear(image, model, stages), image.info.um_per_px
     field, call = analysis.field, analysis.call
-    # What the network finds in a section or a blur are no cells, so they are not counted.
-    is_counted = call.stage != UNSCORABLE or call.flags == ["no-cells"]
-    counts = dict(zip(CELL_TYPES, field.counts.tolist(), strict=True)) if is_counted else {}
-    cells = pd.DataFrame(np.column_stack([field.xy_px, field.width_px]), columns=["x_px", "y_px", "width_px"])
-    cells = cells.round(1).assign(type=np.array(CELL_TYPES)[field.kinds.argmax(axis=1)])
-    cells["confidence"] = field.scores.round(3)
+    counts = dict(zip(CELL_TYPES, field.counts.tolist(), strict=True)) if analysis.is_counted else {}
     picture = cell_overlay(analysis, um_per_px)
     outputs = {OVERLAYS + "/{}.jpg": picture.jpeg()}
     if analysis.heat:
@@ -63,7 +57,7 @@ def _smear_result(image: Image, model: Model, _: Tiling, stages: int) -> Result:
         summary=call.stage + (f" ({', '.join(call.flags)})" if call.flags else ""),
         facts=ImageFacts(**_geometry(image), um_per_px=um_per_px),
         calls=[record],
-        cells=parquet_of([as_arrow(cells if is_counted else cells[:0])]),
+        cells=parquet_of([as_arrow(analysis.cell_table())]),
         preview=picture.preview(480),
         outputs=outputs,
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+import pandas as pd
 
 from gonadia.images.base import Image
 from gonadia.models.classifier import StageClassifier
@@ -31,6 +32,21 @@ class SmearAnalysis:
     field: Field
     call: SmearCall
     heat: dict[str, np.ndarray]
+
+    @property
+    def is_counted(self) -> bool:
+        """What the network finds in a section or a blur are no cells, so they are not counted."""
+        return self.call.stage != UNSCORABLE or self.call.flags == ["no-cells"]
+
+    def cell_table(self) -> pd.DataFrame:
+        """A row per counted cell, as a study stores it."""
+        field = self.field
+        cells = pd.DataFrame(
+            np.column_stack([field.xy_px, field.width_px]), columns=["x_px", "y_px", "width_px"]
+        )
+        cells = cells.round(1).assign(type=np.array(CELL_TYPES)[field.kinds.argmax(axis=1)])
+        cells["confidence"] = field.scores.round(3)
+        return cells if self.is_counted else cells[:0]
 
 
 def analyse_smear(image: Image, model: Model, stages: int = 3) -> SmearAnalysis:

@@ -36,16 +36,16 @@ FOREIGN_SHARE, SIMULATED_SHARE = 0.08, 0.2
 
 
 def tuned_smear(
-    task: Task, images: list[LabelledImage], lessons: LabelCounts, run: Run, steps: int
+    task: Task, images: list[LabelledImage], label_counts: LabelCounts, run: Run, steps: int
 ) -> tuple[Model, dict[str, str]]:
-    """Simulated smears, blur and what is no smear are mixed in, so that the network keeps its guards."""
+    """Simulated smears, blur and what is no smear are mixed in, so that it still tells them apart."""
     stages, start = FOUR_STAGES[: task.stages], task.start
     used = [
         i
         for i in images
-        if (i.cells.named if lessons.cells else {s.name for s in i.stages.named} & {*stages})
+        if (i.cells.named if label_counts.cells else {s.name for s in i.stages.named} & {*stages})
     ]
-    look = checked(lambda image: _field(image, start, bool(lessons.cells)))
+    look = checked(lambda image: _field(image, start, bool(label_counts.cells)))
     fields, failed = map_images(replace(task.labels, images=used), look, task.workers, task.say)
     sections = simulated_sections(replace(run, effort=0.2))
     drawn = [
@@ -53,7 +53,8 @@ def tuned_smear(
     ]
     simulated = [at_working_zoom(smear.pixels, smear.cells) for smear in drawn]
     names = [
-        image.stages.named[0].name if image.stages.named and not lessons.cells else "" for image, _ in fields
+        image.stages.named[0].name if image.stages.named and not label_counts.cells else ""
+        for image, _ in fields
     ]
     counts = Counter(names)
     chances = np.array([1 / counts[name] for name in names])
@@ -71,12 +72,12 @@ def tuned_smear(
             image, field = fields[index]
             crop, stage = smear_crop(rng, [field]), np.equal(stages, names[index] or "")
             is_partial = not image.cells.complete
-        if not lessons.cells:
+        if not label_counts.cells:
             return {"pixels": crop["pixels"], "stage": stage, "within": np.ones((1, 1, 1))}
         near = cv2.resize(crop["cover"].max(axis=0), None, fx=2, fy=2)
         return crop | {"known": crop["known"] * (near if is_partial else np.ones((SIDE // 2,) * 2))}
 
-    if lessons.cells:
+    if label_counts.cells:
         network = Tunable(start.files["cells.onnx"])
         fit(run, "cells", network, sample, guard_losses, steps=steps, batch=BATCH, rate=RATE)
     else:

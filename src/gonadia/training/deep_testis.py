@@ -29,7 +29,7 @@ SIMULATED_SHARE = 0.3
 
 
 def tuned_testis(
-    task: Task, images: list[LabelledImage], lessons: LabelCounts, run: Run, steps: int
+    task: Task, images: list[LabelledImage], label_counts: LabelCounts, run: Run, steps: int
 ) -> tuple[Model, dict[str, str]]:
     """Outlines tune the tubule network. Cells tune the nucleus network, or stages do where there are none."""
     protocol, start, tiling = task.protocol, task.start, Tiling(task.workers)
@@ -38,15 +38,15 @@ def tuned_testis(
 
     def cut(image: LabelledImage) -> tuple[list, list]:
         with surveyed(image, start, protocol, tiling) as slide:
-            tubules = tubule_fields(slide, image.stages, scales["tubules"]) if lessons.outlines else []
-            if lessons.cells:
+            tubules = tubule_fields(slide, image.stages, scales["tubules"]) if label_counts.outlines else []
+            if label_counts.cells:
                 return tubules, nucleus_fields(slide, image.cells, scales["nuclei"])
-            is_staged = lessons.stages and slide.shows_nuclei
+            is_staged = label_counts.stages and slide.shows_nuclei
             staged = staged_tubules(image, slide, start, tiling) if is_staged else []
             return tubules, staged_fields(slide, staged, scales["nuclei"])
 
     cuts, failed = map_images(replace(task.labels, images=images), checked(cut), 1, task.say)
-    tubules, nuclei = ([field for _, own in cuts for field in own[part]] for part in (0, 1))
+    tubules, nuclei = ([field for _, parts in cuts for field in parts[part]] for part in (0, 1))
     files, tune = dict(start.files), partial(fit, run, steps=steps, batch=BATCH, rate=RATE)
     if tubules:
         network, simulated = (
@@ -55,7 +55,7 @@ def tuned_testis(
         )
         tune("tubules", network, _mixed(partial(tubule_crop, spec=spec), tubules, simulated), tubule_losses)
         files["tubules.onnx"] = network.exported()
-    if nuclei and lessons.cells:
+    if nuclei and label_counts.cells:
         network = Tunable(files["nuclei.onnx"])
         same = np.array(load_protocol(spec.protocol).types)[:, None] == np.array(protocol.types)
         simulated_cells = [
@@ -77,10 +77,10 @@ def tuned_testis(
 
 
 def _mixed(
-    crop: Callable[..., Sample], own: Sequence[Any], simulated: Sequence[Any]
+    crop: Callable[..., Sample], labelled: Sequence[Any], simulated: Sequence[Any]
 ) -> Callable[[np.random.Generator], Sample]:
     def sample(rng: np.random.Generator) -> Sample:
-        fields = simulated if rng.random() < SIMULATED_SHARE else own
+        fields = simulated if rng.random() < SIMULATED_SHARE else labelled
         return crop(rng, field=fields[int(rng.integers(len(fields)))])
 
     return sample
@@ -91,8 +91,8 @@ def _staged_crop(
 ) -> Sample:
     """A stretch of the epithelium. Each stage is drawn as often as any other."""
     stage = rng.choice(sorted({field.stage for field in fields}))
-    own = [field for field in fields if field.stage == stage]
-    field = own[rng.integers(len(own))]
+    at_stage = [field for field in fields if field.stage == stage]
+    field = at_stage[rng.integers(len(at_stage))]
     view = augment.random_view(rng, rng.choice(field.places), float(np.exp(rng.normal(0, 0.06))), SIDE)
     return {
         "pixels": spec.vary(rng, augment.warp(field.pixels, view, SIDE), coarsest=1.5, restain=0.4),

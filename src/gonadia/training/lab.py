@@ -12,7 +12,7 @@ from gonadia.annotations.class_names import Classes
 from gonadia.errors import GonadiaError
 from gonadia.evaluation.validation import stages_in
 from gonadia.labels.map_images import Say
-from gonadia.labels.sources import Reading, in_three_stages, protocol_of, read_labels
+from gonadia.labels.sources import LabelOptions, in_three_stages, protocol_of, read_labels
 from gonadia.models.card import Card
 from gonadia.models.folder import load_model, read_card, save_model
 from gonadia.options import PathLike, check_stages, cores_for, optional_path
@@ -100,7 +100,7 @@ def train_smear(
     start = load_model("smear", optional_path(model))
     if "quadrants" in start.networks and not recipe:
         raise GonadiaError(f"{model}: a recipe's network gives this model's stages, so it cannot be refitted")
-    read = read_labels(Path(labels), None, Reading.given(classes, images, sheet, pattern))
+    read = read_labels(Path(labels), None, LabelOptions.given(classes, images, sheet, pattern))
     stages = 3 if recipe else stages or stages_in(read.images, MIN_PER_STAGE)
     command = _command("smear", model, options | {"stages": None if recipe else stages, "seed": seed})
     read = in_three_stages(read) if stages == 3 else read
@@ -153,9 +153,12 @@ def train_testis(
     """
     method, options = _method(deep, steps)
     require_empty(Path(out))
-    reading = Reading.given(classes, images, sheet, pattern, um_per_px, nuclear_channel)
+    label_options = LabelOptions.given(classes, images, sheet, pattern, um_per_px, nuclear_channel)
     scheme = protocol_of(Path(labels), protocol, optional_path(model))
-    read, start = read_labels(Path(labels), scheme, reading), starting_model(scheme, optional_path(model))
+    read, start = (
+        read_labels(Path(labels), scheme, label_options),
+        starting_model(scheme, optional_path(model)),
+    )
     command = _command("testis", model, options | {"protocol": scheme.name, "seed": seed})
     return _train(Task(read, start, scheme, 3, Path(out), command, seed, cores_for(workers), say), method)
 
@@ -186,8 +189,8 @@ def _train(task: Task, learn: Method) -> Trained:
     shutil.rmtree(task.checkpoints(), ignore_errors=True)
     if (task.out / CHECKPOINTS).is_dir() and not any((task.out / CHECKPOINTS).iterdir()):
         (task.out / CHECKPOINTS).rmdir()
-    lessons = learned.lessons
-    notes = [f"The {name} were not learned, as {lessons.missing[name]}." for name in lessons.begun]
+    label_counts = learned.label_counts
+    notes = [f"The {name} were not learned, as {label_counts.missing[name]}." for name in label_counts.begun]
     card = read_card(task.out)
     return Trained(
         task.out, card, learned.comparison, bool(learned.worse), task.labels.notes + notes, learned.failed

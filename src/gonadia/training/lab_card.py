@@ -25,7 +25,7 @@ class Learned:
 
     model: Model
     images: list[LabelledImage]  # that it learned from, or was chosen by
-    lessons: LabelCounts
+    label_counts: LabelCounts
     metrics: Metrics | None
     held_out: str
     failed: dict[str, str]
@@ -65,11 +65,15 @@ class Learned:
 
 
 def lab_card(learned: Learned, command: str) -> Card:
-    start, lessons = learned.model.card, learned.lessons
-    counts = {"stages": lessons.stages, "cells": lessons.cells, "tubule outlines": lessons.outlines}
-    taught = ", ".join(f"{n:,} {name}" for name, n in counts.items() if n)
+    start, label_counts = learned.model.card, learned.label_counts
+    counts = {
+        "stages": label_counts.stages,
+        "cells": label_counts.cells,
+        "tubule outlines": label_counts.outlines,
+    }
+    learned_from = ", ".join(f"{n:,} {name}" for name, n in counts.items() if n)
     source = Source(
-        name=f"{taught} in {len(learned.images):,} images",
+        name=f"{learned_from} in {len(learned.images):,} images",
         credit="the lab that trained it",
         licence="the lab's own",
     )
@@ -88,7 +92,7 @@ def lab_card(learned: Learned, command: str) -> Card:
         limit if limit.startswith("Of its start") else f"Of its start: {limit}" for limit in start.limits
     ]
     # The starting model's caution is about its staging, so it holds until stages are refitted.
-    cautions = [learned.verdict, learned.caution, "" if lessons.stages else start.caution]
+    cautions = [learned.verdict, learned.caution, "" if label_counts.stages else start.caution]
     fields = {
         "format": FORMAT,
         "name": start.name.removesuffix(OF_THE_LAB) + OF_THE_LAB,

@@ -25,8 +25,10 @@ class LabelCounts:
         return bool(self.stages or self.cells or self.outlines)
 
 
-def lessons_of(staged: Sequence[str], stages: Sequence[str], cells: int, outlines: int | None) -> LabelCounts:
-    """Count labels. `staged` has each stage label. `outlines` is None if this training cannot use outlines."""
+def count_labels(
+    staged: Sequence[str], stages: Sequence[str], cells: int, outlines: int | None
+) -> LabelCounts:
+    """Count labels. `staged` has each stage label. `outlines` is None if outlines cannot be used."""
     counts, missing = Counter(staged), {}
     if short := [f"{MIN_PER_STAGE - counts[s]} more for {s}" for s in stages if counts[s] < MIN_PER_STAGE]:
         missing["stages"] = f"each stage needs {MIN_PER_STAGE} labels: {', '.join(short)}"
@@ -40,11 +42,11 @@ def lessons_of(staged: Sequence[str], stages: Sequence[str], cells: int, outline
     return LabelCounts(usable["stages"], usable["cell types"], usable["outlines"], missing, begun)
 
 
-def lessons_in(
+def count_labels_in(
     images: Sequence[LabelledImage], stages: Sequence[str], deep: bool, smear: bool
 ) -> LabelCounts:
     """Count the labels in `images`. Only deep training uses untyped cells and the outlines of tubules."""
     staged = [label.name or "" for image in images for label in image.stages.named]
     cells = sum(len(image.cells.labels if deep else image.cells.named) for image in images)
     outlines = sum(len(image.stages.drawn) for image in images) if deep and not smear else None
-    return lessons_of(staged, stages, cells, outlines)
+    return count_labels(staged, stages, cells, outlines)

@@ -10,7 +10,7 @@ from gonadia.labels.model import LabelledImage, animals_of
 from gonadia.models.folder import Model
 from gonadia.smear.stage import STAGES
 from gonadia.training.lab_card import Learned
-from gonadia.training.label_counts import LabelCounts, lessons_of
+from gonadia.training.label_counts import LabelCounts, count_labels
 from gonadia.training.learner import FOLDS, Refit
 from gonadia.training.run import Run
 from gonadia.training.splits import animal_folds
@@ -21,46 +21,48 @@ MIN_ANIMALS = 3  # per stage, for a recipe
 
 def refitted(task: Task) -> Learned:
     """Refit the classifiers alone: cross-validate by animal, then fit to every label. The default."""
-    lessons = task.lessons(task.labels.images, deep=False)
-    if not task.is_enough(lessons) and task.is_enough(task.lessons(task.labels.images, deep=True)):
+    label_counts = task.count_labels(task.labels.images, deep=False)
+    if not task.is_enough(label_counts) and task.is_enough(task.count_labels(task.labels.images, deep=True)):
         raise GonadiaError(
             f"{task.labels.source}: outlines teach only the networks, so add --deep. Without it,"
-            f" {'; or '.join(lessons.missing.values())}"
+            f" {'; or '.join(label_counts.missing.values())}"
         )
-    task.require(lessons)
+    task.require(label_counts)
     refit, images, failed = _refit(task, task.start, task.labels.images, with_cells=True)
     task.say("Fitting, and comparing with the starting model on held-out animals...")
     held_out = "The lab's labels, cross-validated by animal or slide"
     limits = []
     if known := sum(task.start.card.was_trained_on(image.sha256) for image in images):
         limits.append(f"Its start had been trained on {known} of these images, so its tests are too good.")
-    return Learned(refit.model(), images, refit.lessons, refit.cross_validated(), held_out, failed, limits)
+    return Learned(
+        refit.model(), images, refit.label_counts, refit.cross_validated(), held_out, failed, limits
+    )
 
 
 def fine_tuned(task: Task, steps: int) -> Learned:
     """Fine-tune the networks and refit the stage classifier, holding out about a fifth of the animals."""
-    everything = task.require(task.lessons(task.labels.images, deep=True))
+    everything = task.require(task.count_labels(task.labels.images, deep=True))
     require_train_extra()
     images, held_out = _split(task, everything)
-    lessons = task.lessons(images, deep=True)
+    label_counts = task.count_labels(images, deep=True)
     run = Run(task.labels.source, task.checkpoints(), task.seed, say=task.say)
     if task.protocol:
         from gonadia.training.deep_testis import tuned_testis
 
-        model, failed = tuned_testis(task, images, lessons, run, steps)
+        model, failed = tuned_testis(task, images, label_counts, run, steps)
     else:
         from gonadia.training.deep_smear import tuned_smear
 
-        model, failed = tuned_smear(task, images, lessons, run, steps)
+        model, failed = tuned_smear(task, images, label_counts, run, steps)
     images = [image for image in images if image.file not in failed]
-    if lessons.stages:
+    if label_counts.stages:
         refit, _, more = _refit(
             task, model, [image for image in images if image.stages.named], with_cells=False
         )
         model, failed = refit.model(), failed | more
     animals = len(set(animals_of(held_out)))
     about = f"The lab's labels of {animals} held-out animal{'s or slides' if animals != 1 else ' or slide'}"
-    return Learned(model, images, lessons, task.compared(model, held_out), about, failed)
+    return Learned(model, images, label_counts, task.compared(model, held_out), about, failed)
 
 
 def _refit(
@@ -71,13 +73,17 @@ def _refit(
         task.labels, images=[image for image in images if image.stages.named or image.cells.named]
     )
     examples, failed = map_images(
-        labels, checked(learner.look), 1 if task.protocol else task.workers, task.say
+        labels, checked(learner.observe), 1 if task.protocol else task.workers, task.say
     )
-    staged = [stage for _, seen in examples for stage, subject in seen.stages if learner.teaches(subject)]
-    cells = sum(len(seen.types) for _, seen in examples) if with_cells else 0
-    lessons = lessons_of(staged, learner.stages, cells, None)
-    task.require(lessons, "of the labels are in images that can be read, and on objects that the model finds")
-    return Refit(learner, examples, lessons, task.seed), [image for image, _ in examples], failed
+    staged = [
+        stage for _, observed in examples for stage, subject in observed.stages if learner.is_usable(subject)
+    ]
+    cells = sum(len(observed.types) for _, observed in examples) if with_cells else 0
+    label_counts = count_labels(staged, learner.stages, cells, None)
+    task.require(
+        label_counts, "of the labels are in images that can be read, and on objects that the model finds"
+    )
+    return Refit(learner, examples, label_counts, task.seed), [image for image, _ in examples], failed
 
 
 def _split(task: Task, everything: LabelCounts) -> tuple[list[LabelledImage], list[LabelledImage]]:
@@ -86,7 +92,7 @@ def _split(task: Task, everything: LabelCounts) -> tuple[list[LabelledImage], li
     strata = [image.stages.named[0].name or "" if image.stages.named else "" for image in images]
     for rows in animal_folds(animals_of(images), strata, FOLDS, task.seed):
         rest = [image for image, is_held_out in zip(images, rows, strict=True) if not is_held_out]
-        if task.lessons(rest, deep=True).missing.keys() == everything.missing.keys():
+        if task.count_labels(rest, deep=True).missing.keys() == everything.missing.keys():
             return rest, [image for image, is_held_out in zip(images, rows, strict=True) if is_held_out]
     return images, []
 

@@ -15,7 +15,7 @@ from gonadia.smear.photo import read_photo
 from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX, split_quadrants
 from gonadia.smear.stage import STAGES
 from gonadia.training.lab_card import Learned
-from gonadia.training.label_counts import lessons_of
+from gonadia.training.label_counts import count_labels
 from gonadia.training.networks import export
 from gonadia.training.quadrant_networks import VGG_BACKBONE
 from gonadia.training.quadrant_training import QUADRANT_RECIPES, Trainer
@@ -41,7 +41,7 @@ def train_quadrant_model(task: Task, recipe: str, frozen_epochs: int | None, epo
     read, failed = map_images(task.labels, look, task.workers, task.say)
     images, quadrants = [image for image, _ in read], [pixels for _, pixels in read]
     names = [image.stages.labels[0].name or "" for image in images]
-    lessons = task.require(lessons_of(names, STAGES, 0, None), "images that can be read")
+    label_counts = task.require(count_labels(names, STAGES, 0, None), "images that can be read")
     stages = np.array([STAGES.index(name) for name in names])
     if not (split := validation_split(stages, np.array([i.animal or i.file for i in images]), task.seed)):
         raise GonadiaError(
@@ -80,7 +80,7 @@ def train_quadrant_model(task: Task, recipe: str, frozen_epochs: int | None, epo
         task.compared(model, [images[row] for row in validation]) if all(i.animal for i in images) else None
     )
     about = "The lab's validation animals, which also chose the checkpoint"
-    return Learned(model, images, lessons, metrics, about, failed, limits, "" if met else UNMET)
+    return Learned(model, images, label_counts, metrics, about, failed, limits, "" if met else UNMET)
 
 
 def read_quadrants(path: Path, scene: int = 0) -> np.ndarray:

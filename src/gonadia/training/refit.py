@@ -1,4 +1,4 @@
-"""Move a linear classifier towards a lab's labels, no farther than they warrant. Nothing here needs torch."""
+"""Refit a linear classifier to a lab's labels, with the starting classifier as the prior."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from gonadia.models.classifier import LOOK, StageClassifier
 from gonadia.models.graph import NEVER, Head
 from gonadia.training.splits import animal_folds
 
-# How far the measures of cells, and the looks of the image, are each expected to move a stage's score.
-# With no say for the cells, the starting model has none either: it may not see a lab's cells at all.
+# The prior's standard deviations for the effect on a stage's score of the cell features, and of
+# the appearance features. With 0 for the cells the starting classifier is dropped, as it may not see them.
 Spreads = tuple[float, float]
 CHOICES: list[Spreads] = [(2, 0), (3, 4), (0, 3)]
-USUAL: Spreads = (3, 4)  # where no second animal lets the labels choose
+USUAL: Spreads = (3, 4)  # used when there is only one animal, and so no cross-validation
 INNER_FOLDS = 4
 BIAS_SPREAD, TRUST_SPREAD = 2, 0.5
 HEAD_SPREAD = 4
@@ -25,9 +25,9 @@ OWN_LABELS = 10  # with fewer, a cell type is held to what the starting model ca
 
 @dataclass(frozen=True)
 class StageRows:
-    """Several rows may be variants of one label. The first of them `is_real`, and all share its weight."""
+    """Training rows. A label may have augmented copies, which share its weight; the original `is_real`."""
 
-    features: pd.DataFrame  # NaN where a feature has no say
+    features: pd.DataFrame  # NaN where a feature is missing
     stages: np.ndarray  # indices
     animals: np.ndarray
     weights: np.ndarray
@@ -38,7 +38,7 @@ class StageRows:
 
 
 def refit_stages(prior: StageClassifier, rows: StageRows, seed: int) -> StageClassifier:
-    """Held-out animals choose how much say the looks get, since a stain can betray a stage by chance."""
+    """Refit, choosing the prior on held-out animals, since a stain can go with a stage by chance."""
     losses = np.zeros(len(CHOICES))
     for held_out in animal_folds(list(rows.animals), list(rows.stages), INNER_FOLDS, seed):
         train = rows[~held_out]
@@ -51,7 +51,7 @@ def refit_stages(prior: StageClassifier, rows: StageRows, seed: int) -> StageCla
 
 
 def refit_head(head: Head, labelled: np.ndarray, kinds: np.ndarray, others: np.ndarray) -> Head:
-    """Fit to the hidden layer of `labelled` cells. `others` are unlabelled cells, and only brake the change.
+    """Fit to the hidden layer of `labelled` cells. `others` are unlabelled, and only limit the change.
 
     People mostly label the mistakes. Thirty spermatocytes put right as Sertoli cells must not turn every
     spermatocyte into one, so a type keeps the cells that the model gave it, unless labels both dispute
@@ -65,9 +65,9 @@ def refit_head(head: Head, labelled: np.ndarray, kinds: np.ndarray, others: np.n
     was, theirs = scores[:n].argmax(axis=1), scores[n:].argmax(axis=1)
     lost = np.bincount(was[was != kinds], minlength=count)
     is_free = (np.bincount(kinds, minlength=count) >= OWN_LABELS) & (lost > 0)
-    brakes = np.where(is_free, 1, n + 2 * lost)
+    anchors = np.where(is_free, 1, n + 2 * lost)
     weights = np.append(
-        np.ones(n), (brakes / np.maximum(np.bincount(theirs, minlength=count), 5)).clip(max=1)[theirs]
+        np.ones(n), (anchors / np.maximum(np.bincount(theirs, minlength=count), 5)).clip(max=1)[theirs]
     )
     targets = np.vstack([np.eye(count)[kinds], softmax(scores[n:], axis=1)])
     centres, units = (
@@ -83,11 +83,11 @@ def refit_head(head: Head, labelled: np.ndarray, kinds: np.ndarray, others: np.n
 def _refitted(prior: StageClassifier, rows: StageRows, spreads: Spreads) -> StageClassifier:
     features = rows.features.loc[:, rows.features[rows.is_real].count() >= 3]
     is_look = features.columns.str.startswith(LOOK)
-    has_say = np.where(is_look, spreads[1], spreads[0]) > 0
-    features, is_look = features.loc[:, has_say], is_look[has_say]
+    is_used = np.where(is_look, spreads[1], spreads[0]) > 0
+    features, is_look = features.loc[:, is_used], is_look[is_used]
     if not spreads[0]:
         prior = StageClassifier(classes=prior.classes, bias=[0] * len(prior.classes), weights={})
-    # A feature that the prior knows keeps its centre, which is where it has no say.
+    # A feature that the prior knows keeps its centre, the value at which it has no effect.
     centres = features.mean().round(5)
     centres.update(pd.Series({name: prior.centres.get(name, 0.0) for name in prior.weights}, dtype=float))
     units, means = features.std(ddof=0).to_numpy(float, copy=True), (features - centres).fillna(0).mean()
@@ -124,7 +124,7 @@ def _scores(classifier: StageClassifier, features: pd.DataFrame) -> np.ndarray:
 
 
 def _units(deviations: np.ndarray) -> np.ndarray:
-    """A feature that hardly varies among the labels must not be blown up."""
+    """Scales for standardising, with a floor so that a nearly constant feature is not amplified."""
     return np.maximum(deviations, 0.2 * np.median(deviations) + 1e-4) if len(deviations) else deviations
 
 

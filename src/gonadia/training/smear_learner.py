@@ -19,7 +19,7 @@ from gonadia.smear.cells import Field, find_cells
 from gonadia.smear.photo import read_photo
 from gonadia.smear.stage import FOUR_STAGES, obstacles
 from gonadia.smear.tuning import MILDER, detail, tuning_features, verdict_name
-from gonadia.training.learner import Learner, Seen
+from gonadia.training.learner import Learner, Observation
 
 WAIVED_FROM = 0.05  # share of the lab's staged images that have an obstacle
 MIN_REACH = 2
@@ -37,7 +37,7 @@ class SmearLearner(Learner):
             prior = model.tuning.classifier
         super().__init__(model, "cells", names, prior)
 
-    def look(self, image: LabelledImage) -> Seen:
+    def observe(self, image: LabelledImage) -> Observation:
         with open_image(image.path, True, image.scene) as opened:
             field = find_cells(read_photo(opened), self.model.networks["cells"])
         # Thousands of fields must fit in memory, and only the totals of their maps are needed.
@@ -48,12 +48,14 @@ class SmearLearner(Learner):
             cell_looks=field.cell_looks.astype(np.float16),
         )
         stages = [(label.name or "", small) for label in image.stages.named]
-        return self.seen(image, stages, shapely.points(field.xy_px), field.cell_looks, SMEAR_REACH_PX)
+        return self.observation(image, stages, shapely.points(field.xy_px), field.cell_looks, SMEAR_REACH_PX)
 
     def variants(self, subject: Field, head: Head, rng: np.random.Generator) -> list[dict[str, float]]:
         return [tuning_features(self._typed(subject, head), self.model.classifier)]
 
-    def taught(self, classifier: StageClassifier, subjects: list[Field], features: pd.DataFrame) -> Model:
+    def with_classifier(
+        self, classifier: StageClassifier, subjects: list[Field], features: pd.DataFrame
+    ) -> Model:
         looks = features.loc[:, features.columns.str.startswith(LOOK)]
         deviations = looks.std(ddof=0)
         deviations = deviations.clip(lower=max(deviations.median() / 2, 0.01))
@@ -62,8 +64,15 @@ class SmearLearner(Learner):
             spreads={name: (round(looks[name].mean(), 5), round(deviations[name], 5)) for name in looks},
             reach=round(max(MIN_REACH, 1.25 * np.percentile(distances, 99)), 2),
         )
-        met = Counter(own for field in subjects for own in MILDER if obstacles(field, MILDER.keys() - {own}))
-        waived = sorted(own for own, n in met.items() if n >= max(2, WAIVED_FROM * len(subjects)))
+        obstacle_counts = Counter(
+            obstacle
+            for field in subjects
+            for obstacle in MILDER
+            if obstacles(field, MILDER.keys() - {obstacle})
+        )
+        waived = sorted(
+            obstacle for obstacle, n in obstacle_counts.items() if n >= max(2, WAIVED_FROM * len(subjects))
+        )
         min_detail = round(max(MIN_DETAIL, 0.6 * min(map(detail, subjects))), 5)
         tuning = SmearTuning(classifier=classifier, familiar=familiar, waived=waived, min_detail=min_detail)
         return replace(self.model, tuning=tuning)

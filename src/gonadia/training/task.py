@@ -12,7 +12,7 @@ from gonadia.labels.model import LabelledImage, Labels
 from gonadia.models.folder import Model
 from gonadia.testis.protocol import Protocol
 from gonadia.training.lab_card import Metrics
-from gonadia.training.label_counts import LabelCounts, lessons_in
+from gonadia.training.label_counts import LabelCounts, count_labels_in
 from gonadia.training.learner import Learner
 from gonadia.training.smear_learner import SmearLearner
 from gonadia.training.testis_learner import TestisLearner
@@ -41,19 +41,19 @@ class Task:
             else SmearLearner(model, self.stages)
         )
 
-    def lessons(self, images: list[LabelledImage], deep: bool) -> LabelCounts:
-        return lessons_in(images, classes_of(self.protocol, self.stages)[0], deep, not self.protocol)
+    def count_labels(self, images: list[LabelledImage], deep: bool) -> LabelCounts:
+        return count_labels_in(images, classes_of(self.protocol, self.stages)[0], deep, not self.protocol)
 
-    def is_enough(self, lessons: LabelCounts) -> bool:
+    def is_enough(self, label_counts: LabelCounts) -> bool:
         """Whether there is anything to learn. A starting model without stages needs stage labels."""
-        return bool(lessons.stages or (lessons and self.start.classifier.weights))
+        return bool(label_counts.stages or (label_counts and self.start.classifier.weights))
 
-    def require(self, lessons: LabelCounts, which: str = "labels") -> LabelCounts:
-        if not self.is_enough(lessons):
-            wanted = ["stages"] if lessons else lessons.begun or list(lessons.missing)
-            needs = "; or ".join(lessons.missing[name] for name in wanted)
+    def require(self, label_counts: LabelCounts, which: str = "labels") -> LabelCounts:
+        if not self.is_enough(label_counts):
+            wanted = ["stages"] if label_counts else label_counts.begun or list(label_counts.missing)
+            needs = "; or ".join(label_counts.missing[name] for name in wanted)
             raise GonadiaError(f"{self.labels.source}: too few {which}: {needs}")
-        return lessons
+        return label_counts
 
     def checkpoints(self) -> Path:
         """Return the folder of checkpoints. Its name is a hash, so that other labels start a new run."""

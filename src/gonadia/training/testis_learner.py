@@ -23,7 +23,7 @@ from gonadia.testis.quality import SlideBaseline
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.staging import MIN_GERM_CELLS, call_tubule
 from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules
-from gonadia.training.learner import Learner, Seen
+from gonadia.training.learner import Learner, Observation
 
 AROUND_CELLS_UM = 40  # in which a labelled cell's unlabelled neighbours are found
 VARIANTS = 6
@@ -35,7 +35,7 @@ class TestisLearner(Learner):
         super().__init__(model, "nuclei", list(protocol.stages), model.classifier)
         self.protocol, self.tiling = protocol, Tiling(workers)
 
-    def look(self, image: LabelledImage) -> Seen:
+    def observe(self, image: LabelledImage) -> Observation:
         """Nuclei are looked for only where the labels are, so a slide's size hardly matters."""
         with surveyed(image, self.model, self.protocol, self.tiling) as slide:
             if not slide.shows_nuclei:
@@ -45,21 +45,23 @@ class TestisLearner(Learner):
             places = [
                 in_um(label.shape, slide).centroid.buffer(AROUND_CELLS_UM, 2) for label in image.cells.named
             ]
-            around = shapely.union_all(places).difference(shapely.union_all([own.outline for own in tubules]))
+            around = shapely.union_all(places).difference(
+                shapely.union_all([found.outline for found in tubules])
+            )
             tubules += [Tubule(part, part.exterior) for part in shapely.get_parts(around) if part.area]
             if not tubules:
-                return Seen(list(staged), [], np.zeros((0, 0)), np.zeros((0, 0)))
-            is_sparse = sum(own.outline.area for own in tubules) < 0.3 * slide.field_um.area
+                return Observation(list(staged), [], np.zeros((0, 0)), np.zeros((0, 0)))
+            is_sparse = sum(found.outline.area for found in tubules) < 0.3 * slide.field_um.area
             tiling = replace(self.tiling, side_px=384) if is_sparse else self.tiling
             nuclei = find_nuclei(slide, tubules, NucleusFinder.of(self.model), tiling)
         nuclei = nuclei[nuclei.area_um2 >= self.protocol.min_area_um2]
-        owns = iter(nuclei.by_tubule(len(tubules)))
-        stages = [(stage, tubule and (tubule, next(owns))) for stage, tubule in staged]
+        nuclei_by_tubule = iter(nuclei.by_tubule(len(tubules)))
+        stages = [(stage, tubule and (tubule, next(nuclei_by_tubule))) for stage, tubule in staged]
         cells = shapely.points(nuclei.xy_um / slide.um_per_px)
-        return self.seen(image, stages, cells, nuclei.looks, SAME_CELL_UM / slide.um_per_px)
+        return self.observation(image, stages, cells, nuclei.looks, SAME_CELL_UM / slide.um_per_px)
 
     def variants(self, subject: Subject, head: Head, rng: np.random.Generator) -> list[dict[str, float]]:
-        """Parts of the tubule, and the tubule less a cell type: a missing type must not change the stage."""
+        """Augment with parts of the tubule, and with a cell type removed, which must not change the stage."""
         nuclei, protocol = self._typed(subject[1], head), self.protocol
         types, variants = np.array(protocol.types)[nuclei.probabilities.argmax(axis=1)], [nuclei]
         for index in range(VARIANTS - 1):
@@ -67,13 +69,16 @@ class TestisLearner(Learner):
             kept = along <= np.quantile(along, rng.uniform(0.5, 1))
             if not index:
                 kept &= types != rng.choice(types[np.isin(types, protocol.germ_types)].tolist() or [""])
-            variants += [nuclei[kept]] * bool(kept.sum() >= MIN_GERM_CELLS)
-        return [tubule_features(own, protocol) for own in variants]
+            if kept.sum() >= MIN_GERM_CELLS:
+                variants.append(nuclei[kept])
+        return [tubule_features(variant, protocol) for variant in variants]
 
-    def teaches(self, subject: Subject | None) -> bool:
+    def is_usable(self, subject: Subject | None) -> bool:
         return subject is not None and len(subject[1]) >= MIN_GERM_CELLS
 
-    def taught(self, classifier: StageClassifier, subjects: list[Subject], features: pd.DataFrame) -> Model:
+    def with_classifier(
+        self, classifier: StageClassifier, subjects: list[Subject], features: pd.DataFrame
+    ) -> Model:
         return replace(self.model, classifier=classifier)
 
     def call(self, subject: Subject, model: Model, head: Head) -> str:
@@ -113,7 +118,7 @@ def staged_tubules(
         if place and place.area:
             tubule = Tubule.within(place, frame, margin_um=3)
         else:
-            tubule = [*found, None][meant_by(place, [own.outline for own in found], frame)]
+            tubule = [*found, None][meant_by(place, [candidate.outline for candidate in found], frame)]
         staged.append((label.name or "", tubule))
     return staged
 
