@@ -18,6 +18,8 @@ from gonadia.drawing.gallery import crops_around
 from gonadia.images.view import View
 from gonadia.report import figures
 from gonadia.report.charts.chart import DPI, laid_out, styled
+from gonadia.report.charts.markers import profile_chart
+from gonadia.report.charts.roc import roc_chart
 from gonadia.study.store import open_study
 from gonadia.testis.protocol import load_protocol, protocol_names
 
@@ -104,6 +106,25 @@ def test_mouse_cells_stand_beside_the_published_table(mouse, tmp_path, drawn, da
     folders = {path.name for path in (study / "figures").iterdir()}
     assert folders == {"cell-types", "germ-cells", "stage-frequency", "stages-and-cells"}
     assert_nothing_is_clipped(drawn)
+
+
+def test_marker_profiles_and_roc_curves_are_drawn_with_every_stage_and_reader():
+    protocol, stages = load_protocol("mouse-dapi"), ["proestrus", "estrus", "diestrus"]
+    rows = itertools.product(LONG[:2], protocol.types[:2], protocol.stages, ["a", "b"])
+    values = pd.DataFrame(rows, columns=["group", "type", "stage", "animal"])
+    values = values.assign(
+        marker="SOX9", measure="pct_positive", value=np.where(values.animal == "a", 20, 40)
+    )
+    profile = profile_chart(values, "SOX9", "pct_positive", protocol, LONG)
+    assert profile.table[["n", "mean", "sd"]].drop_duplicates().to_numpy().tolist() == [[2, 30, 14.1421]]
+    rates = {"false_positive_rate": [0, 0.1, 1] * 3, "sensitivity": [0, 0.9, 1] * 3}
+    curves = pd.DataFrame({"stage": np.repeat(stages, 3), **rates})
+    readers = curves[1::3].assign(reader=LONG[0])
+    roc = roc_chart(curves, readers, dict.fromkeys(stages, 0.9), colours_for(stages))
+    with styled():
+        points = [line.get_xydata().tolist() for axes in laid_out(roc).axes for line in axes.lines]
+    assert points.count([[0.1, 0.9]]) == 3
+    assert_nothing_is_clipped([(profile, {}), (roc, {})])
 
 
 def test_stage_frequencies_get_a_reference_only_with_its_source(study, tmp_path):

@@ -15,6 +15,7 @@ from gonadia.analysis.comparisons import group_tables
 from gonadia.analysis.doses import order_groups
 from gonadia.analysis.endpoints import endpoints
 from gonadia.analysis.plan import Plan
+from gonadia.report.effects import verdict
 
 STUDIES = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "simulated_studies.py"))
 GROUPS = {n: "control" if n < 4 else "dosed" for n in range(8)}
@@ -204,6 +205,18 @@ def test_regrouping_the_dogs_leaves_the_mice_as_they_were(dogs):
     )
     assert before.p_primary.notna().any()
     pd.testing.assert_frame_equal(before, after, check_exact=True)
+
+
+def test_a_job_without_the_control_says_so(dogs):
+    rows = comparisons(dogs, Plan(GROUPS, "vehicle"))
+    assert set(rows.group) == {"control", "dosed"} and rows.p.isna().all()
+    assert "dosed has 4 animals and vehicle 0 (dog-he)" in " ".join(verdict(rows))
+
+
+def test_a_group_without_any_value_is_not_passed_over(dogs):
+    tubules = dogs["tubules"].assign(excluded=dogs["tubules"].animal >= 4)
+    rows = comparisons({"tubules": tubules}, Plan(GROUPS, "control", jobs={"dog-he": set(GROUPS)}))
+    assert "dosed has 0 animals and control 4" in " ".join(verdict(rows))
 
 
 def test_duplicating_every_tubule_changes_no_p_value(dogs):

@@ -114,7 +114,7 @@ def test_all_slides_share_one_threshold_so_a_weak_marker_is_lower_in_the_knockou
     run(first, study, "--marker", "SOX9")
     api.testis(others, study, protocol="mouse-dapi")
     output = gonadia("report", study, "--sheet", tmp_path / "s.csv", "--control", "WT").stdout
-    assert "SOX9 intensity in Sert: lower in KO" in output.split("Under 0.05")[0]
+    assert "Sert positive for SOX9: lower in KO" in output.split("Under 0.05")[0]
     markers, results = table(study, "markers"), table(study, "comparisons").set_index("endpoint")
     assert markers.file.nunique() == 6 and len(markers.threshold.unique()) == 1 and markers.threshold[0] > 100
     assert results.pct_of_control["mouse-dapi SOX9 Sert mean_intensity"] == pytest.approx(23, abs=4)

@@ -121,18 +121,20 @@ def _jobs(
         own = [endpoint for endpoint in found if endpoint.job == job]
         own.sort(key=lambda endpoint: ("key", "primary", "other").index(endpoint.rank))
         animals = {animal for animal in plan.groups if any(animal in endpoint.by_animal for endpoint in own)}
-        members = plan.animals_by_group(animals)
+        members = plan.animals_by_group(animals | plan.jobs.get(job, set()))
         yield own, members, plan.order(members)
 
 
 def _against_control(
     endpoint: Endpoint, members: Mapping[str, list[str]], order: GroupOrder, control: str | None
 ) -> list[Comparison]:
-    if control not in members or control is None:
+    if control is None or len(members) < 2:
         return []
-    values = {group: _values(endpoint, animals) for group, animals in members.items()}
+    values = {group: _values(endpoint, members.get(group, [])) for group in [control, *order.groups]}
     rows = [
-        Comparison(endpoint, group, control, values[group], values[control]) for group in order.groups[1:]
+        Comparison(endpoint, group, control, own, values[control])
+        for group, own in values.items()
+        if group != control
     ]
     for row in rows:
         _test_groups(row)

@@ -20,6 +20,7 @@ class Plan:
     baseline: str | None = None
     primary: Sequence[str] = ()
     doses: Mapping[str, str] = field(default_factory=dict)
+    jobs: Mapping[str, set[str]] = field(default_factory=dict)  # each one's animals, with or without values
 
     def animals_by_group(self, animals: set[str]) -> dict[str, list[str]]:
         """Those of `animals` that are in a group. If none is, all are in one."""
@@ -28,6 +29,10 @@ class Plan:
             if group and animal in animals:
                 members.setdefault(group, []).append(animal)
         return members or {ALL_ANIMALS: [animal for animal in self.groups if animal in animals]}
+
+    def groups_of(self, job: str) -> list[str]:
+        """In the order in which they are shown."""
+        return self.order(self.animals_by_group(self.jobs[job])).groups
 
     def order(self, members: Mapping[str, list[str]]) -> GroupOrder:
         """A group has a dose if all of its animals that have one agree on it."""

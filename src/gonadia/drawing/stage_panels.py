@@ -31,7 +31,8 @@ class StagePanels:
 def stage_panels(
     image: Image, entry: SlideInput, tubules: Sequence[TubuleRecord], cells: pd.DataFrame
 ) -> StagePanels:
-    um_per_px = 1.3 * max(100, *(tubule.diameter_um for tubule in tubules)) / PANEL_PX
+    side_um = 1.3 * max(100, *(tubule.diameter_um for tubule in tubules))
+    um_per_px = min(side_um, 1.1 * max(entry.width, entry.height) * entry.um_per_px) / PANEL_PX
     channels = None if entry.nuclear_channel is None else [entry.nuclear_channel]
     view = View(image, um_per_px / entry.um_per_px, channels)
     corners, plain = crops_around(view, entry, tubules, PANEL_PX)

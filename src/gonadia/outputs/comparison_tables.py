@@ -7,7 +7,7 @@ import pandas as pd
 from gonadia.analysis.comparisons import group_tables
 from gonadia.analysis.cycles import cycle_tables
 from gonadia.analysis.endpoints import endpoints
-from gonadia.analysis.measures import Endpoint
+from gonadia.analysis.measures import CYCLES, Endpoint
 from gonadia.analysis.plan import Plan, check_primaries
 from gonadia.analysis.rules import CYCLE
 from gonadia.errors import GonadiaError
@@ -43,11 +43,15 @@ def plan_of(study: Study, tables: Tables) -> Plan:
     groups = animal_groups(study)
     described: list[Sample | Score] = [*study.samples().values(), *stored_scores(study)]
     baseline = folded(study.setting("baseline", ""))
+    jobs = {CYCLES: set(tables["cycles"].animal)} if "cycles" in tables else {}
+    for job, own in tables["stage_frequencies"].groupby("protocol") if "tubules" in tables else ():
+        jobs[job] = set(own.animal.dropna())
     return Plan(
         groups=dict(sorted(groups.items(), key=lambda item: natural(item[1] or ""))),
         control=control_of(study, groups.values()),
         baseline=next((period for period in _periods(tables) if folded(period) == baseline), None),
         primary=study.setting("primary", []),
+        jobs=jobs,
         doses={own.animal: dose for own in described if (dose := _dose(own.other))},
     )
 

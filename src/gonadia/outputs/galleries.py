@@ -2,6 +2,7 @@
 
 import re
 
+from gonadia import __version__
 from gonadia.corrections.reviewed import reviewed_cells, reviewed_tubules, revision
 from gonadia.drawing.gallery import UM_PER_PX, gallery, sample
 from gonadia.errors import InputError, input_errors
@@ -17,15 +18,19 @@ Subject = tuple[str, str]  # a stage and a cell type
 
 
 def galleries(study: Study, entry: SlideInput) -> list[Row]:
-    """Each gallery's `caption` and `preview`. One is redrawn when the calls change, given the image."""
+    """Each gallery's `caption` and `preview`. Given the image, it follows the calls and the version."""
     rows = []
     for subject in _subjects(study, entry):
-        query = "SELECT * FROM galleries WHERE input = ? AND stage = ? AND type = ? AND revision = ?"
-        stored = study.db.get(query, entry.id, *subject, revision(study, entry))
+        query = "SELECT * FROM galleries WHERE input = ? AND stage = ? AND type = ?"
+        stored, calls = study.db.get(query, entry.id, *subject), revision(study, entry)
+        stored = [row for row in stored if row["revision"].endswith(calls)]
         try:
-            rows += stored or [draw_gallery(study, entry, subject)]
+            current = [row for row in stored if row["revision"] == f"{__version__} {calls}"]
+            rows += current or [draw_gallery(study, entry, subject)]
         except InputError:
-            study.outputs.remove(gallery_file(entry, subject))  # it would show calls that no longer stand
+            rows += stored
+            if not stored:
+                study.outputs.remove(gallery_file(entry, subject))  # it would show calls that no longer stand
     return [row for row in rows if row["preview"]]
 
 
@@ -46,7 +51,12 @@ def draw_gallery(study: Study, entry: SlideInput, subject: Subject) -> Row:
         preview = picture.preview(PREVIEW_PX)
     else:
         study.outputs.remove(gallery_file(entry, subject))
-    row = {"input": entry.id, "stage": stage, "type": kind, "revision": revision(study, entry)}
+    row = {
+        "input": entry.id,
+        "stage": stage,
+        "type": kind,
+        "revision": f"{__version__} {revision(study, entry)}",
+    }
     row |= {"caption": caption, "preview": preview}
     study.db.put("galleries", row)
     return row

@@ -1,15 +1,20 @@
 """What the page shows of estrous cycles."""
 
+from collections.abc import Callable
+
+from gonadia.analysis.measures import CYCLES
 from gonadia.analysis.plan import Plan
 from gonadia.analysis.rules import CYCLE
 from gonadia.drawing.colours import colours_for
 from gonadia.outputs.tables import Tables
+from gonadia.report.charts.chart import Chart
 from gonadia.report.charts.cycles import Timeline, heat_map_chart, trace_chart, transition_chart
-from gonadia.report.figures import Figures
+from gonadia.report.figures import Figure, Figures
 from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.store import Row
 
 ANIMALS_PER_MAP, ANIMALS_PER_TRACE = 48, 20  # what a printed page holds
+MOST_TRACES = 120  # a larger study has the heat maps alone, since each day redraws them all
 NO_GROUP = "no group"
 
 
@@ -17,7 +22,7 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     days, cycles, transitions = tables["days"], tables["cycles"], tables["transitions"]
     stages: list[str] = [stage for stage in CYCLE if f"pct_{stage}" in cycles]
     rest = NO_GROUP if cycles.group.notna().any() else ""
-    order = [*plan.order(plan.animals_by_group(set(cycles.animal))).groups, rest]
+    order = [*plan.groups_of(CYCLES), rest]
     cycles, transitions = (
         table.fillna({"group": rest, "period": ""}).sort_values(
             "group", key=lambda names: names.map(order.index), kind="stable"
@@ -25,22 +30,17 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         for table in (cycles, transitions)
     )
     timeline, rows = Timeline.of(days), list(dict.fromkeys(zip(cycles.animal, cycles.group, strict=True)))
-    heat_maps, traces = (
-        [
-            figures.add(chart(days, timeline, rows[start : start + most], stages), folder, "animals")
-            for start in range(0, len(rows), most)
-        ]
-        for chart, folder, most in (
-            (heat_map_chart, "heat-map", ANIMALS_PER_MAP),
-            (trace_chart, "traces", ANIMALS_PER_TRACE),
-        )
-    )
+
+    def in_parts(chart: Callable[..., Chart], folder: str, most: int) -> list[Figure]:
+        parts = (rows[start : start + most] for start in range(0, len(rows), most))
+        return [figures.add(chart(days, timeline, part, stages), folder, "animals") for part in parts]
+
     today = tables["today"].fillna({"flags": "", "last_date": ""})
     return {
         "stages": stages,
         "colours": colours_for([*CYCLE, UNSCORABLE]),
-        "heat_maps": heat_maps,
-        "traces": traces,
+        "heat_maps": in_parts(heat_map_chart, "heat-map", ANIMALS_PER_MAP),
+        "traces": in_parts(trace_chart, "traces", ANIMALS_PER_TRACE) if len(rows) <= MOST_TRACES else [],
         "groups": {group: own.to_dict("records") for group, own in cycles.groupby("group", sort=False)},
         "has_periods": cycles.period.any(),
         "has_gaps": cycles[["n_inferred", "n_left_out"]].any(axis=None),

@@ -72,7 +72,7 @@ def remarks(comparisons: pd.DataFrame) -> list[str]:
                 if is_paired
                 else f" and {own.control.iloc[0]} {own.n_control.max()}"
             )
-            lines.append(f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} in a group.")
+            lines.append(f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} with a value.")
         elif len(small):
             lines.append(
                 f"Too few animals have a value to test in {group}: {listed(small.label, separator='; ')}."

@@ -37,7 +37,7 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     is_nonzero = comparisons[["mean", "control_mean"]].any(axis=1)
     shown = comparisons[is_nonzero.groupby(comparisons.endpoint).transform("any").astype(bool)]
     drawable, primary = shown[shown.n_animals > 0], comparisons[comparisons.primary]
-    colours = {job: _group_colours(plan, tables, job) for job in comparisons.job.unique()}
+    colours = {job: group_colours(plan.groups_of(job), plan.control) for job in comparisons.job.unique()}
 
     def plots(names: Iterable[str]) -> list[Figure]:
         chosen = (drawable[drawable.endpoint == name] for name in list(dict.fromkeys(names))[:MOST_DRAWN])
@@ -65,11 +65,6 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         "tests": set(comparisons.test.dropna()),
         "has_trend": comparisons.p_trend.notna().any(),
     }
-
-
-def _group_colours(plan: Plan, tables: Tables, job: str) -> dict[str, Colour]:
-    rows = tables["cycles"] if job == CYCLES else tables["stage_frequencies"].query("protocol == @job")
-    return group_colours(plan.order(plan.animals_by_group(set(rows.animal))).groups, plan.control)
 
 
 def _plot(

@@ -26,11 +26,7 @@ def testis_sections(
         files = [slide.entry.file for slide in slides]
         own = {name: tables[name][tables[name].file.isin(files)] for name in _BY_FILE if name in tables}
         described = own["stage_frequencies"]
-        order = (
-            plan.order(plan.animals_by_group(set(described.animal))).groups
-            if described.group.notna().any()
-            else []
-        )
+        order = plan.groups_of(job) if described.group.notna().any() else []
         rest = NO_GROUP if order else ALL_ANIMALS if described.animal.notna().all() else "all slides"
         groups = [*order, rest] if described.group.isna().any() else order
         # A slide that names no animal stands for one.
