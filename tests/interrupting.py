@@ -24,7 +24,14 @@ STOPS = {
 PACKAGE = str(Path(gonadia.__file__).parent)
 STORING = tuple(
     f"{PACKAGE}/{module}.py"
-    for module in ("paths", "pipeline/batch", "study/database", "study/store", "study/written_files")
+    for module in (
+        "paths",
+        "pipeline/batch",
+        "pipeline/planning",
+        "study/database",
+        "study/store",
+        "study/written_files",
+    )
 )
 
 

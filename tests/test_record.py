@@ -3,6 +3,7 @@
 import os
 import shutil
 import zlib
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -195,10 +196,27 @@ def test_yesterdays_photograph_among_todays_is_a_duplicate(yesterday):
         assert rows("days", "animal", "date") == [["M1", MON], ["M2", TUE]]
 
 
+def test_a_sheet_that_is_ahead_of_the_camera_moves_no_photograph_to_a_day_after_it_was_taken():
+    os.utime(photo("card/1.png"), (noon := datetime.fromisoformat(f"{MON} 12:00").timestamp(), noon))
+    for day in (MON, TUE):
+        smear("card", "--sheet", sheet("s.csv", "file,animal,date", f"1.png,M1,{day}"))
+    assert rows("days", "date") == [[MON]]
+    photo("card/1.png", "today")
+    smear("card", "--sheet", "s.csv")
+    assert rows("days", "date") == [[MON], [TUE]]
+
+
+def test_a_sheet_that_is_written_anew_each_day_leaves_yesterday_alone():
+    smear(photo("mon/1.png"), "--sheet", sheet("s.csv", "file,animal,date", f"1.png,M1,{MON}"))
+    smear(photo("tue/1.png"))
+    today = sheet("s.csv", "file,animal,date", f"1.png,M1,{TUE}")
+    assert "could be" in gonadia("report", "study", "--sheet", today, status=2).stderr
+
+
 def test_one_photograph_counts_once_and_the_wrong_one_can_be_removed():
     for name in (f"M1_{MON}", f"M2_{MON}", f"M1_{MON} (2)"):
         photo(f"in/{name}.png", "one")
-    smear("in", *PATTERN)
+    assert "1 smear: " in smear("in", *PATTERN)
     assert rows("smears", "duplicate_of") == [[f"M1_{MON}.png"], [""], [f"M1_{MON}.png"]]
     gonadia("remove", "study", f"in/M1_{MON}.png", f"M1_{MON} (2).png")
     assert "Duplicates" not in smear("in") and rows("days", "animal", "n_fields") == [["M2", "0"]]
@@ -221,6 +239,29 @@ def test_a_slide_counts_once_and_is_never_drawn_on_other_tissue(dog):
     api.restore(study, "slide.tif")
     assert (study / "overlays/slide.jpg").read_bytes() == (dog.study / "overlays/slide.jpg").read_bytes()
     assert table(study, "tubules").equals(before) and (study / "qupath/slide.geojson").exists()
+
+
+def test_a_channel_that_comes_later_joins_its_slide(mouse):
+    pixels = np.squeeze(mouse.pixels)[::10, ::10]
+    Path("in").mkdir()
+    api.testis(save_slide("in/m1_GFP.tif", pixels[::-1], 4), "study", protocol="mouse-dapi")
+    save_slide("in/m1_DAPI.tif", pixels, 4)
+    assert set(api.testis("in", "study").tables["stage_frequencies"].file) == {"m1_DAPI.tif"}
+    for name in ("DAPI", "GFP"):
+        assert api.testis(f"in/m1_{name}.tif", "study").unchanged == ["m1_DAPI.tif"]
+
+
+def test_a_study_of_the_last_release_keeps_its_results_until_it_is_redone():
+    shutil.unpack_archive(Path(__file__).parent / "released" / "study-format-2.zip")
+    before, images = rows("smears", "file", "animal", "date", "p_estrus"), sorted(Path("images").glob("m1_*"))
+    said = smear(*images)
+    assert "3 unchanged" in said and "stand, but are from another version" in said
+    assert rows("smears", "file", "animal", "date", "p_estrus") == before and rows("comparisons", "endpoint")
+    new = save_smear(Path("images/m1_2026-03-27.png"))
+    assert "Not compared" in smear(new, *PATTERN)
+    assert "Not compared" not in gonadia("redo", "study", "--job", "smear").stdout
+    assert {job for (job,) in rows("to_redo", "job")} == {"dog-he", "mouse-dapi"}
+    assert ["unmatched"] not in rows("corrections", "status")
 
 
 def test_spellings_of_one_animal_are_joined_or_refused():

@@ -24,6 +24,13 @@ def record_tables(study: Study, tables: Mapping[str, pd.DataFrame]) -> dict[str,
     return {name: table for name, table in found.items() if len(table)}
 
 
+def without_duplicates(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """The tables without the rows of second copies, for sums over images."""
+    return {
+        name: own[own.duplicate_of.isna()] if "duplicate_of" in own else own for name, own in tables.items()
+    }
+
+
 def mixed_jobs(tables: Mapping[str, pd.DataFrame]) -> set[str]:
     """The jobs whose animals were not all analysed alike, and so cannot be compared."""
     return set(tables["to_redo"].job[tables["to_redo"].is_mixed]) if "to_redo" in tables else set()

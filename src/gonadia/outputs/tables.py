@@ -73,6 +73,8 @@ def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -
     for entry in inputs:
         if sample := samples.get(entry.id):
             rows[entry.file] = {name.replace(" ", "_"): text for name, text in sample.other.items()}
+            if "duplicate_of" in rows[entry.file]:  # smears.csv was edited, and given as a sheet
+                rows[entry.file]["sheet_duplicate_of"] = rows[entry.file].pop("duplicate_of")
             rows[entry.file] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
     files = {entry.id: entry.file for entry in inputs}
     rows |= {files[number]: {"duplicate_of": files[first]} for number, first in study.duplicates().items()}

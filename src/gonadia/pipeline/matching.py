@@ -45,7 +45,7 @@ class Match:
 
 
 def match_pictures(study: Study, job: str, pictures: Sequence[Picture]) -> list[Match]:
-    """A match for each picture, in their order. But of new ones with one content, the original is first."""
+    """A match for each picture, in the order in which to store them."""
     return _Matcher(study, job, pictures).matches()
 
 
@@ -59,10 +59,11 @@ class _Matcher:
         for entry in stored:
             self._by_content[entry.sha256, entry.scene].append(entry)
             self._by_place[entry.path, entry.scene].append(entry)
-        new = [picture for picture in pictures if not self._alike(picture)]
-        self._new_days = {day_in(picture.said) for picture in new} - {
-            self._descriptions[e.id].date for e in stored
-        }
+        duplicates = study.duplicates()
+        known_days = {self._descriptions[entry.id].date for entry in stored if entry.id not in duplicates}
+        self._new_days = {
+            day_in(picture.said) for picture in pictures if not self._alike(picture)
+        } - known_days
         self._hashes = {picture.source.path: picture.sha256 for picture in pictures}
         self._taken: set[int] = set()
 
@@ -75,7 +76,9 @@ class _Matcher:
                     found[number] = match
                     if not match.is_copy and (taken := match.entry or match.replaces or match.follows):
                         self._taken.add(taken.id)
-        return _originals_first([found[number] for number in sorted(found)])
+        # Duplicates are stored first, since a stopped run's new days would no longer tell them.
+        order = sorted(found, key=lambda number: (not self._alike(self._pictures[number]), number))
+        return _originals_first([found[number] for number in order])
 
     def _in_place(self, picture: Picture) -> Match | None:
         there = [entry for entry in self._alike(picture) if entry.path == picture.source.path]
@@ -143,7 +146,8 @@ class _Matcher:
     def _is_left_over(self, picture: Picture, entry: Input) -> bool:
         """Whether an earlier day's photograph is given as a later day's, and not just dated anew.
 
-        It is if it comes with that day's first photographs, or in another folder under that folder's sheet.
+        It is if its file was written on the earlier day, if it comes with the later day's first photographs,
+        or if it comes in another folder under that folder's sheet.
         """
         then, now = self._descriptions[entry.id].date, day_in(picture.said)
         if not (self._is_day and then and now) or entry.removal or calendar_of(then) != calendar_of(now):
@@ -151,7 +155,8 @@ class _Matcher:
         if self._agrees(picture, entry) or (index := day_indices([then, now]))[now] <= index[then]:
             return False
         is_named = now == day_in(picture.statements.get(FILE_NAME, {}))
-        return now in self._new_days or (not is_named and entry.path.parent != picture.source.path.parent)
+        is_elsewhere = not is_named and entry.path.parent != picture.source.path.parent
+        return then == entry.written_on or now in self._new_days or is_elsewhere
 
     def _is_same_sample(self, picture: Picture, entry: Input) -> bool:
         """A smear that was written on another day is another day's, unless its name holds its date."""

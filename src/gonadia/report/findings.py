@@ -3,6 +3,7 @@
 import pandas as pd
 
 from gonadia.analysis.cycles import NOT_CYCLING, OUT_OF_ORDER, PATTERNS
+from gonadia.outputs.record_tables import without_duplicates
 from gonadia.outputs.tables import Tables
 from gonadia.report.record_notes import record_notes
 from gonadia.report.wording import counted, listed
@@ -16,7 +17,8 @@ _PERSISTENT = {
 
 def findings(tables: Tables) -> list[str]:
     """What the study holds, in a sentence or two per job."""
-    return [*_smears(tables), *_cycles(tables), *_slides(tables), *_markers(tables), *record_notes(tables)]
+    once = without_duplicates(tables)
+    return [*_smears(once), *_cycles(once), *_slides(once), *_markers(once), *record_notes(tables)]
 
 
 def _smears(tables: Tables) -> list[str]:

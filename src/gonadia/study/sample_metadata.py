@@ -110,15 +110,10 @@ def told_of_inputs(
         raise GonadiaError(f"--pattern {pattern}: the study has no images")
     names = read_names(pattern, sources) if pattern else {}
     by_image = {e.id: {FILE_NAME: names[s]} for e, s in zip(entries, sources, strict=True) if s in names}
-    sheet, key = (
-        read_sample_sheet(sheet_path, sources, names.values(), True, columns),
-        _source_key(sheet_path),
-    )
-    said_by_it, inputs = {n for n, own in stored.items() if key in own.said}, InputNames(entries)
+    sheet = read_sample_sheet(sheet_path, sources, names.values(), True, columns)
+    key, inputs = _source_key(sheet_path), InputNames(entries)
     with_animal = {*stored, *(n for n, own in by_image.items() if "animal" in own[FILE_NAME])}
-    rows, unmatched = sheet.rows(
-        lambda page: inputs.rows_of(page, Path(key), said_by_it), with_animal.issuperset
-    )
+    rows, unmatched = sheet.rows(lambda page: inputs.rows_of(page, Path(key), stored), with_animal.issuperset)
     for numbers, values in rows.items():
         for number in numbers:
             by_image.setdefault(number, {})[key] = values
