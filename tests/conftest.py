@@ -36,10 +36,10 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     """Drawing takes seconds per report. Most tests make each chart's table, and a blank for its picture."""
     if not config.getoption("--draw-figures"):
-        figures.render_chart = _blank_figure
+        figures.render_chart = blank_figure
 
 
-def _blank_figure(chart, **_):
+def blank_figure(chart, **_):
     picture = io.BytesIO()
     Image.new("RGB", (8, 8)).save(picture, "PNG")
     return dict.fromkeys(FORMATS, picture.getvalue() + chart.fingerprint.encode())

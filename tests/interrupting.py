@@ -12,9 +12,12 @@ import signal
 import sys
 from pathlib import Path
 
+from conftest import blank_figure
+
 import gonadia
 from gonadia.cli.app import app
 from gonadia.pipeline.image_analyser import ImageAnalyser
+from gonadia.report import figures
 
 STOPS = {
     "ctrl-c": lambda: signal.raise_signal(signal.SIGINT),
@@ -56,6 +59,7 @@ def run(arguments, study, moment=None, stop=None):
 
 def main(how, count, *arguments):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    figures.render_chart = blank_figure
     analyse, results = ImageAnalyser.__call__, {}
     ImageAnalyser.__call__ = lambda work, source: (
         results.get(source) or results.setdefault(source, analyse(work, source))

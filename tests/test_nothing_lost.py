@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import gonadia, save_slide, save_smear, table, written
+from conftest import blank_figure, gonadia, save_slide, save_smear, table, written
 
 HERE = Path(__file__).parent
 STATUSES = {"ctrl-c": {130}, "kill": {-9}, "full-disk": {1, 2}}
@@ -24,8 +24,9 @@ def images(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 @pytest.mark.parametrize(("how", "job"), [*((how, "smear") for how in STATUSES), ("kill", "testis")])
 def test_a_run_that_is_stopped_at_any_moment_is_finished_by_the_same_command(
-    tmp_path, images, mouse, how, job
+    tmp_path, images, mouse, monkeypatch, how, job
 ):
+    monkeypatch.setattr("gonadia.report.figures.render_chart", blank_figure)  # as in the stopped runs
     call, count = ["smear", images, "--pattern", "{animal}_{date}"], 8
     if job == "testis":
         slide = save_slide(tmp_path / "slide.tif", mouse.pixels[:640, :640], mouse.um_per_px)

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import zlib
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -253,6 +255,8 @@ def test_a_channel_that_comes_later_joins_its_slide(mouse):
 
 def test_a_study_of_the_last_release_keeps_its_results_until_it_is_redone():
     shutil.unpack_archive(Path(__file__).parent / "released" / "study-format-2.zip")
+    with closing(sqlite3.connect("study/study.db")) as database:  # whatever this version and its models are
+        database.executescript("UPDATE runs SET version = '0.1.9'; UPDATE inputs SET recipe = 'another'")
     before, images = rows("smears", "file", "animal", "date", "p_estrus"), sorted(Path("images").glob("m1_*"))
     said = smear(*images)
     assert "3 unchanged" in said and "stand, but are from another version" in said

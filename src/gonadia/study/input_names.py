@@ -78,7 +78,7 @@ def _of_sheet(
 ) -> list[list[Input]]:
     """The pictures that lie beside the sheet, or that it has described. All of them, if that is in doubt.
 
-    A sheet may be written anew each day. So it is in doubt if another picture has the row's `day`, or no animal.
+    A sheet may be written anew each day, so it is if another picture has the row's `day`, or no animal.
     """
     known = {own[0].id: stored.get(own[0].id, Description()) for own in pictures}
     beside = [own for own in pictures if own[0].path.parent.resolve() == sheet.parent]
