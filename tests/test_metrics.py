@@ -10,7 +10,7 @@ from sklearn import metrics
 
 from gonadia.evaluation.calls import Call, Calls
 from gonadia.evaluation.compare import compare
-from gonadia.evaluation.pairs import second_readings
+from gonadia.evaluation.pairs import readings
 from gonadia.evaluation.scores import Scores
 from gonadia.labels.model import LabelledImage, Objects
 from gonadia.study.label import Label
@@ -87,13 +87,14 @@ def test_a_sample_without_errors_still_has_intervals():
     assert (tables["stage_frequencies"].ci_low < 0).all()
 
 
-def test_a_reader_is_a_point_against_the_reference_of_another():
-    readings = [("A", "A"), ("B", "A"), ("B", "B"), ("A", "B"), ("B", "B"), ("B", "B")]
-    labels = [Label(name=last, readings={"Kim": first, "Lee": last}) for first, last in readings]
-    rows, scores = pd.DataFrame(second_readings(Objects(labels))), Scores(1)
-    assert set(rows.who) == {"Kim"}
-    scores.reader_points("Kim", rows, ["A", "B"])
-    assert scores.tables()["reader_points"].to_numpy().tolist()[0] == ["Kim", "A", 0.25, 0.5, 6]
+def test_each_reader_but_the_one_who_is_the_reference_is_a_point_on_the_roc():
+    stages = [("A", "A"), ("B", "A"), ("B", "B"), ("A", "B"), ("B", "B"), ("B", "B")]
+    labels = [Label(name=lee, readings={"Kim": kim, "Lee": lee}) for kim, lee in stages]
+    scores = Scores(1)
+    for who, rows in pd.DataFrame(readings(Objects(labels))).groupby("who"):
+        scores.reader_points(who, rows, ["A", "B"])
+    points = scores.tables()["reader_points"].to_numpy().tolist()
+    assert points == [["Kim", "A", 0.25, 0.5, 6], ["Kim", "B", 0.5, 0.75, 6]]
 
 
 @pytest.mark.parametrize(

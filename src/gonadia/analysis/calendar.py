@@ -20,8 +20,8 @@ def day_indices(days: Iterable[str]) -> dict[str, int]:
     for day in days:
         by_calendar[calendar_of(day)].add(day)
     indices: dict[str, int] = {}
-    for calendar, own in by_calendar.items():
-        numbers = _NUMBERING[calendar](own)
+    for calendar, same_kind in by_calendar.items():
+        numbers = _NUMBERING[calendar](same_kind)
         first = min(numbers.values())
         indices |= {day: number - first for day, number in numbers.items()}
     return indices

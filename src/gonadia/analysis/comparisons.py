@@ -62,8 +62,8 @@ def group_tables(found: Sequence[Endpoint], plan: Plan) -> dict[str, pd.DataFram
     by_endpoint: dict[Endpoint, dict[str, Comparison]] = defaultdict(dict)
     for comparison in comparisons:
         by_endpoint[comparison.endpoint][comparison.group] = comparison
-    for own, members, order in _jobs(found, plan):
-        for endpoint in (endpoint for endpoint in own if not endpoint.before):
+    for job_endpoints, members, order in _jobs(found, plan):
+        for endpoint in (endpoint for endpoint in job_endpoints if not endpoint.before):
             row: dict[str, Any] = {"endpoint": endpoint.name, "label": endpoint.label, "unit": endpoint.unit}
             for group in order.groups:
                 known = [animal for animal in members[group] if animal in endpoint.by_animal]
@@ -91,9 +91,9 @@ def group_tables(found: Sequence[Endpoint], plan: Plan) -> dict[str, pd.DataFram
 def compare(found: Sequence[Endpoint], plan: Plan) -> list[Comparison]:
     """Test every endpoint as it is ranked. No job has any bearing on another's results."""
     comparisons: list[Comparison] = []
-    for own, members, order in _jobs(found, plan):
+    for job_endpoints, members, order in _jobs(found, plan):
         job = []
-        for endpoint in own:
+        for endpoint in job_endpoints:
             if endpoint.before:
                 rows = [
                     _against_baseline(endpoint, endpoint.before, group, members[group])
@@ -118,11 +118,15 @@ def _jobs(
 ) -> Iterator[tuple[list[Endpoint], dict[str, list[str]], GroupOrder]]:
     """Each job's endpoints with the primary ones first, its animals by group, and the groups' order."""
     for job in dict.fromkeys(endpoint.job for endpoint in found):
-        own = [endpoint for endpoint in found if endpoint.job == job]
-        own.sort(key=lambda endpoint: ("key", "primary", "other").index(endpoint.rank))
-        animals = {animal for animal in plan.groups if any(animal in endpoint.by_animal for endpoint in own)}
+        job_endpoints = [endpoint for endpoint in found if endpoint.job == job]
+        job_endpoints.sort(key=lambda endpoint: ("key", "primary", "other").index(endpoint.rank))
+        animals = {
+            animal
+            for animal in plan.groups
+            if any(animal in endpoint.by_animal for endpoint in job_endpoints)
+        }
         members = plan.animals_by_group(animals | plan.jobs.get(job, set()))
-        yield own, members, plan.order(members)
+        yield job_endpoints, members, plan.order(members)
 
 
 def _against_control(
@@ -132,8 +136,8 @@ def _against_control(
         return []
     values = {group: _values(endpoint, members.get(group, [])) for group in [control, *order.groups]}
     rows = [
-        Comparison(endpoint, group, control, own, values[control])
-        for group, own in values.items()
+        Comparison(endpoint, group, control, group_values, values[control])
+        for group, group_values in values.items()
         if group != control
     ]
     for row in rows:

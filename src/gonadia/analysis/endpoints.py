@@ -21,8 +21,8 @@ def endpoints(tables: Mapping[str, pd.DataFrame], protocols: Mapping[str, Protoc
     """Every endpoint that some animal has a value for, ranked by the defaults."""
     found: list[Endpoint] = []
     if "cycles" in tables:
-        for period, own in tables["cycles"].groupby("period", dropna=False, sort=False):
-            found += _of_cycles(own.set_index("animal"), period if pd.notna(period) else None)
+        for period, rows in tables["cycles"].groupby("period", dropna=False, sort=False):
+            found += _of_cycles(rows.set_index("animal"), period if pd.notna(period) else None)
     for name, protocol in sorted(protocols.items()):
         slides = tables["tubules"][tables["tubules"].protocol == name]
         tubules = slides[~slides.excluded]
@@ -30,8 +30,8 @@ def endpoints(tables: Mapping[str, pd.DataFrame], protocols: Mapping[str, Protoc
         found += _of_tubules(tubules, protocol)
         if "markers" in tables:
             markers = tables["markers"][tables["markers"].file.isin(slides.file.unique())]
-            for marker, own in markers[markers["type"] != OTHER].groupby("marker", sort=False):
-                found += _of_marker(own, protocol, marker)
+            for marker, rows in markers[markers["type"] != OTHER].groupby("marker", sort=False):
+                found += _of_marker(rows, protocol, marker)
     return [endpoint for endpoint in found if len(endpoint.values)]
 
 
@@ -87,13 +87,13 @@ def _of_cells(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
     # A tubule that has lost a type may have lost its stage with it, so the unstaged ones count.
     for kind in dict.fromkeys([protocol.spermatocyte, *protocol.spermatids[:1], protocol.heads]):
         holding = [stage for stage, held in protocol.stages.items() if kind in held] or list(protocol.stages)
-        own = sums[stages.isin([*holding, UNSTAGED])].groupby("animal").sum()
-        values = _ratio(own[f"n_{kind}"], own[f"n_{SERTOLI}"])
+        totals = sums[stages.isin([*holding, UNSTAGED])].groupby("animal").sum()
+        values = _ratio(totals[f"n_{kind}"], totals[f"n_{SERTOLI}"])
         yield Endpoint(f"{name} {kind} per_sertoli", "per_sertoli", values, name, type=kind, rank="primary")
     for stage in protocol.stages:
-        own = sums[stages == stage].droplevel("stage")
-        for measure, per in (("per_sertoli", own[f"n_{SERTOLI}"]), ("per_mm2", own.area_um2 / 1e6)):
-            by_type = own[per > 0].div(per[per > 0], axis=0)
+        totals = sums[stages == stage].droplevel("stage")
+        for measure, per in (("per_sertoli", totals[f"n_{SERTOLI}"]), ("per_mm2", totals.area_um2 / 1e6)):
+            by_type = totals[per > 0].div(per[per > 0], axis=0)
             for kind in types:
                 if (kind, measure) != (SERTOLI, "per_sertoli"):
                     rank: Rank = (
@@ -122,15 +122,15 @@ def _of_marker(counts: pd.DataFrame, protocol: Protocol, marker: str) -> Iterato
     by_stage = amounts.groupby([counts["type"], counts.stage, counts.animal]).sum()
     pooled = by_stage.groupby(["type", "animal"]).sum().groupby("type")
     parts: dict[tuple[str, str | None], pd.DataFrame] = {
-        (kind, None): own.droplevel("type") for kind, own in pooled
+        (kind, None): sums.droplevel("type") for kind, sums in pooled
     }
-    parts |= {key: own.droplevel(["type", "stage"]) for key, own in by_stage.groupby(["type", "stage"])}
+    parts |= {key: sums.droplevel(["type", "stage"]) for key, sums in by_stage.groupby(["type", "stage"])}
     for stage in [None, *protocol.stages]:
         for kind in (kind for kind in protocol.types if (kind, stage) in parts):
-            own, where = parts[kind, stage], f"{stage} {kind}" if stage else kind
+            sums, where = parts[kind, stage], f"{stage} {kind}" if stage else kind
             rank: Rank = "primary" if (kind, stage) == (brightest, None) else "other"
-            for measure, per in (("mean_intensity", own.cells), ("pct_positive", own.judged)):
-                stem, values = f"{protocol.name} {marker} {where} {measure}", _ratio(own[measure], per)
+            for measure, per in (("mean_intensity", sums.cells), ("pct_positive", sums.judged)):
+                stem, values = f"{protocol.name} {marker} {where} {measure}", _ratio(sums[measure], per)
                 yield Endpoint(
                     stem, measure, values, protocol.name, stage=stage, type=kind, marker=marker, rank=rank
                 )

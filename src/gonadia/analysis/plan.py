@@ -37,9 +37,10 @@ class Plan:
     def order(self, members: Mapping[str, list[str]]) -> GroupOrder:
         """A group has a dose if all of its animals that have one agree on it."""
         given = {
-            group: {self.doses.get(animal, "") for animal in own} - {""} for group, own in members.items()
+            group: {self.doses.get(animal, "") for animal in animals} - {""}
+            for group, animals in members.items()
         }
-        doses = {group: own.pop() for group, own in given.items() if len(own) == 1}
+        doses = {group: texts.pop() for group, texts in given.items() if len(texts) == 1}
         return order_groups(members, self.control, doses)
 
 
@@ -63,7 +64,7 @@ def planned(found: Sequence[Endpoint], plan: Plan) -> list[Endpoint]:
 
 def unknown_primaries(found: Sequence[Endpoint], plan: Plan) -> list[str]:
     """The names in `plan.primary` that no endpoint has."""
-    known = {name for own, _ in _forms(found, plan) for name in _full_names(own) | _short_names(own)}
+    known = {name for form, _ in _forms(found, plan) for name in _full_names(form) | _short_names(form)}
     return [name for name in plan.primary if _plain(name) not in known]
 
 
@@ -80,8 +81,15 @@ def _forms(found: Sequence[Endpoint], plan: Plan) -> Iterator[tuple[Endpoint, bo
 
     Time alone can change an animal, so with a control the change between groups leads.
     """
-    before = {own.stem: own for own in found if plan.baseline and own.period == plan.baseline}
-    groups = {plan.groups.get(animal) for own in found if own.job == CYCLES for animal in own.by_animal}
+    before = {
+        measured.stem: measured for measured in found if plan.baseline and measured.period == plan.baseline
+    }
+    groups = {
+        plan.groups.get(animal)
+        for measured in found
+        if measured.job == CYCLES
+        for animal in measured.by_animal
+    }
     is_controlled = plan.control is not None and {plan.control} < groups - {None}
     for endpoint in found:
         earlier = before.get(endpoint.stem)

@@ -34,7 +34,7 @@ def compare_means(group: np.ndarray, control: np.ndarray, least_sd: float, on_ro
     if on_roots:
         roots = np.sqrt(group.clip(0)), np.sqrt(control.clip(0))
         least = np.sqrt(means.clip(0) + least_sd) - np.sqrt(means.clip(0))
-        errors = np.maximum([own.std(ddof=1) for own in roots], least) / np.sqrt(sizes)
+        errors = np.maximum([sample.std(ddof=1) for sample in roots], least) / np.sqrt(sizes)
         difference = roots[0].mean() - roots[1].mean()
     p = 2 * special.stdtr(_freedom(errors, sizes), -abs(difference) / math.hypot(*errors))
     return Tested("Welch's t-test" + (" on square roots" if on_roots else ""), float(p), *intervals)
@@ -86,7 +86,7 @@ def trend(groups: Sequence[np.ndarray]) -> float:
     score = (np.sign(np.subtract.outer(values, values)) * np.greater.outer(doses, doses)).sum()
     n, ties = np.array([len(values)]), np.unique(values, return_counts=True)[1]
     (all_2, dose_2, tie_2), (all_3, dose_3, tie_3), (all_5, dose_5, tie_5) = (
-        [float((own * (own - 1) * (scale * own + shift)).sum()) for own in (n, sizes, ties)]
+        [float((counts * (counts - 1) * (scale * counts + shift)).sum()) for counts in (n, sizes, ties)]
         for scale, shift in ((0, 1), (1, -2), (2, 5))
     )
     variance = (all_5 - dose_5 - tie_5) / 18 + dose_3 * tie_3 / (9 * all_3) + dose_2 * tie_2 / (2 * all_2)

@@ -38,14 +38,16 @@ def gallery(
     colour, step = colours_for(entry.cell_types)[kind], PANEL_PX + GUTTER_PX
     page = np.full((-(-len(tubules) // COLUMNS) * step, COLUMNS * step, 3), 255, np.uint8)
     for index, (tubule, corner, crop) in enumerate(zip(tubules, corners, crops, strict=True)):
-        own = cells[cells.tubule == tubule.tubule]
+        picked = cells[cells.tubule == tubule.tubule]
         outline = shapely.get_coordinates(tubule.outline) / view.downsample - corner
-        xy = own[["x_px", "y_px"]].to_numpy() / view.downsample - corner
+        xy = picked[["x_px", "y_px"]].to_numpy() / view.downsample - corner
         rings = (
-            nucleus_outlines(xy, np.stack(own.rays_um.to_list()) / UM_PER_PX + 2) if len(own) else np.empty(0)
+            nucleus_outlines(xy, np.stack(picked.rays_um.to_list()) / UM_PER_PX + 2)
+            if len(picked)
+            else np.empty(0)
         )
         top, left = index // COLUMNS * step, index % COLUMNS * step
-        label = f"Tubule {tubule.tubule}: {len(own)} {kind}"
+        label = f"Tubule {tubule.tubule}: {len(picked)} {kind}"
         page[top : top + PANEL_PX, left : left + PANEL_PX] = _panel(crop, outline, rings, colour, label)
     return Picture(page[:-GUTTER_PX, :-GUTTER_PX], title, {kind: colour})
 

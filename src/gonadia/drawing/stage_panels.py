@@ -39,9 +39,9 @@ def stage_panels(
     stage_colours, type_colours, marked = colours_for(entry.stages), colours_for(entry.cell_types), []
     for tubule, corner, pixels in zip(tubules, corners, plain, strict=True):
         drawn = pixels.copy()
-        for name, own in cells[cells.tubule == tubule.tubule].groupby("type", observed=True):
-            xy = own[["x_px", "y_px"]].to_numpy() / view.downsample - corner - 0.5
-            for ring in fixed(nucleus_outlines(xy, np.stack(own.rays_um.to_list()) / um_per_px)):
+        for name, nuclei in cells[cells.tubule == tubule.tubule].groupby("type", observed=True):
+            xy = nuclei[["x_px", "y_px"]].to_numpy() / view.downsample - corner - 0.5
+            for ring in fixed(nucleus_outlines(xy, np.stack(nuclei.rays_um.to_list()) / um_per_px)):
                 cv2.fillPoly(drawn, [ring], type_colours[name], cv2.LINE_AA, SHIFT)
         drawn = cv2.addWeighted(drawn, 0.8, pixels, 0.2, 0)
         outline = fixed(shapely.get_coordinates(tubule.outline.exterior) / view.downsample - corner - 0.5)

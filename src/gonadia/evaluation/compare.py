@@ -45,7 +45,7 @@ def compare(
     for subject in (BLIND_SAMPLE, EACH_READER, BETWEEN):
         for who, own in found[subject].groupby("who") if subject in found else ():
             scores.readers(subject, str(who), own, stages)
-    for who, own in found["second readings"].groupby("who") if "second readings" in found else ():
+    for who, own in found["readings"].groupby("who") if "readings" in found else ():
         scores.reader_points(str(who), own, stages)
     return scores.tables() | ({"calls": found["stage"].drop(columns="unit")} if "stage" in found else {})
 
@@ -62,6 +62,6 @@ def _rows(image: LabelledImage, calls: Calls) -> dict[str, Iterable[pairs.Row]]:
         "tubule outline": pairs.detections(image.stages, calls.stages, as_boxes=False),
         "cell type": pairs.cell_pairs(image.cells, calls),
         "cell box": pairs.detections(image.cells, calls.cells, as_boxes=True),
-        "second readings": pairs.second_readings(image.stages),
+        "readings": pairs.readings(image.stages),
         **reader_pairs(image.stages, calls),
     }

@@ -55,7 +55,7 @@ def headlines(metrics: pd.DataFrame) -> pd.DataFrame:
 def folder_for(out: Path | None) -> Path:
     """A new folder, or `out` if it holds nothing but an earlier validation, as that was written."""
     if out is None:
-        names = (DEFAULT_FOLDER + f"-{number}" * (number > 1) for number in count(1))
+        names = (f"{DEFAULT_FOLDER}-{number}" if number > 1 else DEFAULT_FOLDER for number in count(1))
         return next(path for path in map(Path, names) if not path.exists())
     if out.exists() and not (out.is_dir() and _contents(out) <= _written(out)):
         raise GonadiaError(f"{out}: it holds files that gonadia did not write; choose another --out")
@@ -106,25 +106,25 @@ def _roc_figure(tables: Tables) -> Figure | None:
 def _page(validation: Validation, roc: Figure | None) -> str:
     tables = validation.tables
     matrices = {
-        subject: own.pivot_table("amount", "reference", "model", sort=False)
-        for subject, own in tables["confusion"].groupby("subject", sort=False)
+        subject: subject_rows.pivot_table("amount", "reference", "model", sort=False)
+        for subject, subject_rows in tables["confusion"].groupby("subject", sort=False)
     }
     sections = []
     for subject, title in TITLES.items():
-        own = tables["metrics"][tables["metrics"].subject == subject]
+        subject_rows = tables["metrics"][tables["metrics"].subject == subject]
         # What holds for all classes together is listed apart, unless the classes have the same measures.
-        is_apart = ~own.measure.isin(own.measure[own["class"] != ALL])
+        is_apart = ~subject_rows.measure.isin(subject_rows.measure[subject_rows["class"] != ALL])
         grid = {
             name: {row["measure"]: row for row in rows.to_dict("records")}
-            for name, rows in own[~is_apart].groupby("class", sort=False)
+            for name, rows in subject_rows[~is_apart].groupby("class", sort=False)
         }
-        if len(own):
+        if len(subject_rows):
             sections.append(
                 {
                     "subject": subject,
                     "title": title,
-                    "overall": own[is_apart].to_dict("records"),
-                    "measures": list(dict.fromkeys(own.measure[~is_apart])),
+                    "overall": subject_rows[is_apart].to_dict("records"),
+                    "measures": list(dict.fromkeys(subject_rows.measure[~is_apart])),
                     "grid": grid,
                     "matrices": {
                         name: m for name, m in matrices.items() if str(name).split(":")[0] == subject

@@ -27,17 +27,11 @@ def stage_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
         yield row | {f"p_{stage}": p for stage, p in call.probabilities.items()}
 
 
-def second_readings(labels: Objects) -> Iterator[Row]:
-    """Each reader's stage beside the reference, but for the reader who gave that reference."""
+def readings(labels: Objects) -> Iterator[Row]:
+    """Each reader's stage, as `model`, beside the reference."""
     for label in labels.named:
-        # A reference is the last correction, or else goes back to the first reader who gave that stage.
-        correctors = [who for who in label.readings if who in label.sighted_readers and not label.blind]
-        author = next(
-            (who for who in [*correctors[::-1], *label.readings] if label.readings[who] == label.name), None
-        )
         for who, stage in label.readings.items():
-            if who != author:
-                yield {"who": who, "reference": label.name, "model": stage}
+            yield {"who": who, "reference": label.name, "model": stage}
 
 
 def cell_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:

@@ -99,7 +99,9 @@ class Scores:
             "precision": confusion.precision(matrix),
         }
         for index, name in enumerate(classes):
-            self._add(subject, name, counts[index], **{key: own[:, index] for key, own in by_class.items()})
+            self._add(
+                subject, name, counts[index], **{key: values[:, index] for key, values in by_class.items()}
+            )
         if len(classes) > 1:
             self._add(
                 subject, MEAN, n.sum(), Dice=confusion.mean_of_known((dice * _had(matrix))[:, : len(classes)])
@@ -127,14 +129,14 @@ class Scores:
         rows = rows.reindex(columns=["unit", "class", "is_label", "confidence", *hit_columns])
         each = defaultdict(list)
         for name in [ALL, *classes]:
-            own = rows[rows["class"] == name]
-            calls = own[~own.is_label].sort_values("confidence", ascending=False, kind="stable")
-            if not (n := own.is_label.sum()):
+            class_rows = rows[rows["class"] == name]
+            calls = class_rows[~class_rows.is_label].sort_values("confidence", ascending=False, kind="stable")
+            if not (n := class_rows.is_label.sum()):
                 continue
             units, is_hit = calls.unit.to_numpy(int), [calls[column].to_numpy(bool) for column in hit_columns]
             labels, called, hits = (
                 self._weights @ np.bincount(some, minlength=self._weights.shape[1])
-                for some in (own.unit[own.is_label], units, units[is_hit[0]])
+                for some in (class_rows.unit[class_rows.is_label], units, units[is_hit[0]])
             )
             measures = {
                 "precision": confusion.ratio(hits, called),
@@ -174,6 +176,8 @@ class Scores:
 
     def reader_points(self, who: str, pairs: pd.DataFrame, stages: Sequence[str]) -> None:
         """A reader's place on each stage's ROC. The reader's stages are `model`."""
+        if pairs.model.equals(pairs.reference):  # this reader is the reference
+            return
         for stage in stages:
             is_it, is_called = pairs.reference == stage, pairs.model == stage
             if 0 < is_it.sum() < len(pairs):
@@ -231,10 +235,10 @@ class Scores:
 
     def _add(self, subject: str, name: str, n: float, **measures: Estimate | np.ndarray) -> None:
         """What is no share of a count comes as its resamples. If all agree, `n` sets its interval."""
-        for measure, own in measures.items():
-            estimate = own if isinstance(own, tuple) else with_interval(own)
-            if not isinstance(own, tuple) and np.isclose(estimate[1], estimate[2]):
-                estimate = with_interval(own, n)
+        for measure, given in measures.items():
+            estimate = given if isinstance(given, tuple) else with_interval(given)
+            if not isinstance(given, tuple) and np.isclose(estimate[1], estimate[2]):
+                estimate = with_interval(given, n)
             self._rows["metrics"].append((subject, name, measure.replace("_", " "), *estimate, int(n)))
 
 

@@ -31,7 +31,9 @@ def comparison_tables(study: Study, tables: Tables) -> dict[str, pd.DataFrame]:
         return {}
     mixed = mixed_jobs(tables)
     found = study_endpoints(study, _in_one_scheme(study, tables))
-    return group_tables([own for own in found if (own.protocol or SMEAR_JOB) not in mixed], plan)
+    return group_tables(
+        [endpoint for endpoint in found if (endpoint.protocol or SMEAR_JOB) not in mixed], plan
+    )
 
 
 def study_endpoints(study: Study, tables: Tables) -> list[Endpoint]:
@@ -44,15 +46,15 @@ def plan_of(study: Study, tables: Tables) -> Plan:
     described: list[Sample | Score] = [*study.samples().values(), *stored_scores(study)]
     baseline = folded(study.setting("baseline", ""))
     jobs = {CYCLES: set(tables["cycles"].animal)} if "cycles" in tables else {}
-    for job, own in tables["stage_frequencies"].groupby("protocol") if "tubules" in tables else ():
-        jobs[job] = set(own.animal.dropna())
+    for job, rows in tables["stage_frequencies"].groupby("protocol") if "tubules" in tables else ():
+        jobs[job] = set(rows.animal.dropna())
     return Plan(
         groups=dict(sorted(groups.items(), key=lambda item: natural(item[1] or ""))),
         control=control_of(study, groups.values()),
         baseline=next((period for period in _periods(tables) if folded(period) == baseline), None),
         primary=study.setting("primary", []),
         jobs=jobs,
-        doses={own.animal: dose for own in described if (dose := _dose(own.other))},
+        doses={entry.animal: dose for entry in described if (dose := _dose(entry.other))},
     )
 
 

@@ -34,12 +34,14 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
     A marker's region and threshold hold for the whole study, so every other slide that has it follows.
     """
     stored = study.fitted_markers(entry.job)
-    known = {marker.key: marker for own in [*stored.values(), stored[entry.id]] for marker in own}
+    known = {marker.key: marker for on_slide in [*stored.values(), stored[entry.id]] for marker in on_slide}
     if not (given or known) or not isinstance(entry, SlideInput) or not entry.has_nuclei:
         study.set_markers(entry, [])
         return
     named = {marker.key: _completed(marker, known.get(marker.key)) for marker in given}
-    inherited = [marker for key, marker in known.items() if key not in {own.key for own in stored[entry.id]}]
+    inherited = [
+        marker for key, marker in known.items() if key not in {kept.key for kept in stored[entry.id]}
+    ]
     by_channel = {}
     with entry.open() as image:
         is_integer = np.dtype(image.info.dtype).kind != "f"
@@ -52,7 +54,7 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
         _store(study, entry, list(by_channel.values()), stored[entry.id], is_integer)
         for other in study.slides() if named else ():
             earlier = stored[other.id]
-            markers = [replace(named.get(own.key, own), channel=own.channel) for own in earlier]
+            markers = [replace(named.get(kept.key, kept), channel=kept.channel) for kept in earlier]
             if other.id != entry.id and list(map(_choice, markers)) != list(map(_choice, earlier)):
                 _store(study, other, markers, earlier, is_integer)
 

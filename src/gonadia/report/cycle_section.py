@@ -41,7 +41,9 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         "colours": colours_for([*CYCLE, UNSCORABLE]),
         "heat_maps": in_parts(heat_map_chart, "heat-map", ANIMALS_PER_MAP),
         "traces": in_parts(trace_chart, "traces", ANIMALS_PER_TRACE) if len(rows) <= MOST_TRACES else [],
-        "groups": {group: own.to_dict("records") for group, own in cycles.groupby("group", sort=False)},
+        "groups": {
+            group: members.to_dict("records") for group, members in cycles.groupby("group", sort=False)
+        },
         "has_periods": cycles.period.any(),
         "has_gaps": cycles[["n_inferred", "n_left_out"]].any(axis=None),
         "transitions": [figures.add(transition_chart(transitions), "transitions")]

@@ -63,14 +63,14 @@ def remarks(comparisons: pd.DataFrame) -> list[str]:
         names = listed((f"{row.label} ({p_is(row.p_trend)})" for row in trends.itertuples()), separator="; ")
         lines.append(f"A trend with dose, though no group differs by itself: {names}.")
     keys = [comparisons.protocol.fillna("cycles"), comparisons.group, comparisons.paired]
-    for (job, group, is_paired), own in comparisons.groupby(keys, sort=False):
-        small = own[own.primary & own.note.isin([TOO_SMALL, UNREACHABLE])]
-        if (own.note == TOO_SMALL).all():
-            sizes = f"{group} has {counted(own.n_animals.max(), 'animal')}"
+    for (job, group, is_paired), rows in comparisons.groupby(keys, sort=False):
+        small = rows[rows.primary & rows.note.isin([TOO_SMALL, UNREACHABLE])]
+        if (rows.note == TOO_SMALL).all():
+            sizes = f"{group} has {counted(rows.n_animals.max(), 'animal')}"
             sizes += (
                 " scored in both periods"
                 if is_paired
-                else f" and {own.control.iloc[0]} {own.n_control.max()}"
+                else f" and {rows.control.iloc[0]} {rows.n_control.max()}"
             )
             lines.append(f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} with a value.")
         elif len(small):
@@ -119,17 +119,17 @@ def _detail(row: Row) -> str:
         size = percent_of_control(row).replace("% (", "% of control (95% CI ")
     other = "at baseline" if row["paired"] else f"in {row['control']}"
     if MEASURES[row["measure"]].is_incidence:
-        own, control = (
+        dosed, control = (
             affected(row["mean"], row["n_animals"]),
             affected(row["control_mean"], row["n_control"]),
         )
-        values = f"{own} animals, against {control} {other}"
+        values = f"{dosed} animals, against {control} {other}"
     else:
-        own, control = with_unit(row["mean"], row["unit"]), brief(row["control_mean"])
+        dosed, control = with_unit(row["mean"], row["unit"]), brief(row["control_mean"])
         control += "%" if row["unit"].startswith("%") else ""
         sizes = row["n_animals"] if row["paired"] else f"{row['n_animals']} and {row['n_control']}"
         mean = "Mean change" if pd.notna(row["baseline"]) and not row["paired"] else "Mean"
-        values = f"{mean} {own}, against {control} {other} (n = {sizes})"
+        values = f"{mean} {dosed}, against {control} {other} (n = {sizes})"
     tests = p_is(row["p_adjusted"])
     if pd.notna(row["p_primary"]):
         tests += f" ({p_is(row['p_primary'])} over all primary endpoints)"

@@ -63,7 +63,7 @@ class Figures:
         name = next(name for name in names if name.casefold() not in self._names)
         # Where case is ignored, a group that was respelled would find its old files in the way.
         earlier = (output.rpartition(".")[0] for output in self._written)
-        return next((own for own in earlier if own.casefold() == name.casefold()), name)
+        return next((old_name for old_name in earlier if old_name.casefold() == name.casefold()), name)
 
     def _current_files(self, name: str, chart: Chart) -> dict[str, bytes]:
         """Those that show the chart's numbers, and that nobody has edited."""

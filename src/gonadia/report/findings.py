@@ -34,7 +34,8 @@ def _smears(tables: Tables) -> list[str]:
         if by_eye.all():
             lines.append(f"Scored by eye on {held}: {stages}.")
         else:
-            held += f", {by_eye.sum():,} of them scored by eye" * bool(by_eye.any())
+            if by_eye.any():
+                held += f", {by_eye.sum():,} of them scored by eye"
             lines.append(f"Pooled into {held}: {stages}; {days.needs_review.sum()} to review.")
     return lines
 
@@ -43,17 +44,19 @@ def _cycles(tables: Tables) -> list[str]:
     if "cycles" not in tables:
         return []
     cycles, days, lines = tables["cycles"], tables["days"], []
-    for period, own in cycles.groupby(cycles.period.fillna(""), sort=False):
+    for period, animals in cycles.groupby(cycles.period.fillna(""), sort=False):
         during = f" ({period})" if period else ""
-        lines.append(f"Cycles{during}, by the {own.rules.iloc[0]} rules: {_tally(own.pattern, PATTERNS)}.")
-        if stopped := _not_cycling(own):
+        lines.append(
+            f"Cycles{during}, by the {animals.rules.iloc[0]} rules: {_tally(animals.pattern, PATTERNS)}."
+        )
+        if stopped := _not_cycling(animals):
             lines.append(f"Not cycling when last scored{during}: {stopped}.")
         for stage, meaning in _PERSISTENT.items():
-            flagged = own[own["flags"].str.contains(f"persistent-{stage}")]
+            flagged = animals[animals["flags"].str.contains(f"persistent-{stage}")]
             runs = zip(flagged.animal, flagged[f"longest_{stage}_days"], strict=True)
             if names := listed(f"{animal} ({length} days)" for animal, length in runs):
                 lines.append(f"{meaning}{during}: {names}.")
-        if gaps := _gaps(own):
+        if gaps := _gaps(animals):
             lines.append(f"Limited by what was not seen{during}: {gaps}.")
     if cycles.period.notna().any() and (outside := days.period.isna().sum()):
         lines.append(f"In no period, so not counted in cycles: {counted(outside, 'day')}.")
@@ -68,10 +71,10 @@ def _cycles(tables: Tables) -> list[str]:
 def _not_cycling(cycles: pd.DataFrame) -> str:
     """The animals that have stopped, by group."""
     stopped, parts = cycles[cycles["flags"].str.contains(NOT_CYCLING)], []
-    for group, own in stopped.groupby(stopped.group.fillna(""), sort=False):
+    for group, animals in stopped.groupby(stopped.group.fillna(""), sort=False):
         judged = (cycles.group.fillna("") == group) & (cycles.pattern != "insufficient")
         where = f" in {group}" if group else ""
-        parts.append(f"{len(own)} of {counted(judged.sum(), 'animal')}{where} ({listed(own.animal)})")
+        parts.append(f"{len(animals)} of {counted(judged.sum(), 'animal')}{where} ({listed(animals.animal)})")
     return "; ".join(parts)
 
 
@@ -103,12 +106,12 @@ def _slides(tables: Tables) -> list[str]:
                 "at unstaged", "unstaged"
             ),
             _tally(kept.condition, ["depleted", "sertoli-only"]),
-            f"{kept.needs_review.sum():,} to review" * kept.needs_review.any().item(),
-            f"{len(tubules) - len(kept):,} excluded" * (len(tubules) > len(kept)),
+            f"{kept.needs_review.sum():,} to review" if kept.needs_review.any() else "",
+            f"{len(tubules) - len(kept):,} excluded" if len(tubules) > len(kept) else "",
         ]
         slides = counted(frequencies.file.nunique(), f"{protocol} slide")
         found = f"{counted(len(tubules), 'tubule')} in {slides}"
-        lines.append(found + ": " * any(parts) + "; ".join(filter(None, parts)) + ".")
+        lines.append(f"{found}: {'; '.join(filter(None, parts))}." if any(parts) else f"{found}.")
         if len(at_edge := kept.touches_edge.groupby(kept.file).all().loc[lambda is_cut: is_cut].index):
             lines.append(
                 "Every tubule touches the image's edge, so sizes and counts per tubule are blank: "
@@ -119,8 +122,8 @@ def _slides(tables: Tables) -> list[str]:
 
 def _markers(tables: Tables) -> list[str]:
     lines = []
-    for name, own in tables["markers"].groupby("marker") if "markers" in tables else ():
-        judged, thresholds = own[own.threshold.notna()], own.threshold.dropna().unique()
+    for name, counts in tables["markers"].groupby("marker") if "markers" in tables else ():
+        judged, thresholds = counts[counts.threshold.notna()], counts.threshold.dropna().unique()
         if not len(judged):
             lines.append(
                 f"{name}: no group of brighter cells in any slide, so only its intensity is given. "

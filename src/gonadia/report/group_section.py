@@ -57,11 +57,16 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         "other_plots": plots(list(further)[:OTHERS_DRAWN]),
         "n_others": len(others),
         "remarks": remarks(comparisons),
-        "plots": {job: plots(own.endpoint) for job, own in usual[~usual.endpoint.isin(found)].groupby("job")},
-        "primary_tables": {job: _side_by_side(own) for job, own in primary.groupby("job")},
-        "primary_labels": {job: list(own.label.unique()) for job, own in primary.groupby("job", sort=False)},
+        "plots": {
+            job: plots(job_rows.endpoint)
+            for job, job_rows in usual[~usual.endpoint.isin(found)].groupby("job")
+        },
+        "primary_tables": {job: _side_by_side(job_rows) for job, job_rows in primary.groupby("job")},
+        "primary_labels": {
+            job: list(job_rows.label.unique()) for job, job_rows in primary.groupby("job", sort=False)
+        },
         "key_labels": list(primary.label[primary.key].unique()),
-        "tables": {job: _side_by_side(own) for job, own in shown.groupby("job", sort=False)},
+        "tables": {job: _side_by_side(job_rows) for job, job_rows in shown.groupby("job", sort=False)},
         "tests": set(comparisons.test.dropna()),
         "has_trend": comparisons.p_trend.notna().any(),
     }
@@ -87,19 +92,19 @@ def _plot(
 def _side_by_side(comparisons: pd.DataFrame) -> list[Row]:
     """Tables with a row per endpoint and a column per group: first against the control, then paired."""
     tables = []
-    for is_paired, own in comparisons.groupby("paired"):
+    for is_paired, part in comparisons.groupby("paired"):
         by_endpoint: dict[str, dict[str, Row]] = defaultdict(dict)
-        for row in own.to_dict("records"):
+        for row in part.to_dict("records"):
             by_endpoint[row["endpoint"]][row["group"]] = row
         # An endpoint that some group lacks does not show their order.
-        groups = list(dict.fromkeys([*max(by_endpoint.values(), key=len), *own.group]))
+        groups = list(dict.fromkeys([*max(by_endpoint.values(), key=len), *part.group]))
         for start in range(0, len(groups), GROUPS_PER_TABLE):
             shown = groups[start : start + GROUPS_PER_TABLE]
             tables.append(
                 {
                     "is_paired": is_paired,
-                    "groups": shown if is_paired else [own.control.iloc[0], *shown],
-                    "has_trend": own.p_trend.notna().any(),
+                    "groups": shown if is_paired else [part.control.iloc[0], *shown],
+                    "has_trend": part.p_trend.notna().any(),
                     "rows": [_table_row(rows, shown) for rows in by_endpoint.values()],
                 }
             )

@@ -15,7 +15,7 @@ def marker_method(on_slides: Sequence[Marker]) -> str:
         f"{first.name} was measured in {counted(len(on_slides), 'slide')}, as the mean grey level of "
         f"{region}, with no background taken off. That assumes like staining and exposure throughout. "
     )
-    thresholds = sorted({own.threshold for own in on_slides if own.threshold is not None})
+    thresholds = sorted({marker.threshold for marker in on_slides if marker.threshold is not None})
     if not thresholds:
         return (
             text
@@ -28,7 +28,7 @@ def marker_method(on_slides: Sequence[Marker]) -> str:
     if len(thresholds) > 1:
         return text + f"The slides had different thresholds, from {thresholds[0]:g} to {thresholds[-1]:g}."
     how = "set by the investigator"
-    if all(own.automatic for own in on_slides):
+    if all(marker.automatic for marker in on_slides):
         how = (
             "chosen automatically, as the median of the levels that part dim from bright cells in each slide"
         )

@@ -23,8 +23,8 @@ def smear_pictures(study: Study, inputs: list[Input], smears: pd.DataFrame) -> R
     by_file, sound = {entry.file: entry for entry in inputs}, smears[~smears.needs_review]
     examples = []
     for stage in FOUR_STAGES:
-        own = sound[sound.stage == stage]
-        examples.append(own[:: max(1, len(own) // EXAMPLES_PER_STAGE)][:EXAMPLES_PER_STAGE])
+        at_stage = sound[sound.stage == stage]
+        examples.append(at_stage[:: max(1, len(at_stage) // EXAMPLES_PER_STAGE)][:EXAMPLES_PER_STAGE])
     doubtful = smears[smears.needs_review].sort_values("confidence", na_position="first", kind="stable")
     return {
         name: [

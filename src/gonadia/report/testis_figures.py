@@ -65,13 +65,13 @@ class ProtocolFigures:
             charts["germ-cells"] = germ_cell_chart(self._values, protocol, self.colours)
         if comparisons is not None:
             measure = MEASURES["per_sertoli"]
-            own = comparisons[
+            ratios = comparisons[
                 (comparisons.protocol == protocol.name) & (comparisons.measure == "per_sertoli")
             ]
-            is_usual = own.control_mean >= RARE * (measure.least_sd or 0)
-            if len(own := own[is_usual | own.finding].dropna(subset=["stage", "pct_of_control"])):
+            is_usual = ratios.control_mean >= RARE * (measure.least_sd or 0)
+            if len(ratios := ratios[is_usual | ratios.finding].dropna(subset=["stage", "pct_of_control"])):
                 charts["percent-of-control"] = percent_of_control_chart(
-                    own, measure.unit, protocol, list(self.colours)
+                    ratios, measure.unit, protocol, list(self.colours)
                 )
         return [self.figures.add(chart, folder, protocol.name) for folder, chart in charts.items()]
 
@@ -80,12 +80,12 @@ class ProtocolFigures:
         tubules, entries = self.tables["tubules"], {slide.entry.file: slide.entry for slide in self.slides}
         staged = tubules[~tubules.excluded & tubules.stage.isin(list(self.protocol.stages))]
         for group in list(self.colours)[:GROUPS_PICTURED]:
-            own = staged[
+            in_group = staged[
                 (staged.group == group) & staged.file.map(lambda file: entries[file].has_nuclei).astype(bool)
             ]
-            if len(own):
-                entry = entries[own.groupby("file").stage.nunique().idxmax()]
-                shown = _typical(own[own.file == entry.file], list(self.protocol.stages))
+            if len(in_group):
+                entry = entries[in_group.groupby("file").stage.nunique().idxmax()]
+                shown = _typical(in_group[in_group.file == entry.file], list(self.protocol.stages))
                 chart = tubule_chart(shown, entry, group, revision(self.study, entry))
                 load = partial(self._panels, entry, shown.tubule.tolist())
                 with suppress(InputError):  # a report needs no images
@@ -96,20 +96,20 @@ class ProtocolFigures:
         groups = dict(
             zip(self.tables["stage_frequencies"].file, self.tables["stage_frequencies"].group, strict=True)
         )
-        found = [(slide.entry.file, own) for slide in self.slides for own in slide.markers]
-        for name in dict.fromkeys(own["marker"]["name"] for _, own in found):
-            same = [(file, own) for file, own in found if own["marker"]["name"] == name]
+        found = [(slide.entry.file, facts) for slide in self.slides for facts in slide.markers]
+        for name in dict.fromkeys(facts["marker"]["name"] for _, facts in found):
+            same = [(file, facts) for file, facts in found if facts["marker"]["name"] == name]
             values = self._values[(self._values.marker == name) & self._values.stage.notna()]
             charts = {
                 measure: profile_chart(values, name, measure, self.protocol, list(self.colours))
                 for measure in ("pct_positive", "mean_intensity")
                 if values.measure.eq(measure).any()
             }
-            bins = pd.concat([_bins(own).assign(file=file, group=groups[file]) for file, own in same])
+            bins = pd.concat([_bins(facts).assign(file=file, group=groups[file]) for file, facts in same])
             charts["histogram"] = histogram_chart(bins, name, self.colours)
             yield {
                 "name": name,
-                "method": marker_method([Marker(**own["marker"]) for _, own in same]),
+                "method": marker_method([Marker(**facts["marker"]) for _, facts in same]),
                 "figures": [
                     self.figures.add(chart, "markers", self.protocol.name, name, kind)
                     for kind, chart in charts.items()
@@ -121,9 +121,9 @@ class ProtocolFigures:
         """A row per endpoint and animal."""
         groups = dict(zip(self.tables["tubules"].animal, self.tables["tubules"].group, strict=True))
         rows = [
-            (own.measure, own.stage, own.type, own.marker, groups[animal], animal, value)
-            for own in endpoints(self.tables, {self.protocol.name: self.protocol})
-            for animal, value in own.by_animal.items()
+            (endpoint.measure, endpoint.stage, endpoint.type, endpoint.marker, groups[animal], animal, value)
+            for endpoint in endpoints(self.tables, {self.protocol.name: self.protocol})
+            for animal, value in endpoint.by_animal.items()
         ]
         return pd.DataFrame(rows, columns=["measure", "stage", "type", "marker", "group", "animal", "value"])
 

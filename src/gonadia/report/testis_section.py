@@ -24,24 +24,29 @@ def testis_sections(
     for job in sorted({slide.entry.job for slide in exports}):
         slides = [slide for slide in exports if slide.entry.job == job]
         files = [slide.entry.file for slide in slides]
-        own = {name: tables[name][tables[name].file.isin(files)] for name in _BY_FILE if name in tables}
-        described = own["stage_frequencies"]
+        job_tables = {
+            name: tables[name][tables[name].file.isin(files)] for name in _BY_FILE if name in tables
+        }
+        described = job_tables["stage_frequencies"]
         order = plan.groups_of(job) if described.group.notna().any() else []
         rest = NO_GROUP if order else ALL_ANIMALS if described.animal.notna().all() else "all slides"
         groups = [*order, rest] if described.group.isna().any() else order
         # A slide that names no animal stands for one.
         pooled = {
             name: table.assign(animal=table.animal.fillna(table.file), group=table.group.fillna(rest))
-            for name, table in own.items()
+            for name, table in job_tables.items()
         }
         drawn = ProtocolFigures(study, slides, pooled, group_colours(groups, plan.control), figures)
-        parts = {name: dict(list(table.groupby("file"))) for name, table in own.items()}
+        parts = {name: dict(list(table.groupby("file"))) for name, table in job_tables.items()}
         rows: list[Row] = []
         for slide in slides:
             entry, is_pictured = slide.entry, slide.entry.id in pictured
-            row = _slide(slide, {name: part.get(entry.file, own[name][:0]) for name, part in parts.items()})
+            row = _slide(
+                slide, {name: part.get(entry.file, job_tables[name][:0]) for name, part in parts.items()}
+            )
             row["picture"] = stage_map(study, entry) if is_pictured else None
-            rows.append(row | {"galleries": galleries(study, entry) * is_pictured})
+            drawn_galleries = galleries(study, entry)  # their files are kept up for every slide
+            rows.append(row | {"galleries": drawn_galleries if is_pictured else []})
         rows.sort(key=lambda row: ([*order, ""].index(row["group"]), natural(row["animal"])))
         sections.append(
             {
@@ -57,11 +62,11 @@ def testis_sections(
     return sections
 
 
-def _slide(slide: SlideExport, own: Tables) -> Row:
-    entry, tubules, frequencies = slide.entry, own["tubules"], own["stage_frequencies"]
+def _slide(slide: SlideExport, slide_tables: Tables) -> Row:
+    entry, tubules, frequencies = slide.entry, slide_tables["tubules"], slide_tables["stage_frequencies"]
     animal, group = frequencies[["animal", "group"]].fillna("").iloc[0]
     present, kept = list(frequencies.stage[frequencies.n_tubules > 0]), tubules[~tubules.excluded]
-    counts = own["cell_counts"][own["cell_counts"].stage.isin(present)]
+    counts = slide_tables["cell_counts"][slide_tables["cell_counts"].stage.isin(present)]
     whole = kept.loc[~kept.touches_edge, ["diameter_um", "epithelium_height_um"]]
     return {
         "entry": entry,

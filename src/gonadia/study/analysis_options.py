@@ -60,7 +60,7 @@ def _by_protocol(study: Study, path: str) -> dict[str, dict[str, object]]:
             percents = {stages[_plain(stage)]: percent for stage, percent in reference.percent.items()}
             fitting[job] = Reference(source=reference.source, percent=percents).model_dump()
     if not fitting:
-        known = "; ".join(f"{job} has {', '.join(own.stages)}" for job, own in protocols.items())
+        known = "; ".join(f"{job} has {', '.join(scheme.stages)}" for job, scheme in protocols.items())
         raise GonadiaError(f"{path}: its stages are not those of this study: {known or 'it has no slides'}")
     return fitting
 

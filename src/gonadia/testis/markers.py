@@ -86,8 +86,8 @@ def with_shared_thresholds(markers: Sequence[Marker], of_all_slides: Sequence[Ma
     """
     shared = []
     for marker in markers:
-        same = (own for own in of_all_slides if own.automatic and own.key == marker.key)
-        fitted = [own.threshold for own in same if own.threshold is not None]
+        same = (other for other in of_all_slides if other.automatic and other.key == marker.key)
+        fitted = [other.threshold for other in same if other.threshold is not None]
         is_shared = marker.automatic and fitted
         shared.append(replace(marker, threshold=float(f"{np.median(fitted):.4g}")) if is_shared else marker)
     return shared

@@ -46,9 +46,9 @@ class Timeline:
                 column += index - before[1]
             columns[day], before = column, (calendar, index)
         runs = [
-            (name, [columns[row[2]] for row in own]) for name, own in groupby(ordered, lambda row: row[3])
+            (name, [columns[row[2]] for row in run]) for name, run in groupby(ordered, lambda row: row[3])
         ]
-        return cls(columns, breaks, [(name, own[0], own[-1]) for name, own in runs if name])
+        return cls(columns, breaks, [(name, run[0], run[-1]) for name, run in runs if name])
 
     def __len__(self) -> int:
         return max(self.columns.values()) + 1
@@ -109,8 +109,8 @@ def _draw_map(
     axes, colours = figure.subplots(), colours_for([*stages, *({UNSCORABLE} & {*table.stage})])
     table = table.assign(x=table.date.map(timeline.columns), y=table.animal.map(_frame(axes, timeline, rows)))
     width = 0.92 if len(timeline) < 100 else 1
-    for stage, own in table.groupby("stage"):
-        marks.boxes(axes, own.x - width / 2, own.y - 0.44, width, 0.88, as_hex(colours[stage]))
+    for stage, days in table.groupby("stage"):
+        marks.boxes(axes, days.x - width / 2, days.y - 0.44, width, 0.88, as_hex(colours[stage]))
     astray = table[table.out_of_order]
     axes.plot(astray.x, astray.y, "x", color=INK, ms=3, mew=0.7)
     marks.legend(figure, colours, {"out of order": "x"} if len(astray) else {})
@@ -129,8 +129,10 @@ def _draw_traces(
     marks.boxes(axes, -0.5, np.array(list(places.values())) - 0.44, len(timeline), 0.88, "#f1f3f5", zorder=0)
     axes.plot(np.tile(np.arange(lines.shape[1]), len(lines)), lines.ravel(), color=INK, linewidth=0.5)
     for stage, colour in colours.items():
-        own = (table.stage == stage).to_numpy()
-        axes.plot(x[own], y[own], "o", color=as_hex(colour), ms=2.8 if len(timeline) < 100 else 1.3, mew=0)
+        at_stage = (table.stage == stage).to_numpy()
+        axes.plot(
+            x[at_stage], y[at_stage], "o", color=as_hex(colour), ms=2.8 if len(timeline) < 100 else 1.3, mew=0
+        )
     marks.legend(figure, colours)
 
 
@@ -138,11 +140,11 @@ def _frame(axes: "Axes", timeline: Timeline, rows: Rows) -> dict[str, int]:
     """Label the days, periods, animals and groups. Returns each animal's row."""
     places: dict[str, int] = {}
     line = 0
-    for group, own in groupby(rows, lambda row: row[1]):
+    for group, members in groupby(rows, lambda row: row[1]):
         if group:
             axes.text(-0.5, line + 0.4, marks.wrapped(group, 50, 1), va="bottom", size=8, in_layout=False)
             line += 1
-        for animal, _ in own:
+        for animal, _ in members:
             places[animal], line = line, line + 1
     axes.set_yticks(list(places.values()), [marks.wrapped(animal, 20, 1) for animal in places])
     _label_days(axes, timeline.columns, len(timeline))

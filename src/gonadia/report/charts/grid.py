@@ -30,9 +30,9 @@ def grid_chart(
 def _draw(figure: "Figure", table: pd.DataFrame, rows: list[str], columns: list[str], x_label: str) -> None:
     axes = figure.subplots()
     table = table.assign(x=table.column.map(columns.index), y=table.row.map(rows.index))
-    for shade, own in table.groupby(table.shade.round(1)):
+    for shade, cells in table.groupby(table.shade.round(1)):
         colour = _LOW if shade < 0 else _HIGH
-        marks.boxes(axes, own.x - 0.48, own.y - 0.46, 0.96, 0.92, colour, alpha=max(0.04, abs(shade)))
+        marks.boxes(axes, cells.x - 0.48, cells.y - 0.46, 0.96, 0.92, colour, alpha=max(0.04, abs(shade)))
     for cell in table.itertuples():
         colour = "white" if abs(cell.shade) > 0.55 else INK
         axes.text(

@@ -60,9 +60,9 @@ def _draw_animals(
 ) -> None:
     axes, groups = figure.subplots(), table.drop_duplicates("group")
     places = table.group.map(list(colours).index) + marks.side_by_side(table.value, [table.group], 0.32)
-    for name, own in table.groupby("group", sort=False):
+    for name, animals in table.groupby("group", sort=False):
         style: dict[str, Any] = {"color": as_hex(colours[name]), "mec": "white", "mew": 0.3, "ms": 4.2}
-        axes.plot(places[own.index], own.value, "o", clip_on=False, zorder=3, **style)
+        axes.plot(places[animals.index], animals.value, "o", clip_on=False, zorder=3, **style)
     x, least = np.arange(len(groups)), 0 if table.value.min() >= 0 else -np.inf
     axes.hlines(groups["mean"], x - 0.26, x + 0.26, INK, linewidth=1.2, zorder=4)
     marks.error_bars(axes, x, groups["mean"], groups.sd, 0.1, least)
@@ -93,15 +93,15 @@ def _draw_pairs(
     is_incidence: bool,
 ) -> None:
     axes = figure.subplots()
-    for place, (name, own) in enumerate(table.groupby("group", sort=False)):
+    for place, (name, animals) in enumerate(table.groupby("group", sort=False)):
         x, colour = np.array([2 * place, 2 * place + 1]), as_hex(colours[name])
-        means = own[["mean_before", "mean_after"]].iloc[0].to_numpy()
+        means = animals[["mean_before", "mean_after"]].iloc[0].to_numpy()
         if is_incidence:
             for column, mean in zip(x, means, strict=True):
-                _incidence_bar(axes, column, mean, len(own), colour)
+                _incidence_bar(axes, column, mean, len(animals), colour)
         else:
-            shifts = np.linspace(-0.14, 0.14, len(own) + 2)[1:-1]
-            values = own[["before", "after"]].to_numpy().T
+            shifts = np.linspace(-0.14, 0.14, len(animals) + 2)[1:-1]
+            values = animals[["before", "after"]].to_numpy().T
             axes.plot(x[:, None] + shifts, values, "o-", color=colour, linewidth=0.6, ms=2.6, clip_on=False)
             axes.hlines(means, x - 0.26, x + 0.26, INK, linewidth=1.2, zorder=4)
     if not is_incidence:

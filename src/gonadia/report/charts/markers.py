@@ -70,9 +70,9 @@ def _draw_profile(
 def _draw_histogram(figure: "Figure", table: pd.DataFrame, marker: str, colours: dict[str, Colour]) -> None:
     """Heights are logarithmic, so that a rare positive type shows beside the rest."""
     axes = figure.subplots()
-    for (_, group), own in table.groupby(["file", "group"], sort=False):
-        heights = np.log10(1 + own.n_cells)
-        axes.plot(own.intensity, heights, drawstyle="steps-mid", color=as_hex(colours[group]), linewidth=0.6)
+    for (_, group), bins in table.groupby(["file", "group"], sort=False):
+        heights = np.log10(1 + bins.n_cells)
+        axes.plot(bins.intensity, heights, drawstyle="steps-mid", color=as_hex(colours[group]), linewidth=0.6)
     for threshold in table.threshold.dropna().unique():
         axes.axvline(threshold, color=INK, linestyle="--", linewidth=0.7)
     counts = [0, *(10**power for power in range(1, int(np.log10(max(10, table.n_cells.max()))) + 1))]

@@ -67,7 +67,9 @@ def boxes(
     from matplotlib.patches import PathPatch
     from matplotlib.path import Path
 
-    left, low, wide, tall = (np.ravel(own).astype(float) for own in np.broadcast_arrays(x, y, width, height))
+    left, low, wide, tall = (
+        np.ravel(part).astype(float) for part in np.broadcast_arrays(x, y, width, height)
+    )
     corners = np.array([[left, low], [left + wide, low], [left + wide, low + tall], [left, low + tall]])
     corners = corners.transpose(2, 0, 1)[np.isfinite(low + tall)]
     if len(corners):
@@ -78,7 +80,7 @@ def boxes(
 
 def error_bars(axes: "Axes", x: ArrayLike, mean: ArrayLike, sd: ArrayLike, cap: float, least: float) -> None:
     """From one SD below the mean, but not below `least`, to one above."""
-    x, mean, sd = (np.asarray(own, float) for own in (x, mean, sd))
+    x, mean, sd = (np.asarray(part, float) for part in (x, mean, sd))
     low, high, gap = np.maximum(mean - sd, least), mean + sd, np.full(len(x), np.nan)
     xs = [x - cap, x + cap, gap, x, x, gap, x - cap, x + cap, gap]
     ys = [low, low, gap, low, high, gap, high, high, gap]
@@ -103,8 +105,8 @@ def bars_with_animals(
         place=table[x].map(names.index).astype(float) + table[hue].map(offsets).astype(float)
     )
     bars = table.drop_duplicates([x, hue])
-    for name, own in bars.groupby(hue, sort=False):
-        boxes(axes, own.place - 0.46 * step, 0, 0.92 * step, own["mean"], as_hex(colours[name]))
+    for name, alike in bars.groupby(hue, sort=False):
+        boxes(axes, alike.place - 0.46 * step, 0, 0.92 * step, alike["mean"], as_hex(colours[name]))
     error_bars(axes, bars.place, bars["mean"], bars.sd, 0.2 * step, 0)
     if len(dots := table[table.n > 1]):
         places = dots.place + side_by_side(dots.value, [dots.place], 0.3 * step)

@@ -20,7 +20,7 @@ def roc_chart(
     curves: pd.DataFrame, readers: pd.DataFrame, areas: Mapping[str, float], colours: Mapping[str, Colour]
 ) -> Chart:
     """Both tables have `stage`, `false_positive_rate` and `sensitivity`, and `readers` has `reader`."""
-    table = pd.concat([own for own in (curves.assign(reader=""), readers) if len(own)], ignore_index=True)
+    table = pd.concat([part for part in (curves.assign(reader=""), readers) if len(part)], ignore_index=True)
     stages, names = list(curves.stage.unique()), list(readers.reader.unique())
     columns = _columns(len(stages))
     side = min(60, PAGE_MM / columns)
@@ -29,7 +29,9 @@ def roc_chart(
         (side + 3) * -(-len(stages) // columns),
     )
     options = {"areas": {stage: areas[stage] for stage in stages}, "colours": dict(colours)}
-    caption = "The curve is the model's." + " A point is a reader, against the same reference." * bool(names)
+    caption = "The curve is the model's."
+    if names:
+        caption += " A point is a reader, against the same reference; having a say in it flatters a reader."
     return Chart("ROC of each stage against the rest", caption, table, _draw, size, options)
 
 
@@ -41,8 +43,8 @@ def _draw(figure: "Figure", table: pd.DataFrame, areas: dict[str, float], colour
     signs = dict(zip(table.reader[table.reader != ""].unique(), cycle(_SIGNS)))
     for axes, stage in zip(marks.panels(figure, len(areas), _columns(len(areas))), areas, strict=True):
         axes.plot([0, 1], [0, 1], ":", color=INK, linewidth=0.5)
-        for reader, own in table[table.stage == stage].groupby("reader"):
-            points = own.false_positive_rate, own.sensitivity
+        for reader, rates in table[table.stage == stage].groupby("reader"):
+            points = rates.false_positive_rate, rates.sensitivity
             if reader:
                 axes.plot(*points, signs[reader], color=INK, ms=3.5, zorder=3)
             else:

@@ -48,7 +48,7 @@ def cell_type_chart(
     counts: pd.DataFrame, protocol: Protocol, groups: list[str], published: pd.DataFrame, source: str
 ) -> Chart:
     """`counts` has `n_cells` by group, animal, stage and type, and `published` is a further group."""
-    counts = pd.concat([own for own in (counts, published) if len(own)])
+    counts = pd.concat([part for part in (counts, published) if len(part)])
     counts = counts[(counts["type"] != OTHER) & (counts.stage != UNSTAGED)]
     by_animal = counts.groupby(["group", "animal", "stage", "type"], sort=False).n_cells.sum().reset_index()
     totals = by_animal.groupby(["group", "animal", "stage"]).n_cells.transform("sum")
@@ -76,10 +76,10 @@ def _draw_frequencies(
     figure: "Figure", table: pd.DataFrame, stages: list[str], colours: dict[str, Colour]
 ) -> None:
     for axes, (measure, label) in zip(figure.subplots(1, 2), _WEIGHTS.items(), strict=True):
-        own = table[table.measure == measure]
-        marks.bars_with_animals(axes, own, "stage", stages, "group", colours)
-        if REFERENCE in own:
-            known = own.drop_duplicates("stage")
+        values = table[table.measure == measure]
+        marks.bars_with_animals(axes, values, "stage", stages, "group", colours)
+        if REFERENCE in values:
+            known = values.drop_duplicates("stage")
             x = known.stage.map(stages.index)
             axes.hlines(known.reference, x - 0.46, x + 0.46, INK, linewidth=0.6, linestyle="--")
             axes.plot(x + 0.46, known.reference, "D", color=INK, zorder=6)
