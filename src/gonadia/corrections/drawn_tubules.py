@@ -13,6 +13,7 @@ from gonadia.study.records import TubuleRecord
 from gonadia.study.store import Row
 from gonadia.testis.nuclei import TOLERANCE_UM
 from gonadia.testis.protocol import UNSTAGED
+from gonadia.testis.quality import DUCT
 from gonadia.testis.tubules import Tubule
 
 PARTLY_COUNTED, COUNTED_BY_HAND = "partly-counted", "counted-by-hand"
@@ -21,7 +22,9 @@ SAME_OUTLINE = 0.9  # overlap from which the lumen and epithelium stay as they w
 SAME_CELLS = 0.9  # share of cells in common from which the stage stays
 SEARCHED = 0.9  # share of an outline in which nuclei must have been looked for
 MARGIN_UM = 10  # around the model's outline. A person who draws this much wider takes in hardly a germ cell.
-OF_THE_PICTURE = ("folded", "blurred", "pixel-size")  # flags that stored cells cannot show again
+# Flags that stored cells cannot show again, so a part takes them over.
+DEFECTS = {"folded", "blurred", DUCT}
+OF_THE_PICTURE = {*DEFECTS, "pixel-size"}
 
 
 def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleRecord:
@@ -72,13 +75,13 @@ def _from_own_cells(
     if not model.classifier:
         return replace(call, probabilities={}, flags=[*call.flags, OLD_OUTLINE])
     own = restaged(model, tubule, rows)
-    defects = [flag for flag in parent.flags if flag in OF_THE_PICTURE]
+    inherited = [flag for flag in parent.flags if flag in OF_THE_PICTURE]
     return replace(
         call,
         model_stage=own.stage,
         probabilities=own.probabilities,
         condition=own.condition,
         most_advanced=own.most_advanced,
-        excluded=parent.excluded and (own.excluded or bool({"folded", "blurred"} & set(defects))),
-        flags=list(dict.fromkeys([RESHAPED, *own.flags, *defects])),
+        excluded=parent.excluded and (own.excluded or not DEFECTS.isdisjoint(inherited)),
+        flags=list(dict.fromkeys([RESHAPED, *own.flags, *inherited])),
     )

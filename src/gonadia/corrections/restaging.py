@@ -8,6 +8,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from gonadia.corrections.model_calls import ModelCalls
+from gonadia.models.card import Thresholds
 from gonadia.testis.nuclei import RAY_ANGLES, Nuclei
 from gonadia.testis.quality import SlideBaseline
 from gonadia.testis.staging import TubuleCall, call_tubule
@@ -38,8 +39,10 @@ def restaged(model: ModelCalls, tubule: Tubule, rows: np.ndarray) -> TubuleCall:
         depth_um=depth_um,
         looks=np.zeros((len(rows), 0), np.float16),
         scores=ones,
+        foreign=ones * np.nan,
     )
-    return call_tubule(tubule, nuclei, model.protocol, model.classifier, SlideBaseline.of([tubule], ones))
+    baseline = SlideBaseline.of([tubule], ones, Thresholds())
+    return call_tubule(tubule, nuclei, model.protocol, model.classifier, baseline)
 
 
 def _type_indices(cells: pd.DataFrame, types: list[str]) -> np.ndarray:
