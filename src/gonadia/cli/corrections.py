@@ -1,27 +1,63 @@
-"""The commands that change calls."""
+"""The commands that work in the browser."""
 
 import signal
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gonadia.cli.terminal import clean_errors, say
 
+if TYPE_CHECKING:
+    from gonadia.review.local_server import LocalServer
+
 commands = typer.Typer()
+
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, metavar="N", help="Port on 127.0.0.1.", show_default="any free one")
+]
+Browser = Annotated[bool, typer.Option(help="Open the app in the browser.")]
+Who = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Name for the audit trail.", show_default="your login")
+]
+
+
+@commands.command()
+def app(
+    studies: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Where new studies are made.", show_default="gonadia-studies, at home"
+        ),
+    ] = None,
+    port: Port = 0,
+    browser: Browser = True,
+    who: Who = None,
+    launcher: Annotated[
+        bool, typer.Option("--launcher", help="Put a launcher for the app on the desktop, and stop.")
+    ] = False,
+) -> None:
+    """Do the whole job in the browser: add images, analyse, review, report and train."""
+    from gonadia.app.launcher import make_launcher
+    from gonadia.app.server import App
+    from gonadia.app.workspace import studies_folder
+
+    with clean_errors():
+        if launcher:
+            say(f"Made {make_launcher(studies_folder(studies))}")
+            return
+        with App(studies, port=port, who=who) as server:
+            if browser:
+                server.open_browser()
+            _serve(server, f"gonadia is at {server.url}", "Keep this window open. Press Ctrl+C to stop.")
 
 
 @commands.command()
 def review(
     study: Annotated[Path, typer.Argument(help="A study folder.")],
-    port: Annotated[
-        int,
-        typer.Option(min=0, max=65535, metavar="N", help="Port on 127.0.0.1.", show_default="any free one"),
-    ] = 0,
-    browser: Annotated[bool, typer.Option(help="Open the app in the browser.")] = True,
-    who: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Name for the audit trail.", show_default="your login")
-    ] = None,
+    port: Port = 0,
+    browser: Browser = True,
+    who: Who = None,
     blind: Annotated[
         bool, typer.Option("--blind", help="Hide groups, file names and the model's calls throughout.")
     ] = False,
@@ -29,12 +65,19 @@ def review(
     """Check and correct a study's calls in the browser."""
     from gonadia import api
 
-    with clean_errors(), api.review(study, port=port, browser=browser, who=who, blind=blind) as app:
-        for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(
-            dir(signal)
-        ):  # closing the terminal stops it as Ctrl+C does
-            signal.signal(getattr(signal, name), signal.default_int_handler)
-        say(f"Review at {app.url}")
-        say("Each correction is saved when you make it. Press Ctrl+C to stop.")
-        app.wait()
+    with clean_errors(), api.review(study, port=port, browser=browser, who=who, blind=blind) as server:
+        _serve(
+            server,
+            f"Review at {server.url}",
+            "Each correction is saved when you make it. Press Ctrl+C to stop.",
+        )
     say("The tables and the report are up to date.")
+
+
+def _serve(server: "LocalServer", *lines: str) -> None:
+    """Closing the terminal stops the server as Ctrl+C does."""
+    for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(dir(signal)):
+        signal.signal(getattr(signal, name), signal.default_int_handler)
+    for line in lines:
+        say(line)
+    server.wait()

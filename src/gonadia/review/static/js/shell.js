@@ -27,11 +27,11 @@ const main = document.querySelector("main");
 let page = {};
 let shown = null;
 let pending = 0;
-let saving = 0;
+const busy = { saving: 0, working: 0 };
 let isRefreshDue = false;
 let turn = Promise.resolve();
 
-const showBusy = () => (main.ariaBusy = String(pending + saving > 0));
+const showBusy = () => (main.ariaBusy = String(pending + busy.saving + busy.working > 0));
 
 // One thing at a time, and no keys meanwhile: a key must never act on an object that is not yet in view.
 function inTurn(work) {
@@ -64,7 +64,7 @@ async function reviewPage(name, anew) {
   session.blind ||= session.study.always_blind;
   showHeader(name);
   const pages = session.blind ? BLIND : SIGHTED;
-  return Object.hasOwn(pages, name) ? pages[name] : imagesPage;
+  return Object.hasOwn(pages, name) && session.study.images.length ? pages[name] : imagesPage;
 }
 
 // One refresh serves all the changes that were saved before it began.
@@ -78,7 +78,7 @@ function refresh() {
 export function start(frame = () => null) {
   events.on("restart", () => inTurn(() => show(true, frame)));
   events.on("changed", refresh);
-  events.on("saving", (count) => showBusy((saving = count)));
+  for (const name of Object.keys(busy)) events.on(name, (count) => showBusy((busy[name] = count)));
   addEventListener("hashchange", () => (hush("warned"), inTurn(() => show(false, frame))));
   addEventListener("unhandledrejection", (event) => (event.preventDefault(), warn(event.reason)));
   listenForKeys(() => page.keys?.() ?? {}, () => pending > 0);

@@ -1,5 +1,5 @@
 // "changed": the study's calls changed. "status": so did the tables or what can be undone. "restart": load anew.
-// "saving": the number of changes that are on their way.
+// "saving": the number of corrections that are on their way. "working": that of other changes.
 
 const listeners = {};
 

@@ -13,7 +13,8 @@ export function listenForKeys(current, isBusy) {
     // The row of digits, whatever the keyboard's layout puts on it.
     const key = event.code.match(/^Digit(\d)$/)?.[1] ?? (event.key.length === 1 ? event.key.toLowerCase() : event.key);
     const isCommand = event.ctrlKey || event.metaKey;
-    const commands = { z: event.shiftKey ? redoLast : current().Undo ?? undoLast, y: redoLast };
+    const hasUndo = !document.querySelector("header").hidden;
+    const commands = hasUndo ? { z: event.shiftKey ? redoLast : current().Undo ?? undoLast, y: redoLast } : {};
     const action = isCommand ? commands[key] : !isBusy() && current()[key];
     if (!action) return;
     event.preventDefault();

@@ -4,7 +4,7 @@ import { address, get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { relinkNotice } from "../parts/relink.js";
-import { colourOf, flags, named, number, plural } from "../parts/widgets.js";
+import { colourOf, empty, flags, named, number, plural } from "../parts/widgets.js";
 
 export async function imagesPage(root) {
   async function refresh() {
@@ -13,6 +13,7 @@ export async function imagesPage(root) {
     fill(root, h("div", { class: "sheet" },
       h("h1", {}, session.blind ? "Blind review" : study.name),
       study.simulated && h("p", { class: "muted" }, "These images are simulated: the results say nothing about accuracy on tissue."),
+      !study.images.length && empty("The study has no images yet."),
       missing.length > 0 && relinkNotice(`${plural(missing.length, "image")} missing, such as ${missing[0].label}`),
       study.jobs.map((scheme) => job(scheme, study.images.filter((image) => image.job === scheme.job)))));
   }

@@ -9,7 +9,7 @@ import { WALK_KEYS } from "../core/walk.js";
 import { unreadablePage } from "../parts/relink.js";
 import { walkBar } from "../parts/verdict.js";
 import { button, names, section, select } from "../parts/widgets.js";
-import { channelControls, withOwnContrast } from "../viewer/channels.js";
+import { channelControls, titleOf, withOwnContrast } from "../viewer/channels.js";
 import { filterControls } from "../viewer/filters.js";
 import { addTiles, createMap, mapKeys } from "../viewer/map.js";
 import { markerPanel } from "../viewer/marker.js";
@@ -86,7 +86,7 @@ export async function slidePage(root, params, key) {
     !session.blind && section("Add", addButtons(image, look, pen, selection)),
     channelControls(image, tiles.show),
     !session.blind && markers.length > 0 && section("Marker thresholds",
-      h("div", { class: "row small wrap" }, markers.map((channel) => button(channel.name, () => openMarker(channel))))),
+      h("div", { class: "row small wrap" }, markers.map((channel) => button(titleOf(channel), () => openMarker(channel))))),
     h("p", { class: "muted fine" }, `Scheme: ${scheme.scheme}`));
 
   return {

@@ -4,6 +4,8 @@ import { fill, h } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { button, checkbox, section, swatch } from "../parts/widgets.js";
 
+export const titleOf = ({ name }) => (/^\d+$/.test(name) ? `Channel ${name}` : name);
+
 const slotOf = (image) => `${image.key} ${image.run}`;
 
 // `image`, with the channels as the person last set them in this tab.
@@ -44,7 +46,7 @@ export function channelControls(image, showChannels) {
   }
 
   function oneChannel(channel) {
-    const label = [swatch(`#${channel.colour}`), /^\d+$/.test(channel.name) ? `Channel ${channel.name}` : channel.name];
+    const label = [swatch(`#${channel.colour}`), titleOf(channel)];
     const box = checkbox(label, channel.shown, (shown) => ((channel.shown = shown), update()));
     box.firstChild.dataset.channel = channel.number;
     return h("div", { class: "channel" }, box, sliders([channel], channel.name));

@@ -1,0 +1,22 @@
+"""What the routes of an open study are given."""
+
+from typing import Annotated
+
+from fastapi import Depends, Response
+
+from gonadia import api
+from gonadia.app.workspace import OpenStudy
+from gonadia.review.routes.context import App, Sighted, reply
+
+
+async def _open_study(launch: App, _: Sighted) -> OpenStudy:
+    assert isinstance(launch, OpenStudy)
+    return launch
+
+
+Opened = Annotated[OpenStudy, Depends(_open_study)]
+
+
+def reply_with_changes(outcome: api.Outcome) -> Response:
+    """Say what a call has changed."""
+    return reply({"changes": [*outcome.sheet_reading, *outcome.changes, *outcome.notes]})

@@ -1,0 +1,96 @@
+"""What a study has been told: its animals and groups, and which image shows which animal on which day."""
+
+from collections import Counter
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Header, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from gonadia import api
+from gonadia.app import uploads
+from gonadia.app.intake import Text
+from gonadia.app.routes.context import Opened, reply_with_changes
+from gonadia.review.routes.context import Person, reply
+from gonadia.review.session import key_of
+from gonadia.study.animals import animal_groups
+
+router = APIRouter(prefix="/api")
+
+
+@router.get("/animals")
+def animals(study: Opened) -> Response:
+    with study.session.open() as opened:
+        images = Counter(sample.animal for sample in opened.samples().values())
+        groups = animal_groups(opened)
+    return reply([{"animal": name, "group": group, "images": images[name]} for name, group in groups.items()])
+
+
+@router.post("/animals")
+def set_animals(
+    study: Opened,
+    reader: Person,
+    groups: Annotated[dict[Text, Text] | None, Body()] = None,
+    drop: Annotated[list[Text] | None, Body()] = None,
+) -> Response:
+    with study.changing() as folder:
+        return reply_with_changes(api.set_animals(folder, groups, drop=drop or (), who=reader.who))
+
+
+@router.put("/animals")
+async def read_sheet(
+    study: Opened, reader: Person, request: Request, name: str, content_length: Annotated[int, Header()] = 0
+) -> Response:
+    """The sheet is kept among the uploads, as the record of what was said."""
+    sheet = await uploads.store(uploads.new_batch(study.folder), name, content_length, request.stream())
+
+    def read() -> api.Outcome:
+        with study.changing() as folder:
+            return api.set_animals(folder, sheet=sheet, who=reader.who)
+
+    return reply_with_changes(await run_in_threadpool(read))
+
+
+@router.get("/inputs")
+def inputs(study: Opened) -> Response:
+    """The newest first, and those that were taken out."""
+    with study.session.open() as opened:
+        samples, entries = (
+            opened.samples(),
+            sorted(study.session.entries.values(), key=lambda entry: -entry.id),
+        )
+    rows = [
+        {"key": key_of(entry), "file": entry.file, "page": entry.noun, "run": entry.run}
+        | {name: getattr(samples.get(entry.id), name, None) for name in ("animal", "date")}
+        for entry in entries
+    ]
+    with study.changing() as folder:
+        removed = api.removed(folder).query("kind != 'score'").fillna("").to_dict("records")
+    return reply({"images": rows, "removed": removed})
+
+
+@router.post("/inputs/describe")
+def describe(
+    study: Opened,
+    reader: Person,
+    file: Annotated[str, Body()],
+    animal: Annotated[Text, Body()],
+    date: Annotated[Text, Body()],
+) -> Response:
+    with study.changing() as folder:
+        return reply_with_changes(
+            api.describe(folder, {file: {"animal": animal, "date": date}}, who=reader.who)
+        )
+
+
+@router.post("/inputs/remove")
+def remove(
+    study: Opened, reader: Person, file: Annotated[str, Body()], why: Annotated[Text, Body()] = ""
+) -> Response:
+    with study.changing() as folder:
+        return reply_with_changes(api.remove(folder, [file], who=reader.who, why=why))
+
+
+@router.post("/inputs/restore")
+def restore(study: Opened, reader: Person, file: Annotated[str, Body(embed=True)]) -> Response:
+    with study.changing() as folder:
+        return reply_with_changes(api.restore(folder, [file], who=reader.who))

@@ -1,0 +1,55 @@
+"""Today's animals, the study's control and periods, and its report and tables."""
+
+from pathlib import PurePosixPath
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+
+from gonadia import api
+from gonadia.app.intake import Text
+from gonadia.app.routes.context import Opened, reply_with_changes
+from gonadia.errors import GonadiaError
+from gonadia.paths import TABLES
+from gonadia.review.days import Days
+from gonadia.review.routes.context import reply
+from gonadia.review.session import key_of
+from gonadia.study.animals import animal_groups
+
+router = APIRouter(prefix="/api")
+
+
+@router.get("/today")
+def today(study: Opened) -> Response:
+    with study.session.open() as opened:
+        rows = Days.of(study.session, opened).today(opened)
+    return reply([row | {"fields": [key_of(field.entry) for field in row["fields"]]} for row in rows])
+
+
+@router.get("/results")
+def results(study: Opened) -> Response:
+    study.publisher.catch_up()
+    with study.changing() as folder:
+        settings = api.settings(folder)
+    with study.session.open() as opened:
+        groups = list(dict.fromkeys(filter(None, animal_groups(opened).values())))
+        written = [PurePosixPath(output) for output in sorted(opened.outputs.written())]
+    files = [str(path) for path in written if str(path.parent) == TABLES or path.suffix == ".xlsx"]
+    return reply(
+        {"control": settings["control"], "periods": settings["periods"] or [], "jobs": list(settings["jobs"])}
+        | {"groups": groups, "files": files, "folder": str(study.folder)}
+    )
+
+
+@router.post("/results")
+def set_design(
+    study: Opened,
+    control: Annotated[Text | None, Body()] = None,
+    periods: Annotated[list[tuple[Text, Text, Text]] | None, Body(max_length=50)] = None,
+) -> Response:
+    """Each period has a name, a first day and a last day. One of the days may be left open."""
+    for name, first, last in periods or ():
+        if not name.strip() or not (first or last):
+            raise GonadiaError("Each period needs a name, and a first or a last day.")
+    texts = None if periods is None else [f"{name}={first}..{last}" for name, first, last in periods]
+    with study.changing() as folder:
+        return reply_with_changes(api.report(folder, control=control, periods=texts))

@@ -1,0 +1,166 @@
+"""`gonadia app`, asked as its pages ask it."""
+
+import http.client
+import json
+import subprocess
+import sys
+import time
+from contextlib import closing
+from types import SimpleNamespace
+from urllib.parse import quote, urlsplit
+
+import pytest
+from conftest import gonadia, save_smear, table
+from reviewing import ask, change, correct, send
+
+from gonadia import api
+from gonadia.app.server import App
+from gonadia.app.tasks import Task
+from gonadia.app.uploads import MAX_UPLOAD_BYTES
+from gonadia.smear.stage import STAGES
+
+
+@pytest.fixture
+def app(tmp_path):
+    with App(tmp_path / "studies", who="Ann") as app:
+        yield app
+
+
+@pytest.fixture
+def study(app, tmp_path):
+    key = ask(app, "studies", {"name": "rack"})["key"]
+    return SimpleNamespace(url=f"{app.url}studies/{key}/", folder=tmp_path / "studies" / "rack")
+
+
+def put(study, path, name, content, **headers):
+    parts = urlsplit(f"{study.url}api/{path}")
+    with closing(http.client.HTTPConnection(parts.netloc, timeout=60)) as connection:
+        connection.request("PUT", f"{parts.path}?name={quote(name)}", content, headers)
+        response = connection.getresponse()
+        return response.status, json.loads(response.read())
+
+
+def drop(study, files):
+    """Upload `files`, which map a name to a path, and return all the images that are waiting."""
+    batch = ask(study, "uploads", {})["batch"]
+    for name, path in files.items():
+        assert put(study, f"uploads/{batch}", name, path.read_bytes())[0] == 200
+    ask(study, f"uploads/{batch}", {})
+    return ask(study, "intake")["images"]
+
+
+def run(study, path, body=None):
+    ask(study, path, body or {})
+    while (task := ask(study, "task")["task"])["is_running"]:
+        time.sleep(0.2)
+    assert not task["error"]
+    return task
+
+
+def test_only_this_launchs_pages_are_answered_and_uploads_stay_in_the_study(app, study, tmp_path):
+    origin, batch = app.url.rsplit("/", 2)[0], f"uploads/{ask(study, 'uploads', {})['batch']}"
+    assert send(f"{origin}/api/folders")[0] == send(study.url.replace(app.url, f"{origin}/x/"))[0] == 403
+    for headers in ({"host": "example.org"}, {"origin": "http://example.org"}):
+        assert (
+            send(app.url + "api/studies", **headers)[0]
+            == put(study, batch, "a.jpg", b"", **headers)[0]
+            == 403
+        )
+    status, refusal = put(study, batch, "a.svs", None, **{"content-length": str(MAX_UPLOAD_BYTES + 1)})
+    assert status == 413 and "4,000 MB" in refusal["error"]
+    for name in ("../../a.jpg", "/", "", "a/../../b.jpg"):
+        assert put(study, batch, name, b"x")[0] == 400
+    assert put(study, "uploads/..", "a.jpg", b"x")[0] == 400
+    for content in (b"first", b"second"):
+        assert put(study, batch, "card\\<a>.jpg", content)[0] == 200
+    stored = sorted(tmp_path.rglob("*.jpg"))
+    assert {path.parent for path in stored} == {study.folder / batch}
+    assert {path.read_bytes() for path in stored} == {b"first", b"second"}
+    assert ask(study, batch, {})["added"] == 2
+    waiting = ask(study, "intake")["images"]
+    assert all(image["problem"] for image in waiting)
+    ask(study, "intake", {"discarded": [image["id"] for image in waiting]})
+    assert not list(tmp_path.rglob("*.jpg"))
+    for name, cause in (
+        ("rack", "exists already"),
+        ("../up", "cannot be the name"),
+        ("", "cannot be the name"),
+    ):
+        assert cause in ask(app, "studies", {"name": name}, status=400)["error"]
+    assert send(f"{app.url}studies/unknown/")[0] == 404
+
+
+def test_an_analysis_is_stopped_and_goes_on_and_the_camera_may_use_a_name_again(study, tmp_path, monkeypatch):
+    assert put(study, "animals", "mice.csv", b"Mouse;Group\nM1;control\nM2;dosed\nM3;dosed\n")[0] == 200
+    waiting = drop(study, {f"IMG_{n}.png": save_smear(tmp_path / f"{n}.png", seed=n) for n in (1, 2, 10)})
+    assert [image["name"] for image in waiting] == ["IMG_1.png", "IMG_2.png", "IMG_10.png"]
+    answers = {image["id"]: {"animal": f"M{n}"} for n, image in enumerate(waiting, 1)}
+    ask(study, "intake", {"answers": answers})
+    assert "give the date" in ask(study, "analyse", {}, status=400)["error"]
+    ask(study, "intake", {"answers": {key: own | {"date": "2026-03-16"} for key, own in answers.items()}})
+    with monkeypatch.context() as patched:
+        statuses = []
+
+        def stop_after_one(task, file, summary):
+            statuses.append(send(study.url + "api/today")[0])
+            ask(study, "task", {})
+
+        patched.setattr(Task, "finished", stop_after_one)
+        task = run(study, "analyse")
+    assert task["page"] == "add" and task["summary"][0].startswith("Stopped") and set(statuses) == {503}
+    assert 0 < len(ask(study, "intake")["images"]) == 3 - len(table(study.folder, "smears")) < 3
+    assert run(study, "analyse")["page"] == "today" and not ask(study, "intake")["images"]
+
+    (image,) = drop(study, {"IMG_1.png": save_smear(tmp_path / "next.png", "diestrus", 4)})
+    ask(study, "intake", {"answers": {image["id"]: {"animal": "M2", "date": "2026-03-17"}}})
+    run(study, "analyse")
+    assert table(study.folder, "days").animal.tolist() == ["M1", "M2", "M2", "M3"]
+    assert [own["status"] == "missing" for own in ask(study, "today")] == [True, False, True]
+
+
+def test_a_model_is_trained_on_the_corrections_compared_and_applied(study, tmp_path):
+    for index, stage in enumerate(STAGES * 4):
+        save_smear(tmp_path / "smears" / f"M{index // 3}_2026-03-1{index % 3}_{stage}.png", stage, index)
+    api.smear(tmp_path / "smears", study.folder, pattern="{animal}_{date}_{drawn}")
+    ask(study, "train", {"job": "smear"})
+    while (task := ask(study, "task")["task"])["is_running"]:
+        time.sleep(0.1)
+    assert "label" in task["error"]
+    cards = ask(study, "queue?job=smear")["cards"]
+    correct(study, *(change(card, value=card["label"][:-4].split("_")[-1]) for card in cards))
+    run(study, "train", {"job": "smear"})
+    about = ask(study, "training")["jobs"]["smear"]
+    (model,) = about["trained"]
+    assert about["labels"] == dict.fromkeys(STAGES, 4) and not model["is_in_use"] and not about["model"]
+    assert {"measure", "start", "new"} <= model["comparison"][0].keys()
+    ask(study, "apply", {"job": "smear", "model": "../other"}, status=404)
+    assert "Analysed: 12." in run(study, "apply", {"job": "smear", "model": model["name"]})["summary"]
+    assert ask(study, "training")["jobs"]["smear"]["trained"][0]["is_in_use"]
+    assert table(study.folder, "smears").reviewed.all()
+
+
+def test_the_command_remembers_a_study_from_elsewhere_and_quits_when_asked(tmp_path):
+    api.create(tmp_path / "elsewhere")
+    with App(tmp_path / "studies") as app:
+        assert ask(app, f"folders?folder={quote(str(tmp_path))}")["subfolders"][0]["is_study"]
+        assert "not a study" in ask(app, "open", {"folder": str(tmp_path)}, status=400)["error"]
+        ask(app, "open", {"folder": f' "{tmp_path / "elsewhere"}" '})
+        ask(app, "name", {"name": "Bo"})
+    command = [sys.executable, "-m", "gonadia", "app", "--no-browser", "--studies", tmp_path / "studies"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.url = process.stdout.readline().split()[-1]
+            home = ask(process, "studies")
+            ask(process, "quit", {})
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+    assert (home["who"], [own["name"] for own in home["studies"]]) == ("Bo", ["elsewhere"])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads a Linux desktop file")
+def test_the_launcher_starts_this_python_with_the_folder_of_studies(tmp_path, monkeypatch):
+    monkeypatch.setattr("pyshortcuts.linux.get_homedir", lambda public=False: str(tmp_path))
+    gonadia("app", "--launcher", "--studies", tmp_path / "my studies")
+    text = (tmp_path / "Desktop" / "gonadia.desktop").read_text()
+    assert f'Exec={sys.executable} -P -m gonadia app --studies "{tmp_path}/my studies"\n' in text
