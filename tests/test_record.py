@@ -110,6 +110,9 @@ def test_a_pixel_size_holds_for_its_slide_and_for_later_ones_from_that_scanner(m
     assert sizes("a.tif", "--protocol", "mouse-dapi", "--um-per-px", 4.4) == [4.4]
     assert sizes("a.tif", "b.tif", "c.tif") == pytest.approx([4.4, 4.4, 5])
     assert sizes("a.tif", "--reset", "um-per-px") == pytest.approx([4, 4.4, 5])
+    again = api.testis(shutil.copy("c.tif", "c copy.tif"), "study").tables["stage_frequencies"]
+    assert set(again.file[again.duplicate_of == "c.tif"]) == {"c copy.tif"}
+    assert "in 3 mouse-dapi slides" in Path("study/report.html").read_text(encoding="utf-8")
 
 
 def test_results_of_two_schemes_are_not_compared_until_they_are_redone():
@@ -220,7 +223,8 @@ def test_one_photograph_counts_once_and_the_wrong_one_can_be_removed():
         photo(f"in/{name}.png", "one")
     assert "1 smear: " in smear("in", *PATTERN)
     assert rows("smears", "duplicate_of") == [[f"M1_{MON}.png"], [""], [f"M1_{MON}.png"]]
-    gonadia("remove", "study", f"in/M1_{MON}.png", f"M1_{MON} (2).png")
+    said = gonadia("remove", "study", f"in/M1_{MON}.png", f"M1_{MON} (2).png").stdout
+    assert f"M2_{MON}.png is the same picture, and now counts" in said
     assert "Duplicates" not in smear("in") and rows("days", "animal", "n_fields") == [["M2", "0"]]
 
 

@@ -75,10 +75,12 @@ def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> ap
     for job in dict.fromkeys(image.job for image in images):
         files = [folder / SIMULATED / image.file for image in images if image.job == job]
         outcomes.append(
-            api.smear(files, folder, sheet=sheet, progress=progress)
+            api.smear(files, folder, sheet=sheet, pattern="{date}_{animal}", progress=progress)
             if job == "smear"
             else api.testis(files, folder, protocol=job, sheet=sheet, progress=progress)
         )
+    if "to_redo" in outcomes[-1].tables:  # an earlier release made this demo
+        api.redo(folder, progress=progress)
     whole = api.report(folder, control=CONTROL)
     for outcome in outcomes:
         whole.analysed.extend(outcome.analysed)

@@ -29,8 +29,8 @@ from gonadia.study.animals import animal_groups
 from gonadia.study.job_settings import jobs_of
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.relink import Relinked, relink_images
-from gonadia.study.sample_metadata import Told, told_of_sources
 from gonadia.study.store import Study, new_or_open_study, open_study
+from gonadia.study.told import Told, told_of_sources
 from gonadia.testis.markers import parse_markers
 from gonadia.testis.slide import Tiling
 
@@ -53,10 +53,28 @@ def smear(
     device: str = "cpu",
     progress: Progress | None = None,
 ) -> Outcome:
-    """Stage the vaginal smears in `images`, which are files or folders, and add them to the study `out`.
+    """Stage vaginal smears, and add them to a study. An option that is left out takes the study's value.
 
-    `pattern`, `stages` and `model` are the study's where they are left out, unless `reset` names them.
-    `samples` describes images without a sheet, as in `{"a.jpg": {"animal": "M1", "date": "2026-03-16"}}`.
+    Args:
+        images: Photographs, or folders of them.
+        out: The study's folder, which is made if it is new.
+        sheet: A CSV or Excel sheet of file, animal, date and group.
+        pattern: Reads the same from file names, as in `"{date}_{animal}"`.
+        columns: What a column of the sheet is, as in `["animal=ID"]`.
+        samples: The same by path and without a sheet, as in `{"a.jpg": {"animal": "M1"}}`.
+        stages: 3, or 4 to add metestrus.
+        model: A model folder to use in place of the shipped one. The study keeps a copy.
+        reset: Options that go back to their defaults, as in `["model"]`.
+        workers: How many cores to use; all by default.
+        scheduler: The address of a dask cluster to share the images out over.
+        device: `"cpu"`, `"gpu"`, `"cuda[:N]"`, `"directml[:N]"` or `"coreml"`.
+        progress: Is told how the work goes, and can stop it.
+
+    Returns:
+        What became of each file, and the study's `tables` by name. A bad file is in `failed`.
+
+    Example:
+        >>> api.smear("photos/", "study", pattern="{date}_{animal}").tables["today"]
     """
     check_stages(stages)
     options = Options(optional_path(model), stages, pattern, reset=as_list(reset))
@@ -88,10 +106,35 @@ def testis(
     device: str = "cpu",
     progress: Progress | None = None,
 ) -> Outcome:
-    """Outline and stage the tubules of `slides`, type their nuclei, and add them to the study `out`.
+    """Outline and stage the tubules of slides, type their nuclei, and add them to a study.
 
-    `protocol` is a name or a TOML file. Each marker is `"NAME"` or `"NAME=THRESHOLD"`. Options that are left
-    out are the study's, unless `reset` names them. `samples` is as in `smear`.
+    An option that is left out takes the study's value.
+
+    Args:
+        slides: Slides or fields, or folders of them.
+        out: The study's folder, which is made if it is new.
+        protocol: A shipped protocol's name, a TOML file, or the name of the one in `model`.
+        sheet: A CSV or Excel sheet of file, animal, group and side.
+        pattern: Reads the same from file names, as in `"{animal}_{side}"`.
+        columns: What a column of the sheet is, as in `["animal=ID"]`.
+        samples: The same by path and without a sheet, as in `{"a.svs": {"animal": "D1"}}`.
+        um_per_px: The pixel size, in place of the file's.
+        nuclear_channel: The name of the DAPI channel, or its number from 1.
+        join: With a file per channel, what marks each one's files, as in `"DAPI=_a,SOX9=_b"`; or `"none"`.
+        markers: The channels of nuclear antibodies, each as `"NAME"` or `"NAME=THRESHOLD"`.
+        ring_markers: The same for acrosomal or cytoplasmic ones.
+        model: A model folder to use in place of the shipped one. The study keeps a copy.
+        reset: Options that go back to their defaults, as in `["um-per-px"]`.
+        workers: How many cores to use; all by default.
+        scheduler: The address of a dask cluster to share the images out over.
+        device: `"cpu"`, `"gpu"`, `"cuda[:N]"`, `"directml[:N]"` or `"coreml"`.
+        progress: Is told how the work goes, and can stop it.
+
+    Returns:
+        What became of each file, and the study's `tables` by name. A bad file is in `failed`.
+
+    Example:
+        >>> api.testis("slides/", "study", protocol="dog-he").tables["stage_frequencies"]
     """
     check_um_per_px(um_per_px)
     wanted = parse_markers(as_list(markers), as_list(ring_markers))
@@ -121,8 +164,22 @@ def redo(
 ) -> Outcome:
     """Analyse again each image that another version, model or scheme has analysed. Corrections are kept.
 
-    `job` is `"smear"` or a protocol's name; without it, every job is redone. `model` and `stages` become the
-    study's, and `reset=["model"]` goes back to the shipped model.
+    Args:
+        study: The study's folder.
+        job: `"smear"` or a protocol's name; by default all, or the one that `model` is for.
+        model: A model folder, which becomes the study's.
+        stages: 3 or 4, which becomes the study's.
+        reset: `["model"]` goes back to the shipped model.
+        workers: How many cores to use; all by default.
+        scheduler: The address of a dask cluster to share the images out over.
+        device: `"cpu"`, `"gpu"`, `"cuda[:N]"`, `"directml[:N]"` or `"coreml"`.
+        progress: Is told how the work goes, and can stop it.
+
+    Returns:
+        What became of each file, and the study's `tables` by name. A bad file is in `failed`.
+
+    Example:
+        >>> api.redo("study", model="my-model").analysed
     """
     check_stages(stages)
     if others := set(as_list(reset)) - {"model", "stages"}:

@@ -10,8 +10,9 @@ from gonadia.outputs.tables import Tables, build_tables
 from gonadia.pipeline.planning import Tally
 from gonadia.report.page import about, write_report
 from gonadia.study.input_files import forget_drawings, owner_of, settle_files
-from gonadia.study.sample_metadata import Told, rows_without_file
+from gonadia.study.sample_metadata import rows_without_file
 from gonadia.study.store import Study
+from gonadia.study.told import Told
 from gonadia.study.written_files import files_to_close
 
 

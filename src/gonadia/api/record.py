@@ -19,8 +19,9 @@ from gonadia.study.animals import animal_groups
 from gonadia.study.descriptions import TYPED
 from gonadia.study.job_settings import job_settings, jobs_of, study_choices
 from gonadia.study.removal import removed_rows, select, set_removed
-from gonadia.study.sample_metadata import Told, describe_inputs, told_of_inputs, typed_values
+from gonadia.study.sample_metadata import describe_inputs
 from gonadia.study.store import Study, open_study
+from gonadia.study.told import Told, told_of_inputs, typed_values
 
 
 def create(study: PathLike) -> Outcome:
@@ -54,8 +55,19 @@ def set_animals(
 ) -> Outcome:
     """Enrol animals, or give them other groups. They are in the study even before they have an image.
 
-    `groups` gives each animal its group, or None. `sheet` has a row per animal. `drop` takes out animals that
-    have no image or score.
+    Args:
+        study: The study's folder.
+        groups: Each animal's group, or None.
+        sheet: A sheet with a row per animal.
+        columns: What a column of the sheet is, as in `["animal=ID"]`.
+        drop: Animals to take out, which have no image or score.
+        who: The name for the history; by default the login.
+
+    Returns:
+        The study's `tables` by name, and the `changes` that this call made.
+
+    Example:
+        >>> api.set_animals("study", {"M1": "vehicle", "M2": "high"})
     """
     typed = [
         typed_values(str(study), {"animal": name, "group": own or ""}) for name, own in (groups or {}).items()
@@ -64,6 +76,8 @@ def set_animals(
         choices = ColumnChoices(columns)
         told = told_of_inputs(opened, None, optional_path(sheet), choices, with_files=False)
         choices.check_used()
+        if sheet and not told.sheet.by_animal:
+            raise GonadiaError(f"{sheet}: a sheet of animals has a row per animal, and no column of files")
         outcome.sheet_reading.extend(told.sheet.reading)
         drop_animals(opened, as_list(drop))
         for source, rows in (
@@ -77,7 +91,16 @@ def set_animals(
 def describe(study: PathLike, images: Mapping[str, Mapping[str, str]], *, who: str | None = None) -> Outcome:
     """Correct the `animal`, `date` or other values of images, given by their names in the tables.
 
-    Only the values that are given change, and an empty one is taken away.
+    Args:
+        study: The study's folder.
+        images: Each image's values. Only these change, and an empty one is taken away.
+        who: The name for the history; by default the login.
+
+    Returns:
+        The study's `tables` by name, and the `changes` that this call made.
+
+    Example:
+        >>> api.describe("study", {"IMG_0001.jpg": {"date": "2026-03-17"}})
     """
     with _changing(study, who) as (opened, outcome):
         numbers = {entry.file: entry.id for entry in opened.inputs()}
@@ -99,8 +122,19 @@ def remove(
 ) -> Outcome:
     """Take images or scores out of every result. No rerun brings them back, but `restore` does.
 
-    Each of `files` is an image's name in the tables, its path, or a sheet of scores. Each of `scores` is
-    `"ANIMAL:DAY"`. Of `animals`, all images and scores are taken.
+    Args:
+        study: The study's folder.
+        files: Images, by their names in the tables or their paths, and sheets of scores.
+        scores: Single scores by eye, each as `"ANIMAL:DAY"`.
+        animals: Animals whose images and scores all go.
+        who: The name for the history; by default the login.
+        why: The reason, for the history.
+
+    Returns:
+        The study's `tables` by name, and the `changes` that this call made.
+
+    Example:
+        >>> api.remove("study", "2026-03-17_M4.jpg", why="wrong cage")
     """
     return _set_removed(study, files, scores, animals, who, why, removed=True)
 
@@ -135,10 +169,16 @@ def _set_removed(
 ) -> Outcome:
     named = [files] if isinstance(files, str | os.PathLike) else files
     with _changing(study, who, why) as (opened, outcome):
-        changes = AnimalChanges(opened, outcome.notes)
+        changes, duplicates = AnimalChanges(opened, outcome.notes), opened.duplicates()
         set_removed(opened, select(opened, named, as_list(scores), as_list(animals), not removed), removed)
         if not removed:
             changes.finish({}, TYPED)  # the animal may have been spelled otherwise since
+        counting = duplicates.keys() & opened.samples().keys()
+        outcome.notes.extend(
+            f"{entry.file} is the same picture, and now counts."
+            for entry in opened.inputs()
+            if entry.id in counting
+        )
     return outcome
 
 

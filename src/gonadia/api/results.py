@@ -18,9 +18,10 @@ from gonadia.study.animal_changes import AnimalChanges
 from gonadia.study.descriptions import FILE_NAME, stored_descriptions
 from gonadia.study.design import Design
 from gonadia.study.job_settings import job_settings, logging_choices, store_job_settings
-from gonadia.study.sample_metadata import Told, describe_inputs, remember_unmatched, told_of_inputs
+from gonadia.study.sample_metadata import describe_inputs, remember_unmatched
 from gonadia.study.scores import record_scores
 from gonadia.study.store import Study, new_or_open_study, open_study
+from gonadia.study.told import Told, told_of_inputs
 
 
 def cycles(

@@ -12,11 +12,18 @@ from gonadia.images.base import ImageInfo
 from gonadia.images.sources import Source
 from gonadia.sheets.samples import Values
 from gonadia.study.animal_names import name_key
-from gonadia.study.descriptions import FILE_NAME, Description, Statements, day_in, merged, stored_descriptions
+from gonadia.study.descriptions import (
+    FILE_NAME,
+    Description,
+    Statements,
+    contradicts,
+    day_in,
+    merged,
+    stored_descriptions,
+)
 from gonadia.study.originals import is_intact
 from gonadia.study.records import REPLACED, input_type
 from gonadia.study.relink import unlikeness
-from gonadia.study.sample_metadata import contradicts
 from gonadia.study.store import Input, Study
 
 

@@ -22,8 +22,9 @@ from gonadia.study.input_names import source_of
 from gonadia.study.job_settings import run_method
 from gonadia.study.originals import is_intact
 from gonadia.study.records import input_type
-from gonadia.study.sample_metadata import Told, ToldImage, describe_images, remember_unmatched
+from gonadia.study.sample_metadata import ToldImage, describe_images, remember_unmatched
 from gonadia.study.store import Input, Study
+from gonadia.study.told import Told
 
 
 @dataclass(frozen=True)
@@ -75,16 +76,12 @@ def plan_sources(
     """Nothing is stored if what is `told` is refused."""
     plan, runs = Plan(), {run["id"]: run for run in study.runs()}
     matches = match_pictures(study, setup.name, _read(study, setup, sources, told, progress, plan))
-    given = {match.entry.id for match in matches if match.entry and not match.is_copy}
-    for match in (match for match in matches if match.is_copy and match.entry and not match.entry.removal):
-        assert match.entry
-        tally.copies[Source(match.picture.source.path, 2, match.entry.scene).file] = match.entry.file
-    # One file speaks for each input: its own, or else its first copy.
-    speaking: list[Match] = []
-    for match in matches:
-        if not (match.is_copy and match.entry and match.entry.id in given):
-            speaking.append(match)
-            given |= {match.entry.id} if match.entry else set()
+    tally.copies.update(
+        (Source(match.picture.source.path, 2, match.entry.scene).file, match.entry.file)
+        for match in matches
+        if match.is_copy and match.entry and not match.entry.removal
+    )
+    speaking = _one_per_input(matches)
     with study.db.transaction():
         moved = _follow_moves(study, speaking)
         images = [_told_image(setup.name, match, moved) for match in speaking]
@@ -170,6 +167,18 @@ def _read(
     return pictures
 
 
+def _one_per_input(matches: Sequence[Match]) -> list[Match]:
+    """One file speaks for each input: its own, or else its first copy."""
+    given, chosen = {match.entry.id for match in matches if match.entry and not match.is_copy}, []
+    for match in matches:
+        if not (match.is_copy and match.entry):
+            chosen.append(match)
+        elif match.entry.id not in given:
+            chosen.append(match)
+            given.add(match.entry.id)
+    return chosen
+
+
 def _follow_moves(study: Study, matches: Sequence[Match]) -> dict[int, Input]:
     """Store the inputs whose files have new paths or names, and return them by id."""
     found = [(m.entry, m.picture.source) for m in matches if m.entry and not m.is_copy]
@@ -183,7 +192,7 @@ def _follow_moves(study: Study, matches: Sequence[Match]) -> dict[int, Input]:
     moved = {}
     for entry, source in found:
         now = replace(new_names.get(entry.id, entry), path=source.path)
-        if list(dict(entry.channel_files)) == list(dict(source.channel_files)):
+        if _has_channels_of(entry, source):
             now = replace(now, channel_files=source.channel_files)
         if now != entry or entry.id in new_names:
             study.update(now)
@@ -191,6 +200,11 @@ def _follow_moves(study: Study, matches: Sequence[Match]) -> dict[int, Input]:
             study.history.changed(now.file, "file", entry.file, now.file)
             moved[entry.id] = now
     return moved
+
+
+def _has_channels_of(entry: Input, source: Source) -> bool:
+    """Whether their channels have the same names, whatever their files are called."""
+    return list(dict(entry.channel_files)) == list(dict(source.channel_files))
 
 
 def _told_image(job: str, match: Match, moved: dict[int, Input]) -> ToldImage:
@@ -212,6 +226,6 @@ def _is_due(study: Study, setup: JobSetup, task: Task, run: Row) -> bool:
     is_lost = is_lost and not study.db.get("SELECT 1 FROM shelved WHERE input = ?", entry.id)
     return (
         setup.has_other_options(task.job, run)
-        or list(dict(entry.channel_files)) != list(dict(task.source.channel_files))
+        or not _has_channels_of(entry, task.source)
         or (is_lost and entry.fingerprint == task.job.fingerprint)
     )

@@ -3,6 +3,7 @@
 from gonadia.analysis.plan import ALL_ANIMALS, Plan
 from gonadia.drawing.colours import colours_for, group_colours
 from gonadia.outputs.galleries import galleries
+from gonadia.outputs.record_tables import without_duplicates
 from gonadia.outputs.slide_exports import SlideExport, stage_map
 from gonadia.outputs.tables import Tables
 from gonadia.report.cycle_section import NO_GROUP
@@ -27,16 +28,18 @@ def testis_sections(
         job_tables = {
             name: tables[name][tables[name].file.isin(files)] for name in _BY_FILE if name in tables
         }
-        described = job_tables["stage_frequencies"]
+        counted_once = without_duplicates(job_tables)
+        described = counted_once["stage_frequencies"]
         order = plan.groups_of(job) if described.group.notna().any() else []
         rest = NO_GROUP if order else ALL_ANIMALS if described.animal.notna().all() else "all slides"
         groups = [*order, rest] if described.group.isna().any() else order
         # A slide that names no animal stands for one.
         pooled = {
             name: table.assign(animal=table.animal.fillna(table.file), group=table.group.fillna(rest))
-            for name, table in job_tables.items()
+            for name, table in counted_once.items()
         }
-        drawn = ProtocolFigures(study, slides, pooled, group_colours(groups, plan.control), figures)
+        originals = [slide for slide in slides if slide.entry.file in set(described.file)]
+        drawn = ProtocolFigures(study, originals, pooled, group_colours(groups, plan.control), figures)
         parts = {name: dict(list(table.groupby("file"))) for name, table in job_tables.items()}
         rows: list[Row] = []
         for slide in slides:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from gonadia.sheets.dates import study_day
 from gonadia.sheets.samples import Values
+from gonadia.study.animal_names import name_key
 from gonadia.study.store import Study
 
 FILE_NAME, TYPED = "its name", "typed"  # every other source is the path of a sheet
@@ -68,6 +69,12 @@ def merged(statements: Statements) -> Values:
 
 def day_in(values: Values) -> str:
     return values.get("date") or study_day(values.get("day", "")) or ""
+
+
+def contradicts(said: Values, known: Values) -> bool:
+    """Whether `said` gives another animal or day than `known`. A value that either lacks is no other."""
+    animals = [name_key(values.get("animal", "")) for values in (said, known)]
+    return any(all(pair) and pair[0] != pair[1] for pair in (animals, [day_in(said), day_in(known)]))
 
 
 def stored_descriptions(study: Study) -> dict[int, Description]:
