@@ -1,5 +1,6 @@
 """What redrawing, splitting, merging and adding do to tubules, their cells and their neighbours."""
 
+import json
 from itertools import combinations
 
 import numpy as np
@@ -155,3 +156,18 @@ def test_a_cell_is_not_added_where_it_would_count_twice_or_nowhere(slide):
     slide.change(slide.largest.tubule, action="delete")
     centre = shapely.Point(slide.largest.x_px, slide.largest.y_px)
     assert "in no tubule" in slide.add("cell", centre, status=400, value="Spg")["error"]
+
+
+def test_an_imported_outline_trims_the_models_neighbour_once(slide, tmp_path):
+    largest, neighbour = slide.largest, slide.neighbour
+    wider = largest.outline.buffer(largest.outline.distance(neighbour.outline) + 20)
+    feature = {
+        "type": "Feature",
+        "geometry": wider.__geo_interface__,
+        "properties": {"classification": {"name": largest.stage}},
+    }
+    (file := tmp_path / "slide.geojson").write_text(json.dumps([feature]))
+    for _ in range(2):
+        api.import_annotations(slide.study, file)
+        assert slide.calls()[neighbour.tubule].area_um2 < neighbour.area_um2
+        assert slide.greatest_overlap_um2() < 21 and set(api.audit_trail(slide.study).step) == {1}

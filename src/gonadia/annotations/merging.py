@@ -10,7 +10,8 @@ from gonadia.annotations.class_names import BACKGROUND, EXCLUDED
 from gonadia.annotations.layer import ellipse
 from gonadia.annotations.pairing import Standing, is_outline, is_reclassed, partners, regions, unmoved
 from gonadia.corrections.import_records import keep
-from gonadia.corrections.log import LABEL, Kind
+from gonadia.corrections.log import LABEL, OUTLINE, Kind
+from gonadia.corrections.reshaping import make_room
 from gonadia.corrections.steps import Step
 from gonadia.errors import GonadiaError, InputError
 from gonadia.geometry import share_within
@@ -84,8 +85,18 @@ class Merge:
         for number in standing.numbers[others][gone | (self.complete and bool(marks))].tolist():
             self.step.delete(self.entry, kind, number)
             self.deleted[kind] += 1
+        if drawn:
+            self._make_room()
         if self.complete and marks:
             keep(self.study, self.step, self.entry, kind, complete=True)
+
+    def _make_room(self) -> None:
+        """No area may count both in an imported outline and in one of the model's."""
+        state = self.step.slide(self.entry)
+        for number in sorted(state.tubules.drawn.keys() - state.tubules.trimmed):
+            if state.latest["tubule", number, OUTLINE].step == self.step.number:
+                fates = make_room(self.step, state, number, is_import=True)
+                self.deleted["tubule"] += list(fates.values()).count("replaced")
 
     def _object(self, kind: Kind, mark: Label, number: int, is_redrawn: bool, is_named: bool) -> str | None:
         """Make one mark's changes, or give the cause why not."""

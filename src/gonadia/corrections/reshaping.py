@@ -21,21 +21,26 @@ def overlapped(state: CorrectedSlide, outline: Polygon) -> list[int]:
     return [n for n in tubules.at(outline) if tubules.outline(n).intersection(outline).area > least_px2]
 
 
-def make_room(step: Step, state: CorrectedSlide, number: int) -> dict[int, str]:
-    """Trim or replace the tubules under this one. Returns `trimmed` or `replaced`, by tubule number."""
+def make_room(step: Step, state: CorrectedSlide, number: int, is_import: bool = False) -> dict[int, str]:
+    """Trim or replace the tubules under this one. Returns `trimmed` or `replaced`, by tubule number.
+
+    An import is never refused, and leaves the outlines that people drew as they are.
+    """
     outline, fates = state.tubules.outline(number), {}
     for other in (other for other in overlapped(state, outline) if other != number):
+        if is_import and other in state.tubules.drawn and other not in state.tubules.trimmed:
+            continue
         whole = state.tubules.outline(other)
         parts = shapely.get_parts(whole.difference(outline))
         rest = max(parts, key=lambda part: part.area, default=Polygon())
         if rest.area < max(MIN_LEFT * whole.area, 2 * MIN_AREA_UM2["tubule"] / state.model.um_per_px**2):
             step.delete(state.entry, "tubule", other)
             fates[other] = "replaced"
-        elif rest.interiors:
-            raise GonadiaError(f"This outline lies within tubule {other}. Redraw or split that one instead.")
-        else:
+        elif not rest.interiors:
             step.trim(state.entry, other, rest)
             fates[other] = "trimmed"
+        elif not is_import:
+            raise GonadiaError(f"This outline lies within tubule {other}. Redraw or split that one instead.")
     return fates
 
 
