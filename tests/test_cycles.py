@@ -2,6 +2,9 @@
 
 import datetime
 import re
+import sqlite3
+from contextlib import closing
+from importlib.resources import files
 from itertools import pairwise
 
 import openpyxl
@@ -13,7 +16,7 @@ from hypothesis import strategies as st
 
 from gonadia import api
 from gonadia.analysis.cycles import score_cycles
-from gonadia.analysis.rules import CYCLE, NAMED
+from gonadia.analysis.rules import CYCLE, NAMED, Rules
 
 # Days, cycle lengths, and the pattern by the rat and by the mouse rules.
 WORKED = [
@@ -78,6 +81,16 @@ def test_a_rules_file_can_allow_a_gap_and_the_study_remembers_and_prints_it(tmp_
     cycles = api.report(tmp_path / "study").tables["cycles"]
     assert cycles[["cycle_days", "pattern"]].to_numpy().tolist() == [["", "insufficient"], ["8", "regular"]]
     assert "Cycle rules: lab.toml" in page(tmp_path) and "up to 1 in a row" in page(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "gap"), [("rat", 2), ("lab.toml", 0)])
+def test_an_older_study_takes_the_new_built_in_rules_and_keeps_a_labs_own(name, gap):
+    older = NAMED["rat"].model_copy(update={"name": name, "allowed_gap_days": 0})
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE TABLE settings AS SELECT 'rules' AS name, ? AS setting", [older.model_dump_json()])
+        db.executescript((files("gonadia.study") / "schema/3/cycle-rules.sql").read_text())
+        (stored,) = db.execute("SELECT setting FROM settings").fetchone()
+    assert Rules.model_validate_json(stored) == older.model_copy(update={"allowed_gap_days": gap})
 
 
 @pytest.mark.parametrize(

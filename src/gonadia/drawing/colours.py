@@ -1,7 +1,7 @@
 """The one palette of overlays, figures, the review app and QuPath.
 
-Nothing that is drawn on tissue is pink or purple, as stains are, or white, as paper is. Groups are never
-drawn on tissue, so those hues are theirs.
+No stage or cell type is pink or purple, as stains are, or white, as paper is. Groups are never drawn on
+tissue, so those hues are theirs.
 """
 
 from collections.abc import Sequence
