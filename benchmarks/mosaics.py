@@ -65,6 +65,7 @@ def write_dapi(path: Path, piece: np.ndarray, side_px: int, channels: int = 1) -
 
 def write_he(path: Path, piece: np.ndarray, side_px: int, tissue_px: int) -> None:
     """A square of tissue in the corner of grainy glass, as a scanner stores it: a pyramid of JPEG tiles."""
+    piece = piece[: len(piece) // TILE_PX * TILE_PX, : len(piece) // TILE_PX * TILE_PX]  # so tiles repeat
     grain = np.random.default_rng(0).normal(GLASS, 1.5, (TILE_PX, TILE_PX, 3)).astype(np.uint8)
     glass = imagecodecs.jpeg8_encode(grain, level=80)
 
@@ -73,13 +74,17 @@ def write_he(path: Path, piece: np.ndarray, side_px: int, tissue_px: int) -> Non
             cv2.resize(piece, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA),
             tissue_px // step,
         )
-        for x, y in _corners(side_px // step):
-            if max(x, y) >= edge:
-                yield glass
-                continue
+        period = 2 * len(small)
+
+        @cache
+        def encoded(x: int, y: int, width: int, height: int) -> bytes:
             tile = _mirrored(small, x, y)
-            tile[edge - y :], tile[:, edge - x :] = GLASS, GLASS
-            yield imagecodecs.jpeg8_encode(tile, level=80)
+            tile[height:], tile[:, width:] = GLASS, GLASS
+            return imagecodecs.jpeg8_encode(tile, level=80)
+
+        for x, y in _corners(side_px // step):
+            tissue = min(edge - x, TILE_PX), min(edge - y, TILE_PX)
+            yield encoded(x % period, y % period, *tissue) if min(tissue) > 0 else glass
 
     with tifffile.TiffWriter(path, bigtiff=True) as tiff:
         for step in (1, 4, 16):

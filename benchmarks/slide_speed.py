@@ -89,15 +89,19 @@ def cost_of(*arguments: object) -> Cost:
     )
 
 
+def written_apart(path: Path, write: Callable[[Path], None]) -> None:
+    """Write a slide in a process of its own, since a child's peak memory starts from its parent's."""
+    writer = multiprocessing.get_context("fork").Process(target=write, args=[path.with_suffix(".part")])
+    writer.start()
+    writer.join()
+    if writer.exitcode:
+        raise SystemExit(f"cannot write {path}")
+    path.with_suffix(".part").rename(path)
+
+
 def analysed(path: Path, write: Callable[[Path], None], tissue_um: float, *options: str) -> Cost:
     if not path.exists():
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        writer = multiprocessing.get_context("fork").Process(target=write, args=[path.with_suffix(".part")])
-        writer.start()
-        writer.join()
-        if writer.exitcode:
-            raise SystemExit(f"cannot write {path}")
-        path.with_suffix(".part").rename(path)
+        written_apart(path, write)
     with tempfile.TemporaryDirectory(dir=path.parent) as study:
         cost = cost_of(TIMED, "testis", path, "--out", study, "--protocol", *options)
     mm2 = (tissue_um / 1000) ** 2

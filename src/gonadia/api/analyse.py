@@ -204,13 +204,34 @@ def redo(
 
 
 def info(file: PathLike) -> ImageInfo:
-    """Read an image's header. Raises `InputError` when that fails."""
+    """Read an image's header, without its pixels.
+
+    Args:
+        file: An image or a slide.
+
+    Returns:
+        Its `width`, `height`, `um_per_px`, `channel_names` and more.
+
+    Example:
+        >>> api.info("slide.svs").um_per_px
+    """
     with input_errors(file), open_image(Path(file)) as image:
         return image.info
 
 
 def relink(study: PathLike, folder: PathLike) -> Relinked:
-    """Find the study's images under `folder`, by their content, and bring back the report's pictures."""
+    """Find a study's images again by their content, after they were moved or renamed.
+
+    Args:
+        study: The study's folder.
+        folder: Where the images are now, or any folder above that.
+
+    Returns:
+        The images that were `relinked`, and those that are still `missing`.
+
+    Example:
+        >>> api.relink("study", "E:/slides").missing
+    """
     with open_study(Path(study)) as opened:
         result = relink_images(opened, Path(folder))
         if result.found:

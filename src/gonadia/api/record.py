@@ -25,13 +25,33 @@ from gonadia.study.told import Told, told_of_inputs, typed_values
 
 
 def create(study: PathLike) -> Outcome:
-    """Make a study that has no images or scores yet. One that exists is left as it is."""
+    """Make a study that has no images or scores yet. One that exists is left as it is.
+
+    Args:
+        study: The study's folder.
+
+    Returns:
+        The study's `tables` by name, and the `changes` that this call made.
+
+    Example:
+        >>> api.create("study")
+    """
     with Study(Path(study)) as opened:
         return publish(opened, Outcome(folder=opened.folder))
 
 
 def settings(study: PathLike) -> dict[str, Any]:
-    """The options that a study keeps, such as `control`, and under `jobs` those of each job."""
+    """Read the options that a study keeps.
+
+    Args:
+        study: The study's folder.
+
+    Returns:
+        Each option by name, such as `control`, and under `jobs` those of each job.
+
+    Example:
+        >>> api.settings("study")["jobs"]
+    """
     with open_study(Path(study)) as opened:
         return study_choices(opened) | {
             "jobs": {job: asdict(job_settings(opened, job)) for job in jobs_of(opened)}
@@ -39,7 +59,17 @@ def settings(study: PathLike) -> dict[str, Any]:
 
 
 def animals(study: PathLike) -> dict[str, str | None]:
-    """Each animal of a study, with its group."""
+    """List a study's animals.
+
+    Args:
+        study: The study's folder.
+
+    Returns:
+        Each animal's group, or None, by its name.
+
+    Example:
+        >>> api.animals("study")
+    """
     with open_study(Path(study)) as opened:
         return animal_groups(opened)
 
@@ -148,12 +178,37 @@ def restore(
     who: str | None = None,
     why: str = "",
 ) -> Outcome:
-    """Put back what was removed or replaced, with its corrections. The arguments are those of `remove`."""
+    """Put back what was removed or replaced, with its corrections.
+
+    Args:
+        study: The study's folder.
+        files: Images, by their names in the tables or their paths; or sheets of scores.
+        scores: Single scores, each as `"ANIMAL:DAY"`.
+        animals: Animals, with all of their images and scores.
+        who: The name for the study's history. By default, your login name.
+        why: A reason, for the history.
+
+    Returns:
+        The study's `tables` by name, and the `changes` that this call made.
+
+    Example:
+        >>> api.restore("study", "a.jpg")
+    """
     return _set_removed(study, files, scores, animals, who, why, removed=False)
 
 
 def removed(study: PathLike) -> pd.DataFrame:
-    """The images and scores that are out of the results. `name` is what `restore` takes."""
+    """List the images and scores that are out of the results.
+
+    Args:
+        study: The study's folder.
+
+    Returns:
+        A row for each. Its `name` is what `restore` takes.
+
+    Example:
+        >>> api.removed("study")
+    """
     with open_study(Path(study)) as opened:
         return pd.DataFrame(removed_rows(opened), columns=REMOVED_COLUMNS)
 

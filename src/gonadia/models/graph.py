@@ -6,6 +6,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from gonadia.models.migrations import unnamed_hidden_layers
+
 NEVER = -20.0  # the bias of a kind that the network has yet to learn
 HIDDEN = ("features", "texture")
 
@@ -43,7 +45,7 @@ def with_head(network: bytes, head: Head) -> bytes:
 
 
 def with_features(network: bytes, given: bool = True) -> bytes:
-    """`network`, giving out its `HIDDEN` layers as further maps; or else not, which is faster."""
+    """Return `network` with its `HIDDEN` layers as further outputs, or without them, which is faster."""
     model = onnx.load_from_string(network)
     graph = model.graph
     while graph.output[-1].name in HIDDEN:
@@ -55,16 +57,12 @@ def with_features(network: bytes, given: bool = True) -> bytes:
 
 
 def hidden_layers(model: onnx.ModelProto) -> dict[str, list[str]]:
-    """`features` is the layer that kinds are read from, and `texture` the smear trunk's at stride 8.
-
-    Those are early enough to describe any stain. Later layers keep only what counting cells needs.
-    """
-    stride, texture = 1, []
-    for node in (node for node in model.graph.node if node.op_type == "Conv"):
-        settings = {own.name: helper.get_attribute_value(own) for own in node.attribute}
-        stride *= settings["strides"][0]
-        texture += node.input[:1] * (stride == 8 and settings["strides"][0] == 1 and settings["group"] > 1)
-    return {"features": _head_node(model).input[:1]} | ({"texture": texture} if texture else {})
+    """The tensors of each of the network's `HIDDEN` layers, which its export named `hidden.<layer>.<n>`."""
+    layers: dict[str, list[str]] = {}
+    for tensor in (name for node in model.graph.node for name in node.output if name.startswith("hidden.")):
+        layers.setdefault(tensor.split(".")[1], []).append(tensor)
+    layers = layers or unnamed_hidden_layers(model)
+    return {name: layers[name] for name in HIDDEN if name in layers}
 
 
 def _head_node(model: onnx.ModelProto) -> onnx.NodeProto:

@@ -1,8 +1,11 @@
-"""Bring the card of an older model folder to the current format. The folder itself is never changed."""
+"""Read older model folders as if they were of the current format. The folder itself is never changed."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gonadia.models.card import FORMAT
+
+if TYPE_CHECKING:
+    import onnx
 
 # Until format 3, every testis model was read with these thresholds. They are listed by the pixel size of its
 # nucleus network, which tells DAPI from bright field.
@@ -16,3 +19,18 @@ def migrated_card(fields: dict[str, Any]) -> dict[str, Any]:
     if fields["format"] < 3 and fields["task"] == "testis":
         fields = fields | {"thresholds": _THRESHOLDS_OF_FORMAT_2[fields["um_per_px"]["nuclei"]]}
     return fields | {"format": FORMAT}
+
+
+def unnamed_hidden_layers(network: "onnx.ModelProto") -> dict[str, list[str]]:
+    """Find the hidden layers of a network that was exported without their names, by their place in it."""
+    layers: dict[str, list[str]] = {}
+    stride = 1
+    for node in (node for node in network.graph.node if node.op_type == "Conv"):
+        settings = {attribute.name: attribute for attribute in node.attribute}
+        step = settings["strides"].ints[0]
+        stride *= step
+        if "kind" in node.output:
+            layers["features"] = [node.input[0]]
+        elif stride == 8 and step == 1 and settings["group"].i > 1:
+            layers.setdefault("texture", []).append(node.input[0])
+    return layers
