@@ -17,6 +17,8 @@ from gonadia import api
 from gonadia.app.server import App
 from gonadia.app.tasks import Task
 from gonadia.app.uploads import MAX_UPLOAD_BYTES
+from gonadia.app.wording import without_options
+from gonadia.demo import PLANTED, _plan
 from gonadia.smear.stage import STAGES
 
 
@@ -49,10 +51,15 @@ def drop(study, files):
     return ask(study, "intake")["images"]
 
 
-def run(study, path, body=None):
-    ask(study, path, body or {})
+def finished(study):
     while (task := ask(study, "task")["task"])["is_running"]:
         time.sleep(0.2)
+    return task
+
+
+def run(study, path, body=None):
+    ask(study, path, body or {})
+    task = finished(study)
     assert not task["error"]
     return task
 
@@ -123,9 +130,7 @@ def test_a_model_is_trained_on_the_corrections_compared_and_applied(study, tmp_p
         save_smear(tmp_path / "smears" / f"M{index // 3}_2026-03-1{index % 3}_{stage}.png", stage, index)
     api.smear(tmp_path / "smears", study.folder, pattern="{animal}_{date}_{drawn}")
     ask(study, "train", {"job": "smear"})
-    while (task := ask(study, "task")["task"])["is_running"]:
-        time.sleep(0.1)
-    assert "label" in task["error"]
+    assert "label" in finished(study)["error"]
     cards = ask(study, "queue?job=smear")["cards"]
     correct(study, *(change(card, value=card["label"][:-4].split("_")[-1]) for card in cards))
     run(study, "train", {"job": "smear"})
@@ -164,3 +169,18 @@ def test_the_launcher_starts_this_python_with_the_folder_of_studies(tmp_path, mo
     gonadia("app", "--launcher", "--studies", tmp_path / "my studies")
     text = (tmp_path / "Desktop" / "gonadia.desktop").read_text()
     assert f'Exec={sys.executable} -P -m gonadia app --studies "{tmp_path}/my studies"\n' in text
+
+
+def test_the_demo_is_made_once(app, monkeypatch):
+    monkeypatch.setattr("gonadia.demo._plan", lambda whole=_plan: whole()[:1])
+    key = ask(app, "demo", {})["key"]
+    study = SimpleNamespace(url=f"{app.url}studies/{key}/")
+    assert finished(study)["summary"] == [PLANTED] and ask(study, "results")["control"] == "control"
+    ask(study, "task", {})
+    assert ask(app, "demo", {})["key"] == key and ask(study, "task")["task"] is None
+
+
+def test_messages_name_no_option_of_a_command(study):
+    refusal = ask(study, "results", {"periods": [["dosing", "2026-03-20", "2026-03-10"]]}, status=400)
+    assert refusal["error"] == "period dosing=2026-03-20..2026-03-10: it ends before it starts"
+    assert without_options("for DAPI use --protocol mouse-dapi") == 'for DAPI choose "Mouse testis, DAPI"'

@@ -278,3 +278,16 @@ def test_an_undo_can_be_redone_unless_the_call_has_changed_since(app, study):
     assert not correct(app, change(ask(app, address), value="XII"))["status"]["redo"]
     assert "changed this tubule again" in ask(app, "undo", {"step": 4}, status=400)["error"]
     assert api.audit_trail(study).action.tolist()[1:4] == ["undo", "redo", "undo"]
+
+
+def test_relinking_ends_the_notice_and_brings_back_the_reports_pictures(dog, tmp_path):
+    study = copy_of(dog, tmp_path)
+    moved = str(shutil.move(study.parent / "slide.tif", tmp_path / "renamed.tif"))
+    with api.review(study, browser=False) as app:
+        correct(app, change(ask(app, "queue?job=dog-he")["cards"][0], value="V"))
+        assert b"SG/PL picked out" not in send(app.url + "files/report.html")[2]
+        assert ask(app, "study")["images"][0]["missing"]
+        assert ask(app, "relink", {"folder": moved}) == {"relinked": 1, "found": 1, "missing": 0}
+        assert not ask(app, "study")["images"][0]["missing"]
+        assert b"SG/PL picked out" in send(app.url + "files/report.html")[2]
+        assert ask(app, "relink", {"folder": moved}) == {"relinked": 0, "found": 1, "missing": 0}

@@ -91,7 +91,7 @@ export async function slidePage(root, params, key) {
 
   return {
     moved: (params) => Promise.all([moved(params), overlay.reload()]),
-    refresh: () => (matches.load(), Promise.all([selection.load(), look.marker ? marker.refresh() : overlay.reload()])),
+    refresh: () => (matches.loadSoon(), Promise.all([selection.load(), look.marker ? marker.refresh() : overlay.reload()])),
     keys: () => ({
       ...mapKeys(map),
       ...(pen.keys() ?? (look.marker ? { Escape: marker.close } : { ...WALK_KEYS, ...matches.keys, Escape: () => selection.pick(null), ...selection.panel.keys })),

@@ -19,7 +19,7 @@ export function picture(card, palette, { sizePx = SIZE_PX[card.kind], pickedColo
   });
   const outline = (points, stroke, kind) => svg("polygon", { points: points.join(" "), stroke, class: kind });
   const shapes = card.frame && svg("svg", { viewBox: `${x - side / 2} ${y - side / 2} ${side} ${side}` },
-    outline(card.ring, colourOf(palette, card.call), card.kind),
+    outline(card.ring, card.picked?.length ? "#fff" : colourOf(palette, card.call), card.kind),
     (card.picked ?? []).map((points) => outline(points, pickedColour, "picked")));
   const frame = h("span", { class: `frame ${card.kind}` }, image, shapes);
   return frame;
@@ -27,7 +27,7 @@ export function picture(card, palette, { sizePx = SIZE_PX[card.kind], pickedColo
 
 export function caption(card, palette) {
   const note = card.reviewed ? "✓" : card.confidence != null && percent(card.confidence);
-  return h("span", { class: "caption" }, named(palette, card.call), h("span", { class: "muted" }, note));
+  return h("span", { class: "caption" }, named(palette, card.call), h("span", { class: card.reviewed ? "muted reviewed" : "muted" }, note));
 }
 
 export const nameOf = (card) => (card.kind === "smear" ? card.label : `${card.label}, ${card.kind} ${card.number}`);

@@ -4,9 +4,12 @@ import { get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { number, plural, stepButton } from "../parts/widgets.js";
 
+const PAUSE_MS = 800;
+
 export function matchStepper(image, look, selection) {
   const element = h("div", { class: "matches", role: "group", "aria-label": "Matches", hidden: true });
   let [numbers, asked] = [[], null];
+  let timer;
   let gap = 0; // where the selection was in the list, before it was given another stage or type
   const kind = () => (look.type ? "cell" : "tubule");
   const index = () => (selection.wanted?.kind === kind() ? numbers.indexOf(selection.wanted.number) : -1);
@@ -34,5 +37,11 @@ export function matchStepper(image, look, selection) {
     if (own === asked) draw((numbers = found));
   }
 
-  return { element, draw, load, restart: () => ((gap = 0), load()), keys: { ArrowUp: () => go(-1), ArrowDown: () => go(1) } };
+  // Counting passes over all of the slide's cells, so it waits for a pause in the corrections.
+  function loadSoon() {
+    clearTimeout(timer);
+    timer = setTimeout(() => element.isConnected && load(), PAUSE_MS);
+  }
+
+  return { element, draw, load, loadSoon, restart: () => ((gap = 0), load()), keys: { ArrowUp: () => go(-1), ArrowDown: () => go(1) } };
 }
