@@ -3,11 +3,12 @@
 import warnings
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import nn
 from torch.nn import functional
+
+from gonadia.training import backbones
 
 Maps = dict[str, torch.Tensor]
 SMEAR_BACKBONE = "mobilenetv3_large_100.ra_in1k"
@@ -74,11 +75,9 @@ class UNet(nn.Module):
 class SmearNet(nn.Module):
     """MobileNetV3-L to stride 16 with a light decoder. Input is transmittance, glass at 1."""
 
-    def __init__(self) -> None:
-        import timm
-
+    def __init__(self, pretrained: bool = True) -> None:
         super().__init__()
-        backbone: Any = timm.create_model(SMEAR_BACKBONE, pretrained=True)
+        backbone = backbones.backbone(SMEAR_BACKBONE, pretrained)
         # Squeeze-and-excitation pools the whole image, so a cell would look different in a sparse field.
         for block in backbone.blocks[2]:
             block.se = nn.Identity()

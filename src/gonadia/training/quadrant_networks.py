@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +9,7 @@ from torch import nn
 
 from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX
 from gonadia.smear.stage import STAGES
+from gonadia.training import backbones
 from gonadia.training.networks import Maps
 
 VGG_BACKBONE = "vgg16.tv_in1k"
@@ -53,9 +53,7 @@ class Secreit(QuadrantNet):
     """VGG16's 13 convolutions, and two dense layers."""
 
     def __init__(self, pretrained: bool = True) -> None:
-        import timm
-
-        backbone: Any = timm.create_model(VGG_BACKBONE, pretrained=pretrained)
+        backbone = backbones.backbone(VGG_BACKBONE, pretrained)
         hidden, last = (
             nn.Linear(WIDTH * (HEIGHT_PX // 32) * (WIDTH_PX // 32), 500),
             nn.Linear(500, len(STAGES)),
