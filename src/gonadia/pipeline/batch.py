@@ -120,6 +120,8 @@ class _Batch:
                 study.history.log(
                     old.file, "replace", was=str(self._descriptions.get(old.id, "")), now=aside.file
                 )
+            if task.earlier:
+                study.history.changed(entry.file, "checksum", task.earlier.sha256[:8], entry.sha256[:8])
             study.save(entry, result.calls, result.cells, result.preview)
             store_description(study, entry.id, task.description)
         for output, content in contents.items():
@@ -153,9 +155,13 @@ class _Batch:
 
 
 def _are_same_cells(then_px: np.ndarray, now_px: np.ndarray) -> bool:
-    """In another picture, the nearest cell to an earlier one is about as far as cells are from each other."""
-    if min(len(then_px), len(now_px)) < _MIN_CELLS:
-        return False
-    cells, step = KDTree(now_px), 1 + len(then_px) // _CELLS_COMPARED
-    spacing = np.median(cells.query(now_px[::step], 2)[0][:, 1])
-    return bool(np.median(cells.query(then_px[::step])[0]) < 0.15 * spacing)
+    """Both ways round, since dust on the lens is in two pictures that are otherwise unlike."""
+    has_enough = min(len(then_px), len(now_px)) >= _MIN_CELLS
+    return has_enough and _are_among(then_px, now_px) and _are_among(now_px, then_px)
+
+
+def _are_among(cells_px: np.ndarray, others_px: np.ndarray) -> bool:
+    """In another picture, the nearest cell is about as far away as its cells are from each other."""
+    others, step = KDTree(others_px), 1 + min(len(cells_px), len(others_px)) // _CELLS_COMPARED
+    spacing = np.median(others.query(others_px[::step], 2)[0][:, 1])
+    return bool(np.median(others.query(cells_px[::step])[0]) < 0.15 * spacing)
