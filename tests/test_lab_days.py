@@ -74,7 +74,7 @@ class Lab:
 
     def retake(self):
         photo = self.on_disk()
-        if not photo.is_removed and photo.path.parent.name != "card" and not self.has_duplicate(photo):
+        if not (photo.is_removed or photo.path.name.startswith("IMG") or self.has_duplicate(photo)):
             self.photos = {key: own for key, own in self.photos.items() if own is not photo}
             self.shoot(photo.path, photo.animal, photo.day)
         return self.add(photo.path.parent)
