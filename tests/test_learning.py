@@ -276,6 +276,27 @@ def test_fine_tuning_starts_from_the_very_network_that_is_shipped(file, channels
 
 
 @needs_torch
+@pytest.mark.parametrize("job", ["smear", "testis"])
+def test_an_export_names_the_hidden_layers_that_released_networks_have_by_place(tmp_path, job):
+    import onnx
+
+    from gonadia.models.graph import hidden_layers, with_features
+    from gonadia.models.migrations import unnamed_hidden_layers
+    from gonadia.training.networks import SmearNet, UNet, export
+
+    network = SmearNet(pretrained=False) if job == "smear" else UNet(3, [4, 8], {"centre": 1, "kind": 3})
+    export(network, 3, tmp_path / "a.onnx")
+    model, pixels = onnx.load(tmp_path / "a.onnx"), np.ones((64, 96, 3))
+    assert hidden_layers(model)["features"] == ["hidden.features.0"]
+    assert hidden_layers(model) == unnamed_hidden_layers(model)
+    plain, full = (
+        Network(with_features(model.SerializeToString(), given))(pixels) for given in (False, True)
+    )
+    assert full.keys() - plain.keys() == ({"features", "texture"} if job == "smear" else {"features"})
+    assert not any(name.startswith("hidden") for name in plain)
+
+
+@needs_torch
 def test_deep_training_resumes_and_leaves_what_is_unlabelled_unknown(mouse, tmp_path, monkeypatch):
     from gonadia.training import deep_testis
 

@@ -1,9 +1,13 @@
 """Network architectures. Each maps a batch of images to a dict of named maps, as logits or logarithms."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+import onnx
 import torch
 from torch import nn
 from torch.nn import functional
@@ -11,6 +15,7 @@ from torch.nn import functional
 from gonadia.training import backbones
 
 Maps = dict[str, torch.Tensor]
+HiddenLayers = dict[str, list[nn.Module]]  # by name, the modules whose inputs a lab's classifiers may read
 SMEAR_BACKBONE = "mobilenetv3_large_100.ra_in1k"
 
 
@@ -71,6 +76,9 @@ class UNet(nn.Module):
         x = self.decoder(features)
         return {name: head(x) for name, head in self.heads.items()}
 
+    def hidden_layers(self) -> HiddenLayers:
+        return {"features": [self.heads["kind"]]} if "kind" in self.heads else {}
+
 
 class SmearNet(nn.Module):
     """MobileNetV3-L to stride 16 with a light decoder. Input is transmittance, glass at 1."""
@@ -106,17 +114,50 @@ class SmearNet(nn.Module):
             | {name: head(features[-1]) for name, head in self.field.items()}
         )
 
+    def hidden_layers(self) -> HiddenLayers:
+        """`texture` is the trunk at stride 8, which suits any stain. Later layers serve only counting."""
+        _, *blocks = self.stages[1].children()
+        return {
+            "features": [self.local["kind"]],
+            "texture": [block.get_submodule("conv_dw") for block in blocks],
+        }
+
+
+@contextmanager
+def _with_hidden_maps(network: nn.Module) -> Iterator[None]:
+    """Within the block, `network` also returns its hidden layers, each under a name of its own."""
+    hidden: Maps = {}
+
+    def keep(name: str, _: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        hidden[name] = inputs[0]
+
+    layers = network.hidden_layers() if isinstance(network, UNet | SmearNet) else {}
+    with ExitStack() as hooks:
+        for layer, modules in layers.items():
+            for index, module in enumerate(modules):
+                hooks.enter_context(
+                    module.register_forward_pre_hook(partial(keep, f"hidden.{layer}.{index}"))
+                )
+        hooks.enter_context(network.register_forward_hook(lambda _, __, maps: maps | hidden))
+        yield
+
 
 def export(network: nn.Module, channels: int, path: Path, size: tuple[int, int] | None = None) -> None:
     """Write `network` as ONNX, taking one image of `size`, or else of any sides that are multiples of 32."""
     network = network.cpu().eval()
     example = torch.zeros(1, channels, *(size or (96, 128)))
-    names = list(network(example))
+    visible = list(network(example))
+    with _with_hidden_maps(network):
+        names = list(network(example))
     axes = None if size else {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ["pixels", *names]}
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _with_hidden_maps(network):
         # The TorchScript exporter is deprecated, but its successor writes source paths into the file.
         warnings.simplefilter("ignore", DeprecationWarning)
         torch.onnx.export(
             network, (example,), path, input_names=["pixels"], output_names=names, dynamic_axes=axes,
             opset_version=17, dynamo=False,
         )  # fmt: skip
+    # The hidden layers keep their names, and become outputs only in a lab's model that reads them.
+    model = onnx.load(path)
+    del model.graph.output[len(visible) :]
+    onnx.save(model, path)
