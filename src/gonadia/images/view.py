@@ -80,6 +80,10 @@ def _block_means(pixels: np.ndarray, n: int) -> np.ndarray:
     """The mean of each `n` x `n` block. Adding up rows first leaves little for the slower step across."""
     if n == 1:
         return pixels
+    if n == 2 and pixels.dtype == np.uint8 and pixels.shape[2] <= 4:  # a 40x scan; whole numbers are faster
+        size = pixels.shape[1] // 2, len(pixels) // 2
+        sums = cv2.resize(np.left_shift(pixels, 2, dtype=np.uint16), size, interpolation=cv2.INTER_AREA)
+        return np.multiply(np.atleast_3d(sums), 0.25, dtype=np.float32)
     rows = pixels[::n].astype(np.float32)
     for row in range(1, n):
         rows += pixels[row::n]

@@ -2,8 +2,10 @@
 
 import re
 
+import pandas as pd
+
 from gonadia import __version__
-from gonadia.corrections.reviewed import reviewed_cells, reviewed_tubules, revision
+from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_tubules, revision
 from gonadia.drawing.gallery import UM_PER_PX, gallery, sample
 from gonadia.errors import InputError, input_errors
 from gonadia.images.view import View
@@ -42,7 +44,10 @@ def draw_gallery(study: Study, entry: SlideInput, subject: Subject) -> Row:
     caption = f"Stage {stage} with {kind} picked out: {len(shown)} of {len(at_stage):,} tubule"
     caption += "" if len(at_stage) == 1 else "s"
     if shown:
-        cells, channel = reviewed_cells(study, entry), entry.nuclear_channel
+        numbers, channel = [call.tubule for call in shown], entry.nuclear_channel
+        cells = pd.concat(
+            [batch[batch.tubule.isin(numbers)] for batch in reviewed_cell_batches(study, entry)]
+        )
         with input_errors(entry.path), open_original(entry) as image:
             view = View(image, UM_PER_PX / entry.um_per_px, None if channel is None else [channel])
             picture = gallery(view, entry, shown, cells[cells["type"] == kind], caption, kind)

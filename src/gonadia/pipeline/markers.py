@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from gonadia.corrections.reviewed import reviewed_cells, reviewed_markers
+from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_markers
 from gonadia.corrections.steps import record
 from gonadia.drawing.marker_overlay import marker_overlay
 from gonadia.errors import InputError, input_errors
@@ -62,13 +63,13 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
 def draw_marker_overlays(study: Study, entry: SlideInput, have_changed: bool) -> None:
     """Draw a slide's markers over it. Without its image, overlays go if the calls `have_changed`."""
     markers, pictures = reviewed_markers(study, entry), {}
-    cells = reviewed_cells(study, entry) if markers else pd.DataFrame()
+    batches = partial(reviewed_cell_batches, study, entry)
     try:
-        if len(cells):
+        if markers and len(next(batches())):
             with input_errors(entry.path), open_original(entry) as image:
                 for marker in markers:
                     picture = marker_overlay(
-                        image, entry.um_per_px, entry.nuclear_channel or 0, cells, marker
+                        image, entry.um_per_px, entry.nuclear_channel or 0, batches, marker
                     )
                     pictures[marker.channel + 1] = picture.jpeg()
     except InputError:

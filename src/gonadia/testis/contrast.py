@@ -97,9 +97,16 @@ class BrightField:
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         """Return float32 transmittance of the same shape."""
-        light = _times(pixels, 1 / self.white)
-        density = _times(np.log(light.clip(0.01, 1.02, out=light), out=light), 0.45 / self.density)
-        return np.exp(density, out=density)
+        rows = pixels.reshape(-1, pixels.shape[-2] * pixels.shape[-1])
+        scales, powers = (
+            np.tile(values, pixels.shape[-2]) for values in (1 / self.white, 0.45 / self.density)
+        )
+        light = np.empty(rows.shape, np.float32)
+        for top in range(0, len(rows), 32):  # a band stays in the processor's cache through all five steps
+            band = np.multiply(rows[top : top + 32], scales, out=light[top : top + 32], dtype=np.float32)
+            cv2.log(band.clip(0.01, 1.02, out=band), band)
+            cv2.exp(np.multiply(band, powers, out=band, dtype=np.float32), band)
+        return light.reshape(pixels.shape)
 
     def is_stained(self, pixels: np.ndarray) -> np.ndarray:
         """Which pixels (height, width) are no glass."""
