@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
@@ -16,7 +17,7 @@ from gonadia.study.store import Study
 
 WORKBOOK = f"{TABLES}/tables.xlsx"
 WORKSHEET_ROWS = 1_048_575  # Excel's limit, less the header
-_FORMULA = re.compile(r"^(?!-\d+\Z)(\s*[=+\-@])")  # study day -3 is a number
+_FORMULA = re.compile(r"^(?!-\d+\Z)\s*[=+\-@]")  # study day -3 is a number
 
 
 def write_tables(study: Study, tables: Mapping[str, pd.DataFrame], about: Mapping[str, str]) -> None:
@@ -41,12 +42,20 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
 def _as_text(table: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet would run a name such as `=1+1.png` as a formula."""
     table = table.copy()
-    for column in table.columns:
-        if table[column].dtype == bool:
-            table[column] = table[column].map({True: "true", False: "false"})
-        elif pd.api.types.infer_dtype(table[column]) == "string":
-            table[column] = table[column].astype("string").str.replace(_FORMULA, r"'\1", regex=True)
-    return table.rename(columns=lambda name: re.sub(_FORMULA, r"'\1", name))
+    for column, dtype in table.dtypes.items():
+        if dtype == np.dtype(bool):
+            table[column] = np.where(table[column], "true", "false")
+        elif dtype.kind == "O" and any(map(_is_formula, cells := table[column].tolist())):
+            table[column] = np.array([_guarded(cell) for cell in cells], object)
+    return table.rename(columns=_guarded)
+
+
+def _is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_FORMULA.match(cell))
+
+
+def _guarded(cell: object) -> object:
+    return f"'{cell}" if _is_formula(cell) else cell
 
 
 def _workbook_bytes(tables: Mapping[str, pd.DataFrame]) -> bytes:
@@ -74,14 +83,15 @@ def _workbook_bytes(tables: Mapping[str, pd.DataFrame]) -> bytes:
 def _write_worksheet(page: xlsxwriter.workbook.Worksheet, table: pd.DataFrame, bold: object) -> None:
     page.freeze_panes(1, 0)
     page.autofilter(0, 0, len(table), len(table.columns) - 1)
+    values = table.to_numpy(object)
+    is_known = pd.notna(values)
     for index, column in enumerate(table.columns):
-        widest = max([len(column) + 2, *(len(str(value)) for value in table[column][:200])])
+        widest = max([len(column) + 2, *(len(str(value)) for value in values[:200, index])])
         page.set_column(index, index, min(widest + 2, 48))
         page.write_string(0, index, column, bold)
     # Each value is written by its type: `write` would take some texts for formulas or links.
     writers = {str: page.write_string, bool: page.write_boolean}
-    values = table.astype(object).where(table.notna(), None)
-    for number, row in enumerate(values.itertuples(index=False, name=None), 1):
+    for number, row in enumerate(np.where(is_known, values, None), 1):
         for index, value in enumerate(row):
             if value is not None and value != "":
                 writers.get(type(value), page.write_number)(number, index, value)
