@@ -43,7 +43,7 @@ def test_each_bad_file_gets_one_line_and_the_others_finish(images, study):
         "text.jpg": "not a PNG",
         "pointer.tif": "Git LFS",
         "alone.mrxs": "folder",
-        "broken.svs": "damaged",
+        "broken.svs": "holds no image",
         "zeiss.czi": "not of the format",
         "gone.png": "no such file",
     }
