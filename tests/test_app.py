@@ -116,6 +116,7 @@ def test_an_analysis_is_stopped_and_goes_on_and_the_camera_may_use_a_name_again(
         task = run(study, "analyse")
     assert task["page"] == "add" and task["summary"][0].startswith("Stopped") and set(statuses) == {503}
     assert 0 < len(ask(study, "intake")["images"]) == 3 - len(table(study.folder, "smears")) < 3
+    assert "M1" in ask(study, "intake")["done"]["2026-03-16"]
     assert run(study, "analyse")["page"] == "today" and not ask(study, "intake")["images"]
 
     (image,) = drop(study, {"IMG_1.png": save_smear(tmp_path / "next.png", "diestrus", 4)})

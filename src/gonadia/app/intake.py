@@ -17,6 +17,8 @@ from gonadia.app.tasks import Task, summary_of
 from gonadia.app.uploads import UPLOADS
 from gonadia.app.wording import without_options
 from gonadia.errors import GonadiaError, InputError, cause_of
+from gonadia.images.base import COLOURS
+from gonadia.images.files import files_of
 from gonadia.images.sources import Source, discover
 from gonadia.paths import replacing
 from gonadia.pipeline.job_setup import header_keys
@@ -123,10 +125,12 @@ def discard(study: Path, intake: Intake, ids: list[str]) -> None:
     with open_study(study) as opened:
         held = {entry.path for entry in (*opened.inputs(), *opened.inputs(removed=True))}
     for image in (image for image in intake.images if image.id in ids):
-        paths = [study / path for path in image.paths]
-        for path in paths if held.isdisjoint(paths) else ():
-            if path.is_relative_to(study / UPLOADS) and path.is_file():
-                path.unlink()
+        source = source_of(study, image)
+        if source.path.is_relative_to(study / UPLOADS) and source.path.exists():
+            parts = files_of(source.path, source.channel_files)
+            for path in parts if held.isdisjoint(parts) else ():
+                if path.is_relative_to(study / UPLOADS) and path.is_file():
+                    path.unlink()
     intake.images = [image for image in intake.images if image.id not in ids]
 
 
@@ -213,7 +217,9 @@ def _described(study: Path, job: str, source: Source, settings: JobSettings) -> 
     keys = header_keys(info)
     image.um_per_px = settings.um_per_px.get(keys["um_per_px"])
     if job != SMEAR_JOB and (protocol := load_protocol(job)).fluorescent and info.channels > 1:
-        names = info.channel_names if len(info.channel_names) == info.channels else [""] * info.channels
+        names = info.channel_names
+        if len(names) != info.channels or len(set(names)) == 1:
+            names = COLOURS if info.is_rgb else ("",) * info.channels
         image.channels = [name or f"Channel {number}" for number, name in enumerate(names, 1)]
         image.needs_channel = True
         with suppress(InputError):

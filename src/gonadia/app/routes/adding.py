@@ -29,6 +29,7 @@ from gonadia.app.workspace import OpenStudy
 from gonadia.errors import GonadiaError
 from gonadia.review.routes.context import App, reply
 from gonadia.review.session import Unknown
+from gonadia.study.animals import animal_groups
 from gonadia.study.records import SMEAR_JOB
 
 router = APIRouter(prefix="/api")
@@ -36,11 +37,15 @@ router = APIRouter(prefix="/api")
 
 @router.get("/intake")
 def waiting(study: Opened) -> Response:
-    with study.changing() as folder:
-        animals, intake = api.animals(folder), read_intake(folder)
+    with study.session.open() as opened:
+        animals, intake, samples = animal_groups(opened), read_intake(study.folder), opened.samples()
+        done: dict[str, list[str]] = {}  # the animals that have an image of this job, by day
+        for entry in study.session.entries.values():
+            if entry.job == intake.job and (sample := samples.get(entry.id)):
+                done.setdefault((sample.date or "") if entry.is_day_of_cycle else "", []).append(sample.animal)
     limits = {"max_upload_bytes": uploads.MAX_UPLOAD_BYTES, "max_field_px": MAX_FIELD_PX}
     return reply(
-        intake.model_dump() | limits | {"jobs": list(job_titles().items()), "animals": list(animals)}
+        intake.model_dump() | limits | {"jobs": list(job_titles().items()), "animals": list(animals), "done": done}
     )
 
 

@@ -25,8 +25,11 @@ export function matcher(intake, onchange) {
   const rack = h("input", { class: "wide", "aria-label": "Rack order", placeholder: "M1-M40" });
   rack.value = [...new Set([...intake.rack, ...intake.animals])].join(", ");
   const order = () => namesIn(rack.value);
+  // Those that were analysed before a stop, or came in an earlier drop of the same day, need no picture.
+  const isDone = (name) => intake.done[isSmear ? images[0]?.date : ""]?.includes(name);
+  const awaited = () => order().filter((name) => !isDone(name));
   const each = h("input", { type: "number", min: 1, max: 50, "aria-label": "Pictures per animal" });
-  each.value = order().length && images.length % order().length === 0 ? images.length / order().length : 1;
+  each.value = awaited().length && images.length % awaited().length === 0 ? images.length / awaited().length : 1;
   const tally = h("p", { role: "status", "aria-label": "Tally" });
 
   // From `first` on, the pictures go to the animals from `place` in the rack on.
@@ -47,12 +50,14 @@ export function matcher(intake, onchange) {
   function count() {
     const matched = Map.groupBy(images.filter((image) => image.animal), (image) => image.animal);
     const unmatched = images.filter((image) => !image.animal).length;
-    const without = order().filter((name) => !matched.has(name));
+    const without = awaited().filter((name) => !matched.has(name));
+    const again = [...matched.keys()].filter(isDone);
     const unknown = [...matched.keys()].filter((name) => !intake.animals.includes(name));
     fill(tally,
       `${plural(images.length, "picture")} of ${plural(matched.size, "animal")}. `,
       unmatched > 0 && h("span", { class: "problem" }, `${plural(unmatched, "picture")} without an animal. `),
       matched.size > 0 && without.length > 0 && h("span", { class: "problem" }, `No picture of ${some(without)}. `),
+      isSmear && again.length > 0 && h("span", { class: "problem" }, `${some(again)}: this day has a smear already, so these are further fields. `),
       unknown.length > 0 && h("span", { class: "muted" }, `New to the study: ${some(unknown)}.`));
   }
 
@@ -61,7 +66,7 @@ export function matcher(intake, onchange) {
   const element = h("section", { class: "box" },
     h("div", { class: "toolbar" },
       isSmear && labelled("Date", date), labelled("Rack order", rack), labelled("Pictures each", each),
-      button("Match in order", () => fillFrom(0, 0))),
+      button("Match in order", () => fillFrom(0, Math.max(0, order().indexOf(awaited()[0]))))),
     tally);
   return { element, count, goOnFrom: (index) => fillFrom(index, order().indexOf(images[index].animal)) };
 }
