@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import quote, urlsplit
 
@@ -185,3 +186,21 @@ def test_messages_name_no_option_of_a_command(study):
     refusal = ask(study, "results", {"periods": [["dosing", "2026-03-20", "2026-03-10"]]}, status=400)
     assert refusal["error"] == "period dosing=2026-03-20..2026-03-10: it ends before it starts"
     assert without_options("for DAPI use --protocol mouse-dapi") == 'for DAPI choose "Mouse testis, DAPI"'
+
+
+def test_a_table_that_was_open_in_excel_is_written_once_it_is_closed(study, tmp_path, monkeypatch):
+    (image,) = drop(study, {"a.png": save_smear(tmp_path / "a.png")})
+    replace = Path.replace
+
+    def unless_open(scratch, target):
+        if Path(target).name == "smears.csv":
+            raise PermissionError(13, "Permission denied")
+        return replace(scratch, target)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Path, "replace", unless_open)
+        assert "smears.csv" in run(study, "analyse")["summary"][-1] and not ask(study, "intake")["images"]
+        assert "smears.csv" in ask(study, "results")["failure"]
+    assert not ask(study, "results")["failure"] and table(study.folder, "smears").file.tolist() == [
+        image["name"]
+    ]

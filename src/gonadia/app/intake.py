@@ -40,8 +40,8 @@ class Answers(BaseModel):
 
     animal: Text = ""
     date: Text = ""
-    um_per_px: float | None = Field(None, gt=0, le=100)
-    nuclear_channel: int | None = Field(None, ge=0)  # from 0
+    um_per_px: float | None = Field(default=None, gt=0, le=100)
+    nuclear_channel: int | None = Field(default=None, ge=0)  # from 0
 
 
 class Waiting(Answers):
@@ -129,7 +129,7 @@ def discard(study: Path, intake: Intake, ids: list[str]) -> None:
         if source.path.is_relative_to(study / UPLOADS) and source.path.exists():
             parts = files_of(source.path, source.channel_files)
             for path in parts if held.isdisjoint(parts) else ():
-                if path.is_relative_to(study / UPLOADS) and path.is_file():
+                if path.resolve().is_relative_to((study / UPLOADS).resolve()) and path.is_file():
                     path.unlink()
     intake.images = [image for image in intake.images if image.id not in ids]
 
@@ -154,7 +154,13 @@ def analyse_waiting(study: Path, task: Task) -> list[str]:
         return image.um_per_px or 0, -1 if image.nuclear_channel is None else image.nuclear_channel
 
     for _, alike in groupby(sorted(intake.images, key=options), options):
-        outcome = _analyse(study, intake.job, images := list(alike), task)
+        images = list(alike)
+        try:
+            outcome = _analyse(study, intake.job, images, task)
+        except api.FilesInUse as error:  # the images are analysed, and only a table lags
+            outcome = error.outcome
+            outcome.notes.append(str(error))
+            task.note_stale_files()
         _strike_off(study, {image.id for image in images}, outcome)
         summary += summary_of(outcome)
         if outcome.stopped:

@@ -9,7 +9,7 @@ from gonadia import api
 from gonadia.app.wording import without_options
 from gonadia.errors import GonadiaError
 from gonadia.pipeline.progress import Stop, check_stop
-from gonadia.review.session import StudySession
+from gonadia.review.routes.context import Launch
 from gonadia.study.store import Row
 
 LINES_SHOWN = 8
@@ -21,14 +21,13 @@ class Task(api.Progress):
     The study's pages wait meanwhile. `page` is the one to show afterwards.
     """
 
-    def __init__(
-        self, title: str, page: str, work: Callable[["Task"], list[str]], session: StudySession
-    ) -> None:
+    def __init__(self, title: str, page: str, work: Callable[["Task"], list[str]], launch: Launch) -> None:
         self.title, self.page = title, page
         self._state: Row = {"done": 0, "total": 0, "step": "", "lines": [], "summary": [], "error": ""}
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, args=(work, session), daemon=True)
-        session.lend()
+        self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
+        self._launch = launch
+        launch.session.lend()
         self._thread.start()
 
     @property
@@ -71,12 +70,17 @@ class Task(api.Progress):
         self.note(text)
         check_stop(self)
 
-    def _run(self, work: Callable[["Task"], list[str]], session: StudySession) -> None:
+    def note_stale_files(self) -> None:
+        self._launch.publisher.note_stale_files()
+
+    def _run(self, work: Callable[["Task"], list[str]]) -> None:
         try:
             self._state["summary"] = [without_options(line) for line in work(self)]
         except Stop:
             self._state["summary"] = ["Stopped."]
         except (GonadiaError, OSError, sqlite3.Error) as error:
+            if isinstance(error, api.FilesInUse):
+                self.note_stale_files()
             self._state["error"] = without_options(str(error))
         except Exception as error:
             logging.getLogger(__name__).exception("%s failed", self.title)
@@ -84,7 +88,7 @@ class Task(api.Progress):
                 f"gonadia ran into a fault of its own ({error!r}). What was finished is kept."
             )
         finally:
-            session.take_back()
+            self._launch.session.take_back()
 
 
 def summary_of(outcome: api.Outcome) -> list[str]:

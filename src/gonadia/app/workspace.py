@@ -46,11 +46,13 @@ class OpenStudy(Launch):
             try:
                 yield self.folder
             except GonadiaError as error:
+                if isinstance(error, api.FilesInUse):
+                    self.publisher.note_stale_files()
                 error.args = (without_options(str(error)),)
                 raise
 
     def start(self, title: str, page: str, work: Callable[[Task], list[str]]) -> None:
-        self.task = Task(title, page, work, self.session)
+        self.task = Task(title, page, work, self)
 
     def close(self) -> None:
         if self.task:

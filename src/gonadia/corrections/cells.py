@@ -148,8 +148,8 @@ class Cells:
             if number in self.tubules.drawn or call.stage != call.model_stage:
                 stages.setdefault(call.stage, []).append(number)
         for stage, numbers in stages.items():
-            own = np.isin(owners, numbers)
-            types[own] = self.model.cell_types(rows[own], stage)
+            inside = np.isin(owners, numbers)
+            types[inside] = self.model.cell_types(rows[inside], stage)
         return types
 
 

@@ -74,14 +74,14 @@ def _from_own_cells(
         return call
     if not model.classifier:
         return replace(call, probabilities={}, flags=[*call.flags, OLD_OUTLINE])
-    own = restaged(model, tubule, rows)
+    anew = restaged(model, tubule, rows)
     inherited = [flag for flag in parent.flags if flag in OF_THE_PICTURE]
     return replace(
         call,
-        model_stage=own.stage,
-        probabilities=own.probabilities,
-        condition=own.condition,
-        most_advanced=own.most_advanced,
-        excluded=parent.excluded and (own.excluded or not DEFECTS.isdisjoint(inherited)),
-        flags=list(dict.fromkeys([RESHAPED, *own.flags, *inherited])),
+        model_stage=anew.stage,
+        probabilities=anew.probabilities,
+        condition=anew.condition,
+        most_advanced=anew.most_advanced,
+        excluded=parent.excluded and (anew.excluded or not DEFECTS.isdisjoint(inherited)),
+        flags=list(dict.fromkeys([RESHAPED, *anew.flags, *inherited])),
     )

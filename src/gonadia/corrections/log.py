@@ -99,9 +99,9 @@ def last_step(study: Study) -> int:
     return study.db.get("SELECT max(step) AS step FROM corrections")[0]["step"] or 0
 
 
-# Whether the step of `own` is taken back. An undo can itself be undone, but a redo cannot.
+# Whether the step of `earlier` is taken back. An undo can itself be undone, but a redo cannot.
 _IS_UNDONE = """EXISTS (
-    SELECT 1 FROM corrections AS undo WHERE undo.undoes = own.step
+    SELECT 1 FROM corrections AS undo WHERE undo.undoes = earlier.step
     AND NOT EXISTS (SELECT 1 FROM corrections WHERE undoes = undo.step)
 )"""
 
@@ -113,13 +113,13 @@ def last_standing(study: Study, who: str, only_blind: bool) -> int:
 
 def last_undo(study: Study, who: str, only_blind: bool) -> int:
     """The person's last undo that can be redone, if they have made no change since, or 0."""
-    is_redo = "EXISTS (SELECT 1 FROM corrections WHERE step = own.undoes AND undoes)"
+    is_redo = "EXISTS (SELECT 1 FROM corrections WHERE step = earlier.undoes AND undoes)"
     step = _last_of(study, who, only_blind, f"NOT {is_redo} AND (undoes IS NULL OR NOT {_IS_UNDONE})")
     return step if step and rows_of_step(study, step)[0].undoes else 0
 
 
 def _last_of(study: Study, who: str, only_blind: bool, condition: str) -> int:
-    query = f"SELECT step FROM corrections AS own WHERE who = ? AND blind >= ? AND {condition}"
+    query = f"SELECT step FROM corrections AS earlier WHERE who = ? AND blind >= ? AND {condition}"
     return next(
         (row["step"] for row in study.db.get(f"{query} ORDER BY id DESC LIMIT 1", who, only_blind)), 0
     )

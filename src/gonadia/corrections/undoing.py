@@ -20,14 +20,14 @@ def undo(study: Study, earlier: int, step: Step) -> None:
     for number in dict.fromkeys(row.input for row in rows):
         if number not in inputs:
             raise GonadiaError(f"step {earlier} is about an image that was taken out of the study")
-        state, own = step.state(inputs[number]), [row for row in rows if row.input == number]
+        state, of_image = step.state(inputs[number]), [row for row in rows if row.input == number]
         if earlier in state.undone:
             raise GonadiaError(f"step {earlier} is undone already")
         if redone:
             _check_redo(state, [row for row in redone if row.input == number])
         else:
-            _check_undo(state, own)
-        for row in reversed(own):
+            _check_undo(state, of_image)
+        for row in reversed(of_image):
             step.take_back(state, row)
 
 

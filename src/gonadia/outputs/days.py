@@ -108,7 +108,8 @@ def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
         votes[field["stage"]] += _cells(field)
     model_stage = max(by_model, key=by_model.__getitem__, default=None)
     is_overruled = any(field[OVERRULES] for field in reviewed)
-    stage = max(votes, key=votes.__getitem__) if is_overruled else model_stage
+    is_unanimous = len(votes) == 1 and len(reviewed) == len(scored)
+    stage = max(votes, key=votes.__getitem__) if is_overruled or is_unanimous else model_stage
     is_checked = stage in votes  # a person has seen a field of the day's stage
     doubts = {
         "close-call": not is_checked and max(by_model.values()) < CLOSE_CALL,

@@ -22,11 +22,16 @@ class Publisher:
     def __init__(self, session: StudySession, publish: Callable[[Study], object]) -> None:
         self._session, self._publish = session, publish
         self.failure = ""
+        self._has_stale_files = False
         self._pause_s: float | None = PAUSE_S  # None while there is nothing to write
         self._last_seen = time.monotonic()
 
     def is_behind(self, study: Study) -> bool:
-        return last_step(study) != study.setting(SETTING, 0)
+        return self._has_stale_files or last_step(study) != study.setting(SETTING, 0)
+
+    def note_stale_files(self) -> None:
+        """The files lag for another cause than a correction."""
+        self._has_stale_files = True
 
     def note_activity(self) -> None:
         self._last_seen = time.monotonic()
@@ -34,16 +39,17 @@ class Publisher:
     def note_change(self, state: CorrectedImage) -> None:
         self._pause_s = max(self._pause_s or 0, PAUSE_S + state.cell_count / CELLS_PER_S)
 
-    def catch_up(self, anyway: bool = False) -> None:
+    def catch_up(self) -> None:
         with self._session.open() as study:
             self._pause_s = None
-            if anyway or self.is_behind(study):
+            if self.is_behind(study):
                 try:
                     self._publish(study)
                 except (GonadiaError, OSError, sqlite3.Error) as error:
                     self.failure = str(error)
                     raise
                 study.set_setting(SETTING, last_step(study))
+                self._has_stale_files = False
             self.failure = ""
 
     def catch_up_in_a_pause(self) -> None:

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Header, Query, Request, Response
 
-from gonadia import api
 from gonadia.app import uploads
 from gonadia.app.intake import (
     Answers,
@@ -42,10 +41,14 @@ def waiting(study: Opened) -> Response:
         done: dict[str, list[str]] = {}  # the animals that have an image of this job, by day
         for entry in study.session.entries.values():
             if entry.job == intake.job and (sample := samples.get(entry.id)):
-                done.setdefault((sample.date or "") if entry.is_day_of_cycle else "", []).append(sample.animal)
+                done.setdefault((sample.date or "") if entry.is_day_of_cycle else "", []).append(
+                    sample.animal
+                )
     limits = {"max_upload_bytes": uploads.MAX_UPLOAD_BYTES, "max_field_px": MAX_FIELD_PX}
     return reply(
-        intake.model_dump() | limits | {"jobs": list(job_titles().items()), "animals": list(animals), "done": done}
+        intake.model_dump()
+        | limits
+        | {"jobs": list(job_titles().items()), "animals": list(animals), "done": done}
     )
 
 

@@ -1,5 +1,6 @@
 """Today's animals, the study's control and periods, and its report and tables."""
 
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from fastapi import APIRouter, Body, Response
 from gonadia import api
 from gonadia.app.intake import Text
 from gonadia.app.routes.context import Opened, reply_with_changes
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, OutputError
 from gonadia.paths import TABLES
 from gonadia.review.days import Days
 from gonadia.review.routes.context import reply
@@ -27,7 +28,8 @@ def today(study: Opened) -> Response:
 
 @router.get("/results")
 def results(study: Opened) -> Response:
-    study.publisher.catch_up()
+    with suppress(OutputError):  # such as a table that is open in Excel
+        study.publisher.catch_up()
     with study.changing() as folder:
         settings = api.settings(folder)
     with study.session.open() as opened:
@@ -35,7 +37,11 @@ def results(study: Opened) -> Response:
         written = [PurePosixPath(output) for output in sorted(opened.outputs.written())]
     files = [str(path) for path in written if str(path.parent) == TABLES or path.suffix == ".xlsx"]
     return reply(
-        {"control": settings["control"], "periods": settings["periods"] or [], "jobs": list(settings["jobs"])}
+        {
+            "control": settings["control"],
+            "periods": settings["periods"] or [],
+            "failure": study.publisher.failure,
+        }
         | {"groups": groups, "files": files, "folder": str(study.folder)}
     )
 

@@ -29,7 +29,7 @@ export function busy(work) {
 addEventListener("beforeunload", (event) => working && event.preventDefault());
 
 // Say what a call has changed, and show the page anew.
-export const changing = (asked) => reporting(asked).then(() => events.emit("changed"));
+export const changing = (asked) => reporting(asked).finally(() => events.emit("changed"));
 
 // For a field that shows its new value already. The person may be typing in the next one meanwhile.
 export const changingField = (asked) => reporting(asked).catch((error) => (warn(error), events.emit("changed")));
@@ -80,7 +80,7 @@ export function chooseFolder(title, verb, fits) {
     fill(dialog, h("h2", {}, title),
       form(() => list(path.value), path, h("button", {}, "Go")), fill(problem),
       h("div", { class: "folders" },
-        listing.parent && row("↑ Up", listing.parent), listing.subfolders.map((own) => row(own.name, own.folder, own.is_study && "study"))),
+        listing.parent && row("↑ Up", listing.parent), listing.subfolders.map((sub) => row(sub.name, sub.folder, sub.is_study && "study"))),
       h("div", { class: "toolbar" },
         h("span", { class: "muted" }, `${plural(listing.images, "image")} here`), h("span", { class: "spacer" }),
         button("Cancel", () => dialog.close()),

@@ -37,10 +37,10 @@ def histogram(
     steps = sorted({float(f"{level:.3g}") for level in np.linspace(0, top, STEPS)} | set(wanted))
     strengths, by_type = marker.strengths(cells), []
     for name in types:
-        own = strengths[cells["type"] == name]
-        known = np.sort(own.dropna().to_numpy())
+        of_type = strengths[cells["type"] == name]
+        known = np.sort(of_type.dropna().to_numpy())
         positives = len(known) - np.searchsorted(known, np.array(steps, known.dtype), "right")
-        by_type.append({"type": name, "cells": len(own), "positives": positives.tolist()})
+        by_type.append({"type": name, "cells": len(of_type), "positives": positives.tolist()})
     return reply(
         {
             "version": version,

@@ -38,7 +38,9 @@ def about(app: App, reader: Person, key: str) -> Response:
         "notes": [] if reader.blind else entry.notes,
     }
     try:
-        channels = [replace(own, shown=own.shown or own.number in marked) for own in _usual(app, entry)]
+        channels = [
+            replace(usual, shown=usual.shown or usual.number in marked) for usual in _usual(app, entry)
+        ]
         with app.originals.reading(entry):
             return reply(facts | {"channels": [asdict(channel) for channel in channels]})
     except Unreadable as error:

@@ -53,7 +53,7 @@ def _tubules(state: CorrectedSlide, numbers: list[int], tolerance_px: float, rea
         numbers, rings([state.tubules.outline(n) for n in numbers], tolerance_px), strict=True
     ):
         call = state.tubules.call(number)
-        verdict = {name: own for name, own in reader.verdict(call).items() if own and name in _PAINTED}
+        verdict = {name: value for name, value in reader.verdict(call).items() if value and name in _PAINTED}
         if ring:
             tubules.append({"number": number, "x": call.x_px, "y": call.y_px, "ring": ring, **verdict})
     return tubules

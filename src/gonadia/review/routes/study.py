@@ -1,5 +1,6 @@
 """The study as a whole: its images, its files, and finding images that have moved."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from fastapi.responses import FileResponse
 
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.drawing.colours import colours_for
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, OutputError
 from gonadia.report.quality_section import GLOSSARY
 from gonadia.review.reader import Reader
 from gonadia.review.routes.context import App, Person, Sighted, reply
@@ -97,7 +98,9 @@ def relink(
     with app.session.open() as study:
         found = relink_images(study, place)
     if found.found:
-        app.publisher.catch_up(anyway=True)  # the report lacks the pictures of an image that was missing
+        app.publisher.note_stale_files()  # the report lacks the pictures of an image that was missing
+        with suppress(OutputError):  # the page's header shows it
+            app.publisher.catch_up()
     return reply({"relinked": len(found.relinked), "found": len(found.found), "missing": len(found.missing)})
 
 

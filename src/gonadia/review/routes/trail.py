@@ -28,7 +28,7 @@ def correct(
     why: Why = "",
 ) -> Response:
     """All of `changes` are stored as one step, or none is."""
-    if any(own.action != "set" or (own.field or LABEL[own.kind]) != "stage" for own in changes):
+    if any(asked.action != "set" or (asked.field or LABEL[asked.kind]) != "stage" for asked in changes):
         reader.must_see()
     with app.session.open() as study:
         for change in changes:
@@ -123,8 +123,8 @@ def trail(
             for state in [app.session.state(entry)]
             for row in state.log
         ]
-        lost = [own for own in rows if status_of(*own) == "unmatched"]
-        rows = sorted(lost if unmatched else rows, key=lambda own: -own[1].id)
+        lost = [pair for pair in rows if status_of(*pair) == "unmatched"]
+        rows = sorted(lost if unmatched else rows, key=lambda pair: -pair[1].id)
         page = [
             described(state, row)
             | {"image": key_of(state.entry), "kind": row.kind, "number": state.standing.get(row.id)}

@@ -24,14 +24,14 @@ export async function animalsPage(root) {
   // An animal that is named again without a group keeps the one that it has.
   async function add() {
     animals = await get("animals");
-    const groupOf = (name) => group.value.trim() || (animals.find((own) => own.animal === name)?.group ?? "");
+    const groupOf = (name) => group.value.trim() || (animals.find((known) => known.animal === name)?.group ?? "");
     await changing(post("animals", { groups: Object.fromEntries(namesIn(names.value).map((name) => [name, groupOf(name)])) }));
     names.value = group.value = "";
   }
 
   async function refresh() {
     animals = await get("animals");
-    fill(list, suggestions("groups", animals.map((own) => own.group)),
+    fill(list, suggestions("groups", animals.map((known) => known.group)),
       animals.length > 0 && h("div", { class: "toolbar" },
         h("h2", {}, plural(animals.length, "animal")), h("span", { class: "spacer" }), h("a", { class: "button primary", href: "#/add" }, "Next: add images")),
       animals.length ? table(["Animal", "Group", "Images", ""], animals.map(row)) : empty("The study has no animals yet."));

@@ -28,11 +28,11 @@ export function slideQuestions(image, images, onchange) {
   const size = h("input", {
     type: "number", min: 0.001, max: 100, step: "any", value: image.um_per_px ?? (image.stated_um_per_px && Number(image.stated_um_per_px.toPrecision(4))),
     "aria-label": `Pixel size of ${image.name}`,
-    onchange: () => size.reportValidity() && answer("um_per_px", size.valueAsNumber || null, lacksSize, (own) => own.width_px),
+    onchange: () => size.reportValidity() && answer("um_per_px", size.valueAsNumber || null, lacksSize, (slide) => slide.width_px),
   });
   const channel = (name, index) =>
     button([h("img", { alt: "", loading: "lazy", src: previewOf(image, 240, index) }), name],
-      () => answer("nuclear_channel", index, lacksChannel, (own) => own.channels.join()), { "aria-pressed": image.nuclear_channel === index });
+      () => answer("nuclear_channel", index, lacksChannel, (slide) => slide.channels.join()), { "aria-pressed": image.nuclear_channel === index });
   return fill(h("div", { class: "questions" }),
     image.width_px > 0 && labelled("µm per pixel", size),
     lacksSize(image) && h("p", { class: "problem" }, "The file records no pixel size. Give it, and check the bar: a tubule is about 200 µm across."),

@@ -27,6 +27,7 @@ export async function resultsPage(root) {
       h("div", { class: "toolbar" },
         h("h1", {}, "Results"), h("span", { class: "spacer" }),
         h("a", { class: "button primary", href: "files/report.html", target: "_blank" }, "Open the report")),
+      found.failure && h("p", { class: "notice" }, found.failure),
       h("section", { class: "box" },
         h("h2", {}, "What to compare"),
         form(save, h("div", { class: "stack" },

@@ -16,14 +16,14 @@ export async function todayPage(root) {
   const [animals, study] = await Promise.all([get("today"), get("study")]);
   session.study = study;
   if (!animals.length) return void fill(root, empty("No smear has an animal and a date yet. Add images, or fill these in under Image list."));
-  const days = [...new Set(animals.map((own) => own.date))];
-  const [doubtful, missing] = ["doubtful", "missing"].map((status) => animals.filter((own) => own.status === status));
-  const line = (title, own, colour) => h("tr", { style: { "--stage": colour } },
-    h("th", {}, title, h("div", { class: "muted" }, plural(own.length, "animal"))), h("td", {}, h("div", { class: "chips" }, own.map(chip))));
+  const days = [...new Set(animals.map((row) => row.date))];
+  const [doubtful, missing] = ["doubtful", "missing"].map((status) => animals.filter((row) => row.status === status));
+  const line = (title, rows, colour) => h("tr", { style: { "--stage": colour } },
+    h("th", {}, title, h("div", { class: "muted" }, plural(rows.length, "animal"))), h("td", {}, h("div", { class: "chips" }, rows.map(chip))));
   const stages = session.scheme("smear")?.stages ?? [];
-  const byStage = [...new Set([...stages.map(([stage]) => stage), ...animals.map((own) => own.stage)])].filter(Boolean)
-    .map((stage) => [named(stages, stage), animals.filter((own) => own.stage === stage), colourOf(stages, stage)]);
-  const cards = doubtful.flatMap((own) => own.fields.map((image) => ({ image, kind: "smear", number: 0 })));
+  const byStage = [...new Set([...stages.map(([stage]) => stage), ...animals.map((row) => row.stage)])].filter(Boolean)
+    .map((stage) => [named(stages, stage), animals.filter((row) => row.stage === stage), colourOf(stages, stage)]);
+  const cards = doubtful.flatMap((row) => row.fields.map((image) => ({ image, kind: "smear", number: 0 })));
   fill(root, h("div", { class: "sheet today" },
     h("div", { class: "toolbar" },
       h("h1", {}, `${study.name}: ${days.join(" and ")}`),
@@ -32,9 +32,9 @@ export async function todayPage(root) {
       cards.length > 0 && button("Review the doubtful", () => startWalk({ title: "Doubtful smears", home: "#/today", cards }, 0), { class: "primary" }),
       button("Print", () => print())),
     h("table", { class: "animals" },
-      byStage.filter(([, own]) => own.length).map((own) => line(...own)),
+      byStage.filter(([, rows]) => rows.length).map((rows) => line(...rows)),
       missing.length > 0 && line("No smear", missing, "#ccd3da")),
     doubtful.length > 0 && h("section", { class: "doubts" },
       h("h2", {}, "? Doubtful"),
-      doubtful.map((own) => h("p", { class: "tags" }, h("strong", {}, own.animal), own.stage, flags(own.flags))))));
+      doubtful.map((row) => h("p", { class: "tags" }, h("strong", {}, row.animal), row.stage, flags(row.flags))))));
 }

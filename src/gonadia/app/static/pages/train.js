@@ -46,5 +46,5 @@ export async function trainPage(root, params) {
     h("div", { class: "toolbar" },
       h("span", {}, `In use: ${model || "the shipped model"}. Applying a model analyses the images again, and keeps your corrections.`),
       model && button("Go back to the shipped model", () => begin("apply", { job }))),
-    trained.map((own) => trainedModel(job, own))));
+    trained.map((one) => trainedModel(job, one))));
 }

@@ -81,8 +81,8 @@ export const undo = (step, message) => inTurn([`step ${step}`], (isStillHere) =>
 
 // Which step is the last is known only when the saves before it are done.
 const takeBackLast = (which, done) => inTurn([], async (isStillHere) => {
-  const own = status[which];
-  if (own) await takeBack(own.step, `${done}: your change to ${own.what}`, () => goTo(stopOf(own)), isStillHere);
+  const latest = status[which];
+  if (latest) await takeBack(latest.step, `${done}: your change to ${latest.what}`, () => goTo(stopOf(latest)), isStillHere);
 });
 
 export const undoLast = () => takeBackLast("undo", "Undone");

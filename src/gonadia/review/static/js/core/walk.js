@@ -18,7 +18,7 @@ export function currentWalk() {
   if (name !== "smear") return null;
   const smears = session.study.images.filter((image) => image.job === "smear");
   const stops = smears.map((image) => ({ image: image.key, kind: "smear", number: 0 }));
-  return { title: "Smears", home: "#/images", stops, index: stops.findIndex((own) => own.image === key) };
+  return { title: "Smears", home: "#/images", stops, index: stops.findIndex((smear) => smear.image === key) };
 }
 
 // The address of `card`, from which the present list can be taken up again.

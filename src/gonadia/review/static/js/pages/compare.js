@@ -33,27 +33,27 @@ export async function comparePage(root, params) {
   const animals = animalsOf(scheme.job);
   const isControl = ({ group }) => group && (session.study.control ? group === session.study.control : /control|vehicle/i.test(group));
   const first = animals.find(isControl) ?? animals[0];
-  const second = animals.find((own) => own.group && own.group !== first.group) ?? animals.find((own) => own !== first) ?? first;
+  const second = animals.find((animal) => animal.group && animal.group !== first.group) ?? animals.find((animal) => animal !== first) ?? first;
   const { type = "", left = first.images, right = second.images } = params;
   const stage = params.stage ?? fullestStage(scheme, left, right);
 
   async function side(name, images) {
     const offset = Number(params[`${name}_offset`] ?? 0);
     const found = await get("stage", { images, stage, type, offset });
-    const card = (own) => h("a", { class: "card", href: linkTo(own), title: nameOf(own) },
-      picture(own, scheme.stages, { sizePx: 400, pickedColour: colourOf(scheme.types, type) }),
+    const card = (tubule) => h("a", { class: "card", href: linkTo(tubule), title: nameOf(tubule) },
+      picture(tubule, scheme.stages, { sizePx: 400, pickedColour: colourOf(scheme.types, type) }),
       h("span", { class: "bar", style: { width: `${(100 * BAR_UM) / found.frame_um}%` } }),
-      h("span", { class: "badge" }, `Tubule ${own.number}`, type && `: ${own.picked.length} ${type}`));
+      h("span", { class: "badge" }, `Tubule ${tubule.number}`, type && `: ${tubule.picked.length} ${type}`));
     const means = Object.entries(found.means);
     return h("section", { "aria-label": name },
       h("div", { class: "toolbar" },
-        select("Animal", animals.map((own) => [own.images, own.name]), images, (keys) => choose({ stage, [name]: keys, [`${name}_offset`]: null })),
+        select("Animal", animals.map((animal) => [animal.images, animal.name]), images, (keys) => choose({ stage, [name]: keys, [`${name}_offset`]: null })),
         h("span", { class: "spacer" }),
         pager(found, offset, (next) => choose({ [`${name}_offset`]: next }))),
       means.length > 0 && h("table", { class: "means" },
         h("caption", { class: "muted" }, `Cells per tubule, mean of ${plural(found.whole, "whole tubule")}`),
-        h("tr", {}, means.map(([own]) => h("th", {}, own))),
-        h("tr", {}, means.map(([own, mean]) => h("td", { class: own === type && "chosen" }, number(mean, 1))))),
+        h("tr", {}, means.map(([kind]) => h("th", {}, kind))),
+        h("tr", {}, means.map(([kind, mean]) => h("td", { class: kind === type && "chosen" }, number(mean, 1))))),
       found.total ? h("div", { class: "grid three" }, found.cards.map(card)) : empty(`It has no tubule at stage ${stage}.`));
   }
 

@@ -27,7 +27,7 @@ function choices(params) {
     control,
     slides.length > 0 && select("Show", [["tubule", "Tubules"], ["cell", "Cells"]], params.kind, (kind) => choose({ kind, call: null, offset: null, image: image || null })),
     select(isCell ? "Type" : "Stage", names(palette), call, pick("call")),
-    slides.length > 1 && select("Slide", [...(isCell ? [] : [["", "All"]]), ...slides.map((own) => [own.key, own.label])], image, (key) => pick("image")(key || null)),
+    slides.length > 1 && select("Slide", [...(isCell ? [] : [["", "All"]]), ...slides.map((slide) => [slide.key, slide.label])], image, (key) => pick("image")(key || null)),
     select("State", STATES, reviewed, pick("reviewed")),
     select("Order", ORDERS, order, pick("order")),
   ];
@@ -56,7 +56,7 @@ export async function galleryPage(root, params) {
     for (const { target, intersectionRatio } of sightings) watch(Object.assign(target, { isInView: intersectionRatio >= IN_VIEW }));
   }, { threshold: IN_VIEW });
 
-  const store = (own, value, then) => save(own.map(({ card }) => change(card, { value })), `${plural(own.length, noun)} as ${value}`, then);
+  const store = (chosen, value, then) => save(chosen.map(({ card }) => change(card, { value })), `${plural(chosen.length, noun)} as ${value}`, then);
   const relabel = (value) => (selected().length ? store(selected(), value) : warn(`Click the ${noun}s to relabel first.`));
   const confirm = () => agreed().length && store(agreed(), asked.call, () => void sheet.scrollTo(0, 0));
   const [lead, confirming] = [h("span", {}), button("", confirm, { class: "primary" })];
@@ -72,7 +72,7 @@ export async function galleryPage(root, params) {
     function toggle() {
       if (!hasPicture(element)) return;
       element.ariaPressed = String(element.ariaPressed !== "true");
-      note({ marked: selected().map((own) => idOf(own.card)) });
+      note({ marked: selected().map((tile) => idOf(tile.card)) });
       count();
     }
     const element = stepButton([picture(card, palette), caption(card, palette)], toggle, {

@@ -61,9 +61,9 @@ function smears(images, { stages }) {
   const inOrder = (a, b) => (a ?? "").localeCompare(b ?? "", "en", { numeric: true });
   const animals = [...new Set(images.map((image) => image.animal))].sort(inOrder);
   return h("table", { class: "animals" }, animals.map((animal) => {
-    const own = images.filter((image) => image.animal === animal).sort((a, b) => inOrder(a.date, b.date));
+    const days = images.filter((image) => image.animal === animal).sort((a, b) => inOrder(a.date, b.date));
     return h("tr", {},
-      animals.some(Boolean) && h("th", {}, animal ?? "No animal", h("div", { class: "muted" }, own[0].group)),
-      h("td", {}, h("div", { class: "chips" }, own.map(chip))));
+      animals.some(Boolean) && h("th", {}, animal ?? "No animal", h("div", { class: "muted" }, days[0].group)),
+      h("td", {}, h("div", { class: "chips" }, days.map(chip))));
   }));
 }

@@ -16,9 +16,9 @@ export async function queuePage(root, params) {
   async function refresh() {
     const { total, doubtful, cards } = await get("queue", { job: scheme.job });
     start = (index) => total && startWalk({ title: "Queue", home: location.hash, doubtful, cards }, index);
-    const card = (own, index) =>
-      h("a", { class: "card", href: linkTo(own), title: nameOf(own), onclick: (event) => (event.preventDefault(), start(index)) },
-        picture(own, scheme.stages), caption(own, scheme.stages), h("span", { class: "tags" }, flags(own.flags)));
+    const card = (call, index) =>
+      h("a", { class: "card", href: linkTo(call), title: nameOf(call), onclick: (event) => (event.preventDefault(), start(index)) },
+        picture(call, scheme.stages), caption(call, scheme.stages), h("span", { class: "tags" }, flags(call.flags)));
     const pictured = cards.slice(0, PICTURED).map(card);
     const grid = (part) => part.length > 0 && h("div", { class: `grid ${noun}` }, part);
     const parts = [

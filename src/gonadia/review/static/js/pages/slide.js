@@ -76,7 +76,7 @@ export async function slidePage(root, params, key) {
   }
   matches.load();
 
-  const markers = image.fluorescent && image.has_nuclei ? image.channels.filter((own) => own.number !== image.nuclear_channel) : [];
+  const markers = image.fluorescent && image.has_nuclei ? image.channels.filter((channel) => channel.number !== image.nuclear_channel) : [];
   const about = session.image(key) ?? {};
   fill(left,
     h("h2", {}, image.label),

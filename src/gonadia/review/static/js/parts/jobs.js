@@ -5,8 +5,8 @@ import { session } from "../core/session.js";
 import { select } from "./widgets.js";
 
 export function jobChoice(params, schemes = session.study.jobs) {
-  const scheme = schemes.find((own) => own.job === params.job) ?? schemes[0];
-  const options = schemes.map((own) => [own.job, own.title]);
+  const scheme = schemes.find((one) => one.job === params.job) ?? schemes[0];
+  const options = schemes.map((one) => [one.job, one.title]);
   const control = schemes.length > 1 && select("Images", options, scheme.job, (job) => (location.hash = link(place().name, { job })));
   return { scheme, control, noun: scheme.job === "smear" ? "smear" : "tubule" };
 }

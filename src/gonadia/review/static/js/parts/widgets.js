@@ -11,7 +11,7 @@ export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? 
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 // `palette` is a list of [name, colour].
-export const colourOf = (palette, name) => palette.find(([own]) => own === name)?.[1] ?? "#969696";
+export const colourOf = (palette, name) => palette.find(([known]) => known === name)?.[1] ?? "#969696";
 
 export const swatch = (colour) => h("span", { class: "swatch", style: { background: colour } });
 

@@ -62,7 +62,7 @@ function scaleBar(map, umPerPx) {
 export function addTiles(map, image) {
   let isSeen = false;
   const template = (channels) => {
-    const show = channels.filter((own) => own.shown).map((own) => [own.number, own.low, own.high, own.colour, own.gamma].join(":"));
+    const show = channels.filter((channel) => channel.shown).map((channel) => [channel.number, channel.low, channel.high, channel.colour, channel.gamma].join(":"));
     return address(`images/${image.key}/tiles/{z}/{x}/{y}`, { show: show.join(","), run: image.run });
   };
   const layer = (channels) =>

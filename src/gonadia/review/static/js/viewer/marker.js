@@ -55,10 +55,10 @@ export function markerPanel(image, look, overlay, onclose) {
       marker.threshold = slider.value = typed.value = threshold;
       line.style.left = `${(100 * threshold) / data.top}%`;
       const at = data.steps.indexOf(threshold);
-      const found = data.types.filter((own) => own.cells);
-      const [positive, all] = [(own) => own.positives[at], (own) => own.cells].map((of) => found.reduce((sum, own) => sum + of(own), 0));
+      const found = data.types.filter((row) => row.cells);
+      const [positive, all] = [(row) => row.positives[at], (row) => row.cells].map((of) => found.reduce((sum, row) => sum + of(row), 0));
       fill(results, section(`${number(positive)} of ${number(all)} cells are positive`,
-        bars(found.map((own) => [own.type, own.positives[at] / own.cells]), look.scheme.types, percent, 1)));
+        bars(found.map((row) => [row.type, row.positives[at] / row.cells]), look.scheme.types, percent, 1)));
       overlay.repaint();
     }
 

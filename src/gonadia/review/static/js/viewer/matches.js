@@ -32,9 +32,9 @@ export function matchStepper(image, look, selection) {
   }
 
   async function load() {
-    const own = (asked = look.stage || look.type ? get(`images/${image.key}/matches`, { stage: look.stage, type: look.type }) : []);
-    const found = await own;
-    if (own === asked) draw((numbers = found));
+    const request = (asked = look.stage || look.type ? get(`images/${image.key}/matches`, { stage: look.stage, type: look.type }) : []);
+    const found = await request;
+    if (request === asked) draw((numbers = found));
   }
 
   // Counting passes over all of the slide's cells, so it waits for a pause in the corrections.

@@ -38,8 +38,8 @@ export function createPen(map, element) {
   function start(shape, text, then, keys = {}) {
     cancel();
     const line = (shape === "outline" ? L.polygon : L.polyline)([], { className: "pen", interactive: false }).addTo(map);
-    const own = shape === "point" ? { Enter: cancel } : { Enter: finish, Undo: dropCorner, Backspace: dropCorner };
-    task = { shape, line, then, keys: { Escape: cancel, ...own, ...keys } };
+    const usual = shape === "point" ? { Enter: cancel } : { Enter: finish, Undo: dropCorner, Backspace: dropCorner };
+    task = { shape, line, then, keys: { Escape: cancel, ...usual, ...keys } };
     element.classList.add("drawing");
     if (isTracing()) map.dragging.disable();
     fill(hint, text,
