@@ -105,7 +105,10 @@ def test_the_files_of_a_dicom_slide_are_one_input(data, tmp_path):
 
 def test_each_scene_of_a_czi_has_its_result_and_the_file_is_hashed_once(data, tmp_path, monkeypatch):
     hashed = []
-    monkeypatch.setattr("gonadia.pipeline.batch.content_hash", lambda p: hashed.append(p) or content_hash(p))
+    monkeypatch.setattr(
+        "gonadia.pipeline.planning.content_hash",
+        lambda *given: hashed.append(given[0]) or content_hash(*given),
+    )
     path = data / "formats" / "S3_1Pos_2Mosaic_T1_Z1_CH1.czi"
     assert api.testis(path, tmp_path, protocol="mouse-dapi").analysed == [f"{path.name}#{n}" for n in "123"]
     assert hashed == [path]
