@@ -34,7 +34,9 @@ DOG_STAGES = ["V", "V", "V", "I-II", "III-IV", "VI-VII", "VIII"]
 
 def save(page: Page, name: str, height_px: int = LAPTOP["height"]) -> None:
     settle(page)
-    page.wait_for_function("[...document.images].every((image) => image.complete)")
+    page.locator(".frame img:visible, .waiting img:visible").evaluate_all(
+        "(images) => Promise.all(images.map((image) => ((image.loading = 'eager'), image.decode())))"
+    )
     page.wait_for_timeout(800)  # tiles fade in
     page.locator("#toast").evaluate("(toast) => toast.click()")
     picture = (
@@ -83,11 +85,6 @@ def smears(page: Page, folder: Path) -> None:
         photograph(folder / f"F1_{day}.jpg", letter, 50 + n): {"animal": "F1", "date": str(day)}
         for n, (day, letter) in enumerate(zip(days, EARLIER_DAYS, strict=True))
     }
-    earlier[photograph(folder / "F1_second_field.jpg", RACK[0], 60)] = {
-        "animal": "F1",
-        "date": str(date.today()),
-    }
-    api.smear(list(earlier), folder / "Cycling", samples=dict(earlier.items()))
     add(page, "smear", [photograph(folder / f"IMG_{n:04}.jpg", own, n) for n, own in enumerate(RACK, 1)])
     click(page, "Match in order")
     page.get_by_label("Animal of IMG_0009.jpg").fill("F10")
@@ -95,6 +92,10 @@ def smears(page: Page, folder: Path) -> None:
     save(page, "tutorial-smears-add.jpg")
     analyse(page)
     save(page, "tutorial-smears-today.jpg", 420)
+    second_field = photograph(folder / "F1_second_field.jpg", RACK[0], 60)
+    earlier[second_field] = {"animal": "F1", "date": str(date.today())}
+    api.smear(list(earlier), folder / "Cycling", samples=dict(earlier.items()))
+    page.reload()
     page.locator("a.chip").filter(
         has=page.get_by_text("F1", exact=True).or_(page.get_by_text("F1 ?"))
     ).click()

@@ -29,7 +29,8 @@ export function matcher(intake, onchange) {
   const isDone = (name) => intake.done[isSmear ? images[0]?.date : ""]?.includes(name);
   const awaited = () => order().filter((name) => !isDone(name));
   const each = h("input", { type: "number", min: 1, max: 50, "aria-label": "Pictures per animal" });
-  each.value = awaited().length && images.length % awaited().length === 0 ? images.length / awaited().length : 1;
+  each.value = order().length && images.length % order().length === 0 ? images.length / order().length : 1;
+  const goingOn = button("", () => fillFrom(0, order().indexOf(awaited()[0])), { title: "The animals before it have a picture already" });
   const tally = h("p", { role: "status", "aria-label": "Tally" });
 
   // From `first` on, the pictures go to the animals from `place` in the rack on.
@@ -53,6 +54,7 @@ export function matcher(intake, onchange) {
     const without = awaited().filter((name) => !matched.has(name));
     const again = [...matched.keys()].filter(isDone);
     const unknown = [...matched.keys()].filter((name) => !intake.animals.includes(name));
+    fill(goingOn, `Match from ${awaited()[0]} on`).hidden = !(order().indexOf(awaited()[0]) > 0);
     fill(tally,
       `${plural(images.length, "picture")} of ${plural(matched.size, "animal")}. `,
       unmatched > 0 && h("span", { class: "problem" }, `${plural(unmatched, "picture")} without an animal. `),
@@ -66,7 +68,7 @@ export function matcher(intake, onchange) {
   const element = h("section", { class: "box" },
     h("div", { class: "toolbar" },
       isSmear && labelled("Date", date), labelled("Rack order", rack), labelled("Pictures each", each),
-      button("Match in order", () => fillFrom(0, Math.max(0, order().indexOf(awaited()[0]))))),
+      button("Match in order", () => fillFrom(0, 0)), goingOn),
     tally);
   return { element, count, goOnFrom: (index) => fillFrom(index, order().indexOf(images[index].animal)) };
 }
