@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib.resources import files
 
@@ -86,7 +86,9 @@ class ProtocolFigures:
             if len(in_group):
                 entry = entries[in_group.groupby("file").stage.nunique().idxmax()]
                 shown = _typical(in_group[in_group.file == entry.file], list(self.protocol.stages))
-                chart = tubule_chart(shown, entry, group, revision(self.study, entry))
+                # Without the run's number, so that a stopped run and a whole one write the same file.
+                calls = entry.fingerprint + revision(self.study, replace(entry, run=0))
+                chart = tubule_chart(shown, entry, group, calls)
                 load = partial(self._panels, entry, shown.tubule.tolist())
                 with suppress(InputError):  # a report needs no images
                     yield self.figures.add(chart, "stages-and-cells", self.protocol.name, group, load=load)
