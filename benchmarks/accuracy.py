@@ -6,6 +6,7 @@ from typing import Annotated
 
 import dog_accuracy
 import mouse_accuracy
+import other_labs
 import smear_accuracy
 import typer
 from scoring import HEADER
@@ -17,6 +18,8 @@ BENCHMARKS = {
     "smear": smear_accuracy.figures,
     "mouse-dapi": mouse_accuracy.figures,
     "dog-he": dog_accuracy.figures,
+    "mouse-he": other_labs.mouse_figures,
+    "rat-he": other_labs.rat_figures,
 }
 
 

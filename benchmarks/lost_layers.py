@@ -104,10 +104,10 @@ def main(
         row("`mouse-dapi`, trained on, a layer painted out", painted_out(loaded["mouse-dapi"], fields)),
         flush=True,
     )
-    # These two bears have hardly any spermatids, so any stage is wrong.
-    paths = sorted(data.glob("he/carnivore/images/bear_217*"))
+    # This bear has no spermatids, so any stage is wrong.
+    paths = sorted(data.glob("he/carnivore/images/bear_21737*"))
     bears = (call for path in paths for call in analysed(read_rgb(path), 0.4, loaded["dog-he"]).calls)
-    print(row("`dog-he`, depleted polar bears", ((UNSTAGED, call) for call in bears if not call.excluded)))
+    print(row("`dog-he`, a depleted polar bear", ((UNSTAGED, call) for call in bears if not call.excluded)))
 
 
 if __name__ == "__main__":

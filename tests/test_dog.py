@@ -9,8 +9,10 @@ import shapely
 from conftest import SEED, gonadia, save_slide, table
 from PIL import Image
 
+from gonadia.drawing.colours import colours_for
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_he
+from gonadia.testis.protocol import load_protocol
 
 GERM_CELLS = ["SG/PL", "SP", "M", "R", "E"]
 
@@ -50,7 +52,7 @@ def test_a_40x_scan_with_a_pale_tinted_stain_gives_the_stages_of_the_20x_one(tmp
     ("losses", "condition", "stage"),
     [
         (dict.fromkeys(GERM_CELLS, 1), "sertoli-only", "unstaged"),
-        (dict.fromkeys(["R", "E"], 1), "depleted", None),
+        (dict.fromkeys(["R", "E"], 1), "depleted", "unstaged"),
         (dict.fromkeys(GERM_CELLS, 0.3), "normal", "VI-VII"),
     ],
 )
@@ -59,17 +61,25 @@ def test_damaged_tubules_stay_in_the_tables_and_mild_ones_are_staged(tmp_path, l
     large = tubules_of(tmp_path, render_he(section, 0.5, SEED + 3).pixels).query("area_um2 > 15000")
     assert len(large) >= 3 and (large.condition == condition).mean() > 0.5, large.condition
     assert ((large.condition == "normal") == (condition == "normal")).mean() > 0.7
-    assert stage is None or (large.stage == stage).mean() > 0.7
+    assert (large.stage == stage).mean() > 0.7
     assert table(tmp_path / "study", "stage_frequencies").n_tubules.sum() >= 0.7 * len(large)
 
 
-def test_early_stages_without_sperm_heads_are_flagged_whichever_stage_they_get(tmp_path):
-    section = simulate_section("dog", SEED + 4, (480, 480), stages=["I-II", "III-IV"], losses={"E": 1})
-    tubules = tubules_of(tmp_path, render_he(section, 0.5, SEED + 4).pixels)
-    early = tubules.stage.isin(["I-II", "III-IV"])
-    assert len(tubules) >= 5 and tubules.needs_review.all()
-    assert tubules["flags"][early].str.contains("I-II-or-III-IV;missing-E").all()
-    assert tubules["flags"][~early].str.contains("low-SG/PL").all()
+@pytest.mark.parametrize(
+    ("lost", "stages"), [(["E"], ["I-II", "III-IV"]), (["R"], ["I-II", "V"]), (["R", "E"], None)]
+)
+def test_a_lost_layer_sends_no_tubule_to_another_stage(tmp_path, lost, stages):
+    section = simulate_section("dog", SEED + 4, (480, 480), stages=stages, losses=dict.fromkeys(lost, 1))
+    tubules = tubules_of(tmp_path, render_he(section, 0.5, SEED + 4).pixels).query(
+        "area_um2 > 12000 and not excluded"
+    )
+    assert len(tubules) >= 4 and tubules.needs_review.all()
+    for row in tubules.itertuples():
+        (true,) = (
+            t.stage for t in section.tubules if t.outline.contains(shapely.Point(row.x_px / 2, row.y_px / 2))
+        )
+        assert row.stage in (true, "unstaged")
+        assert any(flag in row.flags for flag in ("lost-layer", "no-spermatids", f"missing-{lost[0]}"))
 
 
 def test_a_tubule_of_two_millimetres_is_one_profile_split_where_its_stage_changes(tmp_path):
@@ -91,14 +101,20 @@ def test_a_tubule_of_two_millimetres_is_one_profile_split_where_its_stage_change
 @pytest.mark.parametrize("kind", ["vessels", "rete", "epididymis"])
 def test_ducts_and_vessels_are_not_counted_as_tubules(tmp_path, kind):
     section = simulate_section("dog", SEED + 5, (560, 560), missing_share=1, ducts=kind)
-    assert tubules_of(tmp_path, render_he(section, 0.5, SEED + 5).pixels).excluded.all()
+    outlines = tubules_of(tmp_path, render_he(section, 0.5, SEED + 5).pixels)
+    assert outlines.excluded.all()
+    if kind == "epididymis":
+        assert len(outlines) >= 3 and set(outlines["flags"]) == {"duct-or-vessel"}
+        assert "Excluded as ducts" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_gallery_shows_one_stage_with_one_type_picked_out(tmp_path, dog):
     study = shutil.copytree(dog.study, tmp_path / "study")
     gonadia("gallery", study, "--stage", "vi-vii", "--type", "sp")
     picture = np.asarray(Image.open(study / "overlays" / "galleries" / "VI-VII_SP" / "slide.jpg"), int)
-    assert (np.abs(picture - (240, 228, 66)).sum(axis=2) < 90).mean() > 0.003
+    assert (
+        np.abs(picture - colours_for(load_protocol("dog-he").types)["SP"]).sum(axis=2) < 90
+    ).mean() > 0.003
     page = (study / "report.html").read_text(encoding="utf-8")
     assert "Stage VI-VII with SP picked out" in page and "not been checked against a pathologist" in page
     assert "choose from I-II" in gonadia("gallery", study, "--stage", "XII", "--type", "SP", status=2).stderr

@@ -6,7 +6,7 @@ from conftest import gonadia, save_smear, table
 
 from gonadia.models.folder import SHIPPED, load_model, write_model
 
-JOBS = ["smear", "mouse-dapi", "dog-he"]
+JOBS = ["smear", "mouse-dapi", "dog-he", "mouse-he", "rat-he"]
 
 
 def test_shipped_models_are_small_and_carry_credit_tests_and_limits():

@@ -39,7 +39,6 @@ def restaged(model: ModelCalls, tubule: Tubule, rows: np.ndarray) -> TubuleCall:
         depth_um=depth_um,
         looks=np.zeros((len(rows), 0), np.float16),
         scores=ones,
-        foreign=ones * np.nan,
     )
     baseline = SlideBaseline.of([tubule], ones, Thresholds())
     return call_tubule(tubule, nuclei, model.protocol, model.classifier, baseline)

@@ -1,5 +1,7 @@
 """Teach a nucleus network to give two scans of the same tissue the same nuclei."""
 
+from typing import Self
+
 import numpy as np
 import torch
 from torch import nn
@@ -19,6 +21,10 @@ class TwoScans(nn.Module):
         super().__init__()
         self.network = network
 
+    def train(self, mode: bool = True) -> Self:
+        """A few crops of very different stains give poor statistics, so the normalisation stays as it is."""
+        return super().train(False)
+
     def forward(self, pixels: torch.Tensor) -> Maps:
         return self.network(torch.cat(pixels.chunk(2, 1)).contiguous(memory_format=torch.channels_last))
 
@@ -31,19 +37,20 @@ def paired_crop(rng: np.random.Generator, spec: NetworkSpec, field: NucleusField
 
 
 def agreement_losses(output: Maps, truth: Maps) -> Maps:
-    """Both scans learn the labels, where there are any, and each other's answer everywhere."""
+    """Both scans learn the labels, where there are any. The second also learns the first one's answer.
+
+    If the first could move toward the second too, they would agree by finding no faint nuclei at all.
+    """
     doubled = {name: torch.cat([target, target]) for name, target in truth.items()}
     losses = object_losses(output, doubled)
-    if "foreign" in output:
-        losses["foreign"] = 0.3 * map_loss(output["foreign"], doubled["foreign"], doubled["tissue_known"])
-    centres, kinds = output["centre"].sigmoid().chunk(2), output["kind"].softmax(1).chunk(2)
-    on_nuclei = torch.maximum(*centres).detach() ** 3
-    counts = _soft_counts(output).chunk(2)
+    first = {name: own.chunk(2)[0].detach() for name, own in output.items()}
+    second = {name: own.chunk(2)[1] for name, own in output.items()}
+    centre, counts = first["centre"].sigmoid(), _soft_counts(first)
+    surprise = -(first["kind"].softmax(1) * second["kind"].log_softmax(1)).sum(1, keepdim=True)
     return losses | {
-        "same_centres": 25 * (centres[0] - centres[1]).square().mean(),
-        "same_kinds": weighted_mean((kinds[0] - kinds[1]).square().sum(1, keepdim=True), on_nuclei),
-        "same_counts": 0.5
-        * ((counts[0] - counts[1]).square() / ((counts[0] + counts[1]).detach() + 3)).mean(),
+        "same_centres": 3 * map_loss(second["centre"], centre, 1 + 2 * centre),
+        "same_kinds": 0.5 * weighted_mean(surprise, centre**3),
+        "same_counts": 0.15 * ((_soft_counts(second) - counts).square() / (counts + 3)).mean(),
     }
 
 

@@ -1,6 +1,5 @@
 """The real bright-field pictures that the nucleus network learns from."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -10,12 +9,12 @@ import shapely
 from gonadia.images.files import read_rgb
 from gonadia.models.network import Network
 from gonadia.recipes import datasets
-from gonadia.recipes.lab_pictures import TEST_ANIMALS, lab_pictures, surveyed
-from gonadia.recipes.self_labelled import at_another_zoom, corrected, self_labelled, unlabelled
+from gonadia.recipes.lab_pictures import lab_pictures, stored_slide
+from gonadia.recipes.self_labelled import at_another_zoom, corrected, self_labelled
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.slide import COARSEST_UM_PER_PX
 from gonadia.training.network_specs import BRIGHT_FIELD
-from gonadia.training.nucleus_crops import FOREIGN, TUBULE, NucleusField
+from gonadia.training.nucleus_crops import NucleusField
 
 DIVISION_RADIUS_UM = 2.2
 SHARP_RATS = ("laminario_x200.jpg", "laminario_x400.jpg", "anas_field.png")
@@ -32,32 +31,23 @@ def labelled_rats(data: Path, teacher: Network) -> list[NucleusField]:
         # The teacher has seen no real meiotic figure, and takes them for sperm heads.
         divisions = shapely.get_coordinates(shapely.centroid(picture.shapes("division"))) / scale
         fields.append(corrected(field, divisions, ["M"] * len(divisions), types, DIVISION_RADIUS_UM / scale))
-    coarse = unlabelled(pictures["laminario_x100.jpg"].surveyed(), BRIGHT_FIELD, [], TUBULE)
+    coarse = stored_slide(pictures["laminario_x100.jpg"].surveyed(), scale)
     # The first picture has eight tubules and the others one or two, so it is drawn more often.
     return [*fields, *[fields[0], at_another_zoom(fields[0], coarse)] * 3]
 
 
-def unlabelled_testes(data: Path) -> list[NucleusField]:
-    fields = [
-        unlabelled(picture.surveyed(), BRIGHT_FIELD, picture.shapes("tubule"), TUBULE)
-        for picture in lab_pictures(data, "train").values()
-        if picture.shapes("tubule") and picture.um_per_px <= 1.2 * COARSEST_UM_PER_PX
+def other_testes(data: Path, teacher: Network) -> list[NucleusField]:
+    """The other sites' tubules, whose stages are unknown.
+
+    They need labels all the same: taught only to agree with itself, a network drifts to one type for all.
+    """
+    return [
+        self_labelled(picture.surveyed(), BRIGHT_FIELD, teacher, [(shape, "") for shape in tubules], "rat")
+        for name, picture in lab_pictures(data, "train").items()
+        if (tubules := picture.shapes("tubule"))
+        and picture.um_per_px <= COARSEST_UM_PER_PX
+        and not name.startswith(("laminario", "anas"))
     ]
-    for animal, images in datasets.carnivore_fields(data).items():
-        for path in [] if animal in TEST_ANIMALS else images[:4]:
-            field = unlabelled(surveyed(read_rgb(path), 0.4, BRIGHT_FIELD), BRIGHT_FIELD, [], TUBULE)
-            fields.append(replace(field, tissue=np.uint8(TUBULE) * (datasets.carnivore_tubules(path) > 0)))
-    return fields
-
-
-def epididymides(data: Path) -> list[NucleusField]:
-    fields = []
-    for picture in lab_pictures(data, "train").values():
-        if not picture.is_testis and picture.um_per_px <= 1.6 * COARSEST_UM_PER_PX:
-            slide = picture.surveyed()
-            ducts = list(shapely.buffer(picture.shapes("duct"), 10)) or [slide.field_um]
-            fields.append(unlabelled(slide, BRIGHT_FIELD, ducts, FOREIGN))
-    return fields
 
 
 def other_organs(data: Path) -> list[NucleusField]:
@@ -78,6 +68,5 @@ def other_organs(data: Path) -> list[NucleusField]:
         pixels = BRIGHT_FIELD.prepare(
             read_rgb(path), datasets.NUINSSEG_UM_PER_PX, BRIGHT_FIELD.cell_um_per_px
         )
-        tissue = np.full(pixels.shape[:2], FOREIGN, np.uint8)
-        fields.append(NucleusField(pixels, outlines, kinds, tissue=tissue))
+        fields.append(NucleusField(pixels, outlines, kinds))
     return fields

@@ -17,7 +17,7 @@ from gonadia.recipes import datasets
 from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX, nucleus_outlines
 from gonadia.testis.protocol import load_protocol
 from gonadia.training.network_specs import BRIGHT_FIELD
-from gonadia.training.nucleus_crops import TUBULE, NucleusField
+from gonadia.training.nucleus_crops import NucleusField
 
 # By the start of an image's name: its folder, its tubule masks and its pixel size.
 _BEAR, _MOUSE = ("carnivore", "whole_tubules", 0.4), ("mouse_fields", "masks", 0.302)
@@ -40,11 +40,9 @@ def labelled_tubules(data: Path, network: Network) -> list[NucleusField]:
         tubules = datasets.label_image(path, masks).astype(np.uint8)
         tubules = tubules if masks == "whole_tubules" else tubules.clip(max=1)
         tubules = cv2.resize(tubules, stored.shape[1::-1], interpolation=cv2.INTER_NEAREST)
-        known, tissue = _known(tubules, xy), np.uint8(TUBULE) * (tubules > 0)
+        known = _known(tubules, xy)
         kinds = own["type"].to_numpy()[:, None] == np.array(protocol.types)
-        fields.append(
-            NucleusField(stored, nucleus_outlines(xy - 0.5, rays), kinds.astype(float), known, tissue)
-        )
+        fields.append(NucleusField(stored, nucleus_outlines(xy - 0.5, rays), kinds.astype(float), known))
     return fields
 
 

@@ -44,7 +44,7 @@ def agreeing_dapi_nuclei(run: Run, tubules: Network, first: bytes) -> bytes:
         (0.06, simulated_nuclei(run, DAPI, count=16, lost=germ_types)),
         (0.44, labelled_dapi(run.data, tubules, Mirrored(first))),
     ]
-    return _agreeing(run, "dapi-nuclei-agreeing", DAPI, first, sources, steps=2200, rate=1.5e-3)
+    return _agreeing(run, "dapi-nuclei-agreeing", DAPI, first, sources, steps=2000, rate=6e-4)
 
 
 def first_bright_field_nuclei(run: Run) -> bytes:
@@ -61,18 +61,17 @@ def first_bright_field_nuclei(run: Run) -> bytes:
 def agreeing_bright_field_nuclei(run: Run, first: bytes) -> bytes:
     simulated = partial(simulated_nuclei, run, BRIGHT_FIELD)
     sources = [
-        (0.16, simulated("dog", 90)),
+        (0.14, simulated("dog", 90)),
         (0.08, simulated("mouse", 45)),
-        (0.12, simulated("rat", 70)),
+        (0.1, simulated("rat", 70)),
         (0.08, _depleted(run, 40)),
         (0.03, simulated("dog", 14, ducts="epididymis") + simulated("dog", 4, ducts="vessels")),
-        (0.12, he_fields.other_organs(run.data)),
-        (0.18, labelled_tubules(run.data, Network(first))),
-        (0.11, he_fields.labelled_rats(run.data, Mirrored(first))),
-        (0.08, he_fields.unlabelled_testes(run.data)),
-        (0.04, he_fields.epididymides(run.data)),
+        (0.11, he_fields.other_organs(run.data)),
+        (0.25, labelled_tubules(run.data, Network(first))),
+        (0.09, he_fields.labelled_rats(run.data, Mirrored(first))),
+        (0.12, he_fields.other_testes(run.data, Mirrored(first))),
     ]
-    return _agreeing(run, "he-nuclei-agreeing", BRIGHT_FIELD, first, sources, steps=3200, rate=1.5e-3)
+    return _agreeing(run, "he-nuclei-agreeing", BRIGHT_FIELD, first, sources, steps=3200, rate=6e-4)
 
 
 def _depleted(run: Run, count: int) -> list[NucleusField]:
@@ -85,10 +84,10 @@ def _depleted(run: Run, count: int) -> list[NucleusField]:
     ]
 
 
-def _network(run: Run, spec: NetworkSpec, **more_maps: int) -> UNet:
+def _network(run: Run, spec: NetworkSpec) -> UNet:
     torch.manual_seed(run.seed)
     maps = {"centre": 1, "kind": len(load_protocol(spec.protocol).types), "size": len(RAY_ANGLES)}
-    return UNet(spec.channels, [32, 48, 64, 96], maps | more_maps)
+    return UNet(spec.channels, [32, 48, 64, 96], maps)
 
 
 def _fit(
@@ -102,7 +101,7 @@ def _fit(
 def _agreeing(
     run: Run, name: str, spec: NetworkSpec, first: bytes, sources: Sources, steps: int, rate: float
 ) -> bytes:
-    network = _network(run, spec, **({"foreign": 1} if spec is BRIGHT_FIELD else {}))
+    network = _network(run, spec)
     sample = mixture(sources, lambda rng, field: paired_crop(rng, spec, field))
     resume_from(network, first, np.concatenate(np.split(examples(sample, run.seed), 2, axis=1)))
     fit(run, name, TwoScans(network), sample, agreement_losses, steps=steps, batch=4, rate=rate)

@@ -18,7 +18,7 @@ from gonadia.testis.protocol import OTHER, Protocol
 from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.tubules import Tubule
 from gonadia.training.network_specs import BRIGHT_FIELD, NetworkSpec
-from gonadia.training.nucleus_crops import TUBULE, NucleusField
+from gonadia.training.nucleus_crops import NucleusField
 
 # A peak between these scores is labelled neither a nucleus nor background.
 DOUBTFUL, SURE = 0.33, 0.5
@@ -49,29 +49,23 @@ def self_labelled(
     """`staged` has each tubule's outline in um, and its stage in the anatomy of `species` or else ""."""
     scale, anatomy = spec.cell_um_per_px, spec.anatomy(species)
     tubules = [Tubule.within(outline, slide.field_um, margin_um=8) for outline, _ in staged]
-    nuclei = find_nuclei(slide, tubules, NucleusFinder(teacher, scale, DOUBTFUL), Tiling())
+    nuclei = find_nuclei(
+        slide,
+        tubules,
+        NucleusFinder(teacher, scale, DOUBTFUL, spec.drops_faint),
+        Tiling(),
+    )
     if spec is BRIGHT_FIELD:  # it takes shed cytoplasm in the lumen for nuclei
         nuclei = nuclei[nuclei.depth_um <= 1.1 * anatomy.height_um[1]]
     groups = zip(nuclei.by_tubule(len(tubules)), staged, strict=True)
     kinds = np.concatenate([_kinds(own, slide.protocol, anatomy, stage) for own, (_, stage) in groups])
-    field = unlabelled(slide, spec, [outline for outline, _ in staged], TUBULE)
-    assert field.tissue is not None
-    known, is_sure = field.tissue.copy(), nuclei.scores >= SURE
+    pixels, is_sure = stored_slide(slide, scale), nuclei.scores >= SURE
+    within = shapely.union_all([outline.buffer(0) for outline, _ in staged]) & slide.field_um
+    known = field_mask(within.buffer(0), pixels.shape, 1 / scale).view(np.uint8)
     for x, y in (nuclei.xy_um[~is_sure] / scale).astype(int).tolist():
         cv2.circle(known, (x, y), round(DOUBT_UM / scale), 0, -1)
     outlines = nucleus_outlines(nuclei.xy_um / scale - 0.5, nuclei.rays_um / scale)
-    return replace(field, outlines=outlines[is_sure], kinds=kinds[is_sure], known=known)
-
-
-def unlabelled(
-    slide: Slide, spec: NetworkSpec, shapes_um: Sequence[shapely.Geometry], tissue: int
-) -> NucleusField:
-    """A field that says only which `tissue` the shapes hold. Two scans of it can still be taught to agree."""
-    pixels = stored_slide(slide, spec.cell_um_per_px)
-    region = shapely.union_all([shape.buffer(0) for shape in shapes_um]) & slide.field_um
-    within = field_mask(region.buffer(0), pixels.shape, 1 / spec.cell_um_per_px).view(np.uint8)
-    kinds = np.zeros((0, len(slide.protocol.types)))
-    return NucleusField(pixels, np.zeros((0, 16, 2)), kinds, np.zeros_like(within), within * np.uint8(tissue))
+    return NucleusField(pixels, outlines[is_sure], kinds[is_sure], known)
 
 
 def corrected(
@@ -103,11 +97,11 @@ def corrected(
     return replace(field, outlines=outlines, kinds=kinds, known=known)
 
 
-def at_another_zoom(field: NucleusField, other: NucleusField) -> NucleusField:
-    """`other`, a photograph that also shows the tissue of `field`, with the labels of `field`."""
+def at_another_zoom(field: NucleusField, other: np.ndarray) -> NucleusField:
+    """`other`, a stored photograph that also shows the tissue of `field`, with the labels of `field`."""
     ours, theirs = (
-        cv2.resize(own.pixels[..., 1], None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        for own in (field, other)
+        cv2.resize(own[..., 1], None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+        for own in (field.pixels, other)
     )
     cv2.setRNGSeed(0)
     (points, looks), (other_points, other_looks) = (
@@ -123,7 +117,7 @@ def at_another_zoom(field: NucleusField, other: NucleusField) -> NucleusField:
     size = field.pixels.shape[1::-1]
     grid = np.indices(ours.shape, np.float32)[::-1].transpose(1, 2, 0) + cv2.GaussianBlur(flow, (0, 0), 6)
     places = cv2.resize(cv2.perspectiveTransform(grid, np.linalg.inv(homography)), size) * 4 + 1.5
-    return replace(field, pixels=cv2.remap(other.pixels, places, None, cv2.INTER_CUBIC))
+    return replace(field, pixels=cv2.remap(other, places, None, cv2.INTER_CUBIC))
 
 
 def _kinds(nuclei: Nuclei, protocol: Protocol, anatomy: Anatomy, stage: str) -> np.ndarray:

@@ -21,6 +21,9 @@ def train_testis_model(protocol: Protocol, run: Run, out: Path) -> tuple[StageCl
     if protocol.name == spec.protocol:
         tubules, nuclei = _networks(run, spec)
         thresholds = fit_thresholds(run, spec, tubules, nuclei)
+        if spec is DAPI and run.start:  # the tubule network stays as it was, and so does its threshold
+            kept = load_model(spec.protocol, run.start).card.thresholds.min_core
+            thresholds = thresholds.model_copy(update={"min_core": kept})
     else:
         shared = load_model(spec.protocol, run.start)
         tubules, nuclei, thresholds = (
@@ -30,7 +33,7 @@ def train_testis_model(protocol: Protocol, run: Run, out: Path) -> tuple[StageCl
         )
     (out / "tubules.onnx").write_bytes(tubules.onnx)
     (out / "nuclei.onnx").write_bytes(nuclei.onnx)
-    finder = NucleusFinder(nuclei, spec.cell_um_per_px, thresholds.min_score)
+    finder = NucleusFinder(nuclei, spec.cell_um_per_px, thresholds.min_score, thresholds.drops_faint)
     real = stage_examples.in_stages_of(protocol, stage_examples.real_examples(run, spec, tubules, finder))
     examples = [*stage_examples.simulated_examples(run, protocol, finder), *real]
     return fit_tubule_stage(examples, protocol, run.seed), thresholds

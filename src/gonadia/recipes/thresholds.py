@@ -53,10 +53,15 @@ class _Field:
 
 
 def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Network) -> Thresholds:
-    protocol, finder = load_protocol(spec.protocol), NucleusFinder(nuclei, spec.cell_um_per_px, SCORES[0])
+    protocol, finder = (
+        load_protocol(spec.protocol),
+        NucleusFinder(nuclei, spec.cell_um_per_px, SCORES[0], spec.drops_faint),
+    )
     sound = list(_fields(run, spec, 18, {}))
     found = [field.nuclei(finder) for field in sound]
-    min_score = _best(SCORES, [_nucleus_f1(sound, found, score) for score in SCORES])
+    # A false cell hides a loss. But in bright field, real sperm heads score lower than simulated ones.
+    miss = 1 if spec is BRIGHT_FIELD else 0.25
+    min_score = _best(SCORES, [_detection_merit(sound, found, score, miss) for score in SCORES])
     finder = replace(finder, min_score=min_score)
     bare = Nuclei.joined(
         [field.nuclei(finder) for field in _fields(run, spec, 6, dict.fromkeys(protocol.germ_types, 1.0))]
@@ -66,6 +71,7 @@ def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Networ
     ]
     return Thresholds(
         min_score=min_score,
+        drops_faint=spec.drops_faint,
         sure_score=_sure_score(bare, spec),
         min_core=_min_core(run, spec, _Remembering(tubules)),
         sharp=_sharp(sound[:4], spec, finder),
@@ -91,13 +97,15 @@ def _best(levels: np.ndarray, merits: list[float]) -> float:
     return round(float(np.median(levels[np.array(merits) >= max(merits) - 0.005])), 3)
 
 
-def _nucleus_f1(fields: list[_Field], found: list[Nuclei], min_score: float) -> float:
-    hits = total = 0
+def _detection_merit(fields: list[_Field], found: list[Nuclei], min_score: float, miss: float) -> float:
+    """The F score in which a missed nucleus costs `miss` times as much as a false one."""
+    hits, total = 0, 0.0
     for field, nuclei in zip(fields, found, strict=True):
         true, xy_um = field.section.nuclei.query("tubule >= 0"), nuclei.xy_um[nuclei.scores >= min_score]
         distance_um, nearest = KDTree(true[["x_um", "y_um"]]).query(xy_um)
-        hits, total = hits + len(set(nearest[distance_um < SAME_NUCLEUS_UM])), total + len(true) + len(xy_um)
-    return 2 * hits / max(total, 1)
+        hits += len(set(nearest[distance_um < SAME_NUCLEUS_UM]))
+        total += miss * len(true) + len(xy_um)
+    return (1 + miss) * hits / max(total, 1)
 
 
 def _sure_score(bare: Nuclei, spec: NetworkSpec) -> float:
@@ -129,7 +137,7 @@ def _sharp(fields: list[_Field], spec: NetworkSpec, finder: NucleusFinder) -> fl
 
 
 def _min_core(run: Run, spec: NetworkSpec, network: Network) -> float:
-    """By the F1 of outlines, in simulated sections and in the tuning pictures."""
+    """By the F0.5 of outlines, in simulated sections and in the tuning pictures."""
     slides = []
     for seed in run.seeds("cores", 5):
         section = simulate_section(
@@ -144,8 +152,8 @@ def _min_core(run: Run, spec: NetworkSpec, network: Network) -> float:
     pictures = lab_pictures(run.data, "tuning").values() if spec is BRIGHT_FIELD else []
     slides += [(own.surveyed(), own.shapes("tubule", "unknown")) for own in pictures if own.is_complete]
 
-    def f1(min_core: float) -> float:
-        hits = total = 0
+    def merit(min_core: float) -> float:
+        hits, total = 0, 0.0
         for slide, outlines in slides:
             true = [own for own in shapely.intersection(outlines, slide.field_um) if own.area > 3000]
             found = [
@@ -155,7 +163,7 @@ def _min_core(run: Run, spec: NetworkSpec, network: Network) -> float:
                 )
             ]
             hits += sum(2 * (a & b).area > (a | b).area for a in true for b in found if a.intersects(b))
-            total += len(true) + len(found)
-        return 2 * hits / max(total, 1)
+            total += 0.25 * len(true) + len(found)
+        return 1.25 * hits / max(total, 1)
 
-    return _best(CORES, [f1(level) for level in CORES])
+    return _best(CORES, [merit(level) for level in CORES])

@@ -86,6 +86,7 @@ def bright_field_tubules(run: Run, dapi: bytes) -> bytes:
         network.network, dapi, network.green(torch.tensor(examples(sample, run.seed)).float()).numpy()
     )
     fit(run, "he-tubules", network, sample, tubule_losses, steps=6000, batch=8, rate=4e-3)
+    fit(run, "he-tubules-slower", network, sample, tubule_losses, steps=3000, batch=8, rate=1.5e-3)
     return as_onnx(network, 3)
 
 

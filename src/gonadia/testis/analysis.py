@@ -18,7 +18,7 @@ from gonadia.testis.multistage import split_by_stage
 from gonadia.testis.notes import outline_notes, tissue_notes
 from gonadia.testis.nuclei import Nuclei, NucleusFinder, no_nuclei, nuclei_by_tile
 from gonadia.testis.protocol import Protocol
-from gonadia.testis.quality import SlideBaseline, duct_probability, judge_outline
+from gonadia.testis.quality import SlideBaseline, judge_outline
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.spill import Spill, rows_by_group
 from gonadia.testis.staging import TubuleCall, call_tubule
@@ -73,10 +73,8 @@ def analyse_slide(
         found = nuclei_by_tile(slide, tubules, NucleusFinder.of(model), tiling)
         profiles, tubules, calls = _staged(tubules, found, protocol, model, batches)
     else:
-        profiles, nuclei = list(range(1, len(tubules) + 1)), no_nuclei(len(protocol.types))
-        qualities = (
-            judge_outline(tubule, duct_probability(tubule, nuclei), thresholds) for tubule in tubules
-        )
+        profiles = list(range(1, len(tubules) + 1))
+        qualities = (judge_outline(tubule, thresholds) for tubule in tubules)
         calls = [TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in qualities]
     if slide.shrink > 1:  # the pictures of a large slide need the room
         model.networks["nuclei"].release_memory()

@@ -65,10 +65,6 @@ class Fluorescence:
         """How much stain each pixel holds, (height, width)."""
         return applied[..., 0] ** 2
 
-    def faintest_nucleus(self, around: np.ndarray) -> np.ndarray:
-        """The `amount` below which a patch is cytoplasm, given the amount just `around` it."""
-        return (1.12 * around).clip(0.18, 0.33)
-
     def display(self, pixels: np.ndarray) -> np.ndarray:
         def shown(band: np.ndarray) -> np.ndarray:
             applied = self.apply(band)
@@ -120,10 +116,6 @@ class BrightField:
     def amount(self, applied: np.ndarray) -> np.ndarray:
         """How much haematoxylin each pixel holds, (height, width): it is what absorbs red."""
         return -np.log(applied[..., 0])
-
-    def faintest_nucleus(self, around: np.ndarray) -> np.ndarray:
-        """No limit: a Sertoli nucleus can be paler than the cytoplasm `around` it."""
-        return np.full_like(around, -np.inf)
 
     def display(self, pixels: np.ndarray) -> np.ndarray:
         return _in_bands(lambda band: cv2.convertScaleAbs(_times(band, 248 / self.white).clip(0)), pixels)

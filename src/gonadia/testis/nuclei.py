@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
-from scipy.special import expit
 
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.models.folder import Model
@@ -37,7 +36,6 @@ class Nuclei:
     depth_um: np.ndarray  # from the basement membrane
     looks: np.ndarray  # (n, k); see appearance_features.py
     scores: np.ndarray  # how sure the network is that there is a nucleus
-    foreign: np.ndarray  # probability that it lies in a duct or another organ; NaN if the network cannot say
 
     def __len__(self) -> int:
         return len(self.xy_um)
@@ -79,7 +77,6 @@ def no_nuclei(types: int) -> Nuclei:
         np.zeros(0),
         np.zeros((0, 0), np.float16),
         np.zeros(0, np.float32),
-        np.zeros(0, np.float32),
     )
 
 
@@ -95,10 +92,12 @@ class NucleusFinder:
     network: Network
     um_per_px: float
     min_score: float
+    drops_faint: bool = False  # whether a peak must also be brighter than cytoplasm
 
     @classmethod
     def of(cls, model: Model) -> "NucleusFinder":
-        return cls(model.networks["nuclei"], model.card.um_per_px["nuclei"], model.card.thresholds.min_score)
+        thresholds, um_per_px = model.card.thresholds, model.card.um_per_px["nuclei"]
+        return cls(model.networks["nuclei"], um_per_px, thresholds.min_score, thresholds.drops_faint)
 
 
 def find_nuclei(slide: Slide, tubules: list[Tubule], finder: NucleusFinder, tiling: Tiling) -> Nuclei:
@@ -127,9 +126,10 @@ def nuclei_by_tile(
         found = _without_nested(found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1)))
         corner = np.array([tile.x, tile.y]) - HALO_PX
         found = found[tile.owns(found.xy + corner)]
-        columns, rows = (found.xy // 2).astype(int).T
-        foreign = expit(maps["foreign"][0, rows, columns]) if "foreign" in maps else found.scores * np.nan
-        stain, around, density, sharpness = _surroundings(slide.contrast.amount(pixels), found.xy, um_per_px)
+        amount = cv2.resize(slide.contrast.amount(pixels), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        if finder.drops_faint:
+            found = found[_is_bright(amount, found, slide.protocol.types.index(SERTOLI), um_per_px)]
+        density, sharpness = _surroundings(amount, found.xy, um_per_px)
         xy_um, near = (found.xy + corner) * um_per_px, np.array(candidates[tile])
         points = shapely.points(xy_um)
         away = np.full((len(near), len(points)), np.inf)
@@ -145,12 +145,8 @@ def nuclei_by_tile(
             found.sizes * RAY_UNIT_PX * um_per_px,
             nucleus_looks(maps, pixels, found, RAY_UNIT_PX),
         )
-        nuclei = Nuclei(
-            xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks, found.scores, foreign
-        )
-        is_sertoli = found.kinds.argmax(axis=1) == slide.protocol.types.index(SERTOLI)  # pale by nature
-        is_stained = stain >= slide.contrast.faintest_nucleus(around) * np.where(is_sertoli, 0.55, 1)
-        return nuclei[(outside_um <= TOLERANCE_UM) & is_stained]
+        nuclei = Nuclei(xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks, found.scores)
+        return nuclei[outside_um <= TOLERANCE_UM]
 
     candidates = {
         tile: near for tile in tile_grid(view.width, view.height, tiling.side_px) if (near := nearby(tile))
@@ -171,9 +167,16 @@ def _without_nested(found: Objects) -> Objects:
     return found[np.setdiff1d(np.arange(len(types)), weak[nested])]
 
 
-def _surroundings(amount: np.ndarray, xy: np.ndarray, um_per_px: float) -> list[np.ndarray]:
-    """At each point: the stain there, just around, and in 30 um; and the sharpness in those 30 um."""
-    half = cv2.resize(amount, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+def _is_bright(half: np.ndarray, found: Objects, sertoli: int, um_per_px: float) -> np.ndarray:
+    """Which fluorescent objects stand out from the cytoplasm. `half` is the light at half the resolution."""
+    at = tuple((found.xy // 2).astype(int).T[::-1])
+    own, around = (cv2.GaussianBlur(half, (0, 0), um / um_per_px / 2)[at] for um in (1, 3.5))
+    paleness = np.where(found.kinds.argmax(axis=1) == sertoli, 0.55, 1)
+    return own >= (1.12 * around).clip(0.18, 0.33) * paleness
+
+
+def _surroundings(half: np.ndarray, xy: np.ndarray, um_per_px: float) -> tuple[np.ndarray, np.ndarray]:
+    """The stain and the sharpness in the 30 um around each point. `half` is the stain at half size."""
     fine, middle, coarse = (cv2.GaussianBlur(half, (0, 0), um / um_per_px / 2) for um in (0.5, 1, 2.5))
     box, at = (round(15 / um_per_px) | 1,) * 2, tuple((xy // 2).astype(int).T[::-1])
     # What is wider than any nucleus remains: little in one layer of tissue, and much in two.
@@ -181,9 +184,4 @@ def _surroundings(amount: np.ndarray, xy: np.ndarray, um_per_px: float) -> list[
     density, detail, shape = (
         cv2.blur(plane, box)[at] for plane in (backdrop, np.abs(fine - middle), np.abs(middle - coarse))
     )
-    return [
-        middle[at],
-        cv2.GaussianBlur(half, (0, 0), 3.5 / um_per_px / 2)[at],
-        density,
-        detail / (shape + 1e-6),
-    ]
+    return density, detail / (shape + 1e-6)

@@ -16,6 +16,7 @@ GRAZING_SHARE = 0.7  # of the slide's usual diameter, for a profile without a lu
 MIN_NUCLEI = 5
 MIN_PER_100UM = 1
 FOLD_DENSITY = 1.7  # times the slide's usual amount of stain
+SHARPER, FAINT_SCORE = 1.35, 0.72  # with less of both, missing nuclei may only be out of focus
 # Each pair is the level that flags a profile, and the level that excludes it.
 TORN_UM = (35, 90)
 FOLDED_SHARE = (0.2, 0.4)
@@ -51,15 +52,9 @@ class Quality:
     excluded: bool
 
 
-def duct_probability(tubule: Tubule, nuclei: Nuclei) -> float:
-    """The mean of what the two networks say: one sees the whole profile, and the other its nuclei."""
-    views = [tubule.foreign, nuclei.foreign.mean() if len(nuclei) >= MIN_NUCLEI else np.nan]
-    return float(np.mean([view for view in views if not np.isnan(view)] or [0]))
-
-
-def judge_outline(tubule: Tubule, duct: float, thresholds: Thresholds) -> Quality:
-    """What can be told without counting cells. `duct` is the probability that it is no tubule."""
-    if duct >= thresholds.foreign:
+def judge_outline(tubule: Tubule, thresholds: Thresholds) -> Quality:
+    """What can be told without counting cells."""
+    if tubule.foreign >= thresholds.foreign:
         return Quality([DUCT], excluded=True)
     if tubule.diameter_um < (MIN_CUT_DIAMETER_UM if tubule.touches_edge else MIN_DIAMETER_UM):
         return _too_narrow(tubule)
@@ -75,7 +70,7 @@ def judge_profile(
     is_depleted: bool,
 ) -> Quality:
     """`epithelial` counts the Sertoli and germ cells among `nuclei`."""
-    if (quality := judge_outline(tubule, duct_probability(tubule, nuclei), baseline.thresholds)).excluded:
+    if (quality := judge_outline(tubule, baseline.thresholds)).excluded:
         return quality
     # A cleft under the capsule must not pass for a depleted tubule.
     if epithelial < max(MIN_NUCLEI, MIN_PER_100UM * tubule.membrane.length / 100):
@@ -90,9 +85,14 @@ def judge_profile(
         "blurred": ((nuclei.sharpness < baseline.thresholds.sharp).mean(), BLURRED_SHARE),
     }
     flags = [name for name, (amount, levels) in defects.items() if amount > levels[0]]
-    # Blur hides nuclei, so a soft tubule with few of them is no evidence of depletion.
-    is_unreadable = is_depleted and "blurred" in flags
-    return Quality(flags, is_unreadable or any(amount > levels[1] for amount, levels in defects.values()))
+    # Blur hides nuclei, so it takes a sharper picture to show that they are missing than to count them.
+    is_soft = np.median(nuclei.sharpness) < SHARPER * baseline.thresholds.sharp
+    is_unreadable = is_depleted and is_soft and np.median(nuclei.scores) < FAINT_SCORE
+    if is_unreadable and "blurred" not in flags:
+        flags.append("blurred")
+    return Quality(
+        flags, bool(is_unreadable) or any(amount > levels[1] for amount, levels in defects.values())
+    )
 
 
 def _too_narrow(tubule: Tubule) -> Quality:

@@ -15,6 +15,7 @@ from gonadia.testis.tubules import Tubule
 LOST_LAYER = "lost-layer"
 MIN_GERM_CELLS = 30
 MIN_SPERMATIDS = 0.1  # share of the germ cells, below which no stage can be read
+MIN_SPERMATIDS_PER_100UM = 2.5  # of membrane; a sound tubule has five times as many
 RIVAL_FROM = 0.15  # probability from which the other of two look-alike stages cannot be ruled out
 MIN_HEADS = 10
 PRESENT_FROM = 0.04  # share of the germ cells; fewer may all be mistyped
@@ -48,7 +49,7 @@ def call_tubule(
     # Spermatids with no Sertoli cell or spermatocyte beneath them are the dark nuclei of another tissue.
     is_foreign = spermatids > germ / 2 and not counts[SERTOLI] + counts[protocol.spermatocyte]
     epithelial = 0 if is_foreign else germ + counts[SERTOLI]
-    quality = judge_profile(tubule, nuclei, epithelium, baseline, epithelial, is_sparse)
+    quality = judge_profile(tubule, nuclei, epithelium, baseline, epithelial, is_sparse or is_arrested)
     if quality.excluded:
         return TubuleCall(excluded=True, flags=quality.flags)
 
@@ -97,6 +98,11 @@ def _read_stage(
             return TubuleCall(flags=["no-meiosis", LOST_LAYER])
         probabilities |= {stage: probabilities[stage] + probabilities[overruled], overruled: 0.0}
         flags.append("no-meiosis")
+    if (
+        sum(counts[name] for name in protocol.spermatids)
+        < MIN_SPERMATIDS_PER_100UM * tubule.membrane.length / 100
+    ):
+        return TubuleCall(flags=[LOST_LAYER])
     for name, least in protocol.needs_per_100um.get(stage, {}).items():
         if counts[name] < least * tubule.membrane.length / 100:
             return TubuleCall(flags=[LOST_LAYER])

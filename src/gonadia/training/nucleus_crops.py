@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from gonadia.simulate.ducts import Kind
@@ -19,22 +18,19 @@ from gonadia.training.targets import centre_targets
 
 SIDE = 160
 COARSEST = 2.2  # times the network's pixel size
-UNKNOWN, TUBULE, FOREIGN = range(3)
 
 
 @dataclass(frozen=True)
 class NucleusField:
     """`outlines` is (n, corners, 2) in pixels. `kinds` (n, types) holds each nucleus' weight under its type.
 
-    `known` is 1 where every nucleus is labelled; None means everywhere. `tissue` says of each pixel whether
-    it lies in a seminiferous `TUBULE` or in `FOREIGN` tissue; None means that this is `UNKNOWN` everywhere.
+    `known` is 1 where every nucleus is labelled; None means everywhere.
     """
 
     pixels: np.ndarray
     outlines: np.ndarray
     kinds: np.ndarray
     known: np.ndarray | None = None
-    tissue: np.ndarray | None = None
 
 
 def simulated_nuclei(
@@ -64,9 +60,7 @@ def simulated_nuclei(
         image = spec.render(section, spec.cell_um_per_px, seed)
         pixels = spec.prepare(image.pixels, spec.cell_um_per_px, spec.cell_um_per_px)
         kinds = section.nuclei.type.to_numpy()[:, None] == np.array(protocol.types)
-        tissue = np.select([section.distance_um > 0, section.ducts > 0.5], [TUBULE, FOREIGN], UNKNOWN)
-        tissue = cv2.resize(tissue.astype(np.uint8), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST)
-        drawn.append(NucleusField(pixels, image.outlines_px, kinds, tissue=tissue))
+        drawn.append(NucleusField(pixels, image.outlines_px, kinds))
     counts = np.concatenate([field.kinds for field in drawn]).sum(axis=0) + 1
     weights = (counts.mean() / counts) ** 0.3
     return [replace(field, kinds=field.kinds * weights) for field in drawn]
@@ -84,7 +78,7 @@ def stored_crop(rng: np.random.Generator, field: NucleusField) -> tuple[np.ndarr
     focus: np.ndarray = rng.uniform(0, extent)
     if len(centres) and rng.random() < 0.75:
         focus = centres[rng.integers(len(centres))] + rng.normal(0, 25, 2)
-    elif field.tissue is not None and len(places := np.argwhere(field.tissue[::16, ::16])):
+    elif field.known is not None and len(places := np.argwhere(field.known[::16, ::16])):
         focus = places[rng.integers(len(places)), ::-1] * 16.0
     view = augment.random_view(
         rng, focus.clip(SIDE / 2, extent - SIDE / 2), float(np.exp(rng.normal(0, 0.09))), SIDE
@@ -107,10 +101,5 @@ def stored_crop(rng: np.random.Generator, field: NucleusField) -> tuple[np.ndarr
     targets = centre_targets(
         SIDE, 2, xy, spread, {"kind": field.kinds[seen], "size": np.log(rays / RAY_UNIT_PX)}
     )
-    tissue = np.zeros((SIDE, SIDE)) if field.tissue is None else augment.warp(field.tissue, view, SIDE)
-    return stored, targets | {
-        # The mirror image past the field's edge has no labels.
-        "known": augment.warp(known, view, SIDE, fill=0)[None, ::2, ::2],
-        "tissue_known": tissue[None, ::2, ::2] != UNKNOWN,
-        "foreign": tissue[None, ::2, ::2] == FOREIGN,
-    }
+    # The mirror image past the field's edge has no labels.
+    return stored, targets | {"known": augment.warp(known, view, SIDE, fill=0)[None, ::2, ::2]}

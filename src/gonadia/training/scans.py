@@ -14,22 +14,23 @@ def bright_field_scan(rng: np.random.Generator, transmittance: np.ndarray, coars
     The crop has the networks' contrast. It is given a stain's real colours for its trip through the
     camera, since JPEG loses most in the channel that the stain absorbs least.
     """
-    powers = rng.uniform([0.35, 0.8, 0.5], [1.1, 2.0, 1.3]).astype(np.float32)
+    powers = (rng.uniform([0.35, 0.9, 0.5], [1.0, 1.6, 1.2]) * rng.uniform(0.45, 1.2)).astype(np.float32)
+    white = np.float32(CAMERA_WHITE * rng.uniform(0.65, 1))
     light = np.exp(np.log(transmittance.clip(0.01)) * powers)
     if rng.random() < 0.15:
         light *= _refraction(rng, light)[..., None]
-    if rng.random() < 0.45:
+    if rng.random() < 0.3:
         light = blur(light, (coarsest - 0.2) * rng.uniform(0.17, 1) ** 1.5)
     size = light.shape[1::-1]
-    if rng.random() < 0.65:
-        light = _shrunk(light, 1 + (coarsest - 1) * rng.random() ** 1.5)
+    if rng.random() < 0.75:
+        light = _shrunk(light, 1 + (coarsest - 1) * rng.uniform(0.3, 1) ** 2)
     light = light + rng.standard_normal(light.shape, np.float32) * np.float32(0.03 * rng.random() ** 3)
     if rng.random() < 0.25:  # phones and viewers sharpen
         light += np.float32(rng.uniform(0.3, 1.6)) * (light - blur(light, rng.uniform(0.7, 2)))
-    coded = cv2.convertScaleAbs(light.clip(0), alpha=CAMERA_WHITE)
-    if rng.random() < 0.7:
+    coded = cv2.convertScaleAbs(light.clip(0), alpha=float(white))
+    if rng.random() < 0.8:
         coded = _as_jpeg(rng, coded[..., ::-1])[..., ::-1]
-    light = cv2.resize(coded.astype(np.float32), size) / CAMERA_WHITE
+    light = cv2.resize(coded.astype(np.float32), size) / white
     return np.exp(np.log(light.clip(0.01, 1.02)) / powers)
 
 
@@ -86,5 +87,5 @@ def _shrunk(pixels: np.ndarray, factor: float) -> np.ndarray:
 
 
 def _as_jpeg(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
-    _, coded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))])
+    _, coded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 92))])
     return cv2.imdecode(coded, cv2.IMREAD_UNCHANGED)
