@@ -1,76 +1,83 @@
-"""Smear stages, flags and cells against SECREIT's experts and ODES's boxes."""
+"""Smear stages, flags and cells against SECREIT's experts, a lab's unstained smears and ODES's boxes."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scoring import Figure, estimated, f1, matched_points, share
-from smear_folds import GROUPED, balanced_accuracy, folds, without
+from smear_folds import BY_ANIMAL, BY_EXPERIMENT, GROUPED, ODES_TEST, balanced_accuracy, called, stagers
 
 from gonadia.evaluation.intervals import resampled, with_interval
 from gonadia.images.files import read_pixels
-from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import load_model
-from gonadia.recipes.datasets import plain_stages, smear_boxes, smear_labels
-from gonadia.recipes.smear_stage import fit_smear_stage, staged_rows, with_fields
+from gonadia.recipes.datasets import lavage_labels, plain_stages, smear_boxes, smear_labels
+from gonadia.recipes.smear_copies import Camera
+from gonadia.recipes.smear_examples import with_fields
 from gonadia.smear.cells import CELL_TYPES, Field
-from gonadia.smear.stage import STAGES, UNSCORABLE, SmearCall, call_smear, obstacles, stage_probabilities
+from gonadia.smear.fallback import find_field
+from gonadia.smear.stage import UNSCORABLE
+from gonadia.smear.stager import stager_of
+
+SMALL = "SECREIT fields, 640 px wide"
 
 
 def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
-    model = load_model("smear", folder)
-    rows = with_fields(data, staged_rows(data), model.networks["cells"])
-    # Only the classifier needs folds: the cell network saw no SECREIT field, nor a crop of one.
-    for name, parts in folds(rows[rows.source == "secreit"]).items():
-        scored = pd.concat(
-            [_called(held_out, fit_smear_stage(without(rows, held_out))) for held_out in parts]
-        )
-        yield balanced_accuracy(name, scored, floor=0.85 if name == GROUPED else None)
-        if name == GROUPED:
-            yield from _doubt(scored)
+    """Only the classifier and gates need folds: the cell network saw no scored slide or animal."""
+    model, labels = load_model("smear", folder), smear_labels(data)
+    find, splits = partial(find_field, model=model), stagers(data, model)
+    secreit = with_fields(data, labels[labels.source == "secreit"], find)
+    scored = called(secreit, splits[GROUPED])
+    yield balanced_accuracy(GROUPED, scored, floor=0.85)
+    proestrus = scored.called[scored.stage == "proestrus"] == "proestrus"
+    yield share(GROUPED, "proestrus sensitivity", int(proestrus.sum()), len(proestrus), "expert")
+    yield from doubts(GROUPED, scored, "expert")
+    experiments = zip(secreit.groupby("experiment", dropna=False), splits[BY_EXPERIMENT], strict=True)
+    yield balanced_accuracy(BY_EXPERIMENT, pd.concat([called(own, [fold]) for (_, own), fold in experiments]))
+    scored = called(with_fields(data, secreit.assign(camera=Camera(640)), find), splits[GROUPED])
+    yield accuracy(SMALL, scored, "expert")
+    yield from doubts(SMALL, scored, "expert")
 
-    labels = smear_labels(data)
-    test = with_fields(data, labels.query("source == 'odes' and split == 'test'"), model.networks["cells"])
-    plain = _called(test.assign(stage=plain_stages(test)).dropna(subset="stage"), model.classifier)
-    right = int((plain.called == plain.stage).sum())
-    yield share(
-        "Plain images of the ODES test split", "stage that the boxes imply", right, len(plain), "expert"
-    )
+    scored = called(with_fields(data, lavage_labels(data).dropna(subset="stage"), find), splits[BY_ANIMAL])
+    yield share(BY_ANIMAL, "given a stage", int((scored.called != UNSCORABLE).sum()), len(scored), "the lab")
+    yield accuracy(BY_ANIMAL, scored, "the lab")
+    yield balanced_accuracy(BY_ANIMAL, scored, reference="the lab")
+    yield from doubts(BY_ANIMAL, scored, "the lab")
+
+    test = with_fields(data, labels.query("source == 'odes' and split == 'test'"), find)
+    scored = called(test.assign(stage=plain_stages(test)).dropna(subset="stage"), splits[ODES_TEST])
+    yield accuracy(ODES_TEST, scored, "expert", "stage that the boxes imply")
+    yield from doubts(ODES_TEST, scored, "expert")
     counts = np.array([cell_matches(data, row.file, row.boxes, row.field) for row in test.itertuples()])
     for kind, name in enumerate(CELL_TYPES):
         yield f1("Cells of the ODES test split", f"F1, {name}", counts[:, kind], "expert")
 
-
-def _called(rows: pd.DataFrame, classifier: StageClassifier) -> pd.DataFrame:
-    calls = [
-        SmearCall(UNSCORABLE, {}, reasons)
-        if (reasons := obstacles(field))
-        else call_smear(field, stage_probabilities(field, classifier))
-        for field in rows.field
-    ]
-    return rows.assign(call=calls, called=[call.stage for call in calls])
+    rats = labels.query("source == 'buap_rat'").dropna(subset="stage").replace("metestrus", "diestrus")
+    scored = called(with_fields(data, rats, find), [(list(rats.split_group), stager_of(model))])
+    yield balanced_accuracy("BUAP rat tiles of 100 x 90 px", scored)
+    yield from doubts("BUAP rat tiles of 100 x 90 px", scored, "expert")
 
 
-def _doubt(scored: pd.DataFrame) -> Iterator[Figure]:
-    wrong = (scored.called != scored.stage).to_numpy()
+def accuracy(data: str, scored: pd.DataFrame, reference: str, measure: str = "accuracy") -> Figure:
+    return share(data, measure, int((scored.called == scored.stage).sum()), len(scored), reference)
+
+
+def doubts(data: str, scored: pd.DataFrame, reference: str) -> Iterator[Figure]:
+    """How often fields are flagged, how often an error is not, and whether the probabilities hold."""
     flagged = np.array([bool(call.flags) for call in scored.call])
-    proestrus = (scored.stage == "proestrus").to_numpy()
-    yield share(
-        GROUPED, "proestrus sensitivity", int((proestrus & ~wrong).sum()), int(proestrus.sum()), "expert"
-    )
-    yield share(GROUPED, "fields flagged", int(flagged.sum()), len(scored), "expert")
-    if wrong.any():
-        yield share(GROUPED, "errors flagged", int((wrong & flagged).sum()), int(wrong.sum()), "expert")
+    wrong = (scored.called != scored.stage).to_numpy()
+    yield share(data, "fields flagged", int(flagged.sum()), len(scored), reference)
+    yield share(data, "wrong and unflagged", int((wrong & ~flagged).sum()), len(scored), reference)
 
-    confidence = np.array([max(call.probabilities.values(), default=1 / len(STAGES)) for call in scored.call])
-    slides, names = pd.factorize(scored.split_group, sort=True)
-    weights = resampled(len(names))[:, slides]
+    is_staged = (scored.called != UNSCORABLE).to_numpy()
+    confidence = np.array([max(call.probabilities.values()) for call in scored.call[is_staged]])
+    groups, names = pd.factorize(scored.split_group[is_staged], sort=True)
+    weights, right = resampled(len(names))[:, groups], ~wrong[is_staged]
     mean = with_interval(weights @ confidence / weights.sum(axis=1))
-    test = estimated(GROUPED, "mean confidence", mean, len(scored), "expert")
     bands = {"under 0.9": confidence < 0.9, "from 0.9": confidence >= 0.9}
-    counts = (f"{name}: {(~wrong[band]).sum()}/{band.sum()} right" for name, band in bands.items())
-    yield Figure(test, ", ".join(counts))
+    counts = (f"{name}: {right[band].sum()}/{band.sum()} right" for name, band in bands.items())
+    yield Figure(estimated(data, "mean confidence", mean, len(confidence), reference), ", ".join(counts))
 
 
 def cell_matches(data: Path, image: str, boxes: str, field: Field) -> list[tuple[int, int, int]]:

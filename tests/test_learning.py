@@ -79,7 +79,7 @@ def test_labels_teach_what_cell_counts_miss(unstained, tmp_path):
     gonadia("evaluate", "smear", others, "--out", tmp_path / "before")
     gonadia("evaluate", "smear", others, "--out", tmp_path / "after", "--model", model)
     before, after = (metric(tmp_path / name, "stage", "accuracy") for name in ("before", "after"))
-    assert after.value >= 0.8 and before.value < 0.6 and after.ci_low <= after.value <= after.ci_high
+    assert after.value >= max(0.8, before.value + 0.15) and after.ci_low <= after.value <= after.ci_high
     gonadia("smear", others / "estrus" / "x", "--model", model, "--out", tmp_path / "study", "--stages", 4)
     assert table(tmp_path / "study", "smears").stage.tolist() == ["estrus"] * 2
 

@@ -14,7 +14,10 @@ def test_every_floor_of_the_accuracy_benchmark_is_met_and_the_docs_state_its_fig
     done = subprocess.run([sys.executable, BENCHMARK, data], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count(" met |") == 12
-    manual = (BENCHMARK.parents[1] / "docs" / "accuracy.md").read_text(encoding="utf-8")
+    manual = "\n".join(
+        (BENCHMARK.parents[1] / "docs" / page).read_text(encoding="utf-8")
+        for page in ("accuracy.md", "smear-accuracy.md")
+    )
     stated = {tuple(row[1:3]): row[3] for line in manual.splitlines() if len(row := line.split("|")) > 4}
     for row in (line.split("|") for line in done.stdout.splitlines()[2:]):
         # Another processor rounds differently, which may move a borderline object.

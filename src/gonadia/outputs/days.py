@@ -111,17 +111,18 @@ def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
     is_unanimous = len(votes) == 1 and len(reviewed) == len(scored)
     stage = max(votes, key=votes.__getitem__) if is_overruled or is_unanimous else model_stage
     is_checked = stage in votes  # a person has seen a field of the day's stage
+    # A field's doubt stands only if no field is free of it.
+    shared = set.intersection(*(set(field["flags"].split(";")) for field in scored)) - {""}
     doubts = {
-        "close-call": not is_checked and max(by_model.values()) < CLOSE_CALL,
+        "close-call": not is_checked and (max(by_model.values()) < CLOSE_CALL or "close-call" in shared),
         "few-cells": not is_checked and cells <= FEW_CELLS,
         "fields-disagree": len({field["stage"] for field in scored}) > 1,
     }
-    # Any other doubt stands only if no field is free of it.
-    shared = set.intersection(*(set(field["flags"].split(";")) for field in scored)) - {"", *doubts}
     return (row | pooled | counts) | {
         "stage": stage,
         "confidence": max(pooled.values(), default=None) if stage == model_stage else None,
-        "flags": [flag for flag, raised in doubts.items() if raised] + sorted(() if is_checked else shared),
+        "flags": [flag for flag, raised in doubts.items() if raised]
+        + sorted(() if is_checked else shared - set(doubts)),
         "reviewed": set(votes) == {stage},
     }
 

@@ -1,5 +1,6 @@
 """Which files of the data folder may be trained on, and their labels. Nothing here needs torch."""
 
+from importlib.resources import files
 from pathlib import Path
 
 import cv2
@@ -31,6 +32,24 @@ def smear_training_rows(data: Path) -> pd.DataFrame:
     labels = smear_labels(data)
     scored = labels.split_group[(labels.source == "secreit") | (labels.split == "test")]
     return labels[(labels.source == "odes") & ~labels.split_group.isin(scored)]
+
+
+def lavage_labels(data: Path) -> pd.DataFrame:
+    """The unstained smears, with the columns that `smear_labels` gives the others. An animal is a group."""
+    rows = pd.read_csv(data / "smear" / "wet" / "labels.csv")
+    return rows.assign(file="wet/" + rows.file, source="wet", split_group=rows.animal)
+
+
+def lavage_training_rows(data: Path) -> pd.DataFrame:
+    """Unstained smears of the mice that the lab never staged, with rough, model-labelled cell shares.
+
+    `leukocytes`, `cornified` and `nucleated` are percent of the cells' area. `in_series` marks the four mice
+    that were photographed for 21 days.
+    """
+    with (files("gonadia.recipes") / "lavage_shares.csv").open() as file:
+        shares = pd.read_csv(file)
+    rows = lavage_labels(data).merge(shares.assign(file="wet/" + shares.file))
+    return rows.assign(in_series=rows.animal.str.startswith("LBN"))
 
 
 def smear_boxes(path: Path, shape: tuple[int, ...]) -> np.ndarray:

@@ -6,16 +6,15 @@ from gonadia.images.sources import content_hash
 from gonadia.models.card import Card
 from gonadia.recipes import datasets
 from gonadia.recipes.lab_pictures import TEST_MINK, lab_pictures
-from gonadia.recipes.smear_stage import staged_rows
+from gonadia.recipes.smear_examples import staged_rows
 from gonadia.testis.protocol import load_protocol
 
 
 def training_files(model: str, data: Path) -> list[Path]:
     if model == "smear":
-        return [
-            data / "smear" / file
-            for file in {*datasets.smear_training_rows(data).file, *staged_rows(data).file}
-        ]
+        lavages = datasets.lavage_training_rows(data).query("not in_series")
+        parts = (datasets.smear_training_rows(data), lavages, staged_rows(data))
+        return [data / "smear" / file for file in {file for rows in parts for file in rows.file}]
     # What only shows a model other tissue could not test it anyway.
     if load_protocol(model).fluorescent:
         return [*data.glob("dapi/staged/*.png"), *data.glob("dapi/strip/0[4-7].png")]

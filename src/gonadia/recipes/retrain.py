@@ -7,9 +7,11 @@ from tempfile import TemporaryDirectory
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import write_model
 from gonadia.models.network import Network
-from gonadia.recipes import smear_network, smear_stage
 from gonadia.recipes.cards import new_card
 from gonadia.recipes.provenance import with_training_images
+from gonadia.recipes.smear_examples import examples
+from gonadia.recipes.smear_network import smear_networks
+from gonadia.recipes.smear_stage import fit_smear_stage
 from gonadia.recipes.testis_model import train_testis_model
 from gonadia.testis.protocol import load_protocol
 from gonadia.training.run import Run
@@ -35,12 +37,7 @@ def retrain(model: str, run: Run, out: Path) -> None:
 
 
 def _smear(run: Run, out: Path) -> StageClassifier:
-    smear_network.train_smear_network(run, out / "cells.onnx")
-    network = _load(out, "cells")
-    return smear_stage.fit_smear_stage(
-        smear_stage.with_fields(run.data, smear_stage.staged_rows(run.data), network)
-    )
-
-
-def _load(folder: Path, name: str) -> Network:
-    return Network((folder / f"{name}.onnx").read_bytes())
+    first, fallback = smear_networks(run)
+    (out / "cells.onnx").write_bytes(first)
+    (out / "fallback.onnx").write_bytes(fallback)
+    return fit_smear_stage(examples(run.data, Network(first), Network(fallback), run.seed))

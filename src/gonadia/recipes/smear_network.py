@@ -1,20 +1,30 @@
 """Train the network that finds and types the cells of a smear."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 
 from gonadia.images.files import read_rgb
-from gonadia.recipes.datasets import nuinsseg_training_images, smear_boxes, smear_training_rows
+from gonadia.paths import replacing
+from gonadia.recipes.datasets import (
+    lavage_training_rows,
+    nuinsseg_training_images,
+    smear_boxes,
+    smear_training_rows,
+)
+from gonadia.recipes.resuming import Sampler, as_onnx
+from gonadia.recipes.unfolding import load_unfolded
 from gonadia.simulate.smear import simulate_smear
+from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES
 from gonadia.training.loop import Sample, fit
 from gonadia.training.network_specs import rescale
 from gonadia.training.networks import SmearNet, export
 from gonadia.training.run import Run
+from gonadia.training.smear_cameras import camera_crop, camera_losses, simulated_lavages, unboxed_field
 from gonadia.training.smear_crops import (
     SmearField,
     at_working_zoom,
@@ -26,24 +36,69 @@ from gonadia.training.smear_crops import (
     stored_smear,
 )
 
+LAVAGE_PHOTO_UM_PER_PX = 0.5  # from the width of its leukocytes
 
-def train_smear_network(run: Run, path: Path) -> None:
-    rows: pd.DataFrame = smear_training_rows(run.data)
-    real = []
-    for row in rows.itertuples():
-        rgb = read_rgb(run.data / "smear" / row.file)
-        cells = smear_boxes(run.data / "smear" / row.boxes, rgb.shape)
-        if len(cells):
-            real.append(at_working_zoom(rgb, cells))
+
+def smear_networks(run: Run) -> tuple[bytes, bytes]:
+    """The network for stained smears, or that of `run.start`, and the fallback made from it."""
+    torch.manual_seed(run.seed)
+    fields = _Fields(run)
+    first = (run.start / "cells.onnx").read_bytes() if run.start else as_onnx(_stained(run, fields), 3)
+    path = run.checkpoints / f"smear-cameras-seed{run.seed}-effort{run.effort:g}.onnx"
+    if not path.exists():
+        with replacing(path) as scratch:
+            export(_any_camera(run, fields, first), 3, scratch)
+    return first, path.read_bytes()
+
+
+class _Fields:
+    """What the rounds learn from. Each set is read or drawn when it is first needed."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+
+    @cached_property
+    def boxed(self) -> list[SmearField]:
+        fields = []
+        for row in smear_training_rows(self.run.data).itertuples():
+            rgb = read_rgb(self.run.data / "smear" / row.file)
+            cells = smear_boxes(self.run.data / "smear" / row.boxes, rgb.shape)
+            if len(cells):
+                fields.append(at_working_zoom(rgb, cells))
+        return fields
+
+    @cached_property
+    def simulated(self) -> list[SmearField]:
+        drawn = (
+            simulate_smear(stage, self.run.seed * 1000 + i, 640, 640)
+            for i, stage in enumerate(["diestrus", *FOUR_STAGES] * self.run.scaled(20))
+        )
+        return [at_working_zoom(smear.pixels, smear.cells) for smear in drawn]
+
+    @cached_property
+    def carpets(self) -> list[SmearField]:
+        drawn = (
+            simulate_smear("diestrus", self.run.seed * 1000 + 500 + i, 400, 400, covered=0.6 + i % 4 * 0.5)
+            for i in range(self.run.scaled(16))
+        )
+        return [at_working_zoom(smear.pixels, smear.cells) for smear in drawn]
+
+    @cached_property
+    def simulated_lavages(self) -> list[SmearField]:
+        return simulated_lavages(self.run.seed * 1000 + 10_000, self.run.scaled(280))
+
+    @cached_property
+    def other_tissue(self) -> list[SmearField]:
+        return _other_tissue(self.run.data)
+
+    @cached_property
+    def sections(self) -> list[SmearField]:
+        return simulated_sections(self.run)
+
+
+def _stained(run: Run, fields: _Fields) -> SmearNet:
+    real, simulated, foreign, sections = fields.boxed, fields.simulated, fields.other_tissue, fields.sections
     weights = np.sqrt([len(field.cells) for field in real])
-    drawn = [
-        simulate_smear(stage, run.seed * 1000 + i, 640, 640)
-        for i, stage in enumerate(["diestrus", *FOUR_STAGES] * run.scaled(20))
-    ]
-    simulated = [at_working_zoom(smear.pixels, smear.cells) for smear in drawn]
-    foreign = _other_tissue(run.data)
-
-    sections = simulated_sections(run)
 
     def sample(rng: np.random.Generator, guards: bool = False) -> Sample:
         defocus_px = rng.uniform(0.5, 9) if guards and rng.random() < 0.14 else 0.0
@@ -60,7 +115,6 @@ def train_smear_network(run: Run, path: Path) -> None:
         chosen = rng.choice(len(real), 1 + (choice < 0.32), p=weights / weights.sum())
         return smear_crop(rng, [real[i] for i in chosen], defocus_px=defocus_px)
 
-    torch.manual_seed(run.seed)
     network = SmearNet()
     fit(run, "smear-cells", network, sample, cell_losses, steps=4500, batch=16, rate=2.5e-3)
     # Out of focus, a large cell looks like a small one seen close up. A second phase teaches them apart.
@@ -74,7 +128,51 @@ def train_smear_network(run: Run, path: Path) -> None:
         batch=16,
         rate=1.2e-3,
     )
-    export(network, 3, path)
+    return network
+
+
+def _any_camera(run: Run, fields: _Fields, start: bytes) -> SmearNet:
+    sample, rng, network = _sampler(fields), np.random.default_rng(run.seed), SmearNet(pretrained=False)
+    pixels = np.stack([sample(rng)["pixels"] for _ in range(64)])
+    load_unfolded(network, start, torch.from_numpy(pixels).float())
+    fit(run, "smear-cameras", network, sample, camera_losses, steps=2400, batch=16, rate=2e-3)
+    return network
+
+
+def _sampler(fields: _Fields) -> Sampler:
+    """Real lavages of mostly leukocytes, cornified or nucleated cells are drawn equally often."""
+    lavages = lavage_training_rows(fields.run.data).query("not in_series")
+    weights = np.sqrt([len(field.cells) for field in fields.boxed])
+    photos = (read_rgb(fields.run.data / "smear" / file) for file in lavages.file)
+    unboxed = [unboxed_field(rgb, LAVAGE_PHOTO_UM_PER_PX) for rgb in photos]
+    shares = lavages[CELL_TYPES].to_numpy() / 100
+    chances = 1 / np.bincount(shares.argmax(axis=1))[shares.argmax(axis=1)]
+
+    def sample(rng: np.random.Generator) -> Sample:
+        def one(among: list[SmearField]) -> list[SmearField]:
+            return [among[rng.integers(len(among))]]
+
+        def boxed(count: int) -> list[SmearField]:
+            return [fields.boxed[i] for i in rng.choice(len(weights), count, p=weights / weights.sum())]
+
+        def lavage() -> Sample:
+            index = rng.choice(len(unboxed), p=chances / chances.sum())
+            return camera_crop(rng, [unboxed[index]], is_stained=False, shares=shares[index])
+
+        sources: list[tuple[float, Callable[[], Sample]]] = [
+            (0.06, lambda: camera_crop(rng, one(fields.other_tissue), is_smear=False)),
+            (0.025, lambda: camera_crop(rng, one(fields.sections), is_smear=False)),
+            (0.015, lambda: camera_crop(rng, [static_field(rng)], is_smear=False)),
+            (0.07, lambda: camera_crop(rng, one(fields.simulated + fields.carpets * 2))),
+            (0.23, lambda: camera_crop(rng, one(fields.simulated_lavages), is_stained=False)),
+            (0.1, lavage),
+            (0.03, lambda: camera_crop(rng, boxed(1), unstain=True)),
+            (0.07, lambda: camera_crop(rng, boxed(2))),
+            (0.4, lambda: camera_crop(rng, boxed(1))),
+        ]
+        return sources[rng.choice(len(sources), p=[share for share, _ in sources])][1]()
+
+    return sample
 
 
 def _other_tissue(data: Path) -> list[SmearField]:

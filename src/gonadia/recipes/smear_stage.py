@@ -1,39 +1,110 @@
-"""Fit the classifier that stages a smear from its cells."""
+"""Fit the classifier that stages a smear from its cells, its calibration and its gates."""
 
-from pathlib import Path
-
+import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, logit
+from sklearn.linear_model import LogisticRegression
 
-from gonadia.images.files import open_image
 from gonadia.models.classifier import StageClassifier
-from gonadia.models.network import Network
-from gonadia.parallel import core_count, ordered_map
 from gonadia.recipes.classifiers import fit_classifier
-from gonadia.recipes.datasets import plain_stages, smear_labels, smear_training_rows
-from gonadia.smear.cells import Field, find_cells
-from gonadia.smear.photo import read_photo
-from gonadia.smear.stage import STAGES, smear_features
+from gonadia.recipes.smear_examples import BY_PEOPLE
+from gonadia.smear.stage import CLOSE_CALL, MIN_CELLS, STAGES, smear_features, weaknesses
+from gonadia.smear.stager import Calibration, Gates, Stager
+from gonadia.training.splits import grouped_folds
+
+STRENGTH = 20
+# Stages that people gave count for more than derived ones. Only the simulator shows stained metestrus.
+WEIGHTS = {
+    "secreit": 1,
+    "wet": 1,
+    "odes": 0.5,
+    "wet, model-labelled": 0.2,
+    "simulated": 2,
+    "simulated lavage": 0.2,
+}
+UNFLAGGED_ERRORS, MOST_CLOSE_CALLS = 0.01, 0.2  # shares of the fields
+SOFT_ERROR, BLURRED_ERROR = 0.2, 0.4  # chances of a wrong call
 
 
-def staged_rows(data: Path) -> pd.DataFrame:
-    """SECREIT's fields with their experts' stages, and the plain ones among the other training images."""
-    labels, boxed = smear_labels(data), smear_training_rows(data)
-    plain = boxed.assign(stage=plain_stages(boxed)).dropna(subset="stage")
-    return pd.concat([labels[labels.source == "secreit"], plain])
+def fit_smear_stage(examples: pd.DataFrame) -> Stager:
+    by_fallback = examples.field.map(lambda field: field.by_fallback).astype(bool)
+    return Stager(
+        **stained_classifier(examples[~by_fallback]).model_dump(), fallback=_fallback(examples[by_fallback])
+    )
 
 
-def with_fields(data: Path, rows: pd.DataFrame, network: Network) -> pd.DataFrame:
-    """Add the column `field`: what `network` finds in each row's image."""
-
-    def look(file: str) -> Field:
-        with open_image(data / "smear" / file) as image:
-            return find_cells(read_photo(image), network)
-
-    return rows.assign(field=list(ordered_map(look, rows.file, core_count())))
-
-
-def fit_smear_stage(rows: pd.DataFrame) -> StageClassifier:
+def stained_classifier(rows: pd.DataFrame) -> StageClassifier:
     """An expert's stage counts for more than one that follows from boxes, and those are all easy cases."""
-    features = pd.DataFrame([smear_features(field) for field in rows.field])
-    weights = rows.source.map({"secreit": 1.0, "odes": 0.5}).to_numpy(float)
-    return fit_classifier(features, rows.stage, STAGES, 10, weights)
+    features = pd.DataFrame([smear_features(field) for field in rows.field]).filter(regex="(_count|_cover)$")
+    return fit_classifier(features, rows.stage, STAGES, 10, rows.source.map(WEIGHTS).to_numpy(float))
+
+
+def _fallback(examples: pd.DataFrame) -> Stager:
+    """The calibration and the gates are fitted to calls on held-out slides and animals."""
+    staged = examples[examples.stage.notna() & (examples.field.map(lambda own: len(own.kinds)) >= MIN_CELLS)]
+    staged = staged.assign(features=staged.field.map(smear_features))
+    scored = staged[staged.source.isin(BY_PEOPLE)]
+    scores = _held_out_scores(staged, scored)
+    truth = scored.stage.map(STAGES.index).to_numpy(int)
+    weak = np.array([weaknesses(field) for field in scored.field])
+    calibration = _calibration(scores, truth, weak)
+    confidence = np.exp(log_softmax(scores * calibration.power(weak)[:, None], axis=1).max(axis=1))
+    wrong, in_focus = scores.argmax(axis=1) != truth, (scored["copy"] != "blurred").to_numpy()
+    gates = _tissue_gates(examples) | _blur_gates(weak[:, 0], wrong)
+    for name, source in zip(("close_call", "close_call_unstained"), BY_PEOPLE, strict=True):
+        rows = in_focus & (scored.source == source).to_numpy()
+        gates[name] = _close_call(confidence[rows], wrong[rows])
+    rounded = Gates(**{name: round(float(value), 3) for name, value in gates.items()})
+    return Stager(**_classifier(staged).model_dump(), gates=rounded, calibration=calibration)
+
+
+def _classifier(rows: pd.DataFrame) -> StageClassifier:
+    rows = rows[rows["copy"] != "blurred"]
+    features = pd.DataFrame(list(rows.features)).filter(regex="_sure|_unstained|_unmistakable")
+    return fit_classifier(features, rows.stage, STAGES, STRENGTH, rows.source.map(WEIGHTS).to_numpy(float))
+
+
+def _held_out_scores(staged: pd.DataFrame, scored: pd.DataFrame) -> np.ndarray:
+    """The log probabilities of each of `scored`, from a classifier that never saw its slide or animal."""
+    scores = np.zeros((len(scored), len(STAGES)))
+    for rows in grouped_folds(scored.stage.to_numpy(str), scored.split_group.to_numpy(str)):
+        classifier = _classifier(staged[~staged.split_group.isin(scored.split_group.iloc[rows])])
+        calls = [classifier.probabilities(features) for features in scored.features.iloc[rows]]
+        scores[rows] = np.log(pd.DataFrame(calls)[STAGES])
+    return scores
+
+
+def _calibration(scores: np.ndarray, truth: np.ndarray, weak: np.ndarray) -> Calibration:
+    """The most likely one, among those in which a weakness never adds confidence."""
+
+    def with_values(values: np.ndarray) -> Calibration:
+        return Calibration(**dict(zip(Calibration.model_fields, values.tolist(), strict=True)))
+
+    def surprise(values: np.ndarray) -> float:
+        calibrated = log_softmax(scores * with_values(values).power(weak)[:, None], axis=1)
+        return float(-calibrated[np.arange(len(truth)), truth].sum())
+
+    return with_values(minimize(surprise, [0, 5, 1, 0], bounds=[(-2, 1), *[(0, None)] * 3]).x.round(3))
+
+
+def _close_call(confidence: np.ndarray, wrong: np.ndarray) -> float:
+    """The lowest gate that leaves few errors unflagged, unless that would flag too many fields."""
+    gates = np.arange(CLOSE_CALL, 0.96, 0.01)
+    enough = next((gate for gate in gates if (wrong & (confidence >= gate)).mean() <= UNFLAGGED_ERRORS), 0.95)
+    return max(CLOSE_CALL, min(enough, float(np.quantile(confidence, MOST_CLOSE_CALLS))))
+
+
+def _blur_gates(defocus: np.ndarray, wrong: np.ndarray) -> dict[str, float]:
+    """The blurs at which the chance of a wrong call reaches `SOFT_ERROR` and `BLURRED_ERROR`."""
+    fitted = LogisticRegression(C=100).fit(100 * defocus[:, None], wrong)
+    soft, blurred = (logit([SOFT_ERROR, BLURRED_ERROR]) - fitted.intercept_[0]) / fitted.coef_[0, 0] / 100
+    return {"soft_focus": soft, "blurred": blurred}
+
+
+def _tissue_gates(examples: pd.DataFrame) -> dict[str, float]:
+    """Unfamiliar is beyond 99% of real smears. No smear is halfway, in odds, from there to most sections."""
+    foreign = examples.field.map(lambda field: field.foreign).astype(float).clip(1e-3, 1 - 1e-3)
+    is_section = examples.source == "section"
+    smears = foreign[~is_section & (examples.split_group != "simulated")].quantile(0.99)
+    return {"unfamiliar": smears, "not_a_smear": expit(logit([smears, foreign[is_section].median()]).mean())}

@@ -29,14 +29,22 @@ class SimulatedSmear:
 
 
 def simulate_smear(
-    stage: str, seed: int, width: int = 960, height: int = 720, cell_px: float = 38
+    stage: str,
+    seed: int,
+    width: int = 960,
+    height: int = 720,
+    cell_px: float = 38,
+    covered: float | None = None,
 ) -> SimulatedSmear:
-    """Draw one field. `cell_px` is the width of a cornified cell, and so sets the zoom."""
+    """Draw one field. `cell_px` is the width of a cornified cell, and so sets the zoom.
+
+    `covered` is the cells' area over the field's.
+    """
     rng = np.random.default_rng(seed)
     shape = (height, width)
     stain = np.array(_STAINS[rng.integers(len(_STAINS))], np.float32) * np.float32(rng.uniform(0.55, 1.2))
     mix = rng.dirichlet(_MIX[stage])
-    covered = np.exp(rng.uniform(np.log(0.05), np.log(0.4)))
+    covered = covered or float(np.exp(rng.uniform(np.log(0.05), np.log(0.4))))
     count = max(45, int(covered * width * height / (mix @ (np.array(_WIDTH) * cell_px) ** 2)))
     crowding = np.exp(smooth_noise(rng, shape, cell_px * rng.uniform(2, 6)) * rng.uniform(0.3, 1.6)).ravel()
     spots = rng.choice(crowding.size, count, p=crowding / crowding.sum(dtype=np.float64))

@@ -9,19 +9,23 @@ import pandas as pd
 from gonadia.images.base import Image
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
-from gonadia.smear.cells import CELL_TYPES, WORKING_WIDTH_PX, Field, find_cells
+from gonadia.smear.cells import CELL_TYPES, WORKING_WIDTH_PX, Field
+from gonadia.smear.fallback import find_field
 from gonadia.smear.photo import Photo, read_photo
 from gonadia.smear.quadrants import judge_quadrants
 from gonadia.smear.stage import (
     STAGES,
     UNSCORABLE,
     SmearCall,
+    call_by_cells,
     call_smear,
     obstacles,
     smear_features,
-    stage_probabilities,
 )
+from gonadia.smear.stager import stager_of
 from gonadia.smear.tuning import UNLIKE, tuned_call, tuned_heat
+
+TINY_PX = 50_000
 
 
 @dataclass(frozen=True)
@@ -50,15 +54,18 @@ class SmearAnalysis:
 
 
 def analyse_smear(image: Image, model: Model, stages: int = 3) -> SmearAnalysis:
-    photo = read_photo(image)
-    field = find_cells(photo, model.networks["cells"])
-    if "quadrants" in model.networks and not obstacles(field):
+    photo, stager = read_photo(image), stager_of(model)
+    field = find_field(photo, model)
+    if "quadrants" in model.networks and not obstacles(field, stager.gates):
         verdict, planes = judge_quadrants(photo.pixels, model.networks["quadrants"])
-        call = call_smear(field, dict(zip(STAGES, verdict.tolist(), strict=True)), stages)
+        call = call_smear(field, stager, dict(zip(STAGES, verdict.tolist(), strict=True)), stages)
         heat = dict(zip(STAGES, planes, strict=True))
     else:
         call = stage_field(field, model, stages)
         heat = _heat(field, model, call) if call.probabilities else {}
+    # So few pixels cannot show many cells well, whatever the networks make of them.
+    if photo.pixels[..., 0].size < TINY_PX and not call.flags and not model.tuning:
+        call = replace(call, flags=["soft-focus"])
     if heat and stages == 4 and "metestrus" not in heat:
         heat["metestrus"] = (heat["diestrus"] + heat["estrus"]) / 2  # leukocytes among cornified cells
     elif stages == 3 and "metestrus" in heat:
@@ -68,16 +75,15 @@ def analyse_smear(image: Image, model: Model, stages: int = 3) -> SmearAnalysis:
 
 def stage_field(field: Field, model: Model, stages: int) -> SmearCall:
     """By what a lab taught the model, if the field is like the lab's, and else by its cells alone."""
-    if model.tuning and (call := tuned_call(field, model.classifier, model.tuning, stages)):
+    stager = stager_of(model)
+    if model.tuning and (call := tuned_call(field, stager, model.tuning, stages)):
         return call
-    if reasons := obstacles(field):
-        return SmearCall(UNSCORABLE, {}, reasons)
-    call = call_smear(field, stage_probabilities(field, model.classifier), stages)
-    return replace(call, flags=call.flags + [UNLIKE] * bool(model.tuning))
+    call = call_by_cells(field, stager, stages)
+    return replace(call, flags=[*call.flags, UNLIKE]) if model.tuning and call.probabilities else call
 
 
 def _heat(field: Field, model: Model, call: SmearCall) -> dict[str, np.ndarray]:
-    heat = dict(zip(STAGES, cell_heat(field, model.classifier), strict=True))
+    heat = dict(zip(STAGES, cell_heat(field, stager_of(model).for_field(field)), strict=True))
     if model.tuning and UNLIKE not in call.flags:
         return tuned_heat(field, model.tuning, heat)
     return heat
@@ -93,10 +99,14 @@ def cell_heat(field: Field, classifier: StageClassifier) -> np.ndarray:
     places = tuple((field.xy_px * field.map_scale).astype(int).clip(0, np.array(shape[::-1]) - 1).T[::-1])
     heat = np.zeros((len(STAGES), *shape), np.float32)
     for kind, name in enumerate(CELL_TYPES):
-        counted = np.zeros(shape, np.float32)
-        np.add.at(counted, places, field.kinds[:, kind])
-        for feature, amount in ((f"{name}_count", counted), (f"{name}_cover", field.cover_maps[kind])):
-            weights = np.array(classifier.weights[feature], np.float32)
-            term = (weights - weights.mean()) * features[feature]
-            heat += term[:, None, None] * (amount / max(float(amount.sum()), 1e-6))
+        amounts = {"cover": field.cover_maps[kind]}
+        for measure, say in (("count", 1), ("sure", field.sureness), ("unmistakable", field.unmistakable)):
+            amounts[measure] = np.zeros(shape, np.float32)
+            np.add.at(amounts[measure], places, field.kinds[:, kind] * say)
+        for measure, amount in amounts.items():
+            used = [feature for feature in classifier.weights if feature.startswith(f"{name}_{measure}")]
+            if used:
+                term = np.array([features[f] for f in used]) @ [classifier.weights[f] for f in used]
+                term = (term - term.mean()).astype(np.float32)
+                heat += term[:, None, None] * (amount / max(float(amount.sum()), 1e-6))
     return np.array([cv2.GaussianBlur(plane, (0, 0), WORKING_WIDTH_PX[1] / 12) for plane in heat]).clip(0)

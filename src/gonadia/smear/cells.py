@@ -21,8 +21,11 @@ FIRST_LOOK_PX = 1_000_000
 MAX_WORKING_PX = 6_000_000
 # The network copes with cells this much larger, or smaller, than it expects.
 TOO_LARGE, TOO_SMALL = 1.3, 0.7
+FAR_TOO_SMALL = 0.5
+CLOSE_ENOUGH = 1.15  # once a look is cheap, the zoom is set this exactly
+CHEAP_PX = 500_000
 CERTAIN = 0.6
-SOFT_DEFOCUS = 0.04
+COARSE_DEFOCUS, SOFT_DEFOCUS = 0.028, 0.04
 BAND_PX = 400_000  # a band of this many pixels stays in the processor's cache
 HALO_PX = 16
 
@@ -38,17 +41,29 @@ class Field:
     cover_maps: np.ndarray  # (3, rows, columns): where each type lies, clumps included
     map_scale: float  # their pixels per pixel of the file
     clumped: float  # share of the cells' area that lies in dark masses, where few can be told apart
+    bright: float  # share of the cells that are brighter than the glass, as only unstained ones are
     foreign: float  # 0 to 1: how much the stained parts look like something other than a smear
     defocus: float  # blur, as a share of a cornified cell's width
     area_px: int  # at the zoom that the network works at
     # Only a network that a lab has trained gives out its hidden layers; with the others, k is 0.
     look_maps: np.ndarray  # (k, rows, columns); see looks.py
     cell_looks: np.ndarray  # (n, k): what the network typed each cell from
+    by_fallback: bool = False  # whether the network for unstained and coarse smears found them
 
     @property
     def cover(self) -> np.ndarray:
         """The area that each type covers, in cells of that type."""
         return self.cover_maps.sum(axis=(1, 2)) * 16 / (0.57 * WORKING_WIDTH_PX**2)
+
+    @property
+    def sureness(self) -> np.ndarray:
+        """From 0 for a cell that was only just found, to 1."""
+        return ((self.scores - THRESHOLD) / (1 - THRESHOLD)) ** 2
+
+    @property
+    def unmistakable(self) -> np.ndarray:
+        """Near 1 for a cell whose score no speck of stain reaches, and else near 0."""
+        return expit((self.scores - 0.82) / 0.03)
 
     @property
     def counts(self) -> np.ndarray:
@@ -72,21 +87,48 @@ class _Look:
             (self.found.scores * self.found.kinds.max(axis=1)).sum() / (len(self.found.xy) + 1)
         )
 
+    @property
+    def is_mostly_leukocytes(self) -> bool:
+        return bool(2 * self.found.kinds[:, 0].sum() > len(self.found.xy))
 
-def _best_look(photo: Photo, network: Network) -> _Look:
-    """Look at about a megapixel, and again at another zoom while the cells are not of a good size."""
+
+def _best_look(photo: Photo, network: Network, is_fallback: bool) -> _Look:
+    """Look at about a megapixel, and again at another zoom while the cells are not of a good size.
+
+    Only the fallback network has learned coarse pictures well enough for a finer search.
+    """
     height, width = photo.pixels.shape[:2]
     limits = MIN_SIDE_PX / min(height, width), (MAX_WORKING_PX / (height * width)) ** 0.5
+    megapixel = (FIRST_LOOK_PX / (height * width)) ** 0.5
 
     def at(zoom: float) -> _Look:
         return _Look(flatten(_zoomed(photo.pixels, zoom)), zoom, network)
 
-    look = at(min(1.0, (FIRST_LOOK_PX / (height * width)) ** 0.5))
-    for _ in range(3):
-        wanted = float(np.clip(look.zoom / look.excess, *limits))
-        if TOO_SMALL < look.zoom / wanted < TOO_LARGE:
-            break
-        look = at(wanted)
+    def is_large_and_coarse(look: _Look) -> bool:
+        """As a photograph at low power is."""
+        return megapixel <= 1 and look.defocus > COARSE_DEFOCUS
+
+    def settled(look: _Look) -> _Look:
+        for attempt in range(3):
+            wanted = float(np.clip(look.zoom / look.excess, *limits))
+            # Beyond a megapixel, enlarging slightly small cells only breaks them into several.
+            if is_fallback and FAR_TOO_SMALL * wanted < megapixel < wanted and not is_large_and_coarse(look):
+                wanted = megapixel
+            is_cheap = is_fallback and attempt > 0 and height * width * wanted**2 < CHEAP_PX
+            least, most = (1 / CLOSE_ENOUGH, CLOSE_ENOUGH) if is_cheap else (TOO_SMALL, TOO_LARGE)
+            if least < look.zoom / wanted < most:
+                break
+            look = at(wanted)
+        return look
+
+    first = min(1.0, megapixel)
+    look = settled(at(first))
+    # In a coarse picture, epithelial cells pass for leukocytes. True ones are too large at twice the zoom.
+    may_be_coarse = height * width * look.zoom**2 < CHEAP_PX or is_large_and_coarse(look)
+    if is_fallback and look.is_mostly_leukocytes and may_be_coarse and first <= look.zoom <= limits[1] / 2:
+        closer = at(2 * look.zoom)
+        if closer.excess < CLOSE_ENOUGH:
+            return settled(closer)
     # Leukocytes seen too close pass for small epithelial cells. It is surer of them from farther off.
     if look.certainty < CERTAIN and look.defocus < SOFT_DEFOCUS and look.zoom / 2 >= limits[0]:
         farther = _Look(_zoomed(look.working, 0.5), look.zoom / 2, network)
@@ -95,8 +137,8 @@ def _best_look(photo: Photo, network: Network) -> _Look:
     return look
 
 
-def find_cells(photo: Photo, network: Network) -> Field:
-    look = _best_look(photo, network)
+def find_cells(photo: Photo, network: Network, is_fallback: bool = False) -> Field:
+    look = _best_look(photo, network, is_fallback)
     zoom, working, maps, found = look.zoom, look.working, look.maps, look.found
     cover = maps["cover"][:, : working.shape[0] // 4, : working.shape[1] // 4]
     hidden = maps.get("features", maps["kind"][:0])
@@ -108,11 +150,13 @@ def find_cells(photo: Photo, network: Network) -> Field:
         cover_maps=expit(cover) * (cover > -1.5),
         map_scale=zoom * photo.scale / 4,
         clumped=_clumped(working, cover),
+        bright=_bright(working, found.xy),
         foreign=_foreign(working, maps),
         defocus=look.defocus,
         area_px=working.shape[0] * working.shape[1],
         look_maps=look_maps(working, maps),
         cell_looks=hidden[:, *(found.xy // 4).astype(int).T[::-1]].T,
+        by_fallback=is_fallback,
     )
 
 
@@ -158,6 +202,12 @@ def _foreign(working: np.ndarray, maps: Maps) -> float:
     )
     mean = (expit(maps["foreign"][0, :rows, :columns]) * stained).sum() / (stained.sum() + 1)
     return float(mean * np.interp(stained.mean(), [0.3, 0.7], [0.6, 1]))
+
+
+def _bright(working: np.ndarray, xy: np.ndarray) -> float:
+    around = (xy[:, None] + np.argwhere(np.ones((3, 3))) - 1).astype(int)
+    columns, rows = around.clip(0, np.array(working.shape[1::-1]) - 1).T
+    return float((working[rows, columns].mean(axis=2).max(axis=0) > 1.03).sum() / max(len(xy), 1))
 
 
 def _clumped(working: np.ndarray, cover: np.ndarray) -> float:

@@ -6,21 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from gonadia.models.classifier import StageClassifier
-from gonadia.smear.cells import CELL_TYPES, SOFT_DEFOCUS, Field
+from gonadia.smear import uncalibrated_rules
+from gonadia.smear.cells import CELL_TYPES, Field
+from gonadia.smear.stager import Gates, Stager
 
 STAGES = ["diestrus", "proestrus", "estrus"]
 FOUR_STAGES = [*STAGES, "metestrus"]
 UNSCORABLE = "unscorable"
 MIN_CELLS = 8
 FEW_CELLS = 35
-CLOSE_CALL = 0.7
+CLOSE_CALL = Gates().close_call  # no model's gate is lower
 CLUMPED = 0.4
-MAX_FOREIGN = 0.4
-UNFAMILIAR = 0.15
-MAX_DEFOCUS = 0.1
-SURE_SCORE = 0.75
-METESTRUS_LEUKOCYTES = 0.27  # share of sure leukocytes at which half of estrus becomes metestrus
+UNSTAINED_BRIGHT = (0.14, 0.26)  # shares of bright cells between which a smear passes from stained to not
 METESTRUS_CORNIFIED = 0.25  # share of cornified cells among them and leukocytes, at even odds
 
 
@@ -34,39 +31,47 @@ class SmearCall:
 
 
 def smear_features(field: Field) -> dict[str, float]:
-    """Shares by count and by covered area, which also sees the cells of a clump."""
-    features: dict[str, float] = {}
-    for measure, amounts in (("count", field.kinds.sum(axis=0)), ("cover", field.cover)):
-        roots = np.sqrt(amounts / max(amounts.sum(), 1))
-        features |= {f"{name}_{measure}": float(root) for name, root in zip(CELL_TYPES, roots, strict=True)}
-    return features
+    """The root of each type's share by count, by covered area, and by a count that discounts faint cells.
 
-
-def stage_probabilities(field: Field, classifier: StageClassifier) -> dict[str, float]:
-    """The classifier's probabilities, except that cornified cells among many leukocytes are not estrus.
-
-    That is metestrus, which counts as diestrus. The classifier cannot learn it: no staged field shows it, and
-    in estrus fields it sees specks of stain counted as leukocytes. So only unmistakable ones count here.
+    Specks of stain pass for faint leukocytes, so unmistakable ones tell metestrus from estrus. In an
+    unstained smear heaps hide most cells, so its shares count a second time, with weights of their own.
     """
-    probabilities = classifier.probabilities(smear_features(field))
-    is_leukocyte = field.kinds.argmax(axis=1) == 0
-    sure = (is_leukocyte & (field.scores >= SURE_SCORE)).sum()
-    share = sure / max(sure + (~is_leukocyte).sum(), 1)
-    gate = float(expit((share - METESTRUS_LEUKOCYTES) / 0.04))
-    few_nucleated = float(expit((0.25 - field.counts[2] / max(len(field.kinds), 1)) / 0.03))
-    estrus, proestrus = (
-        probabilities["estrus"] * (1 - gate),
-        probabilities["proestrus"] * (1 - gate * few_nucleated),
-    )
-    return {"diestrus": max(0.0, 1 - proestrus - estrus), "proestrus": proestrus, "estrus": estrus}
+    sure = field.sureness @ field.kinds
+    features: dict[str, float] = {}
+    for measure, amounts in (("count", field.kinds.sum(axis=0)), ("cover", field.cover), ("sure", sure)):
+        roots = np.sqrt(amounts / max(amounts.sum(), 1e-3 if measure == "sure" else 1))
+        features |= {f"{name}_{measure}": float(root) for name, root in zip(CELL_TYPES, roots, strict=True)}
+    unstained = _unstained(field)
+    again = {f"{name}_unstained": root * unstained for name, root in features.items() if "count" not in name}
+    leukocytes = field.unmistakable @ field.kinds[:, 0]
+    share = leukocytes / (leukocytes + field.kinds[:, 1:].sum() + 1)
+    return features | again | {"leukocytes_unmistakable": float(2 * share)}
 
 
-def obstacles(field: Field, waived: Collection[str] = ()) -> list[str]:
+def stage_probabilities(field: Field, stager: Stager) -> dict[str, float]:
+    """The classifier's probabilities, drawn toward even odds where the cells are few, soft or unstained."""
+    probabilities = stager.probabilities(smear_features(field))
+    if not stager.calibration:
+        return uncalibrated_rules.with_metestrus(field, probabilities)
+    powers = np.array(list(probabilities.values())) ** stager.calibration.power(weaknesses(field))
+    return dict(zip(probabilities, (powers / powers.sum()).tolist(), strict=True))
+
+
+def weaknesses(field: Field) -> np.ndarray:
+    """A field's blur, sparseness and lack of stain, which all weaken what its cells say."""
+    return np.array([max(field.defocus, 0), 1 / np.sqrt(len(field.kinds) + 1), _unstained(field)])
+
+
+def _unstained(field: Field) -> float:
+    return float(np.interp(field.bright, UNSTAINED_BRIGHT, [0, 1]))
+
+
+def obstacles(field: Field, gates: Gates, waived: Collection[str] = ()) -> list[str]:
     """The first reason why a field is unscorable; empty if it is not."""
     found = {
-        "not-a-smear": field.foreign > MAX_FOREIGN,
+        "not-a-smear": field.foreign > gates.not_a_smear,
         "no-cells": len(field.kinds) < MIN_CELLS,
-        "blurred": field.defocus > MAX_DEFOCUS,
+        "blurred": field.defocus > gates.blurred,
     }
     return [flag for flag, raised in found.items() if raised and flag not in waived][:1]
 
@@ -85,22 +90,31 @@ def in_stages(field: Field, probabilities: dict[str, float], stages: int) -> dic
     return probabilities | {"diestrus": diestrus * (1 - part), "metestrus": diestrus * part}
 
 
-def call_smear(field: Field, probabilities: dict[str, float], stages: int = 3) -> SmearCall:
-    leukocytes, _, nucleated = field.counts / max(field.counts.sum(), 1)
-    probabilities = in_stages(field, probabilities, stages)
+def call_by_cells(field: Field, stager: Stager, stages: int = 3) -> SmearCall:
+    """Stage a field by its cells alone, or say why it is unscorable."""
+    stager = stager.for_field(field)
+    if reasons := obstacles(field, stager.gates):
+        return SmearCall(UNSCORABLE, {}, reasons)
+    return call_smear(field, stager, stage_probabilities(field, stager), stages)
+
+
+def call_smear(field: Field, stager: Stager, probabilities: dict[str, float], stages: int = 3) -> SmearCall:
+    """The most probable stage, with a flag for each reason to doubt it."""
+    probabilities, gates = in_stages(field, probabilities, stages), stager.gates
     stage = max(probabilities, key=probabilities.__getitem__)
-    # Cells of the stage before or after, in numbers that a settled smear does not have.
-    in_transition = {
-        "diestrus": leukocytes < 0.5,
-        "proestrus": nucleated < 0.3 or leukocytes > 0.5,
-        "estrus": nucleated > 0.3 or leukocytes > 0.4,
-    }
+    close_call = gates.close_call_unstained if _unstained(field) > 0.5 else gates.close_call
+    is_close = probabilities[stage] < close_call
+    if stager.calibration:
+        by_mix = in_stages(field, stager.probabilities(smear_features(field)), stages)
+        is_mixed = is_close and by_mix[stage] < close_call
+    else:
+        is_mixed = uncalibrated_rules.in_transition(field, stage)
     doubts = {
-        "close-call": probabilities[stage] < CLOSE_CALL,
-        "transition": in_transition.get(stage, False),
+        "close-call": is_close,
+        "transition": is_mixed,
         "few-cells": len(field.kinds) <= FEW_CELLS,
         "clumps": field.clumped > CLUMPED,
-        "soft-focus": field.defocus > SOFT_DEFOCUS,
-        "unfamiliar": field.foreign > UNFAMILIAR,
+        "soft-focus": field.defocus > gates.soft_focus,
+        "unfamiliar": field.foreign > gates.unfamiliar,
     }
     return SmearCall(stage, probabilities, [flag for flag, raised in doubts.items() if raised])

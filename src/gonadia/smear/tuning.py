@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from gonadia.models.classifier import LOOK, SmearTuning, StageClassifier
+from gonadia.models.classifier import LOOK, SmearTuning
 from gonadia.smear.cells import CELL_TYPES, Field
 from gonadia.smear.stage import (
     SmearCall,
@@ -15,6 +15,7 @@ from gonadia.smear.stage import (
     smear_features,
     stage_probabilities,
 )
+from gonadia.smear.stager import Stager
 
 UNLIKE = "unlike-training"
 # The milder flags of each obstacle. Where a lab stages past the obstacle, they would be on every image.
@@ -25,9 +26,9 @@ def verdict_name(stage: str, stages: int) -> str:
     return f"log_p{stages}_{stage}"
 
 
-def tuning_features(field: Field, classifier: StageClassifier) -> dict[str, float]:
-    """The verdict of `classifier`, the mix and density of cells, and the looks of the image itself."""
-    features, verdict = smear_features(field), stage_probabilities(field, classifier)
+def tuning_features(field: Field, stager: Stager) -> dict[str, float]:
+    """The verdict of `stager`, the mix and density of cells, and the looks of the image itself."""
+    features, verdict = smear_features(field), stage_probabilities(field, stager)
     for stages in (3, 4):
         own = in_stages(field, verdict, stages)
         features |= {verdict_name(stage, stages): float(np.log(p + 0.01)) for stage, p in own.items()}
@@ -38,15 +39,13 @@ def tuning_features(field: Field, classifier: StageClassifier) -> dict[str, floa
     return features | {f"{LOOK}{index}": value for index, value in enumerate(_looks(field).tolist())}
 
 
-def tuned_call(
-    field: Field, classifier: StageClassifier, tuning: SmearTuning, stages: int
-) -> SmearCall | None:
+def tuned_call(field: Field, stager: Stager, tuning: SmearTuning, stages: int) -> SmearCall | None:
     """None for a field that is unlike the lab's, or has an obstacle that the lab's had not."""
-    features = tuning_features(field, classifier)
+    features = tuning_features(field, stager)
     waived = tuning.waived if detail(field) >= tuning.min_detail else []
-    if obstacles(field, waived) or not tuning.familiar.holds(features):
+    if obstacles(field, stager.gates, waived) or not tuning.familiar.holds(features):
         return None
-    call = call_smear(field, tuning.classifier.probabilities(features), stages)
+    call = call_smear(field, stager, tuning.classifier.probabilities(features), stages)
     usual = [flag for obstacle in waived for flag in MILDER.get(obstacle, [])]
     return replace(call, flags=[flag for flag in call.flags if flag not in usual])
 

@@ -1,6 +1,7 @@
 """Training crops and losses for the smear network, from labelled or simulated fields."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -32,6 +33,18 @@ class SmearField:
     pixels: np.ndarray
     cells: np.ndarray
     fine: "SmearField | None" = None
+
+    @cached_property
+    def far(self) -> "SmearField":
+        """The field at half its zoom. A small one is mirrored first, so that it still fills a crop."""
+        pixels, cells = rescale(self.pixels, 0.5), self.cells * [1, 0.5, 0.5, 0.5]
+        for axis, column in ((0, 2), (1, 1)):
+            if pixels.shape[axis] < 1.5 * SIDE:
+                mirrored = cells.copy()
+                mirrored[:, column] = 2 * pixels.shape[axis] - 1 - cells[:, column]
+                pixels = np.concatenate([pixels, np.flip(pixels, axis)], axis)
+                cells = np.vstack([cells, mirrored])
+        return SmearField(pixels, cells)
 
 
 def stored_smear(rgb: np.ndarray) -> np.ndarray:
@@ -76,10 +89,10 @@ def static_field(rng: np.random.Generator) -> SmearField:
     )
 
 
-def _view(rng: np.random.Generator, field: SmearField, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+def random_crop(rng: np.random.Generator, field: SmearField, zoom: float) -> tuple[np.ndarray, np.ndarray]:
     """A random crop of `field` as transmittance, and its cells in the crop's pixels."""
     if field.fine and zoom > 1.5:
-        return _view(rng, field.fine, zoom / FINE)
+        return random_crop(rng, field.fine, zoom / FINE)
     extent = np.array(field.pixels.shape[1::-1])
     centre = rng.uniform(0, extent)
     if len(field.cells) and rng.random() < 0.8:
@@ -100,11 +113,18 @@ def smear_crop(
     """`defocus_px` is a blur, measured at the working zoom."""
     # Most crops are near the working zoom and teach the cells; the rest teach the zoom head alone.
     log_zoom = rng.normal(-0.05, 0.2) if rng.random() < 0.82 else rng.uniform(-0.9, 1.6)
-    views = [_view(rng, field, float(np.exp(log_zoom))) for field in fields]
+    views = [random_crop(rng, field, float(np.exp(log_zoom))) for field in fields]
     pixels, cells = np.prod([pixels for pixels, _ in views], axis=0), np.vstack([cells for _, cells in views])
     pixels = augment.restain(rng, augment.soil(rng, pixels) if is_smear else pixels)
     pixels = augment.degrade(rng, blur(pixels, defocus_px * np.exp(log_zoom)), coarsest=1.7, noise=0.04)
+    known = is_smear * (1.0 if abs(log_zoom) < 0.6 and defocus_px < 2 else 0.2)
+    return crop_targets(pixels, cells, known, log_zoom, defocus_px, is_smear)
 
+
+def crop_targets(
+    pixels: np.ndarray, cells: np.ndarray, known: float, log_zoom: float, defocus_px: float, is_smear: bool
+) -> Sample:
+    """`known` is the weight of the crop's cells in the losses."""
     xy, width = cells[:, 1:3], cells[:, 3]
     seen = (np.abs(xy - SIDE / 2) < SIDE / 2 + width[:, None] / 2).all(axis=1)
     xy, width, kind = xy[seen], width[seen], cells[seen, 0].astype(int)
@@ -117,7 +137,7 @@ def smear_crop(
     return centre_targets(SIDE, 2, xy, np.maximum(width / 7, 1.6), values) | {
         "pixels": augment.channels_first(pixels),
         "cover": cover,
-        "known": np.full((1, 1, 1), is_smear * (1.0 if abs(log_zoom) < 0.6 and defocus_px < 2 else 0.2)),
+        "known": np.full((1, 1, 1), known),
         "zoom": np.full((1, 1, 1), log_zoom),
         "defocus": np.full((1, 1, 1), np.log1p(defocus_px)),
         "foreign": np.full((1, 1, 1), not is_smear),

@@ -18,6 +18,7 @@ from gonadia.smear.analysis import stage_field
 from gonadia.smear.cells import Field, find_cells
 from gonadia.smear.photo import read_photo
 from gonadia.smear.stage import FOUR_STAGES, obstacles
+from gonadia.smear.stager import stager_of
 from gonadia.smear.tuning import MILDER, detail, tuning_features, verdict_name
 from gonadia.training.learner import Learner, Observation
 
@@ -51,7 +52,7 @@ class SmearLearner(Learner):
         return self.observation(image, stages, shapely.points(field.xy_px), field.cell_looks, SMEAR_REACH_PX)
 
     def variants(self, subject: Field, head: Head, rng: np.random.Generator) -> list[dict[str, float]]:
-        return [tuning_features(self._typed(subject, head), self.model.classifier)]
+        return [tuning_features(self._typed(subject, head), stager_of(self.model))]
 
     def with_classifier(
         self, classifier: StageClassifier, subjects: list[Field], features: pd.DataFrame
@@ -64,11 +65,12 @@ class SmearLearner(Learner):
             spreads={name: (round(looks[name].mean(), 5), round(deviations[name], 5)) for name in looks},
             reach=round(max(MIN_REACH, 1.25 * np.percentile(distances, 99)), 2),
         )
+        gates = stager_of(self.model).gates
         obstacle_counts = Counter(
             obstacle
             for field in subjects
             for obstacle in MILDER
-            if obstacles(field, MILDER.keys() - {obstacle})
+            if obstacles(field, gates, MILDER.keys() - {obstacle})
         )
         waived = sorted(
             obstacle for obstacle, n in obstacle_counts.items() if n >= max(2, WAIVED_FROM * len(subjects))

@@ -1,0 +1,119 @@
+"""The fields that the smear's stage classifier, calibration and gates are fitted to."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gonadia.images.array import ArrayImage
+from gonadia.images.files import read_rgb
+from gonadia.models.network import Network
+from gonadia.parallel import core_count, ordered_map
+from gonadia.recipes import datasets
+from gonadia.recipes.smear_copies import Camera
+from gonadia.simulate.lavage import simulate_lavage
+from gonadia.simulate.smear import simulate_smear
+from gonadia.smear.cells import Field, find_cells
+from gonadia.smear.photo import Photo, read_photo
+from gonadia.smear.stage import FOUR_STAGES
+
+Finder = Callable[[Photo], Field]
+BY_PEOPLE = ["secreit", "wet"]  # the sources whose stages people gave, and that the network never saw
+
+
+def staged_rows(data: Path) -> pd.DataFrame:
+    """Real smears with a stage: one that people gave, or one that follows from boxes or from cell shares."""
+    labels, boxed = datasets.smear_labels(data), datasets.smear_training_rows(data)
+    counts = boxed[["n_leukocyte", "n_cornified", "n_nucleated"]].sum(axis=1)
+    many_leukocytes = (counts >= 20) & (boxed.n_leukocyte >= 0.5 * counts)
+    boxed = boxed.assign(stage=datasets.plain_stages(boxed).mask(many_leukocytes, "diestrus"))
+    # Carpets of leukocytes are most of the lavages, and would teach the classifier nothing.
+    lavages = datasets.lavage_training_rows(data).query("leukocytes < 75")
+    rules = [
+        lavages.leukocytes >= 25,
+        lavages.nucleated >= 55,
+        lavages.eval("cornified >= 65 and leukocytes < 5"),
+    ]
+    stages = pd.Series(np.select(rules, ["diestrus", "proestrus", "estrus"], ""), lavages.index)
+    lavages = lavages.assign(source="wet, model-labelled", stage=stages.where(stages != ""))
+    parts = [labels[labels.source == "secreit"], datasets.lavage_labels(data), boxed, lavages]
+    return pd.concat(parts, ignore_index=True).dropna(subset="stage")
+
+
+def examples(data: Path, first: Network, fallback: Network, seed: int) -> pd.DataFrame:
+    """The examples of both networks. `field.by_fallback` tells them apart."""
+    return pd.concat(
+        [stained_examples(data, first), _fallback_examples(data, fallback, seed)], ignore_index=True
+    )
+
+
+def stained_examples(data: Path, network: Network) -> pd.DataFrame:
+    """SECREIT's fields, and the plain ones among the boxed training images."""
+    labels, boxed = datasets.smear_labels(data), datasets.smear_training_rows(data)
+    plain = boxed.assign(stage=datasets.plain_stages(boxed)).dropna(subset="stage")
+    rows = pd.concat([labels[labels.source == "secreit"], plain])
+    return with_fields(data, rows, partial(find_cells, network=network))
+
+
+def _fallback_examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
+    """`staged_rows`, copies of them, simulated smears and tissue sections, each with its `field`."""
+    find = partial(find_cells, network=network, is_fallback=True)
+    rng, rows = np.random.default_rng(seed), staged_rows(data).assign(camera=None, copy="")
+    stained, unstained = (rows[rows.source == source] for source in BY_PEOPLE)
+
+    def copies(of: pd.DataFrame, widths_px: tuple[int, int], least_area: float) -> pd.DataFrame:
+        def camera() -> Camera:
+            width_px, quality = round(np.exp(rng.uniform(*np.log(widths_px)))), int(rng.integers(55, 92))
+            return Camera(width_px, quality, rng.uniform(least_area, 1), (rng.random(), rng.random()))
+
+        return of.assign(camera=[camera() for _ in of.file], copy="camera")
+
+    blurs = [Camera(blur_px=np.exp(rng.uniform(0.2, 1.9))) for _ in stained.file]
+    real = [
+        rows,
+        copies(stained, (480, 720), 0.7),
+        copies(stained, (600, 1280), 0.25),
+        copies(unstained, (480, 1000), 0.5),
+        stained.assign(camera=blurs, copy="blurred"),
+        section_rows(data, "train"),
+    ]
+    return pd.concat([with_fields(data, pd.concat(real), find), _simulated(find, seed)], ignore_index=True)
+
+
+def section_rows(data: Path, use: str) -> pd.DataFrame:
+    """Pictures of testis and epididymis from many labs, which the network never saw."""
+    pictures = pd.read_csv(data / "he" / "labs" / "pictures.csv").query("use == @use")
+    return pd.DataFrame(
+        {"file": "../he/labs/" + pictures.file, "source": "section", "camera": None, "copy": ""}
+    )
+
+
+def with_fields(data: Path, rows: pd.DataFrame, find: Finder) -> pd.DataFrame:
+    """Add the column `field`: what `find` finds in each row's image, or in its `camera`'s copy."""
+
+    def look(job: tuple[str, Camera | None]) -> Field:
+        file, camera = job
+        rgb = read_rgb(data / "smear" / file)
+        return _field(camera.copy(rgb) if camera else rgb, find)
+
+    cameras = rows.camera if "camera" in rows else [None] * len(rows)
+    return rows.assign(field=list(ordered_map(look, zip(rows.file, cameras, strict=True), core_count())))
+
+
+def _simulated(find: Finder, seed: int) -> pd.DataFrame:
+    """No real field is staged as metestrus, which counts as diestrus. So half of these are."""
+    rows = []
+    for index, stage in enumerate([*FOUR_STAGES, "metestrus", "metestrus"] * 4):
+        for source, simulate in (("simulated", simulate_smear), ("simulated lavage", simulate_lavage)):
+            field = _field(simulate(stage, seed * 1000 + 20_000 + index, 576, 448).pixels, find)
+            rows.append({"source": source, "stage": stage.replace("metestrus", "diestrus"), "field": field})
+    return pd.DataFrame(rows).assign(split_group="simulated", copy="")
+
+
+def _field(rgb: np.ndarray, find: Finder) -> Field:
+    """Only the totals of its maps are kept."""
+    field = find(read_photo(ArrayImage(rgb)))
+    return replace(field, cover_maps=field.cover_maps.sum(axis=(1, 2), keepdims=True))

@@ -1,0 +1,54 @@
+"""The fitted part of a smear model that turns cells into a stage: its `stage.json`."""
+
+from functools import lru_cache
+
+import numpy as np
+from pydantic import BaseModel
+
+from gonadia.models.classifier import StageClassifier
+from gonadia.models.folder import STAGE, Model
+from gonadia.smear.cells import Field
+
+
+class Gates(BaseModel):
+    """Where the cell network's measures of a field raise a flag. The defaults are set by hand."""
+
+    unfamiliar: float = 0.15  # score for "not a smear"
+    not_a_smear: float = 0.4
+    soft_focus: float = 0.04  # blur, as a share of a cornified cell's width
+    blurred: float = 0.1
+    close_call: float = 0.7  # probability of the best stage
+    close_call_unstained: float = 0.7
+
+
+class Calibration(BaseModel):
+    """How fast the classifier's evidence fades with a field's blur, sparseness and lack of stain."""
+
+    bias: float
+    blur: float
+    sparseness: float
+    unstained: float
+
+    def power(self, weaknesses: np.ndarray) -> np.ndarray:
+        """What the probabilities are raised to, for (..., 3) values of those three."""
+        return np.exp(self.bias - weaknesses @ [self.blur, self.sparseness, self.unstained])
+
+
+class Stager(StageClassifier):
+    """One without a `calibration` relies on `uncalibrated_rules`. `fallback` stages that network's cells."""
+
+    gates: Gates = Gates()
+    calibration: Calibration | None = None
+    fallback: "Stager | None" = None
+
+    def for_field(self, field: Field) -> "Stager":
+        return self.fallback if field.by_fallback and self.fallback else self
+
+
+def stager_of(model: Model) -> Stager:
+    return _parsed(model.files[STAGE])
+
+
+@lru_cache(maxsize=4)
+def _parsed(content: bytes) -> Stager:
+    return Stager.model_validate_json(content)

@@ -1,0 +1,92 @@
+"""Unstained smears, coarse pictures, and the fitted gates."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import SEED, gonadia, table
+from PIL import Image
+
+from gonadia.images.array import ArrayImage
+from gonadia.images.files import read_rgb
+from gonadia.models.folder import load_model
+from gonadia.recipes import datasets
+from gonadia.recipes.smear_copies import Camera
+from gonadia.simulate.lavage import simulate_lavage
+from gonadia.simulate.smear import simulate_smear
+from gonadia.smear.analysis import analyse_smear
+from gonadia.smear.cells import find_cells
+from gonadia.smear.photo import Photo
+from gonadia.smear.stage import STAGES, call_by_cells
+from gonadia.smear.stager import stager_of
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model("smear")
+
+
+def test_unstained_smears_get_a_stage_with_the_same_evidence(tmp_path):
+    drawn = {stage: simulate_lavage(stage, SEED, 576, 448, covered=0.4) for stage in STAGES}
+    for stage, smear in drawn.items():
+        Image.fromarray(smear.pixels).save(tmp_path / f"{stage}.png")
+    gonadia("smear", tmp_path, "--out", tmp_path / "study")
+    smears = table(tmp_path / "study", "smears").set_index("file")
+    for stage, cells in zip(STAGES, ["leukocytes", "nucleated", "cornified"], strict=True):
+        row = smears.loc[f"{stage}.png"]
+        assert row.stage == stage and smears[f"pct_{cells}"].idxmax() == f"{stage}.png"
+        assert (tmp_path / "study" / "overlays" / f"{stage}.heat.jpg").exists()
+    assert smears.leukocytes["diestrus.png"] == pytest.approx(len(drawn["diestrus"].cells), rel=0.3)
+
+
+@pytest.mark.parametrize("simulate", [simulate_smear, simulate_lavage])
+def test_a_carpet_of_leukocytes_is_diestrus(model, simulate):
+    pixels = simulate("diestrus", SEED + 1, 384, 320, covered=1.5).pixels
+    assert analyse_smear(ArrayImage(pixels), model).call.stage == "diestrus"
+
+
+@pytest.mark.parametrize("stage", ["proestrus", "estrus"])
+def test_a_coarse_picture_does_not_fall_to_diestrus(model, stage):
+    pixels = simulate_smear(stage, SEED + 1, 768, 576).pixels
+    coarse, too_coarse = (analyse_smear(ArrayImage(Camera(w).copy(pixels)), model).call for w in (260, 120))
+    assert coarse.stage == stage
+    assert too_coarse.stage == stage or too_coarse.flags
+
+
+def test_the_same_cells_count_for_less_when_they_are_soft(model):
+    stager, photo = stager_of(model).fallback, Photo(simulate_smear("estrus", SEED + 1, 512, 384).pixels, 1)
+    field = find_cells(photo, model.networks["fallback"], is_fallback=True)
+    blurs = (0, stager.gates.soft_focus + 0.001, stager.gates.blurred + 0.001)
+    sharp, soft, blurred = (call_by_cells(replace(field, defocus=blur), stager) for blur in blurs)
+    assert sharp.probabilities["estrus"] > soft.probabilities["estrus"] > 1 / 3
+    assert "soft-focus" in soft.flags and (blurred.stage, blurred.flags) == ("unscorable", ["blurred"])
+
+
+def test_a_real_proestrus_keeps_its_stage_at_640_px(data, model):
+    pixels = Camera(640).copy(read_rgb(data / "smear" / "secreit" / "images" / "18ad04af6b.jpg"))
+    call = analyse_smear(ArrayImage(pixels), model).call
+    assert call.stage == "proestrus" or call.flags
+
+
+def test_the_network_learns_from_no_mouse_that_is_scored(data):
+    learned, lavages = (
+        datasets.lavage_training_rows(data).query("not in_series"),
+        datasets.lavage_labels(data),
+    )
+    scored = lavages[lavages.stage.notna() | (lavages.groupby("animal").file.transform("size") > 20)]
+    assert len(learned) and not np.isin(learned.animal, scored.animal).any()
+
+
+def test_the_docs_state_the_cards_figures_and_the_gates(model):
+    page = (ROOT / "docs" / "smear-accuracy.md").read_text(encoding="utf-8")
+    for test in model.card.tests:
+        assert f"| {test.data} | {test.measure} | {test.value:.3f} |" in page
+    manual = (ROOT / "docs" / "smears.md").read_text(encoding="utf-8")
+    for stager in (stager_of(model), stager_of(model).fallback):
+        assert all(f" {gate:g}" in manual for gate in stager.gates.model_dump().values())
+    folds = json.loads((ROOT / "benchmarks" / "folds" / "smear-stagers.json").read_bytes())
+    assert folds["sha256"] == model.card.sha256
