@@ -6,11 +6,10 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar
 
 import numpy as np
-import onnx
 import torch
-from onnx import numpy_helper
 from torch import nn
 
+from gonadia.recipes.unfolding import load_unfolded
 from gonadia.training.loop import Sample
 from gonadia.training.networks import UNet, export
 
@@ -46,34 +45,5 @@ def as_onnx(network: nn.Module, channels: int) -> bytes:
 
 
 def resume_from(network: UNet, exported: bytes, inputs: np.ndarray) -> None:
-    """Make `network` compute what `exported` does. A head that the file lacks stays as it is.
-
-    Exporting folded the batch normalisation into the layers. It is put back with the mean and spread
-    that each layer has on `inputs`, a batch of typical crops.
-    """
-    graph = onnx.load_from_string(exported).graph
-    tensors = {own.name: torch.tensor(numpy_helper.to_array(own)) for own in graph.initializer}
-    layers = {node.output[0]: node.input[1:] for node in graph.node if node.op_type == "Conv"}
-    for name, head in network.heads.items():
-        if name in layers:
-            weight, bias = (tensors[key] for key in layers.pop(name))
-            head.load_state_dict({"weight": weight, "bias": bias})
-    in_order = iter(layers.values())
-
-    def load(block: nn.Module, given: tuple[torch.Tensor, ...]) -> None:
-        conv, norm, _ = block.children()
-        assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
-        weight, bias = (tensors[key] for key in next(in_order))
-        scale = weight.flatten(1).norm(dim=1).clamp(min=1e-6) / FILTER_NORM
-        conv.weight.copy_(weight / scale[:, None, None, None])
-        variance, mean = torch.var_mean(conv(given[0]), (0, 2, 3))
-        state = {"weight": scale * (variance + norm.eps).sqrt(), "bias": bias + scale * mean}
-        norm.load_state_dict(state | {"running_mean": mean, "running_var": variance}, strict=False)
-
-    # The file lists its layers in the order in which they run.
-    blocks = [own for own in network.modules() if isinstance(own, nn.Sequential) and len(own) == 3]
-    hooks = [block.register_forward_pre_hook(load) for block in blocks]
-    with torch.no_grad():
-        network.cpu().eval()(torch.from_numpy(inputs).float())
-    for hook in hooks:
-        hook.remove()
+    """Make `network` compute what `exported` does. `inputs` is a batch of typical crops."""
+    load_unfolded(network.cpu(), exported, torch.from_numpy(inputs).float(), FILTER_NORM)

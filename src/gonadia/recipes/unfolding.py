@@ -7,18 +7,21 @@ from torch import nn
 
 
 @torch.no_grad()
-def load_unfolded(network: nn.Module, exported: bytes, pixels: torch.Tensor) -> None:
-    """Make `network` compute what `exported` does, with the normalisation statistics of `pixels`."""
+def load_unfolded(network: nn.Module, exported: bytes, pixels: torch.Tensor, filter_norm: float = 1) -> None:
+    """Make `network` compute what `exported` does, with the normalisation statistics of `pixels`.
+
+    A last head that the file lacks stays as it is. The larger `filter_norm`, the less a learning rate does.
+    """
     graph = onnx.load_from_string(exported).graph
     tensors = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in graph.initializer}
     folded = ([tensors[name] for name in node.input[1:]] for node in graph.node if node.op_type == "Conv")
     waiting = []
 
     def load(layer: nn.Module, inputs: tuple[torch.Tensor]) -> None:
-        if isinstance(layer, nn.Conv2d):
-            weight, bias = next(folded)
+        if isinstance(layer, nn.Conv2d) and (stored := next(folded, None)):
+            weight, bias = stored
             if layer.bias is None:
-                scale = weight.flatten(1).norm(dim=1).clamp(min=1e-6)
+                scale = weight.flatten(1).norm(dim=1).clamp(min=1e-6) / filter_norm
                 layer.weight.copy_(weight / scale[:, None, None, None])
                 waiting.append((scale, bias))
             else:
