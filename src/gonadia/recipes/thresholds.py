@@ -137,7 +137,10 @@ def _sharp(fields: list[_Field], spec: NetworkSpec, finder: NucleusFinder) -> fl
 
 
 def _min_core(run: Run, spec: NetworkSpec, network: Network) -> float:
-    """By the F0.5 of outlines, in simulated sections and in the tuning pictures."""
+    """The lowest level with nearly the best F1 of outlines, in simulated sections and the tuning pictures.
+
+    Those are of the training sites. The network is less sure of other sites' tubules.
+    """
     slides = []
     for seed in run.seeds("cores", 5):
         section = simulate_section(
@@ -163,7 +166,8 @@ def _min_core(run: Run, spec: NetworkSpec, network: Network) -> float:
                 )
             ]
             hits += sum(2 * (a & b).area > (a | b).area for a in true for b in found if a.intersects(b))
-            total += 0.25 * len(true) + len(found)
-        return 1.25 * hits / max(total, 1)
+            total += len(true) + len(found)
+        return 2 * hits / max(total, 1)
 
-    return _best(CORES, [merit(level) for level in CORES])
+    merits = np.array([merit(level) for level in CORES])
+    return round(float(CORES[merits >= merits.max() - 0.01][0]), 3)
