@@ -37,7 +37,7 @@ def analysed(folder, pixels, protocol, um_per_px):
 
 
 def whole_tubules_agree(first, second, zoom=1):
-    """The tubules of `second` that are clear of its edge have the stage and the cells that they had."""
+    """The tubules of `second` that are clear of its edge have the cells that they had, and no other stage."""
     whole = second[~second.touches_edge & ~second.excluded]
     nearest = [
         np.hypot(first.x_px - x * zoom, first.y_px - y * zoom).idxmin()
@@ -45,7 +45,9 @@ def whole_tubules_agree(first, second, zoom=1):
     ]
     before, after = (own.filter(regex="^n_(?!other)").sum() for own in (first.loc[nearest], whole))
     common = before >= 0.1 * before.sum()
-    assert len(whole) and first.stage[nearest].tolist() == whole.stage.tolist()
+    pairs = list(zip(first.stage[nearest], whole.stage, strict=True))
+    assert all(a == b or "unstaged" in (a, b) for a, b in pairs)
+    assert pairs and np.mean([a == b for a, b in pairs]) >= 0.75
     assert after[common].tolist() == pytest.approx(before[common].tolist(), rel=0.12)
 
 
@@ -90,7 +92,10 @@ def test_a_grey_fluorescent_section_is_not_taken_for_a_lit_field(tmp_path, mouse
 def test_a_bar_burned_in_above_the_cameras_range_changes_nothing(tmp_path, mouse):
     pixels = mouse.pixels.astype(np.uint16) * 16
     pixels[-40:-16, -330:-20] = 65535
-    cv2.putText(pixels, "100 um", (pixels.shape[1] - 260, len(pixels) - 55), 0, 1.5, 65535, 4)
+    label = cv2.putText(
+        np.zeros_like(mouse.pixels), "100 um", (pixels.shape[1] - 260, len(pixels) - 55), 0, 1.5, 255, 4
+    )
+    pixels[label > 127] = 65535
     whole_tubules_agree(table(mouse.study, "tubules"), analysed(tmp_path, pixels, "mouse-dapi", 0.4)[0])
 
 

@@ -235,7 +235,7 @@ def test_a_slide_counts_once_and_is_never_drawn_on_other_tissue(dog):
     assert "counted once: copy/slide.tif" in gonadia("testis", copy, "--out", study).stdout
     assert table(study, "tubules").equals(before)
     save_slide(slide, dog.pixels[::-1], dog.um_per_px)
-    subject = {"stage": before.stage[~before.excluded].iloc[0], "cell_type": "Sert"}
+    subject = {"stage": before.stage[before.stage != "unstaged"].iloc[0], "cell_type": "Sert"}
     assert "has changed" in api.gallery(study, **subject).failed["slide.tif"]
     assert not list(study.glob("overlays/galleries/*_Sert/*"))
     assert api.relink(study, copy.rename("copy/original.tif").parent).relinked == ["slide.tif"]

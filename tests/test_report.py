@@ -88,7 +88,14 @@ def test_sixteen_slides_of_detailed_pictures_stay_under_20_mb_and_are_compared_b
         calls = opened.tubules(entry)
         for n in range(1, 17):
             copy = type(entry)(
-                **vars(entry) | {"id": n, "file": f"{n}.tif", "name": str(n), "path": tmp_path / f"{n}.tif"}
+                **vars(entry)
+                | {
+                    "id": n,
+                    "sha256": f"{n:064}",
+                    "file": f"{n}.tif",
+                    "name": str(n),
+                    "path": tmp_path / f"{n}.tif",
+                }
             )
             opened.save(copy, calls, opened.cells(entry).to_parquet(), noise.getvalue())
         opened.db.execute("DELETE FROM published")

@@ -6,9 +6,10 @@ from scipy.special import expit
 
 from gonadia.models.classifier import LOOK
 from gonadia.testis.nuclei import Nuclei
-from gonadia.testis.protocol import Protocol
+from gonadia.testis.protocol import OTHER, Protocol
 
 BASAL_UM = 9
+SURELY_OTHER = 0.85
 MIN_FOR_LOOKS = 4
 
 
@@ -20,6 +21,9 @@ def type_probabilities(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
         protocol.basal_from_um2.get(name, 0) for name in protocol.types
     ]
     allowed &= large_enough | (nuclei.depth_um[:, None] > BASAL_UM)
+    # What is clearly no cell of the epithelium must not become a germ cell by lying deep in an outline.
+    other = protocol.types.index(OTHER)
+    allowed[:, other] |= nuclei.probabilities[:, other] >= SURELY_OTHER
     probabilities = nuclei.probabilities * allowed
     for pair in protocol.alike:
         both = [protocol.types.index(name) for name in pair]

@@ -18,7 +18,7 @@ MIN_PER_100UM = 1
 FOLD_DENSITY = 1.7  # times the slide's usual amount of stain
 SHARPER, FAINT_SCORE = 1.35, 0.72  # with less of both, missing nuclei may only be out of focus
 # Each pair is the level that flags a profile, and the level that excludes it.
-TORN_UM = (35, 90)
+TORN_UM = (25, 90)
 FOLDED_SHARE = (0.2, 0.4)
 BLURRED_SHARE = (0.3, 0.7)
 

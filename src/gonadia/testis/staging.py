@@ -18,6 +18,7 @@ MIN_SPERMATIDS = 0.1  # share of the germ cells, below which no stage can be rea
 MIN_SPERMATIDS_PER_100UM = 2.5  # of membrane; a sound tubule has five times as many
 RIVAL_FROM = 0.15  # probability from which the other of two look-alike stages cannot be ruled out
 MIN_HEADS = 10
+OWN_LAYER = 0.25  # share of the spermatids, from which a type is a generation of its own
 PRESENT_FROM = 0.04  # share of the germ cells; fewer may all be mistyped
 
 
@@ -47,7 +48,8 @@ def call_tubule(
         tubule, nuclei, types == protocol.heads, np.isin(types, protocol.spermatids)
     )
     # Spermatids with no Sertoli cell or spermatocyte beneath them are the dark nuclei of another tissue.
-    is_foreign = spermatids > germ / 2 and not counts[SERTOLI] + counts[protocol.spermatocyte]
+    seen = {protocol.types[kind] for kind in nuclei.probabilities.argmax(axis=1)}
+    is_foreign = spermatids > germ / 2 and not seen & {SERTOLI, protocol.spermatocyte}
     epithelial = 0 if is_foreign else germ + counts[SERTOLI]
     quality = judge_profile(tubule, nuclei, epithelium, baseline, epithelial, is_sparse or is_arrested)
     if quality.excluded:
@@ -94,7 +96,12 @@ def _read_stage(
     signs = [name for name, stages in protocol.only_in.items() if stages == [stage]]
     if stage in protocol.without_signs and sum(counts[name] for name in signs) < protocol.min_signs:
         overruled, stage = stage, protocol.without_signs[stage]
-        if not set(protocol.stages[stage]) <= set(present):
+        expected = set(protocol.stages[stage])
+        has_others = any(
+            counts[name] > OWN_LAYER * sum(map(counts.__getitem__, protocol.spermatids))
+            for name in set(protocol.spermatids) - expected
+        )
+        if has_others or not expected <= set(present):
             return TubuleCall(flags=["no-meiosis", LOST_LAYER])
         probabilities |= {stage: probabilities[stage] + probabilities[overruled], overruled: 0.0}
         flags.append("no-meiosis")
@@ -109,8 +116,8 @@ def _read_stage(
     ratios = protocol.per_spermatocyte.get(stage, {}).items()
     flags += [f"low-{name}" for name, least in ratios if counts[name] < least * counts[protocol.spermatocyte]]
     # Types of one stage alone, such as meiotic figures, are rare even there.
-    expected = protocol.stages[stage]
+    layers = protocol.stages[stage]
     flags += [
-        f"missing-{name}" for name in expected if not (counts[name] if name in signs else name in present)
+        f"missing-{name}" for name in layers if not (counts[name] if name in signs else name in present)
     ]
     return TubuleCall(stage, probabilities, flags=flags)
