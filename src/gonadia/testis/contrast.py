@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from skimage.filters import threshold_otsu
 
 BLOCK_PX = 48
@@ -14,17 +15,15 @@ GLARE = 10  # times the level of the brightest tissue
 def outshining(pixels: np.ndarray) -> np.ndarray:
     """Which pixels of a fluorescent overview are too bright for tissue, as a scale bar or glowing dust is.
 
-    Those are narrow, so the median of a block of pixels does not see them.
+    Those are narrow, so they fill less than a fifth of any block of pixels. Even a lone tubule fills more.
     """
     light = pixels.max(axis=2)
-    blocks = (
-        light[top : top + BLOCK_PX : 2, left : left + BLOCK_PX : 2]
-        for top in range(0, max(1, light.shape[0] - BLOCK_PX // 2), BLOCK_PX)
-        for left in range(0, max(1, light.shape[1] - BLOCK_PX // 2), BLOCK_PX)
-    )
-    black, tissue = np.percentile(light[::3, ::3], 0.5), max(np.median(block) for block in blocks)
+    small = light[::3, ::3]
+    size = np.minimum(BLOCK_PX // 3, small.shape)
+    blocks = sliding_window_view(small, size)[:: BLOCK_PX // 6, :: BLOCK_PX // 6]
+    black, tissue = np.percentile(small, 0.5), np.percentile(blocks, 80, axis=(2, 3)).max()
     too_bright = light > black + GLARE * (tissue - black)
-    if tissue <= black or too_bright.mean() > 0.15:  # the tissue is too sparse to show in any median
+    if tissue <= black or too_bright.mean() > 0.15:  # the tissue is too sparse to show in any block
         return np.zeros(light.shape, bool)
     return cv2.dilate(too_bright.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
 

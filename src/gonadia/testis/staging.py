@@ -41,15 +41,16 @@ def call_tubule(
     types = np.array(protocol.types)[type_probabilities(nuclei, protocol).argmax(axis=1)]
     counts = {name: int((types == name).sum()) for name in protocol.types}
     germ = sum(counts[name] for name in protocol.germ_types)
-    spermatids = sum(counts[name] for name in protocol.spermatids)
+    raw_types = np.array(protocol.types)[nuclei.probabilities.argmax(axis=1)]
+    # A nucleus that only its place made a spermatid is no evidence against their loss.
+    spermatids = (np.isin(types, protocol.spermatids) & np.isin(raw_types, protocol.spermatids)).sum()
     is_sparse = germ < protocol.depleted_below_per_100um * tubule.membrane.length / 100
     is_arrested = spermatids < MIN_SPERMATIDS * germ
     epithelium = measure_epithelium(
         tubule, nuclei, types == protocol.heads, np.isin(types, protocol.spermatids)
     )
     # Spermatids with no Sertoli cell or spermatocyte beneath them are the dark nuclei of another tissue.
-    seen = {protocol.types[kind] for kind in nuclei.probabilities.argmax(axis=1)}
-    is_foreign = spermatids > germ / 2 and not seen & {SERTOLI, protocol.spermatocyte}
+    is_foreign = spermatids > germ / 2 and not np.isin(raw_types, [SERTOLI, protocol.spermatocyte]).any()
     epithelial = 0 if is_foreign else germ + counts[SERTOLI]
     quality = judge_profile(tubule, nuclei, epithelium, baseline, epithelial, is_sparse or is_arrested)
     if quality.excluded:
@@ -80,6 +81,13 @@ def _present(counts: dict[str, int], protocol: Protocol) -> list[str]:
     return [name for name in protocol.germ_types if counts[name] >= least]
 
 
+def _has_the_layers_of(stage: str, counts: dict[str, int], protocol: Protocol) -> bool:
+    """Whether a tubule has every layer of `stage`, and no other generation of spermatids."""
+    layers, spermatids = protocol.stages[stage], sum(counts[name] for name in protocol.spermatids)
+    others = (counts[name] for name in protocol.spermatids if name not in layers)
+    return set(layers) <= set(_present(counts, protocol)) and max(others, default=0) <= OWN_LAYER * spermatids
+
+
 def _read_stage(
     tubule: Tubule, nuclei: Nuclei, counts: dict[str, int], protocol: Protocol, classifier: StageClassifier
 ) -> TubuleCall:
@@ -94,17 +102,14 @@ def _read_stage(
         if min(probabilities[name] for name in pair) >= RIVAL_FROM or counts[protocol.heads] < MIN_HEADS:
             flags.append("-or-".join(pair))
     signs = [name for name, stages in protocol.only_in.items() if stages == [stage]]
-    if stage in protocol.without_signs and sum(counts[name] for name in signs) < protocol.min_signs:
-        overruled, stage = stage, protocol.without_signs[stage]
-        expected = set(protocol.stages[stage])
-        has_others = any(
-            counts[name] > OWN_LAYER * sum(map(counts.__getitem__, protocol.spermatids))
-            for name in set(protocol.spermatids) - expected
-        )
-        if has_others or not expected <= set(present):
+    n_signs = sum(counts[name] for name in signs)
+    if stage in protocol.without_signs and n_signs < protocol.min_signs:
+        if _has_the_layers_of(other := protocol.without_signs[stage], counts, protocol):
+            probabilities |= {other: probabilities[other] + probabilities[stage], stage: 0.0}
+            stage = other
+            flags.append("no-meiosis")
+        elif not n_signs:
             return TubuleCall(flags=["no-meiosis", LOST_LAYER])
-        probabilities |= {stage: probabilities[stage] + probabilities[overruled], overruled: 0.0}
-        flags.append("no-meiosis")
     if (
         sum(counts[name] for name in protocol.spermatids)
         < MIN_SPERMATIDS_PER_100UM * tubule.membrane.length / 100
