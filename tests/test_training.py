@@ -7,6 +7,8 @@ from importlib.util import find_spec
 import pytest
 from conftest import gonadia, save_smear, table
 
+from gonadia.models.folder import SHIPPED
+
 
 def retrain(*arguments, cwd):
     command = [sys.executable, "-m", "gonadia.training", *map(str, arguments)]
@@ -15,7 +17,8 @@ def retrain(*arguments, cwd):
 
 @pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
 def test_retraining_writes_a_model_that_the_commands_load(data, tmp_path, mouse):
-    done = retrain("mouse-dapi", data, "--out", "model", "--effort", 0.025, "--seed", 1, cwd=tmp_path)
+    options = "--start", SHIPPED / "mouse-dapi", "--effort", 0.025, "--seed", 1
+    done = retrain("mouse-dapi", data, "--out", "model", *options, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     gonadia(
         "testis",
