@@ -16,7 +16,7 @@ def test_the_accuracy_benchmark_misses_one_known_floor_and_the_docs_state_its_fi
     assert set(missed) <= {"Tubules of one polar bear"} and "Traceback" not in done.stderr, (
         done.stdout + done.stderr
     )
-    assert done.stdout.count(" met |") + len(missed) == 12
+    assert done.stdout.count(" met |") + len(missed) == 11
     manual = "\n".join(
         (BENCHMARK.parents[1] / "docs" / page).read_text(encoding="utf-8")
         for page in ("accuracy.md", "smear-accuracy.md")

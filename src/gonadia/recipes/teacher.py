@@ -48,7 +48,7 @@ def proposals(teacher: Any, pixels: np.ndarray, um_per_px: float, step_um: float
             output.pred_masks[0, 0].numpy(), output.iou_scores[0, 0].tolist(), strict=True
         ):
             outline = shapely.transform(_largest_part(logits), lambda xy: xy * side / MASK_PX + (x0, y0))
-            is_solid = outline.area > 0.8 * outline.convex_hull.area
+            is_solid = 0.8 * outline.convex_hull.area < outline.area < 0.85 * field.area  # and not everything
             if score >= 0.3 and is_solid and AREA_UM2[0] < outline.area * um_per_px**2 < AREA_UM2[1]:
                 yield score, outline
 
