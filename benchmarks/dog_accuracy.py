@@ -18,7 +18,6 @@ from gonadia.models.folder import Model, load_model
 from gonadia.parallel import core_count, ordered_map
 from gonadia.recipes import datasets
 from gonadia.recipes.lab_pictures import TEST_BEAR, TEST_MINK
-from gonadia.testis.analysis import Analysis, analyse_slide
 from gonadia.testis.nuclei import NucleusFinder, find_nuclei
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.slide import Slide, Tiling, survey
@@ -122,7 +121,7 @@ def nuinsseg(data: Path, model: Model) -> Iterator[Figure]:
 def marked_tubule(data: Path, model: Model) -> Iterator[Figure]:
     """Touching nuclei merge in the reference. A patch takes the type of the detection deepest within it."""
     truth = read_pixels(data / "he/mouse_css/tubule_types.png")[..., 0]
-    cells = _analysed(read_rgb(data / "he/mouse_css/tubule.jpg"), 0.23, model).cells
+    cells = other_labs.analysed(read_rgb(data / "he/mouse_css/tubule.jpg"), 0.23, model).cells
     xy, calls = cells[["x_px", "y_px"]].to_numpy(), []
     for code, kind in CSS_TYPES.items():
         patches, count = ndimage.label(truth == code)
@@ -136,10 +135,6 @@ def marked_tubule(data: Path, model: Model) -> Iterator[Figure]:
     for kind in CSS_TYPES.values():
         own = [call for marked, call in calls if marked == kind]
         yield share(name, f"recall, {kind}", own.count(kind), len(own), "expert")
-
-
-def _analysed(pixels: np.ndarray, um_per_px: float, model: Model) -> Analysis:
-    return analyse_slide(ArrayImage(np.ascontiguousarray(pixels), um_per_px), model, PROTOCOL, Tiling())
 
 
 def _slide(pixels: np.ndarray, um_per_px: float, model: Model) -> Slide:

@@ -9,28 +9,19 @@ import cv2
 import numpy as np
 import pandas as pd
 import typer
-from other_labs import call_at
+from other_labs import analysed, call_at
 
-from gonadia.images.array import ArrayImage
 from gonadia.images.files import read_pixels, read_rgb
 from gonadia.models.folder import SHIPPED, Model, load_model
 from gonadia.recipes.stage_examples import MOUSE_STAGES
 from gonadia.simulate.section import simulate_section
-from gonadia.testis.analysis import Analysis, analyse_slide
 from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import UNSTAGED, load_protocol, protocol_names
-from gonadia.testis.slide import Tiling
 from gonadia.testis.staging import TubuleCall
 from gonadia.training.network_specs import network_spec
 
 SEED = 800_000  # training takes its seeds from 10,000,000 up
 Calls = Iterator[tuple[str, TubuleCall | None]]  # each with the true stage
-
-
-def analysed(pixels: np.ndarray, um_per_px: float, model: Model) -> Analysis:
-    return analyse_slide(
-        ArrayImage(pixels, um_per_px), model, load_protocol(model.card.protocol or ""), Tiling()
-    )
 
 
 def simulated(model: Model, losses: list[list[str]], sections: int) -> Calls:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import shapely
 from scoring import Figure, share
 
@@ -21,9 +22,9 @@ from gonadia.testis.tubules import Tubule
 LABELS = "model-labelled"
 
 
-def analysed(path: Path, um_per_px: float, model: Model) -> Analysis:
+def analysed(pixels: np.ndarray, um_per_px: float, model: Model) -> Analysis:
     protocol = load_protocol(model.card.protocol or "")
-    return analyse_slide(ArrayImage(read_rgb(path), um_per_px), model, protocol, Tiling())
+    return analyse_slide(ArrayImage(np.ascontiguousarray(pixels), um_per_px), model, protocol, Tiling())
 
 
 def call_at(analysis: Analysis, shape_um: shapely.Geometry) -> TubuleCall | None:
@@ -65,7 +66,9 @@ def outline_counts(picture: LabPicture, analysis: Analysis) -> list[int]:
 
 def outlines(data: Path, model: Model, use: Use = "test") -> Iterator[Figure]:
     pictures = [picture for picture in lab_pictures(data, use).values() if picture.outlines]
-    analyses = ordered_map(lambda own: analysed(own.path, own.um_per_px, model), pictures, core_count())
+    analyses = ordered_map(
+        lambda own: analysed(read_rgb(own.path), own.um_per_px, model), pictures, core_count()
+    )
     pairs = list(zip(pictures, analyses, strict=True))
     counts = [outline_counts(*pair) for pair in pairs if pair[0].is_testis]
     found, wanted, false, counted = map(sum, zip(*counts, strict=True))
@@ -90,7 +93,7 @@ def rat_figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
     model, pairs = load_model("rat-he", folder), []
     for picture in lab_pictures(data, "test").values():
         if staged := [outline for outline in picture.outlines if outline.stage]:
-            analysis = analysed(picture.path, picture.um_per_px, model)
+            analysis = analysed(read_rgb(picture.path), picture.um_per_px, model)
             pairs += [
                 (own.stage, call_at(analysis, own.shape_um.buffer(0) & analysis.slide.field_um))
                 for own in staged
@@ -99,7 +102,7 @@ def rat_figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
 
 
 def mouse_figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
-    analysis = analysed(data / "he/mouse_css/tubule.jpg", 0.23, load_model("mouse-he", folder))
+    analysis = analysed(read_rgb(data / "he/mouse_css/tubule.jpg"), 0.23, load_model("mouse-he", folder))
     call = call_at(analysis, analysis.slide.field_um.centroid.buffer(50))
     yield from _agreement("One mouse tubule of another site, staged by eye", [("VI-VIII", call)])
 

@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 import rescans
 import typer
+from other_labs import analysed
 
-from gonadia.images.array import ArrayImage
 from gonadia.images.files import read_pixels, read_rgb
 from gonadia.models.folder import SHIPPED, load_model
 from gonadia.recipes.lab_pictures import lab_pictures
-from gonadia.testis.analysis import Analysis, analyse_slide
+from gonadia.testis.analysis import Analysis
 from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, load_protocol
-from gonadia.testis.slide import Tiling
 
 COMMON = 0.04  # share of the cells, from which a type is common. Sertoli cells always are.
 Fields = list[tuple[np.ndarray, float]]
@@ -71,17 +70,14 @@ def compared(first: Analysis, second: Analysis) -> tuple[list[bool], pd.DataFram
 def rows(group: Group, models: Path) -> Iterator[list[str]]:
     model, protocol = load_model(group.protocol, models / group.protocol), load_protocol(group.protocol)
 
-    def analysed(pixels: np.ndarray, um_per_px: float) -> Analysis:
-        return analyse_slide(ArrayImage(np.ascontiguousarray(pixels), um_per_px), model, protocol, Tiling())
-
-    originals = [analysed(*field) for field in group.fields]
+    originals = [analysed(*field, model) for field in group.fields]
     calls = [
         call for own in originals if own.slide.um_per_px <= 0.5 for call in own.calls if not call.excluded
     ]
     yield [group.name, "as it is", f"{sum(bool(call.flags) for call in calls)}/{len(calls)} flagged", ""]
     for name, rescan in (rescans.DAPI if protocol.fluorescent else rescans.BRIGHT_FIELD).items():
         pairs = [
-            compared(first, analysed(*rescan(*field)))
+            compared(first, analysed(*rescan(*field), model))
             for first, field in zip(originals, group.fields, strict=True)
         ]
         kept, counts = (

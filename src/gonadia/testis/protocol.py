@@ -50,9 +50,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     counts_as: dict[str, dict[str, str]] = {}  # by stage, types that are counted as another
     per_spermatocyte: dict[str, dict[str, float]] = {}  # by stage, types that are flagged below this ratio
     hard_to_tell: list[tuple[str, str]] = []  # pairs of stages that only the spermatid heads tell apart
-    gallery: tuple[str, str] | None = (
-        None  # the stage and cell type that every report pictures and tests first
-    )
+    gallery: tuple[str, str] | None = None  # the stage and type that every report pictures and tests first
     reference: Reference | None = None  # drawn beside a study's stage frequencies
 
     @property

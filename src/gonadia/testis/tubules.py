@@ -166,14 +166,11 @@ def _pieces(labels: np.ndarray, maps: Maps, tile: Tile) -> _Pieces:
         ("column", tile.x, tile.y): labels[:, 0].copy(),
         ("column", tile.x + tile.width, tile.y): labels[:, -1].copy(),
     }
-    own = labels[: tile.height, : tile.width]
-    logits = maps["foreign"][0] if "foreign" in maps else maps["core"][0] * np.nan
-    probabilities = cv2.resize(expit(logits), None, fx=2, fy=2)[HALO_PX:, HALO_PX:][
-        : len(own), : own.shape[1]
-    ]
-    sums, areas = (
-        np.bincount(own.ravel(), weights, labels.max() + 1) for weights in (probabilities.ravel(), None)
-    )
+    own = labels[: tile.height, : tile.width].ravel()
+    logits = maps["foreign"][0] if "foreign" in maps else np.full_like(maps["core"][0], np.nan)
+    in_tile = np.s_[HALO_PX : HALO_PX + tile.height, HALO_PX : HALO_PX + tile.width]
+    probabilities = cv2.resize(expit(logits), None, fx=2, fy=2)[in_tile].ravel()
+    sums, areas = (np.bincount(own, weights, labels.max() + 1) for weights in (probabilities, None))
     return _Pieces(shapes, {label: (sums[label], areas[label]) for label in shapes}, seams)
 
 
