@@ -15,8 +15,7 @@ from gonadia.models.folder import load_model
 from gonadia.recipes.datasets import lavage_labels, plain_stages, smear_boxes, smear_labels
 from gonadia.recipes.smear_copies import Camera
 from gonadia.recipes.smear_examples import with_fields
-from gonadia.smear.cells import CELL_TYPES, Field
-from gonadia.smear.fallback import find_field
+from gonadia.smear.cells import CELL_TYPES, Field, find_cells
 from gonadia.smear.stage import UNSCORABLE
 from gonadia.smear.stager import stager_of
 
@@ -26,7 +25,7 @@ SMALL = "SECREIT fields, 640 px wide"
 def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
     """Only the classifier and gates need folds: the cell network saw no scored slide or animal."""
     model, labels = load_model("smear", folder), smear_labels(data)
-    find, splits = partial(find_field, model=model), stagers(data, model)
+    find, splits = partial(find_cells, network=model.networks["cells"]), stagers(data, model)
     secreit = with_fields(data, labels[labels.source == "secreit"], find)
     scored = called(secreit, splits[GROUPED])
     yield balanced_accuracy(GROUPED, scored, floor=0.85)

@@ -56,7 +56,7 @@ def stagers(data: Path, model: Model) -> dict[str, Folds]:
     """The stored folds if they are of this model's files, and else new ones."""
     stored = json.loads(STORED.read_bytes())
     if stored.pop("sha256") != model.card.sha256:
-        return refitted(data, examples(data, model.networks["cells"], model.networks["fallback"], 0))
+        return refitted(data, examples(data, model.networks["cells"], 0))
     return {name: [(groups, Stager(**own)) for groups, own in parts] for name, parts in stored.items()}
 
 
@@ -85,7 +85,7 @@ def store(model: Model, splits: dict[str, Folds]) -> None:
 
 def main(data: Path) -> None:
     model = load_model("smear")
-    store(model, refitted(data, examples(data, model.networks["cells"], model.networks["fallback"], 0)))
+    store(model, refitted(data, examples(data, model.networks["cells"], 0)))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from gonadia.models.folder import load_model
 from gonadia.recipes.datasets import lavage_labels, smear_labels
 from gonadia.recipes.smear_copies import Camera
 from gonadia.recipes.smear_examples import section_rows, with_fields
-from gonadia.smear.fallback import find_field
+from gonadia.smear.cells import find_cells
 from gonadia.smear.stage import STAGES, UNSCORABLE, call_by_cells
 from gonadia.smear.stager import stager_of
 
@@ -34,7 +34,7 @@ CAMERAS = {
 
 def main(data: Path) -> None:
     model = load_model("smear")
-    find, splits = partial(find_field, model=model), stagers(data, model)
+    find, splits = partial(find_cells, network=model.networks["cells"]), stagers(data, model)
     secreit = smear_labels(data).query("source == 'secreit'")
     print(HEADER)
     for name, camera in CAMERAS.items():

@@ -58,8 +58,8 @@ def test_a_coarse_picture_does_not_fall_to_diestrus(model, stage):
 
 
 def test_the_same_cells_count_for_less_when_they_are_soft(model):
-    stager, photo = stager_of(model).fallback, Photo(simulate_smear("estrus", SEED + 1, 512, 384).pixels, 1)
-    field = find_cells(photo, model.networks["fallback"], is_fallback=True)
+    stager, photo = stager_of(model), Photo(simulate_smear("estrus", SEED + 1, 512, 384).pixels, 1)
+    field = find_cells(photo, model.networks["cells"])
     blurs = (0, stager.gates.soft_focus + 0.001, stager.gates.blurred + 0.001)
     sharp, soft, blurred = (call_by_cells(replace(field, defocus=blur), stager) for blur in blurs)
     assert sharp.probabilities["estrus"] > soft.probabilities["estrus"] > 1 / 3
@@ -86,7 +86,6 @@ def test_the_docs_state_the_cards_figures_and_the_gates(model):
     for test in model.card.tests:
         assert f"| {test.data} | {test.measure} | {test.value:.3f} |" in page
     manual = (ROOT / "docs" / "smears.md").read_text(encoding="utf-8")
-    for stager in (stager_of(model), stager_of(model).fallback):
-        assert all(f" {gate:g}" in manual for gate in stager.gates.model_dump().values())
+    assert all(f" {gate:g}" in manual for gate in stager_of(model).gates.model_dump().values())
     folds = json.loads((ROOT / "benchmarks" / "folds" / "smear-stagers.json").read_bytes())
     assert folds["sha256"] == model.card.sha256

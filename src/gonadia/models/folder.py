@@ -18,9 +18,7 @@ from gonadia.models.network import Network
 SHIPPED = Path(__file__).parent / "shipped"
 CARD, STAGE, TUNING, PROTOCOL = "card.json", "stage.json", "tuning.json", "protocol.json"
 NETWORKS = {"smear": ["cells"], "testis": ["tubules", "nuclei"]}
-FALLBACK = "fallback.onnx"
-# For smears: one stages them in place of the classifier, and one reads those that are unstained or coarse.
-OPTIONAL_NETWORKS = ["quadrants", "fallback"]
+OPTIONAL_NETWORKS = ["quadrants"]  # stages smears in place of the classifier
 
 
 @dataclass(frozen=True)

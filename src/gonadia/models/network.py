@@ -31,7 +31,7 @@ class Network:
         self._session = onnxruntime.InferenceSession(onnx, options, [provider], enable_fallback=False)
         if provider[0] not in self._session.get_providers():  # it has taken the CPU without a word
             raise GonadiaError(f"--device {device}: {provider[0]} did not start; check the GPU's driver")
-        self._names = [output.name for output in self._session.get_outputs()]
+        self.outputs = [output.name for output in self._session.get_outputs()]
         # Not every GPU provider takes calls from several threads.
         self._turn = nullcontext() if provider == provider_for(CPU) else threading.Lock()
 
@@ -40,7 +40,7 @@ class Network:
         batch = np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
         with self._turn:
             outputs = self._session.run(None, {"pixels": batch})
-        return {name: output[0] for name, output in zip(self._names, outputs, strict=True)}
+        return {name: output[0] for name, output in zip(self.outputs, outputs, strict=True)}
 
     def release_memory(self) -> None:
         """Give back the working memory that large inputs have left reserved."""

@@ -5,8 +5,8 @@ from typing import Self
 import numpy as np
 import torch
 from torch import nn
-from torch.nn import functional
 
+from gonadia.recipes.count_balance import CountBalance, soft_counts
 from gonadia.training.loop import Sample
 from gonadia.training.network_specs import NetworkSpec
 from gonadia.training.networks import Maps
@@ -17,9 +17,9 @@ from gonadia.training.targets import map_loss, object_losses, weighted_mean
 class TwoScans(nn.Module):
     """Takes both scans as one image of twice the channels. All first scans come out before the second."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, balance: CountBalance) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.balance = network, balance
 
     def train(self, mode: bool = True) -> Self:
         """A few crops of very different stains give poor statistics, so the normalisation stays as it is."""
@@ -28,15 +28,18 @@ class TwoScans(nn.Module):
     def forward(self, pixels: torch.Tensor) -> Maps:
         return self.network(torch.cat(pixels.chunk(2, 1)).contiguous(memory_format=torch.channels_last))
 
+    def losses(self, output: Maps, truth: Maps) -> Maps:
+        return _agreement_losses(output, truth) | {"no_drift": self.balance(output, truth)}
+
 
 def paired_crop(rng: np.random.Generator, spec: NetworkSpec, field: NucleusField) -> Sample:
     """One crop, nearly as it was scanned, and as another lab might have scanned it."""
     stored, targets = stored_crop(rng, field)
     scans = spec.vary(rng, stored, coarsest=1, restain=0.3), spec.vary(rng, stored, COARSEST, restain=0.65)
-    return targets | {"pixels": np.concatenate(scans)}
+    return targets | {"pixels": np.concatenate(scans), "is_real": np.array(field.known is not None)}
 
 
-def agreement_losses(output: Maps, truth: Maps) -> Maps:
+def _agreement_losses(output: Maps, truth: Maps) -> Maps:
     """Both scans learn the labels, where there are any. The second also learns the first one's answer.
 
     If the first could move toward the second too, they would agree by finding no faint nuclei at all.
@@ -45,20 +48,10 @@ def agreement_losses(output: Maps, truth: Maps) -> Maps:
     losses = object_losses(output, doubled)
     first = {name: own.chunk(2)[0].detach() for name, own in output.items()}
     second = {name: own.chunk(2)[1] for name, own in output.items()}
-    centre, counts = first["centre"].sigmoid(), _soft_counts(first)
+    centre, counts = first["centre"].sigmoid(), soft_counts(first)
     surprise = -(first["kind"].softmax(1) * second["kind"].log_softmax(1)).sum(1, keepdim=True)
     return losses | {
         "same_centres": 3 * map_loss(second["centre"], centre, 1 + 2 * centre),
         "same_kinds": 0.5 * weighted_mean(surprise, centre**3),
-        "same_counts": 0.15 * ((_soft_counts(second) - counts).square() / (counts + 3)).mean(),
+        "same_counts": 0.15 * ((soft_counts(second) - counts).square() / (counts + 3)).mean(),
     }
-
-
-def _soft_counts(output: Maps) -> torch.Tensor:
-    """The nuclei of each type in each crop, counted in a way that has a gradient.
-
-    A softer scan lowers every peak a little. The other losses hardly mind that, but a count does.
-    """
-    centre = output["centre"]
-    is_peak = centre == functional.max_pool2d(centre, 3, 1, 1)
-    return (is_peak * (centre * 2.5).sigmoid() * (output["kind"] * 2).softmax(1)).sum((2, 3))

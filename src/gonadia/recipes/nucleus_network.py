@@ -12,10 +12,12 @@ import torch
 
 from gonadia.models.network import Network
 from gonadia.recipes import he_fields
-from gonadia.recipes.agreement import TwoScans, agreement_losses, paired_crop
+from gonadia.recipes.agreement import TwoScans, paired_crop
+from gonadia.recipes.count_balance import CountBalance
 from gonadia.recipes.dapi_nuclei import labelled_dapi
 from gonadia.recipes.he_nuclei import labelled_tubules
-from gonadia.recipes.resuming import as_onnx, examples, mixture, resume_from
+from gonadia.recipes.resuming import as_onnx, resume_from
+from gonadia.recipes.sampling import examples, mixture
 from gonadia.recipes.self_labelled import Mirrored
 from gonadia.testis.nuclei import RAY_ANGLES
 from gonadia.testis.protocol import load_protocol
@@ -44,7 +46,7 @@ def agreeing_dapi_nuclei(run: Run, tubules: Network, first: bytes) -> bytes:
         (0.06, simulated_nuclei(run, DAPI, count=16, lost=germ_types)),
         (0.44, labelled_dapi(run.data, tubules, Mirrored(first))),
     ]
-    return _agreeing(run, "dapi-nuclei-agreeing", DAPI, first, sources, steps=2000, rate=6e-4)
+    return _agreeing(run, "dapi-nuclei-agreeing", DAPI, first, sources, steps=4000, rate=6e-4)
 
 
 def first_bright_field_nuclei(run: Run) -> bytes:
@@ -71,7 +73,7 @@ def agreeing_bright_field_nuclei(run: Run, first: bytes) -> bytes:
         (0.09, he_fields.labelled_rats(run.data, Mirrored(first))),
         (0.12, he_fields.other_testes(run.data, Mirrored(first))),
     ]
-    return _agreeing(run, "he-nuclei-agreeing", BRIGHT_FIELD, first, sources, steps=3200, rate=6e-4)
+    return _agreeing(run, "he-nuclei-agreeing", BRIGHT_FIELD, first, sources, steps=7000, rate=6e-4)
 
 
 def _depleted(run: Run, count: int) -> list[NucleusField]:
@@ -104,5 +106,6 @@ def _agreeing(
     network = _network(run, spec)
     sample = mixture(sources, lambda rng, field: paired_crop(rng, spec, field))
     resume_from(network, first, np.concatenate(np.split(examples(sample, run.seed), 2, axis=1)))
-    fit(run, name, TwoScans(network), sample, agreement_losses, steps=steps, batch=4, rate=rate)
+    paired = TwoScans(network, CountBalance(spec.channels, len(load_protocol(spec.protocol).types)))
+    fit(run, name, paired, sample, paired.losses, steps=steps, batch=4, rate=rate)
     return as_onnx(network, spec.channels)

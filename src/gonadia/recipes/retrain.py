@@ -5,12 +5,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gonadia.models.classifier import StageClassifier
-from gonadia.models.folder import write_model
+from gonadia.models.folder import load_model, write_model
 from gonadia.models.network import Network
 from gonadia.recipes.cards import new_card
 from gonadia.recipes.provenance import with_training_images
 from gonadia.recipes.smear_examples import examples
-from gonadia.recipes.smear_network import smear_networks
+from gonadia.recipes.smear_network import smear_network
 from gonadia.recipes.smear_stage import fit_smear_stage
 from gonadia.recipes.testis_model import train_testis_model
 from gonadia.testis.protocol import load_protocol
@@ -37,7 +37,6 @@ def retrain(model: str, run: Run, out: Path) -> None:
 
 
 def _smear(run: Run, out: Path) -> StageClassifier:
-    first, fallback = smear_networks(run)
-    (out / "cells.onnx").write_bytes(first)
-    (out / "fallback.onnx").write_bytes(fallback)
-    return fit_smear_stage(examples(run.data, Network(first), Network(fallback), run.seed))
+    network = load_model("smear", run.start).networks["cells"] if run.start else Network(smear_network(run))
+    (out / "cells.onnx").write_bytes(network.onnx)
+    return fit_smear_stage(examples(run.data, network, run.seed))

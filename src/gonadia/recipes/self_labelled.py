@@ -123,11 +123,11 @@ def at_another_zoom(field: NucleusField, other: np.ndarray) -> NucleusField:
 def _kinds(nuclei: Nuclei, protocol: Protocol, anatomy: Anatomy, stage: str) -> np.ndarray:
     """Rule out what `stage` lacks. Among spermatids, which change gradually, it outweighs the look."""
     probabilities = type_probabilities(nuclei, protocol) + 1e-9
+    other = protocol.types.index(OTHER)  # these outlines are sure, so nothing deep in them is another cell
+    probabilities[nuclei.depth_um > protocol.within_um.get(OTHER, np.inf), other] = 0
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
     if not stage:
-        return (
-            np.eye(len(protocol.types))[probabilities.argmax(axis=1)]
-            * probabilities.max(axis=1)[:, None] ** 2
-        )
+        return (probabilities == probabilities.max(axis=1, keepdims=True)) * probabilities**2
     numbers = defaultdict(float, {OTHER: 1.0})
     for variant in anatomy.stages[stage]:
         for layer in variant:

@@ -43,24 +43,9 @@ def staged_rows(data: Path) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True).dropna(subset="stage")
 
 
-def examples(data: Path, first: Network, fallback: Network, seed: int) -> pd.DataFrame:
-    """The examples of both networks. `field.by_fallback` tells them apart."""
-    return pd.concat(
-        [stained_examples(data, first), _fallback_examples(data, fallback, seed)], ignore_index=True
-    )
-
-
-def stained_examples(data: Path, network: Network) -> pd.DataFrame:
-    """SECREIT's fields, and the plain ones among the boxed training images."""
-    labels, boxed = datasets.smear_labels(data), datasets.smear_training_rows(data)
-    plain = boxed.assign(stage=datasets.plain_stages(boxed)).dropna(subset="stage")
-    rows = pd.concat([labels[labels.source == "secreit"], plain])
-    return with_fields(data, rows, partial(find_cells, network=network))
-
-
-def _fallback_examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
+def examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
     """`staged_rows`, copies of them, simulated smears and tissue sections, each with its `field`."""
-    find = partial(find_cells, network=network, is_fallback=True)
+    find = partial(find_cells, network=network)
     rng, rows = np.random.default_rng(seed), staged_rows(data).assign(camera=None, copy="")
     stained, unstained = (rows[rows.source == source] for source in BY_PEOPLE)
 
@@ -71,7 +56,7 @@ def _fallback_examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
 
         return of.assign(camera=[camera() for _ in of.file], copy="camera")
 
-    blurs = [Camera(blur_px=np.exp(rng.uniform(0.2, 1.9))) for _ in stained.file]
+    blurs = [Camera(blur_px=np.exp(rng.uniform(0.2, 2.2))) for _ in stained.file]
     real = [
         rows,
         copies(stained, (480, 720), 0.7),

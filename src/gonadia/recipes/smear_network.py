@@ -8,23 +8,24 @@ import numpy as np
 import torch
 
 from gonadia.images.files import read_rgb
-from gonadia.paths import replacing
+from gonadia.models.network import Network
 from gonadia.recipes.datasets import (
-    lavage_training_rows,
     nuinsseg_training_images,
     smear_boxes,
     smear_training_rows,
 )
-from gonadia.recipes.resuming import Sampler, as_onnx
+from gonadia.recipes.lavages import carpets_and_heaps, sprinkled, training_lavages
+from gonadia.recipes.resuming import as_onnx
+from gonadia.recipes.sampling import Sampler, examples
+from gonadia.recipes.smear_zoom import refit_zoom
 from gonadia.recipes.unfolding import load_unfolded
 from gonadia.simulate.smear import simulate_smear
-from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES
-from gonadia.training.loop import Sample, fit
+from gonadia.training.loop import Sample, fit, training_device
 from gonadia.training.network_specs import rescale
-from gonadia.training.networks import SmearNet, export
+from gonadia.training.networks import SmearNet
 from gonadia.training.run import Run
-from gonadia.training.smear_cameras import camera_crop, camera_losses, simulated_lavages, unboxed_field
+from gonadia.training.smear_cameras import camera_crop, camera_losses, simulated_lavages, taught_losses
 from gonadia.training.smear_crops import (
     SmearField,
     at_working_zoom,
@@ -36,19 +37,16 @@ from gonadia.training.smear_crops import (
     stored_smear,
 )
 
-LAVAGE_PHOTO_UM_PER_PX = 0.5  # from the width of its leukocytes
 
-
-def smear_networks(run: Run) -> tuple[bytes, bytes]:
-    """The network for stained smears, or that of `run.start`, and the fallback made from it."""
+def smear_network(run: Run) -> bytes:
+    """Learn stained smears, then any camera and unstained ones, then real lavages that it labels itself."""
     torch.manual_seed(run.seed)
     fields = _Fields(run)
-    first = (run.start / "cells.onnx").read_bytes() if run.start else as_onnx(_stained(run, fields), 3)
-    path = run.checkpoints / f"smear-cameras-seed{run.seed}-effort{run.effort:g}.onnx"
-    if not path.exists():
-        with replacing(path) as scratch:
-            export(_any_camera(run, fields, first), 3, scratch)
-    return first, path.read_bytes()
+    stained = as_onnx(_stained(run, fields), 3)
+    sample = _sampler(fields)
+    network = _resumed(stained, sample, run)
+    fit(run, "smear-cameras", network, sample, camera_losses, steps=2400, batch=16, rate=2e-3)
+    return _self_taught(run, fields, stained, as_onnx(network, 3))
 
 
 class _Fields:
@@ -131,22 +129,33 @@ def _stained(run: Run, fields: _Fields) -> SmearNet:
     return network
 
 
-def _any_camera(run: Run, fields: _Fields, start: bytes) -> SmearNet:
-    sample, rng, network = _sampler(fields), np.random.default_rng(run.seed), SmearNet(pretrained=False)
-    pixels = np.stack([sample(rng)["pixels"] for _ in range(64)])
-    load_unfolded(network, start, torch.from_numpy(pixels).float())
-    fit(run, "smear-cameras", network, sample, camera_losses, steps=2400, batch=16, rate=2e-3)
+def _self_taught(run: Run, fields: _Fields, stained: bytes, any_camera: bytes) -> bytes:
+    sample = _sampler(fields, Network(any_camera))
+    network, teacher = _resumed(any_camera, sample, run), _resumed(stained, sample, run)
+    losses = partial(taught_losses, teacher.to(training_device()))
+    fit(run, "smear-self-taught", network, sample, losses, steps=3600, batch=16, rate=1.5e-3)
+    carpets, heaps = carpets_and_heaps(training_lavages(run.data), Network(any_camera))
+    unstained = fields.simulated_lavages[::8] + (carpets + heaps * 2) * 2
+    refit_zoom(run, network, fields.boxed + fields.simulated[::4] + fields.carpets, unstained)
+    return as_onnx(network, 3)
+
+
+def _resumed(exported: bytes, sample: Sampler, run: Run) -> SmearNet:
+    network = SmearNet(pretrained=False)
+    load_unfolded(network, exported, torch.from_numpy(examples(sample, run.seed)).float())
     return network
 
 
-def _sampler(fields: _Fields) -> Sampler:
+def _sampler(fields: _Fields, labeller: Network | None = None) -> Sampler:
     """Real lavages of mostly leukocytes, cornified or nucleated cells are drawn equally often."""
-    lavages = lavage_training_rows(fields.run.data).query("not in_series")
+    lavages = training_lavages(fields.run.data)
     weights = np.sqrt([len(field.cells) for field in fields.boxed])
-    photos = (read_rgb(fields.run.data / "smear" / file) for file in lavages.file)
-    unboxed = [unboxed_field(rgb, LAVAGE_PHOTO_UM_PER_PX) for rgb in photos]
-    shares = lavages[CELL_TYPES].to_numpy() / 100
-    chances = 1 / np.bincount(shares.argmax(axis=1))[shares.argmax(axis=1)]
+    unboxed = [lavage.unboxed() for lavage in lavages]
+    commonest = np.array([lavage.shares.argmax() for lavage in lavages])
+    chances = 1 / np.bincount(commonest)[commonest]
+    carpets, heaps = carpets_and_heaps(lavages, labeller) if labeller else ([], [])
+    mixing = np.random.default_rng(fields.run.seed)
+    metestrus = [sprinkled(mixing, heap, carpet) for heap in heaps for carpet in carpets]
 
     def sample(rng: np.random.Generator) -> Sample:
         def one(among: list[SmearField]) -> list[SmearField]:
@@ -157,19 +166,34 @@ def _sampler(fields: _Fields) -> Sampler:
 
         def lavage() -> Sample:
             index = rng.choice(len(unboxed), p=chances / chances.sum())
-            return camera_crop(rng, [unboxed[index]], is_stained=False, shares=shares[index])
+            return camera_crop(rng, [unboxed[index]], is_stained=False, shares=lavages[index].shares)
+
+        def layered(*layers: list[SmearField]) -> Sample:
+            return camera_crop(rng, [field for layer in layers for field in one(layer)], is_stained=False)
 
         sources: list[tuple[float, Callable[[], Sample]]] = [
             (0.06, lambda: camera_crop(rng, one(fields.other_tissue), is_smear=False)),
             (0.025, lambda: camera_crop(rng, one(fields.sections), is_smear=False)),
             (0.015, lambda: camera_crop(rng, [static_field(rng)], is_smear=False)),
             (0.07, lambda: camera_crop(rng, one(fields.simulated + fields.carpets * 2))),
-            (0.23, lambda: camera_crop(rng, one(fields.simulated_lavages), is_stained=False)),
-            (0.1, lavage),
-            (0.03, lambda: camera_crop(rng, boxed(1), unstain=True)),
             (0.07, lambda: camera_crop(rng, boxed(2))),
             (0.4, lambda: camera_crop(rng, boxed(1))),
         ]
+        if labeller:
+            sources += [
+                (0.16, lambda: layered(fields.simulated_lavages)),
+                (0.06, lavage),
+                (0.05, lambda: layered(metestrus)),
+                (0.02, lambda: layered(metestrus, heaps)),
+                (0.02, lambda: layered(heaps, heaps)),
+                (0.05, lambda: layered(carpets + heaps * 3)),
+            ]
+        else:
+            sources += [
+                (0.23, lambda: layered(fields.simulated_lavages)),
+                (0.1, lavage),
+                (0.03, lambda: camera_crop(rng, boxed(1), unstain=True)),
+            ]
         return sources[rng.choice(len(sources), p=[share for share, _ in sources])][1]()
 
     return sample

@@ -24,23 +24,10 @@ WEIGHTS = {
     "simulated lavage": 0.2,
 }
 UNFLAGGED_ERRORS, MOST_CLOSE_CALLS = 0.01, 0.2  # shares of the fields
-SOFT_ERROR, BLURRED_ERROR = 0.2, 0.4  # chances of a wrong call
+SOFT_ERROR, BLURRED_ERROR = 0.15, 0.25  # chances of a wrong call
 
 
 def fit_smear_stage(examples: pd.DataFrame) -> Stager:
-    by_fallback = examples.field.map(lambda field: field.by_fallback).astype(bool)
-    return Stager(
-        **stained_classifier(examples[~by_fallback]).model_dump(), fallback=_fallback(examples[by_fallback])
-    )
-
-
-def stained_classifier(rows: pd.DataFrame) -> StageClassifier:
-    """An expert's stage counts for more than one that follows from boxes, and those are all easy cases."""
-    features = pd.DataFrame([smear_features(field) for field in rows.field]).filter(regex="(_count|_cover)$")
-    return fit_classifier(features, rows.stage, STAGES, 10, rows.source.map(WEIGHTS).to_numpy(float))
-
-
-def _fallback(examples: pd.DataFrame) -> Stager:
     """The calibration and the gates are fitted to calls on held-out slides and animals."""
     staged = examples[examples.stage.notna() & (examples.field.map(lambda own: len(own.kinds)) >= MIN_CELLS)]
     staged = staged.assign(features=staged.field.map(smear_features))
@@ -61,7 +48,7 @@ def _fallback(examples: pd.DataFrame) -> Stager:
 
 def _classifier(rows: pd.DataFrame) -> StageClassifier:
     rows = rows[rows["copy"] != "blurred"]
-    features = pd.DataFrame(list(rows.features)).filter(regex="_sure|_unstained|_unmistakable")
+    features = pd.DataFrame(list(rows.features)).filter(regex="_sure|_cover|_unmistakable")
     return fit_classifier(features, rows.stage, STAGES, STRENGTH, rows.source.map(WEIGHTS).to_numpy(float))
 
 

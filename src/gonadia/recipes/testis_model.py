@@ -45,8 +45,7 @@ def _networks(run: Run, spec: NetworkSpec) -> tuple[Network, Network]:
         tubules = start.get("tubules") or Network(tubule_network.dapi_tubules(run))
         first = start["nuclei"].onnx if start else nucleus_network.first_dapi_nuclei(run, tubules)
         return tubules, Network(nucleus_network.agreeing_dapi_nuclei(run, tubules, first))
-    tubules = Network(
-        tubule_network.bright_field_tubules(run, load_model(DAPI.protocol).files["tubules.onnx"])
-    )
+    dapi = load_model(DAPI.protocol).files["tubules.onnx"]
+    tubules = Network(tubule_network.bright_field_tubules(run, dapi))
     first = start["nuclei"].onnx if start else nucleus_network.first_bright_field_nuclei(run)
     return tubules, Network(nucleus_network.agreeing_bright_field_nuclei(run, first))

@@ -31,6 +31,8 @@ def lab_field(picture: LabPicture) -> TubuleField:
     profiles, labels = picture.shapes("tubule", "duct"), np.zeros(shape, np.uint16)
     for number, profile in enumerate(profiles, 1):
         labels[mask(profile)] = number
+    # The teacher's masks stop short of the frame, where a tubule has no wall.
+    labels = np.pad(labels[RIM_UM:-RIM_UM, RIM_UM:-RIM_UM], RIM_UM, mode="edge")
     near = shapely.union_all(shapely.buffer(profiles, BETWEEN_UM)).buffer(RIM_UM - BETWEEN_UM)
     known = mask(near.buffer(0), *picture.shapes("background", "vessel")) | picture.is_complete
     known &= ~mask(*picture.shapes("unknown"))

@@ -1,18 +1,19 @@
-"""Train the networks that outline tubules. The one for bright field goes on from the one for DAPI."""
+"""Train the networks that outline tubules."""
 
 from collections.abc import Sequence
 
 import torch
-from torch import nn
 
 from gonadia.recipes import tubule_fields as real
 from gonadia.recipes.lab_pictures import lab_pictures
-from gonadia.recipes.resuming import Sampler, as_onnx, examples, mixture, resume_from
+from gonadia.recipes.resuming import as_onnx, resume_from
+from gonadia.recipes.sampling import Sampler, examples, mixture
+from gonadia.recipes.tubule_architectures import Averaged, GreenOnly, TubuleNet
 from gonadia.simulate.ducts import Kind
 from gonadia.simulate.section import simulate_section
 from gonadia.training.loop import fit
 from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec
-from gonadia.training.networks import Maps, UNet
+from gonadia.training.networks import UNet
 from gonadia.training.run import Run
 from gonadia.training.tubule_crops import (
     TubuleField,
@@ -24,22 +25,6 @@ from gonadia.training.tubule_crops import (
 
 WIDTHS = [16, 32, 48, 64, 96]
 DUCTS: list[Kind] = ["epididymis", "vessels", "epididymis", "rete"]
-
-
-class GreenOnly(nn.Module):
-    """Gives a network the green channel alone, with glass dark and nuclei bright, as they are in DAPI.
-
-    Every stain absorbs green. A network that sees colour takes an unfamiliar one for another organ.
-    """
-
-    def __init__(self, network: UNet) -> None:
-        super().__init__()
-        self.green, self.network = nn.Conv2d(3, 1, 1).requires_grad_(False), network
-        weights = {"weight": torch.tensor([0, -1.3, 0]).reshape(1, 3, 1, 1), "bias": torch.tensor([1.3])}
-        self.green.load_state_dict(weights)
-
-    def forward(self, pixels: torch.Tensor) -> Maps:
-        return self.network(self.green(pixels))
 
 
 def dapi_tubules(run: Run) -> bytes:
@@ -56,6 +41,19 @@ def dapi_tubules(run: Run) -> bytes:
 
 
 def bright_field_tubules(run: Run, dapi: bytes) -> bytes:
+    """Two networks, which err in different places: one goes on from `dapi`, and one from ImageNet."""
+    torch.manual_seed(run.seed)
+    sample = _bright_field_sampler(run)
+    plain = GreenOnly(UNet(1, WIDTHS, {"inside": 1, "core": 1, "foreign": 1}))
+    resume_from(plain.network, dapi, plain.green(torch.tensor(examples(sample, run.seed)).float()).numpy())
+    fit(run, "he-tubules-plain", plain, sample, tubule_losses, steps=6000, batch=8, rate=4e-3)
+    fit(run, "he-tubules-plain-slower", plain, sample, tubule_losses, steps=3000, batch=8, rate=1.5e-3)
+    pretrained = TubuleNet()
+    fit(run, "he-tubules", pretrained, sample, tubule_losses, steps=10_000, batch=8, rate=2e-3)
+    return as_onnx(Averaged([plain, pretrained]), 3)
+
+
+def _bright_field_sampler(run: Run) -> Sampler:
     spec, pictures = BRIGHT_FIELD, list(lab_pictures(run.data, "train").values())
     # A picture is drawn more often the more tubules it has, but no site may drown the others.
     testes = [
@@ -77,17 +75,7 @@ def bright_field_tubules(run: Run, dapi: bytes) -> bytes:
         (0.04, real.without_tubules(run.data, spec)),
         (0.01, real.static(run, spec)),
     ]
-    torch.manual_seed(run.seed)
-    network, sample = (
-        GreenOnly(UNet(1, WIDTHS, {"inside": 1, "core": 1, "foreign": 1})),
-        _sampler(spec, sources),
-    )
-    resume_from(
-        network.network, dapi, network.green(torch.tensor(examples(sample, run.seed)).float()).numpy()
-    )
-    fit(run, "he-tubules", network, sample, tubule_losses, steps=6000, batch=8, rate=4e-3)
-    fit(run, "he-tubules-slower", network, sample, tubule_losses, steps=3000, batch=8, rate=1.5e-3)
-    return as_onnx(network, 3)
+    return _sampler(spec, sources)
 
 
 def _sampler(spec: NetworkSpec, sources: Sequence[tuple[float, Sequence[TubuleField]]]) -> Sampler:

@@ -9,8 +9,7 @@ import pandas as pd
 from gonadia.images.base import Image
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
-from gonadia.smear.cells import CELL_TYPES, WORKING_WIDTH_PX, Field
-from gonadia.smear.fallback import find_field
+from gonadia.smear.cells import CELL_TYPES, Field, find_cells
 from gonadia.smear.photo import Photo, read_photo
 from gonadia.smear.quadrants import judge_quadrants
 from gonadia.smear.stage import (
@@ -24,6 +23,7 @@ from gonadia.smear.stage import (
 )
 from gonadia.smear.stager import stager_of
 from gonadia.smear.tuning import UNLIKE, tuned_call, tuned_heat
+from gonadia.smear.zoom import WORKING_WIDTH_PX
 
 TINY_PX = 50_000
 
@@ -55,7 +55,7 @@ class SmearAnalysis:
 
 def analyse_smear(image: Image, model: Model, stages: int = 3) -> SmearAnalysis:
     photo, stager = read_photo(image), stager_of(model)
-    field = find_field(photo, model)
+    field = find_cells(photo, model.networks["cells"])
     if "quadrants" in model.networks and not obstacles(field, stager.gates):
         verdict, planes = judge_quadrants(photo.pixels, model.networks["quadrants"])
         call = call_smear(field, stager, dict(zip(STAGES, verdict.tolist(), strict=True)), stages)
@@ -83,7 +83,7 @@ def stage_field(field: Field, model: Model, stages: int) -> SmearCall:
 
 
 def _heat(field: Field, model: Model, call: SmearCall) -> dict[str, np.ndarray]:
-    heat = dict(zip(STAGES, cell_heat(field, stager_of(model).for_field(field)), strict=True))
+    heat = dict(zip(STAGES, cell_heat(field, stager_of(model)), strict=True))
     if model.tuning and UNLIKE not in call.flags:
         return tuned_heat(field, model.tuning, heat)
     return heat

@@ -1,33 +1,17 @@
 """Find and type the cells of a smear, whatever its zoom."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from scipy.special import expit
 
-from gonadia.images.tiles import ALIGN_PX
-from gonadia.models.network import Maps, Network, find_objects
+from gonadia.models.network import Maps, Network
 from gonadia.smear.appearance_features import look_maps
-from gonadia.smear.lighting import flatten
-from gonadia.smear.photo import MIN_SIDE_PX, Photo
+from gonadia.smear.photo import Photo
+from gonadia.smear.zoom import THRESHOLD, WORKING_WIDTH_PX, best_look, over_cells
 
 CELL_TYPES = ["leukocytes", "cornified", "nucleated"]
-# Box widths of the three types at the zoom that the network works at.
-WORKING_WIDTH_PX = np.array([8.6, 24.0, 19.5])
-THRESHOLD = 0.46
-FIRST_LOOK_PX = 1_000_000
-MAX_WORKING_PX = 6_000_000
-# The network copes with cells this much larger, or smaller, than it expects.
-TOO_LARGE, TOO_SMALL = 1.3, 0.7
-FAR_TOO_SMALL = 0.5
-CLOSE_ENOUGH = 1.15  # once a look is cheap, the zoom is set this exactly
-CHEAP_PX = 500_000
-CERTAIN = 0.6
-COARSE_DEFOCUS, SOFT_DEFOCUS = 0.028, 0.04
-BAND_PX = 400_000  # a band of this many pixels stays in the processor's cache
-HALO_PX = 16
 
 
 @dataclass(frozen=True)
@@ -41,14 +25,13 @@ class Field:
     cover_maps: np.ndarray  # (3, rows, columns): where each type lies, clumps included
     map_scale: float  # their pixels per pixel of the file
     clumped: float  # share of the cells' area that lies in dark masses, where few can be told apart
-    bright: float  # share of the cells that are brighter than the glass, as only unstained ones are
+    unstained: float  # probability; 0 if the network cannot say
     foreign: float  # 0 to 1: how much the stained parts look like something other than a smear
     defocus: float  # blur, as a share of a cornified cell's width
     area_px: int  # at the zoom that the network works at
     # Only a network that a lab has trained gives out its hidden layers; with the others, k is 0.
-    look_maps: np.ndarray  # (k, rows, columns); see looks.py
+    look_maps: np.ndarray  # (k, rows, columns); see appearance_features.py
     cell_looks: np.ndarray  # (n, k): what the network typed each cell from
-    by_fallback: bool = False  # whether the network for unstained and coarse smears found them
 
     @property
     def cover(self) -> np.ndarray:
@@ -70,75 +53,8 @@ class Field:
         return np.bincount(self.kinds.argmax(axis=1), minlength=len(CELL_TYPES))
 
 
-class _Look:
-    """What the network makes of a photograph at one zoom."""
-
-    def __init__(self, working: np.ndarray, zoom: float, network: Network) -> None:
-        self.working, self.zoom = working, zoom
-        self.maps = _in_bands(self.working, network)
-        self.excess = float(np.exp(_over_cells(self.maps, "zoom")))  # how much too large its cells are
-        self.defocus = float(np.expm1(_over_cells(self.maps, "defocus")) / WORKING_WIDTH_PX[1])
-        found = find_objects(self.maps, THRESHOLD)
-        found = found.without_doubles(0.4 * found.sizes[:, 0])
-        self.found = found[
-            (found.xy[:, 0] < self.working.shape[1]) & (found.xy[:, 1] < self.working.shape[0])
-        ]
-        self.certainty = float(
-            (self.found.scores * self.found.kinds.max(axis=1)).sum() / (len(self.found.xy) + 1)
-        )
-
-    @property
-    def is_mostly_leukocytes(self) -> bool:
-        return bool(2 * self.found.kinds[:, 0].sum() > len(self.found.xy))
-
-
-def _best_look(photo: Photo, network: Network, is_fallback: bool) -> _Look:
-    """Look at about a megapixel, and again at another zoom while the cells are not of a good size.
-
-    Only the fallback network has learned coarse pictures well enough for a finer search.
-    """
-    height, width = photo.pixels.shape[:2]
-    limits = MIN_SIDE_PX / min(height, width), (MAX_WORKING_PX / (height * width)) ** 0.5
-    megapixel = (FIRST_LOOK_PX / (height * width)) ** 0.5
-
-    def at(zoom: float) -> _Look:
-        return _Look(flatten(_zoomed(photo.pixels, zoom)), zoom, network)
-
-    def is_large_and_coarse(look: _Look) -> bool:
-        """As a photograph at low power is."""
-        return megapixel <= 1 and look.defocus > COARSE_DEFOCUS
-
-    def settled(look: _Look) -> _Look:
-        for attempt in range(3):
-            wanted = float(np.clip(look.zoom / look.excess, *limits))
-            # Beyond a megapixel, enlarging slightly small cells only breaks them into several.
-            if is_fallback and FAR_TOO_SMALL * wanted < megapixel < wanted and not is_large_and_coarse(look):
-                wanted = megapixel
-            is_cheap = is_fallback and attempt > 0 and height * width * wanted**2 < CHEAP_PX
-            least, most = (1 / CLOSE_ENOUGH, CLOSE_ENOUGH) if is_cheap else (TOO_SMALL, TOO_LARGE)
-            if least < look.zoom / wanted < most:
-                break
-            look = at(wanted)
-        return look
-
-    first = min(1.0, megapixel)
-    look = settled(at(first))
-    # In a coarse picture, epithelial cells pass for leukocytes. True ones are too large at twice the zoom.
-    may_be_coarse = height * width * look.zoom**2 < CHEAP_PX or is_large_and_coarse(look)
-    if is_fallback and look.is_mostly_leukocytes and may_be_coarse and first <= look.zoom <= limits[1] / 2:
-        closer = at(2 * look.zoom)
-        if closer.excess < CLOSE_ENOUGH:
-            return settled(closer)
-    # Leukocytes seen too close pass for small epithelial cells. It is surer of them from farther off.
-    if look.certainty < CERTAIN and look.defocus < SOFT_DEFOCUS and look.zoom / 2 >= limits[0]:
-        farther = _Look(_zoomed(look.working, 0.5), look.zoom / 2, network)
-        if farther.certainty > look.certainty + 0.04 and farther.excess > TOO_SMALL:
-            return farther
-    return look
-
-
-def find_cells(photo: Photo, network: Network, is_fallback: bool = False) -> Field:
-    look = _best_look(photo, network, is_fallback)
+def find_cells(photo: Photo, network: Network) -> Field:
+    look = best_look(photo, network)
     zoom, working, maps, found = look.zoom, look.working, look.maps, look.found
     cover = maps["cover"][:, : working.shape[0] // 4, : working.shape[1] // 4]
     hidden = maps.get("features", maps["kind"][:0])
@@ -150,45 +66,13 @@ def find_cells(photo: Photo, network: Network, is_fallback: bool = False) -> Fie
         cover_maps=expit(cover) * (cover > -1.5),
         map_scale=zoom * photo.scale / 4,
         clumped=_clumped(working, cover),
-        bright=_bright(working, found.xy),
+        unstained=float(expit(over_cells(maps, "unstained"))) if "unstained" in maps else 0.0,
         foreign=_foreign(working, maps),
         defocus=look.defocus,
         area_px=working.shape[0] * working.shape[1],
         look_maps=look_maps(working, maps),
         cell_looks=hidden[:, *(found.xy // 4).astype(int).T[::-1]].T,
-        by_fallback=is_fallback,
     )
-
-
-def _zoomed(pixels: np.ndarray, zoom: float) -> np.ndarray:
-    return cv2.resize(
-        pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if zoom < 0.7 else cv2.INTER_LINEAR
-    )
-
-
-def _in_bands(working: np.ndarray, network: Network) -> Maps:
-    """The network's maps of `working`, which is padded with glass to a multiple of `ALIGN_PX`."""
-    below, right = (-side % ALIGN_PX for side in working.shape[:2])
-    padded = cv2.copyMakeBorder(working, 0, below, 0, right, cv2.BORDER_CONSTANT, value=(1, 1, 1))
-    step = max(8, BAND_PX // padded.shape[1] // ALIGN_PX) * ALIGN_PX
-    parts = defaultdict(list)
-    for top in range(0, max(1, len(padded) - 2 * HALO_PX), step):
-        band = padded[top : top + step + 2 * HALO_PX]
-        for name, plane in network(band).items():
-            halo = HALO_PX * plane.shape[1] // len(band)
-            parts[name].append(
-                plane[:, halo if top else 0 : None if top + len(band) == len(padded) else -halo]
-            )
-    return {name: np.concatenate(planes, axis=1) for name, planes in parts.items()}
-
-
-def _over_cells(maps: Maps, name: str) -> float:
-    """The mean of a coarse map where there are cells; 0 where there are none."""
-    plane = maps[name][0]
-    occupied = (
-        cv2.resize(expit(maps["cover"].max(axis=0)), plane.shape[::-1], interpolation=cv2.INTER_AREA) ** 2
-    )
-    return float((plane * occupied).sum() / (occupied.sum() + 0.5))
 
 
 def _foreign(working: np.ndarray, maps: Maps) -> float:
@@ -202,12 +86,6 @@ def _foreign(working: np.ndarray, maps: Maps) -> float:
     )
     mean = (expit(maps["foreign"][0, :rows, :columns]) * stained).sum() / (stained.sum() + 1)
     return float(mean * np.interp(stained.mean(), [0.3, 0.7], [0.6, 1]))
-
-
-def _bright(working: np.ndarray, xy: np.ndarray) -> float:
-    around = (xy[:, None] + np.argwhere(np.ones((3, 3))) - 1).astype(int)
-    columns, rows = around.clip(0, np.array(working.shape[1::-1]) - 1).T
-    return float((working[rows, columns].mean(axis=2).max(axis=0) > 1.03).sum() / max(len(xy), 1))
 
 
 def _clumped(working: np.ndarray, cover: np.ndarray) -> float:

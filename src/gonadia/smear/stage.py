@@ -17,7 +17,6 @@ MIN_CELLS = 8
 FEW_CELLS = 35
 CLOSE_CALL = Gates().close_call  # no model's gate is lower
 CLUMPED = 0.4
-UNSTAINED_BRIGHT = (0.14, 0.26)  # shares of bright cells between which a smear passes from stained to not
 METESTRUS_CORNIFIED = 0.25  # share of cornified cells among them and leukocytes, at even odds
 
 
@@ -41,8 +40,9 @@ def smear_features(field: Field) -> dict[str, float]:
     for measure, amounts in (("count", field.kinds.sum(axis=0)), ("cover", field.cover), ("sure", sure)):
         roots = np.sqrt(amounts / max(amounts.sum(), 1e-3 if measure == "sure" else 1))
         features |= {f"{name}_{measure}": float(root) for name, root in zip(CELL_TYPES, roots, strict=True)}
-    unstained = _unstained(field)
-    again = {f"{name}_unstained": root * unstained for name, root in features.items() if "count" not in name}
+    again = {
+        f"{name}_unstained": root * field.unstained for name, root in features.items() if "count" not in name
+    }
     leukocytes = field.unmistakable @ field.kinds[:, 0]
     share = leukocytes / (leukocytes + field.kinds[:, 1:].sum() + 1)
     return features | again | {"leukocytes_unmistakable": float(2 * share)}
@@ -59,11 +59,7 @@ def stage_probabilities(field: Field, stager: Stager) -> dict[str, float]:
 
 def weaknesses(field: Field) -> np.ndarray:
     """A field's blur, sparseness and lack of stain, which all weaken what its cells say."""
-    return np.array([max(field.defocus, 0), 1 / np.sqrt(len(field.kinds) + 1), _unstained(field)])
-
-
-def _unstained(field: Field) -> float:
-    return float(np.interp(field.bright, UNSTAINED_BRIGHT, [0, 1]))
+    return np.array([max(field.defocus, 0), 1 / np.sqrt(len(field.kinds) + 1), field.unstained])
 
 
 def obstacles(field: Field, gates: Gates, waived: Collection[str] = ()) -> list[str]:
@@ -92,7 +88,6 @@ def in_stages(field: Field, probabilities: dict[str, float], stages: int) -> dic
 
 def call_by_cells(field: Field, stager: Stager, stages: int = 3) -> SmearCall:
     """Stage a field by its cells alone, or say why it is unscorable."""
-    stager = stager.for_field(field)
     if reasons := obstacles(field, stager.gates):
         return SmearCall(UNSCORABLE, {}, reasons)
     return call_smear(field, stager, stage_probabilities(field, stager), stages)
@@ -102,7 +97,7 @@ def call_smear(field: Field, stager: Stager, probabilities: dict[str, float], st
     """The most probable stage, with a flag for each reason to doubt it."""
     probabilities, gates = in_stages(field, probabilities, stages), stager.gates
     stage = max(probabilities, key=probabilities.__getitem__)
-    close_call = gates.close_call_unstained if _unstained(field) > 0.5 else gates.close_call
+    close_call = gates.close_call_unstained if field.unstained > 0.5 else gates.close_call
     is_close = probabilities[stage] < close_call
     if stager.calibration:
         by_mix = in_stages(field, stager.probabilities(smear_features(field)), stages)

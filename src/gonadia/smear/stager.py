@@ -7,7 +7,6 @@ from pydantic import BaseModel
 
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import STAGE, Model
-from gonadia.smear.cells import Field
 
 
 class Gates(BaseModel):
@@ -35,14 +34,10 @@ class Calibration(BaseModel):
 
 
 class Stager(StageClassifier):
-    """One without a `calibration` relies on `uncalibrated_rules`. `fallback` stages that network's cells."""
+    """One without a `calibration` relies on `uncalibrated_rules`."""
 
     gates: Gates = Gates()
     calibration: Calibration | None = None
-    fallback: "Stager | None" = None
-
-    def for_field(self, field: Field) -> "Stager":
-        return self.fallback if field.by_fallback and self.fallback else self
 
 
 def stager_of(model: Model) -> Stager:

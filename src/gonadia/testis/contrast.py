@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from skimage.filters import threshold_otsu
 
 BLOCK_PX = 48
+WIDEST_SPREAD = 1.9  # of the optical density of tissue, from its median to its 90th percentile
 GLARE = 10  # times the level of the brightest tissue
 
 
@@ -64,6 +65,10 @@ class Fluorescence:
         """How much stain each pixel holds, (height, width)."""
         return applied[..., 0] ** 2
 
+    def thickness(self, applied: np.ndarray) -> np.ndarray:
+        """A measure (height, width) that doubles in a fold."""
+        return self.amount(applied)
+
     def display(self, pixels: np.ndarray) -> np.ndarray:
         def shown(band: np.ndarray) -> np.ndarray:
             applied = self.apply(band)
@@ -87,7 +92,7 @@ class BrightField:
         white = np.maximum(np.percentile(sample, 99.5, axis=0), 1e-6)
         density = -np.log(np.maximum(sample / white, 0.02))
         tissue = density[density.mean(axis=1) > 0.1]
-        typical = np.median(tissue, axis=0) if len(tissue) > 100 else np.full(3, 0.4)
+        typical = np.median(_without_shade(tissue), axis=0) if len(tissue) > 100 else np.full(3, 0.4)
         return cls(white.astype(np.float32), np.maximum(typical, 0.45 * typical.mean()).astype(np.float32))
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
@@ -116,8 +121,22 @@ class BrightField:
         """How much haematoxylin each pixel holds, (height, width): it is what absorbs red."""
         return -np.log(applied[..., 0])
 
+    def thickness(self, applied: np.ndarray) -> np.ndarray:
+        """A measure (height, width) that doubles in a fold, which darkens both red and green.
+
+        In a pale stain, a shadow darkens red far more than green. Eosin darkens green alone.
+        """
+        return -np.log(np.maximum(applied[..., 0], applied[..., 1]))
+
     def display(self, pixels: np.ndarray) -> np.ndarray:
         return _in_bands(lambda band: cv2.convertScaleAbs(_times(band, 248 / self.white).clip(0)), pixels)
+
+
+def _without_shade(density: np.ndarray) -> np.ndarray:
+    """Unevenly lit glass passes for pale tissue. Drop the palest of (n, 3), if they outnumber the tissue."""
+    green = density[:, 1]
+    stained = (green >= np.percentile(green, 90) / WIDEST_SPREAD).mean()
+    return density[green >= np.quantile(green, 1 - 2 * stained)] if 0 < stained < 0.5 else density
 
 
 def _times(pixels: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -126,10 +126,11 @@ def nuclei_by_tile(
         found = _without_nested(found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1)))
         corner = np.array([tile.x, tile.y]) - HALO_PX
         found = found[tile.owns(found.xy + corner)]
-        amount = cv2.resize(slide.contrast.amount(pixels), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        half = np.atleast_3d(cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+        amount = slide.contrast.amount(half)
         if finder.drops_faint:
             found = found[_is_bright(amount, found, slide.protocol.types.index(SERTOLI), um_per_px)]
-        density, sharpness = _surroundings(amount, found.xy, um_per_px)
+        density, sharpness = _surroundings(amount, slide.contrast.thickness(half), found.xy, um_per_px)
         xy_um, near = (found.xy + corner) * um_per_px, np.array(candidates[tile])
         points = shapely.points(xy_um)
         away = np.full((len(near), len(points)), np.inf)
@@ -175,12 +176,16 @@ def _is_bright(half: np.ndarray, found: Objects, sertoli: int, um_per_px: float)
     return own >= (1.12 * around).clip(0.18, 0.33) * paleness
 
 
-def _surroundings(half: np.ndarray, xy: np.ndarray, um_per_px: float) -> tuple[np.ndarray, np.ndarray]:
-    """The stain and the sharpness in the 30 um around each point. `half` is the stain at half size."""
-    fine, middle, coarse = (cv2.GaussianBlur(half, (0, 0), um / um_per_px / 2) for um in (0.5, 1, 2.5))
+def _surroundings(
+    stain: np.ndarray, thickness: np.ndarray, xy: np.ndarray, um_per_px: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The density and the sharpness in the 30 um around each point. Both planes are at half size."""
+    fine, middle, coarse = (cv2.GaussianBlur(stain, (0, 0), um / um_per_px / 2) for um in (0.5, 1, 2.5))
     box, at = (round(15 / um_per_px) | 1,) * 2, tuple((xy // 2).astype(int).T[::-1])
     # What is wider than any nucleus remains: little in one layer of tissue, and much in two.
-    backdrop = cv2.morphologyEx(half, cv2.MORPH_OPEN, np.ones((round(5.5 / um_per_px) | 1,) * 2, np.uint8))
+    backdrop = cv2.morphologyEx(
+        thickness, cv2.MORPH_OPEN, np.ones((round(5.5 / um_per_px) | 1,) * 2, np.uint8)
+    )
     density, detail, shape = (
         cv2.blur(plane, box)[at] for plane in (backdrop, np.abs(fine - middle), np.abs(middle - coarse))
     )

@@ -148,7 +148,10 @@ def _label(maps: Maps, tile: Tile, view: View, finder: TubuleFinder) -> np.ndarr
     certainty = np.bincount(seeds.ravel(), expit(core).ravel(), count) / np.maximum(area, 1)
     seeds[((area * um_per_px**2 < MIN_CORE_UM2) | (certainty < finder.min_core))[seeds]] = 0
     near = cv2.distanceTransform((seeds == 0).astype(np.uint8), cv2.DIST_L2, 5) <= RIM_UM / um_per_px
-    labels = watershed(-core, seeds, mask=((inside > 0) & near) | (seeds > 0))
+    # Only the rims are flooded, from the outermost pixels of each core. All of them would take far longer.
+    is_deep = cv2.erode((seeds > 0).view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    rims = (((inside > 0) & near) | (seeds > 0)) & ~is_deep
+    labels = np.where(is_deep, seeds, watershed(-core, seeds, mask=rims))
     return labels[HALO_PX - top :, HALO_PX - left :][: tile.height + 1, : tile.width + 1]
 
 

@@ -17,11 +17,14 @@ def random_view(
     return np.column_stack([linear, side / 2 - linear @ centre])
 
 
-def warp(pixels: np.ndarray, view: np.ndarray, side: int, fill: float | None = None) -> np.ndarray:
+def warp(
+    pixels: np.ndarray, view: np.ndarray, side: int, fill: float | None = None, sharp: bool = False
+) -> np.ndarray:
     """Cut the crop that `view` describes. Past the image's edge lies `fill`, or else its mirror image."""
+    method = cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR
     if fill is None:
-        return cv2.warpAffine(pixels, view, (side, side), borderMode=cv2.BORDER_REFLECT)
-    return cv2.warpAffine(pixels, view, (side, side), borderValue=(fill,) * 4)
+        return cv2.warpAffine(pixels, view, (side, side), flags=method, borderMode=cv2.BORDER_REFLECT)
+    return cv2.warpAffine(pixels, view, (side, side), flags=method, borderValue=(fill,) * 4)
 
 
 def move(points: np.ndarray, view: np.ndarray) -> np.ndarray:

@@ -12,9 +12,10 @@ from gonadia.labels.map_images import checked, map_images
 from gonadia.labels.model import LabelledImage
 from gonadia.models.folder import Model, build_model
 from gonadia.simulate.smear import simulate_smear
-from gonadia.smear.cells import CELL_TYPES, WORKING_WIDTH_PX, find_cells
+from gonadia.smear.cells import CELL_TYPES, find_cells
 from gonadia.smear.photo import read_photo
 from gonadia.smear.stage import FOUR_STAGES
+from gonadia.smear.zoom import WORKING_WIDTH_PX
 from gonadia.training.label_counts import LabelCounts
 from gonadia.training.loop import Sample, fit
 from gonadia.training.run import Run

@@ -13,7 +13,7 @@ from gonadia.evaluation.scores import Scores
 from gonadia.geometry import Shapes, by_centre
 from gonadia.labels.model import LabelledImage, animals_of
 from gonadia.models.classifier import LOOK, StageClassifier
-from gonadia.models.folder import FALLBACK, STAGE, TUNING, Model, as_json, build_model
+from gonadia.models.folder import STAGE, TUNING, Model, as_json, build_model
 from gonadia.models.graph import Head, read_head, with_features, with_head
 from gonadia.training.label_counts import LabelCounts
 from gonadia.training.refit import StageRows, refit_head, refit_stages
@@ -41,9 +41,7 @@ class Learner(ABC):
 
     def __init__(self, model: Model, network: str, stages: list[str], prior: StageClassifier) -> None:
         self.file, self.stages, self.prior = f"{network}.onnx", stages, prior
-        # A lab teaches one network, which then reads all of its pictures.
-        files = {name: content for name, content in model.files.items() if name != FALLBACK}
-        self.model = build_model(model.card, files | {self.file: with_features(model.files[self.file])})
+        self.model = build_model(model.card, model.files | {self.file: with_features(model.files[self.file])})
         self.head = read_head(model.files[self.file])
 
     @abstractmethod

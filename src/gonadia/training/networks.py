@@ -19,7 +19,7 @@ HiddenLayers = dict[str, list[nn.Module]]  # by name, the modules whose inputs a
 SMEAR_BACKBONE = "mobilenetv3_large_100.ra_in1k"
 
 
-def _conv(before: int, after: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+def conv_layer(before: int, after: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
     padding = dilation * (size // 2)
     return nn.Sequential(
         nn.Conv2d(before, after, size, stride, padding, dilation, bias=False),
@@ -28,13 +28,13 @@ def _conv(before: int, after: int, size: int = 3, stride: int = 1, dilation: int
     )
 
 
-class _Decoder(nn.Module):
+class Decoder(nn.Module):
     """Fold features of ever coarser stride back into the finest."""
 
     def __init__(self, widths: list[int]) -> None:
         super().__init__()
-        self.narrow = nn.ModuleList(_conv(coarse, fine, 1) for fine, coarse in pairwise(widths))
-        self.mix = nn.ModuleList(_conv(width, width) for width in widths[:-1])
+        self.narrow = nn.ModuleList(conv_layer(coarse, fine, 1) for fine, coarse in pairwise(widths))
+        self.mix = nn.ModuleList(conv_layer(width, width) for width in widths[:-1])
 
     def forward(self, features: list[torch.Tensor]) -> torch.Tensor:
         x = features[-1]
@@ -45,7 +45,7 @@ class _Decoder(nn.Module):
         return x
 
 
-def _head(width: int, channels: int, bias: float = 0.0) -> nn.Conv2d:
+def head_layer(width: int, channels: int, bias: float = 0.0) -> nn.Conv2d:
     head = nn.Conv2d(width, channels, 1)
     assert head.bias is not None
     nn.init.constant_(head.bias, bias)
@@ -58,13 +58,13 @@ class UNet(nn.Module):
     def __init__(self, channels: int, widths: list[int], maps: dict[str, int]) -> None:
         super().__init__()
         self.stages = nn.ModuleList(
-            nn.Sequential(_conv(before, after, 5 if level == 0 else 3, 2), _conv(after, after))
+            nn.Sequential(conv_layer(before, after, 5 if level == 0 else 3, 2), conv_layer(after, after))
             for level, (before, after) in enumerate(pairwise([channels, *widths]))
         )
-        self.context = _conv(widths[-1], widths[-1], dilation=2)
-        self.decoder = _Decoder(widths)
+        self.context = conv_layer(widths[-1], widths[-1], dilation=2)
+        self.decoder = Decoder(widths)
         self.heads = nn.ModuleDict(
-            {name: _head(widths[0], n, -2.0 * (name == "centre")) for name, n in maps.items()}
+            {name: head_layer(widths[0], n, -2.0 * (name == "centre")) for name, n in maps.items()}
         )
 
     def forward(self, x: torch.Tensor) -> Maps:
@@ -91,14 +91,17 @@ class SmearNet(nn.Module):
             block.se = nn.Identity()
         self.stem = nn.Sequential(backbone.conv_stem, backbone.bn1, backbone.blocks[0])
         self.stages = nn.ModuleList(backbone.blocks[1:4])
-        self.widen = nn.ModuleList([_conv(24, 32, 1), _conv(40, 48, 1), _conv(80, 80, 3)])
-        self.decoder = _Decoder([32, 48, 80])
-        self.centre = nn.Sequential(_head(32, 4, -2.5), nn.PixelShuffle(2))
+        self.widen = nn.ModuleList([conv_layer(24, 32, 1), conv_layer(40, 48, 1), conv_layer(80, 80, 3)])
+        self.decoder = Decoder([32, 48, 80])
+        self.centre = nn.Sequential(head_layer(32, 4, -2.5), nn.PixelShuffle(2))
         self.local = nn.ModuleDict(
-            {"kind": _head(32, 3), "size": _head(32, 1, 3.0), "cover": _head(32, 3, -2.0)}
+            {"kind": head_layer(32, 3), "size": head_layer(32, 1, 3.0), "cover": head_layer(32, 3, -2.0)}
         )
         self.field = nn.ModuleDict(
-            {"zoom": _head(80, 1), "foreign": _head(80, 1, -2.0), "defocus": _head(80, 1)}
+            {
+                name: head_layer(80, 1, -2.0 * (name == "foreign"))
+                for name in ("zoom", "foreign", "defocus", "unstained")
+            }
         )
 
     def forward(self, x: torch.Tensor) -> Maps:

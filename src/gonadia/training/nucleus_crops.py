@@ -85,7 +85,8 @@ def stored_crop(rng: np.random.Generator, field: NucleusField) -> tuple[np.ndarr
     )
     xy = augment.move(centres, view)
     seen = (np.abs(xy - SIDE / 2) < SIDE / 2 + 4).all(axis=1)
-    stored, hidden = add_artefacts(rng, augment.warp(field.pixels, view, SIDE))
+    # Linear interpolation would leave every crop softer than the sharpest real scans.
+    stored, hidden = add_artefacts(rng, augment.warp(field.pixels, view, SIDE, sharp=True))
     seen &= ~hidden[tuple(xy.astype(int).clip(0, SIDE - 1).T[::-1])]
     xy = xy[seen]
     offsets = augment.move(field.outlines[seen], view) - xy[:, None]

@@ -64,9 +64,7 @@ def train_quadrant_model(task: Task, recipe: str, frozen_epochs: int | None, epo
     )
     export(network, 3, checkpoints / "quadrants.onnx", (HEIGHT_PX, WIDTH_PX))
 
-    files = {
-        name: content for name, content in task.start.files.items() if name not in (TUNING, "fallback.onnx")
-    }
+    files = {name: content for name, content in task.start.files.items() if name != TUNING}
     files["quadrants.onnx"] = (checkpoints / "quadrants.onnx").read_bytes()
     card = task.start.card
     sources = [VGG, *card.training] if recipe == "secreit" else card.training

@@ -14,20 +14,22 @@ from gonadia.smear.stage import FOUR_STAGES
 from gonadia.training import augment
 from gonadia.training.loop import Sample
 from gonadia.training.network_specs import rescale
-from gonadia.training.networks import Maps
+from gonadia.training.networks import Maps, SmearNet
 from gonadia.training.smear_crops import (
     SIDE,
     SmearField,
     at_working_zoom,
     crop_targets,
     guard_losses,
+    occupied,
     random_crop,
     stored_smear,
 )
-from gonadia.training.targets import map_loss
+from gonadia.training.targets import map_loss, weighted_mean
 
 LAVAGE_UM_PER_PX = 1.19  # at the working zoom
 COARSEST = 0.33  # a camera's pixels per pixel of the working zoom
+CROWDED = 300  # the sum of the centre map of about 70 leukocytes
 
 
 def simulated_lavages(first_seed: int, count: int) -> list[SmearField]:
@@ -60,8 +62,8 @@ def camera_crop(
     an `unboxed_field`.
     """
     # Most crops are near the working zoom and teach the cells; the rest teach the zoom above all.
-    choices = [rng.normal(0, 0.17), rng.uniform(np.log(COARSEST), -0.3), rng.uniform(0.3, 1.6)]
-    log_zoom = rng.choice(choices, p=[0.72, 0.17, 0.11])
+    choices = [rng.normal(0, 0.17), rng.uniform(-0.9, -0.3), rng.uniform(0.3, 1.6)]
+    log_zoom = rng.choice(choices, p=[0.72, 0.12, 0.16])
     zoom = float(np.exp(log_zoom))
     views = [random_crop(rng, *((field.far, 2 * zoom) if zoom < 0.68 else (field, zoom))) for field in fields]
     layered, cells = np.prod([view for view, _ in views], axis=0), np.vstack([cells for _, cells in views])
@@ -71,13 +73,22 @@ def camera_crop(
     elif is_smear and is_stained:
         pixels = augment.soil(rng, pixels)
     defocus_px = rng.uniform(0.7, 3) ** 2 if is_smear and rng.random() < 0.1 else 0.0
-    pixels = blur(augment.restain(rng, pixels), defocus_px * zoom)
+    sharp = augment.restain(rng, pixels)
+    pixels = blur(sharp, defocus_px * zoom)
     detail = min(zoom, COARSEST ** rng.random() if rng.random() < 0.4 else np.inf)
-    pixels = _photographed(rng, pixels, zoom / detail)
+    pixels = photographed(rng, pixels, zoom / detail)
 
     blur_px = float(np.hypot(defocus_px, 0.45 * np.sqrt(max(detail**-2 - 1, 0))))
     known = is_smear * (1.0 if abs(log_zoom) < 0.6 and defocus_px < 2 else 0.2)
-    crop = crop_targets(pixels, cells, known, log_zoom, blur_px, is_smear)
+    is_unstained = unstain or not is_stained
+    crop = crop_targets(pixels, cells, known, log_zoom, blur_px, is_smear) | {
+        "unstained": np.full((1, 1, 1), is_unstained),
+        "sharp": augment.channels_first(sharp),
+        "is_taught": np.array(known == 1 and not is_unstained),
+    }
+    # The hundreds of leukocytes in a carpet must not outvote the cells of the other crops.
+    crowding = max(1, crop["centre"].sum() / CROWDED)
+    crop |= {"kind": crop["kind"] / crowding, "known": crop["known"] / np.sqrt(crowding)}
     if shares is None:
         return crop | {"shares": np.zeros(3)}
     textured = 1 - cv2.resize(layered[..., 3], (SIDE // 4,) * 2, interpolation=cv2.INTER_AREA)
@@ -92,7 +103,7 @@ def _unstained(rng: np.random.Generator, pixels: np.ndarray, zoom: float) -> np.
     return refracted(rng, [delay], LAVAGE_UM_PER_PX / zoom).clip(0, 1.2)
 
 
-def _photographed(rng: np.random.Generator, pixels: np.ndarray, coarseness: float) -> np.ndarray:
+def photographed(rng: np.random.Generator, pixels: np.ndarray, coarseness: float) -> np.ndarray:
     """`pixels` taken by a camera whose own are `coarseness` times as wide, often saved as JPEG."""
     glass = np.float32(rng.uniform(110, 212))
     small = augment.degrade(rng, rescale(pixels, 1 / coarseness), coarsest=1.25, noise=0.03)
@@ -101,7 +112,7 @@ def _photographed(rng: np.random.Generator, pixels: np.ndarray, coarseness: floa
         _, coded = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 96))])
         small = np.asarray(cv2.imdecode(coded, cv2.IMREAD_COLOR))
     enlarging = cv2.INTER_LINEAR if rng.random() < 0.5 else cv2.INTER_CUBIC
-    return (cv2.resize(small, (SIDE, SIDE), interpolation=enlarging) / glass).clip(0, 1.2)
+    return (cv2.resize(small, pixels.shape[1::-1], interpolation=enlarging) / glass).clip(0, 1.2)
 
 
 def camera_losses(output: Maps, truth: Maps) -> Maps:
@@ -116,10 +127,32 @@ def camera_losses(output: Maps, truth: Maps) -> Maps:
     # A heap is full of cells, and bare glass has none.
     heap, glass = functional.avg_pool2d(textured, 7, 1, 3) > 0.97, textured < 0.02
     cover = output["cover"].amax(1, keepdim=True)
+    is_unstained = truth["unstained"].expand_as(output["unstained"])
     return guard_losses(output, truth) | {
+        "unstained": 0.3 * map_loss(output["unstained"], is_unstained, occupied(truth)),
         "shares": 0.8 * (misfit * weight).sum() / len(weight),
         "heaps": 0.15 * map_loss(cover, heap.float(), (heap | glass) * is_unboxed),
     }
+
+
+def taught_losses(teacher: SmearNet, output: Maps, truth: Maps) -> Maps:
+    """Stained crops also learn what `teacher` finds in their sharp originals.
+
+    Without that, a network that learns coarse and unstained cells takes specks of stain for leukocytes.
+    """
+    losses, rows = camera_losses(output, truth), truth["is_taught"] > 0
+    if not rows.any():
+        return losses | {"taught": torch.zeros((), device=rows.device)}
+    with torch.no_grad():
+        answer = teacher(truth["sharp"][rows].contiguous(memory_format=torch.channels_last))
+    centre, cover = answer["centre"].sigmoid(), answer["cover"].sigmoid()
+    surprise = -(answer["kind"].softmax(1) * output["kind"][rows].log_softmax(1)).sum(1, keepdim=True)
+    taught = (
+        9 * map_loss(output["centre"][rows], centre, 1 + 2 * centre)
+        + weighted_mean(surprise, functional.max_pool2d(centre, 2) ** 2)
+        + 4 * map_loss(output["cover"][rows], cover, torch.ones_like(cover))
+    )
+    return losses | {"taught": taught}
 
 
 def _share_misfit(amounts: torch.Tensor, shares: torch.Tensor) -> torch.Tensor:

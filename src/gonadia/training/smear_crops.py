@@ -10,8 +10,8 @@ import torch
 from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_dapi, render_he
-from gonadia.smear.cells import WORKING_WIDTH_PX
 from gonadia.smear.lighting import flatten
+from gonadia.smear.zoom import WORKING_WIDTH_PX
 from gonadia.training import augment
 from gonadia.training.loop import Sample
 from gonadia.training.network_specs import rescale
@@ -144,13 +144,13 @@ def crop_targets(
     }
 
 
-def _occupied(truth: Maps) -> torch.Tensor:
+def occupied(truth: Maps) -> torch.Tensor:
     return torch.nn.functional.avg_pool2d(truth["cover"].amax(1, keepdim=True), 4)
 
 
 def guard_losses(output: Maps, truth: Maps) -> Maps:
     error = (output["defocus"] - truth["defocus"]) ** 2
-    return cell_losses(output, truth) | {"defocus": weighted_mean(error, _occupied(truth))}
+    return cell_losses(output, truth) | {"defocus": weighted_mean(error, occupied(truth))}
 
 
 def cell_losses(output: Maps, truth: Maps) -> Maps:
@@ -159,6 +159,6 @@ def cell_losses(output: Maps, truth: Maps) -> Maps:
     stained = torch.nn.functional.avg_pool2d(truth["pixels"].mean(1, keepdim=True), 16) < 0.9
     return object_losses(output, truth) | {
         "cover": 4 * map_loss(output["cover"], truth["cover"], truth["known"][..., ::2, ::2]),
-        "zoom": weighted_mean((output["zoom"] - truth["zoom"]).abs(), _occupied(truth)),
+        "zoom": weighted_mean((output["zoom"] - truth["zoom"]).abs(), occupied(truth)),
         "foreign": 0.5 * map_loss(output["foreign"], foreign, 1 - foreign * ~stained),
     }

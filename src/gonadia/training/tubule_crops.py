@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gonadia.simulate.noise import smooth_noise
+from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.simulate.section import Section, simulate_section
 from gonadia.training import augment
 from gonadia.training.artefacts import add_lettering
@@ -97,6 +97,9 @@ def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField)
         pixels = add_lettering(rng, pixels)[0]
     if spec.channels == 3 and rng.random() < 0.25:
         pixels = unevenly_lit(rng, pixels)
+    if spec.channels == 3 and rng.random() < 0.08:
+        # Most real pictures of ducts are soft, and softness must not come to mean a duct.
+        pixels = blur(pixels.astype(np.float32), rng.uniform(1, 2.4))
     varied = spec.vary(rng, pixels, coarsest=2.3 if rng.random() < 0.5 else 1, restain=0.55)
     if rng.random() < 0.15:
         blank, level = _blank_area(rng, spec)
