@@ -14,7 +14,7 @@ from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.store import Row
 
 ANIMALS_PER_MAP, ANIMALS_PER_TRACE = 48, 20  # what a printed page holds
-MOST_TRACES = 120  # a larger study has the heat maps alone, since each day redraws them all
+MOST_TRACES = 120  # a larger study has the heat maps alone, since a new day may redraw them all
 NO_GROUP = "no group"
 
 
@@ -33,7 +33,7 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
 
     def in_parts(chart: Callable[..., Chart], folder: str, most: int) -> list[Figure]:
         parts = (rows[start : start + most] for start in range(0, len(rows), most))
-        return [figures.add(chart(days, timeline, part, stages), folder, "animals") for part in parts]
+        return [figures.add(chart(days, part, stages), folder, "animals") for part in parts]
 
     today = tables["today"].fillna({"flags": "", "last_date": ""})
     return {

@@ -54,14 +54,14 @@ class Timeline:
         return max(self.columns.values()) + 1
 
 
-def heat_map_chart(days: pd.DataFrame, timeline: Timeline, rows: Rows, stages: list[str]) -> Chart:
+def heat_map_chart(days: pd.DataFrame, rows: Rows, stages: list[str]) -> Chart:
     caption = "A blank day is unscored."
-    return _chart("Stage by animal and day", caption, days, timeline, rows, stages, is_trace=False)
+    return _chart("Stage by animal and day", caption, days, rows, stages, is_trace=False)
 
 
-def trace_chart(days: pd.DataFrame, timeline: Timeline, rows: Rows, stages: list[str]) -> Chart:
+def trace_chart(days: pd.DataFrame, rows: Rows, stages: list[str]) -> Chart:
     caption = f"From top to bottom of each trace: {', '.join(stages)}. The line breaks at an unscored day."
-    return _chart("Each animal's cycles", caption, days, timeline, rows, stages, is_trace=True)
+    return _chart("Each animal's cycles", caption, days, rows, stages, is_trace=True)
 
 
 def transition_chart(transitions: pd.DataFrame) -> Chart:
@@ -83,12 +83,13 @@ def _chart(
     title: str,
     caption: str,
     days: pd.DataFrame,
-    timeline: Timeline,
     rows: Rows,
     stages: list[str],
     is_trace: bool,
 ) -> Chart:
-    days = days[days.animal.isin([animal for animal, _ in rows])]
+    # A chart spans the days of its own animals, so that a new day of others does not redraw it.
+    own = days[days.animal.isin([animal for animal, _ in rows])]
+    days, timeline = own, Timeline.of(days if own.empty else own)
     table = days[["animal", "group", "date", "stage"]].assign(
         out_of_order=days["flags"].str.contains(OUT_OF_ORDER)
     )
