@@ -75,6 +75,17 @@ def test_a_figure_comes_in_three_formats_with_its_table_and_is_drawn_only_when_i
     assert list((tmp_path / "study" / "edited").rglob("animals.svg"))
 
 
+def test_a_new_day_redraws_only_the_charts_of_its_own_animals(tmp_path):
+    sheet, traces = tmp_path / "s.csv", tmp_path / "study" / "figures" / "traces"
+    sheet.write_text("animal,1,2\n" + "".join(f"m{n:02},P,E\n" for n in range(30)))
+    api.cycles(sheet, tmp_path / "study")
+    before = {path.name: path.read_bytes() for path in traces.glob("*.svg")}
+    (tmp_path / "later.csv").write_text("animal,day,stage\nm00,3,D\n")
+    api.cycles(tmp_path / "later.csv", tmp_path / "study")
+    changed = [name for name, content in before.items() if (traces / name).read_bytes() != content]
+    assert len(before) == 2 and changed == ["animals.svg"]
+
+
 def test_new_numbers_are_drawn_and_long_names_are_not_clipped(tmp_path, drawn):
     days = "PEDDPEDDPEDD" + "PEDDDPEEDDPE", "DPEDDPEDDPED" + "D" * 12, "EDDDPEDDDPED" + "PEDDPEDDPEDD"
     rows = [[f"{group} animal {n}", group, *own] for group in LONG for n, own in enumerate(days)]

@@ -16,7 +16,7 @@ from gonadia.recipes.lab_pictures import lab_pictures
 from gonadia.simulate.anatomy import load_anatomy
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_he
-from gonadia.testis.contrast import outshining
+from gonadia.testis.contrast import BrightField, outshining
 from gonadia.testis.field import lit_field
 from gonadia.testis.protocol import load_protocol, protocol_names
 
@@ -196,3 +196,11 @@ def test_a_real_photograph_through_an_eyepiece_is_outlined_whole(data, tmp_path)
     path = data / "he/labs/laminario_x40.jpg"
     tubules = api.testis(path, tmp_path, protocol="rat-he", um_per_px=1.21).tables["tubules"]
     assert 100 <= (~tubules.excluded).sum() <= 190 and 250 < tubules.diameter_um.median() < 330
+
+
+def test_unevenly_lit_glass_does_not_set_the_contrast(dog):
+    """Most of this photograph is glass under a lamp that fades, and its tissue is as dark as before."""
+    tissue, glass = dog.pixels[::4, ::4].reshape(-1, 3), np.percentile(dog.pixels, 99.5, axis=(0, 1))
+    fading = glass * np.linspace([1, 1, 1], [0.95, 0.92, 0.5], 3 * len(tissue))
+    plain, shaded = (BrightField.fit(own.astype(np.float32)) for own in (tissue, np.vstack([tissue, fading])))
+    assert shaded.density[1] == pytest.approx(plain.density[1], rel=0.35)

@@ -10,13 +10,9 @@ from conftest import gonadia, table
 BENCHMARK = Path(__file__).parents[1] / "benchmarks" / "accuracy.py"
 
 
-def test_the_accuracy_benchmark_misses_one_known_floor_and_the_docs_state_its_figures(data):
+def test_the_accuracy_benchmark_meets_its_floors_and_the_docs_state_its_figures(data):
     done = subprocess.run([sys.executable, BENCHMARK, data], capture_output=True, text=True)
-    missed = [line.split("|")[1].strip() for line in done.stdout.splitlines() if "MISSED" in line]
-    assert set(missed) <= {"Tubules of one polar bear"} and "Traceback" not in done.stderr, (
-        done.stdout + done.stderr
-    )
-    assert done.stdout.count(" met |") + len(missed) == 11
+    assert done.returncode == 0 and done.stdout.count(" met |") == 11, done.stdout + done.stderr
     manual = "\n".join(
         (BENCHMARK.parents[1] / "docs" / page).read_text(encoding="utf-8")
         for page in ("accuracy.md", "smear-accuracy.md")

@@ -57,6 +57,13 @@ def test_a_coarse_picture_does_not_fall_to_diestrus(model, stage):
     assert too_coarse.stage == stage or too_coarse.flags
 
 
+@pytest.mark.parametrize("blur_px", [3, 6])
+def test_soft_epithelial_cells_do_not_pass_for_a_sure_diestrus(model, blur_px):
+    pixels = Camera(blur_px=blur_px).copy(simulate_smear("proestrus", SEED).pixels)
+    call = analyse_smear(ArrayImage(pixels), model).call
+    assert call.stage == "proestrus" or call.flags
+
+
 def test_the_same_cells_count_for_less_when_they_are_soft(model):
     stager, photo = stager_of(model), Photo(simulate_smear("estrus", SEED + 1, 512, 384).pixels, 1)
     field = find_cells(photo, model.networks["cells"])

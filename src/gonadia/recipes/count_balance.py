@@ -10,7 +10,7 @@ from gonadia.training.networks import Maps
 
 SCALES_PX = (1, 3, 7, 21)
 FOUND_LOGIT = -0.3
-PRICE_STEP, HIGHEST_PRICE = 1.2e-5, 0.004
+PRICE_STEP, HIGHEST_PRICE = 3e-5, 0.014
 MEMORY = 0.99
 
 

@@ -1,7 +1,7 @@
-"""Tubules to fit a stage classifier to, each with the nuclei that a network finds in some scan of it."""
+"""Tubules of known stage, each with the nuclei that a network finds in some scan of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
@@ -13,9 +13,10 @@ from gonadia.recipes import datasets
 from gonadia.recipes.dapi_nuclei import staged_dapi
 from gonadia.recipes.lab_pictures import lab_pictures, stored_slide, surveyed
 from gonadia.simulate.section import simulate_section
+from gonadia.testis.field import field_mask
 from gonadia.testis.nuclei import Nuclei, NucleusFinder, find_nuclei
 from gonadia.testis.protocol import Protocol, load_protocol
-from gonadia.testis.slide import COARSEST_UM_PER_PX, Slide, Tiling
+from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.staging import MIN_GERM_CELLS
 from gonadia.testis.tubules import Tubule
 from gonadia.training.network_specs import BRIGHT_FIELD, NetworkSpec, network_spec
@@ -41,12 +42,11 @@ Staged = Sequence[tuple[shapely.Polygon, str]]
 
 @dataclass(frozen=True)
 class Example:
-    stage: str  # empty if it is not known
+    stage: str
     nuclei: Nuclei
     source: int  # the examples of one section or picture share it
     lost: str = ""  # a cell type
     is_real: bool = False
-    tubule: int = 0  # the scans of one real tubule share it, and their source
 
 
 def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> list[Example]:
@@ -66,7 +66,7 @@ def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> l
         staged = [(tubule.outline, tubule.stage) for tubule in section.tubules]
         return [
             Example(stage, nuclei, seed, lost if lost in anatomy.types_in(stage) else "")
-            for _, stage, nuclei in _scanned(rng, spec, finder, stored, staged)
+            for stage, nuclei in _scanned(rng, spec, finder, stored, staged)
         ]
 
     seeds = run.seeds(f"stages {protocol.name}", SECTIONS)
@@ -81,11 +81,11 @@ def real_examples(
     for index, (name, slide, staged) in enumerate(_real_tubules(run, spec, tubules)):
         rng, stored = np.random.default_rng([run.seed, index]), stored_slide(slide, spec.cell_um_per_px)
         field = slide.field_um
+        # A restained surround is no longer black, and would pass for tissue.
+        stored[~field_mask(field, stored.shape, 1 / spec.cell_um_per_px)] = 150
         for _ in range(REAL_SCANS):
-            examples.setdefault(name, []).extend(
-                Example(stage, nuclei, index, is_real=True, tubule=tubule)
-                for tubule, stage, nuclei in _scanned(rng, spec, finder, stored, staged, field)
-            )
+            found = _scanned(rng, spec, finder, stored, staged, field)
+            examples.setdefault(name, []).extend(Example(*pair, source=index, is_real=True) for pair in found)
     return examples
 
 
@@ -94,8 +94,8 @@ def in_stages_of(protocol: Protocol, examples: dict[str, list[Example]]) -> Iter
     for name, own in examples.items():
         phases = dict(zip(load_protocol(name).stages, protocol.stages, strict=True))
         for example in own:
-            is_shared = name == protocol.name or example.stage != list(phases)[2]
-            yield replace(example, stage=phases.get(example.stage, "") if is_shared else "")
+            if name == protocol.name or list(phases).index(example.stage) != 2:
+                yield Example(phases[example.stage], example.nuclei, example.source, is_real=True)
 
 
 def rescanned(rng: np.random.Generator, spec: NetworkSpec, stored: np.ndarray) -> np.ndarray:
@@ -117,9 +117,8 @@ def _real_tubules(run: Run, spec: NetworkSpec, tubules: Network) -> Iterator[tup
             surveyed(read_rgb(path), 0.302, spec),
             [(shapely.multipoints(corners).convex_hull, stage)],
         )
-    for name, picture in lab_pictures(run.data, "train").items():
-        staged = [(own.shape_um, own.stage) for own in picture.outlines if own.kind == "tubule"]
-        if staged and picture.um_per_px <= COARSEST_UM_PER_PX and "depleted" not in name:
+    for picture in lab_pictures(run.data, "train").values():
+        if staged := [(outline.shape_um, outline.stage) for outline in picture.outlines if outline.stage]:
             yield "rat-he", picture.surveyed(), staged
 
 
@@ -130,8 +129,8 @@ def _scanned(
     stored: np.ndarray,
     staged: Staged,
     field_um: shapely.Geometry | None = None,
-) -> list[tuple[int, str, Nuclei]]:
-    """The index, stage and nuclei of each tubule, in a random scan of `stored`. Slivers are left out."""
+) -> list[tuple[str, Nuclei]]:
+    """Each stage with its tubule's nuclei, in a random scan of `stored`. Slivers are left out."""
     error = float(rng.lognormal(0, 0.08))
     slide = surveyed(rescanned(rng, spec, stored), spec.cell_um_per_px * error, spec)
     outlines = shapely.transform([outline for outline, _ in staged], lambda xy: xy * error)
@@ -143,7 +142,7 @@ def _scanned(
         return []
     nuclei = find_nuclei(slide, tubules, finder, Tiling()).by_tubule(len(tubules))
     return [
-        (index, staged[index][1], own[own.area_um2 >= slide.protocol.min_area_um2])
-        for index, own in enumerate(nuclei)
+        (stage, own[own.area_um2 >= slide.protocol.min_area_um2])
+        for own, (_, stage) in zip(nuclei, staged, strict=True)
         if len(own) >= 2 * MIN_GERM_CELLS and np.ptp(own.depth_um) > 35
     ]

@@ -15,19 +15,16 @@ from gonadia.testis.staging import MIN_GERM_CELLS, MIN_SPERMATIDS
 from gonadia.training.network_specs import network_spec
 
 VARIANTS = 8
-REAL_SHARE = 0.25  # of the weight of a stage that has real examples
+REAL_SHARE = 0.3  # of the weight of a stage that has real examples
 LOSS_PRIOR = 0.1  # how often a tubule is expected to have lost one of its cell types, against being sound
 NEVER = -30.0
 MAX_WRONG = 0.03  # the share of wrong calls that each threshold may let through
-STRENGTH = 30
-SCAN_NOISE = 1.0
+STRENGTH = 400
 
 
 def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> StageClassifier:
     """The thresholds are fitted to calls on sections that the classifier has not seen."""
-    rng = np.random.default_rng(seed)
-    rows = _rows([example for example in examples if example.stage], protocol, rng)
-    rows = _with_scan_noise(rows, _scan_differences(examples, protocol), rng)
+    rows = _rows(examples, protocol, np.random.default_rng(seed))
     fold, explanations = pd.factorize(rows.source)[0] % 3, []
     for held_out in range(3):
         classifier = _fitted(rows[fold != held_out], protocol)
@@ -75,24 +72,6 @@ def _rows(examples: list[Example], protocol: Protocol, rng: np.random.Generator)
             if _can_be_staged(nuclei, protocol)
         ]
     return pd.DataFrame(rows, columns=["stage", "lost", "source", "is_real", "features"])
-
-
-def _scan_differences(examples: list[Example], protocol: Protocol) -> pd.DataFrame:
-    """How far the features of each scan of a real tubule lie from their mean. That needs no stage."""
-    real = [own for own in examples if own.is_real and _can_be_staged(own.nuclei, protocol)]
-    features = pd.DataFrame([tubule_features(own.nuclei, protocol) for own in real])
-    scans = features.groupby(np.array([f"{own.source} {own.tubule}" for own in real]))
-    return (features - scans.transform("mean"))[scans.transform("size") > 1]
-
-
-def _with_scan_noise(rows: pd.DataFrame, differences: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """Real scans disturb other features than simulated ones do. The classifier must not lean on those."""
-    if differences.empty:
-        return rows
-    features = pd.DataFrame(rows.features.tolist())
-    noise = differences.to_numpy()[rng.integers(len(differences), size=len(rows))]
-    noise *= rng.normal(0, SCAN_NOISE, (len(rows), 1)) * (features != 0).to_numpy()  # 0 is a missing layer
-    return rows.assign(features=(features + noise).to_dict("records"))
 
 
 def _can_be_lost(name: str, protocol: Protocol) -> bool:

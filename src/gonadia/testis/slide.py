@@ -148,6 +148,8 @@ def survey(
         keep = [only_signal(sample)]
         channels, sample, overview = [channels[keep[0]]], sample[:, keep], overview[..., keep]
     kind = Fluorescence if protocol.fluorescent else BrightField
+    if info.dtype == "uint8" and not protocol.fluorescent:  # it is held to the end, so its size counts
+        overview = cv2.convertScaleAbs(overview).reshape(overview.shape)
     slide = Slide(image, protocol, um_per_px, channels, kind.fit(sample), overview, shrink, field_um)
     # On a slide this large the overview blurs the nuclei, whose brightness sets the contrast.
     if shrink > coarse and (patches := _patches(slide, slide.view(contrast_um_per_px), tiling)):

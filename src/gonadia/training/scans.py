@@ -16,19 +16,23 @@ def bright_field_scan(rng: np.random.Generator, transmittance: np.ndarray, coars
     """
     powers = (rng.uniform([0.35, 0.9, 0.5], [1.0, 1.6, 1.2]) * rng.uniform(0.45, 1.2)).astype(np.float32)
     white = np.float32(CAMERA_WHITE * rng.uniform(0.65, 1))
-    light = np.exp(np.log(transmittance.clip(0.01)) * powers)
+    density = -np.log(transmittance.clip(0.01))
+    if rng.random() < 0.5:  # with other amounts of the two dyes, what is blue gets darker or paler
+        density += np.float32(rng.normal(0, 0.3)) * (density[..., :1] - density[..., 1:2])
+    light = np.exp(-density * powers)
     if rng.random() < 0.15:
         light *= _refraction(rng, light)[..., None]
-    if rng.random() < 0.3:
+    # Each of these must also come alone, or a network learns to offset one with another.
+    if rng.random() < 0.4:
         light = blur(light, (coarsest - 0.2) * rng.uniform(0.17, 1) ** 1.5)
     size = light.shape[1::-1]
-    if rng.random() < 0.75:
+    if rng.random() < 0.45:
         light = _shrunk(light, 1 + (coarsest - 1) * rng.uniform(0.3, 1) ** 2)
     light = light + rng.standard_normal(light.shape, np.float32) * np.float32(0.03 * rng.random() ** 3)
     if rng.random() < 0.25:  # phones and viewers sharpen
         light += np.float32(rng.uniform(0.3, 1.6)) * (light - blur(light, rng.uniform(0.7, 2)))
     coded = cv2.convertScaleAbs(light.clip(0), alpha=float(white))
-    if rng.random() < 0.8:
+    if rng.random() < 0.55:
         coded = _as_jpeg(rng, coded[..., ::-1])[..., ::-1]
     light = cv2.resize(coded.astype(np.float32), size) / white
     return np.exp(np.log(light.clip(0.01, 1.02)) / powers)
