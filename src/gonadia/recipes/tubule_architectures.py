@@ -4,6 +4,8 @@ They read the green channel alone. Every stain absorbs green, and a network that
 unfamiliar one for another organ.
 """
 
+from functools import reduce
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -68,4 +70,6 @@ class Averaged(nn.Module):
 
     def forward(self, pixels: torch.Tensor) -> Maps:
         answers = [network(pixels) for network in self.networks]
-        return {name: sum(maps[name] for maps in answers) / len(answers) for name in answers[0]}
+        return {
+            name: reduce(torch.add, (maps[name] for maps in answers)) / len(answers) for name in answers[0]
+        }
