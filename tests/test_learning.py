@@ -75,7 +75,8 @@ def unstained(tmp_path_factory):
 def test_labels_teach_what_cell_counts_miss(unstained, tmp_path):
     model, _, others, said = unstained
     new, start = card_of(model)["tests"][:2]
-    assert "cross-validated by animal" in said and new["n"] == 24 and new["value"] > start["value"] + 0.2
+    assert "cross-validated by animal" in said and new["n"] == 24
+    assert 1 - new["value"] < (1 - start["value"]) / 3  # the share of errors
     gonadia("evaluate", "smear", others, "--out", tmp_path / "before")
     gonadia("evaluate", "smear", others, "--out", tmp_path / "after", "--model", model)
     before, after = (metric(tmp_path / name, "stage", "accuracy") for name in ("before", "after"))

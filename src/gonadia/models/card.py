@@ -32,7 +32,6 @@ class Thresholds(BaseModel, frozen=True):
     drops_faint: bool = False  # whether a nucleus must also be brighter than the cytoplasm around it
     sure_score: float = 0  # fainter germ cells may be cytoplasm, and leave a tubule Sertoli-only
     min_core: float = 0.5  # mean probability of a tubule's core
-    core_logit: float = 0.5  # score from which a place belongs to a core
     foreign: float = 0.5  # probability from which a profile is a duct or a vessel
     sharp: float = 0  # fine contrast over coarse contrast, below which tissue is blurred
     familiar: float = 0  # mean probability of a slide's cell types, below which its tissue is unfamiliar

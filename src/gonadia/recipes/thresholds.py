@@ -23,7 +23,6 @@ from gonadia.training.run import Run
 
 SCORES = np.arange(0.35, 0.66, 0.025)
 CORES = np.arange(0.6, 0.91, 0.05)
-AVERAGED_CORE_LOGIT = 1.0  # the mean of two networks draws a fainter wall between two tubules
 BLURS_UM = np.arange(0.4, 2.1, 0.2)
 SAME_NUCLEUS_UM = 2.5
 KEPT_WHEN_SHARP = 0.85  # share of the nuclei that must keep their type in tissue that passes for sharp
@@ -70,13 +69,11 @@ def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Networ
     certainty = [
         own.probabilities[own.scores >= min_score].max(axis=1).mean() for own in found if len(own) > 30
     ]
-    core_logit = AVERAGED_CORE_LOGIT if spec is BRIGHT_FIELD else Thresholds().core_logit
     return Thresholds(
         min_score=min_score,
         drops_faint=spec.drops_faint,
         sure_score=_sure_score(bare, spec),
-        core_logit=core_logit,
-        min_core=_min_core(run, spec, _Remembering(tubules), core_logit),
+        min_core=_min_core(run, spec, _Remembering(tubules)),
         sharp=_sharp(sound[:4], spec, finder),
         familiar=round(float(min(certainty, default=0) - 2 * np.std(certainty or [0])), 3),
     )
@@ -139,7 +136,7 @@ def _sharp(fields: list[_Field], spec: NetworkSpec, finder: NucleusFinder) -> fl
     return round(sharpness, 3)
 
 
-def _min_core(run: Run, spec: NetworkSpec, network: Network, core_logit: float) -> float:
+def _min_core(run: Run, spec: NetworkSpec, network: Network) -> float:
     """The lowest level with nearly the best F1 of outlines, in simulated sections and the tuning pictures.
 
     Those are of the training sites. The network is less sure of other sites' tubules.
@@ -165,7 +162,7 @@ def _min_core(run: Run, spec: NetworkSpec, network: Network, core_logit: float) 
             found = [
                 own.outline
                 for own in find_tubules(
-                    slide, TubuleFinder(network, spec.tubule_um_per_px, min_core, core_logit), Tiling()
+                    slide, TubuleFinder(network, spec.tubule_um_per_px, min_core), Tiling()
                 )
             ]
             hits += sum(2 * (a & b).area > (a | b).area for a in true for b in found if a.intersects(b))

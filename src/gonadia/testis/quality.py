@@ -12,6 +12,7 @@ from gonadia.testis.tubules import Tubule
 DUCT = "duct-or-vessel"
 MIN_DIAMETER_UM = 80  # a narrower profile does not reach the inner layers
 MIN_CUT_DIAMETER_UM = 120  # with less than half this in view, the inner layers lie past the edge
+MIN_CUT_AREA_UM2 = 8000  # a quarter of a tubule; less cannot be told from the corner of a vessel
 GRAZING_SHARE = 0.7  # of the slide's usual diameter, for a profile without a lumen
 MIN_NUCLEI = 5
 MIN_PER_100UM = 1
@@ -57,6 +58,8 @@ def judge_outline(tubule: Tubule, thresholds: Thresholds) -> Quality:
     if tubule.foreign >= thresholds.foreign:
         return Quality([DUCT], excluded=True)
     if tubule.diameter_um < (MIN_CUT_DIAMETER_UM if tubule.touches_edge else MIN_DIAMETER_UM):
+        return _too_narrow(tubule)
+    if tubule.touches_edge and tubule.outline.area < MIN_CUT_AREA_UM2:
         return _too_narrow(tubule)
     return Quality([], excluded=False)
 

@@ -16,6 +16,7 @@ LOST_LAYER = "lost-layer"
 MIN_GERM_CELLS = 30
 MIN_SPERMATIDS = 0.1  # share of the germ cells, below which no stage can be read
 MIN_SPERMATIDS_PER_100UM = 2.5  # of membrane; a sound tubule has five times as many
+A_LAYER_OF_SPERMATIDS = 0.2  # share of the germ cells; fewer may all be cytoplasm
 RIVAL_FROM = 0.15  # probability from which the other of two look-alike stages cannot be ruled out
 MIN_HEADS = 10
 OWN_LAYER = 0.25  # share of the spermatids, from which a type is a generation of its own
@@ -110,9 +111,11 @@ def _read_stage(
             flags.append("no-meiosis")
         elif not n_signs:
             return TubuleCall(flags=["no-meiosis", LOST_LAYER])
-    if (
-        sum(counts[name] for name in protocol.spermatids)
-        < MIN_SPERMATIDS_PER_100UM * tubule.membrane.length / 100
+    spermatids, germ = (
+        sum(counts[name] for name in names) for names in (protocol.spermatids, protocol.germ_types)
+    )
+    if spermatids < max(
+        MIN_SPERMATIDS_PER_100UM * tubule.membrane.length / 100, A_LAYER_OF_SPERMATIDS * germ
     ):
         return TubuleCall(flags=[LOST_LAYER])
     for name, least in protocol.needs_per_100um.get(stage, {}).items():

@@ -16,7 +16,6 @@ from skimage.segmentation import watershed
 
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.images.view import View
-from gonadia.models.card import Thresholds
 from gonadia.models.folder import Model
 from gonadia.models.network import Maps, Network
 from gonadia.testis.slide import Slide, Tiling
@@ -24,6 +23,7 @@ from gonadia.testis.slide import Slide, Tiling
 HALO_PX = 160
 MIN_AREA_UM2 = 1500
 MIN_CORE_UM2 = 400
+CORE_LOGIT = 0.5
 NECK_UM = 18  # cores that hang together by less are separate tubules
 RIM_UM = 24  # the farthest that an outline lies from its core
 
@@ -79,17 +79,15 @@ class _Pieces:
 
 @dataclass(frozen=True)
 class TubuleFinder:
-    """A tubule network, the pixel size that it works at, and its two thresholds for a core."""
+    """A tubule network, the pixel size that it works at, and the mean probability that a core must have."""
 
     network: Network
     um_per_px: float
     min_core: float
-    core_logit: float = Thresholds().core_logit
 
     @classmethod
     def of(cls, model: Model) -> "TubuleFinder":
-        network, thresholds = model.networks["tubules"], model.card.thresholds
-        return cls(network, model.card.um_per_px["tubules"], thresholds.min_core, thresholds.core_logit)
+        return cls(model.networks["tubules"], model.card.um_per_px["tubules"], model.card.thresholds.min_core)
 
 
 def find_tubules(slide: Slide, finder: TubuleFinder, tiling: Tiling) -> list[Tubule]:
@@ -144,7 +142,7 @@ def _label(maps: Maps, tile: Tile, view: View, finder: TubuleFinder) -> np.ndarr
     inside, core = (cv2.resize(maps[name][0], None, fx=2, fy=2)[real] for name in ("inside", "core"))
     neck = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(NECK_UM / um_per_px) | 1,) * 2)
     count, seeds = cv2.connectedComponents(
-        cv2.morphologyEx((core > finder.core_logit).astype(np.uint8), cv2.MORPH_OPEN, neck)
+        cv2.morphologyEx((core > CORE_LOGIT).astype(np.uint8), cv2.MORPH_OPEN, neck)
     )
     area = np.bincount(seeds.ravel(), minlength=count)
     certainty = np.bincount(seeds.ravel(), expit(core).ravel(), count) / np.maximum(area, 1)

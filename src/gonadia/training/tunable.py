@@ -33,9 +33,13 @@ _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "Add": lambda _, x, y: x + y,
     "Sub": lambda _, x, y: x - y,
     "Mul": lambda _, x, y: x * y,
+    "Div": lambda _, x, y: x / y,
+    "Slice": lambda _, x, starts, ends, axes, steps: x.narrow(axes[0], starts[0], ends[0] - starts[0]),
     "Identity": lambda _, x: x,
     "Concat": lambda settings, *parts: torch.cat(parts, settings["axis"]),
-    "Resize": lambda _, x, scales: functional.interpolate(x, scale_factor=scales[2:]),
+    "Resize": lambda settings, x, scales: functional.interpolate(
+        x, scale_factor=scales[2:], mode="bilinear" if settings["mode"] == b"linear" else "nearest"
+    ),
     "DepthToSpace": lambda settings, x: functional.pixel_shuffle(x, settings["blocksize"]),
 }
 
