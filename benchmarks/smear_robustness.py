@@ -15,7 +15,7 @@ from smear_folds import BY_ANIMAL, GROUPED, called, stagers
 from gonadia.analysis.cycles import score_cycles
 from gonadia.analysis.rules import load_rules
 from gonadia.models.folder import load_model
-from gonadia.recipes.datasets import lavage_labels, smear_labels
+from gonadia.recipes.datasets import SERIES_KEPT_BACK, lavage_labels, smear_labels
 from gonadia.recipes.smear_copies import Camera
 from gonadia.recipes.smear_examples import section_rows, with_fields
 from gonadia.smear.cells import find_cells
@@ -67,7 +67,8 @@ def cycles(scored: pd.DataFrame) -> Iterator[str]:
         known = {day: stage for day, stage in enumerate(days.called) if stage != UNSCORABLE}
         row = score_cycles(known, load_rules("mouse"))
         lengths = str(row["cycle_days"]).replace(";", ", ")
-        yield f"| {animal} | `{''.join(letters)}` | {lengths} | {row['pattern']} |"
+        name = animal if animal in SERIES_KEPT_BACK else f"{animal}, trained on"
+        yield f"| {name} | `{''.join(letters)}` | {lengths} | {row['pattern']} |"
         series.append(days.called.to_numpy(str))
     rng = np.random.default_rng(0)
     forward, changes = _forward_steps(series)

@@ -81,10 +81,10 @@ def test_a_real_proestrus_keeps_its_stage_at_640_px(data, model):
 
 def test_the_network_learns_from_no_mouse_that_is_scored(data):
     learned, lavages = (
-        datasets.lavage_training_rows(data).query("not in_series"),
+        datasets.lavage_training_rows(data).query("for_network"),
         datasets.lavage_labels(data),
     )
-    scored = lavages[lavages.stage.notna() | (lavages.groupby("animal").file.transform("size") > 20)]
+    scored = lavages[lavages.stage.notna() | lavages.animal.isin(datasets.SERIES_KEPT_BACK)]
     assert len(learned) and not np.isin(learned.animal, scored.animal).any()
 
 

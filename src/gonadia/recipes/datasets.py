@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from gonadia.images.files import read_pixels
 
+SERIES_KEPT_BACK = ("LBN42", "LBN43")  # two of the four mice that were photographed for 21 days
 NUINSSEG_UM_PER_PX = 0.25
 # The testis, and every sixth slide in alphabetical order.
 NUINSSEG_TEST_SLIDES = (
@@ -43,13 +44,13 @@ def lavage_labels(data: Path) -> pd.DataFrame:
 def lavage_training_rows(data: Path) -> pd.DataFrame:
     """Unstained smears of the mice that the lab never staged, with rough, model-labelled cell shares.
 
-    `leukocytes`, `cornified` and `nucleated` are percent of the cells' area. `in_series` marks the four mice
-    that were photographed for 21 days.
+    `leukocytes`, `cornified` and `nucleated` are percent of the cells' area. The network learns from those
+    marked `for_network`.
     """
     with (files("gonadia.recipes") / "lavage_shares.csv").open() as file:
         shares = pd.read_csv(file)
     rows = lavage_labels(data).merge(shares.assign(file="wet/" + shares.file))
-    return rows.assign(in_series=rows.animal.str.startswith("LBN"))
+    return rows.assign(for_network=~rows.animal.isin(SERIES_KEPT_BACK))
 
 
 def smear_boxes(path: Path, shape: tuple[int, ...]) -> np.ndarray:

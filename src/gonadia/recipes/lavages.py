@@ -18,7 +18,7 @@ from gonadia.training.smear_cameras import LAVAGE_UM_PER_PX, unboxed_field
 from gonadia.training.smear_crops import SmearField, at_working_zoom
 
 PHOTO_UM_PER_PX = 0.5  # from the width of its leukocytes
-MOSTLY, HARDLY_ANY = 0.7, 0.06  # shares of leukocytes
+MOSTLY, MANY, HARDLY_ANY = 0.7, 0.2, 0.06  # shares of leukocytes
 LEUKOCYTE_RADIUS_PX, GLASS = 4, 200
 
 
@@ -36,29 +36,42 @@ class Lavage:
         found = Look.at(self.rgb, zoom, network).found
         kinds = found.kinds.argmax(axis=1)
         if self.shares[0] < HARDLY_ANY:
-            found = found[kinds > 0]
-            kinds = 1 + _are_nucleated(found.kinds, self.shares[2] / self.shares[1:].sum())
+            found, kinds = found[kinds > 0], kinds[kinds > 0]
+        if self.shares[0] < MOSTLY:
+            nucleated = self.shares[2] / self.shares[1:].sum()
+            kinds[kinds > 0] = 1 + _are_nucleated(found.kinds[kinds > 0], nucleated)
         cells = np.column_stack([kinds, (found.xy - 0.5) / zoom, found.sizes[:, 0] / zoom])
         return at_working_zoom(self.rgb, cells, zoom)
 
 
 def training_lavages(data: Path) -> list[Lavage]:
-    """The daily series are left out, since they check the model."""
-    rows = lavage_training_rows(data).query("not in_series")
+    rows = lavage_training_rows(data).query("for_network")
     return [
         Lavage(read_rgb(data / "smear" / file), shares)
         for file, shares in zip(rows.file, rows[CELL_TYPES].to_numpy() / 100, strict=True)
     ]
 
 
-def carpets_and_heaps(lavages: list[Lavage], network: Network) -> tuple[list[SmearField], list[SmearField]]:
-    """Those of mostly leukocytes, and those of hardly any."""
-    carpets = [own.self_labelled(network) for own in lavages if own.shares[0] > MOSTLY]
-    heaps = [own.self_labelled(network) for own in lavages if own.shares[0] < HARDLY_ANY]
-    return carpets, heaps
+@dataclass(frozen=True)
+class LabelledLavages:
+    """Lavages with the cells that a network finds in them, by their share of leukocytes."""
+
+    carpets: list[SmearField]
+    mixed: list[SmearField]
+    heaps: list[SmearField]
+    metestrus: list[SmearField]
+
+    @classmethod
+    def of(cls, lavages: list[Lavage], network: Network, seed: int) -> "LabelledLavages":
+        def labelled(least: float, most: float) -> list[SmearField]:
+            return [own.self_labelled(network) for own in lavages if least <= own.shares[0] < most]
+
+        rng, carpets, heaps = np.random.default_rng(seed), labelled(MOSTLY, 1), labelled(0, HARDLY_ANY)
+        metestrus = [_sprinkled(rng, heap, carpets[rng.integers(len(carpets))]) for heap in heaps * 8]
+        return cls(carpets, labelled(MANY, MOSTLY), heaps, metestrus)
 
 
-def sprinkled(rng: np.random.Generator, heap: SmearField, carpet: SmearField) -> SmearField:
+def _sprinkled(rng: np.random.Generator, heap: SmearField, carpet: SmearField) -> SmearField:
     """Metestrus: some leukocytes cut out of `carpet` and laid on `heap`, a picture of the same size.
 
     In real metestrus a network misses the leukocytes that lie on heaps, so it cannot label those pictures.

@@ -12,7 +12,7 @@ from gonadia.testis.protocol import load_protocol
 
 def training_files(model: str, data: Path) -> list[Path]:
     if model == "smear":
-        lavages = datasets.lavage_training_rows(data).query("not in_series")
+        lavages = datasets.lavage_training_rows(data).query("for_network")
         parts = (datasets.smear_training_rows(data), lavages, staged_rows(data))
         return [data / "smear" / file for file in {file for rows in parts for file in rows.file}]
     # What only shows a model other tissue could not test it anyway.

@@ -1,4 +1,4 @@
-"""Carry a U-Net from one phase of its training to the next, as an ONNX file."""
+"""Carry a network from one phase of its training to the next, as an ONNX file."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +19,8 @@ def as_onnx(network: nn.Module, channels: int) -> bytes:
         return Path(folder, "network.onnx").read_bytes()
 
 
-def resume_from(network: nn.Module, exported: bytes, inputs: np.ndarray) -> None:
+def resume_from(
+    network: nn.Module, exported: bytes, inputs: np.ndarray, filter_norm: float = FILTER_NORM
+) -> None:
     """Make `network` compute what `exported` does. `inputs` is a batch of typical crops."""
-    load_unfolded(network.cpu(), exported, torch.from_numpy(inputs).float(), FILTER_NORM)
+    load_unfolded(network.cpu(), exported, torch.from_numpy(inputs).float(), filter_norm)

@@ -77,9 +77,14 @@ def _calibration(scores: np.ndarray, truth: np.ndarray, weak: np.ndarray) -> Cal
 
 
 def _close_call(confidence: np.ndarray, wrong: np.ndarray) -> float:
-    """The lowest gate that leaves few errors unflagged, unless that would flag too many fields."""
+    """The lowest gate that leaves few errors unflagged, unless that would flag too many fields.
+
+    A handful of errors may all lie low by chance, so those that the probabilities foretell count too.
+    """
     gates = np.arange(CLOSE_CALL, 0.96, 0.01)
-    enough = next((gate for gate in gates if (wrong & (confidence >= gate)).mean() <= UNFLAGGED_ERRORS), 0.95)
+    unflagged = confidence >= gates[:, None]
+    errors = np.maximum(unflagged @ wrong.astype(float), unflagged @ (1 - confidence)) / len(wrong)
+    enough = gates[errors <= UNFLAGGED_ERRORS].min(initial=0.95)
     return max(CLOSE_CALL, min(enough, float(np.quantile(confidence, MOST_CLOSE_CALLS))))
 
 

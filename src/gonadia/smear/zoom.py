@@ -18,7 +18,7 @@ THRESHOLD = 0.46
 FIRST_LOOK_PX = 1_000_000
 MAX_WORKING_PX = 6_000_000
 TOO_SMALL = 0.7  # the network copes with cells of this share of the size that it expects
-CERTAIN = 0.6
+TOO_LARGE_WHEN_SOFT = 1.3  # a blur makes cells seem larger than they are
 BAND_PX = 400_000  # a band of this many pixels stays in the processor's cache
 HALO_PX = 16
 
@@ -31,14 +31,36 @@ class _Search:
     too_large: float
     too_small_in_a_megapixel: float  # crowded cells also seem small, and enlarging them breaks them up
     doubtful_from: float  # the size from which they may be leukocytes that are seen too close
-    surer_by: float  # what a look from farther off must gain in certainty
-    soft_from: float  # the blur from which that look is not taken
+    certain: float  # the certainty from which they are not
+    surely_from: float  # the certainty that a look from farther off must have
+    surer_by: float  # and what it must gain
+    soft_from: float  # the blur from which a picture is soft, and that look is not taken
     keeps_blur: bool  # whether the worst blur of any look counts: from farther off, a blur seems to vanish
 
 
 # A network that has learned only sharp, stained smears takes an enlarged picture's cells for larger ones.
-_SHARP_ONLY = _Search(1, 1.3, TOO_SMALL, doubtful_from=0, surer_by=0.04, soft_from=0.04, keeps_blur=False)
-_ANY_CAMERA = _Search(2.4, 1.2, 0.5, doubtful_from=0.98, surer_by=0.09, soft_from=0.025, keeps_blur=True)
+_SHARP_ONLY = _Search(
+    1,
+    1.3,
+    TOO_SMALL,
+    doubtful_from=0,
+    certain=0.6,
+    surely_from=0,
+    surer_by=0.04,
+    soft_from=0.04,
+    keeps_blur=False,
+)
+_ANY_CAMERA = _Search(
+    2.4,
+    1.08,
+    0.5,
+    doubtful_from=0.98,
+    certain=0.7,
+    surely_from=0.65,
+    surer_by=0.09,
+    soft_from=0.025,
+    keeps_blur=True,
+)
 
 
 class Look:
@@ -76,16 +98,18 @@ def best_look(photo: Photo, network: Network) -> Look:
     for _ in range(3):
         wanted = float(np.clip(look.zoom / look.excess, *limits))
         too_small = search.too_small_in_a_megapixel if look.zoom >= megapixel else TOO_SMALL
-        if too_small < look.zoom / wanted < search.too_large:
+        too_large = search.too_large if look.defocus < search.soft_from else TOO_LARGE_WHEN_SOFT
+        if too_small < look.zoom / wanted < too_large:
             break
         blur, look = look.defocus, Look.at(photo.pixels, wanted, network)
         if search.keeps_blur:
             look.defocus = max(look.defocus, blur)
     # Leukocytes seen too close pass for small epithelial cells. It is surer of them from farther off.
-    is_doubtful = look.certainty < CERTAIN and look.excess > search.doubtful_from
+    is_doubtful = look.certainty < search.certain and look.excess > search.doubtful_from
     if is_doubtful and look.defocus < search.soft_from and look.zoom / 2 >= limits[0]:
         farther = Look(_zoomed(look.working, 0.5), look.zoom / 2, network)
-        if farther.certainty > look.certainty + search.surer_by and farther.excess > TOO_SMALL:
+        is_surer = farther.certainty > max(search.surely_from, look.certainty + search.surer_by)
+        if is_surer and farther.excess > TOO_SMALL:
             return farther
     return look
 

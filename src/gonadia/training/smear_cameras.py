@@ -55,15 +55,16 @@ def camera_crop(
     is_stained: bool = True,
     unstain: bool = False,
     shares: np.ndarray | None = None,
+    too_close: float = 0.16,
 ) -> Sample:
     """A crop of `fields`, laid over each other, with its targets.
 
     `unstain` renders stained cells as clear ones. `shares` of the three types stand in for the boxes of
-    an `unboxed_field`.
+    an `unboxed_field`. `too_close` is the chance that the crop is enlarged far beyond the working zoom.
     """
     # Most crops are near the working zoom and teach the cells; the rest teach the zoom above all.
     choices = [rng.normal(0, 0.17), rng.uniform(-0.9, -0.3), rng.uniform(0.3, 1.6)]
-    log_zoom = rng.choice(choices, p=[0.72, 0.12, 0.16])
+    log_zoom = rng.choice(choices, p=[0.88 - too_close, 0.12, too_close])
     zoom = float(np.exp(log_zoom))
     views = [random_crop(rng, *((field.far, 2 * zoom) if zoom < 0.68 else (field, zoom))) for field in fields]
     layered, cells = np.prod([view for view, _ in views], axis=0), np.vstack([cells for _, cells in views])
