@@ -93,7 +93,7 @@ def section(data: Path, model: Model) -> Iterator[Figure]:
     )
     owners = np.array([np.bincount(found[cores == core]).argmax() for core in range(1, count + 1)])
     alone = (owners > 0) & (np.bincount(owners)[owners] == 1)
-    yield share(name, "tubules with an outline of their own", int(alone.sum()), count, "expert")
+    yield share(name, "tubules with an outline of their own", int(alone.sum()), count, "expert", floor=0.8)
 
 
 def nuinsseg(data: Path, model: Model) -> Iterator[Figure]:

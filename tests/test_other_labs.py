@@ -15,7 +15,7 @@ from gonadia.models.folder import load_model
 from gonadia.recipes.lab_pictures import lab_pictures
 from gonadia.simulate.anatomy import load_anatomy
 from gonadia.simulate.section import simulate_section
-from gonadia.simulate.stains import render_he
+from gonadia.simulate.stains import render_dapi, render_he
 from gonadia.testis.contrast import BrightField, outshining
 from gonadia.testis.field import lit_field
 from gonadia.testis.protocol import load_protocol, protocol_names
@@ -141,6 +141,25 @@ def test_rodents_get_their_own_stages(tmp_path, species):
     assert load_protocol(f"{species}-he").scheme in (tmp_path / "study" / "report.html").read_text(
         encoding="utf-8"
     )
+
+
+def test_shrunken_nuclei_do_not_pass_for_sperm_heads(tmp_path):
+    section = simulate_section(load_anatomy("rat").pyknotic(0.8), SEED, (480, 480), stages=["I-VI"])
+    tubules, _ = analysed(tmp_path, render_he(section, 0.5, SEED).pixels, "rat-he", 0.5)
+    true = section.nuclei.query("0 <= x_um < 480 and 0 <= y_um < 480").type.value_counts()
+    assert [tubules.n_SP.sum(), tubules.n_R.sum()] == pytest.approx([true.SP, true.R], rel=0.3)
+
+
+def test_a_poorly_fixed_real_tubule_has_spermatocytes(data, tmp_path):
+    path = data / "he/labs/fyp_pas_43x_b.png"
+    tubules = api.testis(path, tmp_path, protocol="rat-he", um_per_px=0.54).tables["tubules"]
+    assert tubules.n_SP.sum() > 0.1 * tubules[["n_SP", "n_R", "n_E"]].to_numpy().sum()
+
+
+def test_the_epididymis_is_excluded_in_dapi_too(tmp_path):
+    section = simulate_section("mouse", SEED, (560, 560), missing_share=1, ducts="epididymis")
+    outlines, _ = analysed(tmp_path, render_dapi(section, 0.5, SEED).pixels, "mouse-dapi", 0.5)
+    assert len(outlines) >= 3 and set(outlines["flags"]) == {"duct-or-vessel"}
 
 
 def test_tissue_without_outlines_is_reported(tmp_path, dog):

@@ -12,7 +12,7 @@ BENCHMARK = Path(__file__).parents[1] / "benchmarks" / "accuracy.py"
 
 def test_the_accuracy_benchmark_meets_its_floors_and_the_docs_state_its_figures(data):
     done = subprocess.run([sys.executable, BENCHMARK, data], capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.count(" met |") == 11, done.stdout + done.stderr
+    assert done.returncode == 0 and done.stdout.count(" met |") == 12, done.stdout + done.stderr
     manual = "\n".join(
         (BENCHMARK.parents[1] / "docs" / page).read_text(encoding="utf-8")
         for page in ("accuracy.md", "smear-accuracy.md")

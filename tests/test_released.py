@@ -14,7 +14,11 @@ from conftest import gonadia, table
 
 from gonadia import api
 from gonadia.labels.reviewed import study_images
+from gonadia.models.classifier import LOOK
 from gonadia.study.store import open_study
+from gonadia.testis.features import tubule_features
+from gonadia.testis.model import load_testis
+from gonadia.testis.nuclei import no_nuclei
 
 RELEASED = Path(__file__).parent / "released"
 # What a study was told, and what was measured. Statistics and advice may improve in later releases.
@@ -83,3 +87,11 @@ def test_a_released_testis_model_gives_its_calls(images, tmp_path, number, proto
     assert largest_now.area_um2 == pytest.approx(largest_then.area_um2, rel=0.05)
     counts = list(then.filter(regex="^n_"))
     assert now[counts].sum().tolist() == pytest.approx(then[counts].sum().tolist(), rel=0.15, abs=8)
+
+
+@pytest.mark.parametrize(("number", "name"), [(1, "mouse-dapi"), (2, "dog-he")])
+def test_a_released_classifier_is_given_every_measure_that_it_was_fitted_to(number, name):
+    protocol, model = load_testis(name, RELEASED / f"model-format-{number}" / name)
+    given = tubule_features(no_nuclei(len(protocol.types)), protocol, model.classifier)
+    wanted = {feature for feature in model.classifier.weights if not feature.startswith(LOOK)}
+    assert wanted and wanted <= set(given)

@@ -50,7 +50,8 @@ class Slide:
         return self.change(first, action="merge", other=other)["number"]
 
     def greatest_overlap_um2(self):
-        pairs = combinations(self.calls().values(), 2)
+        """Of a drawn outline with any other. Two of the model's may share a sliver of their wall."""
+        pairs = [pair for pair in combinations(self.calls().values(), 2) if any(call.drawn for call in pair)]
         return max(first.outline.intersection(second.outline).area for first, second in pairs) * 0.4**2
 
 

@@ -4,8 +4,10 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 from conftest import gonadia, save_smear, table
+from scipy import ndimage
 
 from gonadia.models.folder import SHIPPED
 
@@ -40,3 +42,22 @@ def test_retraining_overwrites_nothing(tmp_path):
     save_smear(tmp_path / "model" / "mine.png")
     done = retrain("smear", tmp_path, "--out", "model", cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1) and "not an empty folder" in done.stderr
+
+
+@pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
+@pytest.mark.parametrize("is_duct", [0, 1])
+def test_a_collage_has_its_walls_where_its_outlines_are(is_duct):
+    from gonadia.recipes.tubule_collages import collages
+    from gonadia.training.tubule_crops import field_with_truth
+
+    # An oval profile with a black wall of 12 um, on white glass.
+    y, x = np.indices((200, 200))
+    depth_um = 2 * ndimage.distance_transform_edt(np.hypot((x - 90) / 60, (y - 110) / 45) < 1)
+    pixels = np.dstack([np.select([depth_um > 12, depth_um > 0], [100, 0], 150).astype(np.uint8)] * 3)
+    field = field_with_truth(pixels, depth_um, np.ones((200, 200)), is_duct * (depth_um > 0))
+    for collage in collages(range(3), [field], 2):
+        depth_um, shade = collage.truth[..., 0], collage.pixels[..., 1]
+        assert (depth_um > 0).mean() > 0.7 and ndimage.label(depth_um > 11)[1] >= 6
+        assert np.median(shade[(depth_um > 2) & (depth_um < 6)]) < 10
+        assert (np.abs(shade[depth_um > 22] - 100.0) < 5).mean() > 0.99
+        assert (collage.truth[depth_um > 0, 2] == is_duct).all()

@@ -17,6 +17,7 @@ from gonadia.training.network_specs import BRIGHT_FIELD
 from gonadia.training.nucleus_crops import NucleusField
 
 DIVISION_RADIUS_UM = 2.2
+PYKNOTIC = "fyp_pas"  # the teacher takes their shrunken nuclei for sperm heads, so they are left to check on
 SHARP_RATS = ("laminario_x200.jpg", "laminario_x400.jpg", "anas_field.png")
 
 
@@ -46,7 +47,7 @@ def other_testes(data: Path, teacher: Network) -> list[NucleusField]:
         for name, picture in lab_pictures(data, "train").items()
         if (tubules := picture.shapes("tubule"))
         and picture.um_per_px <= COARSEST_UM_PER_PX
-        and not name.startswith(("laminario", "anas"))
+        and not name.startswith(("laminario", "anas", PYKNOTIC))
     ]
 
 

@@ -63,15 +63,17 @@ def first_bright_field_nuclei(run: Run) -> bytes:
 def agreeing_bright_field_nuclei(run: Run, first: bytes) -> bytes:
     simulated = partial(simulated_nuclei, run, BRIGHT_FIELD)
     sources = [
-        (0.14, simulated("dog", 90)),
-        (0.08, simulated("mouse", 45)),
-        (0.1, simulated("rat", 70)),
+        (0.12, simulated("dog", 90)),
+        (0.07, simulated("mouse", 45)),
+        (0.09, simulated("rat", 70)),
+        (0.06, simulated("rat", 50, pyknotic=True) + simulated("mouse", 14, pyknotic=True)),
+        (0.03, simulated("dog", 30, pyknotic=True)),
         (0.08, _depleted(run, 40)),
         (0.03, simulated("dog", 14, ducts="epididymis") + simulated("dog", 4, ducts="vessels")),
         (0.11, he_fields.other_organs(run.data)),
         (0.25, labelled_tubules(run.data, Network(first))),
         (0.09, he_fields.labelled_rats(run.data, Mirrored(first))),
-        (0.12, he_fields.other_testes(run.data, Mirrored(first))),
+        (0.07, he_fields.other_testes(run.data, Mirrored(first))),
     ]
     return _agreeing(run, "he-nuclei-agreeing", BRIGHT_FIELD, first, sources, steps=7000, rate=6e-4)
 

@@ -50,7 +50,7 @@ class Example:
 
 
 def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> list[Example]:
-    """One section in four has lost a cell type. Pixel sizes are some 10% off."""
+    """One section in four has lost a cell type, and some are poorly fixed. Pixel sizes are some 10% off."""
     spec = network_spec(protocol)
     anatomy = spec.anatomy(protocol.species)
     side_um = min(440, round(1.5 * max(anatomy.diameter_um)))
@@ -60,7 +60,8 @@ def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> l
         lost = str(rng.choice([*protocol.spermatids, protocol.heads, protocol.spermatocyte])) * (
             seed % 4 == 0
         )
-        section = simulate_section(anatomy, seed, (side_um, side_um), losses={lost: 1})
+        fixed = anatomy.pyknotic(rng.uniform(0.4, 1)) if spec is BRIGHT_FIELD and seed % 7 == 3 else anatomy
+        section = simulate_section(fixed, seed, (side_um, side_um), losses={lost: 1})
         pixels = spec.render(section, spec.cell_um_per_px, seed).pixels
         stored = spec.prepare(pixels, spec.cell_um_per_px, spec.cell_um_per_px)
         staged = [(tubule.outline, tubule.stage) for tubule in section.tubules]

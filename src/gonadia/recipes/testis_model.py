@@ -21,9 +21,6 @@ def train_testis_model(protocol: Protocol, run: Run, out: Path) -> tuple[StageCl
     if protocol.name == spec.protocol:
         tubules, nuclei = _networks(run, spec)
         thresholds = fit_thresholds(run, spec, tubules, nuclei)
-        if spec is DAPI and run.start:  # the tubule network stays as it was, and so does its threshold
-            kept = load_model(spec.protocol, run.start).card.thresholds.min_core
-            thresholds = thresholds.model_copy(update={"min_core": kept})
     else:
         shared = load_model(spec.protocol, run.start)
         tubules, nuclei, thresholds = (
@@ -42,7 +39,8 @@ def train_testis_model(protocol: Protocol, run: Run, out: Path) -> tuple[StageCl
 def _networks(run: Run, spec: NetworkSpec) -> tuple[Network, Network]:
     start = load_model(spec.protocol, run.start).networks if run.start else {}
     if spec is DAPI:
-        tubules = start.get("tubules") or Network(tubule_network.dapi_tubules(run))
+        first = start["tubules"].onnx if start else tubule_network.first_dapi_tubules(run)
+        tubules = Network(tubule_network.later_dapi_tubules(run, first))
         first = start["nuclei"].onnx if start else nucleus_network.first_dapi_nuclei(run, tubules)
         return tubules, Network(nucleus_network.agreeing_dapi_nuclei(run, tubules, first))
     dapi = load_model(DAPI.protocol).files["tubules.onnx"]

@@ -10,11 +10,11 @@ import shapely
 from gonadia.images.files import read_pixels, read_rgb
 from gonadia.recipes import datasets
 from gonadia.recipes.lab_pictures import TEST_ANIMALS, LabPicture, stored_slide
-from gonadia.simulate.noise import smooth_noise
+from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.testis.field import field_mask
 from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec, rescale
 from gonadia.training.run import Run
-from gonadia.training.tubule_crops import TubuleField, field_with_truth
+from gonadia.training.tubule_crops import TubuleField, distance_inside_um, field_with_truth
 
 RIM_UM = 5  # outside an outline, where there is surely no other tubule
 BETWEEN_UM = 20  # and so is a gap that is twice this wide at most
@@ -41,7 +41,7 @@ def lab_field(picture: LabPicture) -> TubuleField:
     # Outlines are sure only within the field, and the surround lies beyond its fringe.
     known &= within | ~mask(slide.field_um.buffer(0.03 * np.sqrt(slide.field_um.area)))
     x0, y0, x1, y1 = (np.array(slide.field_um.buffer(60).bounds) / 2).clip(0).astype(int)
-    field = field_with_truth(pixels, _distance_um(labels, 1), known, is_duct)
+    field = field_with_truth(pixels, distance_inside_um(labels, 1), known, is_duct)
     return TubuleField(field.pixels[y0:y1, x0:x1].copy(), field.truth[y0:y1, x0:x1].copy())
 
 
@@ -75,6 +75,15 @@ def dapi_cut_outs(data: Path) -> list[TubuleField]:
     return fields
 
 
+def as_dapi(field: TubuleField) -> TubuleField:
+    """A bright field in which the haematoxylin glows. No real DAPI picture of a duct is at hand."""
+    density = -np.log(field.pixels[..., 0].clip(1) / 150)
+    is_picture = cv2.erode((blur(density.astype(np.float32), 4) < 1.5).view(np.uint8), np.ones((9, 9)))
+    light = (density.clip(0) * is_picture) ** 2.5
+    pixels = DAPI.prepare(light, BRIGHT_FIELD.tubule_um_per_px, DAPI.tubule_um_per_px)
+    return TubuleField(pixels, cv2.resize(field.truth, pixels.shape[::-1], interpolation=cv2.INTER_AREA))
+
+
 def without_tubules(data: Path, spec: NetworkSpec) -> list[TubuleField]:
     """Other organs; and cultured cells for DAPI, or smears for bright field."""
     organs = [read_rgb(path) for path in datasets.nuinsseg_training_images(data)]
@@ -104,13 +113,7 @@ def _labelled(
     outside_um = cv2.distanceTransform((labels == 0).astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
     known = outside_um < (RIM_UM if only_near else np.inf)
     stored = spec.prepare(pixels, um_per_px, spec.tubule_um_per_px)
-    return field_with_truth(stored, _distance_um(labels.astype(np.uint16), um_per_px), known)
-
-
-def _distance_um(labels: np.ndarray, um_per_px: float) -> np.ndarray:
-    square = np.ones((3, 3), np.uint8)
-    interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
-    return cv2.distanceTransform(interior.astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
+    return field_with_truth(stored, distance_inside_um(labels.astype(np.uint16), um_per_px), known)
 
 
 def _empty(pixels: np.ndarray) -> TubuleField:

@@ -9,6 +9,7 @@ from gonadia.recipes.lab_pictures import lab_pictures
 from gonadia.recipes.resuming import as_onnx, resume_from
 from gonadia.recipes.sampling import Sampler, examples, mixture
 from gonadia.recipes.tubule_architectures import Averaged, GreenOnly, TubuleNet
+from gonadia.recipes.tubule_collages import collages
 from gonadia.simulate.ducts import Kind
 from gonadia.simulate.section import simulate_section
 from gonadia.training.loop import fit
@@ -25,35 +26,86 @@ from gonadia.training.tubule_crops import (
 
 WIDTHS = [16, 32, 48, 64, 96]
 DUCTS: list[Kind] = ["epididymis", "vessels", "epididymis", "rete"]
+Sources = list[tuple[float, Sequence[TubuleField]]]
 
 
-def dapi_tubules(run: Run) -> bytes:
-    sources = [
-        (0.86, simulated_tubules(run, DAPI, 150) + simulated_tubules(run, DAPI, 30, lifted_um=220)),
-        (0.05, real.dapi_cut_outs(run.data)),
-        (0.06, real.without_tubules(run.data, DAPI)),
-        (0.03, real.static(run, DAPI)),
-    ]
+def first_dapi_tubules(run: Run) -> bytes:
     torch.manual_seed(run.seed)
-    network = UNet(1, WIDTHS, {"inside": 1, "core": 1})
-    fit(run, "dapi-tubules", network, _sampler(DAPI, sources), tubule_losses, steps=7500, batch=8, rate=4e-3)
+    network, sample = UNet(1, WIDTHS, {"inside": 1, "core": 1}), _sampler(DAPI, _dapi_sources(run))
+    fit(run, "dapi-tubules", network, sample, tubule_losses, steps=7500, batch=8, rate=4e-3)
+    return as_onnx(network, 1)
+
+
+def later_dapi_tubules(run: Run, first: bytes) -> bytes:
+    """Go on from `first`, with ducts and more real tissue."""
+    pictures = [own for own in lab_pictures(run.data, "train").values() if own.shapes("tubule", "duct")]
+    sources: Sources = [
+        *_dapi_sources(run),
+        (0.2, collages(run.seeds("collages", 80), real.dapi_cut_outs(run.data), DAPI.tubule_um_per_px)),
+        (0.14, _beside_ducts(run, DAPI, ["mouse"])),
+        (0.1, [real.as_dapi(real.lab_field(own)) for own in pictures if own.is_testis]),
+        (0.07, [real.as_dapi(real.lab_field(own)) for own in pictures if not own.is_testis]),
+    ]
+    network, sample = UNet(1, WIDTHS, {"inside": 1, "core": 1, "foreign": 1}), _sampler(DAPI, sources)
+    resume_from(network, first, examples(sample, run.seed))
+    fit(run, "dapi-tubules-later", network, sample, tubule_losses, steps=3500, batch=8, rate=1.2e-3)
+    sample = _sampler(DAPI, [*sources, (0.4, _beside_ducts(run, DAPI, ["mouse"], ["epididymis"]))])
+    fit(run, "dapi-tubules-ducts", network, sample, tubule_losses, steps=1700, batch=8, rate=2.5e-3)
     return as_onnx(network, 1)
 
 
 def bright_field_tubules(run: Run, dapi: bytes) -> bytes:
     """Two networks, which err in different places: one goes on from `dapi`, and one from ImageNet."""
     torch.manual_seed(run.seed)
-    sample = _bright_field_sampler(run)
+    sources = _bright_field_sources(run)
+    sample = _sampler(BRIGHT_FIELD, sources)
     plain = GreenOnly(UNet(1, WIDTHS, {"inside": 1, "core": 1, "foreign": 1}))
     resume_from(plain.network, dapi, plain.green(torch.tensor(examples(sample, run.seed)).float()).numpy())
     fit(run, "he-tubules-plain", plain, sample, tubule_losses, steps=6000, batch=8, rate=4e-3)
     fit(run, "he-tubules-plain-slower", plain, sample, tubule_losses, steps=3000, batch=8, rate=1.5e-3)
     pretrained = TubuleNet()
     fit(run, "he-tubules", pretrained, sample, tubule_losses, steps=10_000, batch=8, rate=2e-3)
+    packed = _bright_field_collages(run)
+    sample = _sampler(BRIGHT_FIELD, sources + packed)
+    fit(run, "he-tubules-packed", pretrained, sample, tubule_losses, steps=3000, batch=8, rate=8e-4)
+    fit(run, "he-tubules-plain-packed", plain, sample, tubule_losses, steps=3200, batch=8, rate=1.2e-3)
+    # Collages part neighbours, but also teach a network to cut long tubules up and to doubt ducts.
+    # Only one of the two unlearns that, since the other then joins more neighbours again.
+    sources += [(0.6 * share, own) for share, own in packed]
+    sample = _sampler(BRIGHT_FIELD, sources, longer=0.35)
+    fit(run, "he-tubules-plain-long", plain, sample, tubule_losses, steps=3000, batch=8, rate=1e-3)
+    ducts = _beside_ducts(run, BRIGHT_FIELD, ["rat", "dog", "dog"], ["epididymis"])
+    sample = _sampler(BRIGHT_FIELD, [*sources, (0.45, ducts)], longer=0.2)
+    fit(run, "he-tubules-plain-ducts", plain, sample, tubule_losses, steps=1500, batch=8, rate=1.5e-3)
     return as_onnx(Averaged([plain, pretrained]), 3)
 
 
-def _bright_field_sampler(run: Run) -> Sampler:
+def _dapi_sources(run: Run) -> Sources:
+    return [
+        (0.86, simulated_tubules(run, DAPI, 150) + simulated_tubules(run, DAPI, 30, lifted_um=220)),
+        (0.05, real.dapi_cut_outs(run.data)),
+        (0.06, real.without_tubules(run.data, DAPI)),
+        (0.03, real.static(run, DAPI)),
+    ]
+
+
+def _bright_field_collages(run: Run) -> Sources:
+    pictures = [own for own in lab_pictures(run.data, "train").values() if own.shapes("tubule", "duct")]
+    sets = [
+        (0.13, [real.lab_field(picture) for picture in pictures]),
+        (0.14, real.mouse_fields(run.data)),
+        (0.04, real.carnivores(run.data, "bear") + real.carnivores(run.data, "mink")[::3]),
+    ]
+    return [
+        (
+            share,
+            collages(run.seeds(f"collages {share}", round(share * 900)), own, BRIGHT_FIELD.tubule_um_per_px),
+        )
+        for share, own in sets
+    ]
+
+
+def _bright_field_sources(run: Run) -> Sources:
     spec, pictures = BRIGHT_FIELD, list(lab_pictures(run.data, "train").values())
     # A picture is drawn more often the more tubules it has, but no site may drown the others.
     testes = [
@@ -62,11 +114,11 @@ def _bright_field_sampler(run: Run) -> Sampler:
         if (count := len(picture.shapes("tubule")))
         for field in [real.lab_field(picture)] * round(count**0.7 / 1.5)
     ]
-    sources = [
+    return [
         (0.13, simulated_tubules(run, spec, 40, "dog")),
         (0.07, simulated_tubules(run, spec, 16, "mouse") + simulated_tubules(run, spec, 6, "mouse", 150)),
         (0.06, simulated_tubules(run, spec, 18, "rat")),
-        (0.08, _beside_ducts(run)),
+        (0.08, _beside_ducts(run, spec, ["dog", "rat", "dog"])),
         (0.27, testes),
         (0.1, [real.lab_field(picture) for picture in pictures if not picture.is_testis]),
         (0.11, real.carnivores(run.data, "mink")),
@@ -75,26 +127,27 @@ def _bright_field_sampler(run: Run) -> Sampler:
         (0.04, real.without_tubules(run.data, spec)),
         (0.01, real.static(run, spec)),
     ]
-    return _sampler(spec, sources)
 
 
-def _sampler(spec: NetworkSpec, sources: Sequence[tuple[float, Sequence[TubuleField]]]) -> Sampler:
-    return mixture(sources, lambda rng, field: tubule_crop(rng, spec, field))
+def _sampler(spec: NetworkSpec, sources: Sources, longer: float = 0) -> Sampler:
+    return mixture(sources, lambda rng, field: tubule_crop(rng, spec, field, longer))
 
 
-def _beside_ducts(run: Run) -> list[TubuleField]:
+def _beside_ducts(
+    run: Run, spec: NetworkSpec, species: list[str], kinds: list[Kind] = DUCTS
+) -> list[TubuleField]:
     """Vessels, rete and epididymis, among tubules of which many are atrophic and so look much like them."""
     fields = []
-    for index, seed in enumerate(run.seeds("ducts", 32)):
-        kind, species = DUCTS[index % 4], ("dog", "rat", "dog")[index % 3]
+    for index, seed in enumerate(run.seeds("ducts" if kinds == DUCTS else f"ducts {kinds}", 32)):
+        kind = kinds[index % len(kinds)]
         share = 0.3 if kind == "vessels" else (0.6, 1)[index // 4 % 2]
         section = simulate_section(
-            BRIGHT_FIELD.anatomy(species),
+            spec.anatomy(species[index % len(species)]),
             seed,
             (800, 800),
             damaged_share=0.5,
             missing_share=share,
             ducts=kind,
         )
-        fields.append(rendered_field(BRIGHT_FIELD, section, seed, outline_ducts=kind == "epididymis"))
+        fields.append(rendered_field(spec, section, seed, outline_ducts=kind == "epididymis"))
     return fields

@@ -19,7 +19,8 @@ REAL_SHARE = 0.3  # of the weight of a stage that has real examples
 LOSS_PRIOR = 0.1  # how often a tubule is expected to have lost one of its cell types, against being sound
 NEVER = -30.0
 MAX_WRONG = 0.03  # the share of wrong calls that each threshold may let through
-STRENGTH = 400
+RIVALS = np.linspace(0.5, 0.125, 16)  # below these, too many sound tubules would have no stage
+STRENGTH = 200
 
 
 def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> StageClassifier:
@@ -39,10 +40,8 @@ def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> 
     def share_wrong(among: np.ndarray, called: np.ndarray) -> float:
         return float((is_wrong & among & called).sum() / max(among.sum(), 1))
 
-    rivals = (
-        level for level in np.arange(0.5, 0.15, -0.025) if share_wrong(has_loss, rival <= level) <= MAX_WRONG
-    )
-    max_rival, sure = round(next(rivals, 0.15), 3), probabilities.max(axis=1)
+    rivals = (level for level in RIVALS if share_wrong(has_loss, rival <= level) <= MAX_WRONG)
+    max_rival, sure = round(float(next(rivals, RIVALS[-1])), 3), probabilities.max(axis=1)
     levels = np.arange(0.6, 0.8, 0.025)
     sure_enough = (
         level

@@ -54,6 +54,25 @@ class Anatomy(BaseModel, frozen=True, extra="forbid"):
         layers = (layer for variant in self.stages[stage] for layer in variant if layer.per_100um >= 2)
         return list(dict.fromkeys(self.looks[layer.look].type for layer in layers))
 
+    def pyknotic(self, severity: float) -> "Anatomy":
+        """With nuclei shrunken and solid, as a poor fixation leaves them. `severity` is from 0 to 1."""
+
+        def shrunken(look: Look) -> Look:
+            length, width = look.size_um
+            if length > 1.8 * width:  # already condensed
+                return look
+            changes = {
+                "size_um": (length * (1 - 0.25 * severity), width * (1 - 0.36 * severity)),
+                "level": look.level + severity * (0.8 - 0.4 * look.level),
+                "grain": look.grain * (1 - 0.75 * severity),
+                "rim": look.rim * (1 - severity),
+                "spot_level": look.spot_level * (1 - 0.8 * severity),
+                "rough": look.rough + 0.08 * severity,
+            }
+            return look.model_copy(update=changes)
+
+        return self.model_copy(update={"looks": {name: shrunken(look) for name, look in self.looks.items()}})
+
     def in_bright_field(self) -> "Anatomy":
         """The same anatomy, with the cell types that H&E tells apart."""
         looks = {

@@ -127,7 +127,7 @@ def _parts(
     """Each profile, or each of its parts, with the profile's number and its nuclei. `first` counts from 0."""
 
     def stager(own: Nuclei) -> np.ndarray:
-        return np.array(list(classifier.probabilities(tubule_features(own, protocol)).values()))
+        return np.array(list(classifier.probabilities(tubule_features(own, protocol, classifier)).values()))
 
     profiles = enumerate(zip(tubules, nuclei.by_tubule(len(tubules), first), strict=True), first + 1)
     return [(number, *part) for number, profile in profiles for part in split_by_stage(*profile, stager)]

@@ -89,11 +89,22 @@ def _has_the_layers_of(stage: str, counts: dict[str, int], protocol: Protocol) -
     return set(layers) <= set(_present(counts, protocol)) and max(others, default=0) <= OWN_LAYER * spermatids
 
 
+def _has_too_few_cells_for(stage: str, tubule: Tubule, counts: dict[str, int], protocol: Protocol) -> bool:
+    """Every stage needs a layer of spermatids, and some need a full one of a certain type."""
+    hundreds_um = tubule.membrane.length / 100
+    germ = sum(counts[name] for name in protocol.germ_types)
+    spermatids = sum(counts[name] for name in protocol.spermatids)
+    if spermatids < max(MIN_SPERMATIDS_PER_100UM * hundreds_um, A_LAYER_OF_SPERMATIDS * germ):
+        return True
+    needed = protocol.needs_per_100um.get(stage, {})
+    return any(counts[name] < least * hundreds_um for name, least in needed.items())
+
+
 def _read_stage(
     tubule: Tubule, nuclei: Nuclei, counts: dict[str, int], protocol: Protocol, classifier: StageClassifier
 ) -> TubuleCall:
     """The classifier's stage with its flags, or no stage if the tubule lacks evidence of its own for it."""
-    explanations = classifier.explanations(tubule_features(nuclei, protocol))
+    explanations = classifier.explanations(tubule_features(nuclei, protocol, classifier))
     probabilities = dict(zip(classifier.classes, explanations.sum(axis=0).tolist(), strict=True))
     stage, present = max(probabilities, key=probabilities.__getitem__), _present(counts, protocol)
     if np.delete(explanations[1:], classifier.classes.index(stage), axis=1).sum() > classifier.max_rival:
@@ -111,16 +122,8 @@ def _read_stage(
             flags.append("no-meiosis")
         elif not n_signs:
             return TubuleCall(flags=["no-meiosis", LOST_LAYER])
-    spermatids, germ = (
-        sum(counts[name] for name in names) for names in (protocol.spermatids, protocol.germ_types)
-    )
-    if spermatids < max(
-        MIN_SPERMATIDS_PER_100UM * tubule.membrane.length / 100, A_LAYER_OF_SPERMATIDS * germ
-    ):
+    if _has_too_few_cells_for(stage, tubule, counts, protocol):
         return TubuleCall(flags=[LOST_LAYER])
-    for name, least in protocol.needs_per_100um.get(stage, {}).items():
-        if counts[name] < least * tubule.membrane.length / 100:
-            return TubuleCall(flags=[LOST_LAYER])
     ratios = protocol.per_spermatocyte.get(stage, {}).items()
     flags += [f"low-{name}" for name, least in ratios if counts[name] < least * counts[protocol.spermatocyte]]
     # Types of one stage alone, such as meiotic figures, are rare even there.

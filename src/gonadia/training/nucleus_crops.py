@@ -40,14 +40,15 @@ def simulated_nuclei(
     count: int = 260,
     lost: Sequence[str] = (),
     ducts: Kind | None = None,
+    pyknotic: bool = False,
 ) -> list[NucleusField]:
-    """Fields of `species` without the `lost` cell types, or with `ducts` in place of tubules."""
+    """Fields of `species`: without the `lost` cell types, with `ducts` for tubules, or poorly fixed."""
     protocol, anatomy = load_protocol(spec.protocol), spec.anatomy(species)
     # Stages with two generations of spermatids are the most frequent, so they are drawn twice as often.
     stages, drawn = [*anatomy.stages, *list(anatomy.stages)[:2]], []
-    for seed in run.seeds(f"nuclei {species} {lost} {ducts}", count):
+    for seed in run.seeds(f"nuclei {species} {lost} {ducts}" + " pyknotic" * pyknotic, count):
         section = simulate_section(
-            anatomy,
+            anatomy.pyknotic(0.4 + seed % 7 / 10) if pyknotic else anatomy,
             seed,
             (250, 250),
             stages=stages,

@@ -71,7 +71,7 @@ class TestisLearner(Learner):
                 kept &= types != rng.choice(types[np.isin(types, protocol.germ_types)].tolist() or [""])
             if kept.sum() >= MIN_GERM_CELLS:
                 variants.append(nuclei[kept])
-        return [tubule_features(variant, protocol) for variant in variants]
+        return [tubule_features(variant, protocol, self.model.classifier) for variant in variants]
 
     def is_usable(self, subject: Subject | None) -> bool:
         return subject is not None and len(subject[1]) >= MIN_GERM_CELLS

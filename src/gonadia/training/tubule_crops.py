@@ -42,6 +42,13 @@ def field_with_truth(
     return TubuleField(pixels, cv2.resize(truth, pixels.shape[1::-1], interpolation=cv2.INTER_AREA))
 
 
+def distance_inside_um(labels: np.ndarray, um_per_px: float) -> np.ndarray:
+    """How far each pixel lies inside its label, which is uint16 and 0 outside the profiles."""
+    square = np.ones((3, 3), np.uint8)
+    interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
+    return cv2.distanceTransform(interior.astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
+
+
 def simulated_tubules(
     run: Run, spec: NetworkSpec, count: int, species: str | None = None, lifted_um: float = 0
 ) -> list[TubuleField]:
@@ -70,7 +77,8 @@ def rendered_field(
     return field_with_truth(pixels, distance_um, np.ones(ducts.shape), ducts)
 
 
-def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField) -> Sample:
+def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField, longer: float = 0) -> Sample:
+    """`longer` is the chance that the profiles in its middle are drawn out."""
     pixels, truth = field.pixels, field.truth
     # Most crops are centred on an outlined profile, or else on some tissue, since glass teaches little.
     grid = truth[::8, ::8]
@@ -87,6 +95,8 @@ def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField)
     zoom = float(np.exp(rng.normal(0, 0.2)))
     view = augment.random_view(rng, centre, zoom, SIDE)
     pixels, truth = augment.warp(pixels, view, SIDE), augment.warp(truth, view, SIDE)
+    if longer and rng.random() < longer:
+        pixels, truth = _lengthened(rng, pixels, truth)
     if rng.random() < 0.4:
         pixels, truth = _bent(rng, pixels, truth)
     if rng.random() < 0.06:
@@ -100,6 +110,8 @@ def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField)
     if spec.channels == 3 and rng.random() < 0.08:
         # Most real pictures of ducts are soft, and softness must not come to mean a duct.
         pixels = blur(pixels.astype(np.float32), rng.uniform(1, 2.4))
+    elif rng.random() < 0.2:  # a picture of a whole section
+        pixels = cv2.resize(rescale(pixels, 1 / rng.uniform(1.5, 2.5)), (SIDE, SIDE))
     varied = spec.vary(rng, pixels, coarsest=2.3 if rng.random() < 0.5 else 1, restain=0.55)
     if rng.random() < 0.15:
         blank, level = _blank_area(rng, spec)
@@ -113,6 +125,19 @@ def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField)
         "foreign": is_duct,
         "tissue_known": np.maximum(is_duct, known * np.where(distance > 3, 1, 0.3)),
     }
+
+
+def _lengthened(rng: np.random.Generator, *rasters: np.ndarray) -> list[np.ndarray]:
+    """Fold a band through the crop to and fro, so that round profiles become long ones with real texture."""
+    x, y = np.indices((SIDE, SIDE), np.float32)[::-1] - np.float32(SIDE / 2)
+    angle, width = rng.uniform(0, np.pi), rng.uniform(12, 32)
+    cos, sin = np.cos(angle), np.sin(angle)
+    reach = width * rng.choice([1.5, 2.5])
+    along = (x * cos + y * sin).clip(-reach, reach)
+    phase = (along + reach) * np.pi / width
+    shift = np.arccos(np.cos(phase)) * width / np.pi - width / 2 - along
+    x, y = ((axis + step * shift + SIDE / 2).astype(np.float32) for axis, step in ((x, cos), (y, sin)))
+    return [cv2.remap(raster, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for raster in rasters]
 
 
 def _bent(rng: np.random.Generator, *rasters: np.ndarray) -> list[np.ndarray]:
