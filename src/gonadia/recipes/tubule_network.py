@@ -1,6 +1,7 @@
 """Train the networks that outline tubules."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import torch
 
@@ -67,10 +68,14 @@ def bright_field_tubules(run: Run, dapi: bytes) -> bytes:
     fit(run, "he-tubules", pretrained, sample, tubule_losses, steps=10_000, batch=8, rate=2e-3)
     packed = _bright_field_collages(run)
     sample = _sampler(BRIGHT_FIELD, sources + packed)
+    before = deepcopy(pretrained.cpu().state_dict())
     fit(run, "he-tubules-packed", pretrained, sample, tubule_losses, steps=3000, batch=8, rate=8e-4)
     fit(run, "he-tubules-plain-packed", plain, sample, tubule_losses, steps=3200, batch=8, rate=1.2e-3)
     # Collages part neighbours, but also teach a network to cut long tubules up and to doubt ducts.
-    # Only one of the two unlearns that, since the other then joins more neighbours again.
+    # So one network goes halfway back, and the other is shown more of both.
+    for name, weights in pretrained.cpu().state_dict().items():
+        if weights.is_floating_point():
+            weights.lerp_(before[name], 0.5)
     sources += [(0.6 * share, own) for share, own in packed]
     sample = _sampler(BRIGHT_FIELD, sources, longer=0.35)
     fit(run, "he-tubules-plain-long", plain, sample, tubule_losses, steps=3000, batch=8, rate=1e-3)
