@@ -60,9 +60,16 @@ def analyse(image, protocol, tiling):
 def test_tile_size_and_workers_change_no_tubule_and_no_nucleus(slide):
     image = ArrayImage(slide.pixels, slide.um_per_px)
     whole, tiled = (analyse(image, slide.protocol, tiling) for tiling in (Tiling(1, 2048), Tiling(2, 128)))
-    assert [call.stage for call in tiled.calls] == [call.stage for call in whole.calls]
-    for ours, theirs in zip(tiled.tubules, whole.tubules, strict=True):
+    # Tubules are numbered from left to right, so two in one column may swap when an outline moves by a pixel.
+    _, twins = KDTree([own.centre_um for own in whole.tubules]).query(
+        [own.centre_um for own in tiled.tubules]
+    )
+    assert sorted(twins) == list(range(len(whole.tubules)))
+    assert [call.stage for call in tiled.calls] == [whole.calls[twin].stage for twin in twins]
+    for ours, twin, numbered_alike in zip(tiled.tubules, twins, whole.tubules, strict=True):
+        theirs = whole.tubules[twin]
         assert ours.outline.symmetric_difference(theirs.outline).area < 0.02 * theirs.outline.area + 100
+        assert ours.outline.centroid.x == pytest.approx(numbered_alike.outline.centroid.x, abs=2)
     ours, theirs = (set(zip(a.cells.x_px, a.cells.y_px, strict=True)) for a in (tiled, whole))
     assert len(ours) == len(tiled.cells) > 1000
     assert len(ours ^ theirs) < 0.01 * len(theirs)  # an outline that moves by a pixel gains or loses a few
