@@ -217,6 +217,19 @@ def test_a_real_photograph_through_an_eyepiece_is_outlined_whole(data, tmp_path)
     assert 100 <= (~tubules.excluded).sum() <= 190 and 250 < tubules.diameter_um.median() < 330
 
 
+def test_sound_tubules_at_the_soft_rim_of_a_photograph_are_blurred_and_not_depleted(data, tmp_path):
+    path = data / "he/labs/laminario_x200.jpg"
+    tubules = api.testis(path, tmp_path, protocol="rat-he", um_per_px=0.26).tables["tubules"]
+    counted = tubules[~tubules.excluded]
+    assert len(counted) >= 6 and set(counted.condition) == {"normal"} and "blurred" in set(tubules["flags"])
+
+
+def test_tissue_whose_cells_have_shrunk_apart_has_no_folds(data, tmp_path):
+    path = data / "he/labs/vetrini_40x.jpg"
+    tubules = api.testis(path, tmp_path, protocol="rat-he", um_per_px=0.5).tables["tubules"]
+    assert (~tubules.excluded).sum() >= 3 and not tubules["flags"].str.contains("folded").any()
+
+
 def test_unevenly_lit_glass_does_not_set_the_contrast(dog):
     """Most of this photograph is glass under a lamp that fades, and its tissue is as dark as before."""
     tissue, glass = dog.pixels[::4, ::4].reshape(-1, 3), np.percentile(dog.pixels, 99.5, axis=(0, 1))

@@ -40,7 +40,7 @@ def restaged(model: ModelCalls, tubule: Tubule, rows: np.ndarray) -> TubuleCall:
         looks=np.zeros((len(rows), 0), np.float16),
         scores=ones,
     )
-    baseline = SlideBaseline.of([tubule], ones, Thresholds())
+    baseline = SlideBaseline.of([tubule], nuclei.surroundings, Thresholds())
     return call_tubule(tubule, nuclei, model.protocol, model.classifier, baseline)
 
 

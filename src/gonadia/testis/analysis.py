@@ -98,13 +98,13 @@ def _staged(
     Returns the profile's number, the outline and the call of each tubule. Nuclei are found by tile and are
     needed by tubule, so they wait in a file in between.
     """
-    waiting, densities = Spill[Nuclei](), []
+    waiting, surroundings = Spill[Nuclei](), []
     for nuclei in found:
         nuclei = nuclei[nuclei.area_um2 >= protocol.min_area_um2]
-        densities.append(nuclei.density)
+        surroundings.append(nuclei.surroundings)
         for group, rows in rows_by_group(nuclei.tubule // TUBULES_PER_BATCH):
             waiting.add(group, nuclei[rows])
-    baseline = SlideBaseline.of(outlined, np.concatenate(densities), model.card.thresholds)
+    baseline = SlideBaseline.of(outlined, np.concatenate(surroundings), model.card.thresholds)
     profiles: list[int] = []
     tubules: list[Tubule] = []
     calls: list[TubuleCall] = []

@@ -10,6 +10,7 @@ from skimage.filters import threshold_otsu
 
 BLOCK_PX = 48
 WIDEST_SPREAD = 1.9  # of the optical density of tissue, from its median to its 90th percentile
+PALEST_TISSUE = 0.85  # transmittance, with the contrast that the networks see
 GLARE = 10  # times the level of the brightest tissue
 
 
@@ -125,8 +126,9 @@ class BrightField:
         """A measure (height, width) that doubles in a fold, which darkens both red and green.
 
         In a pale stain, a shadow darkens red far more than green. Eosin darkens green alone.
+        Gaps count as pale tissue: where cells have shrunk apart, any solid part would else pass for a fold.
         """
-        return -np.log(np.maximum(applied[..., 0], applied[..., 1]))
+        return -np.log(np.maximum(applied[..., 0], applied[..., 1]).clip(max=PALEST_TISSUE))
 
     def display(self, pixels: np.ndarray) -> np.ndarray:
         return _in_bands(lambda band: cv2.convertScaleAbs(_times(band, 248 / self.white).clip(0)), pixels)

@@ -61,6 +61,11 @@ class Nuclei:
         ]
 
     @property
+    def surroundings(self) -> np.ndarray:
+        """Rows of `density` and `sharpness`."""
+        return np.column_stack([self.density, self.sharpness])
+
+    @property
     def area_um2(self) -> np.ndarray:
         return (self.rays_um * np.roll(self.rays_um, 1, axis=1)).sum(axis=1) * np.sin(RAY_ANGLES[1]) / 2
 

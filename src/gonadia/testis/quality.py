@@ -17,7 +17,9 @@ GRAZING_SHARE = 0.7  # of the slide's usual diameter, for a profile without a lu
 MIN_NUCLEI = 5
 MIN_PER_100UM = 1
 FOLD_DENSITY = 1.7  # times the slide's usual amount of stain
-SHARPER, FAINT_SCORE = 1.35, 0.72  # with less of both, missing nuclei may only be out of focus
+# Missing nuclei may only be out of focus where both the sharpness and the others' score are below a pair.
+SOFT = (1.35, 0.72)  # the sharpness in units of the model's threshold
+SOFTER_THAN_SLIDE = (0.78, 0.77)  # and in units of the slide's usual one
 # Each pair is the level that flags a profile, and the level that excludes it.
 TORN_UM = (25, 90)
 FOLDED_SHARE = (0.2, 0.4)
@@ -28,23 +30,24 @@ BLURRED_SHARE = (0.3, 0.7)
 class SlideBaseline:
     """What a profile is judged against: the model's thresholds, and what is usual on its slide.
 
-    The density is that of well-filled epithelium, whatever lies beside it.
+    The density and the sharpness are those of well-filled epithelium in focus, whatever lies beside it.
     """
 
     diameter_um: float
     density: float
+    sharpness: float
     thresholds: Thresholds
 
     @classmethod
-    def of(cls, tubules: list[Tubule], densities: np.ndarray, thresholds: Thresholds) -> "SlideBaseline":
-        """`densities` has the `density` of each of the slide's nuclei."""
+    def of(cls, tubules: list[Tubule], surroundings: np.ndarray, thresholds: Thresholds) -> "SlideBaseline":
+        """`surroundings` has the density and the sharpness around each of the slide's nuclei."""
         whole = [
             tubule.diameter_um
             for tubule in tubules
             if not (tubule.touches_edge or tubule.foreign >= thresholds.foreign)
         ]
-        density = float(np.percentile(densities, 75)) if len(densities) else 0
-        return cls(float(np.median(whole or [0])), density, thresholds)
+        density, sharpness = np.percentile(surroundings, 75, axis=0).tolist() if len(surroundings) else (0, 0)
+        return cls(float(np.median(whole or [0])), density, sharpness, thresholds)
 
 
 @dataclass(frozen=True)
@@ -88,14 +91,17 @@ def judge_profile(
         "blurred": ((nuclei.sharpness < baseline.thresholds.sharp).mean(), BLURRED_SHARE),
     }
     flags = [name for name, (amount, levels) in defects.items() if amount > levels[0]]
-    # Blur hides nuclei, so it takes a sharper picture to show that they are missing than to count them.
-    is_soft = np.median(nuclei.sharpness) < SHARPER * baseline.thresholds.sharp
-    is_unreadable = is_depleted and is_soft and np.median(nuclei.scores) < FAINT_SCORE
+    is_unreadable = is_depleted and _may_hide_nuclei(nuclei, baseline)
     if is_unreadable and "blurred" not in flags:
         flags.append("blurred")
-    return Quality(
-        flags, bool(is_unreadable) or any(amount > levels[1] for amount, levels in defects.values())
-    )
+    return Quality(flags, is_unreadable or any(amount > levels[1] for amount, levels in defects.values()))
+
+
+def _may_hide_nuclei(nuclei: Nuclei, baseline: SlideBaseline) -> bool:
+    """Blur hides nuclei, so it takes a sharper picture to show that they are missing than to count them."""
+    sharpness, score = np.median(nuclei.sharpness), np.median(nuclei.scores)
+    limits = ((baseline.thresholds.sharp, SOFT), (baseline.sharpness, SOFTER_THAN_SLIDE))
+    return any(sharpness < share * unit and score < faint for unit, (share, faint) in limits)
 
 
 def _too_narrow(tubule: Tubule) -> Quality:

@@ -88,7 +88,7 @@ class TestisLearner(Learner):
             nuclei,
             self.protocol,
             model.classifier,
-            SlideBaseline.of([tubule], nuclei.density, model.card.thresholds),
+            SlideBaseline.of([tubule], nuclei.surroundings, model.card.thresholds),
         ).stage
 
     def _typed(self, nuclei: Nuclei, head: Head) -> Nuclei:
