@@ -6,7 +6,7 @@ from copy import deepcopy
 import torch
 
 from gonadia.recipes import tubule_fields as real
-from gonadia.recipes.lab_pictures import lab_pictures
+from gonadia.recipes.lab_pictures import LabPicture, lab_pictures
 from gonadia.recipes.resuming import as_onnx, resume_from
 from gonadia.recipes.sampling import Sampler, examples, mixture
 from gonadia.recipes.tubule_architectures import Averaged, GreenOnly, TubuleNet
@@ -28,6 +28,7 @@ from gonadia.training.tubule_crops import (
 WIDTHS = [16, 32, 48, 64, 96]
 DUCTS: list[Kind] = ["epididymis", "vessels", "epididymis", "rete"]
 Sources = list[tuple[float, Sequence[TubuleField]]]
+LabFields = list[tuple[LabPicture, TubuleField]]
 
 
 def first_dapi_tubules(run: Run) -> bytes:
@@ -39,13 +40,13 @@ def first_dapi_tubules(run: Run) -> bytes:
 
 def later_dapi_tubules(run: Run, first: bytes) -> bytes:
     """Go on from `first`, with ducts and more real tissue."""
-    pictures = [own for own in lab_pictures(run.data, "train").values() if own.shapes("tubule", "duct")]
+    labs = _outlined(_lab_fields(run))
     sources: Sources = [
         *_dapi_sources(run),
         (0.2, collages(run.seeds("collages", 80), real.dapi_cut_outs(run.data), DAPI.tubule_um_per_px)),
         (0.14, _beside_ducts(run, DAPI, ["mouse"])),
-        (0.1, [real.as_dapi(real.lab_field(own)) for own in pictures if own.is_testis]),
-        (0.07, [real.as_dapi(real.lab_field(own)) for own in pictures if not own.is_testis]),
+        (0.1, [real.as_dapi(field) for picture, field in labs if picture.is_testis]),
+        (0.07, [real.as_dapi(field) for picture, field in labs if not picture.is_testis]),
     ]
     network, sample = UNet(1, WIDTHS, {"inside": 1, "core": 1, "foreign": 1}), _sampler(DAPI, sources)
     resume_from(network, first, examples(sample, run.seed))
@@ -58,7 +59,8 @@ def later_dapi_tubules(run: Run, first: bytes) -> bytes:
 def bright_field_tubules(run: Run, dapi: bytes) -> bytes:
     """Two networks, which err in different places: one goes on from `dapi`, and one from ImageNet."""
     torch.manual_seed(run.seed)
-    sources = _bright_field_sources(run)
+    labs = _lab_fields(run)
+    sources = _bright_field_sources(run, labs)
     sample = _sampler(BRIGHT_FIELD, sources)
     plain = GreenOnly(UNet(1, WIDTHS, {"inside": 1, "core": 1, "foreign": 1}))
     resume_from(plain.network, dapi, plain.green(torch.tensor(examples(sample, run.seed)).float()).numpy())
@@ -66,7 +68,7 @@ def bright_field_tubules(run: Run, dapi: bytes) -> bytes:
     fit(run, "he-tubules-plain-slower", plain, sample, tubule_losses, steps=3000, batch=8, rate=1.5e-3)
     pretrained = TubuleNet()
     fit(run, "he-tubules", pretrained, sample, tubule_losses, steps=10_000, batch=8, rate=2e-3)
-    packed = _bright_field_collages(run)
+    packed = _bright_field_collages(run, labs)
     sample = _sampler(BRIGHT_FIELD, sources + packed)
     before = deepcopy(pretrained.cpu().state_dict())
     fit(run, "he-tubules-packed", pretrained, sample, tubule_losses, steps=3000, batch=8, rate=8e-4)
@@ -94,10 +96,17 @@ def _dapi_sources(run: Run) -> Sources:
     ]
 
 
-def _bright_field_collages(run: Run) -> Sources:
-    pictures = [own for own in lab_pictures(run.data, "train").values() if own.shapes("tubule", "duct")]
+def _lab_fields(run: Run) -> LabFields:
+    return [(picture, real.lab_field(picture)) for picture in lab_pictures(run.data, "train").values()]
+
+
+def _outlined(labs: LabFields) -> LabFields:
+    return [(picture, field) for picture, field in labs if picture.shapes("tubule", "duct")]
+
+
+def _bright_field_collages(run: Run, labs: LabFields) -> Sources:
     sets = [
-        (0.13, [real.lab_field(picture) for picture in pictures]),
+        (0.13, [field for _, field in _outlined(labs)]),
         (0.14, real.mouse_fields(run.data)),
         (0.04, real.carnivores(run.data, "bear") + real.carnivores(run.data, "mink")[::3]),
     ]
@@ -110,22 +119,18 @@ def _bright_field_collages(run: Run) -> Sources:
     ]
 
 
-def _bright_field_sources(run: Run) -> Sources:
-    spec, pictures = BRIGHT_FIELD, list(lab_pictures(run.data, "train").values())
-    # A picture is drawn more often the more tubules it has, but no site may drown the others.
-    testes = [
-        field
-        for picture in pictures
-        if (count := len(picture.shapes("tubule")))
-        for field in [real.lab_field(picture)] * round(count**0.7 / 1.5)
-    ]
+def _bright_field_sources(run: Run, labs: LabFields) -> Sources:
+    spec, testes = BRIGHT_FIELD, []
+    for picture, field in labs:
+        # A picture is drawn more often the more tubules it has, but no site may drown the others.
+        testes += [field] * round(len(picture.shapes("tubule")) ** 0.7 / 1.5)
     return [
         (0.13, simulated_tubules(run, spec, 40, "dog")),
         (0.07, simulated_tubules(run, spec, 16, "mouse") + simulated_tubules(run, spec, 6, "mouse", 150)),
         (0.06, simulated_tubules(run, spec, 18, "rat")),
         (0.08, _beside_ducts(run, spec, ["dog", "rat", "dog"])),
         (0.27, testes),
-        (0.1, [real.lab_field(picture) for picture in pictures if not picture.is_testis]),
+        (0.1, [field for picture, field in labs if not picture.is_testis]),
         (0.11, real.carnivores(run.data, "mink")),
         (0.09, real.carnivores(run.data, "bear")),
         (0.04, real.mouse_fields(run.data)),
@@ -143,7 +148,7 @@ def _beside_ducts(
 ) -> list[TubuleField]:
     """Vessels, rete and epididymis, among tubules of which many are atrophic and so look much like them."""
     fields = []
-    for index, seed in enumerate(run.seeds("ducts" if kinds == DUCTS else f"ducts {kinds}", 32)):
+    for index, seed in enumerate(run.seeds(f"ducts {kinds}", 32)):
         kind = kinds[index % len(kinds)]
         share = 0.3 if kind == "vessels" else (0.6, 1)[index // 4 % 2]
         section = simulate_section(

@@ -40,9 +40,9 @@ class _Search:
 
 # A network that has learned only sharp, stained smears takes an enlarged picture's cells for larger ones.
 _SHARP_ONLY = _Search(
-    1,
-    1.3,
-    TOO_SMALL,
+    first_enlargement=1,
+    too_large=1.3,
+    too_small_in_a_megapixel=TOO_SMALL,
     doubtful_from=0,
     certain=0.6,
     surely_from=0,
@@ -51,9 +51,9 @@ _SHARP_ONLY = _Search(
     keeps_blur=False,
 )
 _ANY_CAMERA = _Search(
-    2.4,
-    1.08,
-    0.5,
+    first_enlargement=2.4,
+    too_large=1.08,
+    too_small_in_a_megapixel=0.5,
     doubtful_from=0.98,
     certain=0.7,
     surely_from=0.65,

@@ -46,7 +46,7 @@ def simulated_nuclei(
     protocol, anatomy = load_protocol(spec.protocol), spec.anatomy(species)
     # Stages with two generations of spermatids are the most frequent, so they are drawn twice as often.
     stages, drawn = [*anatomy.stages, *list(anatomy.stages)[:2]], []
-    for seed in run.seeds(f"nuclei {species} {lost} {ducts}" + " pyknotic" * pyknotic, count):
+    for seed in run.seeds(f"nuclei {species} {lost} {ducts} {pyknotic}", count):
         section = simulate_section(
             anatomy.pyknotic(0.4 + seed % 7 / 10) if pyknotic else anatomy,
             seed,

@@ -137,13 +137,17 @@ def _lengthened(rng: np.random.Generator, *rasters: np.ndarray) -> list[np.ndarr
     phase = (along + reach) * np.pi / width
     shift = np.arccos(np.cos(phase)) * width / np.pi - width / 2 - along
     x, y = ((axis + step * shift + SIDE / 2).astype(np.float32) for axis, step in ((x, cos), (y, sin)))
-    return [cv2.remap(raster, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for raster in rasters]
+    return _sampled_at(x, y, rasters)
 
 
 def _bent(rng: np.random.Generator, *rasters: np.ndarray) -> list[np.ndarray]:
     """Real tubules are few, so they are bent into other shapes."""
     grid = np.indices((SIDE, SIDE), np.float32)[::-1]
     x, y = (axis + np.float32(rng.uniform(2, 9)) * slow_waves(rng, axis.shape, 4) for axis in grid)
+    return _sampled_at(x, y, rasters)
+
+
+def _sampled_at(x: np.ndarray, y: np.ndarray, rasters: tuple[np.ndarray, ...]) -> list[np.ndarray]:
     return [cv2.remap(raster, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for raster in rasters]
 
 
