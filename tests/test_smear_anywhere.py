@@ -79,6 +79,12 @@ def test_a_real_proestrus_keeps_its_stage_at_640_px(data, model):
     assert call.stage == "proestrus" or call.flags
 
 
+def test_a_thumbnail_of_a_whole_field_is_always_flagged(data, model):
+    """At this size epithelial cells pass for leukocytes, and the network does not always notice."""
+    for path in sorted(data.glob("smear/secreit/images/*"))[::6]:
+        assert analyse_smear(ArrayImage(Camera(270).copy(read_rgb(path))), model).call.flags, path.name
+
+
 def test_the_network_learns_from_no_mouse_that_is_scored(data):
     learned, lavages = (
         datasets.lavage_training_rows(data).query("for_network"),

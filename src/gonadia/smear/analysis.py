@@ -25,7 +25,7 @@ from gonadia.smear.stager import stager_of
 from gonadia.smear.tuning import UNLIKE, tuned_call, tuned_heat
 from gonadia.smear.zoom import WORKING_WIDTH_PX
 
-TINY_PX = 50_000
+TINY_PX = 60_000
 
 
 @dataclass(frozen=True)
