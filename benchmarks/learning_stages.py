@@ -14,7 +14,7 @@ from simulated_labs import calls, labelled_slides
 
 from gonadia import api
 from gonadia.corrections.steps import record
-from gonadia.labels.sources import Reading, read_labels
+from gonadia.labels.sources import LabelOptions, read_labels
 from gonadia.review.queue import queue_order
 from gonadia.simulate.anatomy import Anatomy, load_anatomy
 from gonadia.simulate.section import Section
@@ -22,7 +22,7 @@ from gonadia.simulate.stains import render_dapi
 from gonadia.study.store import open_study
 from gonadia.testis.model import load_testis
 from gonadia.training.lab import train_testis
-from gonadia.training.label_counts import lessons_of
+from gonadia.training.label_counts import count_labels
 from gonadia.training.learner import Refit
 from gonadia.training.testis_learner import TestisLearner
 
@@ -101,7 +101,7 @@ def learning_curves(queue: pd.DataFrame, pool: Path, test: Path) -> pd.DataFrame
     learner = TestisLearner(model, protocol, 2)
     queue.to_csv(pool := pool.with_name("queue.csv"))
     seen, held_out = (
-        [(image, learner.look(image)) for image in read_labels(sheet, protocol, Reading()).images]
+        [(image, learner.observe(image)) for image in read_labels(sheet, protocol, LabelOptions()).images]
         for sheet in (pool, test)
     )
     tubules = [pair for _, own in held_out for pair in own.stages]
@@ -116,8 +116,8 @@ def learning_curves(queue: pd.DataFrame, pool: Path, test: Path) -> pd.DataFrame
             for image, own in seen
         ]
         # Too few labels leave the model as it is.
-        lessons = lessons_of(chosen.stage.tolist(), learner.stages, 0, None)
-        fitted = Refit(learner, examples, lessons, 0).fitted(np.ones(len(examples), bool))
+        counts = count_labels(chosen.stage.tolist(), learner.stages, 0, None)
+        fitted = Refit(learner, examples, counts, 0).fitted(np.ones(len(examples), bool))
         return float(np.mean([not own or learner.call(own, *fitted) != stage for stage, own in tubules]))
 
     shuffled = [queue.sample(frac=1, random_state=seed) for seed in range(SHUFFLES)]
