@@ -22,7 +22,7 @@ from gonadia.simulate.stains import render_dapi
 from gonadia.study.store import open_study
 from gonadia.testis.model import load_testis
 from gonadia.training.lab import train_testis
-from gonadia.training.label_counts import count_labels
+from gonadia.training.label_counts import MIN_PER_STAGE, count_labels
 from gonadia.training.learner import Refit
 from gonadia.training.testis_learner import TestisLearner
 
@@ -60,9 +60,11 @@ def figures(data: Path, scratch: Path) -> Iterator[Figure]:
         for name, animals in (("pool", range(14)), ("test", range(20, 30)))
     )
     queue = queued(pool, study := scratch / "study")
+    # Training asks for a few labels of every stage, also of one that the queue leaves for last.
+    corrected = queue[(queue.index < CORRECTED) | (queue.groupby("stage").cumcount() < MIN_PER_STAGE)]
     with open_study(study) as opened, record(opened, who="benchmark") as step:
         entries = {entry.file: entry for entry in opened.inputs()}
-        for row in queue[:CORRECTED].sort_values("file").itertuples():
+        for row in corrected.sort_values("file").itertuples():
             step.set(entries[row.file], "tubule", row.tubule, "stage", row.stage)
     trained, errors = train_testis(study, scratch / "model").folder, []
     for name, options in {"shipped": {"protocol": "mouse-dapi"}, "trained": {"model": trained}}.items():
@@ -70,7 +72,7 @@ def figures(data: Path, scratch: Path) -> Iterator[Figure]:
         errors.append((called.reference != called.model).sum())
         yield stage_figure(f"Another stain and morphology: {name}", "accuracy", called, "simulated")
     about, removed = (
-        f"The same, {CORRECTED} tubules from the queue",
+        f"The same, {len(corrected)} tubules from the queue",
         (1 - errors[1] / errors[0], np.nan, np.nan),
     )
     test_result = estimated(about, "share of the errors removed", removed, len(called), "simulated")
