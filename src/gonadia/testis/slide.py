@@ -34,7 +34,7 @@ OnTile = Callable[[str, int, int], None]
 
 @dataclass(frozen=True)
 class Tiling:
-    """How a slide is cut up and shared out. Another `side_px` moves an outline by a pixel at most."""
+    """How a slide is cut up and shared out. Another `side_px` moves outlines by about a pixel."""
 
     workers: int = 1
     side_px: int = 768
