@@ -5,6 +5,7 @@ import os
 import zlib
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +28,7 @@ sharing.share_network_runs()
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SEED = 700_000  # no model was trained on seeds this high
+NO_TORCH = "needs the train extra"
 
 
 def pytest_addoption(parser):
@@ -51,9 +53,16 @@ def drawing(monkeypatch):
     monkeypatch.setattr(figures, "render_chart", render_chart)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("torch") and not find_spec("torch"):
+        pytest.skip(NO_TORCH)
+
+
 def pytest_sessionfinish(session):
+    """CI runs the tests that need torch apart, and lets no other be skipped."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("GONADIA_NO_SKIPS") and reporter.stats.get("skipped"):
+    skipped = [report for report in reporter.stats.get("skipped", []) if NO_TORCH not in str(report.longrepr)]
+    if os.environ.get("GONADIA_NO_SKIPS") and skipped:
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +24,6 @@ from gonadia.training.lab import train_smear, train_testis
 from gonadia.training.refit import refit_head
 from gonadia.training.splits import animal_folds
 
-needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
 PROTOCOLS = Path(__file__).parents[1] / "docs" / "protocols"
 
 
@@ -260,7 +258,7 @@ def test_the_example_protocols_load_and_a_faulty_one_is_named(tmp_path, name, ol
     assert cause in gonadia(*call, status=2).stderr
 
 
-@needs_torch
+@pytest.mark.torch
 @pytest.mark.parametrize(
     ("file", "channels"), [("smear/cells", 3), ("dog-he/tubules", 3), ("mouse-dapi/nuclei", 1)]
 )
@@ -276,7 +274,7 @@ def test_fine_tuning_starts_from_the_very_network_that_is_shipped(file, channels
     assert tunable.exported() == network
 
 
-@needs_torch
+@pytest.mark.torch
 @pytest.mark.parametrize("job", ["smear", "testis"])
 def test_an_export_names_the_hidden_layers_that_released_networks_have_by_place(tmp_path, job):
     import onnx
@@ -297,7 +295,7 @@ def test_an_export_names_the_hidden_layers_that_released_networks_have_by_place(
     assert not any(name.startswith("hidden") for name in plain)
 
 
-@needs_torch
+@pytest.mark.torch
 def test_deep_training_resumes_and_leaves_what_is_unlabelled_unknown(mouse, tmp_path, monkeypatch):
     from gonadia.training import deep_testis
 
@@ -329,7 +327,7 @@ def test_deep_training_resumes_and_leaves_what_is_unlabelled_unknown(mouse, tmp_
     assert all(field.known.mean() < 0.2 for field in fields["nucleus_fields"])
 
 
-@needs_torch
+@pytest.mark.torch
 def test_deep_training_on_stages_is_compared_on_a_held_out_animal(unstained, tmp_path):
     trained = train_smear(unstained[1], tmp_path / "model", deep=True, steps=2)
     # The start reads unstained smears too, so two steps need only beat chance.

@@ -1,7 +1,6 @@
 """`gonadia train smear`: SECREIT's recipes."""
 
 import json
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from conftest import gonadia, save_smear, table
 
 from gonadia.smear.quadrants import split_quadrants
 
-needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
 FOLDERS = {"D": "diestrus", "Prooestrus": "proestrus", "estrus": "estrus"}
 
 
@@ -22,7 +20,7 @@ def labels(tmp_path_factory):
     return folder
 
 
-@needs_torch
+@pytest.mark.torch
 @pytest.mark.parametrize(
     "options",
     [["cbr-larget", "--epochs", 1], ["secreit", "--frozen-epochs", 1, "--epochs", 0]],
@@ -46,7 +44,7 @@ def test_a_recipe_writes_an_ordinary_model_folder(labels, tmp_path, options):
     assert (tmp_path / "study" / "overlays" / "0.heat.jpg").exists()
 
 
-@needs_torch
+@pytest.mark.torch
 @pytest.mark.parametrize("name", ["Secreit", "CbrLargeT"])
 def test_the_built_in_grad_cam_equals_that_of_backpropagation(name):
     import torch
@@ -66,7 +64,7 @@ def test_the_built_in_grad_cam_equals_that_of_backpropagation(name):
     assert cam.max() > 0
 
 
-@needs_torch
+@pytest.mark.torch
 def test_the_checkpoint_rule_puts_65_percent_in_every_stage_before_accuracy():
     from gonadia.training.quadrant_training import checkpoint_rank
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ def retrain(*arguments, cwd):
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
+@pytest.mark.torch
 def test_retraining_writes_a_model_that_the_commands_load(data, tmp_path, mouse):
     options = "--start", SHIPPED / "mouse-dapi", "--effort", 0.025, "--seed", 1
     done = retrain("mouse-dapi", data, "--out", "model", *options, cwd=tmp_path)
@@ -44,7 +43,7 @@ def test_retraining_overwrites_nothing(tmp_path):
     assert (done.returncode, done.stderr.count("\n")) == (2, 1) and "not an empty folder" in done.stderr
 
 
-@pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
+@pytest.mark.torch
 @pytest.mark.parametrize("is_duct", [0, 1])
 def test_a_collage_has_its_walls_where_its_outlines_are(is_duct):
     from gonadia.recipes.tubule_collages import collages
