@@ -5,6 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
 
 Range = tuple[float, float]
@@ -45,6 +46,7 @@ class Anatomy(BaseModel, frozen=True, extra="forbid"):
     diameter_um: Range
     height_um: Range
     gap_um: Range  # between neighbouring tubules
+    wall_um: float = 0  # of fibres and myoid cells around each tubule
     long_share: float  # of profiles that are cut lengthwise
     looks: dict[str, Look]
     stages: dict[str, list[list[Layer]]]  # each stage has one or more variants
@@ -73,6 +75,30 @@ class Anatomy(BaseModel, frozen=True, extra="forbid"):
 
         return self.model_copy(update={"looks": {name: shrunken(look) for name, look in self.looks.items()}})
 
+    def sertoli_only(self, rng: np.random.Generator) -> "Anatomy":
+        """Without germ cells. The Sertoli nuclei then crowd, and rise from the membrane in a palisade."""
+        look = self.looks["sertoli"].model_copy(
+            update=_any_oval(rng) | {"lie": rng.choice(["radial", "any"])}
+        )
+        lowest = rng.uniform(0.03, 0.35)
+        layer = Layer(
+            look="sertoli", per_100um=rng.uniform(4, 16), depth=(lowest, lowest + rng.uniform(0.15, 0.5))
+        )
+        stages = {stage: [[layer]] for stage in self.stages}
+        return self.model_copy(update={"looks": self.looks | {"sertoli": look}, "stages": stages})
+
+    def with_thick_walls(self, rng: np.random.Generator) -> "Anatomy":
+        """As in a man, an old animal or an atrophic testis. Such a wall looks like the coat of a duct."""
+        wall_um = rng.uniform(4, 15)
+        return self.model_copy(update={"wall_um": wall_um, "gap_um": (1.6 * wall_um, 2 * wall_um + 35)})
+
+    def with_other_ducts(self, rng: np.random.Generator) -> "Anatomy":
+        """With another look for the nuclei of ducts, which differ along the epididymis."""
+        changed = {
+            name: self.looks[name].model_copy(update=_any_oval(rng)) for name in ("columnar", "interstitial")
+        }
+        return self.model_copy(update={"looks": self.looks | changed})
+
     def in_bright_field(self) -> "Anatomy":
         """The same anatomy, with the cell types that H&E tells apart."""
         looks = {
@@ -80,6 +106,15 @@ class Anatomy(BaseModel, frozen=True, extra="forbid"):
             for name, look in self.looks.items()
         }
         return self.model_copy(update={"looks": looks})
+
+
+def _any_oval(rng: np.random.Generator) -> dict[str, object]:
+    width_um = rng.uniform(4.5, 7)
+    return {
+        "size_um": (width_um * rng.uniform(1.15, 1.8), width_um),
+        "level": rng.uniform(0.3, 0.9),
+        "spot_level": rng.uniform(0.2, 0.9),
+    }
 
 
 @cache

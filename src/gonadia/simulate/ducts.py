@@ -27,13 +27,14 @@ class Ducts:
 
 def grow_ducts(rng: np.random.Generator, kind: Kind, places: list[Polygon], shape: tuple[int, ...]) -> Ducts:
     """Fill `places`, the outlines of tubules that were left out."""
-    coat_um = rng.uniform(6, 30)
+    # A rodent's epididymis is packed as tightly as its testis, with hardly any muscle.
+    coat_um = rng.uniform(6, 30) if kind != "epididymis" else np.exp(rng.uniform(np.log(1.5), np.log(25)))
     if kind == "rete":
         region = _mask([shapely.union_all([place.buffer(25) for place in places]).buffer(-28)], shape)
         channels = np.abs(smooth_noise(rng, shape, rng.uniform(60, 130)))
         hollow = region & (channels < rng.uniform(0.2, 0.6) + 0.3 * smooth_noise(rng, shape, 70))
     else:
-        widest_um = 75 if kind == "vessels" else 15
+        widest_um = 75 if kind == "vessels" else coat_um / 2
         region = hollow = _mask(
             [place.buffer(-coat_um - rng.uniform(0, widest_um)) for place in places], shape
         )
@@ -58,15 +59,35 @@ def grow_ducts(rng: np.random.Generator, kind: Kind, places: list[Polygon], shap
     scatter("myoid", coat & (outward < coat_um), rng.uniform(0.003, 0.009), np.pi / 2, 0.12)
     if kind == "epididymis":  # a palisade of nuclei, and sperm in the lumen
         look = "columnar" if height_um > rng.uniform(15, 45) else "interstitial"
-        scatter(look, (inward > 3) & (inward < max(9, height_um * rng.uniform(0.3, 0.6))), 0.022, 0, 0.15)
-        scatter("condensed", filled, rng.uniform(0.005, 0.03), 0, 3)
+        base_um = 3 + rng.uniform(0, 0.15) * height_um
+        band = (inward > base_um) & (inward < base_um + max(5, height_um * rng.uniform(0.15, 0.5)))
+        scatter(look, band, rng.uniform(0.009, 0.026), 0, 0.15)
+        scatter("condensed", filled, 0.035 * rng.random() ** 2, 0, 3)
     else:
         scatter("interstitial", hollow & (inward < height_um), 0.025, np.pi / 2, 0.3)
-    lining = (hollow & (rounded < height_um)) + 0.5 * filled * (kind == "epididymis")
+    lining = (hollow & (rounded < height_um)).astype(float)
+    if kind == "epididymis":
+        lining = _as_tall_cells(rng, lining, hollow, rounded - height_um)
+        swirls = np.exp(rng.uniform(0.1, 0.4) * smooth_noise(rng, shape, rng.uniform(2, 7)))
+        lining = np.maximum(lining, filled * rng.uniform(0.3, 1.5) * swirls)
     rasters = {"hollow": hollow, "coat": coat, "lining": lining, "blood": filled & (kind == "vessels")}
     return Ducts(
         nuclei=nuclei, **{name: blur(mask.astype(np.float32), 0.8) for name, mask in rasters.items()}
     )
+
+
+def _as_tall_cells(
+    rng: np.random.Generator, lining: np.ndarray, hollow: np.ndarray, beyond_um: np.ndarray
+) -> np.ndarray:
+    """Give `lining` stripes, vacuoles, and tufts of stereocilia. `beyond_um` is measured from its surface."""
+    _, foot = cv2.distanceTransformWithLabels(
+        hollow.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    stripes = smooth_noise(rng, hollow.shape, 3)[~hollow][foot - 1] if not hollow.all() else 0
+    vacuoles = ((smooth_noise(rng, hollow.shape, rng.uniform(3, 7)) - rng.uniform(1.2, 3.5)) * 3).clip(0, 1)
+    tufts = hollow & (beyond_um < rng.uniform(0, 12) * (1 + 0.6 * stripes))
+    cells = lining * np.exp(rng.uniform(0.05, 0.3) * stripes) * (1 - 0.85 * vacuoles)
+    return np.where(lining > 0, cells, tufts * rng.uniform(0.2, 0.6))
 
 
 def _mask(shapes: list[shapely.Geometry], shape: tuple[int, ...]) -> np.ndarray:

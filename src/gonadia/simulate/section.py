@@ -96,6 +96,12 @@ def simulate_section(
     outside = cv2.distanceTransform((distance == 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     distance = blur(distance - np.minimum(outside, 500), 1)
     stroma, between = _interstitium(rng, tissue, distance, lifted_um)
+    if anatomy.wall_um:
+        wall = (distance < 0) & (
+            -distance < anatomy.wall_um * np.exp(0.25 * smooth_noise(rng, depth.shape, 70))
+        )
+        stroma = np.maximum(stroma * rng.uniform(0.4, 1), blur(wall * np.float32(rng.uniform(0.8, 1.5)), 0.8))
+        between += _lying_flat(rng, wall, distance)
     lining, blood, hollow = np.zeros((3, height, width), np.float32)
     if ducts and left_out:
         grown_ducts = grow_ducts(rng, ducts, left_out, distance.shape)
@@ -115,6 +121,13 @@ def simulate_section(
     nuclei["gain"] = np.where(cap, rng.uniform(0.4, 0.75, len(cap)), 1) * rng.lognormal(0, 0.14, len(cap))
     nuclei["focus"] = np.digitize(rng.random(len(cap)) + 0.35 * cap + rng.uniform(-0.15, 0.15), [0.62, 1.0])
     return Section(anatomy, tubules, nuclei, distance, depth, stroma, lining, blood, hollow)
+
+
+def _lying_flat(rng: np.random.Generator, wall: np.ndarray, distance: np.ndarray) -> list[Placed]:
+    slope_y, slope_x = np.gradient(blur(distance, 3))
+    along = np.arctan2(slope_y, slope_x) + np.pi / 2
+    places = np.argwhere(wall & (rng.random(wall.shape) < rng.uniform(0.002, 0.007))).tolist()
+    return [("myoid", x, y, along[y, x], rng.lognormal(0, 0.15)) for y, x in places]
 
 
 def _two_stages(
