@@ -13,7 +13,7 @@ from other_labs import analysed, call_at
 
 from gonadia.images.files import read_pixels, read_rgb
 from gonadia.models.folder import SHIPPED, Model, load_model
-from gonadia.recipes.stage_examples import MOUSE_STAGES
+from gonadia.recipes.real_regions import regions
 from gonadia.simulate.section import simulate_section
 from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import UNSTAGED, load_protocol, protocol_names
@@ -81,7 +81,7 @@ def main(
         print(row(f"`{name}`, simulated, with a loss", simulated(model, losses, 8)), flush=True)
     mice = [
         (read_rgb(data / f"he/mouse_fields/images/{name}.jpg"), 0.302, stage)
-        for name, stage in MOUSE_STAGES.items()
+        for name, stage in regions().query("kind == 'tubule'")[["picture", "stage"]].to_numpy()
     ]
     print(
         row("`mouse-he`, trained on, a layer painted out", painted_out(loaded["mouse-he"], mice)), flush=True

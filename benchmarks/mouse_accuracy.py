@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pandas as pd
+import published_dapi
 import shapely
 import tifffile
 from scipy.spatial import KDTree
@@ -13,6 +14,7 @@ from scoring import Figure, exported_outlines, f1, matched_labels, matched_point
 
 from gonadia import api
 from gonadia.images.files import read_pixels
+from gonadia.models.folder import load_model
 
 TILE_PX = 1024
 PLANTED = ["Sert", "Spc-Pach", "RS"]
@@ -53,6 +55,7 @@ def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
         for row in marked.itertuples()
     )
     yield share("Tubules A and B of the strip", "same stage", alike, len(marked), "another tool")
+    yield from published_dapi.figures(data, load_model("mouse-dapi", folder))
 
 
 def _write_strip(dapi: Path, cells: pd.DataFrame, path: Path) -> None:

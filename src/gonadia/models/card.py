@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-FORMAT = 3
+FORMAT = 4
 DIGEST_LENGTH = 16
 
 
@@ -29,7 +29,6 @@ class Thresholds(BaseModel, frozen=True):
     """Where a testis model's scores turn into decisions. They are fitted to its networks."""
 
     min_score: float = 0.5  # of a nucleus' centre
-    drops_faint: bool = False  # whether a nucleus must also be brighter than the cytoplasm around it
     sure_score: float = 0  # fainter germ cells may be cytoplasm, and leave a tubule Sertoli-only
     min_core: float = 0.5  # mean probability of a tubule's core
     foreign: float = 0.5  # probability from which a profile is a duct or a vessel

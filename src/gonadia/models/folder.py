@@ -18,6 +18,8 @@ from gonadia.models.network import Network
 SHIPPED = Path(__file__).parent / "shipped"
 CARD, STAGE, TUNING, PROTOCOL = "card.json", "stage.json", "tuning.json", "protocol.json"
 NETWORKS = {"smear": ["cells"], "testis": ["tubules", "nuclei"]}
+# Shipped models whose networks are stored with another's.
+NETWORKS_OF = {"mouse-he": "dog-he", "rat-he": "dog-he"}
 OPTIONAL_NETWORKS = ["quadrants"]  # stages smears in place of the classifier
 
 
@@ -45,11 +47,15 @@ def load_model(job: str, folder: Path | None = None, threads: int = 1) -> Model:
     if (card.protocol or card.task) != job:
         raise GonadiaError(f"{folder}: this model is for {card.protocol or card.task}, not {job}")
     optional = [*(f"{name}.onnx" for name in OPTIONAL_NETWORKS), TUNING, PROTOCOL]
+    networks_in = (
+        SHIPPED / NETWORKS_OF.get(job, job) if folder.resolve() == (SHIPPED / job).resolve() else folder
+    )
+    paths = [networks_in / f"{name}.onnx" for name in NETWORKS[card.task]]
     files = {}
-    for name in [*(f"{n}.onnx" for n in NETWORKS[card.task]), STAGE, *filter(card.sha256.get, optional)]:
-        with model_file_errors(folder / name):
-            files[name] = (folder / name).read_bytes()
-            if hashlib.sha256(files[name]).hexdigest() != card.sha256.get(name):
+    for path in [*paths, *(folder / name for name in (STAGE, *filter(card.sha256.get, optional)))]:
+        with model_file_errors(path):
+            files[path.name] = path.read_bytes()
+            if hashlib.sha256(files[path.name]).hexdigest() != card.sha256.get(path.name):
                 raise ValueError("its checksum differs from the card's")
     return build_model(card, files, threads, folder)
 

@@ -56,6 +56,27 @@ def with_features(network: bytes, given: bool = True) -> bytes:
     return model.SerializeToString()
 
 
+def in_floats(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Undo a network's rounding to 8 bits, in place, so that it can learn. Its weights keep their values."""
+    graph = model.graph
+    stored = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    unrounded = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "QuantizeLinear"}
+    nodes = []
+    for node in (node for node in graph.node if node.op_type != "QuantizeLinear"):
+        if node.op_type != "DequantizeLinear":
+            nodes.append(node)
+        elif node.input[0] in stored:  # a layer's weights, with a scale for each of its filters
+            levels, scale = (stored[name] for name in node.input[:2])
+            stored[node.output[0]] = (levels.T * scale).T.astype(np.float32)
+        else:  # rounding to levels that start at zero stands in for a ReLU
+            operation = "Identity" if stored[node.input[2]] else "Relu"
+            nodes.append(helper.make_node(operation, [unrounded[node.input[0]]], node.output))
+    used = {name for node in nodes for name in node.input}
+    weights = [numpy_helper.from_array(values, name) for name, values in stored.items() if name in used]
+    graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, weights))
+    return model
+
+
 def hidden_layers(model: onnx.ModelProto) -> dict[str, list[str]]:
     """The tensors of each of the network's `HIDDEN` layers, which its export named `hidden.<layer>.<n>`."""
     layers: dict[str, list[str]] = {}

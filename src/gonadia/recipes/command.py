@@ -1,5 +1,6 @@
 """`python -m gonadia.training`: retrain a shipped model."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -7,12 +8,16 @@ import typer
 
 from gonadia.cli.terminal import clean_errors, say
 from gonadia.errors import GonadiaError
+from gonadia.models.folder import NETWORKS
+from gonadia.parallel import core_count
 from gonadia.testis.protocol import protocol_names
 from gonadia.training.lab import require_empty
 from gonadia.training.methods import require_train_extra
+from gonadia.training.network_specs import BRIGHT_FIELD, DAPI
 from gonadia.training.run import Run
 
 MODELS = ("smear", *protocol_names())
+SPARE_CORES = max(0, core_count() - 2)
 
 
 def main(
@@ -26,8 +31,15 @@ def main(
     ),
     start: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Go on from this model's networks, and skip the first phase."),
+        typer.Option(
+            metavar="DIR", help="Fine-tune this model's networks. Without it, a testis model needs a GPU."
+        ),
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NETWORK", help="Leave this network of --start as it is: tubules or nuclei."),
+    ] = None,
+    workers: Annotated[int, typer.Option(min=0, help="Processes that make crops.")] = SPARE_CORES,
 ) -> None:
     """Retrain one of gonadia's shipped models from the data folder."""
     with clean_errors():
@@ -36,9 +48,13 @@ def main(
         for part in ("smear", "dapi", "he"):
             if not (data / part).is_dir():
                 raise GonadiaError(f"{data}: it is not the data folder: there is no {part}/ in it")
+        if keep and not (start and set(keep) <= set(NETWORKS["testis"])):
+            raise GonadiaError("--keep names tubules or nuclei, and needs --start")
         require_empty(out)
         require_train_extra()
+        if model in (DAPI.protocol, BRIGHT_FIELD.protocol) and not (start or find_spec("transformers")):
+            raise GonadiaError("without --start this needs the extra `teacher`: run pip install '.[teacher]'")
     from gonadia.recipes.retrain import retrain
 
-    retrain(model, Run(data, checkpoints, seed, effort, start), out)
+    retrain(model, Run(data, checkpoints, seed, effort, start, keep or (), workers), out)
     say(f"Model written to {out}. Use it with --model.")

@@ -130,3 +130,9 @@ def plain_stages(rows: pd.DataFrame) -> pd.Series:
     rules = [leukocytes >= 0.7, cornified >= 0.8, (nucleated >= 0.5) & (leukocytes < 0.1)]
     stages = pd.Series(np.select(rules, ["diestrus", "estrus", "proestrus"], ""), rows.index)
     return stages.where(stages != "")
+
+
+def nakata_training_panels(data: Path) -> pd.DataFrame:
+    """The DAPI panels of figures 1, 3 and 7. The other figures are for testing."""
+    panels = pd.read_csv(data / "dapi" / "nakata" / "panels.csv")
+    return panels[panels.stain.str.contains("DAPI") & panels.file.str.contains("fig[137]")]

@@ -17,7 +17,8 @@ def training_files(model: str, data: Path) -> list[Path]:
         return [data / "smear" / file for file in {file for rows in parts for file in rows.file}]
     # What only shows a model other tissue could not test it anyway.
     if load_protocol(model).fluorescent:
-        return [*data.glob("dapi/staged/*.png"), *data.glob("dapi/strip/0[4-7].png")]
+        panels = (data / "dapi" / "nakata" / file for file in datasets.nakata_training_panels(data).file)
+        return [*data.glob("dapi/staged/*.png"), *data.glob("dapi/strip/0[4-7].png"), *panels]
     # The nucleus network learned from every bear, and from the mink that the tubule network learned from.
     carnivores = datasets.carnivore_fields(data).items()
     return [

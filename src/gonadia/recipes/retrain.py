@@ -21,6 +21,7 @@ def retrain(model: str, run: Run, out: Path) -> None:
     """`out` gets its files only at the end, so a stopped run can be repeated with the same command."""
     command = f"python -m gonadia.training {model} DATA --out DIR --seed {run.seed}"
     command += f" --effort {run.effort:g}" * (run.effort != 1) + " --start START" * bool(run.start)
+    command += "".join(f" --keep {name}" for name in run.keep)
     card = new_card(model, command)
     card = with_training_images(card, run.data)
     out.mkdir(parents=True, exist_ok=True)

@@ -5,10 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from gonadia.training.loop import Sample
+from gonadia.training.loop import Sample, Sampler
 
 Field = TypeVar("Field")
-Sampler = Callable[[np.random.Generator], Sample]
 
 
 def mixture(

@@ -9,10 +9,10 @@ import torch
 from gonadia.models.network import Network
 from gonadia.recipes.lavages import LabelledLavages
 from gonadia.recipes.resuming import as_onnx, resume_from
-from gonadia.recipes.sampling import Sampler, examples
+from gonadia.recipes.sampling import examples
 from gonadia.recipes.smear_fields import SmearFields
 from gonadia.recipes.smear_zoom import refit_zoom
-from gonadia.training.loop import Sample, fit, training_device
+from gonadia.training.loop import Sample, Sampler, fit, training_device
 from gonadia.training.networks import SmearNet
 from gonadia.training.run import Run
 from gonadia.training.smear_cameras import camera_crop, camera_losses, taught_losses

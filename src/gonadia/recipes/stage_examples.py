@@ -6,12 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from gonadia.images.files import read_rgb
-from gonadia.models.network import Network
 from gonadia.parallel import core_count, ordered_map
-from gonadia.recipes import datasets
-from gonadia.recipes.dapi_nuclei import staged_dapi
 from gonadia.recipes.lab_pictures import lab_pictures, stored_slide, surveyed
+from gonadia.recipes.real_regions import real_slide, regions
 from gonadia.simulate.section import simulate_section
 from gonadia.testis.field import field_mask
 from gonadia.testis.nuclei import Nuclei, NucleusFinder, find_nuclei
@@ -25,18 +22,6 @@ from gonadia.training.run import Run
 
 SECTIONS = 110
 REAL_SCANS = 4
-# The central tubule of each mouse field, staged by eye by a vision-language model.
-MOUSE_STAGES = {
-    "2023-04-20_133": "I-V",
-    "2024-08-07_051": "I-V",
-    "2024-08-07_425": "X-XI",
-    "2024-08-28_075": "X-XI",
-    "2024-09-11_082": "VI-VIII",
-    "2024-09-11_086": "X-XI",
-    "2024-10-01_109": "I-V",
-    "2024-10-01_141": "VI-VIII",
-    "2024-12-05_312": "I-V",
-}
 Staged = Sequence[tuple[shapely.Polygon, str]]
 
 
@@ -74,12 +59,10 @@ def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> l
     return [example for part in ordered_map(look, seeds, core_count()) for example in part]
 
 
-def real_examples(
-    run: Run, spec: NetworkSpec, tubules: Network, finder: NucleusFinder
-) -> dict[str, list[Example]]:
+def real_examples(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> dict[str, list[Example]]:
     """By the protocol whose stages they have, a few scans of each real tubule that may be trained on."""
     examples: dict[str, list[Example]] = {}
-    for index, (name, slide, staged) in enumerate(_real_tubules(run, spec, tubules)):
+    for index, (name, slide, staged) in enumerate(_real_tubules(run, spec)):
         rng, stored = np.random.default_rng([run.seed, index]), stored_slide(slide, spec.cell_um_per_px)
         field = slide.field_um
         # A restained surround is no longer black, and would pass for tissue.
@@ -106,19 +89,13 @@ def rescanned(rng: np.random.Generator, spec: NetworkSpec, stored: np.ndarray) -
     return np.ascontiguousarray(pixels, np.float32)
 
 
-def _real_tubules(run: Run, spec: NetworkSpec, tubules: Network) -> Iterator[tuple[str, Slide, Staged]]:
-    if spec is not BRIGHT_FIELD:
-        yield from ((spec.protocol, *pair) for pair in staged_dapi(run.data, tubules).values())
-        return
-    for name, stage in MOUSE_STAGES.items():
-        path = run.data / "he" / "mouse_fields" / "images" / f"{name}.jpg"
-        corners = np.argwhere(datasets.label_image(path, "masks")[::4, ::4])[:, ::-1] * 4 * 0.302
-        yield (
-            "mouse-he",
-            surveyed(read_rgb(path), 0.302, spec),
-            [(shapely.multipoints(corners).convex_hull, stage)],
-        )
-    for picture in lab_pictures(run.data, "train").values():
+def _real_tubules(run: Run, spec: NetworkSpec) -> Iterator[tuple[str, Slide, Staged]]:
+    """Each picture with the protocol whose stages its tubules have."""
+    protocol = "mouse-he" if spec is BRIGHT_FIELD else spec.protocol
+    for name, own in regions().query("stage != ''").groupby("picture", sort=False):
+        if network_spec((slide := real_slide(run.data, str(name))).protocol) is spec:
+            yield protocol, slide, list(zip(own.shape_um, own.stage, strict=True))
+    for picture in lab_pictures(run.data, "train").values() if spec is BRIGHT_FIELD else ():
         if staged := [(outline.shape_um, outline.stage) for outline in picture.outlines if outline.stage]:
             yield "rat-he", picture.surveyed(), staged
 

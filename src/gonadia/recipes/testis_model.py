@@ -2,16 +2,22 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from gonadia.models.card import Thresholds
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import load_model
 from gonadia.models.network import Network
-from gonadia.recipes import nucleus_network, stage_examples, tubule_network
+from gonadia.recipes import stage_examples
+from gonadia.recipes.eight_bits import in_eight_bits
+from gonadia.recipes.lessons import lessons
+from gonadia.recipes.sampling import examples
+from gonadia.recipes.teaching import Lesson, sampler, taught
 from gonadia.recipes.thresholds import fit_thresholds
 from gonadia.recipes.tubule_stage import fit_tubule_stage
 from gonadia.testis.nuclei import NucleusFinder
 from gonadia.testis.protocol import Protocol
-from gonadia.training.network_specs import DAPI, NetworkSpec, network_spec
+from gonadia.training.network_specs import network_spec
 from gonadia.training.run import Run
 
 
@@ -19,31 +25,27 @@ def train_testis_model(protocol: Protocol, run: Run, out: Path) -> tuple[StageCl
     """Write the networks into `out`. Other species share those of the dog."""
     spec = network_spec(protocol)
     if protocol.name == spec.protocol:
-        tubules, nuclei = _networks(run, spec)
-        thresholds = fit_thresholds(run, spec, tubules, nuclei)
+        start = load_model(spec.protocol, run.start).networks if run.start else {}
+        networks = {
+            name: start[name] if name in run.keep else _network(lesson, run, start.get(name))
+            for name, lesson in lessons(spec).items()
+        }
+        thresholds = fit_thresholds(run, spec, networks["tubules"], networks["nuclei"])
     else:
         shared = load_model(spec.protocol, run.start)
-        tubules, nuclei, thresholds = (
-            shared.networks["tubules"],
-            shared.networks["nuclei"],
-            shared.card.thresholds,
-        )
-    (out / "tubules.onnx").write_bytes(tubules.onnx)
-    (out / "nuclei.onnx").write_bytes(nuclei.onnx)
-    finder = NucleusFinder(nuclei, spec.cell_um_per_px, thresholds.min_score, thresholds.drops_faint)
-    real = stage_examples.in_stages_of(protocol, stage_examples.real_examples(run, spec, tubules, finder))
-    examples = [*stage_examples.simulated_examples(run, protocol, finder), *real]
-    return fit_tubule_stage(examples, protocol, run.seed), thresholds
+        networks, thresholds = shared.networks, shared.card.thresholds
+    for name, network in networks.items():
+        (out / f"{name}.onnx").write_bytes(network.onnx)
+    finder = NucleusFinder(networks["nuclei"], spec.cell_um_per_px, thresholds.min_score)
+    real = stage_examples.in_stages_of(protocol, stage_examples.real_examples(run, spec, finder))
+    staged = [*stage_examples.simulated_examples(run, protocol, finder), *real]
+    return fit_tubule_stage(staged, protocol, run.seed), thresholds
 
 
-def _networks(run: Run, spec: NetworkSpec) -> tuple[Network, Network]:
-    start = load_model(spec.protocol, run.start).networks if run.start else {}
-    if spec is DAPI:
-        first = start["tubules"].onnx if start else tubule_network.first_dapi_tubules(run)
-        tubules = Network(tubule_network.later_dapi_tubules(run, first))
-        first = start["nuclei"].onnx if start else nucleus_network.first_dapi_nuclei(run, tubules)
-        return tubules, Network(nucleus_network.agreeing_dapi_nuclei(run, tubules, first))
-    dapi = load_model(DAPI.protocol).files["tubules.onnx"]
-    tubules = Network(tubule_network.bright_field_tubules(run, dapi))
-    first = start["nuclei"].onnx if start else nucleus_network.first_bright_field_nuclei(run)
-    return tubules, Network(nucleus_network.agreeing_bright_field_nuclei(run, first))
+def _network(lesson: Lesson, run: Run, start: Network | None) -> Network:
+    sample = sampler(lesson, run)
+    network = taught(lesson, run, sample, start.onnx if start else None)
+    if "kind" in lesson.maps:
+        scans = np.concatenate(np.split(examples(sample, run.seed), 2, axis=1))
+        network = in_eight_bits(network, scans)
+    return Network(network)

@@ -55,7 +55,7 @@ class _Field:
 def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Network) -> Thresholds:
     protocol, finder = (
         load_protocol(spec.protocol),
-        NucleusFinder(nuclei, spec.cell_um_per_px, SCORES[0], spec.drops_faint),
+        NucleusFinder(nuclei, spec.cell_um_per_px, SCORES[0]),
     )
     sound = list(_fields(run, spec, 18, {}))
     found = [field.nuclei(finder) for field in sound]
@@ -71,7 +71,6 @@ def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Networ
     ]
     return Thresholds(
         min_score=min_score,
-        drops_faint=spec.drops_faint,
         sure_score=_sure_score(bare, spec),
         min_core=_min_core(run, spec, _Remembering(tubules)),
         sharp=_sharp(sound[:4], spec, finder),

@@ -1,5 +1,6 @@
 """The real pictures that the tubule networks learn from, and examples of what holds no tubule."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -7,9 +8,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from gonadia.errors import InputError
 from gonadia.images.files import read_pixels, read_rgb
 from gonadia.recipes import datasets
-from gonadia.recipes.lab_pictures import TEST_ANIMALS, LabPicture, stored_slide
+from gonadia.recipes.lab_pictures import TEST_ANIMALS, LabPicture, stored_slide, surveyed
 from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.testis.field import field_mask
 from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec, rescale
@@ -18,6 +20,7 @@ from gonadia.training.tubule_crops import TubuleField, distance_inside_um, field
 
 RIM_UM = 5  # outside an outline, where there is surely no other tubule
 BETWEEN_UM = 20  # and so is a gap that is twice this wide at most
+FOREIGN_ALONE = np.array([1, 0, 1], np.float32)  # see `other_organs`
 
 
 def lab_field(picture: LabPicture) -> TubuleField:
@@ -84,6 +87,29 @@ def as_dapi(field: TubuleField) -> TubuleField:
     return TubuleField(pixels, cv2.resize(field.truth, pixels.shape[::-1], interpolation=cv2.INTER_AREA))
 
 
+def with_glow(rng: np.random.Generator, field: TubuleField) -> TubuleField:
+    """A DAPI field as a thick section shows it: cytoplasm and tails glow, and nuclei stand out little."""
+    light, inside = (field.pixels / np.float32(150)) ** 2, blur((field.truth[..., 0] / 3).clip(0, 1), 0.7)
+    glow = rng.uniform(0, 0.5) * inside * np.exp(0.25 * smooth_noise(rng, light.shape, 12))
+    light = light ** rng.uniform(0.45, 1) + glow + rng.uniform(0, 1) * blur(light, rng.uniform(1.5, 4))
+    return TubuleField(DAPI.prepare(light, DAPI.tubule_um_per_px, DAPI.tubule_um_per_px), field.truth)
+
+
+def other_organs(data: Path) -> list[TubuleField]:
+    """Other organs at the training sites. Their zoom is unknown, so it is varied.
+
+    They teach `foreign` alone. Taught that they hold no outlines, a network misses unfamiliar testes.
+    """
+    scale, fields = BRIGHT_FIELD.tubule_um_per_px, []
+    for index, path in enumerate(sorted(data.glob("he/organs/*.jpg"))):
+        with suppress(InputError):  # a few are too dark to be taken for bright field
+            slide = surveyed(read_rgb(path), (2, 1.3, 2.6)[index % 3], BRIGHT_FIELD)
+            pixels = stored_slide(slide, scale)
+            inside = field_mask(slide.field_um, pixels.shape, 1 / scale)
+            fields.append(field_with_truth(pixels, 0 * inside, 0 * inside, inside))
+    return fields
+
+
 def without_tubules(data: Path, spec: NetworkSpec) -> list[TubuleField]:
     """Other organs; and cultured cells for DAPI, or smears for bright field."""
     organs = [read_rgb(path) for path in datasets.nuinsseg_training_images(data)]
@@ -94,7 +120,10 @@ def without_tubules(data: Path, spec: NetworkSpec) -> list[TubuleField]:
         ]
     cultures = [read_rgb(path)[:256, :256, 0] for path in sorted(data.glob("dapi/dsb2018/images/*"))[::3]]
     cultures = [tile for tile in cultures if tile.shape == (256, 256)]
-    return _mosaics(spec, cultures, 0.5) + _mosaics(spec, [255 - tile[..., 0] for tile in organs], 0.25)
+    glowing = _mosaics(spec, [255 - tile[..., 0] for tile in organs], 0.25)
+    return _mosaics(spec, cultures, 0.5) + [
+        TubuleField(own.pixels, own.truth * FOREIGN_ALONE) for own in glowing
+    ]
 
 
 def static(run: Run, spec: NetworkSpec) -> list[TubuleField]:

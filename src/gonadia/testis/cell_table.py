@@ -9,7 +9,7 @@ from gonadia.testis.features import type_probabilities
 from gonadia.testis.intensities import IntensityMeter
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import Protocol
-from gonadia.testis.retyping import types_in_stage
+from gonadia.testis.retyping import Typing
 from gonadia.testis.spill import Spill, rows_by_group
 from gonadia.testis.staging import TubuleCall
 
@@ -47,18 +47,12 @@ class CellBatches:
 def _cell_table(
     nuclei: Nuclei, calls: Sequence[TubuleCall], protocol: Protocol, um_per_px: float, first_number: int
 ) -> pd.DataFrame:
-    names, placed = np.array(protocol.types, object), type_probabilities(nuclei, protocol)
-    anytime = placed * [name not in protocol.only_in for name in protocol.types]
-    choices = pd.DataFrame(
-        {"placed_type": names[placed.argmax(axis=1)], "anytime_type": names[anytime.argmax(axis=1)]}
-    )
-    types, depth = np.empty(len(nuclei), object), np.empty(len(nuclei))
-    stages = np.array([call.stage for call in calls], object)[nuclei.tubule]
-    for stage, rows in choices.groupby(stages).indices.items():
-        types[rows] = types_in_stage(choices.iloc[rows], str(stage), protocol)
-    for _, rows in rows_by_group(nuclei.tubule):
+    typing = Typing.of(type_probabilities(nuclei, protocol), protocol)
+    kinds, depth = np.empty(len(nuclei), int), np.empty(len(nuclei))
+    for tubule, rows in rows_by_group(nuclei.tubule):
+        kinds[rows] = Typing(typing.placed[rows], typing.anytime[rows]).at(calls[tubule].stage, protocol)
         depth[rows] = nuclei.depth_um[rows] / max(np.percentile(nuclei.depth_um[rows], 95), 20)
-    kinds = pd.Index(names).get_indexer(types)
+    names = pd.array(protocol.types, "string")
     table = {
         "cell": np.arange(len(kinds)) + first_number,
         "tubule": nuclei.tubule + 1,
@@ -67,12 +61,11 @@ def _cell_table(
         "area_um2": nuclei.area_um2.astype(float),
         "depth": depth.clip(max=1),
         "depth_um": nuclei.depth_um,
-        "type": pd.array(names[kinds], "string"),
-        "raw_type": pd.array(names[nuclei.probabilities.argmax(axis=1)], "string"),
+        "type": names.take(kinds),
+        "raw_type": names.take(nuclei.probabilities.argmax(axis=1)),
         "confidence": nuclei.probabilities[np.arange(len(kinds)), kinds].astype(float),
+        "placed_type": names.take(typing.placed),
+        "anytime_type": names.take(typing.anytime),
     }
-    return (
-        pd.DataFrame(table)
-        .join(choices.astype("string"))
-        .round({"x_px": 2, "y_px": 2, "area_um2": 2, "depth": 3, "depth_um": 2, "confidence": 3})
-    )
+    digits = {"x_px": 2, "y_px": 2, "area_um2": 2, "depth": 3, "depth_um": 2, "confidence": 3}
+    return pd.DataFrame(table).round(digits)

@@ -13,7 +13,6 @@ from gonadia.images.tiles import Tile, tile_grid
 from gonadia.models.folder import Model
 from gonadia.models.network import Network, Objects, find_objects
 from gonadia.testis.appearance_features import nucleus_looks
-from gonadia.testis.protocol import SERTOLI
 from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.tubules import Tubule
 
@@ -97,12 +96,10 @@ class NucleusFinder:
     network: Network
     um_per_px: float
     min_score: float
-    drops_faint: bool = False  # whether a peak must also be brighter than cytoplasm
 
     @classmethod
     def of(cls, model: Model) -> "NucleusFinder":
-        thresholds, um_per_px = model.card.thresholds, model.card.um_per_px["nuclei"]
-        return cls(model.networks["nuclei"], um_per_px, thresholds.min_score, thresholds.drops_faint)
+        return cls(model.networks["nuclei"], model.card.um_per_px["nuclei"], model.card.thresholds.min_score)
 
 
 def find_nuclei(slide: Slide, tubules: list[Tubule], finder: NucleusFinder, tiling: Tiling) -> Nuclei:
@@ -133,8 +130,6 @@ def nuclei_by_tile(
         found = found[tile.owns(found.xy + corner)]
         half = np.atleast_3d(cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
         amount = slide.contrast.amount(half)
-        if finder.drops_faint:
-            found = found[_is_bright(amount, found, slide.protocol.types.index(SERTOLI), um_per_px)]
         density, sharpness = _surroundings(amount, slide.contrast.thickness(half), found.xy, um_per_px)
         xy_um, near = (found.xy + corner) * um_per_px, np.array(candidates[tile])
         points = shapely.points(xy_um)
@@ -171,14 +166,6 @@ def _without_nested(found: Objects) -> Objects:
     types = found.kinds.argmax(axis=1)
     nested = (np.hypot(x, y) < found.sizes[strong, ray] * RAY_UNIT_PX + 1) & (types[strong] == types[weak])
     return found[np.setdiff1d(np.arange(len(types)), weak[nested])]
-
-
-def _is_bright(half: np.ndarray, found: Objects, sertoli: int, um_per_px: float) -> np.ndarray:
-    """Which fluorescent objects stand out from the cytoplasm. `half` is the light at half the resolution."""
-    at = tuple((found.xy // 2).astype(int).T[::-1])
-    own, around = (cv2.GaussianBlur(half, (0, 0), um / um_per_px / 2)[at] for um in (1, 3.5))
-    paleness = np.where(found.kinds.argmax(axis=1) == sertoli, 0.55, 1)
-    return own >= (1.12 * around).clip(0.18, 0.33) * paleness
 
 
 def _surroundings(

@@ -1,18 +1,24 @@
 """The seeded, resumable training loop that every network shares."""
 
 import math
+import multiprocessing
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch import nn
+from torch.utils.data import DataLoader, Dataset
 
 from gonadia.paths import replacing
-from gonadia.training.networks import Maps, UNet
+from gonadia.training.networks import Maps
 from gonadia.training.run import Run
 
 Sample = dict[str, np.ndarray]
+Sampler = Callable[[np.random.Generator], Sample]
 
 
 def training_device() -> str:
@@ -24,27 +30,54 @@ def use_half(device: str) -> bool:
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+@dataclass
+class _Batches(Dataset):
+    """Each step has a random stream of its own, so neither workers nor a resumed run change its crops."""
+
+    sample: Sampler
+    size: int
+    seeds: list[int]
+
+    def __getitem__(self, step: int) -> Maps:
+        rng = np.random.default_rng([*self.seeds, step])
+        crops = [self.sample(rng) for _ in range(self.size)]
+        return {
+            key: torch.from_numpy(np.stack([crop[key] for crop in crops], dtype=np.float32))
+            for key in crops[0]
+        }
+
+    def at(self, steps: range, workers: int) -> Iterable[Maps]:
+        """The workers share the pictures by forking, so where there is no fork there are none."""
+        if not workers or "fork" not in multiprocessing.get_all_start_methods():
+            return map(self.__getitem__, steps)
+        cv2.setNumThreads(0)  # its threads do not survive a fork
+        return DataLoader(self, None, sampler=steps, num_workers=workers, multiprocessing_context="fork")
+
+
 def fit(
     run: Run,
     name: str,
     network: nn.Module,
-    sample: Callable[[np.random.Generator], Sample],
+    sample: Sampler,
     losses: Callable[[Maps, Maps], Maps],
     *,
     steps: int,
     batch: int,
     rate: float,
+    groups: list[dict[str, Any]] | None = None,
+    half: bool = False,
 ) -> None:
     """Train `network` in place with AdamW and a cosine schedule, resuming from the checkpoint `name`.
 
-    `sample` returns `pixels` (channels, height, width) and targets. Each step has its own random
-    stream, so a resumed run sees the same crops as an unbroken one.
+    `sample` returns `pixels` (channels, height, width) and targets. `groups` are parameters, each with the
+    `share` of the rate that it learns at. With `half`, the network computes in 16 bits.
     """
     steps = run.scaled(steps)
     device = training_device()
-    half = isinstance(network, UNet) and use_half(device)  # depthwise layers gain nothing from it
     network.to(device).to(memory_format=torch.channels_last).train()  # type: ignore[call-overload, unused-ignore]
-    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.02)
+    optimiser = torch.optim.AdamW(
+        groups or [{"params": network.parameters(), "share": 1}], rate, weight_decay=0.02
+    )
     checkpoint = run.checkpoints / f"{name}-seed{run.seed}-{steps}.pt"
     done = 0
     if checkpoint.exists():
@@ -55,15 +88,12 @@ def fit(
         run.say(f"{name}: resuming from step {done}")
 
     started, history = time.monotonic(), []
-    for step in range(done, steps):
-        rng = np.random.default_rng([run.seed, steps, step])
-        samples = [sample(rng) for _ in range(batch)]
-        truth = {
-            key: torch.from_numpy(np.stack([s[key] for s in samples])).float().to(device)
-            for key in samples[0]
-        }
+    batches = _Batches(sample, batch, [run.seed, steps]).at(range(done, steps), run.workers)
+    for step, crops in enumerate(batches, done):
+        truth = {key: own.to(device) for key, own in crops.items()}
+        now = rate * min(1, (step + 1) / 50) * (0.505 + 0.495 * math.cos(math.pi * step / steps))
         for group in optimiser.param_groups:
-            group["lr"] = rate * min(1, (step + 1) / 50) * (0.505 + 0.495 * math.cos(math.pi * step / steps))
+            group["lr"] = now * group["share"]
         with torch.autocast(device, torch.bfloat16, enabled=half):
             output = network(truth["pixels"].contiguous(memory_format=torch.channels_last))
         terms = losses({key: value.float() for key, value in output.items()}, truth)

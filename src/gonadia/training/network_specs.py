@@ -25,11 +25,6 @@ class NetworkSpec:
     tubule_um_per_px: float
     cell_um_per_px: float
 
-    @property
-    def drops_faint(self) -> bool:
-        """In real DAPI a network takes some glowing cytoplasm for nuclei, so faint peaks are dropped."""
-        return self.channels == 1
-
     def anatomy(self, species: str | None = None) -> Anatomy:
         """The anatomy of `species`, by default that of `protocol`, with these networks' cell types."""
         anatomy = load_anatomy(species or load_protocol(self.protocol).species)

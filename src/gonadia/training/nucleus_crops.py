@@ -1,10 +1,11 @@
 """Training crops for the nucleus network, from labelled or simulated fields."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gonadia.simulate.anatomy import Anatomy
 from gonadia.simulate.ducts import Kind
 from gonadia.simulate.section import simulate_section
 from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX
@@ -40,15 +41,15 @@ def simulated_nuclei(
     count: int = 260,
     lost: Sequence[str] = (),
     ducts: Kind | None = None,
-    pyknotic: bool = False,
+    altered: Callable[[Anatomy, np.random.Generator], Anatomy] | None = None,
 ) -> list[NucleusField]:
-    """Fields of `species`: without the `lost` cell types, with `ducts` for tubules, or poorly fixed."""
+    """Fields of `species`: without the `lost` cell types, with `ducts` for tubules, or `altered`."""
     protocol, anatomy = load_protocol(spec.protocol), spec.anatomy(species)
     # Stages with two generations of spermatids are the most frequent, so they are drawn twice as often.
     stages, drawn = [*anatomy.stages, *list(anatomy.stages)[:2]], []
-    for seed in run.seeds(f"nuclei {species} {lost} {ducts} {pyknotic}", count):
+    for seed in run.seeds(f"nuclei {species} {lost} {ducts} {altered and altered.__name__}", count):
         section = simulate_section(
-            anatomy.pyknotic(0.4 + seed % 7 / 10) if pyknotic else anatomy,
+            altered(anatomy, np.random.default_rng(seed)) if altered else anatomy,
             seed,
             (250, 250),
             stages=stages,

@@ -1,7 +1,7 @@
 """What a retraining is given."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,9 @@ class Run:
     checkpoints: Path
     seed: int = 0
     effort: float = 1.0
-    start: Path | None = None  # a model whose networks replace the first phase of training
+    start: Path | None = None  # a model whose networks are fine-tuned
+    keep: Collection[str] = ()  # the networks of `start` that stay as they are
+    workers: int = 0  # processes that make crops; with none, the training process does
     say: Callable[[str], object] = partial(print, flush=True)  # noqa: RUF009 - it holds no state
 
     def scaled(self, count: int) -> int:

@@ -77,6 +77,21 @@ def rendered_field(
     return field_with_truth(pixels, distance_um, np.ones(ducts.shape), ducts)
 
 
+def close_up(rng: np.random.Generator, field: TubuleField, um_per_px: float) -> TubuleField:
+    """The picture of someone who let one profile of `field` fill the frame, or nearly."""
+    distance_um = field.truth[..., 0]
+    middles = np.argwhere((distance_um > 55) & (distance_um >= cv2.dilate(distance_um, np.ones((25, 25)))))
+    if not len(middles):
+        return field
+    middle = middles[rng.integers(len(middles))]
+    radius = distance_um[tuple(middle)] / um_per_px
+    middle, half = middle + rng.normal(0, 0.3 * radius, 2), radius * rng.uniform(0.55, 1.3, 2)
+    (top, left), (bottom, right) = ((middle + side * half).clip(0).astype(int) for side in (-1, 1))
+    if min(field.truth[top:bottom, left:right].shape[:2]) < 30:
+        return field
+    return TubuleField(field.pixels[top:bottom, left:right], field.truth[top:bottom, left:right])
+
+
 def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField, longer: float = 0) -> Sample:
     """`longer` is the chance that the profiles in its middle are drawn out."""
     pixels, truth = field.pixels, field.truth
@@ -107,7 +122,7 @@ def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField,
         pixels = add_lettering(rng, pixels)[0]
     if spec.channels == 3 and rng.random() < 0.25:
         pixels = unevenly_lit(rng, pixels)
-    if spec.channels == 3 and rng.random() < 0.08:
+    if spec.channels == 3 and rng.random() < 0.15:
         # Most real pictures of ducts are soft, and softness must not come to mean a duct.
         pixels = blur(pixels.astype(np.float32), rng.uniform(1, 2.4))
     elif rng.random() < 0.2:  # a picture of a whole section

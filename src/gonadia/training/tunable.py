@@ -11,7 +11,7 @@ from torch import nn
 from torch.nn import functional
 
 from gonadia.errors import GonadiaError
-from gonadia.models.graph import HIDDEN, with_features
+from gonadia.models.graph import HIDDEN, in_floats, with_features
 from gonadia.training.networks import Maps
 from gonadia.training.targets import weighted_mean
 
@@ -28,13 +28,16 @@ _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
         dilation=settings["dilations"],
         groups=settings["group"],
     ),
+    "MaxPool": lambda settings, x: functional.max_pool2d(
+        x, settings["kernel_shape"], settings["strides"], settings["pads"][:2]
+    ),
     "Relu": lambda _, x: x.relu(),
     "HardSwish": lambda _, x: functional.hardswish(x),
     "Add": lambda _, x, y: x + y,
     "Sub": lambda _, x, y: x - y,
     "Mul": lambda _, x, y: x * y,
     "Div": lambda _, x, y: x / y,
-    "Slice": lambda _, x, starts, ends, axes, steps: x.narrow(axes[0], starts[0], ends[0] - starts[0]),
+    "Slice": lambda _, x, starts, ends, axes, steps=None: x.narrow(axes[0], starts[0], ends[0] - starts[0]),
     "Identity": lambda _, x: x,
     "Concat": lambda settings, *parts: torch.cat(parts, settings["axis"]),
     "Resize": lambda settings, x, scales: functional.interpolate(
@@ -49,7 +52,7 @@ class Tunable(nn.Module):
 
     def __init__(self, network: bytes) -> None:
         super().__init__()
-        self._model = onnx.load_from_string(network)
+        self._model = in_floats(onnx.load_from_string(network))
         graph = self._model.graph
         self.weights = nn.ParameterList(
             torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer
