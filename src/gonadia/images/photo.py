@@ -6,7 +6,6 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from pi_heif import HeifImageFile
 from PIL import (
     BmpImagePlugin,
     ExifTags,
@@ -16,6 +15,7 @@ from PIL import (
     PngImagePlugin,
     WebPImagePlugin,
 )
+from pillow_heif import HeifImageFile
 
 from gonadia.errors import InputError
 from gonadia.images.base import Image, ImageInfo, Reader, without_alpha
