@@ -26,6 +26,13 @@ def legal_name(text: str) -> str:
     return sanitize_filename(first.rstrip(), "_") + dot + rest
 
 
+def is_output(path: Path) -> bool:
+    """Whether `path` is one of a study's `OUTPUTS`, in its place or moved aside to `edited/1/`."""
+    folder = path.parent
+    is_moved = folder.name.isdecimal() and folder.parent.name == EDITED
+    return path.name in OUTPUTS and ((folder.parent.parent if is_moved else folder) / DATABASE).exists()
+
+
 def claim(folder: Path) -> None:
     """Make `folder` ready to hold a study, unless that would overwrite somebody's files."""
     if folder.exists() and not folder.is_dir():

@@ -13,7 +13,7 @@ from gonadia.images.base import Image
 from gonadia.images.channel_sets import find_channel_sets
 from gonadia.images.files import IMAGE_SUFFIXES, files_of, open_image
 from gonadia.images.joined import ChannelFiles
-from gonadia.paths import DATABASE, OUTPUTS
+from gonadia.paths import DATABASE, is_output
 
 
 @dataclass(frozen=True)
@@ -109,12 +109,11 @@ def _walk(folder: Path, depth: int, found: Found, above: set[Path]) -> None:
     except OSError:
         found.sources.append(Source(folder, max(1, depth - 1)))  # fails again in the batch, with its cause
         return
-    passed_over = {entry.stem for entry in entries if entry.suffix.lower() == ".mrxs"} | {"__MACOSX"}
-    if (folder / DATABASE).exists():
-        passed_over |= {DATABASE, f"{DATABASE}-journal", *OUTPUTS}
+    passed_over = {entry.stem for entry in entries if entry.suffix.lower() == ".mrxs"}
+    passed_over |= {"__MACOSX", DATABASE, f"{DATABASE}-journal"}
     for entry in entries:
         source = Source(entry, depth)
-        if entry.name in passed_over:
+        if entry.name in passed_over or is_output(entry):
             continue
         if entry.name.startswith("."):
             found.skipped.append(source.file)

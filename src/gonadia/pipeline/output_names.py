@@ -6,12 +6,12 @@ from pathlib import Path, PurePosixPath
 
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source, numbered
-from gonadia.paths import DATABASE, OUTPUTS, legal_name
+from gonadia.paths import is_output, legal_name
 from gonadia.study.input_files import SIDE_FILE
 
 
 def keep_apart(sources: Iterable[Source], out: Path) -> None:
-    """Refuse a call that would write into one of its inputs, or over one."""
+    """Refuse a call that would write into one of its inputs, or analyse what a study has drawn."""
     study = out.resolve()
     for source in sources:
         path = Path(os.path.realpath(source.path))
@@ -20,8 +20,8 @@ def keep_apart(sources: Iterable[Source], out: Path) -> None:
             raise GonadiaError(
                 f"{out}: this folder lies within the image {source.file}; choose another --out"
             )
-        if any(path.is_relative_to(study / name) for name in OUTPUTS) and (study / DATABASE).exists():
-            raise GonadiaError(f"{source.path}: it lies among the outputs of {out}; choose another --out")
+        if any(map(is_output, path.parents)):
+            raise GonadiaError(f"{source.path}: it lies among the outputs of a study, and is no input")
 
 
 def output_name(file: str, scene: int, taken: Container[str]) -> str:
