@@ -23,7 +23,7 @@ def preview(source: Source, size_px: int, is_slide: bool, channel: int | None) -
         pixels = np.atleast_3d(view.read((view.width - size[0]) // 2, (view.height - size[1]) // 2, *size))
     if channel is None and info.channels == 3:
         white = 255 if info.dtype == "uint8" else float(np.nanpercentile(pixels, 99.7)) or 1
-        return as_jpeg(pixels, in_colour(3, white))
+        return as_jpeg(pixels, in_colour(info.colour_order, white))
     number = min(channel or 0, info.channels - 1)
     low, high = np.nanpercentile(pixels[..., number], [1, 99.7]).tolist()
     return as_jpeg(pixels, [Channel(number, low, max(high, low + 1e-6), "ffffff", NUCLEAR_GAMMA)])

@@ -1,5 +1,6 @@
 """The interface that every reader gives."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ class ImageInfo:
     has_gaps: bool = False  # areas may be unscanned or transparent, and read as pure white or black
     y_stretch: float = 1.0  # a pixel's height over its width in the file; `open_image` makes pixels square
     orientation: int = 1  # the EXIF tag by which a photograph was turned upright
+    warning: str = ""  # why its values may have been read wrongly
 
     def __post_init__(self) -> None:
         if not 0 < min(self.width, self.height) <= max(self.width, self.height) <= MAX_SIDE_PX:
@@ -43,6 +45,14 @@ class ImageInfo:
             )
         if self.channels > MAX_CHANNELS:
             raise InputError(f"its header claims {self.channels} channels; the limit is {MAX_CHANNELS}")
+
+    @property
+    def colour_order(self) -> list[int]:
+        """The channels as red, green and blue where their names say which is which, and else as stored."""
+        words = [set(re.findall(r"[a-z]+", name.casefold())) for name in self.channel_names]
+        order = [i for colour in COLOURS for i, own in enumerate(words) if own & {colour, colour[0]}]
+        stored = list(range(self.channels))
+        return order if self.channels == 3 and sorted(order) == stored else stored
 
 
 class Image(ABC):

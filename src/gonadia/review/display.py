@@ -34,7 +34,7 @@ def usual_channels(pyramid: Pyramid, entry: Input, places_px: list[tuple[float, 
     """Every channel, with a contrast that suits the tissue at `places_px`."""
     info = pyramid.image.info
     if not entry.fluorescent and info.dtype == "uint8":
-        return in_colour(info.channels, 255)
+        return in_colour(info.colour_order, 255)
     side_px = SAMPLE_UM / entry.um_per_px if places_px and entry.um_per_px else max(info.width, info.height)
     squares = [
         pyramid.square(x, y, side_px, 256) for x, y in places_px or [(info.width / 2, info.height / 2)]
@@ -45,7 +45,7 @@ def usual_channels(pyramid: Pyramid, entry: Input, places_px: list[tuple[float, 
         sample if len(sample) else [[0] * info.channels], [1, 50, 99.7], axis=0
     )
     if not entry.fluorescent:
-        return in_colour(info.channels, 1.04 * float(highs.max()) or 1)
+        return in_colour(info.colour_order, 1.04 * float(highs.max()) or 1)
     dyes, channels = cycle(_DYES), []
     names = info.channel_names or (list(_PRIMARIES) if info.is_rgb else range(1, info.channels + 1))
     for number, name in enumerate(names):
@@ -61,11 +61,11 @@ def usual_channels(pyramid: Pyramid, entry: Input, places_px: list[tuple[float, 
     return channels
 
 
-def in_colour(channels: int, white: float) -> list[Channel]:
-    colours = _PRIMARIES if channels == 3 else {"grey": "ffffff"}
+def in_colour(order: list[int], white: float) -> list[Channel]:
+    colours = _PRIMARIES if len(order) == 3 else {"grey": "ffffff"}
     return [
         Channel(i, 0, white, colour, 1, name, 1.25 * white)
-        for i, (name, colour) in enumerate(colours.items())
+        for i, (name, colour) in zip(order, colours.items(), strict=False)
     ]
 
 

@@ -33,8 +33,7 @@ def channels_to_survey(info: ImageInfo, protocol: Protocol, wanted: str | None) 
             raise InputError(
                 f"it is not an RGB image, as {protocol.stain} is; for DAPI use --protocol mouse-dapi"
             )
-        names = [name.casefold() for name in _names(info)]
-        return list(map(names.index, COLOURS)) if sorted(names) == sorted(COLOURS) else [0, 1, 2]
+        return info.colour_order
     if wanted is not None:
         return [channel_called(info, wanted)]
     named = [
