@@ -37,7 +37,9 @@ def read_dates(texts: Mapping[Place, str], refuse: Refusal, advice: str = ISO_AD
         readings = _likely_place_of_year(complete, any(_is_six_digits(text) for text in texts.values()))
     elif "YMD" in complete and any(re.match(r"\d\d?[/.]", text) for text in texts.values()):
         readings.pop("YMD")  # 31/02/24 is a slip of the hand, and not a day in 2031
-    return _only_reading(texts, readings, refuse, advice)
+    dates = _only_reading(texts, readings, refuse, advice)
+    _check_not_half_converted(texts, dates, refuse)
+    return dates
 
 
 def read_days(texts: Mapping[Place, str], refuse: Refusal, month_first: bool = False) -> dict[Place, str]:
@@ -92,7 +94,7 @@ def _likely_place_of_year(
     readings: dict[str, dict[Place, date]], is_compact: bool
 ) -> dict[str, dict[Place, date]]:
     """Drop the readings of `26-03-16` that put the days of one study years apart."""
-    spans = {order: (max(dates.values()) - min(dates.values())).days for order, dates in readings.items()}
+    spans = {order: _span_days(dates) for order, dates in readings.items()}
     if (close := {order for order, span in spans.items() if span < 365}) and max(spans.values()) > 0:
         # Nearness says where the year is. It is no reason to prefer day-first to month-first.
         close |= {"DMY", "MDY"} if close - {"YMD"} and not is_compact else set()
@@ -125,6 +127,26 @@ def _only_reading(
             orders = "year-first or year-last" if rivals[0] == "YMD" else "day-first or month-first"
             raise refuse(place, f"{text!r} could be {orders}; {advice}")
     return best
+
+
+def _check_not_half_converted(texts: Mapping[Place, str], dates: dict[Place, date], refuse: Refusal) -> None:
+    """A spreadsheet that expects the other order makes 3 October of 10/03, and leaves 13/03 as text."""
+    converted = {place: day for place, day in dates.items() if re.match(r"\d{4}-", texts[place])}
+    typed = [place for place in dates if re.match(r"\d\d?[/.-]\d", texts[place])]
+    if not typed or any(day.day > 12 for day in converted.values()) or any(dates[p].day <= 12 for p in typed):
+        return
+    swapped = {place: date(day.year, day.day, day.month) for place, day in converted.items()}
+    if _span_days(dates | swapped) < _span_days(dates):
+        place = next(place for place in swapped if swapped[place] != dates[place])
+        raise refuse(
+            place,
+            f"the date {dates[place]} may be meant as {swapped[place]}: {texts[typed[0]]!r} stayed text, so "
+            "the spreadsheet may have swapped day and month in the others; type them all as YYYY-MM-DD",
+        )
+
+
+def _span_days(dates: Mapping[Place, date]) -> int:
+    return (max(dates.values()) - min(dates.values())).days
 
 
 def _is_six_digits(text: str) -> bool:

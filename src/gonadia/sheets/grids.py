@@ -5,14 +5,16 @@ import io
 import re
 import unicodedata
 import warnings
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import charset_normalizer
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from gonadia.errors import InputError
+from gonadia.sheets.opendocument import filled_spans
 
 MAX_SHEET_MB = 20
 MAX_WORKSHEET_CELLS = 2_000_000
@@ -21,6 +23,7 @@ _WORKBOOKS = (*_XLSX, ".xls", ".ods")
 _ESCAPED_FORMULA = re.compile(r"^'(?=\s*[=+\-@])")  # as gonadia's own tables write such text
 
 Place = tuple[int, int]  # a row and a column, from 0
+Merged = tuple[Place, Place]  # the first and the last cell
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Grid:
     rows: list[list[str]]
     name: str = ""
     is_hidden: bool = False
+    fault: str = ""  # why the rows end early; it counts only if the separator is the right one
 
 
 def read_grids(path: Path) -> list[Grid]:
@@ -42,38 +46,51 @@ def read_grids(path: Path) -> list[Grid]:
     text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)  # fits any bytes
     if text is None or "\0" in str(text):
         raise InputError("it is not a CSV, TSV or xlsx file; save it as xlsx or as CSV in UTF-8")
-    grids = []
-    for separator in [separator for separator in ",;\t" if separator in str(text)] or [","]:
-        rows = csv.reader(io.StringIO(str(text), newline=""), delimiter=separator, skipinitialspace=True)
-        grids.append(Grid([list(map(_text, row)) for row in rows]))
-    return grids
+    return [_split(str(text), mark) for mark in [mark for mark in ",;\t" if mark in str(text)] or [","]]
+
+
+def _split(text: str, separator: str) -> Grid:
+    """A cell in quotes may hold line breaks, so a quote that nobody closed would take in the rows below."""
+    lines = io.StringIO(text + "\n\n", newline="").readlines()  # so that the last row has a line below it
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    # A sentence has a space after its commas. In most files, a row has none.
+    is_spaced = 2 * text.count(f"{separator} ") > text.count(separator)
+    between_cells = re.compile(separator if is_spaced else f"{separator}(?! )")
+    reader, rows, done = read(lines), [], 0
+    with suppress(csv.Error):
+        for row in reader:
+            rows.append(list(map(_text, row)))
+            if reader.line_num > done + 1:
+                next(read(lines[done : reader.line_num], strict=True))  # raises unless the quote ends a cell
+                held = (len(between_cells.findall(cell)) for cell in row if re.search(r"[\r\n]", cell))
+                if max(held) >= max(1, len(row) - 1):
+                    break  # a second lone quote has closed the first, a whole row or more later
+            done = reader.line_num
+    fault = f'line {done + 1}: a quotation mark (") is not closed; close it or delete it'
+    return Grid(rows or [[lines[done]]], fault=fault if done < len(lines) else "")
 
 
 def _worksheets(path: Path) -> list[Grid]:
     padded = _zero_padded_numbers(path) if path.suffix.lower() in _XLSX else {}
+    is_ods = path.suffix.lower() == ".ods"
+    merged_in_ods, grids = _merged_cells_of_ods(path) if is_ods else {}, []
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        return [
-            Grid(
-                _cells(
-                    book.get_sheet_by_name(page.name, load_merged_cells=path.suffix.lower() != ".ods"),
-                    padded.get(page.name, {}),
-                    has_merged_cells=path.suffix.lower() != ".ods",
-                ),
-                page.name,
-                page.visible != SheetVisibleEnum.Visible,
-            )
-            for page in book.sheets_metadata
-            if page.typ == SheetTypeEnum.WorkSheet
-        ]
+        for about in book.sheets_metadata:
+            if about.typ == SheetTypeEnum.WorkSheet:
+                page = book.get_sheet_by_name(about.name, load_merged_cells=not is_ods)
+                merged = merged_in_ods.get(about.name, []) if is_ods else page.merged_cell_ranges
+                rows = _cells(page, padded.get(about.name, {}), merged)
+                grids.append(Grid(rows, about.name, about.visible != SheetVisibleEnum.Visible))
+    return grids
 
 
-def _cells(page: CalamineSheet, padded: dict[Place, str], has_merged_cells: bool) -> list[list[str]]:
+def _cells(page: CalamineSheet, padded: dict[Place, str], merged: list[Merged]) -> list[list[str]]:
     """A merged cell holds for all that it covers. One that starts a row is a title, and only runs down."""
     _check_span(page.name, *(page.end or (0, 0)))
     rows = [list(map(_text, row)) for row in page.to_python(skip_empty_area=False)]
     for (row, column), text in padded.items():
         rows[row][column] = text if rows[row][column].isdecimal() else rows[row][column]
-    for (top, left), (bottom, right) in page.merged_cell_ranges if has_merged_cells else []:
+    for (top, left), (bottom, right) in merged:
         if top < len(rows) and left < len(rows[top]):
             width = min(right + 1, len(rows[top])) - left if any(rows[top][:left]) else 1
             for cells in rows[top : bottom + 1]:
@@ -105,9 +122,22 @@ def _zero_padded_numbers(path: Path) -> dict[str, dict[Place, str]]:
     return padded
 
 
+def _merged_cells_of_ods(path: Path) -> dict[str, list[Merged]]:
+    """This pass also finds a worksheet that is too large, which calamine would load as it opens the file."""
+    merged: dict[str, list[Merged]] = {}
+    last_columns: dict[str, int] = {}
+    for span in filled_spans(path):
+        row, column = span.first if span.is_merged else span.last
+        last_columns[span.worksheet] = max(last_columns.get(span.worksheet, 0), column)
+        _check_span(span.worksheet, row, last_columns[span.worksheet])
+        if span.is_merged:
+            merged.setdefault(span.worksheet, []).append((span.first, span.last))
+    return merged
+
+
 def _check_span(name: str, last_row: int, last_column: int) -> None:
     if (last_row + 1) * (last_column + 1) > MAX_WORKSHEET_CELLS:
-        raise InputError(f"worksheet {name} spans over {MAX_WORKSHEET_CELLS:,} cells")
+        raise InputError(f"worksheet {name} spans over {MAX_WORKSHEET_CELLS:,} cells; delete any stray cell")
 
 
 def _text(cell: object) -> str:

@@ -51,6 +51,8 @@ def find_sheets(
         ranked = [max(ranked, key=lambda found: found[0])]
     sheets, refusals, unread = [], [], []
     for rank, start, grid in ranked:
+        if grid.fault:
+            raise GonadiaError(f"{path}: {grid.fault}")
         if grid.is_hidden and not all(other.is_hidden for *_, other in ranked):
             unread.append(grid.name)
             continue
