@@ -196,7 +196,7 @@ def test_scores_mean_the_same_long_or_wide_however_they_were_saved(tmp_path, tex
     ("text", "cause"),
     [
         ("animal,day,stage\na,1,3\n", "row 2: '3' is not a stage; say what it means with --codes"),
-        ("animal,day,stage\na,1,P\na,2,PE\n", "row 3: 'PE' is not a stage"),
+        ("animal,day,stage\na,1,P\na,2,PX\n", "row 3: 'PX' is not a stage"),
         ("animal,day,stage\na,1,P\na,1,E\n", "row 3: animal a has another stage"),
         ("animal,day,stage\na,,P\n", "row 2: it has a stage but no day"),
         ("animal,1/2,1/3\na,P,E\n", "row 1: '1/2' could be day-first or month-first"),

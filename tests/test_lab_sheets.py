@@ -169,12 +169,12 @@ def test_an_entry_is_the_stage_that_the_day_leaves(read, entry, stage, transitio
 
 
 def test_unknown_entries_are_listed_in_one_run_and_each_can_have_a_code(read):
-    text = 'ID,Day 1,Day 2,Day 3\na,P,"few cells, repeat",PE\nb,plug,D,PE'
+    text = 'ID,Day 1,Day 2,Day 3\na,P,"few cells, repeat",PX\nb,plug,D,PX'
     with pytest.raises(
-        GonadiaError, match=r"'few cells, repeat' is not .* 'PE' \(row 2\), 'plug' \(row 3\)"
+        GonadiaError, match=r"'few cells, repeat' is not .* 'PX' \(row 2\), 'plug' \(row 3\)"
     ) as error:
         read(text)
-    codes = advised(error, "--codes, as in").replace("PE=?", "PE=P/E")
+    codes = advised(error, "--codes, as in").replace("PX=?", "PX=P/E")
     assert list(stages(read(text, codes=codes)).values()) == list("ppdp")
 
 

@@ -17,7 +17,7 @@ from gonadia.sheets.reading import find_sheets
 from gonadia.sheets.samples import Values, check_spellings
 from gonadia.sheets.score_columns import day_column, day_columns, understand_scores
 from gonadia.sheets.sheet import Sheet
-from gonadia.sheets.stages import Codes, Entry, plain_code, read_entry, stage_named
+from gonadia.sheets.stages import Codes, Entry, implied_codes, plain_code, read_entry, stage_named
 
 TRANSITION = "transition"  # the key in `Score.other` of a day between two stages, as in `proestrus/estrus`
 MAX_UNKNOWN_LISTED = 30
@@ -61,7 +61,6 @@ def read_score_sheet(path: Path, codes: Codes, columns: ColumnChoices | None = N
     """Read every worksheet that holds scores."""
     sheets = find_sheets(path, partial(understand_scores, codes=codes), columns)
     check_cohorts(sheets)
-    entry_of = cache(partial(read_entry, codes=codes))
     cells: list[_Cell] = []
     reading = []
     for sheet in sheets:
@@ -69,6 +68,7 @@ def read_score_sheet(path: Path, codes: Codes, columns: ColumnChoices | None = N
         found = list(_long_cells(sheet) if "stage" in sheet.columns else _wide_cells(sheet))
         reading += sheet.describe(_shape(sheet, found), day_columns(sheet))
         cells += found
+    entry_of = cache(partial(read_entry, codes={**implied_codes(cell.text for cell in cells), **codes}))
     # A row of weekdays or of totals has no animal, and no stage.
     has_stage = {(id(c.sheet), c.row) for c in cells if (entry := entry_of(c.text)) and entry.stage}
     cells = [cell for cell in cells if cell.animal or (id(cell.sheet), cell.row) in has_stage]
@@ -89,10 +89,20 @@ def read_score_sheet(path: Path, codes: Codes, columns: ColumnChoices | None = N
 
 def _long_cells(sheet: Sheet) -> Iterator[_Cell]:
     column = day_column(sheet)
-    days = read_days(sheet.filled(column), sheet.error, month_first="day index" in sheet.columns)  # days.csv
+    texts = sheet.filled(column)
+    days = _read_days_csv(sheet, texts) if "day index" in sheet.columns else read_days(texts, sheet.error)
     for number, row in sheet.rows.items():
         at = time_of_day(row.get("time", "")) or time_of_day(row[column])
         yield _Cell(sheet, number, days.get(number, ""), at, row["stage"], _other(row, {column, "stage"}))
+
+
+def _read_days_csv(sheet: Sheet, texts: dict[int, str]) -> dict[int, str]:
+    """One study may have study days, dates and dates without a year. Each kind is read by itself."""
+    by_length: dict[int, dict[int, str]] = defaultdict(dict)
+    for number, text in texts.items():
+        by_length[len(re.findall(r"\d+", text))][number] = text
+    kinds = (read_days(own, sheet.error, month_first=True) for own in by_length.values())
+    return {number: day for days in kinds for number, day in days.items()}
 
 
 def _wide_cells(sheet: Sheet) -> Iterator[_Cell]:

@@ -1,17 +1,17 @@
 """Read an estrous stage as people write it: a name, a letter, a code, or a transition such as `P/E`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from gonadia.errors import GonadiaError
 from gonadia.sheets.headings import folded
 
 _SPELLINGS = {  # in the order of the cycle
-    "proestrus": r"p|pro|proest|pro?[- ]?o?estr(o?us|o)?",
-    "estrus": r"[eo]|o?est|o?estr(o?us|o)?",
-    "metestrus": r"m|met|metest|meta?-?o?estr(o?us|o)?",
-    "diestrus": r"d|di|die|diest|di-?o?estr(o?us|o)?",
+    "proestrus": r"p|pr|pro|proest|pro?[- ]?o?estr(o?us|o)?",
+    "estrus": r"[eo]|o?es|o?est|o?estr(o?us|o)?",
+    "metestrus": r"m|me|met|metest|meta?[- ]?o?estr(o?us|o)?",
+    "diestrus": r"d|de|di|die|diest|di[- ]?o?estr(o?us|o)?",
 }
 _CYCLE = list(_SPELLINGS)
 _UNSCORED = re.compile(
@@ -20,7 +20,8 @@ _UNSCORED = re.compile(
 _REMARK = re.compile(r"\s*(\(.*\)|\[.*\]|[*?]+)$")
 _PART_OF_STAGE = re.compile(r"^(early|mid|late)[ -]?|[ ,-]+(early|mid|late)$|(?<=[a-z])[ -]?[1-3]$| i{1,3}$")
 _ARROW = re.compile(r"\s*(?:[-=]*>|\u2192|\bto\b|\binto\b)\s*")
-_SLASH = re.compile(r"\s*[/\\+\u2013-]\s*")
+_SLASH = re.compile(r"\s*[/\\+\u2013_-]\s*")
+_TWO_LETTERS = ("pe", "em", "md", "dp")  # ME and DE are stages, and ED or EP may mean an early one
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def read_entry(text: str, codes: Codes) -> Entry | None:
     plain = _REMARK.sub("", folded(text))
     if plain and (entry := _one_stage(plain, codes)):
         return entry
+    if plain in _TWO_LETTERS:
+        return Entry(*map(stage_named, plain))
     for separator in (_ARROW, _SLASH):
         entries = [_one_stage(part, codes) for part in separator.split(plain)]
         if len(entries) == 2 and len(stages := [e.stage for e in entries if e and e.stage]) == 2:
@@ -54,6 +57,12 @@ def read_entry(text: str, codes: Codes) -> Entry | None:
                 stages.reverse()
             return Entry(stages[0], stages[1] if stages[0] != stages[1] else None)
     return None
+
+
+def implied_codes(texts: Iterable[str]) -> Codes:
+    """A lab that writes `ME` or `DE`, and never `P`, means plain proestrus by `PE`."""
+    used = set(map(folded, set(texts)))
+    return {"pe": Entry("proestrus")} if used & {"me", "de"} and "p" not in used else {}
 
 
 def parse_codes(text: str) -> Codes:
@@ -81,5 +90,6 @@ def plain_code(code: str) -> str:
 def _one_stage(text: str, codes: Codes) -> Entry | None:
     if (code := plain_code(text)) in codes:
         return codes[code]
-    stage = stage_named(text) or stage_named(_PART_OF_STAGE.sub("", folded(text)))
+    plain = folded(text.replace("_", " "))
+    stage = stage_named(plain) or stage_named(_PART_OF_STAGE.sub("", plain))
     return Entry(stage) if stage or _UNSCORED.fullmatch(code) else None
