@@ -11,7 +11,7 @@ from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.images.base import ImageInfo
 from gonadia.images.sources import Source
 from gonadia.sheets.samples import Values
-from gonadia.study.animal_names import name_key
+from gonadia.sheets.spellings import name_key
 from gonadia.study.descriptions import (
     FILE_NAME,
     Description,

@@ -21,6 +21,8 @@ _SYNONYMS = {
     "time": r"time of day|session|am ?/? ?pm",
     "cohort": rf"(cohort|experiment)( ?({_NUMBER}))?",
 }
+# Headings of what one animal cannot have two of.
+_FIXED = rf"(cohort|experiment|batch|litter|sex|gender|strain|genotype|species|dam|mother)( ?({_NUMBER}))?"
 # Words that point to a role where the sheet needs one and no heading above gives it.
 _HINTS = {
     "file": r"file|image|photo|picture|path|\bslide\b|datei|bild|fichier|archivo",
@@ -70,6 +72,11 @@ def hints_at(role: str, heading: str) -> bool:
 def rules_out(role: str, heading: str) -> bool:
     """Whether a column is something else though it holds such values, as `Date of birth` is no day."""
     return role in _UNLIKE and bool(re.search(_UNLIKE[role], _words(heading)))
+
+
+def is_fixed_for_an_animal(name: str) -> bool:
+    """Whether two values in the column of this name mean two animals."""
+    return bool(re.fullmatch(_FIXED, name))
 
 
 def roles_named(headings: Iterable[str]) -> set[str]:

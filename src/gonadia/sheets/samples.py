@@ -19,6 +19,7 @@ from gonadia.sheets.headings import ColumnChoices, folded
 from gonadia.sheets.patterns import read_names
 from gonadia.sheets.reading import find_sheets
 from gonadia.sheets.sheet import Sheet
+from gonadia.sheets.spellings import check_letter_case
 
 Values = dict[str, str]
 Unmatched = tuple[str, str, str | None]  # the file, animal and date of a row that matches no image
@@ -124,14 +125,11 @@ def read_animals(sheet: Sheet) -> dict[str, Values]:
 
 def check_spellings(sheet: Sheet) -> None:
     """Refuse animals that differ in case alone, and one in two groups. A group keeps its first spelling."""
-    for column in ("animal", "group", "period"):
+    check_letter_case(sheet)
+    for column in ("group", "period"):
         spellings: Values = {}
         for number, text in sheet.filled(column).items():
-            known = sheet.rows[number][column] = spellings.setdefault(folded(text), text)
-            if column == "animal" and known != text:
-                raise sheet.error(
-                    number, f"{text!r} and {known!r} may be one animal or two; spell them alike or apart"
-                )
+            sheet.rows[number][column] = spellings.setdefault(folded(text), text)
     groups: Values = {}
     for number, group in sheet.filled("group").items():
         if (animal := sheet.rows[number].get("animal")) and groups.setdefault(animal, group) != group:

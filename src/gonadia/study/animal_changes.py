@@ -1,13 +1,15 @@
 """Take in what one command says of animals, and refuse what would merge two of them or split one."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from gonadia.analysis.calendar import calendar_of
 from gonadia.errors import GonadiaError
-from gonadia.sheets.headings import folded
+from gonadia.sheets.headings import folded, is_fixed_for_an_animal
 from gonadia.sheets.samples import Values
-from gonadia.study.animal_names import by_name_key, lookalikes, name_key, same_animals
+from gonadia.sheets.spellings import name_key, one_animal_or_two
+from gonadia.study.animal_names import by_name_key, lookalikes, same_animals
 from gonadia.study.animals import Mention, animal_groups, awaited_animals, mentions, stored_scores
 from gonadia.study.database import Row
 from gonadia.study.descriptions import Description, merged
@@ -73,8 +75,8 @@ class AnimalChanges:
             self._regroup(animal, groups, animal in elsewhere, "group" in listed.get(animal, {}))
         for row in self._rows.values():
             self._study.db.put("animals", row)
-        for name, other in lookalikes(names, self._known):
-            raise self._refusal(f"{name!r} and {other!r} may be one animal or two; spell them alike or apart")
+        if pairs := lookalikes(names, self._known):
+            raise self._refusal(one_animal_or_two(pairs))
         self._check(after, may_change_cohort)
 
     def _note_spellings(self, found: Mapping[str, str]) -> None:
@@ -158,11 +160,16 @@ class AnimalChanges:
             raise self._refusal(f"{b!r} and {a!r} may be one period or two; spell them alike or apart")
         for animal, (a, b) in self._new_conflicts(after, lambda m: (m.animal, m.day and calendar_of(m.day))):
             raise self._refusal(f"animal {animal} would have both {a} and {b}; use one kind")
-        cohorts = self._new_conflicts(after, lambda m: (m.animal, folded(m.other.get("cohort", ""))))
-        for animal, (a, b) in [] if may_change_cohort else cohorts:
+        names = set() if may_change_cohort else {name for mention in after for name in mention.other}
+        for name in sorted(filter(is_fixed_for_an_animal, names)):
+            self._check_fixed(after, name)
+
+    def _check_fixed(self, after: list[Mention], name: str) -> None:
+        for animal, (a, b) in self._new_conflicts(after, lambda m: (m.animal, folded(m.other.get(name, "")))):
+            both = f"be in the cohorts {a} and {b}" if name == "cohort" else f"have both {name} {a} and {b}"
             raise self._refusal(
-                f"animal {animal} would be in the cohorts {a} and {b}. For two animals, add "
-                "--column animal=cohort+HEADING; for one, add --column animal=HEADING"
+                f"animal {animal} would {both}. For two animals, add "
+                f"--column {shlex.quote(f'animal={name}+HEADING')}; for one, add --column animal=HEADING"
             )
 
     def _new_conflicts(

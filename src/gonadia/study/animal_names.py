@@ -1,17 +1,10 @@
 """Tell when two spellings are one animal, when they are two, and when only the lab can say."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from gonadia.sheets.headings import folded
 from gonadia.sheets.patterns import COPY_MARK
-
-
-def name_key(name: str) -> str:
-    """What is left without letter case, leading zeros, and gaps between a letter and a number."""
-    joined = re.sub(r"(?<=[^\W\d_])[-_ .#]+(?=\d)|(?<=\d)[-_ ]+(?=[^\W\d_])", "", folded(name))
-    return re.sub(r"(?<![\d.])0+(?=\d)", "", joined)
+from gonadia.sheets.spellings import name_key
 
 
 def same_animals(coming: Collection[str], known: Collection[str]) -> dict[str, str]:

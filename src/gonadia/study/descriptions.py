@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from gonadia.sheets.dates import study_day
 from gonadia.sheets.samples import Values
-from gonadia.study.animal_names import name_key
+from gonadia.sheets.spellings import name_key
 from gonadia.study.store import Study
 
 FILE_NAME, TYPED = "its name", "typed"  # every other source is the path of a sheet

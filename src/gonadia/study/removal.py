@@ -9,7 +9,7 @@ from gonadia.analysis.calendar import calendar_of
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike
 from gonadia.sheets.dates import read_days
-from gonadia.study.animal_names import name_key
+from gonadia.sheets.spellings import name_key
 from gonadia.study.database import Row
 from gonadia.study.descriptions import stored_descriptions
 from gonadia.study.input_files import shelve_overlays

@@ -9,8 +9,8 @@ from gonadia.sheets.samples import (
     Unmatched,
     file_key,
 )
+from gonadia.sheets.spellings import name_key
 from gonadia.study.animal_changes import AnimalChanges
-from gonadia.study.animal_names import name_key
 from gonadia.study.animals import Mention, animal_groups
 from gonadia.study.descriptions import (
     TYPED,

@@ -19,7 +19,7 @@ from gonadia.sheets.samples import (
     match_files,
     read_sample_sheet,
 )
-from gonadia.study.animal_names import name_key
+from gonadia.sheets.spellings import name_key
 from gonadia.study.descriptions import (
     FILE_NAME,
     TYPED,
