@@ -145,6 +145,8 @@ def info(
         for key in ("width", "height", "channels", "channel_names", "dtype", "um_per_px")
     }
     facts |= {"levels": len(header.downsamples), "scenes": header.scenes}
+    if header.warning:
+        say(f"warning: {file}: {header.warning}", error=True)
     if as_json:
         print(json.dumps(facts))
         return

@@ -42,6 +42,7 @@ class JoinedImage(Image):
                 downsamples=calibrated.downsamples if same_levels else (1.0,),
                 is_rgb=False,
                 has_gaps=any(info.has_gaps for info in infos),
+                warning=next((info.warning for info in infos if info.warning), ""),
             )
             self._open = stack.pop_all()
 

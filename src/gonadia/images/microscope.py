@@ -27,6 +27,7 @@ from gonadia.images.raw import RawPlane, raw_planes
 EXTENSIONS = (".czi", ".nd2", ".lif", ".zarr")
 MAX_TILE_PX = 2**23  # a larger block is too slow to decode for every region of it
 MAX_BLOCK_BYTES = 2**32
+_DOUBT = re.compile(r"may be wrong|read as zero|missing|incomplete")
 
 
 class MicroscopeFile(PlanarImage):
@@ -73,6 +74,7 @@ class MicroscopeFile(PlanarImage):
             projection=projection_note(self._depth, image["size_t"], self._white_background),
             has_gaps="mosaic" in image,
             y_stretch=pixel_aspect(size_um.get("x"), size_um.get("y")),
+            warning=_warning(dict(self._file.info)),
         )
 
     def _is_colour_lif(self, names: Sequence[str]) -> bool:
@@ -130,6 +132,16 @@ class MicroscopeFile(PlanarImage):
 
     def close(self) -> None:
         self._open.close()
+
+
+def _warning(info: dict[str, Any]) -> str:
+    """What the library doubts of the values that it gives. Most of its notes only describe the file."""
+    doubts = [note for note in info.get("notes", []) if _DOUBT.search(note)]
+    if (assurance := info.get("assurance", {})).get("level") == "unvalidated":
+        variant = (re.sub(r"^\[.*?\] |: .*", "", reason) for reason in assurance["reasons"])
+        doubts.append(f"openreadout was never tested on this variant ({', '.join(variant)})")
+    advice = "compare the overlay and the pixel size with the microscope's own program"
+    return f"its values may be read wrongly: {'; '.join(doubts)}; {advice}" if doubts else ""
 
 
 @contextmanager

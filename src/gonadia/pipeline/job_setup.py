@@ -85,18 +85,20 @@ class JobSetup:
         taken = [f"--{name} {own!r}" for name, own in values.items() if own != getattr(JobSettings(), name)]
         return [*taken, *self._taken]
 
-    def job(self, info: ImageInfo, earlier: Row | None) -> Job:
+    def job(self, info: ImageInfo, earlier: Row | None, um_per_px: float | None = None) -> Job:
         """The job for one image, which the run `earlier` may have analysed before.
 
         A slide keeps its own pixel size and nuclear channel. A new one takes those that were last given for
-        a file with the same size, or the same channels, in its header.
+        a file with the same size, or the same channels, in its header. A sheet's `um_per_px` outranks both.
         """
         if not self.protocol:
             return self.make_job(self.model)
         chosen = {}
         for name, key in header_keys(info).items():
             option, remembered = name.replace("_", "-"), getattr(self.settings, name)
-            if (value := getattr(self.options, name)) is not None:
+            if name == "um_per_px" and um_per_px:
+                value = um_per_px
+            elif (value := getattr(self.options, name)) is not None:
                 remembered[key] = value
             elif earlier and option not in self.options.reset:
                 if (value := earlier["settings"].get(name)) is not None:

@@ -88,7 +88,7 @@ def _testis_result(
             um_per_px=slide.um_per_px,
             nuclear_channel=slide.channels[0] if protocol.fluorescent else None,
             has_nuclei=slide.shows_nuclei,
-            notes=analysis.notes,
+            notes=analysis.notes + [f"Warning: {image.info.warning}."] * bool(image.info.warning),
             protocol=protocol,
         ),
         calls=tubules,

@@ -14,9 +14,10 @@ from gonadia.pipeline.job_setup import JobSetup
 from gonadia.pipeline.markers import located
 from gonadia.pipeline.matching import Match, Picture, match_pictures
 from gonadia.pipeline.progress import Progress, check_stop
+from gonadia.sheets.pixel_size import read_pixel_size
 from gonadia.study.animal_changes import AnimalChanges
 from gonadia.study.database import Row
-from gonadia.study.descriptions import Description
+from gonadia.study.descriptions import Description, merged
 from gonadia.study.input_files import forget_drawings, shelve_overlays
 from gonadia.study.input_names import source_of
 from gonadia.study.job_settings import run_method
@@ -82,6 +83,7 @@ def plan_sources(
         if match.is_copy and match.entry and not match.entry.removal
     )
     speaking = _one_per_input(matches)
+    tally.notes.extend(_warnings([match.picture for match in speaking]))
     with study.db.transaction():
         moved = _follow_moves(study, speaking)
         images = [_told_image(setup.name, match, moved) for match in speaking]
@@ -94,7 +96,9 @@ def plan_sources(
             if not description.animal:
                 tally.files_without_row.append(image.file)
             before = entry or match.replaces
-            job = setup.job(picture.info, runs[before.run] if before else None)
+            said = told.sheet.by_animal.get(description.animal, {}) | merged(picture.statements)
+            um_per_px = read_pixel_size(image.file, said) if setup.protocol else None
+            job = setup.job(picture.info, runs[before.run] if before else None, um_per_px)
             source = source_of(entry) if entry and match.is_copy else picture.source
             task = Task(source, picture.sha256, job, picture.written_on, entry, match.replaces, match.follows)
             if not entry or _is_due(study, setup, task, runs[entry.run]):
@@ -165,6 +169,18 @@ def _read(
             plan.failed[source] = cause_of(error)
         progress.tiles("checking files", done, len(sources))
     return pictures
+
+
+def _warnings(pictures: Sequence[Picture]) -> list[str]:
+    """A line for each warning of the readers, since the files of one microscope all have the same."""
+    files: dict[str, list[str]] = {}
+    for picture in pictures:
+        files.setdefault(picture.info.warning, []).append(picture.source.file)
+    return [
+        f"Warning: {first}{f' and {len(others)} more' * bool(others)}: {warning}."
+        for warning, (first, *others) in files.items()
+        if warning
+    ]
 
 
 def _one_per_input(matches: Sequence[Match]) -> list[Match]:
