@@ -107,9 +107,9 @@ def _plan() -> list[_Image]:
 def _draw(numbered: tuple[int, _Image]) -> bytes:
     (seed, image), file = numbered, io.BytesIO()
     if image.job == "smear":
-        Image.fromarray(simulate_smear(image.drawn_as, seed, *_SMEAR_PX, cell_px=30).pixels).save(
-            file, "JPEG", quality=95
-        )
+        # With fewer cells many days would be doubtful, and the planted effect would wait for their review.
+        smear = simulate_smear(image.drawn_as, seed, *_SMEAR_PX, cell_px=30, covered=0.45)
+        Image.fromarray(smear.pixels).save(file, "JPEG", quality=95)
         return file.getvalue()
     if image.job == "dog-he":
         losses = {"SG/PL": image.loss}

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import fmean
 
 import pandas as pd
@@ -13,7 +13,7 @@ from gonadia.analysis.onsets import Onset, Series, find_onsets
 from gonadia.analysis.rules import CYCLE, Rules
 
 PATTERNS = ["regular", "irregular", "acyclic", "insufficient"]
-OUT_OF_ORDER, NOT_CYCLING = "out-of-order", "not-cycling"
+OUT_OF_ORDER, NOT_CYCLING, DOUBTFUL_DAYS = "out-of-order", "not-cycling", "doubtful-days"
 
 
 @dataclass(frozen=True)
@@ -37,31 +37,20 @@ def out_of_order(series: Series, rules: Rules, transitional: Container[int] = ()
 
 
 def score_cycles(
-    series: Series, rules: Rules, stages: Sequence[str] = CYCLE, transitional: Container[int] = ()
+    series: Series,
+    rules: Rules,
+    stages: Sequence[str] = CYCLE,
+    transitional: Container[int] = (),
+    doubtful: Container[int] = (),
 ) -> dict[str, object]:
-    """One row of `cycles.csv`, from `days_scored` on. A `transitional` day was scored as two stages."""
-    onsets = find_onsets(series, rules)
-    spans = list(_cycles(onsets, rules))
+    """One row of `cycles.csv`, from `days_scored` on.
+
+    A `transitional` day was scored as two stages, and a `doubtful` one waits for review.
+    """
+    spans = list(_cycles(find_onsets(series, rules), rules))
     cycles = [cycle for cycle in spans if cycle]
     longest = _longest_runs(series, rules)
-    pauses = [days >= rules.acyclic_days for days in _days_without_onset(series, onsets)]
-    flags = {
-        "extended-estrus": longest["estrus"] >= rules.extended_estrus_days,
-        "extended-diestrus": longest["diestrus"] >= rules.extended_diestrus_days,
-        "persistent-estrus": longest["estrus"] >= rules.persistent_estrus_days,
-        "persistent-diestrus": longest["diestrus"] >= rules.persistent_diestrus_days,
-        NOT_CYCLING: pauses[-1],
-        "paused": any(pauses[:-1]),
-        OUT_OF_ORDER: bool(out_of_order(series, rules, transitional)),
-    }
-    low, high = rules.regular_cycle_days
-    is_extended = flags["extended-estrus"] or flags["extended-diestrus"]
-    if any(pauses) and not cycles:
-        pattern = "acyclic"
-    elif any(pauses) or is_extended or any(c.most_days < low or c.fewest_days > high for c in cycles):
-        pattern = "irregular"
-    else:
-        pattern = "regular" if cycles else "insufficient"
+    pattern, flags = _verdict(series, cycles, rules, doubtful)
     counts = Counter(series.values())
     return {
         "days_scored": len(series),
@@ -74,7 +63,7 @@ def score_cycles(
         "longest_estrus_days": longest["estrus"] if series else None,
         "longest_diestrus_days": longest["diestrus"] if series else None,
         "pattern": pattern,
-        "flags": ";".join(flag for flag, raised in flags.items() if raised),
+        "flags": ";".join(flags + [OUT_OF_ORDER] * bool(out_of_order(series, rules, transitional))),
         "cycle_days": ";".join(str(cycle.days) for cycle in cycles),
         "days_unscored": max(series) - min(series) + 1 - len(series) if series else 0,
         "n_inferred": sum(cycle.fewest_days < cycle.most_days for cycle in cycles),
@@ -92,17 +81,23 @@ def cycle_tables(
     """Return `cycles` and `transitions`. `groups` names every animal, and each period is scored apart."""
     scored: dict[tuple[str, str | None], dict[int, str]] = defaultdict(dict)
     transitional: dict[str, set[int]] = defaultdict(set)
+    to_review: dict[str, dict[int, str]] = defaultdict(dict)
     for day in days[days.stage.isin(CYCLE)].itertuples():
         scored[day.animal, day.period if pd.notna(day.period) else None][day.day_index] = day.stage
         if isinstance(text := getattr(day, "transition", None), str) and text:
             transitional[day.animal].add(day.day_index)
+        if day.needs_review:
+            to_review[day.animal][day.day_index] = day.date
     steps: dict[tuple[str | None, str | None], Counter[tuple[str, str]]] = defaultdict(Counter)
     rows = []
     for animal, group in groups.items():
         for period in periods or (None,):
             series = scored[animal, period]
-            scores = score_cycles(series, rules, stages, transitional[animal])
+            scores = score_cycles(series, rules, stages, transitional[animal], to_review[animal])
             gaps = {name: scores.pop(name) for name in ("days_unscored", "n_inferred", "n_left_out")}
+            gaps["days_to_review"] = ";".join(
+                date for day, date in to_review[animal].items() if day in series
+            )
             rows.append(
                 {"animal": animal, "group": group, "period": period, **scores, "rules": rules.name, **gaps}
             )
@@ -112,6 +107,61 @@ def cycle_tables(
     whole = dict.fromkeys(["longest_estrus_days", "longest_diestrus_days"], "Int64")
     fractions = dict.fromkeys(["mean_cycle_days", *(f"pct_{stage}" for stage in stages)], "float")
     return pd.DataFrame(rows).astype(whole | fractions), _transitions(steps, stages)
+
+
+def _signs(stretches: list[Series], rules: Rules) -> list[str]:
+    """The flags for long runs and pauses that any one of the stretches shows by itself."""
+    longest: Counter[str] = Counter()
+    pauses = []
+    for series in stretches:
+        longest |= _longest_runs(series, rules)
+        pauses += [n >= rules.acyclic_days for n in _days_without_onset(series, find_onsets(series, rules))]
+    signs = {
+        "extended-estrus": longest["estrus"] >= rules.extended_estrus_days,
+        "extended-diestrus": longest["diestrus"] >= rules.extended_diestrus_days,
+        "persistent-estrus": longest["estrus"] >= rules.persistent_estrus_days,
+        "persistent-diestrus": longest["diestrus"] >= rules.persistent_diestrus_days,
+        NOT_CYCLING: any(pauses[-1:]),
+        "paused": any(pauses[:-1]),
+    }
+    return [flag for flag, raised in signs.items() if raised]
+
+
+def _sure_stretches(series: Series, doubtful: Container[int]) -> list[Series]:
+    """A doubtful day may be of any stage, so it ends a run or a pause. Its own stretch is left empty."""
+    return [
+        {} if is_doubtful else {day: series[day] for day in days}
+        for is_doubtful, days in groupby(sorted(series), lambda day: day in doubtful)
+    ]
+
+
+def _pattern(signs: list[str], cycles: Sequence[Cycle | None], rules: Rules) -> str:
+    low, high = rules.regular_cycle_days
+    has_pause = NOT_CYCLING in signs or "paused" in signs
+    if has_pause and not any(cycles):
+        return "acyclic"
+    is_extended = "extended-estrus" in signs or "extended-diestrus" in signs
+    if has_pause or is_extended or any(c.most_days < low or c.fewest_days > high for c in cycles if c):
+        return "irregular"
+    return "regular" if any(cycles) else "insufficient"
+
+
+def _verdict(
+    series: Series, cycles: list[Cycle], rules: Rules, doubtful: Container[int]
+) -> tuple[str, list[str]]:
+    """The pattern and its flags. What is abnormal stands only if the sure days show it too."""
+    signs = _signs([series], rules)
+    pattern = _pattern(signs, cycles, rules)
+    sure = {day: stage for day, stage in series.items() if day not in doubtful}
+    if len(sure) == len(series):
+        return pattern, signs
+    sure_signs = _signs(_sure_stretches(series, doubtful), rules)
+    sure_pattern = _pattern(sure_signs, list(_cycles(find_onsets(sure, rules), rules)), rules)
+    held = [sign for sign in signs if sign in sure_signs]
+    shown_by = {"acyclic": ["acyclic"], "irregular": ["irregular", "acyclic"]}
+    if sure_pattern not in shown_by.get(pattern, PATTERNS):
+        return "insufficient", [*held, DOUBTFUL_DAYS]
+    return pattern, held + [DOUBTFUL_DAYS] * (held != signs)
 
 
 def _cycles(onsets: list[Onset], rules: Rules) -> Iterator[Cycle | None]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from gonadia.analysis.cycles import NOT_CYCLING, PATTERNS
+from gonadia.analysis.cycles import DOUBTFUL_DAYS, NOT_CYCLING, PATTERNS
 from gonadia.analysis.measures import Endpoint, Rank
 from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol
 
@@ -40,7 +40,7 @@ def _of_cycles(cycles: pd.DataFrame, period: str | None) -> Iterator[Endpoint]:
         return Endpoint(name, measure, values.dropna().astype(float), period=period, **about)
 
     *judged, insufficient = PATTERNS
-    patterns = cycles.pattern[cycles.pattern != insufficient]
+    patterns = cycles.pattern[(cycles.pattern != insufficient) & ~cycles["flags"].str.contains(DOUBTFUL_DAYS)]
     flags = cycles["flags"][patterns.index]
     has_stopped = flags.str.contains(NOT_CYCLING)
     yield endpoint("not_cycling", "not_cycling", 100 * has_stopped, rank="key")

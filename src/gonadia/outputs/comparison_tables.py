@@ -22,6 +22,7 @@ from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Study
 
 Tables = Mapping[str, pd.DataFrame]
+RESTS_ON_DOUBT = "no finding until the doubtful days are reviewed"
 
 
 def comparison_tables(study: Study, tables: Tables) -> dict[str, pd.DataFrame]:
@@ -31,9 +32,10 @@ def comparison_tables(study: Study, tables: Tables) -> dict[str, pd.DataFrame]:
         return {}
     mixed = mixed_jobs(tables)
     found = study_endpoints(study, _in_one_scheme(study, tables))
-    return group_tables(
+    compared = group_tables(
         [endpoint for endpoint in found if (endpoint.protocol or SMEAR_JOB) not in mixed], plan
     )
+    return compared | {"comparisons": _held_by_sure_days(compared["comparisons"], study, tables, plan)}
 
 
 def study_endpoints(study: Study, tables: Tables) -> list[Endpoint]:
@@ -69,13 +71,30 @@ def check_options(study: Study, tables: Tables, options: AnalysisOptions) -> Non
 
 
 def _in_one_scheme(study: Study, tables: Tables) -> Tables:
-    """Where only some days could be called metestrus, it counts as diestrus on all."""
-    if not has_two_schemes(tables):
-        return tables
-    days, cycles = tables["days"].replace({"stage": {"metestrus": "diestrus"}}), tables["cycles"]
-    groups = {animal: group for animal, group in animal_groups(study).items() if animal in set(cycles.animal)}
-    stages: list[str] = [stage for stage in CYCLE if stage != "metestrus"]
-    return {**tables, "cycles": cycle_tables(days, groups, _periods(tables), rules_of(study), stages)[0]}
+    return {**tables, "cycles": _cycles(study, tables, tables["days"])} if has_two_schemes(tables) else tables
+
+
+def _held_by_sure_days(comparisons: pd.DataFrame, study: Study, tables: Tables, plan: Plan) -> pd.DataFrame:
+    """A finding in the cycles stands only if it is also one without the days that wait for review."""
+    found = comparisons.finding & comparisons.protocol.isna()
+    if not found.any() or not (days := tables["days"]).needs_review.any():
+        return comparisons
+    of_sure_days = endpoints({"cycles": _cycles(study, tables, days[~days.needs_review])}, {})
+    again, keys = group_tables(of_sure_days, plan)["comparisons"], ["endpoint", "group", "paired"]
+    waits = found & ~comparisons.set_index(keys).index.isin(again[again.finding].set_index(keys).index)
+    notes = comparisons.note.astype(object).mask(waits, RESTS_ON_DOUBT)
+    return comparisons.assign(finding=comparisons.finding & ~waits, note=notes)
+
+
+def _cycles(study: Study, tables: Tables, days: pd.DataFrame) -> pd.DataFrame:
+    """The cycles of `days`. Where only some days could be called metestrus, it counts as diestrus on all."""
+    stages: list[str] = [stage for stage in CYCLE if f"pct_{stage}" in tables["cycles"]]
+    if has_two_schemes(tables):
+        days = days.replace({"stage": {"metestrus": "diestrus"}})
+        stages = [stage for stage in stages if stage != "metestrus"]
+    animals = set(tables["cycles"].animal)
+    groups = {animal: group for animal, group in animal_groups(study).items() if animal in animals}
+    return cycle_tables(days, groups, _periods(tables), rules_of(study), stages)[0]
 
 
 def _periods(tables: Tables) -> list[str]:

@@ -5,6 +5,7 @@ import pandas as pd
 from gonadia.analysis import ALPHA
 from gonadia.analysis.comparisons import MIN_ANIMALS, TOO_SMALL, UNREACHABLE
 from gonadia.analysis.measures import MEASURES
+from gonadia.outputs.comparison_tables import RESTS_ON_DOUBT
 from gonadia.report.wording import brief, counted, listed, p_is, with_unit
 from gonadia.study.store import Row
 
@@ -18,7 +19,7 @@ def effects(comparisons: pd.DataFrame) -> list[Row]:
 
 def other_effects(comparisons: pd.DataFrame) -> list[Row]:
     """The comparisons under 0.05 that are no findings, the smallest p first."""
-    others = comparisons[~comparisons.finding & (comparisons.p_adjusted < ALPHA)]
+    others = comparisons[~comparisons.finding & comparisons.note.isna() & (comparisons.p_adjusted < ALPHA)]
     return _described(others.sort_values("p_adjusted", kind="stable"), comparisons)
 
 
@@ -62,6 +63,12 @@ def remarks(comparisons: pd.DataFrame) -> list[str]:
     if len(trends := trends.drop_duplicates("endpoint")):
         names = listed((f"{row.label} ({p_is(row.p_trend)})" for row in trends.itertuples()), separator="; ")
         lines.append(f"A trend with dose, though no group differs by itself: {names}.")
+    if len(waiting := comparisons[comparisons.note == RESTS_ON_DOUBT]):
+        names = listed((f"{row.label} in {row.group}" for row in waiting.itertuples()), separator="; ")
+        lines.append(
+            f"No finding yet, since it rests on doubtful days: {names}. "
+            "Review those in the column days_to_review of cycles.csv."
+        )
     keys = [comparisons.protocol.fillna("cycles"), comparisons.group, comparisons.paired]
     for (job, group, is_paired), rows in comparisons.groupby(keys, sort=False):
         small = rows[rows.primary & rows.note.isin([TOO_SMALL, UNREACHABLE])]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gonadia.analysis.cycles import NOT_CYCLING, OUT_OF_ORDER, PATTERNS
+from gonadia.analysis.cycles import DOUBTFUL_DAYS, NOT_CYCLING, OUT_OF_ORDER, PATTERNS
 from gonadia.outputs.record_tables import without_duplicates
 from gonadia.outputs.tables import Tables
 from gonadia.report.record_notes import record_notes
@@ -10,7 +10,7 @@ from gonadia.report.wording import counted, listed
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
 
 _PERSISTENT = {
-    "diestrus": "Persistent diestrus, which confirms an ovariectomy or else suggests pseudopregnancy",
+    "diestrus": "Persistent diestrus, which is consistent with an ovariectomy or with pseudopregnancy",
     "estrus": "Persistent estrus",
 }
 
@@ -56,6 +56,11 @@ def _cycles(tables: Tables) -> list[str]:
             runs = zip(flagged.animal, flagged[f"longest_{stage}_days"], strict=True)
             if names := listed(f"{animal} ({length} days)" for animal, length in runs):
                 lines.append(f"{meaning}{during}: {names}.")
+        is_waiting = animals["flags"].str.contains(DOUBTFUL_DAYS)
+        if is_waiting.any():
+            lines.append(
+                f"To tell whether they are abnormal{during}, review: {_to_review(animals[is_waiting])}."
+            )
         if gaps := _gaps(animals):
             lines.append(f"Limited by what was not seen{during}: {gaps}.")
     if cycles.period.notna().any() and (outside := days.period.isna().sum()):
@@ -78,6 +83,11 @@ def _not_cycling(cycles: pd.DataFrame) -> str:
     return "; ".join(parts)
 
 
+def _to_review(cycles: pd.DataFrame) -> str:
+    days = zip(cycles.animal, cycles.days_to_review.str.split(";"), strict=True)
+    return listed((f"{animal} on {listed(own)}" for animal, own in days), separator="; ")
+
+
 def _gaps(cycles: pd.DataFrame) -> str:
     """What unscored days, and an estrus between two smears, have done to the counts."""
     parts = []
@@ -89,7 +99,8 @@ def _gaps(cycles: pd.DataFrame) -> str:
         parts.append(
             f"the cycles of {counted(left_out, 'span')} in {animals} cannot be known, and are left out"
         )
-    if len(unknown := cycles.animal[(cycles.pattern == "insufficient") & (cycles.days_unscored > 0)]):
+    is_unknown = (cycles.pattern == "insufficient") & ~cycles["flags"].str.contains(DOUBTFUL_DAYS)
+    if len(unknown := cycles.animal[is_unknown & (cycles.days_unscored > 0)]):
         parts.append(f"no pattern can be told, with days unscored, for {listed(unknown)}")
     return "; ".join(parts)
 

@@ -56,11 +56,15 @@ class Timeline:
 
 def heat_map_chart(days: pd.DataFrame, rows: Rows, stages: list[str]) -> Chart:
     caption = "A blank day is unscored."
+    if days.needs_review.any():
+        caption += " A pale day with a dot is doubtful, and nobody has reviewed it."
     return _chart("Stage by animal and day", caption, days, rows, stages, is_trace=False)
 
 
 def trace_chart(days: pd.DataFrame, rows: Rows, stages: list[str]) -> Chart:
     caption = f"From top to bottom of each trace: {', '.join(stages)}. The line breaks at an unscored day."
+    if days.needs_review.any():
+        caption += " An open circle is a doubtful day."
     return _chart("Each animal's cycles", caption, days, rows, stages, is_trace=True)
 
 
@@ -91,7 +95,8 @@ def _chart(
     own = days[days.animal.isin([animal for animal, _ in rows])]
     days, timeline = own, Timeline.of(days if own.empty else own)
     table = days[["animal", "group", "date", "stage"]].assign(
-        out_of_order=days["flags"].str.contains(OUT_OF_ORDER)
+        out_of_order=days["flags"].str.contains(OUT_OF_ORDER),
+        doubtful=days.needs_review & (days.stage != UNSCORABLE),
     )
     lines = len(rows) + len({group for _, group in rows if group})
     size = (
@@ -110,11 +115,14 @@ def _draw_map(
     axes, colours = figure.subplots(), colours_for([*stages, *({UNSCORABLE} & {*table.stage})])
     table = table.assign(x=table.date.map(timeline.columns), y=table.animal.map(_frame(axes, timeline, rows)))
     width = 0.92 if len(timeline) < 100 else 1
-    for stage, days in table.groupby("stage"):
-        marks.boxes(axes, days.x - width / 2, days.y - 0.44, width, 0.88, as_hex(colours[stage]))
-    astray = table[table.out_of_order]
+    for (stage, is_doubtful), days in table.groupby(["stage", "doubtful"]):
+        colour, alpha = as_hex(colours[stage]), 0.35 if is_doubtful else 1
+        marks.boxes(axes, days.x - width / 2, days.y - 0.44, width, 0.88, colour, alpha=alpha)
+    astray, doubtful = table[table.out_of_order], table[table.doubtful & ~table.out_of_order]
     axes.plot(astray.x, astray.y, "x", color=INK, ms=3, mew=0.7)
-    marks.legend(figure, colours, {"out of order": "x"} if len(astray) else {})
+    axes.plot(doubtful.x, doubtful.y, ".", color=INK, ms=5 if width < 1 else 2.5, mew=0)
+    signs = {"out of order": "x"} if len(astray) else {}
+    marks.legend(figure, colours, signs | ({"doubtful": "."} if len(doubtful) else {}))
 
 
 def _draw_traces(
@@ -130,10 +138,9 @@ def _draw_traces(
     marks.boxes(axes, -0.5, np.array(list(places.values())) - 0.44, len(timeline), 0.88, "#f1f3f5", zorder=0)
     axes.plot(np.tile(np.arange(lines.shape[1]), len(lines)), lines.ravel(), color=INK, linewidth=0.5)
     for stage, colour in colours.items():
-        at_stage = (table.stage == stage).to_numpy()
-        axes.plot(
-            x[at_stage], y[at_stage], "o", color=as_hex(colour), ms=2.8 if len(timeline) < 100 else 1.3, mew=0
-        )
+        for days, face in ((~table.doubtful, as_hex(colour)), (table.doubtful, "white")):
+            shown, size = (days & (table.stage == stage)).to_numpy(), 2.3 if len(timeline) < 100 else 0.9
+            axes.plot(x[shown], y[shown], "o", mfc=face, mec=as_hex(colour), ms=size, mew=0.5)
     marks.legend(figure, colours)
 
 
