@@ -54,8 +54,8 @@ def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
 
     rats = labels.query("source == 'buap_rat'").dropna(subset="stage").replace("metestrus", "diestrus")
     scored = called(with_fields(data, rats, find), [(list(rats.split_group), stager_of(model))])
-    yield balanced_accuracy("BUAP rat tiles of 100 x 90 px", scored)
-    yield from doubts("BUAP rat tiles of 100 x 90 px", scored, "expert")
+    staged = int((scored.called != UNSCORABLE).sum())
+    yield share("BUAP rat tiles of 100 x 90 px", "given a stage", staged, len(scored), "expert")
 
 
 def accuracy(data: str, scored: pd.DataFrame, reference: str, measure: str = "accuracy") -> Figure:

@@ -14,7 +14,7 @@ from gonadia.models.folder import Model, load_model
 from gonadia.recipes.datasets import lavage_labels, smear_labels
 from gonadia.recipes.smear_examples import examples
 from gonadia.recipes.smear_stage import fit_smear_stage
-from gonadia.smear.stage import call_by_cells
+from gonadia.smear.call import call_field
 from gonadia.smear.stager import Stager
 from gonadia.training.splits import grouped_folds
 
@@ -63,7 +63,7 @@ def stagers(data: Path, model: Model) -> dict[str, Folds]:
 def called(rows: pd.DataFrame, parts: Folds) -> pd.DataFrame:
     """Add each field's `call`, and its stage as `called`, from the fold that held it out."""
     by_group = {group: stager for groups, stager in parts for group in groups}
-    calls = [call_by_cells(row.field, by_group[row.split_group]) for row in rows.itertuples()]
+    calls = [call_field(row.field, by_group[row.split_group]) for row in rows.itertuples()]
     return rows.assign(call=calls, called=[call.stage for call in calls])
 
 

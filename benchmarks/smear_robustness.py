@@ -12,14 +12,15 @@ from scoring import HEADER, share
 from smear_accuracy import accuracy, doubts
 from smear_folds import BY_ANIMAL, GROUPED, called, stagers
 
-from gonadia.analysis.cycles import score_cycles
+from gonadia.analysis.cycles import out_of_order, score_cycles
 from gonadia.analysis.rules import load_rules
 from gonadia.models.folder import load_model
 from gonadia.recipes.datasets import SERIES_KEPT_BACK, lavage_labels, smear_labels
 from gonadia.recipes.smear_copies import Camera
 from gonadia.recipes.smear_examples import section_rows, with_fields
+from gonadia.smear.call import call_field
 from gonadia.smear.cells import find_cells
-from gonadia.smear.stage import STAGES, UNSCORABLE, call_by_cells
+from gonadia.smear.stage import STAGES, UNSCORABLE
 from gonadia.smear.stager import stager_of
 
 CAMERAS = {
@@ -44,7 +45,7 @@ def main(data: Path) -> None:
             print(figure.row(), flush=True)
 
     sections = with_fields(data, section_rows(data, "test"), find)
-    calls = [call_by_cells(field, stager_of(model)) for field in sections.field]
+    calls = [call_field(field, stager_of(model)) for field in sections.field]
     counts = {
         "unscorable": sum(call.stage == UNSCORABLE for call in calls),
         "unscorable or flagged": sum(bool(call.flags) for call in calls),
@@ -59,13 +60,15 @@ def main(data: Path) -> None:
 def cycles(scored: pd.DataFrame) -> Iterator[str]:
     """Each mouse's calls, in lower case where flagged, and their order against that of shuffled days."""
     yield "\n| Mouse | Calls | Cycles, days | Pattern |\n|---|---|---|---|"
-    series = []
+    series, rules = [], load_rules("mouse")
     for animal, days in scored.groupby("animal"):
         letters = [
             "?" if c.stage == UNSCORABLE else c.stage[0] if c.flags else c.stage[0].upper() for c in days.call
         ]
         known = {day: stage for day, stage in enumerate(days.called) if stage != UNSCORABLE}
-        row = score_cycles(known, load_rules("mouse"))
+        doubtful = [day for day, call in enumerate(days.call) if call.flags]
+        doubtful += out_of_order(known, rules)
+        row = score_cycles(known, rules, doubtful=doubtful)
         lengths = str(row["cycle_days"]).replace(";", ", ")
         name = animal if animal in SERIES_KEPT_BACK else f"{animal}, trained on"
         yield f"| {name} | `{''.join(letters)}` | {lengths} | {row['pattern']} |"

@@ -100,6 +100,22 @@ def test_a_labs_model_still_gives_no_stage_to_what_is_no_smear(unstained, mouse,
     assert "unlike-training" in smears["flags"][2]
 
 
+def test_a_lab_can_train_on_tiles_that_are_too_small_for_the_shipped_model(tmp_path):
+    for number, stage in enumerate(STAGES):
+        for index, animal in enumerate("abcx"):
+            pixels = simulate_smear(stage, SEED + 10 * number + index, 400, 120, 24, covered=0.6).pixels
+            (folder := tmp_path / ("others" if animal == "x" else "labels") / stage / animal).mkdir(
+                parents=True
+            )
+            for place, tile in enumerate(np.hsplit(pixels, 4)):
+                Image.fromarray(tile).save(folder / f"{place}.png")
+    gonadia("train", "smear", tmp_path / "labels", "--out", tmp_path / "model")
+    shipped = api.smear(tmp_path / "others", tmp_path / "before").tables["smears"]
+    trained = api.smear(tmp_path / "others", tmp_path / "after", model=tmp_path / "model").tables["smears"]
+    assert set(shipped["flags"]) == {"too-small"}
+    assert (trained.stage == trained.file.str.split("/").str[0]).mean() > 0.8
+
+
 def test_training_images_are_no_test_whatever_they_are_called(unstained, tmp_path):
     model, labels, others, _ = unstained
     assert (

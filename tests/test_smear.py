@@ -4,6 +4,7 @@ import pytest
 import tifffile
 from conftest import SEED, gonadia, save_smear, table
 from PIL import Image, ImageFilter
+from scipy.special import ndtr
 
 from gonadia.simulate.smear import simulate_smear
 
@@ -49,6 +50,27 @@ def test_one_field_has_one_stage_however_it_was_saved(tmp_path):
     assert smears.stage.tolist() == ["proestrus"] * 10
     lossless = smears.loc[["bitmap.BMP", "alpha.png", "12-bit.tif", "12-bit.png", "float.tif"], CELLS]
     assert (lossless - smears.loc["plain.png", CELLS].astype(int)).abs().max().max() <= 1
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_an_eyepiece_with_a_soft_edge_gives_the_call_of_a_hard_one(tmp_path, stage):
+    pixels = simulate_smear(stage, SEED + 2, 800, 600).pixels
+    inward_px = 285 - np.hypot(*np.ogrid[-300:300, -400:400])
+    edges = {"hard": inward_px > 0, "soft": ndtr(inward_px / 15), "wide": (inward_px / 140 + 0.5).clip(0, 1)}
+    for name, light in edges.items():
+        Image.fromarray((pixels * light[..., None]).astype(np.uint8)).save(tmp_path / f"{name}.png")
+    smears = run(tmp_path).fillna({"flags": ""})
+    assert set(smears.stage) == {stage} and smears["flags"].nunique() == 1
+    cells = smears[CELLS].sum(axis=1)
+    assert cells.tolist() == pytest.approx([cells["hard.png"]] * 3, rel=0.15)
+
+
+def test_a_picture_too_small_to_stage_gets_no_stage(tmp_path):
+    for stage in STAGES:
+        field = Image.fromarray(simulate_smear(stage, SEED, 512, 384).pixels)
+        field.resize((200, 150)).save(tmp_path / f"{stage}.png")
+    smears = run(tmp_path)
+    assert smears[["stage", "flags"]].to_numpy().tolist() == [["unscorable", "too-small"]] * 3
 
 
 def test_what_is_no_smear_gets_no_stage(tmp_path, dog, mouse):

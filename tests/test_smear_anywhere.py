@@ -17,9 +17,10 @@ from gonadia.recipes.smear_copies import Camera
 from gonadia.simulate.lavage import simulate_lavage
 from gonadia.simulate.smear import simulate_smear
 from gonadia.smear.analysis import analyse_smear
+from gonadia.smear.call import call_field
 from gonadia.smear.cells import find_cells
 from gonadia.smear.photo import Photo
-from gonadia.smear.stage import STAGES, call_by_cells
+from gonadia.smear.stage import STAGES
 from gonadia.smear.stager import stager_of
 
 ROOT = Path(__file__).parents[1]
@@ -68,7 +69,7 @@ def test_the_same_cells_count_for_less_when_they_are_soft(model):
     stager, photo = stager_of(model), Photo(simulate_smear("estrus", SEED + 1, 512, 384).pixels, 1)
     field = find_cells(photo, model.networks["cells"])
     blurs = (0, stager.gates.soft_focus + 0.001, stager.gates.blurred + 0.001)
-    sharp, soft, blurred = (call_by_cells(replace(field, defocus=blur), stager) for blur in blurs)
+    sharp, soft, blurred = (call_field(replace(field, defocus=blur), stager) for blur in blurs)
     assert sharp.probabilities["estrus"] > soft.probabilities["estrus"] > 1 / 3
     assert "soft-focus" in soft.flags and (blurred.stage, blurred.flags) == ("unscorable", ["blurred"])
 

@@ -10,8 +10,9 @@ from gonadia.analysis.cycles import OUT_OF_ORDER, out_of_order
 from gonadia.analysis.rules import Rules
 from gonadia.outputs.call_rows import OVERRULES
 from gonadia.sheets.scores import TRANSITION, Score
+from gonadia.smear.call import CLOSE_CALL, FEW_CELLS
 from gonadia.smear.cells import CELL_TYPES
-from gonadia.smear.stage import CLOSE_CALL, FEW_CELLS, UNSCORABLE
+from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.animals import natural
 from gonadia.study.design import Period, periods_by_day
 from gonadia.study.store import Row

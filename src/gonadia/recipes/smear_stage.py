@@ -9,7 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from gonadia.models.classifier import StageClassifier
 from gonadia.recipes.classifiers import fit_classifier
 from gonadia.recipes.smear_examples import BY_PEOPLE
-from gonadia.smear.stage import CLOSE_CALL, MIN_CELLS, STAGES, smear_features, weaknesses
+from gonadia.smear.call import CLOSE_CALL, MIN_CELLS
+from gonadia.smear.stage import STAGES, smear_features, weaknesses
 from gonadia.smear.stager import Calibration, Gates, Stager
 from gonadia.training.splits import grouped_folds
 

@@ -1,31 +1,19 @@
 """One smear from pixels to a call and its evidence."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import pandas as pd
 
 from gonadia.images.base import Image
-from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
+from gonadia.smear.call import UNLIKE, SmearCall, call_field
 from gonadia.smear.cells import CELL_TYPES, Field, find_cells
+from gonadia.smear.heat import Heat, field_heat, heat_in_stages
 from gonadia.smear.photo import Photo, read_photo
 from gonadia.smear.quadrants import judge_quadrants
-from gonadia.smear.stage import (
-    STAGES,
-    UNSCORABLE,
-    SmearCall,
-    call_by_cells,
-    call_smear,
-    obstacles,
-    smear_features,
-)
+from gonadia.smear.stage import STAGES, UNSCORABLE
 from gonadia.smear.stager import stager_of
-from gonadia.smear.tuning import UNLIKE, tuned_call, tuned_heat
-from gonadia.smear.zoom import WORKING_WIDTH_PX
-
-TINY_PX = 60_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +23,7 @@ class SmearAnalysis:
     photo: Photo
     field: Field
     call: SmearCall
-    heat: dict[str, np.ndarray]
+    heat: Heat
 
     @property
     def is_counted(self) -> bool:
@@ -56,57 +44,13 @@ class SmearAnalysis:
 def analyse_smear(image: Image, model: Model, stages: int = 3) -> SmearAnalysis:
     photo, stager = read_photo(image), stager_of(model)
     field = find_cells(photo, model.networks["cells"])
-    if "quadrants" in model.networks and not obstacles(field, stager.gates):
-        verdict, planes = judge_quadrants(photo.pixels, model.networks["quadrants"])
-        call = call_smear(field, stager, dict(zip(STAGES, verdict.tolist(), strict=True)), stages)
+    verdict, heat = None, {}
+    if "quadrants" in model.networks:
+        probabilities, planes = judge_quadrants(photo.pixels, model.networks["quadrants"])
+        verdict = dict(zip(STAGES, probabilities.tolist(), strict=True))
         heat = dict(zip(STAGES, planes, strict=True))
-    else:
-        call = stage_field(field, model, stages)
-        heat = _heat(field, model, call) if call.probabilities else {}
-    # So few pixels cannot show many cells well, whatever the networks make of them.
-    if photo.pixels[..., 0].size < TINY_PX and not call.flags and not model.tuning:
-        call = replace(call, flags=["soft-focus"])
-    if heat and stages == 4 and "metestrus" not in heat:
-        heat["metestrus"] = (heat["diestrus"] + heat["estrus"]) / 2  # leukocytes among cornified cells
-    elif stages == 3 and "metestrus" in heat:
-        heat["diestrus"] = np.maximum(heat["diestrus"], heat.pop("metestrus"))
-    return SmearAnalysis(photo, field, call, heat)
-
-
-def stage_field(field: Field, model: Model, stages: int) -> SmearCall:
-    """By what a lab taught the model, if the field is like the lab's, and else by its cells alone."""
-    stager = stager_of(model)
-    if model.tuning and (call := tuned_call(field, stager, model.tuning, stages)):
-        return call
-    call = call_by_cells(field, stager, stages)
-    return replace(call, flags=[*call.flags, UNLIKE]) if model.tuning and call.probabilities else call
-
-
-def _heat(field: Field, model: Model, call: SmearCall) -> dict[str, np.ndarray]:
-    heat = dict(zip(STAGES, cell_heat(field, stager_of(model)), strict=True))
-    if model.tuning and UNLIKE not in call.flags:
-        return tuned_heat(field, model.tuning, heat)
-    return heat
-
-
-def cell_heat(field: Field, classifier: StageClassifier) -> np.ndarray:
-    """Return (stages, rows, columns): what each place adds to a stage's score, where it adds.
-
-    A score sums one term per cell type and measure. Each term is shared out among the cells behind it.
-    """
-    features = smear_features(field)
-    shape = field.cover_maps.shape[1:]
-    places = tuple((field.xy_px * field.map_scale).astype(int).clip(0, np.array(shape[::-1]) - 1).T[::-1])
-    heat = np.zeros((len(STAGES), *shape), np.float32)
-    for kind, name in enumerate(CELL_TYPES):
-        amounts = {"cover": field.cover_maps[kind]}
-        for measure, say in (("count", 1), ("sure", field.sureness), ("unmistakable", field.unmistakable)):
-            amounts[measure] = np.zeros(shape, np.float32)
-            np.add.at(amounts[measure], places, field.kinds[:, kind] * say)
-        for measure, amount in amounts.items():
-            used = [feature for feature in classifier.weights if feature.startswith(f"{name}_{measure}")]
-            if used:
-                term = np.array([features[f] for f in used]) @ [classifier.weights[f] for f in used]
-                term = (term - term.mean()).astype(np.float32)
-                heat += term[:, None, None] * (amount / max(float(amount.sum()), 1e-6))
-    return np.array([cv2.GaussianBlur(plane, (0, 0), WORKING_WIDTH_PX[1] / 12) for plane in heat]).clip(0)
+    call = call_field(field, stager, stages, model.tuning, verdict)
+    if call.stage == UNSCORABLE:
+        return SmearAnalysis(photo, field, call, {})
+    heat = heat or field_heat(field, stager, None if UNLIKE in call.flags else model.tuning)
+    return SmearAnalysis(photo, field, call, heat_in_stages(heat, stages))

@@ -29,6 +29,7 @@ class Field:
     foreign: float  # 0 to 1: how much the stained parts look like something other than a smear
     defocus: float  # blur, as a share of a cornified cell's width
     area_px: int  # at the zoom that the network works at
+    picture_px: int  # as it was read
     # Only a network that a lab has trained gives out its hidden layers; with the others, k is 0.
     look_maps: np.ndarray  # (k, rows, columns); see appearance_features.py
     cell_looks: np.ndarray  # (n, k): what the network typed each cell from
@@ -70,6 +71,7 @@ def find_cells(photo: Photo, network: Network) -> Field:
         foreign=_foreign(working, maps),
         defocus=look.defocus,
         area_px=working.shape[0] * working.shape[1],
+        picture_px=photo.pixels[..., 0].size,
         look_maps=look_maps(working, maps),
         cell_looks=hidden[:, *(found.xy // 4).astype(int).T[::-1]].T,
     )

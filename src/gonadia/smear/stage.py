@@ -1,32 +1,16 @@
-"""Read the estrous stage from the cells of a field."""
-
-from collections.abc import Collection
-from dataclasses import dataclass
+"""The probability of each estrous stage, from the cells of a field."""
 
 import numpy as np
 from scipy.special import expit
 
 from gonadia.smear import uncalibrated_rules
 from gonadia.smear.cells import CELL_TYPES, Field
-from gonadia.smear.stager import Gates, Stager
+from gonadia.smear.stager import Stager
 
 STAGES = ["diestrus", "proestrus", "estrus"]
 FOUR_STAGES = [*STAGES, "metestrus"]
 UNSCORABLE = "unscorable"
-MIN_CELLS = 8
-FEW_CELLS = 35
-CLOSE_CALL = Gates().close_call  # no model's gate is lower
-CLUMPED = 0.4
 METESTRUS_CORNIFIED = 0.25  # share of cornified cells among them and leukocytes, at even odds
-
-
-@dataclass(frozen=True)
-class SmearCall:
-    """`probabilities` is empty for an unscorable field, whose `flags` say why."""
-
-    stage: str
-    probabilities: dict[str, float]
-    flags: list[str]
 
 
 def smear_features(field: Field) -> dict[str, float]:
@@ -62,16 +46,6 @@ def weaknesses(field: Field) -> np.ndarray:
     return np.array([max(field.defocus, 0), 1 / np.sqrt(len(field.kinds) + 1), field.unstained])
 
 
-def obstacles(field: Field, gates: Gates, waived: Collection[str] = ()) -> list[str]:
-    """The first reason why a field is unscorable; empty if it is not."""
-    found = {
-        "not-a-smear": field.foreign > gates.not_a_smear,
-        "no-cells": len(field.kinds) < MIN_CELLS,
-        "blurred": field.defocus > gates.blurred,
-    }
-    return [flag for flag, raised in found.items() if raised and flag not in waived][:1]
-
-
 def in_stages(field: Field, probabilities: dict[str, float], stages: int) -> dict[str, float]:
     """Metestrus joins diestrus in three stages. In four it takes its part, unless it has one already."""
     if len(probabilities) == stages:
@@ -84,32 +58,3 @@ def in_stages(field: Field, probabilities: dict[str, float], stages: int) -> dic
     leukocytes, cornified, _ = field.counts
     part = float(expit((cornified / max(cornified + leukocytes, 1) - METESTRUS_CORNIFIED) / 0.05))
     return probabilities | {"diestrus": diestrus * (1 - part), "metestrus": diestrus * part}
-
-
-def call_by_cells(field: Field, stager: Stager, stages: int = 3) -> SmearCall:
-    """Stage a field by its cells alone, or say why it is unscorable."""
-    if reasons := obstacles(field, stager.gates):
-        return SmearCall(UNSCORABLE, {}, reasons)
-    return call_smear(field, stager, stage_probabilities(field, stager), stages)
-
-
-def call_smear(field: Field, stager: Stager, probabilities: dict[str, float], stages: int = 3) -> SmearCall:
-    """The most probable stage, with a flag for each reason to doubt it."""
-    probabilities, gates = in_stages(field, probabilities, stages), stager.gates
-    stage = max(probabilities, key=probabilities.__getitem__)
-    close_call = gates.close_call_unstained if field.unstained > 0.5 else gates.close_call
-    is_close = probabilities[stage] < close_call
-    if stager.calibration:
-        by_mix = in_stages(field, stager.probabilities(smear_features(field)), stages)
-        is_mixed = is_close and by_mix[stage] < close_call
-    else:
-        is_mixed = uncalibrated_rules.in_transition(field, stage)
-    doubts = {
-        "close-call": is_close,
-        "transition": is_mixed,
-        "few-cells": len(field.kinds) <= FEW_CELLS,
-        "clumps": field.clumped > CLUMPED,
-        "soft-focus": field.defocus > gates.soft_focus,
-        "unfamiliar": field.foreign > gates.unfamiliar,
-    }
-    return SmearCall(stage, probabilities, [flag for flag, raised in doubts.items() if raised])

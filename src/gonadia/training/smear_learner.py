@@ -14,12 +14,12 @@ from gonadia.labels.model import LabelledImage
 from gonadia.models.classifier import LOOK, SmearTuning, StageClassifier, TrainingDistribution
 from gonadia.models.folder import Model
 from gonadia.models.graph import Head
-from gonadia.smear.analysis import stage_field
+from gonadia.smear.call import MILDER, call_field, obstacles
 from gonadia.smear.cells import Field, find_cells
 from gonadia.smear.photo import read_photo
-from gonadia.smear.stage import FOUR_STAGES, obstacles
+from gonadia.smear.stage import FOUR_STAGES
 from gonadia.smear.stager import stager_of
-from gonadia.smear.tuning import MILDER, detail, tuning_features, verdict_name
+from gonadia.smear.tuning import detail, tuning_features, verdict_name
 from gonadia.training.learner import Learner, Observation
 
 WAIVED_FROM = 0.05  # share of the lab's staged images that have an obstacle
@@ -67,10 +67,7 @@ class SmearLearner(Learner):
         )
         gates = stager_of(self.model).gates
         obstacle_counts = Counter(
-            obstacle
-            for field in subjects
-            for obstacle in MILDER
-            if obstacles(field, gates, MILDER.keys() - {obstacle})
+            obstacle for field in subjects for obstacle in obstacles(field, gates) if obstacle in MILDER
         )
         waived = sorted(
             obstacle for obstacle, n in obstacle_counts.items() if n >= max(2, WAIVED_FROM * len(subjects))
@@ -80,7 +77,7 @@ class SmearLearner(Learner):
         return replace(self.model, tuning=tuning)
 
     def call(self, subject: Field, model: Model, head: Head) -> str:
-        return stage_field(self._typed(subject, head), model, len(self.stages)).stage
+        return call_field(self._typed(subject, head), stager_of(model), len(self.stages), model.tuning).stage
 
     def _typed(self, field: Field, head: Head) -> Field:
         return (

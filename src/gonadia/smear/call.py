@@ -1,0 +1,114 @@
+"""The one way from a field to its call: whether it can be staged, by what, and with which doubts."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from gonadia.models.classifier import SmearTuning
+from gonadia.smear import uncalibrated_rules
+from gonadia.smear.cells import Field
+from gonadia.smear.stage import UNSCORABLE, in_stages, smear_features, stage_probabilities
+from gonadia.smear.stager import Gates, Stager
+from gonadia.smear.tuning import detail, tuning_features
+
+MIN_CELLS = 8
+FEW_CELLS = 35
+CLOSE_CALL = Gates().close_call  # no model's gate is lower
+CLUMPED = 0.4
+MIN_PX = 50_000  # a whole field in fewer pixels is staged little better than by chance
+COARSE_PX = 60_000
+TOO_SMALL, UNLIKE = "too-small", "unlike-training"
+# Why a field is unscorable, as its flag and in words.
+OBSTACLES = {
+    TOO_SMALL: "the picture has too few pixels",
+    "not-a-smear": "it does not look like a smear",
+    "no-cells": "hardly any cells",
+    "blurred": "too blurred to read",
+}
+# The milder flags of each obstacle. Where a lab stages past the obstacle, they would be on every image.
+MILDER = {"not-a-smear": ["unfamiliar"], "no-cells": ["few-cells", "transition"], "blurred": ["soft-focus"]}
+
+
+@dataclass(frozen=True)
+class SmearCall:
+    """`probabilities` is empty for an unscorable field, whose `flags` say why."""
+
+    stage: str
+    probabilities: dict[str, float]
+    flags: list[str]
+
+
+def call_field(
+    field: Field,
+    stager: Stager,
+    stages: int = 3,
+    tuning: SmearTuning | None = None,
+    verdict: dict[str, float] | None = None,
+) -> SmearCall:
+    """Stage a field by the first of these that can judge it, or else say why it is unscorable.
+
+    1. The `verdict` of a lab's network that looks at the whole picture.
+    2. The `tuning` that a lab's labels added, if the field is like the lab's.
+    3. Its cells alone.
+
+    The first two have learned from the lab's pictures, so no picture is too small for them.
+    """
+    if verdict and not obstacles(field, stager.gates, [TOO_SMALL]):
+        return _call(field, stager, verdict, stages)
+    if tuning:
+        features = tuning_features(field, stager)
+        waived = tuning.waived if detail(field) >= tuning.min_detail else []
+        if tuning.familiar.holds(features) and not obstacles(field, stager.gates, [TOO_SMALL, *waived]):
+            probabilities = in_stages(field, tuning.classifier.probabilities(features), stages)
+            usual = {flag for obstacle in waived for flag in MILDER.get(obstacle, [])}
+            flags = [flag for flag in _doubts(field, stager, probabilities) if flag not in usual]
+            return SmearCall(_likeliest(probabilities), probabilities, flags)
+    if reasons := obstacles(field, stager.gates):
+        return SmearCall(UNSCORABLE, {}, reasons[:1])
+    return _call(field, stager, stage_probabilities(field, stager), stages, is_unlike=tuning is not None)
+
+
+def obstacles(field: Field, gates: Gates, waived: Collection[str] = ()) -> list[str]:
+    """The reasons why a field is unscorable, the most basic first."""
+    found = {
+        TOO_SMALL: field.picture_px < MIN_PX,
+        "not-a-smear": field.foreign > gates.not_a_smear,
+        "no-cells": len(field.kinds) < MIN_CELLS,
+        "blurred": field.defocus > gates.blurred,
+    }
+    return [flag for flag, raised in found.items() if raised and flag not in waived]
+
+
+def _call(
+    field: Field, stager: Stager, probabilities: dict[str, float], stages: int, is_unlike: bool = False
+) -> SmearCall:
+    probabilities = in_stages(field, probabilities, stages)
+    flags = _doubts(field, stager, probabilities) + [UNLIKE] * is_unlike
+    # So few pixels cannot show many cells well, whatever the networks make of them.
+    if field.picture_px < COARSE_PX and not flags:
+        flags = ["soft-focus"]
+    return SmearCall(_likeliest(probabilities), probabilities, flags)
+
+
+def _doubts(field: Field, stager: Stager, probabilities: dict[str, float]) -> list[str]:
+    """A flag for each reason to doubt the most probable stage."""
+    stage, gates = _likeliest(probabilities), stager.gates
+    close_call = gates.close_call_unstained if field.unstained > 0.5 else gates.close_call
+    is_close = probabilities[stage] < close_call
+    if stager.calibration:
+        by_mix = in_stages(field, stager.probabilities(smear_features(field)), len(probabilities))
+        is_mixed = is_close and by_mix[stage] < close_call
+    else:
+        is_mixed = uncalibrated_rules.in_transition(field, stage)
+    doubts = {
+        "close-call": is_close,
+        "transition": is_mixed,
+        "few-cells": len(field.kinds) <= FEW_CELLS,
+        "clumps": field.clumped > CLUMPED,
+        "soft-focus": field.defocus > gates.soft_focus,
+        "unfamiliar": field.foreign > gates.unfamiliar,
+    }
+    return [flag for flag, raised in doubts.items() if raised]
+
+
+def _likeliest(probabilities: dict[str, float]) -> str:
+    return max(probabilities, key=probabilities.__getitem__)
