@@ -362,7 +362,7 @@ def test_a_program_keeps_animals_describes_images_and_stops_without_a_sheet():
     api.set_animals("study", drop=["M9"])
     samples = {photo(f"study/uploads/1/{n}.png"): {"animal": f"M{n}", "date": MON} for n in (1, 2)}
     outcome = api.smear(list(samples), "study", samples=samples, progress=Stopping(), workers=1)
-    assert outcome.stopped and outcome.tables["today"].status.tolist() == ["doubtful", "missing", "missing"]
+    assert outcome.stopped and outcome.tables["today"].status.tolist() == ["retake", "missing", "missing"]
     outcome = api.smear(list(samples), "study", samples=samples)
     assert outcome.analysed == ["2.png"] and outcome.tables["days"].group.tolist() == ["control", "high"]
     with pytest.raises(GonadiaError, match="M1: it has images"):

@@ -154,7 +154,7 @@ def test_a_day_ignores_unscorable_fields_and_flags_those_that_disagree(tmp_path)
     (tmp_path / "sheet.csv").write_text("\n".join(["file,animal,date", *rows]))
     a, b, c = days(tmp_path / "in", tmp_path / "sheet.csv", ["stage", "n_fields", "flags"])
     assert a[:2] == ["diestrus", "2"] and "fields-disagree" in a[2]
-    assert (b[:2], c) == (["estrus", "1"], ["unscorable", "0", "no-field"])
+    assert (b[:2], c) == (["estrus", "1"], ["unscorable", "0", "no-field;no-cells"])
 
 
 def test_todays_sheet_leaves_yesterdays_image_of_the_same_name_alone(tmp_path):

@@ -18,6 +18,7 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
     """The defaults are the mouse's."""
 
     name: str = "mouse"
+    base: str = "mouse"  # the named rules that a lab's file changes
     onset_stage: Stage = "estrus"  # a cycle starts on its first day
     regular_cycle_days: tuple[Days, Days] = (4, 6)
     extended_estrus_days: Days = 4
@@ -34,6 +35,10 @@ class Rules(BaseModel, frozen=True, extra="forbid"):
         "metestrus": ["diestrus", "proestrus"],
         "diestrus": ["proestrus", "estrus"],
     }
+
+    @property
+    def species(self) -> str:
+        return self.name if self.name in NAMED else self.base
 
     @model_validator(mode="after")
     def _ascends(self) -> Self:
@@ -64,7 +69,7 @@ def load_rules(given: str | Path) -> Rules:
     if not (base := NAMED.get(str(changes.pop("base", "mouse")).casefold())):
         raise GonadiaError(f"{path}: base must be {' or '.join(NAMED)}")
     try:
-        rules = Rules.model_validate(base.model_dump() | {"name": path.name} | changes)
+        rules = Rules.model_validate(base.model_dump() | {"name": path.name, "base": base.name} | changes)
     except ValidationError as error:
         first = error.errors()[0]
         cause = "there is no such rule" if first["type"] == "extra_forbidden" else first["msg"].lower()

@@ -24,6 +24,7 @@ class Outcome(Tally):
     tables: Tables = field(default_factory=dict)
     changes: list[str] = field(default_factory=list)  # a sentence for each row that it added to the history
     rows_without_file: list[str] = field(default_factory=list)  # of the sample sheet
+    scores_read: int = 0  # places for a score by eye in this call's sheet
     scores_replaced: int = 0  # earlier scores by eye that this call changed or removed
     sheet_reading: list[str] = field(default_factory=list)  # lines that say how its sheets were understood
     stopped: bool = False  # by its `Progress`, before it had analysed everything

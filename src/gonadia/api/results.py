@@ -77,7 +77,8 @@ def cycles(
             if codes is not None:
                 study.set_setting("codes", codes)
             design.store(study)
-        return publish(study, replace(outcome, scores_replaced=replaced, sheet_reading=scored.reading), told)
+        outcome = replace(outcome, scores_read=len(scored.scores), scores_replaced=replaced)
+        return publish(study, replace(outcome, sheet_reading=scored.reading), told)
 
 
 def report(

@@ -6,14 +6,13 @@ from contextlib import contextmanager
 import pandas as pd
 import typer
 
-from gonadia.analysis.rules import CYCLE
 from gonadia.api import FilesInUse, Outcome
 from gonadia.cli.terminal import SOME_FAILED, say
+from gonadia.cli.today import say_retakes, say_today
 from gonadia.paths import OVERLAYS, QUPATH, REPORT, TABLES
 from gonadia.report.effects import effects, verdict
 from gonadia.report.findings import findings
 from gonadia.report.wording import NAMES_SHOWN, counted, listed
-from gonadia.smear.stage import UNSCORABLE
 
 
 def finish(outcome: Outcome, last_word: str = "") -> None:
@@ -62,12 +61,11 @@ def _summarise(outcome: Outcome) -> None:
     _say_changes(outcome.changes)
     for line in findings(tables):
         say(line)
-    if (
-        "today" in tables
-        and "smears" in tables
-        and tables["smears"].file.isin([*outcome.analysed, *outcome.unchanged]).any()
-    ):
-        _say_today(tables["today"])
+    smears = tables.get("smears", pd.DataFrame(columns=["file"]))
+    if len(smears := smears[smears.file.isin([*outcome.analysed, *outcome.unchanged])]):
+        say_retakes(smears)
+    if "today" in tables and (len(smears) or outcome.scores_read):
+        say_today(tables["today"])
     if "comparisons" in tables:
         _say_effects(tables["comparisons"])
     for label, name in (("Report", REPORT), ("Tables", TABLES), ("Overlays", OVERLAYS), ("QuPath", QUPATH)):
@@ -82,24 +80,6 @@ def _say_changes(changes: list[str]) -> None:
         say(f"  {change}")
     if len(changes) > NAMES_SHOWN:
         say(f"  and {len(changes) - NAMES_SHOWN:,} more; all are in {TABLES}/history.csv")
-
-
-def _say_today(today: pd.DataFrame) -> None:
-    """A line per stage, so that a rack of 40 fits on a screen."""
-    say("")
-    say(f"Latest day, {' and '.join(today.date.unique())}:")
-    animals: dict[str, list[str]] = {name: [] for name in (*CYCLE, UNSCORABLE, "missing")}
-    for row in today.to_dict("records"):
-        if row["status"] == "missing":
-            seen = f" (last seen {row['last_date']})" if pd.notna(row["last_date"]) else ""
-            animals["missing"].append(row["animal"] + seen)
-        else:
-            doubt = f" (doubtful: {row['flags'].replace(';', ', ')})" if row["status"] == "doubtful" else ""
-            animals[row["stage"]].append(row["animal"] + doubt)
-    for stage, names in animals.items():
-        if names:
-            say(f"  {stage:<11}{len(names):>3}  {', '.join(names)}")
-    say("")
 
 
 def _say_effects(comparisons: pd.DataFrame) -> None:

@@ -1,14 +1,17 @@
 """One call per animal and day, from the pool of its fields or from a score by eye."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import time
 
 import pandas as pd
 
-from gonadia.analysis.calendar import calendar_of, day_indices
+from gonadia.analysis.calendar import day_indices
 from gonadia.analysis.cycles import OUT_OF_ORDER, out_of_order
 from gonadia.analysis.rules import Rules
 from gonadia.outputs.call_rows import OVERRULES
+from gonadia.sheets.dates import time_of_day
 from gonadia.sheets.scores import TRANSITION, Score
 from gonadia.smear.call import CLOSE_CALL, FEW_CELLS
 from gonadia.smear.cells import CELL_TYPES
@@ -16,6 +19,10 @@ from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.animals import natural
 from gonadia.study.design import Period, periods_by_day
 from gonadia.study.store import Row
+
+NO_FIELD = "no-field"
+SMEARS_APART_MINUTES = 120  # fields that follow each other sooner are of one smear
+_WITHOUT_COLON = re.compile(r"^(\d\d?)[-._h]?(\d\d)(?:[-._]?\d\d)?(?= ?(?:[ap]m)?$)", re.IGNORECASE)
 
 
 def day_table(
@@ -30,7 +37,7 @@ def day_table(
     fields = defaultdict(list)
     for field in smears.dropna(subset=["animal", "date"]).to_dict("records"):
         fields[field["animal"], field["date"]].append(field)
-    days = {key: _pooled(own, probabilities) for key, own in fields.items()}
+    days = {key: _from_images(own, probabilities) for key, own in fields.items()}
     for score in (score for score in scores if score.stage):
         days[score.animal, score.date] = _by_eye(score, days.get((score.animal, score.date), {}))
     index = day_indices([*(day for _, day in days), *(score.date for score in scores)])
@@ -63,25 +70,34 @@ def day_table(
     return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})
 
 
-def today_table(days: pd.DataFrame, groups: Mapping[str, str | None]) -> pd.DataFrame:
-    """Each animal on the study's latest day. `status` is `scored`, `doubtful` or `missing`."""
-    ordered = days.sort_values("day_index", kind="stable")
-    today = dict(zip(ordered.date.map(calendar_of), ordered.date, strict=True))
-    latest = {row["animal"]: row for row in ordered.to_dict("records")}
-    rows = []
-    for animal, group in groups.items():
-        row = latest.get(animal, {})
-        last_date = row.get("date")
-        day = today[calendar_of(last_date or ordered.date.iloc[-1])]
-        if last_date == day:
-            status = "doubtful" if row["needs_review"] else "scored"
-        else:
-            row, status = {}, "missing"
-        rows.append(
-            row | {"animal": animal, "group": group, "date": day, "status": status, "last_date": last_date}
-        )
-    columns = ["animal", "group", "date", "stage", "confidence", "flags", "status", "last_date"]
-    return pd.DataFrame(rows, columns=columns)
+def _from_images(fields: list[Row], probabilities: list[str]) -> Row:
+    """As with scores by eye, the day's earliest stage counts, and another one later makes it a transition."""
+    smears = [_pooled(own, probabilities) for own in _by_smear(fields)]
+    if not (staged := [smear for smear in smears if smear["stage"] != UNSCORABLE]):
+        return _pooled(fields, probabilities)
+    first = staged[0]
+    later = next((smear["stage"] for smear in staged if smear["stage"] != first["stage"]), None)
+    return first | {TRANSITION: later and f"{first['stage']}/{later}"}
+
+
+def _by_smear(fields: list[Row]) -> list[list[Row]]:
+    """The fields of each smear of one day, the earliest first."""
+    smears: list[list[Row]] = []
+    before = 0
+    for field in sorted(fields, key=_minute):
+        if not smears or _minute(field) - before >= SMEARS_APART_MINUTES:
+            smears.append([])
+        smears[-1].append(field)
+        before = _minute(field)
+    return smears
+
+
+def _minute(field: Row) -> int:
+    """A field without a time counts as taken at noon. File names have `0830` or `08-30` for `08:30`."""
+    if not isinstance(text := field.get("time"), str):
+        text = ""
+    at = time_of_day(_WITHOUT_COLON.sub(r"\1:\2", text)) or time(12)
+    return 60 * at.hour + at.minute
 
 
 def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
@@ -95,7 +111,8 @@ def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
     row = {"n_fields": len(scored), "source": "images", "period": period}
     if not scored:
         is_reviewed = all(field["reviewed"] for field in fields)
-        return row | {"stage": UNSCORABLE, "flags": ["no-field"], "reviewed": is_reviewed}
+        reasons = {flag for field in fields for flag in field["flags"].split(";") if flag}
+        return row | {"stage": UNSCORABLE, "flags": [NO_FIELD, *sorted(reasons)], "reviewed": is_reviewed}
     counts = {name: sum(_amount(field[name]) for field in scored) for name in CELL_TYPES}
     modelled = [field for field in scored if pd.notna(field["confidence"])]
     cells = sum(map(_cells, modelled))
@@ -130,11 +147,12 @@ def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
 
 def _by_eye(score: Score, from_images: Row) -> Row:
     """The person's score holds. Three-stage images that say diestrus agree with a metestrus."""
-    alike = (score.stage, UNSCORABLE, "diestrus" if score.stage == "metestrus" else None)
+    alike = {score.stage, UNSCORABLE, "diestrus" if score.stage == "metestrus" else None}
+    seen = (from_images.get(TRANSITION) or from_images.get("stage", UNSCORABLE)).split("/")
     return from_images | {
         "stage": score.stage,
         "confidence": from_images.get("confidence") if from_images.get("stage") == score.stage else None,
-        "flags": ["images-differ"] * (from_images.get("stage", UNSCORABLE) not in alike),
+        "flags": ["images-differ"] * alike.isdisjoint(seen),
         "period": score.other.get("period") or from_images.get("period"),
         "source": "eye",
         TRANSITION: score.other.get(TRANSITION),

@@ -11,10 +11,11 @@ from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import OVERRULES, smear_row
 from gonadia.outputs.comparison_tables import comparison_tables
-from gonadia.outputs.days import day_table, today_table
+from gonadia.outputs.days import day_table
 from gonadia.outputs.record_tables import record_tables
 from gonadia.outputs.slide_exports import SlideExport
 from gonadia.outputs.slide_tables import slide_tables
+from gonadia.outputs.today import today_table
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, STAGES
 from gonadia.study.animals import animal_groups, awaited_animals, cycling_animals, stored_scores
@@ -58,9 +59,8 @@ def day_rows(study: Study, inputs: list[Input], calls: Mapping[str, SmearRecord]
 def today_rows(study: Study, days: pd.DataFrame) -> pd.DataFrame:
     """The table of the latest day, from a table of days that has rows."""
     expected = cycling_animals(study) | awaited_animals(study)
-    return today_table(
-        days, {name: group for name, group in animal_groups(study).items() if name in expected}
-    )
+    groups = {name: group for name, group in animal_groups(study).items() if name in expected}
+    return today_table(days, groups, rules_of(study).species)
 
 
 def _days(study: Study, smears: pd.DataFrame, groups: dict[str, str | None]) -> pd.DataFrame:

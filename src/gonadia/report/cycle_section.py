@@ -35,7 +35,7 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         parts = (rows[start : start + most] for start in range(0, len(rows), most))
         return [figures.add(chart(days, part, stages), folder, "animals") for part in parts]
 
-    today = tables["today"].fillna({"flags": "", "last_date": ""})
+    today = tables["today"].fillna({"flags": "", "last_date": "", "note": ""})
     return {
         "stages": stages,
         "colours": colours_for([*CYCLE, UNSCORABLE]),

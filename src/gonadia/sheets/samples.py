@@ -14,7 +14,7 @@ from gonadia.images.files import IMAGE_SUFFIXES
 from gonadia.images.joined import channel_paths
 from gonadia.images.sources import Source
 from gonadia.sheets.cohorts import check_cohorts
-from gonadia.sheets.dates import is_date, study_day
+from gonadia.sheets.dates import is_date, study_day, time_of_day
 from gonadia.sheets.headings import ColumnChoices, folded
 from gonadia.sheets.patterns import read_names
 from gonadia.sheets.reading import find_sheets
@@ -222,6 +222,9 @@ def _by_file(
     for number, image in matches.items():
         row = sheet.rows[number]
         values = {name: text for name, text in row.items() if text and name not in ("file", "scene")}
+        at = time_of_day(values.get("date") or values.get("day", ""))
+        if at and (at.hour or at.minute):  # programs add midnight to a plain date
+            values.setdefault("time", f"{at:%H:%M}")
         values |= {"date": dates[number].isoformat()} if number in dates else {}
         if "animal" not in values and not has_animal(image):
             raise sheet.error(number, f"{row['file']} has no animal")
