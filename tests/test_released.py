@@ -1,8 +1,8 @@
 """Studies and models that earlier releases wrote still open, whole.
 
 The samples in `released/` were made from simulated images by the code of their release: format 1 by commit
-76fb9b5, and format 2 by 20b59d5. A model's networks start from those shipped then, and `tubules.csv` beside
-it has what that release found with it. Never write these files anew with later code.
+76fb9b5, format 2 by 20b59d5, and format 3 by 15cd034. A model's networks start from those shipped then, and
+`tubules.csv` beside it has what that release found with it. Never write these files anew with later code.
 """
 
 import zipfile
@@ -36,7 +36,7 @@ def images(tmp_path_factory):
     return unpacked(2, tmp_path_factory.mktemp("released")).parent / "images"
 
 
-@pytest.mark.parametrize(("number", "n_files"), [(1, 8), (2, 9)])
+@pytest.mark.parametrize(("number", "n_files"), [(1, 8), (2, 9), (3, 10)])
 def test_a_released_study_keeps_every_value_of_its_tables(tmp_path, number, n_files):
     then, now = (unpacked(number, tmp_path / name) for name in ("then", "now"))
     gonadia("report", now)
