@@ -73,6 +73,7 @@ def testes(
         condition=pd.Categorical.from_codes(depleted.astype(int), ["normal", "depleted"]),
         **{"file": 0, "protocol": "dog-he", "flags": "", "excluded": False, "touches_edge": False},
         **{"area_um2": 31_000 * size**2, "diameter_um": 200 * size, "epithelium_height_um": 55 * size},
+        membrane_um=200 * np.pi * size,
     )
     cells, is_stained = counts.reshape(n, n_tubules, -1).sum(axis=1), np.array(TYPES) == "Sert"
     odds = np.where(is_stained, 9, 0.01) * rng.lognormal(0, 0.6, cells.shape)
@@ -159,9 +160,7 @@ def loss_found(sizes: Sequence[int], loss: float, studies: int = STUDIES // 2) -
     """The share of studies in which the last group's loss of SG/PL in stage V is a finding."""
     groups = groups_of(sizes, studies)
     tables = testes(np.random.default_rng(1), len(groups), 100, loss * (groups == len(sizes) - 1))
-    return _share_with_finding(
-        run_studies(tables, sizes, np.arange(len(groups))), "dog-he V SG/PL per_sertoli"
-    )
+    return _share_with_finding(run_studies(tables, sizes, np.arange(len(groups))), "dog-he V SG/PL per_100um")
 
 
 def stop_found(with_stalls: bool, from_day: int = 0, studies: int = STUDIES // 2) -> float:

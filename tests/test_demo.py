@@ -38,7 +38,7 @@ def test_the_demo_runs_all_three_jobs_offline_and_says_that_it_is_simulated(tmp_
     smears, found = table(study, "smears"), table(study, "comparisons").query("finding")
     assert (smears.stage == smears.drawn_as).mean() > 0.95
     changes = found.set_index("endpoint").estimate
-    assert changes["pct_diestrus"] > 0 > changes["dog-he V SG/PL per_sertoli"]
+    assert changes["pct_diestrus"] > 0 > changes["dog-he V SG/PL per_100um"]
     assert not found.endpoint[found.protocol.notna()].str.contains("^(?!dog-he V SG/PL)").any()
     assert table(study, "tubules").groupby("protocol").stage.nunique().ge(4).tolist() == [True, True]
     page = (study / "report.html").read_text(encoding="utf-8")

@@ -19,6 +19,8 @@ KEY_SHARE = 0.6  # of a job's chance of a false finding goes to its key endpoint
 TOO_SMALL = f"too small to test: fewer than {MIN_ANIMALS} animals in a group"
 ALL_ALIKE = "no difference to test: every animal has the same value"
 UNREACHABLE = f"too small to test: no result could give p < {ALPHA}"
+HELD_BACK, NOTHING_MEASURED = "a slide is held back", "nothing could be measured"
+_MISSING_COLUMNS = ["endpoint", "animal", "group", "why", "label", "protocol", "primary"]
 _COLUMNS = [
     *("endpoint", "group", "control", "n_animals", "estimate", "ci_low", "ci_high", "p", "p_adjusted"),
     *("mean", "control_mean", "pct_of_control", "pct_ci_low", "pct_ci_high", "n_control", "finding", "test"),
@@ -55,14 +57,15 @@ class Comparison:
 
 
 def group_tables(found: Sequence[Endpoint], plan: Plan) -> dict[str, pd.DataFrame]:
-    """Return `animal_values`, `group_means` and `comparisons`."""
+    """Return `animal_values`, `group_means`, `comparisons` and `missing_values`."""
     found = planned(found, plan)
     comparisons = compare(found, plan)
-    values, means = [], []
+    values, means, missing = [], [], []
     by_endpoint: dict[Endpoint, dict[str, Comparison]] = defaultdict(dict)
     for comparison in comparisons:
         by_endpoint[comparison.endpoint][comparison.group] = comparison
     for job_endpoints, members, order in _jobs(found, plan):
+        missing += _missing(job_endpoints, {group: members[group] for group in order.groups}, plan)
         for endpoint in (endpoint for endpoint in job_endpoints if not endpoint.before):
             row: dict[str, Any] = {"endpoint": endpoint.name, "label": endpoint.label, "unit": endpoint.unit}
             for group in order.groups:
@@ -81,6 +84,7 @@ def group_tables(found: Sequence[Endpoint], plan: Plan) -> dict[str, pd.DataFram
         "comparisons": pd.DataFrame(map(_row, comparisons), columns=_COLUMNS).astype(
             dict.fromkeys(["finding", "primary", "key", "paired"], bool)
         ),
+        "missing_values": pd.DataFrame(missing, columns=_MISSING_COLUMNS).astype({"primary": bool}),
     }
     for table in tables.values():
         for column in table.select_dtypes(float):
@@ -129,6 +133,21 @@ def _jobs(
         yield job_endpoints, members, plan.order(members)
 
 
+def _missing(found: list[Endpoint], members: Mapping[str, list[str]], plan: Plan) -> Iterator[tuple]:
+    """A row for each of a job's animals and each endpoint that it has no value for."""
+    groups = {animal: group for group, animals in members.items() for animal in animals}
+    causes = {
+        animal: HELD_BACK if animal in plan.held_back.get(found[0].job, ()) else NOTHING_MEASURED
+        for animal in groups
+        if not any(endpoint.has(animal) for endpoint in found)
+    }
+    for endpoint in found:
+        about = endpoint.label, endpoint.protocol, endpoint.rank != "other"
+        for animal in (animal for animal in groups if not endpoint.has(animal)):
+            why = causes.get(animal, MEASURES[endpoint.measure].lack)
+            yield endpoint.name, animal, groups[animal], why, *about
+
+
 def _against_control(
     endpoint: Endpoint, members: Mapping[str, list[str]], order: GroupOrder, control: str | None
 ) -> list[Comparison]:
@@ -167,7 +186,7 @@ def _test_groups(row: Comparison) -> None:
 
 
 def _against_baseline(endpoint: Endpoint, before: Endpoint, group: str, animals: list[str]) -> Comparison:
-    both = [animal for animal in animals if animal in endpoint.by_animal and animal in before.by_animal]
+    both = [animal for animal in animals if endpoint.has(animal)]
     row = Comparison(endpoint, group, str(before.period), _values(endpoint, both), _values(before, both))
     changes, least_sd = row.values - row.control_values, MEASURES[endpoint.measure].least_sd
     if len(both) < MIN_ANIMALS:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from gonadia.analysis.cell_ratios import DEFAULT_RATIO, cell_ratios, fully_counted
 from gonadia.analysis.cycles import NOT_CYCLING, PATTERNS
 from gonadia.analysis.measures import Endpoint, Rank
 from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol
@@ -12,13 +13,8 @@ from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol
 LEAST_SHARE_OF_CELLS = 0.01  # for a type to be the one that a marker stains
 
 
-def fully_counted(tubules: pd.DataFrame) -> pd.Series:
-    """Whether nuclei were looked for throughout each tubule. A person may draw one elsewhere."""
-    return tubules[f"n_{SERTOLI}"].notna() & ~tubules["flags"].astype(str).str.contains("partly-counted")
-
-
 def endpoints(tables: Mapping[str, pd.DataFrame], protocols: Mapping[str, Protocol]) -> list[Endpoint]:
-    """Every endpoint that some animal has a value for, ranked by the defaults."""
+    """The endpoints, ranked by the defaults. A protocol has its own even if no animal has a value yet."""
     found: list[Endpoint] = []
     if "cycles" in tables:
         for period, rows in tables["cycles"].groupby("period", dropna=False, sort=False):
@@ -32,7 +28,7 @@ def endpoints(tables: Mapping[str, pd.DataFrame], protocols: Mapping[str, Protoc
             markers = tables["markers"][tables["markers"].file.isin(slides.file.unique())]
             for marker, rows in markers[markers["type"] != OTHER].groupby("marker", sort=False):
                 found += _of_marker(rows, protocol, marker)
-    return [endpoint for endpoint in found if len(endpoint.values)]
+    return [endpoint for endpoint in found if endpoint.protocol or len(endpoint.values)]
 
 
 def _of_cycles(cycles: pd.DataFrame, period: str | None) -> Iterator[Endpoint]:
@@ -81,28 +77,21 @@ def _of_tubules(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]
 def _of_cells(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
     """The stage and type that the protocol's gallery shows are its key endpoint."""
     name, types = protocol.name, [kind for kind in protocol.types if kind != OTHER]
-    amounts = tubules[["area_um2", *(f"n_{kind}" for kind in types)]].astype(float)
-    sums = amounts.groupby([tubules.stage, tubules.animal]).sum()
-    stages = sums.index.get_level_values("stage")
     # A tubule that has lost a type may have lost its stage with it, so the unstaged ones count.
     for kind in dict.fromkeys([protocol.spermatocyte, *protocol.spermatids[:1], protocol.heads]):
         holding = [stage for stage, held in protocol.stages.items() if kind in held] or list(protocol.stages)
-        totals = sums[stages.isin([*holding, UNSTAGED])].groupby("animal").sum()
-        values = _ratio(totals[f"n_{kind}"], totals[f"n_{SERTOLI}"])
-        yield Endpoint(f"{name} {kind} per_sertoli", "per_sertoli", values, name, type=kind, rank="primary")
+        pooled = cell_ratios(tubules[tubules.stage.isin([*holding, UNSTAGED])], [kind], ["animal"])
+        for measure, ratios in pooled.items():
+            rank: Rank = "primary" if measure == DEFAULT_RATIO else "other"
+            yield Endpoint(f"{name} {kind} {measure}", measure, ratios[kind], name, type=kind, rank=rank)
+    by_stage = cell_ratios(tubules, types, ["stage", "animal"])
     for stage in protocol.stages:
-        totals = sums[stages == stage].droplevel("stage")
-        for measure, per in (("per_sertoli", totals[f"n_{SERTOLI}"]), ("per_mm2", totals.area_um2 / 1e6)):
-            by_type = totals[per > 0].div(per[per > 0], axis=0)
-            for kind in types:
-                if (kind, measure) != (SERTOLI, "per_sertoli"):
-                    rank: Rank = (
-                        "key" if (protocol.gallery, measure) == ((stage, kind), "per_sertoli") else "other"
-                    )
-                    stem = f"{name} {stage} {kind} {measure}"
-                    yield Endpoint(
-                        stem, measure, by_type[f"n_{kind}"], name, stage=stage, type=kind, rank=rank
-                    )
+        for measure, ratios in by_stage.items():
+            at_stage = ratios[ratios.index.get_level_values("stage") == stage].droplevel("stage")
+            for kind in (kind for kind in types if (kind, measure) != (SERTOLI, "per_sertoli")):
+                rank = "key" if (protocol.gallery, measure) == ((stage, kind), DEFAULT_RATIO) else "other"
+                stem = f"{name} {stage} {kind} {measure}"
+                yield Endpoint(stem, measure, at_stage[kind], name, stage=stage, type=kind, rank=rank)
 
 
 def _of_marker(counts: pd.DataFrame, protocol: Protocol, marker: str) -> Iterator[Endpoint]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
+from gonadia.analysis.cell_ratios import MIN_SERTOLI_NUCLEI
 from gonadia.testis.protocol import UNSTAGED
 
 CYCLES = "cycles"  # the job of the endpoints that have no protocol
@@ -17,12 +18,13 @@ class Measure:
     """A group's standard deviation counts as `least_sd` or more: a few animals often agree by chance.
 
     An incidence, which each animal has or lacks, has none. Values that spread more the higher they are, as
-    counts do, are tested `on_roots`.
+    counts do, are tested `on_roots`. `lack` says why an animal may have no value.
     """
 
     label: str
     unit: str
     least_sd: float | None
+    lack: str
     on_roots: bool = False
 
     @property
@@ -30,23 +32,42 @@ class Measure:
         return self.least_sd is None
 
 
+_NO_PATTERN, _NO_DAY = "too few scored days for a pattern", "no scored day"
+_NO_TUBULE, _NO_STAGE = "no tubule with typed nuclei", "no measured tubule of such a stage"
 MEASURES = {
-    "not_cycling": Measure("Loss of cycling", "% of animals", None),
-    "mean_cycle_days": Measure("Cycle length", "days", 0.4),
-    "pattern": Measure("Animals scored {type}", "% of animals", None),
-    "flag": Measure("Animals with extended {stage}", "% of animals", None),
-    "pct_days": Measure("Days in {stage}", "% of days", 5),
-    "longest_days": Measure("Longest {stage}", "days", 0.5),
-    "pct_tubules": Measure("Stage {stage} by tubule", "% of tubules", 1),
-    "pct_area": Measure("Stage {stage} by area", "% of area", 1),
-    "diameter_um": Measure("Tubule diameter", "µm", 2),
-    "epithelium_height_um": Measure("Epithelium height", "µm", 1),
-    "pct_depleted": Measure("Depleted or Sertoli-only tubules", "% of tubules", 1),
-    "per_sertoli": Measure("{type}{in_stage} per Sertoli cell", "per Sertoli cell", 0.03, on_roots=True),
-    "per_mm2": Measure("{type}{in_stage} per mm²", "per mm²", 10, on_roots=True),
-    "pct_positive": Measure("{type}{in_stage} positive for {marker}", "% of cells", 0.3),
+    "not_cycling": Measure("Loss of cycling", "% of animals", None, _NO_PATTERN),
+    "mean_cycle_days": Measure("Cycle length", "days", 0.4, "no complete cycle"),
+    "pattern": Measure("Animals scored {type}", "% of animals", None, _NO_PATTERN),
+    "flag": Measure("Animals with extended {stage}", "% of animals", None, _NO_PATTERN),
+    "pct_days": Measure("Days in {stage}", "% of days", 5, _NO_DAY),
+    "longest_days": Measure("Longest {stage}", "days", 0.5, _NO_DAY),
+    "pct_tubules": Measure("Stage {stage} by tubule", "% of tubules", 1, _NO_TUBULE),
+    "pct_area": Measure("Stage {stage} by area", "% of area", 1, _NO_TUBULE),
+    "diameter_um": Measure("Tubule diameter", "µm", 2, "no tubule clear of the image's edge"),
+    "epithelium_height_um": Measure("Epithelium height", "µm", 1, "no whole tubule with a lumen"),
+    "pct_depleted": Measure("Depleted or Sertoli-only tubules", "% of tubules", 1, _NO_TUBULE),
+    "per_100um": Measure(
+        "{type}{in_stage} per 100 µm of membrane", "per 100 µm", 0.1, _NO_STAGE, on_roots=True
+    ),
+    "per_mm2": Measure("{type}{in_stage} per mm²", "per mm²", 10, _NO_STAGE, on_roots=True),
+    "per_sertoli": Measure(
+        "{type}{in_stage} per Sertoli cell",
+        "per Sertoli cell",
+        0.03,
+        f"fewer than {MIN_SERTOLI_NUCLEI} Sertoli nuclei in tubules of such a stage",
+        on_roots=True,
+    ),
+    "pct_positive": Measure(
+        "{type}{in_stage} positive for {marker}", "% of cells", 0.3, "no such cell was judged for the marker"
+    ),
     # Files differ in their range of grey levels, so no limit suits them all.
-    "mean_intensity": Measure("{marker} intensity in {type}{in_stage}", "grey levels", 1e-9, on_roots=True),
+    "mean_intensity": Measure(
+        "{marker} intensity in {type}{in_stage}",
+        "grey levels",
+        1e-9,
+        "no such cell was measured",
+        on_roots=True,
+    ),
 }
 
 
@@ -74,6 +95,10 @@ class Endpoint:
     def by_animal(self) -> dict[str, float]:
         # The last bits of a sum depend on its order, and must not make equal animals differ.
         return {animal: float(f"{value:.9g}") for animal, value in self.values.items()}
+
+    def has(self, animal: str) -> bool:
+        """Whether the animal has a value, and in a paired form one for each period."""
+        return animal in self.by_animal and (self.before is None or animal in self.before.by_animal)
 
     @property
     def job(self) -> str:

@@ -21,6 +21,7 @@ class Plan:
     primary: Sequence[str] = ()
     doses: Mapping[str, str] = field(default_factory=dict)
     jobs: Mapping[str, set[str]] = field(default_factory=dict)  # each one's animals, with or without values
+    held_back: Mapping[str, set[str]] = field(default_factory=dict)  # of those, the ones with such a slide
 
     def animals_by_group(self, animals: set[str]) -> dict[str, list[str]]:
         """Those of `animals` that are in a group. If none is, all are in one."""
@@ -45,7 +46,10 @@ class Plan:
 
 
 def planned(found: Sequence[Endpoint], plan: Plan) -> list[Endpoint]:
-    """`found` with the endpoints that a baseline adds, each ranked as `plan` has it."""
+    """`found` with the endpoints that a baseline adds, each ranked as `plan` has it.
+
+    One that no animal has a value for stays only if it is primary.
+    """
     forms = list(_forms(found, plan))
     named = {
         endpoint
@@ -59,7 +63,7 @@ def planned(found: Sequence[Endpoint], plan: Plan) -> list[Endpoint]:
             ranked.append(replace(endpoint, rank="primary" if endpoint in named else "other"))
         else:
             ranked.append(endpoint if leads else replace(endpoint, rank="other"))
-    return ranked
+    return [endpoint for endpoint in ranked if len(endpoint.values) or endpoint.rank != "other"]
 
 
 def unknown_primaries(found: Sequence[Endpoint], plan: Plan) -> list[str]:
@@ -115,4 +119,4 @@ def _short_names(endpoint: Endpoint) -> set[str]:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.casefold().replace("²", "2").split())
+    return " ".join(name.casefold().replace("²", "2").replace("µ".casefold(), "u").split())

@@ -10,7 +10,7 @@ from gonadia.analysis.rules import CYCLE
 from gonadia.api import FilesInUse, Outcome
 from gonadia.cli.terminal import SOME_FAILED, say
 from gonadia.paths import OVERLAYS, QUPATH, REPORT, TABLES
-from gonadia.report.effects import effects, verdict
+from gonadia.report.effects import effects, verdict, without_value
 from gonadia.report.findings import findings
 from gonadia.report.wording import NAMES_SHOWN, counted, listed
 from gonadia.smear.stage import UNSCORABLE
@@ -70,6 +70,8 @@ def _summarise(outcome: Outcome) -> None:
         _say_today(tables["today"])
     if "comparisons" in tables:
         _say_effects(tables["comparisons"])
+        for line in without_value(tables["missing_values"]):
+            say(line)
     for label, name in (("Report", REPORT), ("Tables", TABLES), ("Overlays", OVERLAYS), ("QuPath", QUPATH)):
         if (outcome.folder / name).exists():
             say(f"{label + ':':<10}{outcome.folder / name}")

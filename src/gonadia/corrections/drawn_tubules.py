@@ -6,9 +6,10 @@ import numpy as np
 import shapely
 from shapely import Polygon
 
+from gonadia.corrections.drawn_membrane import drawn_geometry
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.corrections.restaging import restaged
-from gonadia.corrections.shapes import frame_of, overlap
+from gonadia.corrections.shapes import overlap
 from gonadia.study.records import TubuleRecord
 from gonadia.study.store import Row
 from gonadia.testis.nuclei import TOLERANCE_UM
@@ -21,6 +22,7 @@ RESHAPED, OLD_OUTLINE = "reshaped", "stage-of-old-outline"
 SAME_OUTLINE = 0.9  # overlap from which the lumen and epithelium stay as they were measured
 SAME_CELLS = 0.9  # share of cells in common from which the stage stays
 SEARCHED = 0.9  # share of an outline in which nuclei must have been looked for
+SLIVER = 0.1  # share of an outline, up to which a tubule under it is only a neighbour
 MARGIN_UM = 10  # around the model's outline. A person who draws this much wider takes in hardly a germ cell.
 # Flags that stored cells cannot show again, so a part takes them over.
 DEFECTS = {"folded", "blurred", DUCT}
@@ -31,10 +33,10 @@ def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleReco
     """It has the call of the model's tubule with much the same cells, or else is staged from its own."""
     covered = {n: outline.intersection(model.outlines[n]).area for n in model.tubules_at(outline)}
     parent = model.calls.get(max(covered, key=covered.__getitem__, default=0))
-    rim = frame_of(model.entry).exterior.buffer(0.5)
-    lines = outline, outline.exterior.difference(rim), outline.exterior.intersection(rim)
-    tubule = Tubule(*shapely.transform(lines, lambda xy: xy * model.um_per_px))
+    tubule = drawn_geometry(model, outline)
     measures: Row = _measures(tubule, model.um_per_px) | {"tubule": number, "outline": outline}
+    if any(model.calls[n].membrane is None and area > SLIVER * outline.area for n, area in covered.items()):
+        measures["membrane"] = None
     if parent and overlap(outline, parent.outline) >= SAME_OUTLINE:
         return replace(parent, **measures)
     margins = shapely.buffer([model.outlines[n] for n in covered], MARGIN_UM / model.um_per_px, quad_segs=2)
@@ -55,6 +57,7 @@ def _measures(tubule: Tubule, um_per_px: float) -> Row:
     x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
     return {
         "touches_edge": tubule.touches_edge,
+        "membrane": shapely.transform(tubule.membrane, lambda xy: xy / um_per_px),
         "x_px": x_px,
         "y_px": y_px,
         "area_um2": round(tubule.outline.area, 1),

@@ -1,11 +1,8 @@
 """Stage an outline from the cells that a study stores. No network runs, and no image is read."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.spatial import KDTree
 
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.models.card import Thresholds
@@ -14,16 +11,11 @@ from gonadia.testis.quality import SlideBaseline
 from gonadia.testis.staging import TubuleCall, call_tubule
 from gonadia.testis.tubules import Tubule
 
-OLD_MEMBRANE_UM = 4  # an outline this near to one of the model's follows the same membrane
-BASAL_UM = 20
-LINED = 0.75  # share of a new stretch of outline with a basal cell beside it, from which it is a membrane
-
 
 def restaged(model: ModelCalls, tubule: Tubule, rows: np.ndarray) -> TubuleCall:
     """The model's call on `tubule`, which holds these rows of the slide's cells."""
     assert model.classifier
     cells, xy_um = model.cells.take(rows), model.cell_xy[rows] * model.um_per_px
-    tubule = _without_cuts(model, tubule, xy_um[~cells.raw_type.isin(model.protocol.spermatids).to_numpy()])
     depth_um = cells.depth_um.to_numpy(float)
     if not tubule.membrane.is_empty:
         # A split may run along a membrane that the model missed, and a merge removes one that it made up.
@@ -47,15 +39,3 @@ def restaged(model: ModelCalls, tubule: Tubule, rows: np.ndarray) -> TubuleCall:
 def _type_indices(cells: pd.DataFrame, types: list[str]) -> np.ndarray:
     """The type that each nucleus' look and place gave it, before the old stage had its say."""
     return pd.Index(types).get_indexer(cells.placed_type)
-
-
-def _without_cuts(model: ModelCalls, tubule: Tubule, basal_xy_um: np.ndarray) -> Tubule:
-    """A line between two tubules is a membrane. One across a tubule, through its inner layers, is not."""
-    um_per_px = model.um_per_px
-    near = model.tubules_at(shapely.transform(tubule.outline, lambda xy: xy / um_per_px))
-    old = shapely.transform([model.outlines[number].exterior for number in near], lambda xy: xy * um_per_px)
-    new = tubule.membrane.difference(shapely.union_all(shapely.buffer(old, OLD_MEMBRANE_UM)))
-    points = shapely.get_coordinates(shapely.segmentize(new, 4))
-    if not len(points) or np.mean(KDTree(basal_xy_um).query(points)[0] < BASAL_UM) >= LINED:
-        return tubule
-    return replace(tubule, membrane=tubule.membrane.difference(new.buffer(0.1)), is_part=True)

@@ -22,12 +22,13 @@ def smear_row(call: SmearRecord) -> Row:
     return _stage_columns(call) | call.counts | shares | review
 
 
-def tubule_row(call: TubuleRecord) -> Row:
+def tubule_row(call: TubuleRecord, um_per_px: float) -> Row:
     # There is nothing to review in a profile that is excluded, or too coarse to show nuclei.
     is_doubtful = bool(call.flags and call.counts) and not call.excluded
     return (
         _stage_columns(call)
         | {name: getattr(call, name) for name in ("tubule", "profile", *TUBULE_MEASURES)}
+        | {"membrane_um": None if call.membrane is None else round(call.membrane.length * um_per_px, 1)}
         | {f"n_{name}": n for name, n in call.counts.items()}
         | {"needs_review": is_doubtful and not call.reviewed}
     )

@@ -64,7 +64,7 @@ def publish_slide(study: Study, entry: SlideInput) -> SlideExport:
         tables = (_cell_table(entry, cells, markers) for cells in reviewed_cell_batches(study, entry))
         write_parquet(scratch, map(as_arrow, tables))
     facts = {
-        "tubule_rows": [tubule_row(call) for call in calls],
+        "tubule_rows": [tubule_row(call, entry.um_per_px) for call in calls],
         "markers": _marker_facts(study, entry, calls, markers),
     }
     qupath.write_exports(study, entry, calls, reviewed_cell_batches(study, entry))

@@ -2,22 +2,21 @@
 
 import pandas as pd
 
-from gonadia.analysis.endpoints import fully_counted
+from gonadia.analysis.cell_ratios import cell_ratios, fully_counted
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import TUBULE_MEASURES, ratio
 from gonadia.outputs.slide_exports import SlideExport
 from gonadia.study.records import SlideInput
-from gonadia.testis.protocol import SERTOLI, UNSTAGED
+from gonadia.testis.protocol import UNSTAGED
 
 _TUBULE_COLUMNS = [
     *("file", "protocol", "tubule", "profile", "stage", "model_stage", "confidence", "needs_review", "flags"),
     *TUBULE_MEASURES,
+    "membrane_um",
 ]
 _FREQUENCY_COLUMNS = ["file", "protocol", "stage", "n_tubules", "pct_tubules", "pct_area"]
-_COUNT_COLUMNS = [
-    *("file", "protocol", "stage", "type", "n_cells"),
-    *("per_tubule", "per_mm2", "per_sertoli", "per_tubule_note"),
-]
+_RATIOS = ["per_100um", "per_mm2", "per_sertoli"]
+_COUNT_COLUMNS = ["file", "protocol", "stage", "type", "n_cells", "per_tubule", *_RATIOS, "per_tubule_note"]
 _MARKER_COLUMNS = [
     *("file", "marker", "stage", "type", "n_cells", "n_positive", "pct_positive"),
     *("threshold", "region", "mean_intensity"),
@@ -53,7 +52,7 @@ def _tubules(slides: list[SlideExport], cards: list[Card]) -> pd.DataFrame:
     ]
     switches = dict.fromkeys(["excluded", "touches_edge", "needs_review", "reviewed"], "bool")
     table = pd.DataFrame(rows, columns=[*_TUBULE_COLUMNS, *counts, *probabilities, "reviewed"])
-    return table.astype(counts | probabilities | switches | {"confidence": "float"})
+    return table.astype(counts | probabilities | switches | {"confidence": "float", "membrane_um": "float"})
 
 
 def _stage_frequencies(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
@@ -67,19 +66,22 @@ def _stage_frequencies(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
 
 def _cell_counts(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
     stages, types = [*entry.protocol.stages, UNSTAGED], entry.protocol.types
-    amounts = tubules[["area_um2", *(f"n_{name}" for name in types)]].astype(float).assign(tubules=1)
+    amounts = tubules[[f"n_{name}" for name in types]].astype(float).assign(tubules=1)
     counted = fully_counted(tubules)
     # A profile that the frame cuts would lower the mean per tubule.
     every, full, whole = (
         own.groupby(tubules.stage).sum().reindex(stages, fill_value=0).to_dict("index")
         for own in (amounts, amounts[counted], amounts[counted & ~tubules.touches_edge])
     )
+    ratios = {
+        measure: own.reindex(stages).round(3).to_dict("index")
+        for measure, own in cell_ratios(tubules[counted], types, ["stage"]).items()
+    }
     return [
         (
             *(entry.file, entry.job, stage, name, int(every[stage][f"n_{name}"])),
             ratio(whole[stage][f"n_{name}"], whole[stage]["tubules"]),
-            ratio(full[stage][f"n_{name}"], full[stage]["area_um2"] / 1e6),
-            ratio(full[stage][f"n_{name}"], full[stage][f"n_{SERTOLI}"]),
+            *(ratios[measure][stage][name] for measure in _RATIOS),
             ALL_AT_EDGE if full[stage]["tubules"] and not whole[stage]["tubules"] else None,
         )
         for stage in stages

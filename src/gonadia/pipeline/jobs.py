@@ -151,6 +151,7 @@ def _tubule_records(analysis: Analysis, protocol: Protocol) -> list[TubuleRecord
             area_um2=round(tubule.outline.area, 1),
             diameter_um=round(tubule.diameter_um, 1),
             outline=shapely.transform(tubule.outline, lambda xy: xy / um_per_px),
+            membrane=shapely.transform(tubule.membrane, lambda xy: xy / um_per_px),
         )
         records.append(record)
     return records

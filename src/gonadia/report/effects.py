@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gonadia.analysis import ALPHA
-from gonadia.analysis.comparisons import MIN_ANIMALS, TOO_SMALL, UNREACHABLE
+from gonadia.analysis.comparisons import HELD_BACK, MIN_ANIMALS, NOTHING_MEASURED, TOO_SMALL, UNREACHABLE
 from gonadia.analysis.measures import MEASURES
 from gonadia.report.wording import brief, counted, listed, p_is, with_unit
 from gonadia.study.store import Row
@@ -78,6 +78,16 @@ def remarks(comparisons: pd.DataFrame) -> list[str]:
                 f"Too few animals have a value to test in {group}: {listed(small.label, separator='; ')}."
             )
     return lines
+
+
+def without_value(missing: pd.DataFrame) -> list[str]:
+    """The animals that a primary endpoint leaves out, and why."""
+    labels: dict[tuple[str, str], dict[str, None]] = {}
+    primary = missing[missing.primary].fillna({"protocol": "cycle"})
+    for (job, label, why), rows in primary.groupby(["protocol", "label", "why"], sort=False):
+        subject = f"any {job} endpoint" if why in (HELD_BACK, NOTHING_MEASURED) else label
+        labels.setdefault((listed(rows.animal), why), {})[subject] = None
+    return [f"No value for {'; '.join(own)}: {animals} ({why})." for (animals, why), own in labels.items()]
 
 
 def percent_of_control(row: Row) -> str:

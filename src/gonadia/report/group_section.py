@@ -20,6 +20,7 @@ from gonadia.report.effects import (
     other_effects,
     percent_of_control,
     remarks,
+    without_value,
 )
 from gonadia.report.figures import Figure, Figures
 from gonadia.report.wording import brief, p_is
@@ -56,7 +57,7 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         "others": others[:OTHERS_LISTED],
         "other_plots": plots(list(further)[:OTHERS_DRAWN]),
         "n_others": len(others),
-        "remarks": remarks(comparisons),
+        "remarks": [*remarks(comparisons), *without_value(tables["missing_values"])],
         "plots": {
             job: plots(job_rows.endpoint)
             for job, job_rows in usual[~usual.endpoint.isin(found)].groupby("job")

@@ -9,6 +9,7 @@ from PIL import Image
 
 from gonadia import __version__
 from gonadia.analysis import ALPHA
+from gonadia.analysis.cell_ratios import MIN_SERTOLI_NUCLEI
 from gonadia.analysis.comparisons import KEY_SHARE, MIN_ANIMALS
 from gonadia.analysis.plan import Plan, unknown_primaries
 from gonadia.drawing.colours import colours_for
@@ -73,6 +74,7 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         key_share=KEY_SHARE,
         chosen_primary=plan.primary,
         min_animals=MIN_ANIMALS,
+        min_sertoli_nuclei=MIN_SERTOLI_NUCLEI,
         photograph=_photograph,
         embedded=partial(_embedded, most_bytes=PICTURE_BYTES // max(pictures, 1)),
     )
@@ -106,7 +108,7 @@ def _lapsed_options(study: Study, tables: Tables, plan: Plan) -> list[str]:
     if (baseline := study.setting("baseline")) and not plan.baseline:
         lines.append(f"There is no period {baseline} any more, so no animal is compared with its baseline.")
     if plan.primary and (names := unknown_primaries(study_endpoints(study, tables), plan)):
-        lines.append(f"Named as primary, but without a value in any animal: {'; '.join(names)}.")
+        lines.append(f"Named as primary, but no endpoint of this study any more: {'; '.join(names)}.")
     return lines
 
 

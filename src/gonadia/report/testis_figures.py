@@ -10,6 +10,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
+from gonadia.analysis.cell_ratios import DEFAULT_RATIO
 from gonadia.analysis.endpoints import endpoints
 from gonadia.analysis.measures import MEASURES
 from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_tubules, revision
@@ -61,12 +62,12 @@ class ProtocolFigures:
         if not counts.n_cells[(counts.stage != UNSTAGED) & (counts["type"] != OTHER)].any():
             return []
         charts = {"cell-types": cell_type_chart(counts, protocol, list(self.colours), *_published(protocol))}
-        if self._values.measure.eq("per_mm2").any():
+        if self._values.measure.eq(DEFAULT_RATIO).any():
             charts["germ-cells"] = germ_cell_chart(self._values, protocol, self.colours)
         if comparisons is not None:
-            measure = MEASURES["per_sertoli"]
+            measure = MEASURES[DEFAULT_RATIO]
             ratios = comparisons[
-                (comparisons.protocol == protocol.name) & (comparisons.measure == "per_sertoli")
+                (comparisons.protocol == protocol.name) & (comparisons.measure == DEFAULT_RATIO)
             ]
             is_usual = ratios.control_mean >= RARE * (measure.least_sd or 0)
             if len(ratios := ratios[is_usual | ratios.finding].dropna(subset=["stage", "pct_of_control"])):

@@ -10,8 +10,9 @@ from importlib.resources import files
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import shapely
 
-FORMAT = 3
+FORMAT = 4
 APPLICATION_ID = int.from_bytes(b"gnda")
 
 
@@ -24,6 +25,7 @@ def upgrade(connection: sqlite3.Connection, version: int) -> None:
     ]
     if scripts:
         connection.create_function("with_column", 3, _with_column)
+        connection.create_function("membrane_of", 6, _membrane_of)
         marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
         connection.executescript("\n".join(["BEGIN;", *scripts, marks, "; COMMIT"]))
 
@@ -36,3 +38,21 @@ def _with_column(parquet: bytes, name: str, value: str | None) -> bytes:
     column = pa.repeat(pa.scalar(value, pa.float64() if value is None else pa.string()), len(table))
     pq.write_table(table.append_column(name, column), content, compression="zstd")
     return content.getvalue()
+
+
+def _membrane_of(
+    outline: bytes, touches_edge: int, parts: str | None, width: int, height: int, margin_px: float
+) -> bytes | None:
+    """For scripts: an outline without its stretches along the frame, and along its profile's other `parts`.
+
+    These are hexadecimal WKB, with commas between them. NULL if the edge that it touches is not the frame.
+    """
+    membrane = shapely.from_wkb(outline).exterior
+    if touches_edge:
+        within = shapely.box(0, 0, width, height).buffer(-1.001 * margin_px)
+        if within.contains(membrane):
+            return None
+        membrane = membrane.intersection(within)
+    for part in parts.split(",") if parts else ():
+        membrane = membrane.difference(shapely.from_wkb(part).buffer(0.1))
+    return membrane.wkb

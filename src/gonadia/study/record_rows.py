@@ -31,7 +31,7 @@ def read_input(row: Row) -> Input:
 def call_row(entry: Input, call: StageCall, columns: Collection[str]) -> Row:
     row = {name: value for name, value in vars(call).items() if name in columns}
     if "outline" in row:
-        row["outline"] = row["outline"].wkb
+        row["outline"], row["membrane"] = shapely.to_wkb([row["outline"], row["membrane"]])
     return {"input": entry.id, **row}
 
 
@@ -42,6 +42,6 @@ def read_smear(row: Row) -> SmearRecord:
 
 def read_tubule(row: Row) -> TubuleRecord:
     del row["input"]
-    row["outline"] = shapely.from_wkb(row["outline"])
+    row["outline"], row["membrane"] = shapely.from_wkb([row["outline"], row["membrane"]])
     row["excluded"], row["touches_edge"] = bool(row["excluded"]), bool(row["touches_edge"])
     return TubuleRecord(**row)

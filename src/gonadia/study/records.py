@@ -69,6 +69,7 @@ class TubuleRecord(StageCall):
     tubule: int  # its number in the slide, from 1
     profile: int  # shared by the parts of a profile that spans several stages
     outline: shapely.Polygon  # in pixels
+    membrane: shapely.Geometry | None  # the outline without the image's edge and cuts; None if not known
     x_px: float
     y_px: float
     area_um2: float

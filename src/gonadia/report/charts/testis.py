@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from gonadia.analysis.cell_ratios import DEFAULT_RATIO
 from gonadia.drawing.colours import Colour, as_hex, colours_for
 from gonadia.report.charts import marks
 from gonadia.report.charts.chart import INK, PAGE_MM, Chart
@@ -36,12 +37,12 @@ def stage_frequency_chart(
 
 
 def germ_cell_chart(values: pd.DataFrame, protocol: Protocol, colours: Mapping[str, Colour]) -> Chart:
-    table = values[(values.measure == "per_mm2") & values["type"].isin(protocol.germ_types)]
+    table = values[(values.measure == DEFAULT_RATIO) & values["type"].isin(protocol.germ_types)]
     table = marks.with_means(table[["type", "stage", "group", "animal", "value"]], ["type", "stage", "group"])
     options = {"types": protocol.germ_types, "stages": list(protocol.stages), "colours": dict(colours)}
     rows = -(-len(protocol.germ_types) // _columns(len(protocol.stages) * len(colours)))
     size = PAGE_MM, PANEL_MM * rows
-    return Chart("Germ cells by stage, per mm² of tubule", BARS, table, _draw_germ_cells, size, options)
+    return Chart("Germ cells by stage, per 100 µm of membrane", BARS, table, _draw_germ_cells, size, options)
 
 
 def cell_type_chart(
@@ -97,7 +98,7 @@ def _draw_germ_cells(
         marks.bars_with_animals(axes, table[table["type"] == name], "stage", stages, "group", colours)
         marks.from_zero(axes)
         marks.label_x(axes, stages, PAGE_MM / columns - 12)
-        axes.set(title=marks.wrapped(name, 24, 1), ylabel="" if place % columns else "Cells per mm²")
+        axes.set(title=marks.wrapped(name, 24, 1), ylabel="" if place % columns else "Cells per 100 µm")
     marks.legend(figure, colours)
 
 
