@@ -3,8 +3,8 @@
     python benchmarks/germ_cell_ratios.py DATA
 
 Mice are simulated as counts, with Nakata's round spermatids and Sertoli nuclei per cross-section. A tubule is
-a cylinder, which the knife may cut obliquely and the image's edge may cut off. The cells of a cross-section do
-not depend on its diameter. The counts go through gonadia's own endpoints and tests. It takes 15 CPU seconds.
+a cylinder, which the knife may cut obliquely and the image's edge may cut off. The cells of a cross-section
+do not depend on its diameter. The counts go through gonadia's own endpoints and tests, in 15 CPU seconds.
 """
 
 import sys

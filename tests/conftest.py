@@ -2,6 +2,7 @@ import sharing  # isort: skip
 
 import io
 import os
+import zipfile
 import zlib
 from dataclasses import dataclass
 from functools import cache
@@ -26,6 +27,7 @@ settings.load_profile("seeded")
 sharing.share_network_runs()
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+RELEASED = Path(__file__).parent / "released"
 SEED = 700_000  # no model was trained on seeds this high
 
 
@@ -66,6 +68,13 @@ def gonadia(*arguments, status=0):
 
 def table(study, name):
     return pd.read_csv(study / "tables" / f"{name}.csv", dtype={"flags": object})
+
+
+def unpacked(number, folder):
+    """The sample study that was written in this format."""
+    with zipfile.ZipFile(RELEASED / f"study-format-{number}.zip") as archive:
+        archive.extractall(folder)
+    return next(folder.rglob("study.db")).parent
 
 
 def written(study):

@@ -5,12 +5,10 @@ The samples in `released/` were made from simulated images by the code of their 
 `tubules.csv` beside it has what that release found with it. Never write these files anew with later code.
 """
 
-import zipfile
-from pathlib import Path
-
+import numpy as np
 import pandas as pd
 import pytest
-from conftest import gonadia, table
+from conftest import RELEASED, gonadia, table, unpacked
 
 from gonadia import api
 from gonadia.labels.reviewed import study_images
@@ -20,15 +18,8 @@ from gonadia.testis.features import tubule_features
 from gonadia.testis.model import load_testis
 from gonadia.testis.nuclei import no_nuclei
 
-RELEASED = Path(__file__).parent / "released"
 # What a study was told, and what was measured. Statistics and advice may improve in later releases.
 RECORDED = ["smears", "tubules", "corrections", "days", "stage_frequencies", "cell_counts", "markers"]
-
-
-def unpacked(number, folder):
-    with zipfile.ZipFile(RELEASED / f"study-format-{number}.zip") as archive:
-        archive.extractall(folder)
-    return next(folder.rglob("study.db")).parent
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +38,42 @@ def test_a_released_study_keeps_every_value_of_its_tables(tmp_path, number, n_fi
     for path in files:
         read = pd.read_csv if path.suffix == ".csv" else pd.read_parquet
         before, after = read(path), read(now / path.relative_to(then))
+        if path.stem == "cell_counts":  # earlier releases divided by any number of Sertoli nuclei
+            nuclei = before.n_cells.where(before["type"] == "Sert").groupby([before.file, before.stage])
+            before["per_sertoli"] = before.per_sertoli.where(nuclei.transform("sum") >= 30)
         pd.testing.assert_frame_equal(after[before.columns], before, check_dtype=False, obj=path.name)
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_the_tubules_of_an_early_study_get_their_membranes(tmp_path, number):
+    tubules = api.report(unpacked(number, tmp_path)).tables["tubules"].query("not excluded")
+    of_a_circle = tubules.membrane_um / np.sqrt(4 * np.pi * tubules.area_um2)
+    assert of_a_circle[~tubules.touches_edge].between(1, 1.3).all()
+    assert of_a_circle.between(0.3, 1.3).all() and of_a_circle[tubules.touches_edge].median() < 0.9
+
+
+def test_a_study_of_format_3_gets_the_membranes_that_its_analysis_had(tmp_path):
+    """It has a profile in two parts, and a picture through an eyepiece, whose rim it did not keep."""
+    tables = api.report(unpacked(3, tmp_path)).tables
+    now, then = tables["tubules"], pd.read_csv(tmp_path / "membranes.csv").sort_values(["file", "tubule"])
+    at_rim = (now.file == "eyepiece.tif") & now.touches_edge
+    assert now.membrane_um.isna().equals(at_rim) and now["flags"].str.contains("split").sum() == 2
+    assert now.membrane_um[~at_rim].tolist() == pytest.approx(
+        then.membrane_um[~at_rim.to_numpy()].tolist(), rel=0.005
+    )
+    whole = now[(now.file == "eyepiece.tif") & ~at_rim].iloc[0]
+    values = tables["animal_values"].set_index(["endpoint", "animal"]).value
+    assert values["dog-he SP per_100um", "d1"] == pytest.approx(100 * whole.n_SP / whole.membrane_um, 1e-5)
+
+
+def test_a_study_of_format_3_keeps_its_choices_and_its_slides_in_doubt_are_held_back(tmp_path):
+    tables = api.report(unpacked(3, tmp_path)).tables
+    held_back = tables["tubules"].dropna(subset="held_back").groupby("file").held_back.first()
+    assert held_back.to_dict() == {"unfamiliar.tif": "unfamiliar-nuclei", "wrong-size.tif": "pixel-size"}
+    assert set(tables["animal_values"].animal) == {"m1", "d1"} | set(tables["cycles"].animal)
+    missing = tables["missing_values"].query("primary and protocol == 'mouse-dapi'")
+    assert set(missing.endpoint) == {"mouse-dapi RS per_sertoli"}
+    assert tables["removed"].why.tolist() == ["wrong cage"]
 
 
 def test_a_study_of_format_2_keeps_its_labels_its_settings_and_its_images(tmp_path):

@@ -62,9 +62,12 @@ def test_the_tables_agree_with_each_other(slide):
         own = kept[kept.stage == row.stage]
         assert row.n_cells == own[f"n_{row.type}"].sum()
         if own.empty:
-            assert np.isnan([row.per_tubule, row.per_mm2, row.per_sertoli]).all()
+            assert np.isnan([row.per_tubule, row.per_100um, row.per_mm2, row.per_sertoli]).all()
         else:
             assert row.per_mm2 == pytest.approx(row.n_cells / own.area_um2.sum() * 1e6, abs=0.01)
+            assert row.per_100um == pytest.approx(row.n_cells / own.membrane_um.sum() * 100, abs=0.01)
+            per_sertoli = row.n_cells / own.n_Sert.sum() if own.n_Sert.sum() >= 30 else np.nan
+            assert row.per_sertoli == pytest.approx(per_sertoli, abs=0.01, nan_ok=True)
     assert ",false," in (slide.study / "tables" / "tubules.csv").read_text()
 
 

@@ -60,7 +60,7 @@ def group_tables(found: Sequence[Endpoint], plan: Plan) -> dict[str, pd.DataFram
     """Return `animal_values`, `group_means`, `comparisons` and `missing_values`."""
     found = planned(found, plan)
     comparisons = compare(found, plan)
-    values, means, missing = [], [], []
+    values, means, missing = [], [], list[tuple]()
     by_endpoint: dict[Endpoint, dict[str, Comparison]] = defaultdict(dict)
     for comparison in comparisons:
         by_endpoint[comparison.endpoint][comparison.group] = comparison

@@ -10,7 +10,17 @@ from gonadia.api.corrections import audit_trail, review
 from gonadia.api.galleries import Galleries, gallery
 from gonadia.api.learning import evaluate, import_annotations
 from gonadia.api.publishing import FilesInUse, Outcome
-from gonadia.api.record import animals, create, describe, remove, removed, restore, set_animals, settings
+from gonadia.api.record import (
+    accept,
+    animals,
+    create,
+    describe,
+    remove,
+    removed,
+    restore,
+    set_animals,
+    settings,
+)
 from gonadia.api.results import cycles, report
 from gonadia.pipeline.progress import Progress
 
@@ -18,7 +28,7 @@ if TYPE_CHECKING:
     from gonadia.training.lab import train_smear, train_testis
 
 __all__ = [
-    "FilesInUse", "Galleries", "Outcome", "Progress", "animals", "audit_trail", "create", "cycles",
+    "FilesInUse", "Galleries", "Outcome", "Progress", "accept", "animals", "audit_trail", "create", "cycles",
     "describe", "evaluate", "gallery", "import_annotations", "info", "redo", "relink", "remove", "removed",
     "report", "restore", "review", "set_animals", "settings", "smear", "testis", "train_smear",
     "train_testis",

@@ -1,4 +1,4 @@
-"""Look at what a study has been told, and change it: its animals, its images' descriptions, and removals."""
+"""Look at what a study has been told, and change it: its animals, its images, and which of them count."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,6 +14,7 @@ from gonadia.errors import GonadiaError
 from gonadia.options import PathLike, as_list, optional_path
 from gonadia.outputs.record_tables import REMOVED_COLUMNS
 from gonadia.sheets.headings import ColumnChoices
+from gonadia.study.acceptance import doubted_slides, set_accepted
 from gonadia.study.animal_changes import AnimalChanges, drop_animals
 from gonadia.study.animals import animal_groups
 from gonadia.study.descriptions import TYPED
@@ -211,6 +212,37 @@ def removed(study: PathLike) -> pd.DataFrame:
     """
     with open_study(Path(study)) as opened:
         return pd.DataFrame(removed_rows(opened), columns=REMOVED_COLUMNS)
+
+
+def accept(
+    study: PathLike,
+    files: PathLike | Sequence[PathLike],
+    *,
+    undo: bool = False,
+    who: str | None = None,
+    why: str = "",
+) -> Outcome:
+    """Let slides count in the group results that were held back, for their pixel size or unfamiliar nuclei.
+
+    The decision is about each slide's present analysis. A new one that is in doubt is held back again.
+
+    Args:
+        study: The study's folder.
+        files: Slides, by their names in the tables or their paths.
+        undo: Hold them back again.
+        who: The name for the history; by default the login.
+        why: The reason, for the history.
+
+    Returns:
+        The study's `tables` by name, and the `changes` that this call made.
+
+    Example:
+        >>> api.accept("study", "dog4.svs", why="the outlines and cells look right")
+    """
+    with _changing(study, who, why) as (opened, outcome):
+        for slide in doubted_slides(opened, [files] if isinstance(files, str | os.PathLike) else files):
+            set_accepted(opened, slide, not undo)
+    return outcome
 
 
 def _set_removed(

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from gonadia import api
 from gonadia.app.wording import without_options
 from gonadia.errors import GonadiaError
+from gonadia.outputs.record_tables import held_back_slides
 from gonadia.pipeline.progress import Stop, check_stop
 from gonadia.review.routes.context import Launch
 from gonadia.study.store import Row
@@ -104,6 +105,11 @@ def summary_of(outcome: api.Outcome) -> list[str]:
         ),
         *(f"{file} was taken out of the study. Put it back in the image list." for file in outcome.removed),
         *(f"{file} replaces an earlier result." for file in outcome.replaced),
+        *(
+            f"{file} is held back from the group results. Open it under Review to see why, and to accept it."
+            for file in held_back_slides(outcome.tables).file
+            if file in outcome.analysed
+        ),
         *outcome.joined,
         *outcome.notes,
     ]

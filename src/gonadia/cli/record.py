@@ -1,4 +1,4 @@
-"""The commands that change what a study holds: `remove` and `redo`."""
+"""The commands that change what a study holds: `remove`, `accept` and `redo`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +11,8 @@ from gonadia.cli.terminal import clean_errors
 commands = typer.Typer()
 
 StudyFolder = Annotated[Path, typer.Argument(help="A study folder.")]
+Why = Annotated[str, typer.Option(metavar="TEXT", help="The reason, for history.csv.")]
+Who = Annotated[str | None, typer.Option(metavar="NAME", help="Your name.", show_default="your login")]
 
 
 @commands.command()
@@ -25,10 +27,8 @@ def remove(
         list[str] | None, typer.Option(metavar="NAME", help="All its images and scores.")
     ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Put them back.")] = False,
-    why: Annotated[str, typer.Option(metavar="TEXT", help="The reason, for history.csv.")] = "",
-    who: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Your name.", show_default="your login")
-    ] = None,
+    why: Why = "",
+    who: Who = None,
 ) -> None:
     """Take images or scores out of every result. No rerun brings them back, and no file is deleted."""
     from gonadia import api
@@ -39,6 +39,24 @@ def remove(
         change = api.restore if undo else api.remove
         outcome = change(study, named, scores=score or (), animals=animal or (), who=who, why=why)
     finish(outcome, "" if undo else "The same command with --undo puts them back.")
+
+
+@commands.command()
+def accept(
+    study: StudyFolder,
+    files: Annotated[list[str], typer.Argument(help="Slides, by path or as the tables name them.")],
+    undo: Annotated[bool, typer.Option("--undo", help="Hold them back again.")] = False,
+    why: Why = "",
+    who: Who = None,
+) -> None:
+    """Let slides count in the group results that were held back for their pixel size or unfamiliar nuclei."""
+    from gonadia import api
+    from gonadia.cli.summary import finish, summarising_what_was_written
+
+    named = [Path(file) if Path(file).exists() else file for file in files]
+    with clean_errors(), summarising_what_was_written():
+        outcome = api.accept(study, named, undo=undo, who=who, why=why)
+    finish(outcome, "" if undo else "The same command with --undo holds them back again.")
 
 
 @commands.command()

@@ -12,6 +12,7 @@ from gonadia.cli.terminal import SOME_FAILED, say
 from gonadia.paths import OVERLAYS, QUPATH, REPORT, TABLES
 from gonadia.report.effects import effects, verdict, without_value
 from gonadia.report.findings import findings
+from gonadia.report.record_notes import held_back_note
 from gonadia.report.wording import NAMES_SHOWN, counted, listed
 from gonadia.smear.stage import UNSCORABLE
 
@@ -60,7 +61,7 @@ def _summarise(outcome: Outcome) -> None:
     if outcome.scores_replaced:
         say(f"This sheet changed or removed {counted(outcome.scores_replaced, 'earlier score')}.")
     _say_changes(outcome.changes)
-    for line in findings(tables):
+    for line in (*findings(tables), *held_back_note(tables)):
         say(line)
     if (
         "today" in tables

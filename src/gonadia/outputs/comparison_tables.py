@@ -11,7 +11,7 @@ from gonadia.analysis.measures import CYCLES, Endpoint
 from gonadia.analysis.plan import Plan, check_primaries
 from gonadia.analysis.rules import CYCLE
 from gonadia.errors import GonadiaError
-from gonadia.outputs.record_tables import has_two_schemes, mixed_jobs
+from gonadia.outputs.record_tables import has_two_schemes, held_back_slides, mixed_jobs, without_held_back
 from gonadia.sheets.headings import folded
 from gonadia.sheets.samples import Sample
 from gonadia.sheets.scores import Score
@@ -37,7 +37,7 @@ def comparison_tables(study: Study, tables: Tables) -> dict[str, pd.DataFrame]:
 
 
 def study_endpoints(study: Study, tables: Tables) -> list[Endpoint]:
-    return endpoints(tables, {slide.job: slide.protocol for slide in study.slides()})
+    return endpoints(without_held_back(tables), {slide.job: slide.protocol for slide in study.slides()})
 
 
 def plan_of(study: Study, tables: Tables) -> Plan:
@@ -54,6 +54,7 @@ def plan_of(study: Study, tables: Tables) -> Plan:
         baseline=next((period for period in _periods(tables) if folded(period) == baseline), None),
         primary=study.setting("primary", []),
         jobs=jobs,
+        held_back={job: set(rows.animal) for job, rows in held_back_slides(tables).groupby("protocol")},
         doses={entry.animal: dose for entry in described if (dose := _dose(entry.other))},
     )
 

@@ -31,6 +31,18 @@ def without_duplicates(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataF
     }
 
 
+def without_held_back(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """The tables without the rows of slides in doubt that nobody has accepted, for results by group."""
+    return {name: own[own.held_back.isna()] if "held_back" in own else own for name, own in tables.items()}
+
+
+def held_back_slides(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The `file`, `protocol` and `animal` of each such slide, and its doubts in `held_back`."""
+    slides = tables.get("stage_frequencies", pd.DataFrame())
+    slides = slides.reindex(columns=["file", "protocol", "animal", "held_back"])
+    return slides.dropna(subset="held_back").drop_duplicates("file")
+
+
 def mixed_jobs(tables: Mapping[str, pd.DataFrame]) -> set[str]:
     """The jobs whose animals were not all analysed alike, and so cannot be compared."""
     return set(tables["to_redo"].job[tables["to_redo"].is_mixed]) if "to_redo" in tables else set()
@@ -59,10 +71,12 @@ def _to_redo(study: Study, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     described = [e for e in entries if e.id in samples and (samples[e.id].date or not e.is_day_of_cycle)]
     # Where no animal of a job has a group, each is still compared with itself from period to period.
     with_groups = {entry.job for entry in described if "group" in samples[entry.id].other}
+    held_back = {slide.id for slide in study.slides() if slide.is_held_back}
     compared = [
         entry
         for entry in described
         if entry.file not in by_person
+        and entry.id not in held_back
         and ("group" in samples[entry.id].other or entry.job not in with_groups)
     ]
     mixed = {job for job in settings if len({methods[e.run] for e in compared if e.job == job}) > 1}

@@ -73,11 +73,14 @@ def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -
     for entry in inputs:
         if sample := samples.get(entry.id):
             rows[entry.file] = {name.replace(" ", "_"): text for name, text in sample.other.items()}
-            if "duplicate_of" in rows[entry.file]:  # smears.csv was edited, and given as a sheet
-                rows[entry.file]["sheet_duplicate_of"] = rows[entry.file].pop("duplicate_of")
+            for name in ("duplicate_of", "held_back"):
+                if name in rows[entry.file]:  # one of the tables was edited, and given as a sheet
+                    rows[entry.file][f"sheet_{name}"] = rows[entry.file].pop(name)
             rows[entry.file] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
     files = {entry.id: entry.file for entry in inputs}
     rows |= {files[number]: {"duplicate_of": files[first]} for number, first in study.duplicates().items()}
+    for slide in (slide for slide in study.slides() if slide.is_held_back):
+        rows.setdefault(slide.file, {})["held_back"] = ";".join(slide.doubts)
     columns = dict.fromkeys(["animal", "date", "group", *(name for row in rows.values() for name in row)])
     return pd.DataFrame(list(rows.values()), list(rows), list(columns), dtype=object)
 

@@ -107,6 +107,12 @@ class _Batch:
         )
         if isinstance(entry, SlideInput):
             entry = replace(entry, stage_classifier=task.job.work.model.classifier.model_dump())
+            same = entry.sha256, entry.fingerprint  # the same analysis, made again for a lost overlay
+            if (
+                isinstance(task.earlier, SlideInput)
+                and (task.earlier.sha256, task.earlier.fingerprint) == same
+            ):
+                entry = replace(entry, accepted_by=task.earlier.accepted_by)
         outdated = [*filter(None, [task.replaces]), *self._joined_into(source)]
         for old in outdated:
             shelve_overlays(study, old)

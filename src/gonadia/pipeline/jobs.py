@@ -24,6 +24,7 @@ from gonadia.study.records import SMEAR_JOB, ImageFacts, SlideFacts, SmearRecord
 from gonadia.study.store import Row
 from gonadia.testis import scale
 from gonadia.testis.analysis import Analysis, analyse_slide
+from gonadia.testis.notes import UNFAMILIAR, UNFAMILIAR_NOTE
 from gonadia.testis.nuclei import Nuclei, NucleusFinder
 from gonadia.testis.protocol import UNSTAGED, Protocol
 from gonadia.testis.slide import Tiling
@@ -72,7 +73,9 @@ def _testis_result(
     nuclear_channel: str | None,
 ) -> Result:
     analysis = analyse_slide(image, model, protocol, tiling, um_per_px, nuclear_channel)
-    analysis = _with_scale_checked(analysis, model)
+    doubts = [UNFAMILIAR] if UNFAMILIAR_NOTE in analysis.notes else []
+    if fitting := scale.fitting_um_per_px(analysis.slide, NucleusFinder.of(model)):
+        analysis, doubts = _with_wrong_scale(analysis, fitting), [*doubts, scale.FLAG]
     tubules, slide = _tubule_records(analysis, protocol), analysis.slide
     stage_colours = colours_for([*protocol.stages, UNSTAGED])
     outputs = {OVERLAYS + "/{}.jpg": stage_map(analysis, stage_colours, f"Stages ({protocol.name})").jpeg()}
@@ -90,6 +93,7 @@ def _testis_result(
             has_nuclei=slide.shows_nuclei,
             notes=analysis.notes,
             protocol=protocol,
+            doubts=doubts,
         ),
         calls=tubules,
         cells=parquet_of(_with_outlines(cells, nuclei) for cells, nuclei in analysis.batches),
@@ -98,11 +102,8 @@ def _testis_result(
     )
 
 
-def _with_scale_checked(analysis: Analysis, model: Model) -> Analysis:
+def _with_wrong_scale(analysis: Analysis, fitting: float) -> Analysis:
     slide = analysis.slide
-    fitting = scale.fitting_um_per_px(slide, NucleusFinder.of(model))
-    if fitting is None:
-        return analysis
     note = (
         f"Its nuclei are too {'small' if fitting > slide.um_per_px else 'large'} for {slide.um_per_px:g} "
         f"um/px, and would fit about {fitting:.2g}; check the pixel size, and give it with --um-per-px."

@@ -23,6 +23,7 @@ from gonadia.report.figures import Figure, Figures
 from gonadia.report.findings import findings
 from gonadia.report.group_section import group_section
 from gonadia.report.quality_section import GLOSSARY, quality_section, smear_pictures
+from gonadia.report.record_notes import held_back_note
 from gonadia.report.review_section import review_section
 from gonadia.report.templating import render
 from gonadia.report.testis_section import testis_sections
@@ -57,6 +58,7 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         control=plan.control,
         baseline=plan.baseline,
         lapsed=_lapsed_options(study, tables, plan),
+        held_back=held_back_note(tables),
         findings=findings(tables),
         compared=group_section(tables, figures, plan) if "comparisons" in tables else None,
         cycles=cycle_section(tables, figures, plan) if "cycles" in tables else None,

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import pandas as pd
 
 from gonadia.analysis.calendar import calendar_of
-from gonadia.outputs.record_tables import has_two_schemes, mixed_jobs
+from gonadia.outputs.record_tables import has_two_schemes, held_back_slides, mixed_jobs
 from gonadia.outputs.tables import Tables
 from gonadia.report.wording import counted, listed
 from gonadia.study.records import SMEAR_JOB, input_type
@@ -19,6 +19,19 @@ def record_notes(tables: Tables) -> list[str]:
         *_to_redo(tables),
         *_schemes(tables),
     ]
+
+
+def held_back_note(tables: Tables) -> list[str]:
+    """Names the slides that are in no group result, and says how they get in."""
+    slides = []
+    for row in held_back_slides(tables).itertuples():
+        animal = f"animal {row.animal}: " if pd.notna(row.animal) else ""
+        slides.append(f"{row.file} ({animal}{row.held_back.replace(';', ', ')})")
+    advice = (
+        "Look at each one's overlay. Then analyse it again with the right pixel size or protocol, "
+        "or let it count with `gonadia accept STUDY FILE`."
+    )
+    return [f"Held back from the group results: {listed(slides)}. {advice}"] if slides else []
 
 
 def _duplicates(tables: Tables) -> list[str]:

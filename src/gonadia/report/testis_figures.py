@@ -41,14 +41,11 @@ class ProtocolFigures:
     """Every row of `tables` has a group and an animal. `colours` are those of the groups, in order."""
 
     study: Study
+    protocol: Protocol
     slides: list[SlideExport]
     tables: Tables
     colours: Mapping[str, Colour]
     figures: Figures
-
-    @property
-    def protocol(self) -> Protocol:
-        return self.slides[0].entry.protocol
 
     def stages(self) -> list[Figure]:
         if not self._values.measure.eq("pct_tubules").any():

@@ -3,7 +3,7 @@
 from gonadia.analysis.plan import ALL_ANIMALS, Plan
 from gonadia.drawing.colours import colours_for, group_colours
 from gonadia.outputs.galleries import galleries
-from gonadia.outputs.record_tables import without_duplicates
+from gonadia.outputs.record_tables import without_duplicates, without_held_back
 from gonadia.outputs.slide_exports import SlideExport, stage_map
 from gonadia.outputs.tables import Tables
 from gonadia.report.cycle_section import NO_GROUP
@@ -36,10 +36,11 @@ def testis_sections(
         # A slide that names no animal stands for one.
         pooled = {
             name: table.assign(animal=table.animal.fillna(table.file), group=table.group.fillna(rest))
-            for name, table in counted_once.items()
+            for name, table in without_held_back(counted_once).items()
         }
-        originals = [slide for slide in slides if slide.entry.file in set(described.file)]
-        drawn = ProtocolFigures(study, originals, pooled, group_colours(groups, plan.control), figures)
+        counting = [slide for slide in slides if slide.entry.file in set(pooled["stage_frequencies"].file)]
+        protocol, colours = (counting or slides)[0].entry.protocol, group_colours(groups, plan.control)
+        drawn = ProtocolFigures(study, protocol, counting, pooled, colours, figures)
         parts = {name: dict(list(table.groupby("file"))) for name, table in job_tables.items()}
         rows: list[Row] = []
         for slide in slides:
@@ -54,7 +55,7 @@ def testis_sections(
         sections.append(
             {
                 "job": job,
-                "protocol": drawn.protocol,
+                "protocol": protocol,
                 "slides": rows,
                 "stage_figures": drawn.stages(),
                 "cell_figures": drawn.cells(tables.get("comparisons")),

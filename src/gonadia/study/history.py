@@ -5,7 +5,13 @@ from datetime import UTC, datetime
 
 from gonadia.study.database import Database, Row
 
-_DONE = {"remove": "removed", "restore": "restored", "replace": "replaced"}
+_DONE = {
+    "remove": "removed",
+    "restore": "restored",
+    "replace": "replaced",
+    "accept": "accepted",
+    "hold back": "held back again",
+}
 
 
 class History:
@@ -17,8 +23,12 @@ class History:
         self.who: str | None = None
         self.why = ""
 
+    @property
+    def name(self) -> str:
+        return self.who or getpass.getuser()
+
     def log(self, subject: str, action: str, field: str = "", was: str = "", now: str = "") -> None:
-        made, who = datetime.now(UTC).isoformat(timespec="seconds"), self.who or getpass.getuser()
+        made, who = datetime.now(UTC).isoformat(timespec="seconds"), self.name
         change = {"subject": subject, "action": action, "field": field, "was": was, "now": now}
         self._db.put("history", change | {"made": made, "who": who, "why": self.why})
 

@@ -47,12 +47,14 @@ def _membrane_of(
 
     These are hexadecimal WKB, with commas between them. NULL if the edge that it touches is not the frame.
     """
-    membrane = shapely.from_wkb(outline).exterior
+    own = shapely.from_wkb(outline)
+    membrane = own.exterior
+    if parts:
+        profile = shapely.union_all(shapely.buffer([own, *shapely.from_wkb(parts.split(","))], 0.01))
+        membrane = membrane.intersection(profile.boundary.buffer(0.05))
     if touches_edge:
         within = shapely.box(0, 0, width, height).buffer(-1.001 * margin_px)
-        if within.contains(membrane):
+        if within.contains(own):
             return None
         membrane = membrane.intersection(within)
-    for part in parts.split(",") if parts else ():
-        membrane = membrane.difference(shapely.from_wkb(part).buffer(0.1))
     return membrane.wkb

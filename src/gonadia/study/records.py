@@ -104,6 +104,13 @@ class SlideFacts(ImageFacts):
     protocol: Protocol  # the rules that it was analysed by
     preview_shows_calls: bool = False
     stage_classifier: dict | None = None  # the model's, to stage the parts of a tubule that a person splits
+    doubts: list[str] = field(default_factory=list)  # about the analysis as a whole, such as `pixel-size`
+    accepted_by: str = ""  # the person who let this analysis count despite them
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether it is kept out of the group results."""
+        return bool(self.doubts) and not self.accepted_by
 
 
 @dataclass(frozen=True, kw_only=True)

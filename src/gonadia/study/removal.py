@@ -50,7 +50,7 @@ def select(
         of_sheet = [row for row in rows if row["path"] == sheet or row["path"].name == file]
         if len(paths := {row["path"] for row in of_sheet}) > 1:
             raise GonadiaError(f"{file} could be {' or '.join(sorted(map(str, paths)))}")
-        add(file, "image or sheet of scores", _image(file, entries, names), of_sheet)
+        add(file, "image or sheet of scores", named_images(file, entries, names), of_sheet)
     for text in scores:
         animal, day = _parse_score(text)
         add(f"--score {text}", "score", [], [row for row in _of_animal(rows, animal) if row["date"] == day])
@@ -102,7 +102,7 @@ def removed_rows(study: Study) -> list[Row]:
     return [row | steps.get(row["name"], {}) for row in rows]
 
 
-def _image(file: PathLike, entries: Sequence[Input], names: InputNames) -> list[Input]:
+def named_images(file: PathLike, entries: Sequence[Input], names: InputNames) -> list[Input]:
     """A text is first of all a name in the tables. A path means the picture that lies there now."""
     if named := [entry for entry in entries if entry.file == file]:
         return named

@@ -150,9 +150,13 @@ class Study:
                 self.db.put("markers", {"input": entry.id, **asdict(marker)})
 
     def markers(self, entry: Input) -> list[Marker]:
-        """A slide's markers. An automatic threshold is the same on every slide of the study."""
+        """A slide's markers. An automatic threshold is the same on every slide of the study.
+
+        A slide that is held back has no say in it.
+        """
         own = self.fitted_markers(entry.job)
-        return with_shared_thresholds(own[entry.id], [m for markers in own.values() for m in markers])
+        counting = [slide for slide in self.slides() if not slide.is_held_back] if own[entry.id] else []
+        return with_shared_thresholds(own[entry.id], [m for slide in counting for m in own[slide.id]])
 
     def fitted_markers(self, job: str) -> dict[int, list[Marker]]:
         """By input, as stored: an automatic threshold is the one that fits that slide alone."""

@@ -16,6 +16,11 @@ WALL_UM = 20  # around an outline, where stain belongs to its tubule
 MIN_OUTLINED = 0.45  # share of the stained tissue
 MIN_TISSUE_UM2 = 20_000
 MIN_NUCLEI = 100
+UNFAMILIAR = "unfamiliar-nuclei"
+UNFAMILIAR_NOTE = (
+    "Warning: its nuclei are unlike those that the model knows, so stages and counts are doubtful. "
+    "Check the stain, the species and the pixel size, and review a sample."
+)
 
 
 def outline_notes(slide: Slide, tubules: list[Tubule]) -> list[str]:
@@ -56,10 +61,7 @@ def tissue_notes(
             f"Tubules measure {np.median(whole):.0f} um across, which is unusual; check the pixel size."
         )
     if type_certainty(calls, batches) < thresholds.familiar:
-        notes.append(
-            "Warning: its nuclei are unlike those that the model knows, so stages and counts are doubtful. "
-            "Check the stain, the species and the pixel size, and review a sample."
-        )
+        notes.append(UNFAMILIAR_NOTE)
     return notes
 
 

@@ -34,6 +34,11 @@ def results(study: Opened) -> Response:
         settings = api.settings(folder)
     with study.session.open() as opened:
         groups = list(dict.fromkeys(filter(None, animal_groups(opened).values())))
+        held_back = [
+            {"key": key_of(slide), "label": slide.file, "held_back": True}
+            for slide in opened.slides()
+            if slide.is_held_back
+        ]
         written = [PurePosixPath(output) for output in sorted(opened.outputs.written())]
     files = [str(path) for path in written if str(path.parent) == TABLES or path.suffix == ".xlsx"]
     return reply(
@@ -42,7 +47,7 @@ def results(study: Opened) -> Response:
             "periods": settings["periods"] or [],
             "failure": study.publisher.failure,
         }
-        | {"groups": groups, "files": files, "folder": str(study.folder)}
+        | {"groups": groups, "held_back": held_back, "files": files, "folder": str(study.folder)}
     )
 
 

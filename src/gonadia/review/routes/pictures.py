@@ -12,6 +12,7 @@ from gonadia.review.pyramid import TILE_PX
 from gonadia.review.routes.context import App, Launch, Person, Sighted, reply
 from gonadia.review.routes.study import written_file
 from gonadia.review.session import Unknown
+from gonadia.study.records import SlideInput
 from gonadia.study.store import Input
 
 router = APIRouter(prefix="/api/images/{key}")
@@ -37,6 +38,8 @@ def about(app: App, reader: Person, key: str) -> Response:
         "has_preview": not entry.preview_shows_calls,
         "notes": [] if reader.blind else entry.notes,
     }
+    if isinstance(entry, SlideInput) and not reader.blind:
+        facts |= {"doubts": entry.doubts, "accepted_by": entry.accepted_by}
     try:
         channels = [
             replace(usual, shown=usual.shown or usual.number in marked) for usual in _usual(app, entry)

@@ -1,4 +1,4 @@
-"""The study as a whole: its images, its files, and finding images that have moved."""
+"""The study as a whole: its images and which of them count, its files, and finding images that have moved."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -11,10 +11,13 @@ from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.drawing.colours import colours_for
 from gonadia.errors import GonadiaError, OutputError
 from gonadia.report.quality_section import GLOSSARY
+from gonadia.review.changes import Conflict
 from gonadia.review.reader import Reader
-from gonadia.review.routes.context import App, Person, Sighted, reply
+from gonadia.review.routes.context import App, Launch, Person, Sighted, reply
 from gonadia.review.session import Unknown, key_of
+from gonadia.study.acceptance import set_accepted
 from gonadia.study.animals import animal_groups
+from gonadia.study.records import SlideInput
 from gonadia.study.relink import relink_images
 from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Input, Row
@@ -64,6 +67,7 @@ def _summary(state: CorrectedImage, reader: Reader) -> Row:
         "job": entry.job,
         "missing": not entry.path.exists(),
         "has_nuclei": entry.has_nuclei,
+        "held_back": isinstance(entry, SlideInput) and entry.is_held_back and not reader.blind,
         "total": len(counted),
         "reviewed": sum(verdict["reviewed"] for verdict in counted),
         "flagged": sum(bool(verdict.get("flags")) and not verdict["reviewed"] for verdict in counted),
@@ -86,6 +90,28 @@ def _coloured(names: list[str]) -> list[tuple[str, str]]:
     return [(name, "#" + bytes(colour).hex()) for name, colour in colours_for(names).items()]
 
 
+@router.post("/api/images/{key}/accepted")
+def accept(
+    app: App,
+    reader: Sighted,
+    key: str,
+    accepted: Annotated[bool, Body()],
+    run: Annotated[int, Body()],
+    why: Annotated[str, Body(max_length=2000)] = "",
+) -> Response:
+    """`run` is the analysis that the page shows."""
+    with app.session.open() as study:
+        slide = app.session.entry(key)
+        if slide.run != run:
+            raise Conflict("This slide has been analysed anew. Nothing was saved: reload the page.")
+        if not (isinstance(slide, SlideInput) and slide.doubts):
+            raise GonadiaError("This image is not in doubt, so it counts already.")
+        study.history.who, study.history.why = reader.who, why.strip()
+        set_accepted(study, slide, accepted)
+    _publish_now(app)
+    return reply({"accepted_by": (slide.accepted_by or reader.who) if accepted else ""})
+
+
 @router.post("/api/relink")
 def relink(
     app: App, reader: Person, folder: Annotated[str, Body(embed=True, pattern=r"^[^\x00]+$")]
@@ -98,10 +124,15 @@ def relink(
     with app.session.open() as study:
         found = relink_images(study, place)
     if found.found:
-        app.publisher.note_stale_files()  # the report lacks the pictures of an image that was missing
-        with suppress(OutputError):  # the page's header shows it
-            app.publisher.catch_up()
+        _publish_now(app)  # the report lacks the pictures of an image that was missing
     return reply({"relinked": len(found.relinked), "found": len(found.found), "missing": len(found.missing)})
+
+
+def _publish_now(app: Launch) -> None:
+    """For a change that is no correction, and so does not show in the study that its files lag."""
+    app.publisher.note_stale_files()
+    with suppress(OutputError):  # the page's header shows it
+        app.publisher.catch_up()
 
 
 @router.get("/files/{output:path}")

@@ -2,6 +2,7 @@
 
 import { get, post } from "../../js/core/api.js";
 import { fill, h } from "../../js/core/dom.js";
+import { heldBackNotice } from "../../js/parts/doubts.js";
 import { button, select } from "../../js/parts/widgets.js";
 import { changing, changingField, form, labelled } from "../parts.js";
 
@@ -28,6 +29,7 @@ export async function resultsPage(root) {
         h("h1", {}, "Results"), h("span", { class: "spacer" }),
         h("a", { class: "button primary", href: "files/report.html", target: "_blank" }, "Open the report")),
       found.failure && h("p", { class: "notice" }, found.failure),
+      heldBackNotice(found.held_back),
       h("section", { class: "box" },
         h("h2", {}, "What to compare"),
         form(save, h("div", { class: "stack" },

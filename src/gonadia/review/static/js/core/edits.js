@@ -55,7 +55,7 @@ async function send(path, body, describe, then, isStillHere) {
   }
 }
 
-function takeReason() {
+export function takeReason() {
   const why = session.why.trim();
   return { why, spent: () => session.why.trim() === why && ((session.why = ""), events.emit("status", status)) };
 }

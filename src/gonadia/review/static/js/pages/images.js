@@ -3,6 +3,7 @@
 import { address, get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { session } from "../core/session.js";
+import { heldBackNotice } from "../parts/doubts.js";
 import { relinkNotice } from "../parts/relink.js";
 import { colourOf, empty, flags, named, number, plural } from "../parts/widgets.js";
 
@@ -15,6 +16,7 @@ export async function imagesPage(root) {
       study.simulated && h("p", { class: "muted" }, "These images are simulated: the results say nothing about accuracy on tissue."),
       !study.images.length && empty("The study has no images yet."),
       missing.length > 0 && relinkNotice(`${plural(missing.length, "image")} missing, such as ${missing[0].label}`),
+      heldBackNotice(study.images),
       study.jobs.map((scheme) => job(scheme, study.images.filter((image) => image.job === scheme.job)))));
   }
   await refresh();
@@ -45,7 +47,7 @@ function slide(image, { stages }) {
     h("span", { class: "frame" }, thumbnail),
     h("span", { class: "about" },
       h("strong", {}, image.label),
-      h("span", { class: "muted" }, [image.animal, image.group].filter(Boolean).join(" · "), flags(image.missing ? ["missing"] : [])),
+      h("span", { class: "muted" }, [image.animal, image.group].filter(Boolean).join(" · "), " ", flags([image.missing && "missing", image.held_back && "held back"].filter(Boolean))),
       h("span", { class: "muted" }, progress([image], "tubule")),
       h("span", { class: "shares" }, stages.map(share))));
 }

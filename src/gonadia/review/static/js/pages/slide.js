@@ -6,6 +6,7 @@ import { save } from "../core/edits.js";
 import { remember } from "../core/place.js";
 import { session } from "../core/session.js";
 import { WALK_KEYS } from "../core/walk.js";
+import { doubtsNotice } from "../parts/doubts.js";
 import { unreadablePage } from "../parts/relink.js";
 import { walkBar } from "../parts/verdict.js";
 import { button, names, section, select } from "../parts/widgets.js";
@@ -81,6 +82,7 @@ export async function slidePage(root, params, key) {
   fill(left,
     h("h2", {}, image.label),
     about.animal && h("p", { class: "muted" }, [about.animal, about.group].filter(Boolean).join(" · ")),
+    doubtsNotice(image),
     filterControls(image, look, filtered),
     matches.element,
     !session.blind && section("Add", addButtons(image, look, pen, selection)),
