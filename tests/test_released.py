@@ -5,9 +5,9 @@ The samples in `released/` were made from simulated images by the code of their 
 `tubules.csv` beside it has what that release found with it. Never write these files anew with later code.
 """
 
-import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from conftest import RELEASED, gonadia, table, unpacked
 
 from gonadia import api
@@ -46,10 +46,15 @@ def test_a_released_study_keeps_every_value_of_its_tables(tmp_path, number, n_fi
 
 @pytest.mark.parametrize("number", [1, 2])
 def test_the_tubules_of_an_early_study_get_their_membranes(tmp_path, number):
-    tubules = api.report(unpacked(number, tmp_path)).tables["tubules"].query("not excluded")
-    of_a_circle = tubules.membrane_um / np.sqrt(4 * np.pi * tubules.area_um2)
-    assert of_a_circle[~tubules.touches_edge].between(1, 1.3).all()
-    assert of_a_circle.between(0.3, 1.3).all() and of_a_circle[tubules.touches_edge].median() < 0.9
+    with open_study(unpacked(number, tmp_path)) as study:
+        tubules = [(slide, tubule) for slide in study.slides() for tubule in study.tubules(slide)]
+    assert any(tubule.touches_edge for _, tubule in tubules)
+    for slide, tubule in tubules:
+        within = shapely.box(0, 0, slide.width, slide.height).buffer(-3 / slide.um_per_px)
+        assert tubule.membrane.length == pytest.approx(
+            tubule.outline.exterior.intersection(within).length, 0.05
+        )
+        assert tubule.touches_edge == (tubule.membrane.length < tubule.outline.length)
 
 
 def test_a_study_of_format_3_gets_the_membranes_that_its_analysis_had(tmp_path):

@@ -41,7 +41,7 @@ def _open_ends(model: ModelCalls, call: TubuleRecord) -> tuple[shapely.Geometry,
     """Where the model's outline runs along the image's edge, and along another part of its profile."""
     if call.membrane is None:
         return shapely.LineString(), shapely.LineString()
-    ends = call.outline.exterior.difference(call.membrane.buffer(0.01))
+    ends = call.outline.exterior.difference(call.membrane.buffer(ON_LINE_PX))
     beside = (model.calls[number] for number in model.tubules_at(ends, 1))
     parts = [other.outline for other in beside if other.profile == call.profile and other is not call]
     rest = shapely.union_all(parts).buffer(1)

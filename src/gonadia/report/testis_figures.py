@@ -59,8 +59,8 @@ class ProtocolFigures:
         if not counts.n_cells[(counts.stage != UNSTAGED) & (counts["type"] != OTHER)].any():
             return []
         charts = {"cell-types": cell_type_chart(counts, protocol, list(self.colours), *_published(protocol))}
-        if self._values.measure.eq(DEFAULT_RATIO).any():
-            charts["germ-cells"] = germ_cell_chart(self._values, protocol, self.colours)
+        if len(by_stage := self._values[self._values.measure.eq(DEFAULT_RATIO) & self._values.stage.notna()]):
+            charts["germ-cells"] = germ_cell_chart(by_stage, protocol, self.colours)
         if comparisons is not None:
             measure = MEASURES[DEFAULT_RATIO]
             ratios = comparisons[

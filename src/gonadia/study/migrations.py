@@ -51,7 +51,7 @@ def _membrane_of(
     membrane = own.exterior
     if parts:
         profile = shapely.union_all(shapely.buffer([own, *shapely.from_wkb(parts.split(","))], 0.01))
-        membrane = membrane.intersection(profile.boundary.buffer(0.05))
+        membrane = profile.boundary.intersection(own.buffer(0.05))
     if touches_edge:
         within = shapely.box(0, 0, width, height).buffer(-1.001 * margin_px)
         if within.contains(own):

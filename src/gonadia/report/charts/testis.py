@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gonadia.analysis.cell_ratios import DEFAULT_RATIO
 from gonadia.drawing.colours import Colour, as_hex, colours_for
 from gonadia.report.charts import marks
 from gonadia.report.charts.chart import INK, PAGE_MM, Chart
@@ -37,7 +36,8 @@ def stage_frequency_chart(
 
 
 def germ_cell_chart(values: pd.DataFrame, protocol: Protocol, colours: Mapping[str, Colour]) -> Chart:
-    table = values[(values.measure == DEFAULT_RATIO) & values["type"].isin(protocol.germ_types)]
+    """`values` are the animals' cells per 100 um in each stage."""
+    table = values[values["type"].isin(protocol.germ_types)]
     table = marks.with_means(table[["type", "stage", "group", "animal", "value"]], ["type", "stage", "group"])
     options = {"types": protocol.germ_types, "stages": list(protocol.stages), "colours": dict(colours)}
     rows = -(-len(protocol.germ_types) // _columns(len(protocol.stages) * len(colours)))
