@@ -47,7 +47,7 @@ MEASURES = {
     "epithelium_height_um": Measure("Epithelium height", "µm", 1, "no whole tubule with a lumen"),
     "pct_depleted": Measure("Depleted or Sertoli-only tubules", "% of tubules", 1, _NO_TUBULE),
     "per_100um": Measure(
-        "{type}{in_stage} per 100 µm of membrane", "per 100 µm", 0.1, _NO_STAGE, on_roots=True
+        "{type}{in_stage} per 100 µm of membrane", "per 100 µm", 0.75, _NO_STAGE, on_roots=True
     ),
     "per_mm2": Measure("{type}{in_stage} per mm²", "per mm²", 10, _NO_STAGE, on_roots=True),
     "per_sertoli": Measure(

@@ -32,7 +32,7 @@ from gonadia.study.store import Row, Study
 from gonadia.testis.markers import Marker
 from gonadia.testis.protocol import OTHER, UNSTAGED, Protocol
 
-RARE = 8  # least standard deviations: a type with a lower mean in the control does not belong to that stage
+RARE_PER_100UM = 0.8  # a type with a lower mean in the control does not belong to that stage
 GROUPS_PICTURED = 6
 
 
@@ -62,14 +62,13 @@ class ProtocolFigures:
         if len(by_stage := self._values[self._values.measure.eq(DEFAULT_RATIO) & self._values.stage.notna()]):
             charts["germ-cells"] = germ_cell_chart(by_stage, protocol, self.colours)
         if comparisons is not None:
-            measure = MEASURES[DEFAULT_RATIO]
             ratios = comparisons[
                 (comparisons.protocol == protocol.name) & (comparisons.measure == DEFAULT_RATIO)
             ]
-            is_usual = ratios.control_mean >= RARE * (measure.least_sd or 0)
+            is_usual = ratios.control_mean >= RARE_PER_100UM
             if len(ratios := ratios[is_usual | ratios.finding].dropna(subset=["stage", "pct_of_control"])):
                 charts["percent-of-control"] = percent_of_control_chart(
-                    ratios, measure.unit, protocol, list(self.colours)
+                    ratios, MEASURES[DEFAULT_RATIO].unit, protocol, list(self.colours)
                 )
         return [self.figures.add(chart, folder, protocol.name) for folder, chart in charts.items()]
 
