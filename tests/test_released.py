@@ -1,16 +1,14 @@
 """Studies and models that earlier releases wrote still open, whole.
 
 The samples in `released/` were made from simulated images by the code of their release: format 1 by commit
-76fb9b5, and format 2 by 20b59d5. A model's networks start from those shipped then, and `tubules.csv` beside
-it has what that release found with it. Never write these files anew with later code.
+76fb9b5, format 2 by 20b59d5, and format 3 by 15cd034. A model's networks start from those shipped then, and
+`tubules.csv` beside it has what that release found with it. Never write these files anew with later code.
 """
-
-import zipfile
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import gonadia, table
+import shapely
+from conftest import RELEASED, gonadia, table, unpacked
 
 from gonadia import api
 from gonadia.labels.reviewed import study_images
@@ -20,15 +18,8 @@ from gonadia.testis.features import tubule_features
 from gonadia.testis.model import load_testis
 from gonadia.testis.nuclei import no_nuclei
 
-RELEASED = Path(__file__).parent / "released"
 # What a study was told, and what was measured. Statistics and advice may improve in later releases.
 RECORDED = ["smears", "tubules", "corrections", "days", "stage_frequencies", "cell_counts", "markers"]
-
-
-def unpacked(number, folder):
-    with zipfile.ZipFile(RELEASED / f"study-format-{number}.zip") as archive:
-        archive.extractall(folder)
-    return next(folder.rglob("study.db")).parent
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +27,7 @@ def images(tmp_path_factory):
     return unpacked(2, tmp_path_factory.mktemp("released")).parent / "images"
 
 
-@pytest.mark.parametrize(("number", "n_files"), [(1, 8), (2, 9)])
+@pytest.mark.parametrize(("number", "n_files"), [(1, 8), (2, 9), (3, 10)])
 def test_a_released_study_keeps_every_value_of_its_tables(tmp_path, number, n_files):
     then, now = (unpacked(number, tmp_path / name) for name in ("then", "now"))
     gonadia("report", now)
@@ -47,7 +38,47 @@ def test_a_released_study_keeps_every_value_of_its_tables(tmp_path, number, n_fi
     for path in files:
         read = pd.read_csv if path.suffix == ".csv" else pd.read_parquet
         before, after = read(path), read(now / path.relative_to(then))
+        if path.stem == "cell_counts":  # earlier releases divided by any number of Sertoli nuclei
+            nuclei = before.n_cells.where(before["type"] == "Sert").groupby([before.file, before.stage])
+            before["per_sertoli"] = before.per_sertoli.where(nuclei.transform("sum") >= 30)
         pd.testing.assert_frame_equal(after[before.columns], before, check_dtype=False, obj=path.name)
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_the_tubules_of_an_early_study_get_their_membranes(tmp_path, number):
+    with open_study(unpacked(number, tmp_path)) as study:
+        tubules = [(slide, tubule) for slide in study.slides() for tubule in study.tubules(slide)]
+    assert any(tubule.touches_edge for _, tubule in tubules)
+    for slide, tubule in tubules:
+        within = shapely.box(0, 0, slide.width, slide.height).buffer(-3 / slide.um_per_px)
+        assert tubule.membrane.length == pytest.approx(
+            tubule.outline.exterior.intersection(within).length, 0.05
+        )
+        assert tubule.touches_edge == (tubule.membrane.length < tubule.outline.length)
+
+
+def test_a_study_of_format_3_gets_the_membranes_that_its_analysis_had(tmp_path):
+    """It has a profile in two parts, and a picture through an eyepiece, whose rim it did not keep."""
+    tables = api.report(unpacked(3, tmp_path)).tables
+    now, then = tables["tubules"], pd.read_csv(tmp_path / "membranes.csv").sort_values(["file", "tubule"])
+    at_rim = (now.file == "eyepiece.tif") & now.touches_edge
+    assert now.membrane_um.isna().equals(at_rim) and now["flags"].str.contains("split").sum() == 2
+    assert now.membrane_um[~at_rim].tolist() == pytest.approx(
+        then.membrane_um[~at_rim.to_numpy()].tolist(), rel=0.005
+    )
+    whole = now[(now.file == "eyepiece.tif") & ~at_rim].iloc[0]
+    values = tables["animal_values"].set_index(["endpoint", "animal"]).value
+    assert values["dog-he SP per_100um", "d1"] == pytest.approx(100 * whole.n_SP / whole.membrane_um, 1e-5)
+
+
+def test_a_study_of_format_3_keeps_its_choices_and_its_slides_in_doubt_are_held_back(tmp_path):
+    tables = api.report(unpacked(3, tmp_path)).tables
+    held_back = tables["tubules"].dropna(subset="held_back").groupby("file").held_back.first()
+    assert held_back.to_dict() == {"unfamiliar.tif": "unfamiliar-nuclei", "wrong-size.tif": "pixel-size"}
+    assert set(tables["animal_values"].animal) == {"m1", "d1"} | set(tables["cycles"].animal)
+    missing = tables["missing_values"].query("primary and protocol == 'mouse-dapi'")
+    assert set(missing.endpoint) == {"mouse-dapi RS per_sertoli"}
+    assert tables["removed"].why.tolist() == ["wrong cage"]
 
 
 def test_a_study_of_format_2_keeps_its_labels_its_settings_and_its_images(tmp_path):

@@ -10,8 +10,9 @@ from gonadia.api import FilesInUse, Outcome
 from gonadia.cli.terminal import SOME_FAILED, say
 from gonadia.cli.today import say_retakes, say_today
 from gonadia.paths import OVERLAYS, QUPATH, REPORT, TABLES
-from gonadia.report.effects import effects, verdict
+from gonadia.report.effects import effects, verdict, without_value
 from gonadia.report.findings import findings
+from gonadia.report.record_notes import held_back_note
 from gonadia.report.wording import NAMES_SHOWN, counted, listed
 
 
@@ -59,7 +60,7 @@ def _summarise(outcome: Outcome) -> None:
     if outcome.scores_replaced:
         say(f"This sheet changed or removed {counted(outcome.scores_replaced, 'earlier score')}.")
     _say_changes(outcome.changes)
-    for line in findings(tables):
+    for line in (*findings(tables), *held_back_note(tables)):
         say(line)
     smears = tables.get("smears", pd.DataFrame(columns=["file"]))
     if len(smears := smears[smears.file.isin([*outcome.analysed, *outcome.unchanged])]):
@@ -68,6 +69,8 @@ def _summarise(outcome: Outcome) -> None:
         say_today(tables["today"])
     if "comparisons" in tables:
         _say_effects(tables["comparisons"])
+        for line in without_value(tables["missing_values"]):
+            say(line)
     for label, name in (("Report", REPORT), ("Tables", TABLES), ("Overlays", OVERLAYS), ("QuPath", QUPATH)):
         if (outcome.folder / name).exists():
             say(f"{label + ':':<10}{outcome.folder / name}")

@@ -9,6 +9,7 @@ from PIL import Image
 
 from gonadia import __version__
 from gonadia.analysis import ALPHA
+from gonadia.analysis.cell_ratios import MIN_SERTOLI_NUCLEI
 from gonadia.analysis.comparisons import KEY_SHARE, MIN_ANIMALS
 from gonadia.analysis.plan import Plan, unknown_primaries
 from gonadia.drawing.colours import colours_for
@@ -22,6 +23,7 @@ from gonadia.report.figures import Figure, Figures
 from gonadia.report.findings import findings
 from gonadia.report.group_section import group_section
 from gonadia.report.quality_section import GLOSSARY, quality_section, smear_pictures
+from gonadia.report.record_notes import held_back_note
 from gonadia.report.review_section import review_section
 from gonadia.report.templating import render
 from gonadia.report.testis_section import testis_sections
@@ -56,6 +58,7 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         control=plan.control,
         baseline=plan.baseline,
         lapsed=_lapsed_options(study, tables, plan),
+        held_back=held_back_note(tables),
         findings=findings(tables),
         compared=group_section(tables, figures, plan) if "comparisons" in tables else None,
         cycles=cycle_section(tables, figures, plan) if "cycles" in tables else None,
@@ -73,6 +76,7 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         key_share=KEY_SHARE,
         chosen_primary=plan.primary,
         min_animals=MIN_ANIMALS,
+        min_sertoli_nuclei=MIN_SERTOLI_NUCLEI,
         photograph=_photograph,
         embedded=partial(_embedded, most_bytes=PICTURE_BYTES // max(pictures, 1)),
     )
@@ -106,7 +110,7 @@ def _lapsed_options(study: Study, tables: Tables, plan: Plan) -> list[str]:
     if (baseline := study.setting("baseline")) and not plan.baseline:
         lines.append(f"There is no period {baseline} any more, so no animal is compared with its baseline.")
     if plan.primary and (names := unknown_primaries(study_endpoints(study, tables), plan)):
-        lines.append(f"Named as primary, but without a value in any animal: {'; '.join(names)}.")
+        lines.append(f"Named as primary, but no endpoint of this study any more: {'; '.join(names)}.")
     return lines
 
 

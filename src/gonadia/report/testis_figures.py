@@ -10,6 +10,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 
+from gonadia.analysis.cell_ratios import DEFAULT_RATIO
 from gonadia.analysis.endpoints import endpoints
 from gonadia.analysis.measures import MEASURES
 from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_tubules, revision
@@ -31,7 +32,7 @@ from gonadia.study.store import Row, Study
 from gonadia.testis.markers import Marker
 from gonadia.testis.protocol import OTHER, UNSTAGED, Protocol
 
-RARE = 8  # least standard deviations: a type with a lower mean in the control does not belong to that stage
+RARE_PER_100UM = 0.8  # a type with a lower mean in the control does not belong to that stage
 GROUPS_PICTURED = 6
 
 
@@ -40,14 +41,11 @@ class ProtocolFigures:
     """Every row of `tables` has a group and an animal. `colours` are those of the groups, in order."""
 
     study: Study
+    protocol: Protocol
     slides: list[SlideExport]
     tables: Tables
     colours: Mapping[str, Colour]
     figures: Figures
-
-    @property
-    def protocol(self) -> Protocol:
-        return self.slides[0].entry.protocol
 
     def stages(self) -> list[Figure]:
         if not self._values.measure.eq("pct_tubules").any():
@@ -61,17 +59,16 @@ class ProtocolFigures:
         if not counts.n_cells[(counts.stage != UNSTAGED) & (counts["type"] != OTHER)].any():
             return []
         charts = {"cell-types": cell_type_chart(counts, protocol, list(self.colours), *_published(protocol))}
-        if self._values.measure.eq("per_mm2").any():
-            charts["germ-cells"] = germ_cell_chart(self._values, protocol, self.colours)
+        if len(by_stage := self._values[self._values.measure.eq(DEFAULT_RATIO) & self._values.stage.notna()]):
+            charts["germ-cells"] = germ_cell_chart(by_stage, protocol, self.colours)
         if comparisons is not None:
-            measure = MEASURES["per_sertoli"]
             ratios = comparisons[
-                (comparisons.protocol == protocol.name) & (comparisons.measure == "per_sertoli")
+                (comparisons.protocol == protocol.name) & (comparisons.measure == DEFAULT_RATIO)
             ]
-            is_usual = ratios.control_mean >= RARE * (measure.least_sd or 0)
+            is_usual = ratios.control_mean >= RARE_PER_100UM
             if len(ratios := ratios[is_usual | ratios.finding].dropna(subset=["stage", "pct_of_control"])):
                 charts["percent-of-control"] = percent_of_control_chart(
-                    ratios, measure.unit, protocol, list(self.colours)
+                    ratios, MEASURES[DEFAULT_RATIO].unit, protocol, list(self.colours)
                 )
         return [self.figures.add(chart, folder, protocol.name) for folder, chart in charts.items()]
 

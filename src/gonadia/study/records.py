@@ -69,6 +69,7 @@ class TubuleRecord(StageCall):
     tubule: int  # its number in the slide, from 1
     profile: int  # shared by the parts of a profile that spans several stages
     outline: shapely.Polygon  # in pixels
+    membrane: shapely.Geometry | None  # the outline without the image's edge and cuts; None if not known
     x_px: float
     y_px: float
     area_um2: float
@@ -103,6 +104,13 @@ class SlideFacts(ImageFacts):
     protocol: Protocol  # the rules that it was analysed by
     preview_shows_calls: bool = False
     stage_classifier: dict | None = None  # the model's, to stage the parts of a tubule that a person splits
+    doubts: list[str] = field(default_factory=list)  # about the analysis as a whole, such as `pixel-size`
+    accepted_by: str = ""  # the person who let this analysis count despite them
+
+    @property
+    def is_held_back(self) -> bool:
+        """Whether it is kept out of the group results."""
+        return bool(self.doubts) and not self.accepted_by
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,12 +36,13 @@ def stage_frequency_chart(
 
 
 def germ_cell_chart(values: pd.DataFrame, protocol: Protocol, colours: Mapping[str, Colour]) -> Chart:
-    table = values[(values.measure == "per_mm2") & values["type"].isin(protocol.germ_types)]
+    """`values` are the animals' cells per 100 um in each stage."""
+    table = values[values["type"].isin(protocol.germ_types)]
     table = marks.with_means(table[["type", "stage", "group", "animal", "value"]], ["type", "stage", "group"])
     options = {"types": protocol.germ_types, "stages": list(protocol.stages), "colours": dict(colours)}
     rows = -(-len(protocol.germ_types) // _columns(len(protocol.stages) * len(colours)))
     size = PAGE_MM, PANEL_MM * rows
-    return Chart("Germ cells by stage, per mm² of tubule", BARS, table, _draw_germ_cells, size, options)
+    return Chart("Germ cells by stage, per 100 µm of membrane", BARS, table, _draw_germ_cells, size, options)
 
 
 def cell_type_chart(
@@ -97,7 +98,7 @@ def _draw_germ_cells(
         marks.bars_with_animals(axes, table[table["type"] == name], "stage", stages, "group", colours)
         marks.from_zero(axes)
         marks.label_x(axes, stages, PAGE_MM / columns - 12)
-        axes.set(title=marks.wrapped(name, 24, 1), ylabel="" if place % columns else "Cells per mm²")
+        axes.set(title=marks.wrapped(name, 24, 1), ylabel="" if place % columns else "Cells per 100 µm")
     marks.legend(figure, colours)
 
 
