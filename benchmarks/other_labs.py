@@ -14,7 +14,7 @@ from gonadia.parallel import core_count, ordered_map
 from gonadia.recipes.lab_pictures import LabPicture, Use, lab_pictures
 from gonadia.testis.analysis import Analysis, analyse_slide
 from gonadia.testis.protocol import UNSTAGED, load_protocol
-from gonadia.testis.quality import DUCT, MIN_CUT_DIAMETER_UM, MIN_DIAMETER_UM
+from gonadia.testis.quality import DUCT
 from gonadia.testis.slide import Tiling
 from gonadia.testis.staging import TubuleCall
 from gonadia.testis.tubules import Tubule
@@ -38,7 +38,7 @@ def outline_counts(picture: LabPicture, analysis: Analysis) -> list[int]:
 
     A tubule must be found if enough of it is in view to be counted. The parts of a profile count as one.
     """
-    field = analysis.slide.field_um
+    field, limits = analysis.slide.field_um, analysis.slide.protocol.limits
     drawn = [
         max(shapely.get_parts(shape.buffer(0) & field), key=shapely.area)
         for shape in picture.shapes("tubule")
@@ -58,7 +58,7 @@ def outline_counts(picture: LabPicture, analysis: Analysis) -> list[int]:
     wanted = [
         own.outline
         for own in tubules
-        if own.diameter_um >= (MIN_CUT_DIAMETER_UM if own.touches_edge else MIN_DIAMETER_UM)
+        if own.diameter_um >= (limits.least_cut_diameter_um if own.touches_edge else limits.least_diameter_um)
     ]
     false = [outline for outline in counted if not _is_among(outline, [*drawn, *picture.shapes("unknown")])]
     return [sum(_is_among(shape, found) for shape in wanted), len(wanted), len(false), len(counted)]

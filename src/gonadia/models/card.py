@@ -32,6 +32,7 @@ class Thresholds(BaseModel, frozen=True):
     sure_score: float = 0  # fainter germ cells may be cytoplasm, and leave a tubule Sertoli-only
     min_core: float = 0.5  # mean probability of a tubule's core
     foreign: float = 0.5  # probability from which a profile is a duct or a vessel
+    nuclei_say: float = 0  # in that decision, from 0 to 1: how many of a duct's nuclei the network knows
     sharp: float = 0  # fine contrast over coarse contrast, below which tissue is blurred
     familiar: float = 0  # mean probability of a slide's cell types, below which its tissue is unfamiliar
 
@@ -46,6 +47,7 @@ class Card(BaseModel):
     classes: list[str]  # stages
     cell_types: list[str]
     um_per_px: dict[str, float] = {}  # per network; a smear's zoom is found from its cells
+    views: Literal[1, 2, 3, 4] = 4  # mirror images of a slide, over which the tubule network's maps are averaged
     thresholds: Thresholds = Thresholds()  # testis only
     sha256: dict[str, str] = {}  # per file of the folder
     command: str = ""

@@ -31,6 +31,7 @@ def new_card(model: str, command: str) -> Card:
         classes=list(protocol.stages),
         cell_types=protocol.types,
         um_per_px={"tubules": spec.tubule_um_per_px, "nuclei": spec.cell_um_per_px},
+        views=spec.views,
         **fields,
     )
 

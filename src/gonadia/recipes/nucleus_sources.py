@@ -10,7 +10,7 @@ from gonadia.images.files import read_pixels, read_rgb
 from gonadia.recipes import datasets
 from gonadia.recipes.lab_pictures import TEST_ANIMALS, lab_pictures, stored_slide, surveyed
 from gonadia.recipes.real_nuclei import labelled_pictures, real_nuclei
-from gonadia.recipes.real_regions import SERTOLI_ONLY, real_slide
+from gonadia.recipes.real_regions import SERTOLI_ONLY, nakata_slides, real_slide
 from gonadia.recipes.teaching import Source
 from gonadia.simulate.anatomy import Anatomy
 from gonadia.testis.field import field_mask
@@ -29,17 +29,16 @@ PIECE_PX = 2 * SIDE
 def dapi_nuclei(run: Run) -> list[Source]:
     simulated, data = partial(simulated_nuclei, run, DAPI), run.data
     real = labelled_pictures("stage_", "strip")
-    panels = [DAPI.prepare(pixels, size, DAPI.cell_um_per_px) for pixels, size in _nakata_panels(data)]
+    slides = [real_slide(data, name) for name in real], nakata_slides(data)
+    mice, panels = ([_unlabelled(stored_slide(one, DAPI.cell_um_per_px), DAPI) for one in own] for own in slides)
     return [
         Source(0.36, simulated(count=300)),
         Source(0.06, _depleted(run, DAPI, 60)),
         Source(0.02, simulated(count=20, altered=Anatomy.sertoli_only), corrects=True),
         Source(0.17, [real_nuclei(data, name) for name in real]),
         Source(0.05, _cultured_cells(data)),
-        Source(
-            0.17, [_unlabelled(stored_slide(real_slide(data, n), DAPI.cell_um_per_px), DAPI) for n in real]
-        ),
-        Source(0.17, [_unlabelled(pixels, DAPI) for pixels in panels]),
+        Source(0.17, mice),
+        Source(0.17, panels),
     ]
 
 
@@ -128,14 +127,6 @@ def _outlined(
     outlines = (rings + 0.5) * um_per_px / spec.cell_um_per_px - 0.5
     stored = spec.prepare(pixels, um_per_px, spec.cell_um_per_px)
     return NucleusField(stored, outlines, np.tile(kind.astype(float), (len(rings), 1)))
-
-
-def _nakata_panels(data: Path) -> list[tuple[np.ndarray, float]]:
-    folder = data / "dapi" / "nakata"
-    return [
-        (read_rgb(folder / row.file)[..., 2], row.um_per_px)
-        for row in datasets.nakata_training_panels(data).itertuples()
-    ]
 
 
 def _other_sites(run: Run) -> list[NucleusField]:

@@ -16,6 +16,7 @@ import pandas as pd
 import shapely
 
 from gonadia.images.files import read_pixels, read_rgb
+from gonadia.recipes.datasets import nakata_training_panels
 from gonadia.recipes.lab_pictures import lab_pictures, surveyed
 from gonadia.testis.slide import Slide
 from gonadia.training.network_specs import BRIGHT_FIELD, DAPI
@@ -43,3 +44,11 @@ def real_slide(data: Path, name: str) -> Slide:
         if (path := data / "he" / folder / "images" / f"{name}.jpg").exists():
             return surveyed(read_rgb(path), um_per_px, BRIGHT_FIELD)
     return next(own for own in lab_pictures(data, "train").values() if own.path.stem == name).surveyed()
+
+
+def nakata_slides(data: Path) -> list[Slide]:
+    """The blue channel of the panels that may be trained on. They have no labels."""
+    return [
+        surveyed(read_rgb(data / "dapi" / "nakata" / row.file)[..., 2].copy(), row.um_per_px, DAPI)
+        for row in nakata_training_panels(data).itertuples()
+    ]

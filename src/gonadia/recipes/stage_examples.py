@@ -14,7 +14,6 @@ from gonadia.testis.field import field_mask
 from gonadia.testis.nuclei import Nuclei, NucleusFinder, find_nuclei
 from gonadia.testis.protocol import Protocol, load_protocol
 from gonadia.testis.slide import Slide, Tiling
-from gonadia.testis.staging import MIN_GERM_CELLS
 from gonadia.testis.tubules import Tubule
 from gonadia.training.network_specs import BRIGHT_FIELD, NetworkSpec, network_spec
 from gonadia.training.nucleus_crops import COARSEST
@@ -122,5 +121,5 @@ def _scanned(
     return [
         (stage, own[own.area_um2 >= slide.protocol.min_area_um2])
         for own, (_, stage) in zip(nuclei, staged, strict=True)
-        if len(own) >= 2 * MIN_GERM_CELLS and np.ptp(own.depth_um) > 35
+        if len(own) >= 2 * slide.protocol.limits.least_germ_cells and np.ptp(own.depth_um) > 35
     ]

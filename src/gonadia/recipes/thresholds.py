@@ -1,4 +1,4 @@
-"""Fit the thresholds of a testis model, on images that its networks did not learn from."""
+"""Fit the thresholds of a testis model, mostly on images that its networks did not learn from."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,17 +6,20 @@ from zlib import crc32
 
 import numpy as np
 import shapely
+from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 
 from gonadia.models.card import Thresholds
 from gonadia.models.network import Maps, Network
 from gonadia.recipes.lab_pictures import lab_pictures, surveyed
+from gonadia.recipes.real_regions import nakata_slides
 from gonadia.recipes.stage_examples import rescanned
 from gonadia.simulate.noise import blur
 from gonadia.simulate.section import Section, simulate_section
+from gonadia.testis.ducts import count_evidence
 from gonadia.testis.nuclei import Nuclei, NucleusFinder, find_nuclei
 from gonadia.testis.protocol import SERTOLI, load_protocol
-from gonadia.testis.slide import Slide, Tiling
+from gonadia.testis.slide import COARSEST_UM_PER_PX, Slide, Tiling
 from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules
 from gonadia.training.network_specs import BRIGHT_FIELD, NetworkSpec
 from gonadia.training.run import Run
@@ -66,15 +69,13 @@ def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Networ
     bare = Nuclei.joined(
         [field.nuclei(finder) for field in _fields(run, spec, 6, dict.fromkeys(protocol.germ_types, 1.0))]
     )
-    certainty = [
-        own.probabilities[own.scores >= min_score].max(axis=1).mean() for own in found if len(own) > 30
-    ]
     return Thresholds(
         min_score=min_score,
         sure_score=_sure_score(bare, spec),
         min_core=_min_core(run, spec, _Remembering(tubules)),
+        nuclei_say=_nuclei_say(run, spec, finder),
         sharp=_sharp(sound[:4], spec, finder),
-        familiar=round(float(min(certainty, default=0) - 2 * np.std(certainty or [0])), 3),
+        familiar=_familiar(run, spec, finder),
     )
 
 
@@ -113,6 +114,35 @@ def _sure_score(bare: Nuclei, spec: NetworkSpec) -> float:
     types = np.array(protocol.types)[bare.probabilities.argmax(axis=1)]
     false = np.sort(bare.scores[np.isin(types, protocol.germ_types)])[::-1]
     return round(float(min(0.7, false[(types == SERTOLI).sum() // 5 :].max(initial=0))), 3)
+
+
+def _nuclei_say(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> float:
+    """The share of the nuclei in simulated ducts that the network does not take for a tubule's."""
+    counts = np.zeros(2)
+    for seed in run.seeds("thresholds ducts", 6):
+        anatomy = spec.anatomy().with_other_ducts(np.random.default_rng(seed))
+        section = simulate_section(anatomy, seed, (300, 300), missing_share=1, ducts="epididymis")
+        slide = surveyed(spec.render(section, finder.um_per_px, seed).pixels, finder.um_per_px, spec)
+        nuclei = _all_nuclei(slide, finder)
+        in_lining = map_coordinates(section.lining, nuclei.xy_um.T[::-1], order=0) > 0.5
+        counts += count_evidence(nuclei[in_lining], slide.protocol, 1)[:, 0]
+    return round(float(counts[0] / max(counts.sum(), 1)), 2)
+
+
+def _familiar(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> float:
+    """How sure the network is of its types in all but one in twenty real pictures. Simulation is too easy."""
+    if spec is BRIGHT_FIELD:
+        pictures = lab_pictures(run.data, "train").values()
+        slides = [own.surveyed() for own in pictures if own.is_testis and own.um_per_px <= COARSEST_UM_PER_PX]
+    else:
+        slides = nakata_slides(run.data)
+    found = (_all_nuclei(slide, finder) for slide in slides[: run.scaled(len(slides))])
+    certainty = [own.probabilities.max(axis=1).mean() for own in found if len(own)]
+    return round(float(np.percentile(certainty or [0], 5)), 3)
+
+
+def _all_nuclei(slide: Slide, finder: NucleusFinder) -> Nuclei:
+    return find_nuclei(slide, [Tubule(slide.field_um, slide.field_um.boundary)], finder, Tiling())
 
 
 def _sharp(fields: list[_Field], spec: NetworkSpec, finder: NucleusFinder) -> float:
@@ -161,7 +191,7 @@ def _min_core(run: Run, spec: NetworkSpec, network: Network) -> float:
             found = [
                 own.outline
                 for own in find_tubules(
-                    slide, TubuleFinder(network, spec.tubule_um_per_px, min_core), Tiling()
+                    slide, TubuleFinder(network, spec.tubule_um_per_px, min_core, spec.views), Tiling()
                 )
             ]
             hits += sum(2 * (a & b).area > (a | b).area for a in true for b in found if a.intersects(b))

@@ -12,11 +12,12 @@ from gonadia.errors import InputError
 from gonadia.images.files import read_pixels, read_rgb
 from gonadia.recipes import datasets
 from gonadia.recipes.lab_pictures import TEST_ANIMALS, LabPicture, stored_slide, surveyed
+from gonadia.recipes.real_regions import nakata_slides
 from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.testis.field import field_mask
 from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec, rescale
 from gonadia.training.run import Run
-from gonadia.training.tubule_crops import TubuleField, distance_inside_um, field_with_truth
+from gonadia.training.tubule_crops import CORE_UM, TubuleField, distance_inside_um, field_with_truth
 
 RIM_UM = 5  # outside an outline, where there is surely no other tubule
 BETWEEN_UM = 20  # and so is a gap that is twice this wide at most
@@ -78,6 +79,16 @@ def dapi_cut_outs(data: Path) -> list[TubuleField]:
     return fields
 
 
+def dapi_strips(data: Path) -> list[TubuleField]:
+    """Nakata's strips of epithelium have their wall at the bottom, so their upper part is within a tubule."""
+    fields = []
+    for slide in (own for own in nakata_slides(data) if own.image.info.width < 0.9 * own.image.info.height):
+        pixels = stored_slide(slide, DAPI.tubule_um_per_px)
+        upper = np.indices(pixels.shape)[0] < 0.6 * len(pixels)
+        fields.append(field_with_truth(pixels, np.full(pixels.shape, 2 * CORE_UM), upper))
+    return fields
+
+
 def as_dapi(field: TubuleField) -> TubuleField:
     """A bright field in which the haematoxylin glows. No real DAPI picture of a duct is at hand."""
     density = -np.log(field.pixels[..., 0].clip(1) / 150)
@@ -87,11 +98,20 @@ def as_dapi(field: TubuleField) -> TubuleField:
     return TubuleField(pixels, cv2.resize(field.truth, pixels.shape[::-1], interpolation=cv2.INTER_AREA))
 
 
-def with_glow(rng: np.random.Generator, field: TubuleField) -> TubuleField:
-    """A DAPI field as a thick section shows it: cytoplasm and tails glow, and nuclei stand out little."""
-    light, inside = (field.pixels / np.float32(150)) ** 2, blur((field.truth[..., 0] / 3).clip(0, 1), 0.7)
-    glow = rng.uniform(0, 0.5) * inside * np.exp(0.25 * smooth_noise(rng, light.shape, 12))
-    light = light ** rng.uniform(0.45, 1) + glow + rng.uniform(0, 1) * blur(light, rng.uniform(1.5, 4))
+def as_thick_section(rng: np.random.Generator, field: TubuleField) -> TubuleField:
+    """A DAPI field whose nuclei lie over each other, and stand out little from cytoplasm and tails."""
+    light, distance_um = (field.pixels / np.float32(150)) ** 2, field.truth[..., 0]
+    inside = blur((distance_um / 3).clip(0, 1), 0.7)
+    # Nuclei from another depth, and from nearer to the wall where the knife has cut it obliquely.
+    step = rng.normal(0, rng.choice([2, 9]), 2).round().astype(int)
+    shifted = np.roll(light * (distance_um > 8), step, (0, 1))
+    light = np.maximum(light, shifted * inside * rng.uniform(0.3, 1))
+    glow = rng.uniform(0, 0.5) * inside * np.exp(0.3 * smooth_noise(rng, light.shape, 12))
+    light = light ** rng.uniform(0.5, 1) + glow + rng.uniform(0, 0.7) * blur(light, rng.uniform(1.5, 4))
+    # Tails lie in the lumen as a smooth bundle, with a dark gap around it.
+    bundle = smooth_noise(rng, light.shape, 16) + (distance_um - rng.uniform(45, 90)) / 12
+    light += (rng.uniform(0.1, 0.6) * (bundle > 0.6) - light) * blur((bundle > 0).astype(np.float32), 0.8)
+    light = light * (1 - rng.uniform(0, 0.9) * (1 - inside))
     return TubuleField(DAPI.prepare(light, DAPI.tubule_um_per_px, DAPI.tubule_um_per_px), field.truth)
 
 
@@ -120,10 +140,9 @@ def without_tubules(data: Path, spec: NetworkSpec) -> list[TubuleField]:
         ]
     cultures = [read_rgb(path)[:256, :256, 0] for path in sorted(data.glob("dapi/dsb2018/images/*"))[::3]]
     cultures = [tile for tile in cultures if tile.shape == (256, 256)]
-    glowing = _mosaics(spec, [255 - tile[..., 0] for tile in organs], 0.25)
-    return _mosaics(spec, cultures, 0.5) + [
-        TubuleField(own.pixels, own.truth * FOREIGN_ALONE) for own in glowing
-    ]
+    mosaics = _mosaics(spec, cultures, 0.5) + _mosaics(spec, [255 - tile[..., 0] for tile in organs], 0.25)
+    # At low power they look like a tubule that fills the picture, so they must not teach that it is none.
+    return [TubuleField(own.pixels, own.truth * FOREIGN_ALONE) for own in mosaics]
 
 
 def static(run: Run, spec: NetworkSpec) -> list[TubuleField]:

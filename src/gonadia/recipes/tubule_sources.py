@@ -26,15 +26,16 @@ def dapi_tubules(run: Run) -> list[Source]:
     close_ups = _close_ups(run, DAPI, simulated * 2 + packed + cut_outs * 4 + (testes + mice) * 2)
     rng, ducts = np.random.default_rng(run.seed), _beside_ducts(run, DAPI, ["mouse"])
     return [
-        Source(0.27, simulated),
+        Source(0.23, simulated),
         Source(0.03, cut_outs),
         Source(0.1, packed),
         Source(0.06, testes + mice),
+        Source(0.04, real.dapi_strips(run.data), corrects=True),
         Source(0.1, close_ups, corrects=True),
-        Source(0.15, [real.with_glow(rng, field) for field in close_ups], corrects=True),
-        Source(0.06, [real.with_glow(rng, field) for field in simulated + packed], corrects=True),
+        Source(0.15, [real.as_thick_section(rng, field) for field in close_ups], corrects=True),
+        Source(0.06, [real.as_thick_section(rng, field) for field in simulated + packed], corrects=True),
         Source(0.11, ducts),
-        Source(0.03, [real.with_glow(rng, field) for field in ducts], corrects=True),
+        Source(0.03, [real.as_thick_section(rng, field) for field in ducts], corrects=True),
         Source(0.04, [real.as_dapi(field) for picture, field in labs if not picture.is_testis]),
         Source(0.035, real.without_tubules(run.data, DAPI), corrects=True),
         Source(0.015, real.static(run, DAPI)),

@@ -11,7 +11,6 @@ from gonadia.recipes.stage_examples import Example
 from gonadia.testis.features import tubule_features, type_probabilities
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import Protocol
-from gonadia.testis.staging import MIN_GERM_CELLS, MIN_SPERMATIDS
 from gonadia.training.network_specs import network_spec
 
 VARIANTS = 8
@@ -119,7 +118,8 @@ def _types(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
 def _can_be_staged(nuclei: Nuclei, protocol: Protocol) -> bool:
     types = _types(nuclei, protocol)
     germ = np.isin(types, protocol.germ_types).sum()
-    return bool(germ >= MIN_GERM_CELLS and np.isin(types, protocol.spermatids).sum() >= MIN_SPERMATIDS * germ)
+    spermatids, limits = np.isin(types, protocol.spermatids).sum(), protocol.limits
+    return bool(germ >= limits.least_germ_cells and spermatids >= limits.arrested_below * germ)
 
 
 def _without(rng: np.random.Generator, nuclei: Nuclei, name: str, protocol: Protocol) -> Nuclei:

@@ -12,6 +12,7 @@ from gonadia.images.base import Image
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
 from gonadia.testis.cell_table import CellBatches
+from gonadia.testis.ducts import count_evidence, weighed
 from gonadia.testis.features import tubule_features
 from gonadia.testis.intensities import IntensityMeter
 from gonadia.testis.multistage import split_by_stage
@@ -74,7 +75,8 @@ def analyse_slide(
         profiles, tubules, calls = _staged(tubules, found, protocol, model, batches)
     else:
         profiles = list(range(1, len(tubules) + 1))
-        qualities = (judge_outline(tubule, thresholds) for tubule in tubules)
+        tubules = weighed(tubules, np.zeros((2, len(tubules))), 0, protocol) if tubules else []
+        qualities = (judge_outline(tubule, thresholds, protocol.limits) for tubule in tubules)
         calls = [TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in qualities]
     if slide.shrink > 1:  # the pictures of a large slide need the room
         model.networks["nuclei"].release_memory()
@@ -99,12 +101,15 @@ def _staged(
     needed by tubule, so they wait in a file in between.
     """
     waiting, surroundings = Spill[Nuclei](), []
+    evidence, thresholds = np.zeros((2, len(outlined))), model.card.thresholds
     for nuclei in found:
         nuclei = nuclei[nuclei.area_um2 >= protocol.min_area_um2]
         surroundings.append(nuclei.surroundings)
+        evidence += count_evidence(nuclei, protocol, len(outlined))
         for group, rows in rows_by_group(nuclei.tubule // TUBULES_PER_BATCH):
             waiting.add(group, nuclei[rows])
-    baseline = SlideBaseline.of(outlined, np.concatenate(surroundings), model.card.thresholds)
+    outlined = weighed(outlined, evidence, thresholds.nuclei_say, protocol)
+    baseline = SlideBaseline.of(outlined, np.concatenate(surroundings), thresholds)
     profiles: list[int] = []
     tubules: list[Tubule] = []
     calls: list[TubuleCall] = []
@@ -130,4 +135,4 @@ def _parts(
         return np.array(list(classifier.probabilities(tubule_features(own, protocol, classifier)).values()))
 
     profiles = enumerate(zip(tubules, nuclei.by_tubule(len(tubules), first), strict=True), first + 1)
-    return [(number, *part) for number, profile in profiles for part in split_by_stage(*profile, stager)]
+    return [(number, *part) for number, profile in profiles for part in split_by_stage(*profile, stager, protocol.limits)]

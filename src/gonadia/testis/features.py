@@ -6,10 +6,8 @@ from gonadia.models.classifier import LOOK, StageClassifier
 from gonadia.testis.format_2_features import format_2_features, is_of_format_2
 from gonadia.testis.layer_features import layer_features
 from gonadia.testis.nuclei import Nuclei
-from gonadia.testis.protocol import OTHER, Protocol
+from gonadia.testis.protocol import Protocol
 
-BASAL_UM = 9
-SURELY_OTHER = 0.85
 MIN_FOR_LOOKS = 4
 
 
@@ -20,11 +18,9 @@ def type_probabilities(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
     large_enough = nuclei.area_um2[:, None] >= [
         protocol.basal_from_um2.get(name, 0) for name in protocol.types
     ]
-    allowed &= large_enough | (nuclei.depth_um[:, None] > BASAL_UM)
-    # What is clearly no cell of the epithelium must not become a germ cell by lying deep in an outline.
-    other = protocol.types.index(OTHER)
-    allowed[:, other] |= nuclei.probabilities[:, other] >= SURELY_OTHER
-    probabilities = nuclei.probabilities * allowed
+    allowed &= large_enough | (nuclei.depth_um[:, None] > protocol.limits.basal_um)
+    # A trace remains, so that a nucleus which can be nothing else keeps its type.
+    probabilities = nuclei.probabilities * np.where(allowed, 1, 1e-12)
     for pair in protocol.alike:
         both = [protocol.types.index(name) for name in pair]
         probabilities[:, both] += (nuclei.probabilities[:, both] * ~allowed[:, both])[:, ::-1] * allowed[

@@ -8,27 +8,25 @@ import shapely
 from scipy import ndimage
 from skimage.graph import MCP_Geometric
 
+from gonadia.testis.limits import Limits
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.raster import STEP_UM, Raster
 from gonadia.testis.tubules import Tubule
 
 WINDOW_UM = 50
-MIN_PART_UM = 150
-MIN_PART_NUCLEI = 80
-MAX_SHARED = 0.45  # probability that the two parts give to the same stages
 
 # The probability of each stage, given some nuclei.
 Stager = Callable[[Nuclei], np.ndarray]
 
 
-def split_by_stage(tubule: Tubule, nuclei: Nuclei, stager: Stager) -> list[tuple[Tubule, Nuclei]]:
+def split_by_stage(tubule: Tubule, nuclei: Nuclei, stager: Stager, limits: Limits) -> list[tuple[Tubule, Nuclei]]:
     """Return the profile whole, or its parts, each with its nuclei."""
-    if len(nuclei) < 2 * MIN_PART_NUCLEI or tubule.outline.area < 1.6 * tubule.diameter_um**2:
+    if len(nuclei) < 2 * limits.least_part_nuclei or tubule.outline.area < 1.6 * tubule.diameter_um**2:
         return [(tubule, nuclei)]
     raster = Raster(tubule.outline)
     along = _distance_along(raster)
     position = raster.at(along, nuclei.xy_um)
-    cut = _best_cut(position, nuclei, stager)
+    cut = _best_cut(position, nuclei, stager, limits)
     if cut is None:
         return [(tubule, nuclei)]
     first = _largest(tubule.outline.intersection(raster.polygon(along < cut).simplify(STEP_UM)))
@@ -38,7 +36,7 @@ def split_by_stage(tubule: Tubule, nuclei: Nuclei, stager: Stager) -> list[tuple
     points = shapely.points(nuclei.xy_um)
     in_first = shapely.distance(points, first) <= shapely.distance(points, second)
     parts = ((_part(tubule, first), nuclei[in_first]), (_part(tubule, second), nuclei[~in_first]))
-    return [piece for part in parts for piece in split_by_stage(*part, stager)]
+    return [piece for part in parts for piece in split_by_stage(*part, stager, limits)]
 
 
 def _distance_along(raster: Raster) -> np.ndarray:
@@ -59,24 +57,26 @@ def _distance_along(raster: Raster) -> np.ndarray:
     return along[tuple(nearest_inside)]
 
 
-def _best_cut(position: np.ndarray, nuclei: Nuclei, stager: Stager) -> float | None:
+def _best_cut(position: np.ndarray, nuclei: Nuclei, stager: Stager, limits: Limits) -> float | None:
     """The place where two stages explain the windows along the profile best, if its sides clearly differ."""
     window = (position // WINDOW_UM).astype(int)
     windows = (nuclei[window == index] for index in range(window.max() + 1))
     evidence = np.cumsum([len(own) * np.log(stager(own) + 0.02) for own in windows], axis=0)
     cuts = (np.arange(len(evidence)) + 1) * WINDOW_UM
     fit = evidence.max(axis=1) + (evidence[-1] - evidence).max(axis=1)
-    possible = np.flatnonzero((cuts >= MIN_PART_UM) & (cuts <= position.max() - MIN_PART_UM))
+    possible = np.flatnonzero((cuts >= limits.least_part_um) & (cuts <= position.max() - limits.least_part_um))
     if not len(possible):
         return None
     cut = float(cuts[possible[fit[possible].argmax()]])
     sides = nuclei[position < cut], nuclei[position >= cut]
     before, after = map(stager, sides)
-    is_clear = np.minimum(before, after).sum() <= MAX_SHARED and min(map(len, sides)) >= MIN_PART_NUCLEI
+    is_clear = np.minimum(before, after).sum() <= limits.most_shared and min(map(len, sides)) >= limits.least_part_nuclei
     return cut if is_clear and before.argmax() != after.argmax() else None
 
 
 def _largest(shape: shapely.Geometry) -> shapely.Polygon:
+    """Without the spikes of no width that a cut leaves along the membrane."""
+    shape = shape.buffer(-0.002, join_style="mitre").buffer(0.002, join_style="mitre")
     polygons = [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon)]
     return max(polygons, key=lambda part: part.area, default=shapely.Polygon())
 

@@ -7,6 +7,7 @@ from importlib.resources import files
 from pydantic import BaseModel
 
 from gonadia.errors import GonadiaError
+from gonadia.testis.limits import Limits
 
 UNSTAGED = "unstaged"
 SERTOLI = "Sert"
@@ -38,7 +39,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     nucleus_um: float = 7.1  # the median diameter of round nuclei, by which a pixel size is checked
     depleted_below_per_100um: float  # germ cells per length of basement membrane
     stages: dict[str, list[str]]  # in cycle order, each with the types that it must hold
-    within_um: dict[str, float]  # types that lie no farther than this from the membrane
+    within_um: dict[str, float] = {}  # types that lie no farther than this from the membrane
     beyond_um: dict[str, float] = {}  # and those that lie no nearer than this
     alike: list[tuple[str, str]] = []  # where its place rules out one of a pair, a nucleus is the other
     min_area_um2: float = 0  # what is smaller is a speck, and no nucleus
@@ -50,6 +51,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     counts_as: dict[str, dict[str, str]] = {}  # by stage, types that are counted as another
     per_spermatocyte: dict[str, dict[str, float]] = {}  # by stage, types that are flagged below this ratio
     hard_to_tell: list[tuple[str, str]] = []  # pairs of stages that only the spermatid heads tell apart
+    limits: Limits = Limits()
     gallery: tuple[str, str] | None = None  # the stage and type that every report pictures and tests first
     reference: Reference | None = None  # drawn beside a study's stage frequencies
 

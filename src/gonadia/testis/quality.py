@@ -6,24 +6,11 @@ import numpy as np
 
 from gonadia.models.card import Thresholds
 from gonadia.testis.epithelium import Epithelium
+from gonadia.testis.limits import Limits
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.tubules import Tubule
 
 DUCT = "duct-or-vessel"
-MIN_DIAMETER_UM = 80  # a narrower profile does not reach the inner layers
-MIN_CUT_DIAMETER_UM = 120  # with less than half this in view, the inner layers lie past the edge
-MIN_CUT_AREA_UM2 = 8000  # a quarter of a tubule; less cannot be told from the corner of a vessel
-GRAZING_SHARE = 0.7  # of the slide's usual diameter, for a profile without a lumen
-MIN_NUCLEI = 5
-MIN_PER_100UM = 1
-FOLD_DENSITY = 1.7  # times the slide's usual amount of stain
-# Missing nuclei may only be out of focus where both the sharpness and the others' score are below a pair.
-SOFT = (1.35, 0.72)  # the sharpness in units of the model's threshold
-SOFTER_THAN_SLIDE = (0.78, 0.77)  # and in units of the slide's usual one
-# Each pair is the level that flags a profile, and the level that excludes it.
-TORN_UM = (25, 90)
-FOLDED_SHARE = (0.2, 0.4)
-BLURRED_SHARE = (0.3, 0.7)
 
 
 @dataclass(frozen=True)
@@ -56,13 +43,13 @@ class Quality:
     excluded: bool
 
 
-def judge_outline(tubule: Tubule, thresholds: Thresholds) -> Quality:
+def judge_outline(tubule: Tubule, thresholds: Thresholds, limits: Limits) -> Quality:
     """What can be told without counting cells."""
     if tubule.foreign >= thresholds.foreign:
         return Quality([DUCT], excluded=True)
-    if tubule.diameter_um < (MIN_CUT_DIAMETER_UM if tubule.touches_edge else MIN_DIAMETER_UM):
+    if tubule.diameter_um < (limits.least_cut_diameter_um if tubule.touches_edge else limits.least_diameter_um):
         return _too_narrow(tubule)
-    if tubule.touches_edge and tubule.outline.area < MIN_CUT_AREA_UM2:
+    if tubule.touches_edge and tubule.outline.area < limits.least_cut_area_um2:
         return _too_narrow(tubule)
     return Quality([], excluded=False)
 
@@ -72,36 +59,30 @@ def judge_profile(
     nuclei: Nuclei,
     epithelium: Epithelium,
     baseline: SlideBaseline,
+    limits: Limits,
     epithelial: int,
     is_depleted: bool,
 ) -> Quality:
     """`epithelial` counts the Sertoli and germ cells among `nuclei`."""
-    if (quality := judge_outline(tubule, baseline.thresholds)).excluded:
+    if (quality := judge_outline(tubule, baseline.thresholds, limits)).excluded:
         return quality
-    # A cleft under the capsule must not pass for a depleted tubule.
-    if epithelial < max(MIN_NUCLEI, MIN_PER_100UM * tubule.membrane.length / 100):
+    if epithelial < max(limits.least_nuclei, limits.least_nuclei_per_100um * tubule.membrane.length / 100):
         return Quality(["no-nuclei"], excluded=True)
     # An atrophic tubule is narrow too, but it is hollow or depleted, and it must stay in the results.
     is_solid = not (epithelium.lumen_um2 or is_depleted)
-    if is_solid and tubule.diameter_um < GRAZING_SHARE * baseline.diameter_um:
+    if is_solid and tubule.diameter_um < limits.grazing_share * baseline.diameter_um:
         return _too_narrow(tubule)
     defects = {
-        "torn": (0 if is_depleted else epithelium.bare_um, TORN_UM),
-        "folded": ((nuclei.density > FOLD_DENSITY * baseline.density).mean(), FOLDED_SHARE),
-        "blurred": ((nuclei.sharpness < baseline.thresholds.sharp).mean(), BLURRED_SHARE),
+        "torn": (0 if is_depleted else epithelium.bare_um, limits.torn_um),
+        "folded": ((nuclei.density > limits.fold_density * baseline.density).mean(), limits.folded_share),
+        "blurred": ((nuclei.sharpness < baseline.thresholds.sharp).mean(), limits.blurred_share),
     }
     flags = [name for name, (amount, levels) in defects.items() if amount > levels[0]]
-    is_unreadable = is_depleted and _may_hide_nuclei(nuclei, baseline)
+    # Blur hides nuclei, so it takes a sharper picture to show that they are missing than to count them.
+    is_unreadable = is_depleted and bool(np.median(nuclei.sharpness) < limits.soft_share * baseline.sharpness)
     if is_unreadable and "blurred" not in flags:
         flags.append("blurred")
     return Quality(flags, is_unreadable or any(amount > levels[1] for amount, levels in defects.values()))
-
-
-def _may_hide_nuclei(nuclei: Nuclei, baseline: SlideBaseline) -> bool:
-    """Blur hides nuclei, so it takes a sharper picture to show that they are missing than to count them."""
-    sharpness, score = np.median(nuclei.sharpness), np.median(nuclei.scores)
-    limits = ((baseline.thresholds.sharp, SOFT), (baseline.sharpness, SOFTER_THAN_SLIDE))
-    return any(sharpness < share * unit and score < faint for unit, (share, faint) in limits)
 
 
 def _too_narrow(tubule: Tubule) -> Quality:

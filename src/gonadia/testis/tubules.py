@@ -84,10 +84,12 @@ class TubuleFinder:
     network: Network
     um_per_px: float
     min_core: float
+    views: int
 
     @classmethod
     def of(cls, model: Model) -> "TubuleFinder":
-        return cls(model.networks["tubules"], model.card.um_per_px["tubules"], model.card.thresholds.min_core)
+        card = model.card
+        return cls(model.networks["tubules"], card.um_per_px["tubules"], card.thresholds.min_core, card.views)
 
 
 def find_tubules(slide: Slide, finder: TubuleFinder, tiling: Tiling) -> list[Tubule]:
@@ -99,7 +101,7 @@ def find_tubules(slide: Slide, finder: TubuleFinder, tiling: Tiling) -> list[Tub
     ]
 
     def work(tile: Tile) -> _Pieces:
-        maps = _from_all_sides(finder.network, slide.contrast.apply(tile.read(view, HALO_PX)))
+        maps = _from_all_sides(finder, slide.contrast.apply(tile.read(view, HALO_PX)))
         return _pieces(_label(maps, tile, view, finder), maps, tile)
 
     shapes = _join(list(tiling.map("tubules", work, tiles)))
@@ -118,9 +120,9 @@ def find_tubules(slide: Slide, finder: TubuleFinder, tiling: Tiling) -> list[Tub
     return sorted(tubules, key=lambda tubule: (tubule.outline.centroid.x, tubule.outline.centroid.y))
 
 
-def _from_all_sides(network: Network, pixels: np.ndarray) -> Maps:
-    """Average over four mirror images. A wall that one view misses, the others mostly see."""
-    flips = [(rows, columns) for rows in (1, -1) for columns in (1, -1)]
+def _from_all_sides(finder: TubuleFinder, pixels: np.ndarray) -> Maps:
+    """Average over mirror images. A wall that one view misses, the others mostly see."""
+    network, flips = finder.network, [(1, 1), (-1, -1), (1, -1), (-1, 1)][: finder.views]
     views = [network(pixels)]
     if views[0]["core"].max() < 0:  # dirt, or the slide's label
         return views[0]

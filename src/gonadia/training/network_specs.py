@@ -1,6 +1,7 @@
 """Real and simulated testis images, brought to a network's scale and contrast."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -24,6 +25,7 @@ class NetworkSpec:
     channels: int
     tubule_um_per_px: float
     cell_um_per_px: float
+    views: Literal[1, 4]  # that the tubule network takes of a slide; the larger one needs no more than one
 
     def anatomy(self, species: str | None = None) -> Anatomy:
         """The anatomy of `species`, by default that of `protocol`, with these networks' cell types."""
@@ -60,8 +62,8 @@ class NetworkSpec:
         )
 
 
-DAPI = NetworkSpec("mouse-dapi", 1, 2.5, 0.32)
-BRIGHT_FIELD = NetworkSpec("dog-he", 3, 2.0, 0.4)
+DAPI = NetworkSpec("mouse-dapi", 1, 2.5, 0.32, 4)
+BRIGHT_FIELD = NetworkSpec("dog-he", 3, 2.0, 0.4, 1)
 
 
 def network_spec(protocol: Protocol) -> NetworkSpec:

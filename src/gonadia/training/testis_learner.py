@@ -21,7 +21,7 @@ from gonadia.testis.nuclei import Nuclei, NucleusFinder, find_nuclei
 from gonadia.testis.protocol import Protocol
 from gonadia.testis.quality import SlideBaseline
 from gonadia.testis.slide import Slide, Tiling, survey
-from gonadia.testis.staging import MIN_GERM_CELLS, call_tubule
+from gonadia.testis.staging import call_tubule
 from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules
 from gonadia.training.learner import Learner, Observation
 
@@ -69,12 +69,12 @@ class TestisLearner(Learner):
             kept = along <= np.quantile(along, rng.uniform(0.5, 1))
             if not index:
                 kept &= types != rng.choice(types[np.isin(types, protocol.germ_types)].tolist() or [""])
-            if kept.sum() >= MIN_GERM_CELLS:
+            if kept.sum() >= protocol.limits.least_germ_cells:
                 variants.append(nuclei[kept])
         return [tubule_features(variant, protocol, self.model.classifier) for variant in variants]
 
     def is_usable(self, subject: Subject | None) -> bool:
-        return subject is not None and len(subject[1]) >= MIN_GERM_CELLS
+        return subject is not None and len(subject[1]) >= self.protocol.limits.least_germ_cells
 
     def with_classifier(
         self, classifier: StageClassifier, subjects: list[Subject], features: pd.DataFrame

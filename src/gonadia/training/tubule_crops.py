@@ -85,9 +85,9 @@ def close_up(rng: np.random.Generator, field: TubuleField, um_per_px: float) -> 
         return field
     middle = middles[rng.integers(len(middles))]
     radius = distance_um[tuple(middle)] / um_per_px
-    middle, half = middle + rng.normal(0, 0.3 * radius, 2), radius * rng.uniform(0.55, 1.3, 2)
+    middle, half = middle + rng.normal(0, 0.3 * radius, 2), radius * rng.uniform(0.5, 1.2, 2)
     (top, left), (bottom, right) = ((middle + side * half).clip(0).astype(int) for side in (-1, 1))
-    if min(field.truth[top:bottom, left:right].shape[:2]) < 30:
+    if min(field.truth[top:bottom, left:right].shape[:2]) < 26:
         return field
     return TubuleField(field.pixels[top:bottom, left:right], field.truth[top:bottom, left:right])
 
