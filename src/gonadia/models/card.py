@@ -47,7 +47,7 @@ class Card(BaseModel):
     classes: list[str]  # stages
     cell_types: list[str]
     um_per_px: dict[str, float] = {}  # per network; a smear's zoom is found from its cells
-    views: Literal[1, 2, 3, 4] = 4  # mirror images of a slide, over which the tubule network's maps are averaged
+    views: Literal[1, 2, 3, 4] = 4  # mirror images, over which the tubule network's maps are averaged
     thresholds: Thresholds = Thresholds()  # testis only
     sha256: dict[str, str] = {}  # per file of the folder
     command: str = ""

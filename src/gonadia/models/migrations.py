@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 # Until format 3, every testis model was read with these thresholds. They are listed by the pixel size of its
 # nucleus network, which tells DAPI from bright field.
 _THRESHOLDS_OF_FORMAT_2 = {
-    0.32: {"min_score": 0.55, "drops_faint": True, "sure_score": 0, "min_core": 0.8, "sharp": 0.28},
+    0.32: {"min_score": 0.55, "sure_score": 0, "min_core": 0.8, "sharp": 0.28},
     0.4: {"min_score": 0.45, "sure_score": 0.65, "min_core": 0.8, "sharp": 0.28},
 }
 

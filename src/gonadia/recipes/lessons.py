@@ -36,7 +36,7 @@ def lessons(spec: NetworkSpec) -> dict[str, Lesson]:
         _tubule_losses,
         teacher=Schedule(1000, 48, 8e-5),
         from_nothing=Schedule(9500, 96, 1.5e-3),
-        fine_tuning=Schedule(2500, 8, 3e-3),
+        fine_tuning=Schedule(5000 if spec is DAPI else 1600, 8, 3e-3),
     )
     nuclei = Lesson(
         f"{light}-nuclei",
@@ -50,7 +50,7 @@ def lessons(spec: NetworkSpec) -> dict[str, Lesson]:
         _nucleus_losses,
         teacher=Schedule(2500, 48, 8e-5),
         from_nothing=Schedule(15_000, 48, 3e-3),
-        fine_tuning=Schedule(3000, 8, 3e-3),
+        fine_tuning=Schedule(2000, 8, 3e-3),
     )
     return {"tubules": tubules, "nuclei": nuclei}
 

@@ -30,7 +30,9 @@ def dapi_nuclei(run: Run) -> list[Source]:
     simulated, data = partial(simulated_nuclei, run, DAPI), run.data
     real = labelled_pictures("stage_", "strip")
     slides = [real_slide(data, name) for name in real], nakata_slides(data)
-    mice, panels = ([_unlabelled(stored_slide(one, DAPI.cell_um_per_px), DAPI) for one in own] for own in slides)
+    mice, panels = (
+        [_unlabelled(stored_slide(one, DAPI.cell_um_per_px), DAPI) for one in own] for own in slides
+    )
     return [
         Source(0.36, simulated(count=300)),
         Source(0.06, _depleted(run, DAPI, 60)),

@@ -135,4 +135,8 @@ def _parts(
         return np.array(list(classifier.probabilities(tubule_features(own, protocol, classifier)).values()))
 
     profiles = enumerate(zip(tubules, nuclei.by_tubule(len(tubules), first), strict=True), first + 1)
-    return [(number, *part) for number, profile in profiles for part in split_by_stage(*profile, stager, protocol.limits)]
+    return [
+        (number, *part)
+        for number, profile in profiles
+        for part in split_by_stage(*profile, stager, protocol.limits)
+    ]

@@ -1,4 +1,4 @@
-"""Weigh whether each outline is a duct or a vessel: by its look at low power, its nuclei and its neighbours."""
+"""Weigh whether each outline is a duct or a vessel, by its look, its nuclei and its neighbours."""
 
 from dataclasses import replace
 

@@ -19,7 +19,9 @@ WINDOW_UM = 50
 Stager = Callable[[Nuclei], np.ndarray]
 
 
-def split_by_stage(tubule: Tubule, nuclei: Nuclei, stager: Stager, limits: Limits) -> list[tuple[Tubule, Nuclei]]:
+def split_by_stage(
+    tubule: Tubule, nuclei: Nuclei, stager: Stager, limits: Limits
+) -> list[tuple[Tubule, Nuclei]]:
     """Return the profile whole, or its parts, each with its nuclei."""
     if len(nuclei) < 2 * limits.least_part_nuclei or tubule.outline.area < 1.6 * tubule.diameter_um**2:
         return [(tubule, nuclei)]
@@ -64,13 +66,18 @@ def _best_cut(position: np.ndarray, nuclei: Nuclei, stager: Stager, limits: Limi
     evidence = np.cumsum([len(own) * np.log(stager(own) + 0.02) for own in windows], axis=0)
     cuts = (np.arange(len(evidence)) + 1) * WINDOW_UM
     fit = evidence.max(axis=1) + (evidence[-1] - evidence).max(axis=1)
-    possible = np.flatnonzero((cuts >= limits.least_part_um) & (cuts <= position.max() - limits.least_part_um))
+    possible = np.flatnonzero(
+        (cuts >= limits.least_part_um) & (cuts <= position.max() - limits.least_part_um)
+    )
     if not len(possible):
         return None
     cut = float(cuts[possible[fit[possible].argmax()]])
     sides = nuclei[position < cut], nuclei[position >= cut]
     before, after = map(stager, sides)
-    is_clear = np.minimum(before, after).sum() <= limits.most_shared and min(map(len, sides)) >= limits.least_part_nuclei
+    is_clear = (
+        np.minimum(before, after).sum() <= limits.most_shared
+        and min(map(len, sides)) >= limits.least_part_nuclei
+    )
     return cut if is_clear and before.argmax() != after.argmax() else None
 
 

@@ -93,7 +93,9 @@ def _faults(protocol: Protocol) -> Iterator[str]:
     for name in protocol.reference.percent if protocol.reference else ():
         if name not in stages:
             yield f"reference: {name!r} is not among the stages"
-    for field, value in protocol.model_dump(exclude={"name", "base", "reference", "limits", *REQUIRED[:-1]}).items():
+    for field, value in protocol.model_dump(
+        exclude={"name", "base", "reference", "limits", *REQUIRED[:-1]}
+    ).items():
         of_stages = {
             "only_in",
             "needs_per_100um",

@@ -47,7 +47,9 @@ def judge_outline(tubule: Tubule, thresholds: Thresholds, limits: Limits) -> Qua
     """What can be told without counting cells."""
     if tubule.foreign >= thresholds.foreign:
         return Quality([DUCT], excluded=True)
-    if tubule.diameter_um < (limits.least_cut_diameter_um if tubule.touches_edge else limits.least_diameter_um):
+    if tubule.diameter_um < (
+        limits.least_cut_diameter_um if tubule.touches_edge else limits.least_diameter_um
+    ):
         return _too_narrow(tubule)
     if tubule.touches_edge and tubule.outline.area < limits.least_cut_area_um2:
         return _too_narrow(tubule)

@@ -34,10 +34,14 @@ def call_tubule(
 ) -> TubuleCall:
     typing, limits = Typing.of(type_probabilities(nuclei, protocol), protocol), protocol.limits
     types, counts = np.array(protocol.types)[typing.placed], _counts(typing.placed, protocol)
-    germ, spermatids = (sum(map(counts.__getitem__, own)) for own in (protocol.germ_types, protocol.spermatids))
+    germ, spermatids = (
+        sum(map(counts.__getitem__, own)) for own in (protocol.germ_types, protocol.spermatids)
+    )
     is_sparse = germ < protocol.depleted_below_per_100um * tubule.membrane.length / 100
     is_arrested = spermatids < limits.arrested_below * germ
-    epithelium = measure_epithelium(tubule, nuclei, types == protocol.heads, np.isin(types, protocol.spermatids))
+    epithelium = measure_epithelium(
+        tubule, nuclei, types == protocol.heads, np.isin(types, protocol.spermatids)
+    )
     is_depleted = is_sparse or is_arrested
     quality = judge_profile(tubule, nuclei, epithelium, baseline, limits, germ + counts[SERTOLI], is_depleted)
     if quality.excluded:
@@ -76,7 +80,11 @@ def _counts(kinds: np.ndarray, protocol: Protocol) -> dict[str, int]:
 def _present(counts: dict[str, int], protocol: Protocol) -> list[str]:
     """The germ cell types that form a layer, from young to mature."""
     limits, germ = protocol.limits, sum(counts[name] for name in protocol.germ_types)
-    return [name for name in protocol.germ_types if counts[name] >= max(limits.layer_cells, limits.layer_share * germ)]
+    return [
+        name
+        for name in protocol.germ_types
+        if counts[name] >= max(limits.layer_cells, limits.layer_share * germ)
+    ]
 
 
 def _signs(stage: str, protocol: Protocol) -> list[str]:
