@@ -18,10 +18,13 @@ from gonadia.models.folder import Model, load_model
 from gonadia.parallel import core_count, ordered_map
 from gonadia.recipes import datasets
 from gonadia.recipes.lab_pictures import TEST_BEAR, TEST_MINK
+from gonadia.recipes.real_regions import SERTOLI_ONLY, real_slide, regions
+from gonadia.testis.analysis import analyse_slide
 from gonadia.testis.nuclei import NucleusFinder, find_nuclei
-from gonadia.testis.protocol import load_protocol
+from gonadia.testis.protocol import UNSTAGED, load_protocol
+from gonadia.testis.quality import DUCT
 from gonadia.testis.slide import Slide, Tiling, survey
-from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules
+from gonadia.testis.tubules import Tubule
 
 PROTOCOL = load_protocol("dog-he")
 CSS_TYPES = {1: "R", 2: "SP", 3: "SG/PL", 4: "Sert"}
@@ -29,7 +32,7 @@ CSS_TYPES = {1: "R", 2: "SP", 3: "SG/PL", 4: "Sert"}
 
 def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
     model = load_model("dog-he", folder)
-    for part in (carnivores, section, nuinsseg, marked_tubule, other_labs.outlines):
+    for part in (carnivores, section, nuinsseg, marked_tubule, other_labs.outlines, sertoli_only):
         yield from part(data, model)
 
 
@@ -137,6 +140,25 @@ def marked_tubule(data: Path, model: Model) -> Iterator[Figure]:
         yield share(name, f"recall, {kind}", own.count(kind), len(own), "expert")
 
 
+def sertoli_only(data: Path, model: Model) -> Iterator[Figure]:
+    """The nucleus network learned from the other tubules of this picture."""
+    slide, shapes = real_slide(data, SERTOLI_ONLY), regions().query("kind == 'kept-back'").shape_um
+    analysis = analyse_slide(slide.image, model, PROTOCOL, Tiling())
+    calls = [call for shape in shapes if (call := other_labs.call_at(analysis, shape))]
+    for measure, hits in {
+        "`sertoli-only` or `depleted`": [call.condition in ("sertoli-only", "depleted") for call in calls],
+        "excluded or not outlined": [True] * (len(shapes) - len(calls)) + [call.excluded for call in calls],
+        "given a stage": [call.stage != UNSTAGED for call in calls],
+    }.items():
+        yield share(
+            "Sertoli-only tubules kept back from one picture",
+            measure,
+            sum(hits),
+            len(shapes),
+            other_labs.LABELS,
+        )
+
+
 def _slide(pixels: np.ndarray, um_per_px: float, model: Model) -> Slide:
     return survey(
         ArrayImage(pixels, um_per_px), PROTOCOL, model.card.um_per_px["tubules"], None, None, Tiling()
@@ -144,9 +166,18 @@ def _slide(pixels: np.ndarray, um_per_px: float, model: Model) -> Slide:
 
 
 def _tubules(pixels: np.ndarray, um_per_px: float, model: Model) -> list[Tubule]:
-    """The outlines that the tubule network does not take for ducts."""
-    found = find_tubules(_slide(pixels, um_per_px, model), TubuleFinder.of(model), Tiling())
-    return [tubule for tubule in found if not tubule.foreign >= model.card.thresholds.foreign]
+    """The profiles that are not taken for ducts, each in one piece."""
+    analysis = other_labs.analysed(pixels, um_per_px, model)
+    return [
+        Tubule(
+            *(
+                shapely.union_all([getattr(own, part) for own, _ in parts])
+                for part in ("outline", "membrane", "edge")
+            )
+        )
+        for parts in other_labs.profiles(analysis)
+        if not any(DUCT in call.flags for _, call in parts)
+    ]
 
 
 def _labels(tubules: list[Tubule], um_per_px: float, shape: tuple[int, ...]) -> np.ndarray:

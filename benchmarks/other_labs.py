@@ -33,6 +33,14 @@ def call_at(analysis: Analysis, shape_um: shapely.Geometry) -> TubuleCall | None
     return analysis.calls[areas.index(max(areas))] if areas and max(areas) > shape_um.area / 3 else None
 
 
+def profiles(analysis: Analysis) -> list[list[tuple[Tubule, TubuleCall]]]:
+    """The parts of each profile, with their calls."""
+    parts: dict[int, list[tuple[Tubule, TubuleCall]]] = {}
+    for profile, tubule, call in zip(analysis.profiles, analysis.tubules, analysis.calls, strict=True):
+        parts.setdefault(profile, []).append((tubule, call))
+    return list(parts.values())
+
+
 def outline_counts(picture: LabPicture, analysis: Analysis) -> list[int]:
     """The tubules found, of how many; and the counted outlines that match no tubule, of how many.
 
@@ -43,15 +51,9 @@ def outline_counts(picture: LabPicture, analysis: Analysis) -> list[int]:
         max(shapely.get_parts(shape.buffer(0) & field), key=shapely.area)
         for shape in picture.shapes("tubule")
     ]
-    profiles: dict[int, list[int]] = {}
-    for index, profile in enumerate(analysis.profiles):
-        profiles.setdefault(profile, []).append(index)
     found, counted = [], []
-    for parts in profiles.values():
-        outline, calls = (
-            shapely.union_all([analysis.tubules[i].outline for i in parts]),
-            [analysis.calls[i] for i in parts],
-        )
+    for parts in profiles(analysis):
+        outline, calls = shapely.union_all([own.outline for own, _ in parts]), [call for _, call in parts]
         found += [outline] * any(not {DUCT, "no-nuclei"} & set(call.flags) for call in calls)
         counted += [outline] * any(not call.excluded for call in calls)
     tubules = (Tubule.within(shape, field, margin_um=8) for shape in drawn)

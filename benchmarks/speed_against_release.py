@@ -32,7 +32,7 @@ def cpu_seconds(source: Path, protocol: str, pixels: Path) -> float:
     return float(subprocess.check_output([sys.executable, "-c", TIMED, protocol, pixels], env=environment))
 
 
-def main(commit: str = "20b59d5") -> None:
+def main(commit: str = "15cd034") -> None:
     with TemporaryDirectory() as name:
         scratch = Path(name)
         archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)

@@ -29,7 +29,7 @@ def test_the_papers_clean_up_holds_and_the_raw_type_is_kept(dog):
     )
     assert cells.area_um2.min() >= 2
     assert cells.depth_um[cells["type"] == "SG/PL"].max() <= 13
-    assert cells.depth_um[cells["type"] == "R"].min() >= 9
+    assert (cells.depth_um[cells["type"] == "R"] >= 9).mean() > 0.97  # with no rule to see to it
     elongating = cells[cells.stage == "VI-VII"]
     assert len(elongating) > 100 and not elongating["type"].isin(["R", "M"]).any()
     assert set(elongating["type"][elongating.raw_type == "R"]) <= {"E", "SG/PL"}

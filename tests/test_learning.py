@@ -14,12 +14,13 @@ from reviewing import copy_of, correcting, read
 
 from gonadia import api
 from gonadia.corrections.steps import record
-from gonadia.models.folder import SHIPPED
+from gonadia.models.folder import SHIPPED, load_model
 from gonadia.models.graph import Head
 from gonadia.models.network import Network
 from gonadia.simulate.smear import simulate_smear
 from gonadia.smear.stage import STAGES
 from gonadia.study.store import open_study
+from gonadia.testis.protocol import load_protocol
 from gonadia.training.lab import train_smear, train_testis
 from gonadia.training.refit import refit_head
 from gonadia.training.splits import animal_folds
@@ -276,7 +277,7 @@ def test_the_example_protocols_load_and_a_faulty_one_is_named(tmp_path, name, ol
 
 @pytest.mark.torch
 @pytest.mark.parametrize(
-    ("file", "channels"), [("smear/cells", 3), ("dog-he/tubules", 3), ("mouse-dapi/nuclei", 1)]
+    ("file", "channels"), [("smear/cells", 3), ("dog-he/tubules", 3), ("mouse-dapi/tubules", 1)]
 )
 def test_fine_tuning_starts_from_the_very_network_that_is_shipped(file, channels):
     import torch
@@ -284,10 +285,27 @@ def test_fine_tuning_starts_from_the_very_network_that_is_shipped(file, channels
     from gonadia.training.tunable import Tunable
 
     network, pixels = (SHIPPED / f"{file}.onnx").read_bytes(), torch.rand(1, channels, 64, 96)
-    tunable = Tunable(network)
-    for name, plane in Network(network)(pixels[0].permute(1, 2, 0).numpy()).items():
+    tunable, image = Tunable(network), pixels[0].permute(1, 2, 0).numpy()
+    maps = Network(network)(image)
+    for name, plane in maps.items():
         assert np.allclose(tunable(pixels)[name][0].detach(), plane, atol=1e-3)
-    assert tunable.exported() == network
+    assert all(
+        np.allclose(own, maps[name], atol=1e-4) for name, own in Network(tunable.exported())(image).items()
+    )
+
+
+@pytest.mark.torch
+def test_a_network_in_8_bits_is_unrounded_to_learn_and_finds_the_same_nuclei(slide):
+    from gonadia.training.network_specs import network_spec
+    from gonadia.training.tunable import Tunable
+
+    rounded, spec = load_model(slide.protocol).networks["nuclei"], network_spec(load_protocol(slide.protocol))
+    pixels = np.atleast_3d(spec.prepare(slide.pixels, slide.um_per_px, spec.cell_um_per_px))[:320, :320] / 150
+    before, after = rounded(pixels), Network(Tunable(rounded.onnx).exported())(pixels)
+    at_nuclei = before["centre"][0] > 0
+    assert b"QuantizeLinear" in rounded.onnx and at_nuclei.sum() > 300
+    assert (after["centre"][0][at_nuclei] > 0).mean() > 0.9
+    assert (before["kind"].argmax(0) == after["kind"].argmax(0))[at_nuclei].mean() > 0.95
 
 
 @pytest.mark.torch

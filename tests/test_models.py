@@ -16,6 +16,14 @@ def test_shipped_models_are_small_and_carry_credit_tests_and_limits():
         assert card.training and card.tests and card.limits and "--seed" in card.command
 
 
+def test_the_bright_field_networks_are_stored_once_and_each_card_says_how_they_were_made():
+    assert sorted(path.parent.name for path in SHIPPED.rglob("nuclei.onnx")) == ["dog-he", "mouse-dapi"]
+    assert load_model("rat-he").files["nuclei.onnx"] == load_model("dog-he").files["nuclei.onnx"]
+    for job in JOBS[1:]:
+        assert "DINOv2" in load_model(job).card.made["nuclei"] and load_model(job).card.made["tubules"]
+    assert any("Nakata" in source.credit for source in load_model("mouse-dapi").card.training)
+
+
 @pytest.mark.parametrize("file", ["tubules.onnx", "nuclei.onnx", "stage.json", "card.json"])
 @pytest.mark.parametrize("damage", ["cut", "flipped", "deleted"])
 def test_a_damaged_model_file_is_named_before_any_image_is_read(tmp_path, file, damage):

@@ -97,7 +97,7 @@ def test_a_study_of_format_2_keeps_its_labels_its_settings_and_its_images(tmp_pa
     assert set(tables["cycles"].period) == {"dosing"} and set(tables["comparisons"].group) == {"dosed"}
 
 
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_a_released_smear_model_gives_its_calls(images, tmp_path, number):
     model = RELEASED / f"model-format-{number}" / "smear"
     smears = api.smear(sorted(images.glob("m1_*")), tmp_path, model=model).tables["smears"]
@@ -106,7 +106,11 @@ def test_a_released_smear_model_gives_its_calls(images, tmp_path, number):
 
 @pytest.mark.parametrize(
     ("number", "protocol", "file", "um_per_px"),
-    [(1, "mouse-dapi", "mouse.ome.tif", 0.45), (2, "dog-he", "dog.jpg", 0.5)],
+    [
+        (1, "mouse-dapi", "mouse.ome.tif", 0.45),
+        (2, "dog-he", "dog.jpg", 0.5),
+        (3, "mouse-dapi", "mouse.ome.tif", 0.45),
+    ],
 )
 def test_a_released_testis_model_gives_its_calls(images, tmp_path, number, protocol, file, um_per_px):
     folder = RELEASED / f"model-format-{number}"
@@ -120,7 +124,7 @@ def test_a_released_testis_model_gives_its_calls(images, tmp_path, number, proto
     assert now[counts].sum().tolist() == pytest.approx(then[counts].sum().tolist(), rel=0.15, abs=8)
 
 
-@pytest.mark.parametrize(("number", "name"), [(1, "mouse-dapi"), (2, "dog-he")])
+@pytest.mark.parametrize(("number", "name"), [(1, "mouse-dapi"), (2, "dog-he"), (3, "mouse-dapi")])
 def test_a_released_classifier_is_given_every_measure_that_it_was_fitted_to(number, name):
     protocol, model = load_testis(name, RELEASED / f"model-format-{number}" / name)
     given = tubule_features(no_nuclei(len(protocol.types)), protocol, model.classifier)

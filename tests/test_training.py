@@ -2,13 +2,15 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from conftest import gonadia, save_smear, table
 from scipy import ndimage
 
-from gonadia.models.folder import SHIPPED
+from gonadia.models.folder import SHIPPED, load_model
+from gonadia.models.network import Network
 
 
 def retrain(*arguments, cwd):
@@ -18,7 +20,7 @@ def retrain(*arguments, cwd):
 
 @pytest.mark.torch
 def test_retraining_writes_a_model_that_the_commands_load(data, tmp_path, mouse):
-    options = "--start", SHIPPED / "mouse-dapi", "--effort", 0.025, "--seed", 1
+    options = "--start", SHIPPED / "mouse-dapi", "--effort", 0.01, "--seed", 1
     done = retrain("mouse-dapi", data, "--out", "model", *options, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     gonadia(
@@ -32,7 +34,37 @@ def test_retraining_writes_a_model_that_the_commands_load(data, tmp_path, mouse)
         tmp_path / "study",
     )
     assert table(tmp_path / "study", "tubules").n_RS.sum() > 0
+    assert load_model("mouse-dapi", tmp_path / "model").card.made["nuclei"].endswith("as its own teacher.")
     assert "Its card records no test" in (tmp_path / "study" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.torch
+def test_a_student_learns_from_a_large_teacher_and_workers_change_nothing(tmp_path, monkeypatch):
+    """A tiny DINOv2 with random weights stands in for the pretrained one."""
+    import transformers
+
+    from gonadia.recipes.lessons import lessons
+    from gonadia.recipes.teaching import Schedule, Source, sampler, taught
+    from gonadia.training.network_specs import DAPI
+    from gonadia.training.nucleus_crops import simulated_nuclei
+    from gonadia.training.run import Run
+
+    config = transformers.Dinov2WithRegistersConfig(hidden_size=12, num_attention_heads=1, patch_size=4)
+    monkeypatch.setattr(
+        transformers.AutoModel, "from_pretrained", lambda _: transformers.AutoModel.from_config(config)
+    )
+    said = []
+    run = Run(tmp_path, tmp_path / "a", say=said.append)
+    fields, brief = simulated_nuclei(run, DAPI, count=2), Schedule(3, 1, 1e-3)
+    lesson = replace(
+        lessons(DAPI)["nuclei"], sources=lambda _: [Source(1, fields)], teacher=brief, from_nothing=brief
+    )
+    alone, helped = (
+        taught(lesson, own, sampler(lesson, own), None)
+        for own in (run, replace(run, checkpoints=tmp_path / "b", workers=1))
+    )
+    assert alone == helped and set(Network(alone)(np.ones((64, 96, 1)))) == {"centre", "kind", "size"}
+    assert said[0].startswith("dapi-nuclei-teacher 3/3") and "taught_kind" in said[1]
 
 
 def test_retraining_overwrites_nothing(tmp_path):

@@ -51,6 +51,7 @@ class Card(BaseModel):
     thresholds: Thresholds = Thresholds()  # testis only
     sha256: dict[str, str] = {}  # per file of the folder
     command: str = ""
+    made: dict[str, str] = {}  # per network of a testis model, how its weights came about
     training: list[Source]
     tests: list[Test] = []
     caution: str = ""  # shown at the top of every report

@@ -18,6 +18,9 @@ _THRESHOLDS_OF_FORMAT_2 = {
 def migrated_card(fields: dict[str, Any]) -> dict[str, Any]:
     if fields["format"] < 3 and fields["task"] == "testis":
         fields = fields | {"thresholds": _THRESHOLDS_OF_FORMAT_2[fields["um_per_px"]["nuclei"]]}
+    elif (thresholds := fields.get("thresholds", {})).get("drops_faint"):
+        # A rule dropped this network's faint peaks. A score of 0.5 leaves as many nuclei in real tiles.
+        fields = fields | {"thresholds": thresholds | {"min_score": max(thresholds["min_score"], 0.5)}}
     return fields | {"format": FORMAT}
 
 

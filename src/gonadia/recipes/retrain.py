@@ -30,8 +30,7 @@ def retrain(model: str, run: Run, out: Path) -> None:
         if model == "smear":
             classifier = _smear(run, scratch)
         else:
-            classifier, thresholds = train_testis_model(load_protocol(model), run, scratch)
-            card = card.model_copy(update={"thresholds": thresholds})
+            classifier, card = train_testis_model(load_protocol(model), card, run, scratch)
         write_model(scratch, card, classifier)
         for file in scratch.iterdir():
             shutil.copyfile(file, out / file.name)
