@@ -11,6 +11,8 @@ from scipy import ndimage
 from gonadia.images.files import read_pixels
 
 SERIES_KEPT_BACK = ("LBN42", "LBN43")  # two of the four mice that were photographed for 21 days
+# What people staged and the smear network never learns from, so that it can be scored and calibrated.
+EXPERIMENT_KEPT_BACK, MICE_KEPT_BACK = "Auto3", ("CRH20", "CRH24", "CRH34")
 NUINSSEG_UM_PER_PX = 0.25
 # The testis, and every sixth slide in alphabetical order.
 NUINSSEG_TEST_SLIDES = (
@@ -39,6 +41,15 @@ def lavage_labels(data: Path) -> pd.DataFrame:
     """The unstained smears, with the columns that `smear_labels` gives the others. An animal is a group."""
     rows = pd.read_csv(data / "smear" / "wet" / "labels.csv")
     return rows.assign(file="wet/" + rows.file, source="wet", split_group=rows.animal)
+
+
+def staged_by_people(data: Path) -> pd.DataFrame:
+    """SECREIT's fields and the lab's lavages. The network learns from those marked `for_network`."""
+    rows = pd.concat(
+        [smear_labels(data).query("source == 'secreit'"), lavage_labels(data)], ignore_index=True
+    )
+    kept_back = [*rows.split_group[rows.experiment == EXPERIMENT_KEPT_BACK], *MICE_KEPT_BACK]
+    return rows.assign(for_network=~rows.split_group.isin(kept_back)).dropna(subset="stage")
 
 
 def lavage_training_rows(data: Path) -> pd.DataFrame:

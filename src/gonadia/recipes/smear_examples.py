@@ -16,31 +16,45 @@ from gonadia.recipes import datasets
 from gonadia.recipes.smear_copies import Camera
 from gonadia.simulate.lavage import simulate_lavage
 from gonadia.simulate.smear import simulate_smear
-from gonadia.smear.cells import Field, find_cells
+from gonadia.smear.cells import CELL_TYPES, Field, find_cells
 from gonadia.smear.photo import Photo, read_photo
-from gonadia.smear.stage import FOUR_STAGES
+from gonadia.smear.stage import FOUR_STAGES, STAGES
 
 Finder = Callable[[Photo], Field]
 BY_PEOPLE = ["secreit", "wet"]  # the sources whose stages people gave, and that the network never saw
 
 
 def staged_rows(data: Path) -> pd.DataFrame:
-    """Real smears with a stage: one that people gave, or one that follows from boxes or from cell shares."""
+    """Real smears with a stage: one that people gave, or one that follows from boxes or from cell shares.
+
+    `stage` is one of three. `of_four` says whether a diestrus is metestrus, where the cells make that plain.
+    """
     labels, boxed = datasets.smear_labels(data), datasets.smear_training_rows(data)
-    counts = boxed[["n_leukocyte", "n_cornified", "n_nucleated"]].sum(axis=1)
-    many_leukocytes = (counts >= 20) & (boxed.n_leukocyte >= 0.5 * counts)
-    boxed = boxed.assign(stage=datasets.plain_stages(boxed).mask(many_leukocytes, "diestrus"))
-    # Carpets of leukocytes are most of the lavages, and would teach the classifier nothing.
-    lavages = datasets.lavage_training_rows(data).query("leukocytes < 75")
+    counts = boxed[["n_leukocyte", "n_cornified", "n_nucleated"]].set_axis(CELL_TYPES, axis=1)
+    shares = 100 * counts.div(counts.sum(axis=1), axis=0)[counts.sum(axis=1) >= 20].reindex(boxed.index)
+    stages = datasets.plain_stages(boxed).mask(shares.leukocytes >= 50, "diestrus")
+    boxed = boxed.assign(stage=stages, of_four=_of_four(shares))
+    # Carpets of leukocytes are most of the lavages, and a few of them teach all that they can.
+    lavages = datasets.lavage_training_rows(data).query("leukocytes < 75 or index % 4 == 0")
     rules = [
         lavages.leukocytes >= 25,
         lavages.nucleated >= 55,
         lavages.eval("cornified >= 65 and leukocytes < 5"),
     ]
-    stages = pd.Series(np.select(rules, ["diestrus", "proestrus", "estrus"], ""), lavages.index)
-    lavages = lavages.assign(source="wet, model-labelled", stage=stages.where(stages != ""))
+    stages = pd.Series(np.select(rules, STAGES, ""), lavages.index)
+    lavages = lavages.assign(
+        source="wet, model-labelled", stage=stages.where(stages != ""), of_four=_of_four(lavages)
+    )
     parts = [labels[labels.source == "secreit"], datasets.lavage_labels(data), boxed, lavages]
-    return pd.concat(parts, ignore_index=True).dropna(subset="stage")
+    rows = pd.concat(parts, ignore_index=True)
+    return rows.assign(stage=rows.stage.mask(rows.of_four == "metestrus", "diestrus")).dropna(subset="stage")
+
+
+def _of_four(percent: pd.DataFrame) -> pd.Series:
+    """Metestrus is cornified cells with leukocytes, and diestrus is mostly leukocytes."""
+    is_metestrus = percent.eval("leukocytes >= 25 and cornified >= 30 and cornified > 2 * nucleated")
+    is_diestrus = percent.eval("leukocytes >= 50 and cornified < 15")
+    return pd.Series(np.select([is_metestrus, is_diestrus], ["metestrus", "diestrus"], None), percent.index)
 
 
 def examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
@@ -89,13 +103,14 @@ def with_fields(data: Path, rows: pd.DataFrame, find: Finder) -> pd.DataFrame:
 
 
 def _simulated(find: Finder, seed: int) -> pd.DataFrame:
-    """No real field is staged as metestrus, which counts as diestrus. So half of these are."""
+    """People staged no real field as metestrus, so half of these are."""
     rows = []
     for index, stage in enumerate([*FOUR_STAGES, "metestrus", "metestrus"] * 4):
         for source, simulate in (("simulated", simulate_smear), ("simulated lavage", simulate_lavage)):
             field = _field(simulate(stage, seed * 1000 + 20_000 + index, 576, 448).pixels, find)
-            rows.append({"source": source, "stage": stage.replace("metestrus", "diestrus"), "field": field})
-    return pd.DataFrame(rows).assign(split_group="simulated", copy="")
+            rows.append({"source": source, "of_four": stage, "field": field})
+    table = pd.DataFrame(rows).assign(split_group="simulated", copy="")
+    return table.assign(stage=table.of_four.replace("metestrus", "diestrus"))
 
 
 def _field(rgb: np.ndarray, find: Finder) -> Field:

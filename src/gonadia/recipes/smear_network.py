@@ -30,7 +30,7 @@ def smear_network(run: Run) -> bytes:
     torch.manual_seed(run.seed)
     fields = SmearFields(run)
     stained = as_onnx(_stained(run, fields), 3)
-    sample = _sampler(fields)
+    sample = sampler(fields)
     network = _resumed(stained, sample, run)
     fit(run, "smear-cameras", network, sample, camera_losses, steps=2400, batch=16, rate=2e-3)
     exported = as_onnx(network, 3)
@@ -76,7 +76,7 @@ def _stained(run: Run, fields: SmearFields) -> SmearNet:
 
 def _self_taught(run: Run, fields: SmearFields, stained: bytes, previous: bytes, steps: int) -> bytes:
     labelled = LabelledLavages.of(fields.lavages, Network(previous), run.seed)
-    sample = _sampler(fields, labelled)
+    sample = sampler(fields, labelled)
     network, teacher = _resumed(previous, sample, run), _resumed(stained, sample, run)
     losses = partial(taught_losses, teacher.to(training_device()))
     fit(run, "smear-self-taught", network, sample, losses, steps=steps, batch=16, rate=1.5e-3)
@@ -93,7 +93,7 @@ def _resumed(exported: bytes, sample: Sampler, run: Run) -> SmearNet:
     return network
 
 
-def _sampler(fields: SmearFields, labelled: LabelledLavages | None = None) -> Sampler:
+def sampler(fields: SmearFields, labelled: LabelledLavages | None = None) -> Sampler:
     """Real lavages of mostly leukocytes, cornified or nucleated cells are drawn equally often."""
     lavages = fields.lavages
     weights = np.sqrt([len(field.cells) for field in fields.boxed])

@@ -3,18 +3,19 @@
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, logit
+from scipy.special import expit, log_softmax, logit, logsumexp, softmax
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.class_weight import compute_sample_weight
 
 from gonadia.models.classifier import StageClassifier
-from gonadia.recipes.classifiers import fit_classifier
 from gonadia.recipes.smear_examples import BY_PEOPLE
 from gonadia.smear.call import CLOSE_CALL, MIN_CELLS
-from gonadia.smear.stage import STAGES, smear_features, weaknesses
+from gonadia.smear.stage import FOUR_STAGES, STAGES, smear_features, weaknesses
 from gonadia.smear.stager import Calibration, Gates, Stager
 from gonadia.training.splits import grouped_folds
 
 STRENGTH = 20
+FEATURES = "^leukocytes_(cover|sure|unmistakable)$|_(cover|sure)_epithelial$"
 # Stages that people gave count for more than derived ones. Only the simulator shows stained metestrus.
 WEIGHTS = {
     "secreit": 1,
@@ -38,8 +39,9 @@ def fit_smear_stage(examples: pd.DataFrame) -> Stager:
     truth = scored.stage.map(STAGES.index).to_numpy(int)
     weak = np.array([weaknesses(field) for field in scored.field])
     calibration = _calibration(scores, truth, weak)
-    confidence = np.exp(log_softmax(scores * calibration.power(weak)[:, None], axis=1).max(axis=1))
-    wrong, in_focus = scores.argmax(axis=1) != truth, (scored["copy"] != "blurred").to_numpy()
+    faded = _faded(scores, calibration, weak)
+    confidence = faded.max(axis=1)
+    wrong, in_focus = faded.argmax(axis=1) != truth, (scored["copy"] != "blurred").to_numpy()
     gates = _tissue_gates(examples) | _blur_gates(weak[:, 0], wrong)
     for name, source in zip(("close_call", "close_call_unstained"), BY_PEOPLE, strict=True):
         rows = in_focus & (scored.source == source).to_numpy()
@@ -49,32 +51,81 @@ def fit_smear_stage(examples: pd.DataFrame) -> Stager:
 
 
 def _classifier(rows: pd.DataFrame) -> StageClassifier:
+    """A logistic regression in which leukocytes speak for diestrus and metestrus, and against neither other.
+
+    So more of them can never move a call toward proestrus or estrus. Each stage of three counts the same.
+    """
     rows = rows[rows["copy"] != "blurred"]
-    features = pd.DataFrame(list(rows.features)).filter(regex="_sure|_cover|_unmistakable")
-    return fit_classifier(features, rows.stage, STAGES, STRENGTH, rows.source.map(WEIGHTS).to_numpy(float))
+    features = pd.DataFrame(list(rows.features)).filter(regex=FEATURES)
+    unstained = rows.field.map(lambda field: field.unstained).to_numpy(float)[:, None]
+    # Each feature has a weight for all smears, one more for stained ones, and one more for unstained ones.
+    values = np.hstack([features, features * (1 - unstained), features * unstained, np.ones_like(unstained)])
+    weights = compute_sample_weight("balanced", rows.stage) * rows.source.map(WEIGHTS).to_numpy(float)
+    allowed, is_penalised = _allowed(rows), np.arange(values.shape[1])[:, None] < values.shape[1] - 1
+
+    def surprise(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes = flat.reshape(-1, len(FOUR_STAGES))
+        called = log_softmax(values @ slopes, axis=1)
+        right, shrink = logsumexp(called, axis=1, b=allowed), slopes * is_penalised / STRENGTH
+        errors = np.exp(called) - allowed * np.exp(called - right[:, None])
+        return (shrink * slopes).sum() / 2 - weights @ right, (
+            values.T @ (weights[:, None] * errors) + shrink
+        ).ravel()
+
+    bounds = [
+        (0, None if stage in ("diestrus", "metestrus") else 0)
+        if name.startswith("leukocytes")
+        else (None, None)
+        for name in [*list(features) * 3, "bias"]
+        for stage in FOUR_STAGES
+    ]
+    fitted = minimize(surprise, np.zeros(len(bounds)), jac=True, bounds=bounds).x.reshape(
+        -1, len(FOUR_STAGES)
+    )
+    common, stained, clear = np.split(fitted[:-1].round(4), 3)
+    names = [*features, *(f"{name}_unstained" for name in features)]
+    slopes = np.vstack([common + stained, clear - stained]).round(4).tolist()
+    return StageClassifier(
+        classes=FOUR_STAGES, bias=fitted[-1].round(4).tolist(), weights=dict(zip(names, slopes, strict=True))
+    )
+
+
+def _allowed(rows: pd.DataFrame) -> np.ndarray:
+    """For each row, which of the four stages it may be. People's diestrus may be metestrus."""
+    labels = rows.of_four.fillna(rows.stage).to_numpy(str)[:, None]
+    is_either = ((rows.stage == "diestrus") & rows.of_four.isna()).to_numpy()[:, None]
+    return (labels == FOUR_STAGES) | (is_either & np.equal(FOUR_STAGES, "metestrus"))
 
 
 def _held_out_scores(staged: pd.DataFrame, scored: pd.DataFrame) -> np.ndarray:
     """The log probabilities of each of `scored`, from a classifier that never saw its slide or animal."""
-    scores = np.zeros((len(scored), len(STAGES)))
+    scores = np.zeros((len(scored), len(FOUR_STAGES)))
     for rows in grouped_folds(scored.stage.to_numpy(str), scored.split_group.to_numpy(str)):
         classifier = _classifier(staged[~staged.split_group.isin(scored.split_group.iloc[rows])])
         calls = [classifier.probabilities(features) for features in scored.features.iloc[rows]]
-        scores[rows] = np.log(pd.DataFrame(calls)[STAGES])
+        scores[rows] = np.log(pd.DataFrame(calls)[FOUR_STAGES])
     return scores
 
 
+def _faded(scores: np.ndarray, calibration: Calibration, weak: np.ndarray) -> np.ndarray:
+    """The probabilities of the three stages."""
+    four = softmax(scores * calibration.power(weak)[:, None], axis=1)
+    return four[:, :3] + np.pad(four[:, 3:], ((0, 0), (0, 2)))
+
+
 def _calibration(scores: np.ndarray, truth: np.ndarray, weak: np.ndarray) -> Calibration:
-    """The most likely one, among those in which a weakness never adds confidence."""
+    """The most likely one, among those in which a weakness never adds confidence.
+
+    The number of cells has no say, or more leukocytes would make an estrus surer.
+    """
 
     def with_values(values: np.ndarray) -> Calibration:
-        return Calibration(**dict(zip(Calibration.model_fields, values.tolist(), strict=True)))
+        return Calibration(bias=values[0], blur=values[1], sparseness=0, unstained=values[2])
 
     def surprise(values: np.ndarray) -> float:
-        calibrated = log_softmax(scores * with_values(values).power(weak)[:, None], axis=1)
-        return float(-calibrated[np.arange(len(truth)), truth].sum())
+        return float(-np.log(_faded(scores, with_values(values), weak)[np.arange(len(truth)), truth]).sum())
 
-    return with_values(minimize(surprise, [0, 5, 1, 0], bounds=[(-2, 1), *[(0, None)] * 3]).x.round(3))
+    return with_values(minimize(surprise, [0, 5, 0], bounds=[(-2, 1), (0, None), (0, None)]).x.round(3))
 
 
 def _close_call(confidence: np.ndarray, wrong: np.ndarray) -> float:

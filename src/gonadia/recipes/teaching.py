@@ -91,7 +91,7 @@ def taught(lesson: Lesson, run: Run, sample: Sampler, start: bytes | None) -> by
     learn = partial(fit, run, sample=sample, half=half)
     if start:
         student: nn.Module = Tunable(start)
-        teacher, schedule, groups = _Scans(Tunable(start), channels, 1), lesson.fine_tuning, _by_size(student)
+        teacher, schedule, groups = _Scans(Tunable(start), channels, 1), lesson.fine_tuning, by_size(student)
     else:
         large = LargeTeacher(lesson.side_px, lesson.maps)
         teacher, plan = _Scans(large, channels, 1), vars(lesson.teacher)
@@ -108,7 +108,7 @@ def taught(lesson: Lesson, run: Run, sample: Sampler, start: bytes | None) -> by
     return student.exported() if isinstance(student, Tunable) else as_onnx(student, channels)
 
 
-def _by_size(network: nn.Module) -> list[dict[str, Any]]:
+def by_size(network: nn.Module) -> list[dict[str, Any]]:
     """With its normalisation folded in, a network's layers differ widely in size. Each moves by its own."""
     return [
         {"params": [own], "share": own.detach().square().mean().sqrt().item()} for own in network.parameters()

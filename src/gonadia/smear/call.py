@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gonadia.models.classifier import SmearTuning
 from gonadia.smear import uncalibrated_rules
 from gonadia.smear.cells import Field
-from gonadia.smear.stage import UNSCORABLE, in_stages, smear_features, stage_probabilities
+from gonadia.smear.stage import UNSCORABLE, in_stages, stage_probabilities
 from gonadia.smear.stager import Gates, Stager
 from gonadia.smear.tuning import detail, tuning_features
 
@@ -52,19 +52,20 @@ def call_field(
 
     The first two have learned from the lab's pictures, so no picture is too small for them.
     """
+    by_cells = stage_probabilities(field, stager)
     if verdict and not obstacles(field, stager.gates, [TOO_SMALL]):
-        return _call(field, stager, verdict, stages)
+        return _call(field, stager, in_stages(verdict, stages, by_cells))
     if tuning:
         features = tuning_features(field, stager)
         waived = tuning.waived if detail(field) >= tuning.min_detail else []
         if tuning.familiar.holds(features) and not obstacles(field, stager.gates, [TOO_SMALL, *waived]):
-            probabilities = in_stages(field, tuning.classifier.probabilities(features), stages)
+            probabilities = in_stages(tuning.classifier.probabilities(features), stages, by_cells)
             usual = {flag for obstacle in waived for flag in MILDER.get(obstacle, [])}
             flags = [flag for flag in _doubts(field, stager, probabilities) if flag not in usual]
             return SmearCall(_likeliest(probabilities), probabilities, flags)
     if reasons := obstacles(field, stager.gates):
         return SmearCall(UNSCORABLE, {}, reasons[:1])
-    return _call(field, stager, stage_probabilities(field, stager), stages, is_unlike=tuning is not None)
+    return _call(field, stager, in_stages(by_cells, stages, by_cells), is_unlike=tuning is not None)
 
 
 def obstacles(field: Field, gates: Gates, waived: Collection[str] = ()) -> list[str]:
@@ -79,9 +80,8 @@ def obstacles(field: Field, gates: Gates, waived: Collection[str] = ()) -> list[
 
 
 def _call(
-    field: Field, stager: Stager, probabilities: dict[str, float], stages: int, is_unlike: bool = False
+    field: Field, stager: Stager, probabilities: dict[str, float], is_unlike: bool = False
 ) -> SmearCall:
-    probabilities = in_stages(field, probabilities, stages)
     flags = _doubts(field, stager, probabilities) + [UNLIKE] * is_unlike
     # So few pixels cannot show many cells well, whatever the networks make of them.
     if field.picture_px < COARSE_PX and not flags:
@@ -95,8 +95,8 @@ def _doubts(field: Field, stager: Stager, probabilities: dict[str, float]) -> li
     close_call = gates.close_call_unstained if field.unstained > 0.5 else gates.close_call
     is_close = probabilities[stage] < close_call
     if stager.calibration:
-        by_mix = in_stages(field, stager.probabilities(smear_features(field)), len(probabilities))
-        is_mixed = is_close and by_mix[stage] < close_call
+        by_mix = stage_probabilities(field, stager, is_faded=False)
+        is_mixed = is_close and in_stages(by_mix, len(probabilities), by_mix)[stage] < close_call
     else:
         is_mixed = uncalibrated_rules.in_transition(field, stage)
     doubts = {

@@ -14,7 +14,7 @@ Heat = dict[str, np.ndarray]  # a coarse map for each stage
 
 def field_heat(field: Field, classifier: StageClassifier, tuning: SmearTuning | None) -> Heat:
     """The evidence of the cells, and of the looks that `tuning` weighs."""
-    heat = dict(zip(STAGES, _cell_heat(field, classifier), strict=True))
+    heat = dict(zip(classifier.classes, _cell_heat(field, classifier), strict=True))
     return _tuned_heat(field, tuning, heat) if tuning else heat
 
 
@@ -37,7 +37,7 @@ def _cell_heat(field: Field, classifier: StageClassifier) -> np.ndarray:
     features = smear_features(field)
     shape = field.cover_maps.shape[1:]
     places = tuple((field.xy_px * field.map_scale).astype(int).clip(0, np.array(shape[::-1]) - 1).T[::-1])
-    heat = np.zeros((len(STAGES), *shape), np.float32)
+    heat = np.zeros((len(classifier.classes), *shape), np.float32)
     for kind, name in enumerate(CELL_TYPES):
         amounts = {"cover": field.cover_maps[kind]}
         for measure, say in (("count", 1), ("sure", field.sureness), ("unmistakable", field.unmistakable)):
@@ -59,9 +59,9 @@ def _tuned_heat(field: Field, tuning: SmearTuning, by_cells: Heat) -> Heat:
     steps = looks(field) - [classifier.centres.get(name, 0) for name in names]
     terms = (weights - weights.mean(axis=1, keepdims=True)) * steps[:, None]
     shares = field.look_maps / (field.look_maps.sum(axis=(1, 2), keepdims=True) + 1e-9)
-    heat = {}
+    heat, by_cells = {}, heat_in_stages(by_cells, len(classifier.classes))
     for stage, plane in zip(classifier.classes, np.tensordot(terms, shares, (0, 0)), strict=True):
-        cells = by_cells.get(stage, (by_cells["diestrus"] + by_cells["estrus"]) / 2)
+        cells = by_cells[stage]
         spread = cv2.resize(plane.astype(np.float32), cells.shape[::-1]) * plane.size / cells.size
         heat[stage] = (cells + spread).clip(0)
     return heat

@@ -1,6 +1,7 @@
-"""The rules that the classifier of sharp, stained smears needs.
+"""The rules that the classifiers of stored models need.
 
-It never saw metestrus, and its probabilities do not show a field between two stages.
+Until format 4 they had no class for metestrus. Until format 3 they never saw it, and their probabilities do
+not show a field between two stages.
 """
 
 from scipy.special import expit
@@ -9,6 +10,14 @@ from gonadia.smear.cells import Field
 
 SURE_SCORE = 0.75
 METESTRUS_LEUKOCYTES = 0.27  # share of sure leukocytes at which half of estrus becomes metestrus
+METESTRUS_CORNIFIED = 0.25  # share of cornified cells among them and leukocytes, at even odds
+
+
+def in_four_stages(field: Field, probabilities: dict[str, float]) -> dict[str, float]:
+    leukocytes, cornified, _ = field.counts
+    part = float(expit((cornified / max(cornified + leukocytes, 1) - METESTRUS_CORNIFIED) / 0.05))
+    diestrus = probabilities["diestrus"]
+    return probabilities | {"diestrus": diestrus * (1 - part), "metestrus": diestrus * part}
 
 
 def with_metestrus(field: Field, probabilities: dict[str, float]) -> dict[str, float]:
