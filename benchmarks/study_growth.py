@@ -47,7 +47,8 @@ def grown_study(folder: Path, seeds: Path, size: int) -> Path:
             values = {"animal": f"M{animal}", "date": str(FIRST_DAY + timedelta(day))}
             name = "{animal}_{date}".format(**values)
             names = {"file": f"{name}.jpg", "name": name, "path": seeds / f"{name}.jpg", "outputs": []}
-            study.save(replace(smear, id=index + 1, sha256=f"{index:064x}", **names), *result)
+            checksums = dict.fromkeys(["sha256", "pixels"], f"{index:064x}")
+            study.save(replace(smear, id=index + 1, **checksums, **names), *result)
             store_description(study, index + 1, Description(values))
         study.set_setting("control", "control")
     api.set_animals(folder, {f"M{n}": "dosed" if n % 2 else "control" for n in range(size // DAYS)})

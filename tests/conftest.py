@@ -98,9 +98,12 @@ def _smear_pixels(stage, seed):
     return simulate_smear(stage, SEED + seed, 512, 384).pixels
 
 
-def save_smear(path, stage="estrus", seed=0, **options):
+def save_smear(path, stage="estrus", seed=0, speck=0, **options):
+    """Each `speck` makes it another picture, with no new simulation."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(_smear_pixels(stage, seed)).save(path, **options)
+    pixels = _smear_pixels(stage, seed).copy()
+    pixels[0, :speck] ^= 1
+    Image.fromarray(pixels).save(path, **options)
     return path
 
 

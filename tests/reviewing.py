@@ -3,8 +3,9 @@
 import http.client
 import json
 import shutil
+import time
 from contextlib import closing, contextmanager
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from conftest import save_smear
 
@@ -83,3 +84,33 @@ def smear_study(folder, days):
 def change(card, **details):
     """A change to the object that `card` describes, as the page sends it."""
     return {name: card[name] for name in ("image", "kind", "number", "version")} | details
+
+
+def put(study, path, name, content, **headers):
+    parts = urlsplit(f"{study.url}api/{path}")
+    with closing(http.client.HTTPConnection(parts.netloc, timeout=60)) as connection:
+        connection.request("PUT", f"{parts.path}?name={quote(name)}", content, headers)
+        response = connection.getresponse()
+        return response.status, json.loads(response.read())
+
+
+def drop(study, files):
+    """Upload `files`, which map a name to a path, and return all the images that are waiting."""
+    batch = ask(study, "uploads", {})["batch"]
+    for name, path in files.items():
+        assert put(study, f"uploads/{batch}", name, path.read_bytes())[0] == 200
+    ask(study, f"uploads/{batch}", {})
+    return ask(study, "intake")["images"]
+
+
+def finished(study):
+    while (task := ask(study, "task")["task"])["is_running"]:
+        time.sleep(0.05)
+    return task
+
+
+def run(study, path, body=None):
+    ask(study, path, body or {})
+    task = finished(study)
+    assert not task["error"]
+    return task

@@ -1,18 +1,14 @@
 """`gonadia app`, asked as its pages ask it."""
 
-import http.client
-import json
 import subprocess
 import sys
-import time
-from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import pytest
 from conftest import gonadia, save_smear, table
-from reviewing import ask, change, correct, send
+from reviewing import ask, change, correct, drop, finished, put, run, send
 
 from gonadia import api
 from gonadia.app.server import App
@@ -33,36 +29,6 @@ def app(tmp_path):
 def study(app, tmp_path):
     key = ask(app, "studies", {"name": "rack"})["key"]
     return SimpleNamespace(url=f"{app.url}studies/{key}/", folder=tmp_path / "studies" / "rack")
-
-
-def put(study, path, name, content, **headers):
-    parts = urlsplit(f"{study.url}api/{path}")
-    with closing(http.client.HTTPConnection(parts.netloc, timeout=60)) as connection:
-        connection.request("PUT", f"{parts.path}?name={quote(name)}", content, headers)
-        response = connection.getresponse()
-        return response.status, json.loads(response.read())
-
-
-def drop(study, files):
-    """Upload `files`, which map a name to a path, and return all the images that are waiting."""
-    batch = ask(study, "uploads", {})["batch"]
-    for name, path in files.items():
-        assert put(study, f"uploads/{batch}", name, path.read_bytes())[0] == 200
-    ask(study, f"uploads/{batch}", {})
-    return ask(study, "intake")["images"]
-
-
-def finished(study):
-    while (task := ask(study, "task")["task"])["is_running"]:
-        time.sleep(0.2)
-    return task
-
-
-def run(study, path, body=None):
-    ask(study, path, body or {})
-    task = finished(study)
-    assert not task["error"]
-    return task
 
 
 def test_only_this_launchs_pages_are_answered_and_uploads_stay_in_the_study(app, study, tmp_path):
@@ -125,6 +91,25 @@ def test_an_analysis_is_stopped_and_goes_on_and_the_camera_may_use_a_name_again(
     run(study, "analyse")
     assert table(study.folder, "days").animal.tolist() == ["M1", "M2", "M2", "M3"]
     assert [own["status"] == "missing" for own in ask(study, "today")] == [True, False, True]
+
+
+def test_after_a_kill_only_unfinished_images_wait_and_the_tables_are_known_to_lag(
+    study, tmp_path, monkeypatch
+):
+    def killed(*_):
+        raise OSError("nothing after this is done")
+
+    waiting = drop(study, {f"{n}.png": save_smear(tmp_path / f"{n}.png", speck=n) for n in (1, 2)})
+    answers = {image["id"]: {"animal": f"R{n}", "date": "2026-03-16"} for n, image in enumerate(waiting, 1)}
+    ask(study, "intake", {"answers": answers})
+    monkeypatch.setattr(Task, "finished", killed)
+    ask(study, "analyse", {})
+    assert finished(study)["error"]
+    with App(tmp_path / "studies") as again:
+        study.url = f"{again.url}studies/{ask(again, 'studies')['studies'][0]['key']}/"
+        assert [image["name"] for image in ask(study, "intake")["images"]] == ["2.png"]
+        assert ask(study, "status")["behind"]
+    assert table(study.folder, "days").animal.tolist() == ["R1"]
 
 
 def test_a_model_is_trained_on_the_corrections_compared_and_applied(study, tmp_path):

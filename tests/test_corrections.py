@@ -142,7 +142,8 @@ def test_corrections_follow_their_objects_through_a_rerun_and_a_lost_one_is_list
     pixels, gone = mouse.pixels.copy(), outline(study, lost).buffer(8)
     cv2.fillPoly(pixels, [np.array(gone.exterior.coords, np.int32)], float(np.percentile(pixels, 2)))
     path = save_slide(study.parent / "slide.tif", pixels, mouse.um_per_px)
-    gonadia("testis", path, "--protocol", "mouse-dapi", "--out", study)
+    said = gonadia("testis", path, "--protocol", "mouse-dapi", "--out", study).stdout
+    assert "A correction lapses if" in said and "no object for 1 of its corrections" in said
     (call,) = [call for call in calls(study).values() if call.reviewed]
     assert call.stage == stage and call.outline.contains(centre)
     same, added = read(study, reviewed_cells).query("reviewed").itertuples()

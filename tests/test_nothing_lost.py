@@ -1,14 +1,23 @@
 """Stopped runs, rival commands, moved folders and edited outputs."""
 
 import shutil
+import signal
 import sqlite3
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from conftest import blank_figure, gonadia, save_slide, save_smear, table, written
+from reviewing import ask, change, correct
+
+from gonadia import api
+from gonadia.errors import GonadiaError
+from gonadia.study.store import Study, new_or_open_study
 
 HERE = Path(__file__).parent
 STATUSES = {"ctrl-c": {130}, "kill": {-9}, "full-disk": {1, 2}}
@@ -68,11 +77,65 @@ def test_images_are_found_again_by_their_content_and_never_written_to(tmp_path, 
     assert "2 relinked, 1 missing" in result.stdout and second.name in result.stderr
 
 
-def test_an_output_that_somebody_saved_over_is_moved_aside_and_a_foreign_file_is_left_alone(tmp_path, images):
+def test_a_file_that_somebody_saved_in_the_place_of_an_output_is_moved_aside(tmp_path, images):
     gonadia("smear", images, "--out", study := tmp_path / "study")
     (study / "tables" / "smears.csv").write_text("my notes")
     (study / "tables" / "cycles.csv").write_text("my cycles")
-    gonadia("report", study)
+    assert "Moved to edited/" in gonadia("report", study).stdout
     assert (study / "edited" / "1" / "tables" / "smears.csv").read_text() == "my notes"
-    assert "did not write" in gonadia("report", study, "--pattern", "{animal}_{date}", status=1).stderr
     assert (study / "tables" / "cycles.csv").read_text() == "my cycles"
+    gonadia("report", study, "--pattern", "{animal}_{date}")
+    assert (study / "edited" / "1" / "tables" / "cycles.csv").read_text() == "my cycles"
+
+
+def test_a_study_goes_on_after_a_sync_has_put_back_an_older_database(tmp_path, images):
+    gonadia("smear", min(images.iterdir()), "--out", study := tmp_path / "study")
+    older, daily = (study / "study.db").read_bytes(), ["smear", images, "--pattern", "{animal}_{date}"]
+    gonadia(*daily, "--out", study)
+    days = table(study, "days")
+    (study / "study.db").write_bytes(older)
+    assert "study.db may be an older copy" in gonadia("report", study).stdout
+    gonadia(*daily, "--out", study)
+    assert table(study, "days").equals(days)
+
+
+def test_a_redo_that_is_stopped_before_it_has_written_an_overlay_loses_none(tmp_path, images, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    for name in ("study", "whole"):
+        gonadia("smear", images, "--out", tmp_path / name)
+    gonadia("redo", tmp_path / "whole", "--stages", 4)
+    with monkeypatch.context() as patched:
+        patched.setattr(Study, "writing", stop)
+        gonadia("redo", tmp_path / "study", "--stages", 4, status=130)
+    assert "2 analysed, 1 unchanged" in gonadia("redo", tmp_path / "study").stdout
+    assert written(tmp_path / "study" / "overlays") == written(tmp_path / "whole" / "overlays")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows deletes no file that is open")
+def test_a_refused_first_command_deletes_no_study_under_one_that_waits(tmp_path, monkeypatch):
+    study, connect, is_waiting = tmp_path / "study", sqlite3.connect, threading.Event()
+    (sheet := tmp_path / "s.csv").write_text("animal,date,stage\na,2026-03-16,P")
+    with ThreadPoolExecutor() as pool, pytest.raises(GonadiaError), new_or_open_study(study):
+        monkeypatch.setattr("sqlite3.connect", lambda *a, **k: (connect(*a, **k), is_waiting.set())[0])
+        second = pool.submit(api.cycles, sheet, study)
+        is_waiting.wait()
+        raise GonadiaError("refused")
+    assert second.result().scores_read == 1 and api.animals(study) == {"a": None}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it hangs up")
+def test_the_tables_are_written_when_the_terminal_of_a_review_is_closed(tmp_path, images):
+    gonadia("smear", images, "--out", study := tmp_path / "study")
+    command = [sys.executable, "-m", "gonadia", "review", study, "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            process.url = process.stdout.readline().split()[-1]
+            correct(process, change(ask(process, "queue?job=smear")["cards"][0], value="unscorable"))
+            while process.poll() is None:  # the shell and the system each send one
+                process.send_signal(signal.SIGHUP)
+                time.sleep(0.1)
+        finally:
+            process.kill()
+    assert "unscorable" in set(table(study, "smears").stage)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import gonadia, save_slide, save_smear, table
+from conftest import gonadia, save_slide, save_smear, table, unpacked
 from PIL import Image
 
 from gonadia import api
@@ -118,7 +118,7 @@ def test_a_pixel_size_holds_for_its_slide_and_for_later_ones_from_that_scanner(m
 def test_results_of_two_schemes_are_not_compared_until_they_are_redone():
     for group, animals, stages in (("control", "abc", 4), ("dosed", "def", 3)):
         for animal in animals:
-            save_smear(Path(f"{group}/{animal}_{MON}.png"), "diestrus", compress_level=ord(animal) - 96)
+            save_smear(Path(f"{group}/{animal}_{MON}.png"), "diestrus", speck=ord(animal) - 96)
         smear(group, "--pattern", "{group}/{animal}_{date}", "--stages", stages)
     said = gonadia("report", "study", "--control", "control").stdout
     assert "Not compared" in said and f"a_{MON}.png, b_" in said and rows("comparisons", "endpoint") == []
@@ -134,7 +134,7 @@ def test_results_of_two_schemes_are_not_compared_until_they_are_redone():
 
 def test_metestrus_by_eye_is_not_compared_with_images_in_three_stages():
     for level, animal in enumerate("abc"):
-        save_smear(Path(f"dosed/{animal}_{MON}.png"), "diestrus", compress_level=level)
+        save_smear(Path(f"dosed/{animal}_{MON}.png"), "diestrus", speck=level)
     smear("dosed", "--pattern", "{group}/{animal}_{date}")
     scores = sheet("s.csv", "animal,date,stage,group", *(f"{animal},{MON},M,control" for animal in "def"))
     compared = api.cycles(scores, "study", control="control").tables["comparisons"].set_index("endpoint")
@@ -323,7 +323,8 @@ def test_a_removed_image_is_logged_stays_out_and_comes_back_with_its_corrections
     smear("in", *PATTERN)
     with open_study(Path("study")) as study, record(study) as step:
         step.set_smear_stage(study.smears()[0], "estrus")
-    gonadia("remove", "study", f"a_{MON}.png", "--why", "wrong cage", "--who", "Ann")
+    for _ in range(2):  # as after Ctrl+C
+        gonadia("remove", "study", f"a_{MON}.png", "--why", "wrong cage", "--who", "Ann")
     assert "since they were removed" in smear(Path("in").rename("moved"))
     assert rows("days", "animal") == [["b"]] and rows("corrections", "status") == [["removed"]]
     assert api.removed("study")[["animal", "who", "why"]].to_numpy().tolist() == [["a", "Ann", "wrong cage"]]
@@ -345,6 +346,79 @@ def test_a_removed_score_stays_out_until_it_is_restored_or_scored_otherwise():
     assert stages(monday, f"a,{TUE},3") == ["proestrus", "diestrus"]
     assert "days" not in api.remove("study", "s.csv").tables and not Path("study/tables/days.csv").exists()
     assert len(api.restore("study", scores=[f"a:{MON}"]).tables["days"]) == 1
+
+
+@pytest.mark.parametrize("how", ["moved", "copied", "only the sheet moved"])
+def test_a_sheet_is_still_the_same_in_another_place(how):
+    def lines(name):
+        return "animal,date,stage", f"M1,{MON},P", f"{name},{MON},E"
+
+    Path("lab").mkdir()
+    api.cycles(sheet("lab/s.csv", *lines("M22")), "lab/study")
+    (shutil.move if how == "moved" else shutil.copytree)("lab", "new")
+    if how == "only the sheet moved":
+        Path("lab/s.csv").unlink()
+    study = "lab/study" if how == "only the sheet moved" else "new/study"
+    assert api.cycles(sheet("new/s.csv", *lines("M2")), study).tables["days"].animal.tolist() == ["M1", "M2"]
+
+
+def test_a_sheet_that_moved_with_its_study_undoes_no_correction():
+    photo("lab/a.png")
+    api.smear("lab/a.png", "lab/study", sheet=sheet("lab/s.csv", "file,animal,date", f"a.png,M1,{MON}"))
+    api.describe("lab/study", {"a.png": {"date": TUE}})
+    shutil.move("lab", "new")
+    edited = sheet("new/s.csv", "file,animal,date", f"a.png,M2,{MON}")
+    days = api.smear("new/a.png", "new/study", sheet=edited).tables["days"]
+    assert days[["animal", "date"]].to_numpy().tolist() == [["M2", TUE]]
+
+
+@pytest.mark.parametrize(
+    ("right", "stage", "options"), [("right.csv", "D", []), ("s.csv", "D", []), ("s.csv", "E", ["--replace"])]
+)
+def test_a_removed_sheet_stays_out_and_keeps_no_other_out(right, stage, options):
+    first = "animal,date,stage", f"a,{MON},P"
+    gonadia("cycles", sheet("s.csv", *first, f"a,{TUE},E"), "--out", "study")
+    gonadia("remove", "study", "s.csv")
+    assert "removed: 2 of this sheet's" in gonadia("cycles", "s.csv", "--out", "study").stdout
+    assert not Path("study/tables/days.csv").exists()
+    gonadia("cycles", sheet(right, *first, f"a,{TUE},{stage}"), "--out", "study", *options)
+    assert rows("days", "date") == [[MON], [TUE]]
+
+
+def test_a_removed_animal_stays_out_with_its_later_days_until_it_is_put_back():
+    for animal in ("M1", "M2"):
+        photo(f"in/{animal}_{MON}.png")
+    smear("in", *PATTERN)
+    gonadia("remove", "study", "--animal", "M2", "--why", "ill")
+    photo(f"in/M2_{TUE}.png")
+    assert "Animal M2 was removed, and stays out" in smear("in")
+    gonadia("cycles", sheet("s.csv", "animal,date,stage", f"M2,{WED},P"), "--out", "study")
+    assert rows("cycles", "animal") == rows("today", "animal") == [["M1"]]
+    assert rows("removed", "kind", "why") == [[kind, "ill"] for kind in ("animal", "smear", "smear", "score")]
+    assert not list(Path("study/overlays").glob("M2*"))
+    assert "may be one animal" in smear(photo(f"other/m2_{WED}.png"), status=2)
+    assert "put back the animal M2" in gonadia("remove", "study", f"M2_{MON}.png", "--undo", status=2).stderr
+    gonadia("remove", "study", "--animal", "M2", "--undo")
+    assert rows("days", "animal", "date") == [["M1", MON], ["M2", MON], ["M2", TUE], ["M2", WED]]
+    assert Path(f"study/overlays/M2_{TUE}.jpg").exists()
+
+
+def test_a_tagged_photograph_keeps_its_correction_under_another_model():
+    smear(path := save_smear(Path("in/a.png")))
+    with open_study(Path("study")) as study, record(study) as step:
+        step.set_smear_stage(study.smears()[0], "diestrus")
+    save_smear(path, dpi=(300, 300))
+    assert "1 unchanged" in smear(Path("in").rename("moved"))
+    assert "1 analysed" in gonadia("redo", "study", "--stages", 4).stdout
+    assert rows("smears", "file", "stage") == [["a.png", "diestrus"]]
+
+
+def test_a_photograph_of_an_earlier_release_is_known_by_its_pixels_once_it_has_been_met():
+    unpacked(2, Path())
+    before, path = rows("smears", "file"), min(Path("images").glob("m1_*"))
+    smear(path)
+    path.write_bytes(path.read_bytes() + b"a caption")
+    assert "1 unchanged" in smear(shutil.move(path, Path())) and rows("smears", "file") == before
 
 
 def test_a_program_keeps_animals_describes_images_and_stops_without_a_sheet():

@@ -5,10 +5,15 @@ The samples in `released/` were made from simulated images by the code of their 
 `tubules.csv` beside it has what that release found with it. Never write these files anew with later code.
 """
 
+import os
+import sqlite3
+from contextlib import closing
+
 import pandas as pd
 import pytest
 import shapely
-from conftest import RELEASED, gonadia, table, unpacked
+from conftest import RELEASED, gonadia, table, unpacked, written
+from reviewing import ask, change, correct
 
 from gonadia import api
 from gonadia.labels.reviewed import study_images
@@ -34,7 +39,7 @@ def test_a_released_study_keeps_every_value_of_its_tables(tmp_path, number, n_fi
     files = [
         path for path in (then / "tables").rglob("*.*") if path.stem in RECORDED or path.suffix != ".csv"
     ]
-    assert len(files) == n_files and not (now / "edited").exists()
+    assert len(files) == n_files and (now / "edited").exists() == (number == 1)
     for path in files:
         read = pd.read_csv if path.suffix == ".csv" else pd.read_parquet
         before, after = read(path), read(now / path.relative_to(then))
@@ -42,6 +47,69 @@ def test_a_released_study_keeps_every_value_of_its_tables(tmp_path, number, n_fi
             nuclei = before.n_cells.where(before["type"] == "Sert").groupby([before.file, before.stage])
             before["per_sertoli"] = before.per_sertoli.where(nuclei.transform("sum") >= 30)
         pd.testing.assert_frame_equal(after[before.columns], before, check_dtype=False, obj=path.name)
+
+
+def test_format_1_kept_no_checksums_so_its_outputs_are_kept_when_they_are_written_anew(tmp_path):
+    study = unpacked(1, tmp_path)
+    (study / "tables" / "smears.csv").write_text("my notes")
+    gonadia("report", study)
+    assert (study / "edited" / "1" / "tables" / "smears.csv").read_text() == "my notes"
+
+
+def test_a_study_is_upgraded_only_by_a_change_and_its_old_database_is_kept(tmp_path):
+    def content(path):
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute("PRAGMA user_version").fetchone(), list(database.iterdump())
+
+    study = unpacked(2, tmp_path)
+    before = content(study / "study.db")
+    gonadia("report", study, "--control", "nobody", status=2)
+    assert api.animals(study) and content(study / "study.db") == before
+    assert [path.name for path in study.glob("study.db*")] == ["study.db"]
+    gonadia("report", study)
+    assert content(study / "study.db.format-2") == before != content(study / "study.db")
+
+
+def test_a_read_only_study_can_be_looked_at_and_not_changed(tmp_path, monkeypatch):
+    study = unpacked(2, tmp_path)
+    before = (study / "study.db").read_bytes(), written(study)
+    monkeypatch.setattr("os.access", lambda _, mode, **__: mode != os.W_OK)  # root may write to any file
+    with api.review(study, browser=False) as app:
+        assert not any(image["missing"] for image in ask(app, "study")["images"])
+        card = ask(app, "queue?job=smear")["cards"][0]
+        assert "read-only" in correct(app, change(card, value="estrus"), status=400)["error"]
+    assert "read-only" in gonadia("report", study, status=2).stderr
+    assert ((study / "study.db").read_bytes(), written(study)) == before
+
+
+@pytest.mark.parametrize(
+    ("labels", "stage"),
+    [("0P 1E 2E", "proestrus"), ("1E 2E 0P", "estrus"), ("1E 2E 0P 1P", "proestrus"), ("0D", "estrus")],
+)
+def test_a_day_of_format_3_has_the_stage_that_it_had_after_its_last_correction(tmp_path, labels, stage):
+    """Of three fields with equal counts, the model calls the first diestrus and the others estrus."""
+    study, names = unpacked(3, tmp_path), {"D": "diestrus", "P": "proestrus", "E": "estrus"}
+    with closing(sqlite3.connect(study / "study.db")) as database, database:
+        database.executescript(
+            "DROP TRIGGER corrections_are_kept; DELETE FROM corrections; UPDATE inputs SET removal = ''"
+        )
+        fields = database.execute("SELECT id, run, sha256 FROM inputs WHERE job = 'smear' LIMIT 3").fetchall()
+        for (number, *_), call in zip(fields, ["diestrus", "estrus", "estrus"], strict=True):
+            database.execute("UPDATE samples SET animal = 'X', date = '2026-01-01' WHERE input = ?", [number])
+            database.execute(
+                "UPDATE smears SET model_stage = ?1, probabilities = json_object(?1, 1), "
+                "counts = json_object('cornified', 99) WHERE input = ?2",
+                (call, number),
+            )
+        for step, (field, letter) in enumerate(labels.split(), 100):
+            database.execute(
+                "INSERT INTO corrections VALUES (NULL, ?, NULL, ?, ?, ?, 'smear', 0, '{}', 'stage', "
+                "json_quote(?), json_quote(?), 'Ann', '', '', 0)",
+                (step, *fields[int(field)], "estrus" if int(field) else "diestrus", names[letter]),
+            )
+    with api.review(study, browser=False) as app:
+        key = next(image["key"] for image in ask(app, "study")["images"] if image.get("animal") == "X")
+        assert ask(app, f"images/{key}/smear")["days"][0]["stage"] == stage
 
 
 @pytest.mark.parametrize("number", [1, 2])

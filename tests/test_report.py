@@ -92,6 +92,7 @@ def test_sixteen_slides_of_detailed_pictures_stay_under_20_mb_and_are_compared_b
                 | {
                     "id": n,
                     "sha256": f"{n:064}",
+                    "pixels": f"{n:064}",
                     "file": f"{n}.tif",
                     "name": str(n),
                     "path": tmp_path / f"{n}.tif",

@@ -41,6 +41,38 @@ def test_confirming_the_doubtful_field_leaves_its_day_as_it_was(study):
     assert list(table(study, "smears"))[-2:] == ["reviewed", "group"]
 
 
+def new_model(study, *p_estrus):
+    """As if another model had called Monday's fields so."""
+    with open_study(study) as opened:
+        for entry, p in zip(opened.inputs(), p_estrus, strict=False):
+            (stored,) = opened.db.get("SELECT * FROM smears WHERE input = ?", entry.id)
+            call = {"model_stage": "estrus" if p > 0.5 else "diestrus"}
+            opened.db.put("smears", stored | call | {"probabilities": {"diestrus": 1 - p, "estrus": p}})
+    return api.report(study).tables["days"].iloc[0]
+
+
+def test_a_corrected_day_outlasts_confirmations_and_a_model_that_has_learned_the_correction(study):
+    with api.review(study, browser=False) as app:
+        correct(app, change(fields(app)[2], value="diestrus"))
+        correct(app, change(fields(app)[0], value="estrus"))
+        assert fields(app)[0]["days"][0]["stage"] == "diestrus"
+    day = new_model(study, 0.99, 0.99, 0.4)
+    assert (day.stage, day.reviewed) == ("diestrus", True)
+
+
+@pytest.mark.parametrize(
+    ("field", "stage", "calls", "reviewed"),
+    [(0, "estrus", [0.6, 0.1, 0.1], True), (1, "diestrus", [0.9, 0.9, 0.9], False)],
+)
+def test_only_a_confirmation_of_the_days_stage_holds_against_a_new_model(
+    study, field, stage, calls, reviewed
+):
+    with api.review(study, browser=False) as app:
+        correct(app, change(fields(app)[field], value=stage))
+    day = new_model(study, *calls)
+    assert (day.stage, day.reviewed) == ("estrus", reviewed)
+
+
 def test_a_corrected_day_loses_the_models_confidence(study):
     with api.review(study, browser=False) as app:
         correct(app, change(fields(app)[3], value="proestrus"))

@@ -1,6 +1,7 @@
 """What redrawing, splitting, merging and adding do to tubules, their cells and their neighbours."""
 
 import json
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -172,3 +173,35 @@ def test_an_imported_outline_trims_the_models_neighbour_once(slide, tmp_path):
         api.import_annotations(slide.study, file)
         assert slide.calls()[neighbour.tubule].area_um2 < neighbour.area_um2
         assert slide.greatest_overlap_um2() < 21 and set(api.audit_trail(slide.study).step) == {1}
+
+
+@pytest.mark.parametrize("halved", [0, 1])
+def test_a_merge_holds_whole_where_a_new_analysis_finds_other_tubules(slide, halved):
+    left, top, right, bottom = (whole := slide.largest).outline.bounds
+    cut, count = left + 0.6 * (right - left), len(slide.calls())
+    parts = [
+        whole.outline.intersection(shapely.box(a, top, b, bottom)) for a, b in ((left, cut), (cut, right))
+    ]
+
+    def analysed_as(outlines):
+        with open_study(slide.study) as study:
+            (entry,) = study.inputs()
+            others = [
+                call for call in study.tubules(entry) if call.tubule not in (whole.tubule, *range(100, 110))
+            ]
+            pieces = [max(shapely.get_parts(own), key=shapely.area) for own in outlines]
+            calls = [replace(whole, tubule=100 + n, outline=own) for n, own in enumerate(pieces)]
+            (run,) = study.db.get("SELECT * FROM runs WHERE id = ?", entry.run)
+            entry = replace(entry, run=study.db.put("runs", run | {"id": None}))
+            study.save(entry, others + calls, study.cells(entry).to_parquet(), study.preview(entry))
+
+    analysed_as(parts)
+    number = slide.merge(100, 101)
+    merged = slide.calls()[number].outline
+    thirds = [shapely.box(left, y, right, y + (bottom - top) / 3) for y in np.linspace(top, bottom, 4)[:3]]
+    analysed_as([parts[1 - halved], *(parts[halved].intersection(third) for third in thirds)])
+    calls = slide.calls().values()
+    assert len(calls) == count and [call.outline for call in calls if call.drawn] == [merged]
+    assert "unmatched" not in set(api.audit_trail(slide.study).status)
+    ask(slide.app, "undo", {"step": 1})
+    assert len(slide.calls()) == count + 3

@@ -172,7 +172,7 @@ def test_a_daily_run_adds_the_new_images_and_says_who_is_doubtful_or_missing(tmp
 
     (tmp_path / "groups.csv").write_text("animal,group\nMouse1,control\nMouse2,high\nMouse3,high\n")
     for number in (1, 2, 3):
-        save_smear(tmp_path / "in" / f"210701_AM_Mouse{number}.png", "proestrus", 2, compress_level=number)
+        save_smear(tmp_path / "in" / f"210701_AM_Mouse{number}.png", "proestrus", 2, speck=number)
     run()
     save_smear(tmp_path / "in" / "210702_AM_Mouse1.png", "estrus", 3)
     save_smear(tmp_path / "in" / "210702_PM_Mouse2.png", "diestrus")

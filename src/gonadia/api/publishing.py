@@ -7,8 +7,10 @@ from gonadia.errors import OutputError
 from gonadia.outputs.slide_exports import publish_slide
 from gonadia.outputs.table_files import write_tables
 from gonadia.outputs.tables import Tables, build_tables
+from gonadia.paths import DATABASE, EDITED
 from gonadia.pipeline.planning import Tally
 from gonadia.report.page import about, write_report
+from gonadia.report.wording import listed
 from gonadia.study.input_files import forget_drawings, owner_of, settle_files
 from gonadia.study.sample_metadata import rows_without_file
 from gonadia.study.store import Study
@@ -44,14 +46,21 @@ def publish(study: Study, outcome: Outcome, told: Told | None = None) -> Outcome
         outcome.rows_without_file[:] = rows_without_file(study, told.unmatched)
         outcome.sheet_reading.extend(told.sheet.reading)
     outcome.changes[:] = study.history.news()
+    study.db.files_lag = True
     with study.outputs.passing_over_files_in_use() as in_use:
         settle_files(study)
         slides = [publish_slide(study, entry) for entry in study.slides()]
         outcome.tables.update(build_tables(study, slides))
         write_tables(study, outcome.tables, about(study, outcome.tables))
         write_report(study, outcome.tables, slides)
+    if moved := study.outputs.moved_aside:
+        outcome.notes.append(
+            f"Moved to {EDITED}/, since the study does not know them as its own: {listed(moved)}. If nobody "
+            f"edited them, {DATABASE} may be an older copy: add the later images and scores again."
+        )
     if in_use:
         for slide in (slide for slide in slides if slide.entry.name in map(owner_of, in_use)):
             forget_drawings(study, slide.entry)
         raise FilesInUse([study.folder / output for output in in_use], outcome)
+    study.db.files_lag = False
     return outcome

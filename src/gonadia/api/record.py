@@ -157,7 +157,7 @@ def remove(
         study: The study's folder.
         files: Images, by their names in the tables or their paths, and sheets of scores.
         scores: Single scores by eye, each as `"ANIMAL:DAY"`.
-        animals: Animals whose images and scores all go.
+        animals: Animals that stay out, with the images and scores that they have or get later.
         who: The name for the history; by default the login.
         why: The reason, for the history.
 
@@ -257,7 +257,7 @@ def _set_removed(
     named = [files] if isinstance(files, str | os.PathLike) else files
     with _changing(study, who, why) as (opened, outcome):
         changes, duplicates = AnimalChanges(opened, outcome.notes), opened.duplicates()
-        set_removed(opened, select(opened, named, as_list(scores), as_list(animals), not removed), removed)
+        set_removed(opened, select(opened, named, as_list(scores), as_list(animals), removed), removed)
         if not removed:
             changes.finish({}, TYPED)  # the animal may have been spelled otherwise since
         counting = duplicates.keys() & opened.samples().keys()

@@ -4,6 +4,7 @@ The list lies in the study's folder, so it outlasts a stop, a reload and the app
 """
 
 import secrets
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -26,7 +27,7 @@ from gonadia.study.animals import natural
 from gonadia.study.job_settings import JobSettings, job_settings
 from gonadia.study.originals import is_intact
 from gonadia.study.records import SMEAR_JOB
-from gonadia.study.store import Input, open_study
+from gonadia.study.store import Input, Study, open_study
 from gonadia.testis.channels import channel_called, channels_to_survey
 from gonadia.testis.protocol import load_protocol
 
@@ -57,6 +58,7 @@ class Waiting(Answers):
     channels: list[str] = []  # by name, where one of them may have to be chosen
     needs_channel: bool = False
     problem: str = ""  # why it could not be read or analysed
+    after_run: int | None = None  # the study's last run when the analysis of this image was asked for
 
 
 class Intake(BaseModel):
@@ -76,9 +78,25 @@ def read_intake(study: Path) -> Intake:
         ) from error
 
 
+def still_waiting(study: Study) -> Intake:
+    """The list without the images that are analysed. The study says which, so a kill cannot outdate it."""
+    intake, runs = read_intake(study.folder), defaultdict(list)
+    for entry in study.all_inputs():
+        runs[entry.path].append(entry.run)
+    intake.images = [
+        image
+        for image in intake.images
+        if image.after_run is None
+        or sum(run > image.after_run for run in runs[study.folder / image.paths[0]]) < image.scenes
+    ]
+    return intake
+
+
 @contextmanager
 def changing_intake(study: Path) -> Iterator[Intake]:
-    yield (intake := read_intake(study))
+    with open_study(study) as opened:
+        intake = still_waiting(opened)
+    yield intake
     with replacing(study / LIST) as scratch:
         scratch.write_text(intake.model_dump_json(indent=1), encoding="utf-8")
 
@@ -123,7 +141,7 @@ def source_of(study: Path, image: Waiting) -> Source:
 def discard(study: Path, intake: Intake, ids: list[str]) -> None:
     """Take images off the list. The uploaded copy of one that was never analysed goes too."""
     with open_study(study) as opened:
-        held = {entry.path for entry in (*opened.inputs(), *opened.inputs(removed=True))}
+        held = {entry.path for entry in opened.all_inputs()}
     for image in (image for image in intake.images if image.id in ids):
         source = source_of(study, image)
         if source.path.is_relative_to(study / UPLOADS) and source.path.exists():
@@ -134,10 +152,14 @@ def discard(study: Path, intake: Intake, ids: list[str]) -> None:
     intake.images = [image for image in intake.images if image.id not in ids]
 
 
-def check_answers(intake: Intake) -> None:
+def hand_in(study: Path, intake: Intake) -> None:
+    """Check the answers before an analysis."""
+    with open_study(study) as opened:
+        last_run = max((run["id"] for run in opened.runs()), default=0)
     if not intake.images:
         raise GonadiaError("Add images first.")
     for image in intake.images:
+        image.after_run = last_run
         if intake.job == SMEAR_JOB and image.animal.strip() and not image.date:
             raise GonadiaError(f"{image.name}: give the date of this smear.")
         if intake.job != SMEAR_JOB and image.width_px and not (image.um_per_px or image.stated_um_per_px):
@@ -160,7 +182,6 @@ def analyse_waiting(study: Path, task: Task) -> list[str]:
         except api.FilesInUse as error:  # the images are analysed, and only a table lags
             outcome = error.outcome
             outcome.notes.append(str(error))
-            task.note_stale_files()
         _strike_off(study, {image.id for image in images}, outcome)
         summary += summary_of(outcome)
         if outcome.stopped:
@@ -194,14 +215,12 @@ def _analyse(study: Path, job: str, images: list[Waiting], task: Task) -> api.Ou
 def _strike_off(study: Path, ids: set[str], outcome: api.Outcome) -> None:
     with open_study(study) as opened:
         causes = {failure["path"]: failure["cause"] for failure in opened.failures()}
-        done = {*outcome.analysed, *outcome.unchanged}
-        held = {entry.path for entry in opened.inputs() if entry.file in done}
     with changing_intake(study) as intake:
         for image in [image for image in intake.images if image.id in ids]:
-            cause = causes.get(path := study / image.paths[0], "")
+            cause = causes.get(study / image.paths[0], "")
             image.problem = without_options(cause)
             image.needs_channel |= "--nuclear-channel" in cause
-            if not image.problem and (not outcome.stopped or (path in held and image.scenes == 1)):
+            if not image.problem and not outcome.stopped:
                 intake.images.remove(image)
 
 

@@ -49,7 +49,7 @@ class App(LocalServer):
 
     def _tick(self) -> None:
         if self._workspace.is_quitting.is_set():
-            self._closing.set()
+            self.stop()
         for study in list(self._workspace.open_studies.values()):
             study.publisher.catch_up_in_a_pause()
 

@@ -71,17 +71,12 @@ class Task(api.Progress):
         self.note(text)
         check_stop(self)
 
-    def note_stale_files(self) -> None:
-        self._launch.publisher.note_stale_files()
-
     def _run(self, work: Callable[["Task"], list[str]]) -> None:
         try:
             self._state["summary"] = [without_options(line) for line in work(self)]
         except Stop:
             self._state["summary"] = ["Stopped."]
         except (GonadiaError, OSError, sqlite3.Error) as error:
-            if isinstance(error, api.FilesInUse):
-                self.note_stale_files()
             self._state["error"] = without_options(str(error))
         except Exception as error:
             logging.getLogger(__name__).exception("%s failed", self.title)

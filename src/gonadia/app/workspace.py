@@ -46,8 +46,6 @@ class OpenStudy(Launch):
             try:
                 yield self.folder
             except GonadiaError as error:
-                if isinstance(error, api.FilesInUse):
-                    self.publisher.note_stale_files()
                 error.args = (without_options(str(error)),)
                 raise
 

@@ -1,6 +1,10 @@
 """The commands that work in the browser."""
 
+import atexit
+import ctypes
 import signal
+import sys
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +16,7 @@ if TYPE_CHECKING:
     from gonadia.review.local_server import LocalServer
 
 commands = typer.Typer()
+CONSOLE_CLOSED = 2  # Windows' event; those above it are logging off and shutting down
 
 Port = Annotated[
     int, typer.Option(min=0, max=65535, metavar="N", help="Port on 127.0.0.1.", show_default="any free one")
@@ -75,9 +80,21 @@ def review(
 
 
 def _serve(server: "LocalServer", *lines: str) -> None:
-    """Closing the terminal stops the server as Ctrl+C does."""
-    for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(dir(signal)):
-        signal.signal(getattr(signal, name), signal.default_int_handler)
+    """Closing the terminal stops the server as Ctrl+C does, and leaves it time to write the tables."""
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # a terminal may hang up twice
+        signal.signal(getattr(signal, name), lambda *_: server.stop())
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if sys.platform == "win32":
+
+        @ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint)
+        def on_console_event(event: int) -> bool:
+            if event >= CONSOLE_CLOSED:
+                server.stop()
+                threading.Event().wait()  # Windows ends the program as soon as this returns
+            return False
+
+        atexit.register(ctypes.windll.kernel32.SetConsoleCtrlHandler, on_console_event, False)
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(on_console_event, True)
     for line in lines:
         say(line)
     server.wait()

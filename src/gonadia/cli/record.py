@@ -24,7 +24,7 @@ def remove(
     ] = None,
     score: Annotated[list[str] | None, typer.Option(metavar="ANIMAL:DAY", help="One score by eye.")] = None,
     animal: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="All its images and scores.")
+        list[str] | None, typer.Option(metavar="NAME", help="With its later images and scores too.")
     ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Put them back.")] = False,
     why: Why = "",

@@ -84,4 +84,4 @@ class CorrectedImage(ABC):
         return self._find_again(row)
 
     def _is_same_picture(self, row: Correction) -> bool:
-        return row.sha256 == self.entry.sha256 or self._landmarks().match(row.anchor["landmarks"])
+        return self.entry.had_file(row.sha256) or self._landmarks().match(row.anchor["landmarks"])

@@ -24,6 +24,7 @@ from gonadia.testis.intensities import intensity_columns
 from gonadia.testis.markers import Marker
 
 LANDMARKS, LANDMARK_REACH_UM = 3, 10
+MOSTLY = 0.5  # of a tubule's area
 
 
 class CorrectedSlide(CorrectedImage):
@@ -38,6 +39,7 @@ class CorrectedSlide(CorrectedImage):
         self._added: Counter[Kind] = Counter()
         self._found: dict[tuple[int, Kind, int], int | None] = {}  # objects of earlier runs
         self._taken: set[tuple[int, Kind, int]] = set()
+        self._drawings: dict[int, list[tuple[Correction, shapely.Polygon]]] = {}  # by step, of earlier runs
         super().__init__(model.entry, markers, log)
 
     @classmethod
@@ -93,9 +95,44 @@ class CorrectedSlide(CorrectedImage):
         return {"landmarks": landmarks, "place": as_text(place.simplify(1 / self.entry.um_per_px))}
 
     def play(self, row: Correction) -> None:
-        super().play(row)
+        if row.run != self.entry.run and (row.kind, row.field) == ("tubule", OUTLINE) and not row.undoes:
+            self._carry_over(row)
+        else:
+            super().play(row)
         if row.action == "add":
             self._added[row.kind] += 1
+
+    def _carry_over(self, row: Correction) -> None:
+        """Play a change of outline from an earlier analysis, whose tubules may have been other ones.
+
+        An outline that a person drew makes room for itself anew. The rows that made room for it then,
+        such as the deletion of the smaller of two merged tubules, stand or lapse with it.
+        """
+        is_drawing = row.new is not None and TRIMMED not in row.anchor
+        cause = None if is_drawing else self._drawing_over(row)
+        known = self._found.get((row.run, row.kind, row.number))
+        if cause and not (cause.id in self.standing and known and self.tubules.is_drawn(known)):
+            self.log.append(row)
+            if cause.id in self.standing:
+                self.standing[row.id] = self.standing[cause.id]
+            return
+        super().play(row)
+        if is_drawing:
+            self._drawings.setdefault(row.step, []).append((row, outline := shapely.from_wkt(row.new)))
+            for other in self.tubules.under(outline) if row.id in self.standing else ():
+                if not self.tubules.is_drawn(other):
+                    rest = self.tubules.rest(other, outline)
+                    self.tubules.draw(other, None if not rest or rest.interiors else rest, is_trimmed=True)
+
+    def _drawing_over(self, row: Correction) -> Correction | None:
+        """The row of the same step for whose outline this one trimmed or deleted a tubule."""
+        old = shapely.make_valid(shapely.from_wkt(row.old))
+        shares = [
+            (own, outline.intersection(old).area / old.area)
+            for own, outline in self._drawings.get(row.step, [])
+        ]
+        cause, share = max(shares, key=lambda pair: pair[1], default=(None, 0))
+        return cause if share > (0 if TRIMMED in row.anchor else MOSTLY) else None
 
     def _landmarks(self) -> Landmarks:
         return Landmarks(self.model.tubule_index, LANDMARKS, LANDMARK_REACH_UM / self.entry.um_per_px)
@@ -131,8 +168,17 @@ class CorrectedSlide(CorrectedImage):
             if number is not None and (row.run, row.kind, number) not in self._taken:
                 break
         else:
-            if row.action != "add":
-                return None
-            number = self.next_number(row.kind)
-        self._taken.add((row.run, row.kind, number))
+            number = self.next_number(row.kind) if row.action == "add" else self._drawn_over(row)
+        if number is not None:
+            self._taken.add((row.run, row.kind, number))
         return number
+
+    def _drawn_over(self, row: Correction) -> int | None:
+        """For a redrawn tubule, the largest of the model's that lie mostly within its old or new outline."""
+        if (row.kind, row.field) != ("tubule", OUTLINE) or row.new is None or TRIMMED in row.anchor:
+            return None
+        both = shapely.union_all(shapely.make_valid(shapely.from_wkt([row.old, row.new])))
+        free = (n for n in self.tubules.under(both) if not self.tubules.is_drawn(n))
+        outlines = {number: self.tubules.outline(number) for number in free}
+        within = [n for n, own in outlines.items() if own.intersection(both).area > MOSTLY * own.area]
+        return max(within, key=lambda number: outlines[number].area, default=None)

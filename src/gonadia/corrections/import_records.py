@@ -37,5 +37,5 @@ def smear_cells(study: Study, entry: Input) -> list[Label]:
 
 
 def _latest(study: Study, entry: Input) -> dict[str, Row]:
-    query = "SELECT * FROM imports WHERE input = ? AND sha256 = ? ORDER BY id"
-    return {row["kind"]: row for row in study.db.get(query, entry.id, entry.sha256)}
+    rows = study.db.get("SELECT * FROM imports WHERE input = ? ORDER BY id", entry.id)
+    return {row["kind"]: row for row in rows if entry.had_file(row["sha256"])}

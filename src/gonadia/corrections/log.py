@@ -20,7 +20,7 @@ LABEL: dict[Kind, str] = {"smear": "stage", "tubule": "stage", "cell": "type", "
 
 @dataclass(frozen=True)
 class Correction:
-    """See `schema/2/corrections.sql` for the meaning of each field."""
+    """See `schema/2/corrections.sql` and `schema/4/days.sql` for the meaning of each field."""
 
     step: int
     undoes: int | None
@@ -37,6 +37,7 @@ class Correction:
     made: str
     why: str
     blind: bool
+    decides_day: bool = False
     id: int = 0
 
     @property
@@ -75,6 +76,8 @@ def with_stage(call: AnyCall, row: Correction) -> AnyCall:
         call = replace(call, blind_readings={**call.blind_readings, row.who: row.new})
     if row.field == READING:
         return call
+    if row.decides_day or row.new != call.stage:
+        call = replace(call, day_decision=row.id if row.decides_day else 0)
     label = Label(name=row.new, blind=row.blind)
     return replace(call, label=label, labels_by_reader={**call.labels_by_reader, row.who: label})
 
@@ -127,4 +130,7 @@ def _last_of(study: Study, who: str, only_blind: bool, condition: str) -> int:
 
 def _read(study: Study, condition: str, value: int) -> list[Correction]:
     rows = study.db.get(f"SELECT * FROM corrections WHERE {condition} ORDER BY id", value)
-    return [Correction(blind=bool(row.pop("blind")), **row) for row in rows]
+    return [
+        Correction(blind=bool(row.pop("blind")), decides_day=bool(row.pop("decides_day")), **row)
+        for row in rows
+    ]

@@ -8,17 +8,8 @@ from gonadia.corrections.shapes import MIN_AREA_UM2
 from gonadia.corrections.steps import Step
 from gonadia.errors import GonadiaError
 
-MIN_OVERLAP_UM2 = 20  # less comes from rounding
-MIN_LEFT = 0.3  # share of a neighbour that must remain for it to be trimmed, and not replaced
 MAX_GAP_UM = 20
 NECK_UM = 15  # radius of the curves that join two outlines
-
-
-def overlapped(state: CorrectedSlide, outline: Polygon) -> list[int]:
-    """The tubules that share an area with `outline`."""
-    least_px2 = MIN_OVERLAP_UM2 / state.model.um_per_px**2
-    tubules = state.tubules
-    return [n for n in tubules.at(outline) if tubules.outline(n).intersection(outline).area > least_px2]
 
 
 def make_room(step: Step, state: CorrectedSlide, number: int, is_import: bool = False) -> dict[int, str]:
@@ -27,13 +18,10 @@ def make_room(step: Step, state: CorrectedSlide, number: int, is_import: bool = 
     An import is never refused, and leaves the outlines that people drew as they are.
     """
     outline, fates = state.tubules.outline(number), {}
-    for other in (other for other in overlapped(state, outline) if other != number):
-        if is_import and other in state.tubules.drawn and other not in state.tubules.trimmed:
+    for other in (other for other in state.tubules.under(outline) if other != number):
+        if is_import and state.tubules.is_drawn(other):
             continue
-        whole = state.tubules.outline(other)
-        parts = shapely.get_parts(whole.difference(outline))
-        rest = max(parts, key=lambda part: part.area, default=Polygon())
-        if rest.area < max(MIN_LEFT * whole.area, 2 * MIN_AREA_UM2["tubule"] / state.model.um_per_px**2):
+        if (rest := state.tubules.rest(other, outline)) is None:
             step.delete(state.entry, "tubule", other)
             fates[other] = "replaced"
         elif not rest.interiors:

@@ -46,6 +46,7 @@ class Step:
         self.number, self.rows = last_step(study) + 1, 0
         self.who, self.why, self.blind = who, why, blind
         self.records_new_reasons = False  # an import's reason names its file, and is no news
+        self.day_stages: dict[int, str] = {}  # by input, the stage of a smear's day as the person saw it
         self._study, self._load = study, load
         self._made = datetime.now(UTC).isoformat(timespec="seconds")
         self._state: CorrectedImage | None = None
@@ -77,11 +78,15 @@ class Step:
             raise GonadiaError(f"{entry.file}: {value!r} cannot be a {kind}'s {field}; {known}")
         last = state.latest.get((kind, number, slot_of(field, self.who)))
         is_repeat = last and (last.new, last.who, last.blind) == (value, self.who, self.blind)
+        old = (last and last.new) if field == READING else state.value(kind, number, field)
+        decides_day = (kind, field) == ("smear", "stage") and (
+            value != old or self.blind or value == self.day_stages.get(entry.id)
+        )
         if not is_repeat or self._has_new_reason(last):
-            old = (last and last.new) if field == READING else state.value(kind, number, field)
-            self._write(state, kind, number, field, old, value)
+            self._write(state, kind, number, field, old, value, decides_day=decides_day)
 
     def set_smear_stage(self, entry: Input, stage: str) -> None:
+        """A correction also decides the smear's day. So does a confirmation of the day's own stage."""
         self.set(entry, "smear", WHOLE_IMAGE, "stage", stage)
 
     def add(self, entry: Input, kind: Kind, outline: shapely.Geometry) -> int:
@@ -152,11 +157,12 @@ class Step:
         old: Any,
         new: Any,
         anchor: Row | None = None,
+        decides_day: bool = False,
     ) -> None:
         anchor = anchor or state.anchor(kind, number)
         change = {"kind": kind, "anchor": anchor, "field": field, "old": old, "new": new}
         row = self._where(state, number) | self._signature() | change
-        state.play(self._append(Correction(**row, undoes=None)))
+        state.play(self._append(Correction(**row, undoes=None, decides_day=decides_day)))
 
     def _where(self, state: CorrectedImage, number: int) -> Row:
         entry = state.entry

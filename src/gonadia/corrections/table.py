@@ -9,7 +9,7 @@ from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.log import OUTLINE, WHOLE_IMAGE, Correction, last_id
 from gonadia.corrections.reviewed import corrected_image
 from gonadia.study.records import REPLACED
-from gonadia.study.store import Row, Study
+from gonadia.study.store import Input, Row, Study
 
 COLUMNS = [
     *("file", "object", "field", "old", "new", "who", "when", "why"),
@@ -36,6 +36,13 @@ def corrections_table(study: Study) -> pd.DataFrame:
             }
     table = pd.DataFrame([rows[key] for key in sorted(rows)], columns=COLUMNS)
     return table.astype({"blind": bool, "step": "int64", "undoes": "Int64"})
+
+
+def unmatched_count(study: Study, entry: Input) -> int:
+    if not last_id(study, entry):
+        return 0
+    state = corrected_image(study, entry)
+    return sum(status_of(state, row) == "unmatched" for row in state.log)
 
 
 def described(state: CorrectedImage, row: Correction) -> Row:

@@ -10,10 +10,13 @@ from shapely import Polygon
 from gonadia.corrections.drawn_tubules import COUNTED_BY_HAND, PARTLY_COUNTED, drawn_tubule
 from gonadia.corrections.log import READING, Correction, with_stage
 from gonadia.corrections.model_calls import ModelCalls
+from gonadia.corrections.shapes import MIN_AREA_UM2
 from gonadia.study.records import TubuleRecord
 from gonadia.testis.nuclei import TOLERANCE_UM
 
 COUNTED = "counted"  # the field in which a person says whether all of a drawn tubule's cells are marked
+MIN_OVERLAP_UM2 = 20  # less comes from rounding
+MIN_LEFT = 0.3  # share of a neighbour that must remain for it to be trimmed, and not replaced
 
 
 class Tubules:
@@ -48,6 +51,7 @@ class Tubules:
             self.deleted.add(number)
         else:
             self.drawn[number] = outline
+            self.deleted.discard(number)
             self.disturbed.update(self.model.tubules_at(outline))
 
     def outline(self, number: int) -> Polygon:
@@ -58,6 +62,24 @@ class Tubules:
         near = shapely.dwithin(list(self.drawn.values()), place, within_px)
         untouched = [n for n in self.model.tubules_at(place, within_px) if n in self and n not in self.drawn]
         return untouched + [number for number, is_near in zip(self.drawn, near, strict=True) if is_near]
+
+    def under(self, outline: Polygon) -> list[int]:
+        """The tubules that share an area with `outline`."""
+        least_px2 = MIN_OVERLAP_UM2 / self.model.um_per_px**2
+        return [n for n in self.at(outline) if self.outline(n).intersection(outline).area > least_px2]
+
+    def rest(self, number: int, outline: Polygon) -> Polygon | None:
+        """What `outline` leaves of a tubule, or None if that is too little to keep."""
+        whole = self.outline(number)
+        rest = max(
+            shapely.get_parts(whole.difference(outline)), key=lambda part: part.area, default=Polygon()
+        )
+        least_px2 = max(MIN_LEFT * whole.area, 2 * MIN_AREA_UM2["tubule"] / self.model.um_per_px**2)
+        return rest if rest.area >= least_px2 else None
+
+    def is_drawn(self, number: int) -> bool:
+        """Whether a person drew its outline."""
+        return number in self.drawn and number not in self.trimmed
 
     def correct(self, number: int, row: Correction) -> None:
         self.corrected.setdefault(number, []).append(row)

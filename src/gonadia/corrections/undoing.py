@@ -5,7 +5,6 @@ import shapely
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import OUTLINE, Correction, rows_of_step
-from gonadia.corrections.reshaping import overlapped
 from gonadia.corrections.steps import Step
 from gonadia.errors import GonadiaError
 from gonadia.study.store import Study
@@ -42,7 +41,7 @@ def _check_undo(state: CorrectedImage, rows: list[Correction]) -> None:
             if (kind, slot) == ("tubule", OUTLINE) and last.step > rows[0].step
         }
         for row in (row for row, _ in standing if _has_tubule_outline(row, row.old)):
-            for number in later.keys() & overlapped(state, shapely.from_wkt(row.old)):
+            for number in later.keys() & state.tubules.under(shapely.from_wkt(row.old)):
                 raise GonadiaError(
                     f"{later[number].who} drew tubule {number} there in step {later[number].step}; "
                     "undo that first"
@@ -63,7 +62,7 @@ def _check_redo(state: CorrectedImage, rows: list[Correction]) -> None:
         ):
             raise GonadiaError(f"{row.kind} {row.number} is no longer there")
         if isinstance(state, CorrectedSlide) and _has_tubule_outline(row, row.new):
-            for number in set(overlapped(state, shapely.from_wkt(row.new))) - reshaped:
+            for number in set(state.tubules.under(shapely.from_wkt(row.new))) - reshaped:
                 raise GonadiaError(f"tubule {number} lies there now; draw the outline again")
 
 

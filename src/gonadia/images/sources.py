@@ -1,6 +1,7 @@
 """Turn the files and folders of a call into inputs with names of their own."""
 
 import hashlib
+import json
 import os
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
@@ -14,6 +15,9 @@ from gonadia.images.channel_sets import find_channel_sets
 from gonadia.images.files import IMAGE_SUFFIXES, files_of, open_image
 from gonadia.images.joined import ChannelFiles
 from gonadia.paths import DATABASE, is_output
+
+MAX_HASHED_VALUES = 200_000_000  # a colour photograph of 64 megapixels has fewer
+_HASHED_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -110,7 +114,7 @@ def _walk(folder: Path, depth: int, found: Found, above: set[Path]) -> None:
         found.sources.append(Source(folder, max(1, depth - 1)))  # fails again in the batch, with its cause
         return
     passed_over = {entry.stem for entry in entries if entry.suffix.lower() == ".mrxs"}
-    passed_over |= {"__MACOSX", DATABASE, f"{DATABASE}-journal"}
+    passed_over |= {"__MACOSX", *(entry.name for entry in entries if entry.name.startswith(DATABASE))}
     for entry in entries:
         source = Source(entry, depth)
         if entry.name in passed_over or is_output(entry):
@@ -141,6 +145,18 @@ def content_hash(path: Path, channel_files: ChannelFiles = ()) -> str:
             continue
         with part.open("rb") as file:
             hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
+
+
+def pixel_hash(image: Image) -> str | None:
+    """SHA-256 of all that an analysis reads, which no caption or rating changes. None for a large slide."""
+    info = image.info
+    if info.width * info.height * info.channels > MAX_HASHED_VALUES:
+        return None
+    read = info.width, info.height, info.dtype, info.channel_names, info.um_per_px
+    digest = hashlib.sha256(json.dumps(read).encode())
+    for top in range(0, info.height, _HASHED_ROWS):
+        digest.update(image.read(0, 0, top, info.width, min(_HASHED_ROWS, info.height - top)).tobytes())
     return digest.hexdigest()
 
 

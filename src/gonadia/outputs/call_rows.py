@@ -3,8 +3,7 @@
 from gonadia.study.database import Row
 from gonadia.study.records import SmearInput, SmearRecord, StageCall, TubuleRecord
 
-# A person gave the smear a stage of their own, and did not just confirm the model's. Only the days need this.
-OVERRULES = "overrules_model"
+DAY_DECISION = "day_decision"  # a column that only the days need
 TUBULE_MEASURES = [
     *("condition", "most_advanced", "excluded", "touches_edge", "x_px", "y_px", "area_um2", "diameter_um"),
     *("lumen_um2", "epithelium_height_um"),
@@ -15,10 +14,7 @@ def smear_row(call: SmearRecord) -> Row:
     total = sum(call.counts.values())
     shares = {f"pct_{name}": ratio(100 * n, total) for name, n in call.counts.items()}
     is_doubtful = call.model_stage == SmearInput.no_stage or bool(call.flags)
-    review = {
-        "needs_review": is_doubtful and not call.reviewed,
-        OVERRULES: call.blind or call.stage != call.model_stage,
-    }
+    review = {"needs_review": is_doubtful and not call.reviewed, DAY_DECISION: call.day_decision}
     return _stage_columns(call) | call.counts | shares | review
 
 

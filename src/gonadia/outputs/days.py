@@ -10,7 +10,7 @@ import pandas as pd
 from gonadia.analysis.calendar import day_indices
 from gonadia.analysis.cycles import OUT_OF_ORDER, out_of_order
 from gonadia.analysis.rules import Rules
-from gonadia.outputs.call_rows import OVERRULES
+from gonadia.outputs.call_rows import DAY_DECISION
 from gonadia.sheets.dates import time_of_day
 from gonadia.sheets.scores import TRANSITION, Score
 from gonadia.smear.call import CLOSE_CALL, FEW_CELLS
@@ -103,7 +103,7 @@ def _minute(field: Row) -> int:
 def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
     """A field has as much say as it has cells, and an unscorable one none.
 
-    Once a person has corrected a field, only the reviewed fields vote. Confirming alone changes no stage.
+    A person's latest decision on the day outranks them all.
     """
     scored = [field for field in fields if field["stage"] != UNSCORABLE]
     reviewed = [field for field in scored if field["reviewed"]]
@@ -121,14 +121,13 @@ def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
         for column in (probabilities if modelled else [])
     }
     by_model = {column.removeprefix("p_"): p for column, p in pooled.items()}
-    votes: dict[str, float] = defaultdict(float)
-    for field in reviewed:
-        votes[field["stage"]] += _cells(field)
     model_stage = max(by_model, key=by_model.__getitem__, default=None)
-    is_overruled = any(field[OVERRULES] for field in reviewed)
-    is_unanimous = len(votes) == 1 and len(reviewed) == len(scored)
-    stage = max(votes, key=votes.__getitem__) if is_overruled or is_unanimous else model_stage
-    is_checked = stage in votes  # a person has seen a field of the day's stage
+    seen = {field["stage"] for field in reviewed}
+    latest = max(scored, key=lambda field: field[DAY_DECISION])
+    is_unanimous = len(seen) == 1 and len(reviewed) == len(scored)
+    is_decided = bool(latest[DAY_DECISION]) or is_unanimous or not model_stage
+    stage = latest["stage"] if is_decided else model_stage
+    is_checked = stage in seen  # a person has seen a field of the day's stage
     # A field's doubt stands only if no field is free of it.
     shared = set.intersection(*(set(field["flags"].split(";")) for field in scored)) - {""}
     doubts = {
@@ -141,7 +140,7 @@ def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
         "confidence": max(pooled.values(), default=None) if stage == model_stage else None,
         "flags": [flag for flag, raised in doubts.items() if raised]
         + sorted(() if is_checked else shared - set(doubts)),
-        "reviewed": set(votes) == {stage},
+        "reviewed": is_decided or seen == {stage},
     }
 
 

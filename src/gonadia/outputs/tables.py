@@ -9,7 +9,7 @@ from gonadia.analysis.rules import CYCLE
 from gonadia.corrections.reviewed import reviewed_smear
 from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
-from gonadia.outputs.call_rows import OVERRULES, smear_row
+from gonadia.outputs.call_rows import DAY_DECISION, smear_row
 from gonadia.outputs.comparison_tables import comparison_tables
 from gonadia.outputs.days import day_table
 from gonadia.outputs.record_tables import record_tables
@@ -36,7 +36,7 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
     )
     smears = smears[list(dict.fromkeys(["file", "animal", "date", *smears.columns]))]
     tables = (
-        {"smears": smears.drop(columns=OVERRULES)} if any(card.task == SMEAR_JOB for card in cards) else {}
+        {"smears": smears.drop(columns=DAY_DECISION)} if any(card.task == SMEAR_JOB for card in cards) else {}
     )
     if tables or stored_scores(study):
         tables |= _cycle_tables(study, smears, groups)
@@ -102,7 +102,7 @@ def _smears(calls: Mapping[str, SmearRecord]) -> pd.DataFrame:
     stages = FOUR_STAGES if any("p_metestrus" in row for row in rows) else STAGES
     columns = [
         *("file", "stage", "model_stage", *(f"p_{stage}" for stage in stages), "confidence", "needs_review"),
-        *("flags", *CELL_TYPES, *(f"pct_{name}" for name in CELL_TYPES), "reviewed", OVERRULES),
+        *("flags", *CELL_TYPES, *(f"pct_{name}" for name in CELL_TYPES), "reviewed", DAY_DECISION),
     ]
     kinds = dict.fromkeys(CELL_TYPES, "Int64") | dict.fromkeys(["needs_review", "reviewed"], "bool")
     return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})

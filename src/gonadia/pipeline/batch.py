@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from gonadia.corrections.log import last_id
+from gonadia.corrections.table import unmatched_count
 from gonadia.images.joined import channel_paths
 from gonadia.images.sources import Source
 from gonadia.parallel import ordered_map
@@ -19,7 +21,7 @@ from gonadia.pipeline.job_setup import JobSetup
 from gonadia.pipeline.planning import Plan, Tally, Task
 from gonadia.pipeline.progress import Progress, check_stop
 from gonadia.study.descriptions import Description, store_description, stored_descriptions
-from gonadia.study.input_files import settle_files, shelve_overlays
+from gonadia.study.input_files import settle_files, shelve, shelve_overlays, unshelve
 from gonadia.study.records import SlideInput, input_type
 from gonadia.study.store import Input, Study
 
@@ -48,6 +50,12 @@ def run_batch(
         job.then(study, entry)
         tally.unchanged.append(entry.file)
         progress.unchanged(entry.file)
+    earlier = [task.earlier or task.replaces for task in plan.due]
+    if corrected := sum(isinstance(entry, SlideInput) and last_id(study, entry) > 0 for entry in earlier):
+        progress.note(
+            f"Slides with corrections that are analysed anew: {corrected:,}. "
+            "A correction lapses if its tubule or cell is not found again."
+        )
     for task in plan.due:
         by_settings[task.job.fingerprint].append(task)
     begin_run = partial(
@@ -74,7 +82,11 @@ class _Batch:
     def __init__(self, study: Study, job: str, progress: Progress, tally: Tally) -> None:
         self._study, self._job, self._progress, self._tally = study, job, progress, tally
         self._index, self._descriptions = InputIndex(study), stored_descriptions(study)
-        self._by_place = {(entry.path, entry.scene): entry for entry in study.inputs() if entry.job == job}
+        self._by_place = {
+            (entry.path, entry.scene): entry
+            for entry in study.all_inputs()
+            if entry.job == job and not entry.removal
+        }
 
     def fail(self, source: Source, cause: str) -> None:
         cause += "; its earlier result is kept" * ((source.path, source.scene) in self._by_place)
@@ -83,7 +95,7 @@ class _Batch:
         self._progress.failed(source.file, cause)
 
     def store(self, task: Task, result: Result, run: int) -> None:
-        """Old files go first and new ones come last, so a missing file marks work that a crash cut short."""
+        """The overlays are stored with the result and written afterwards, so a stop loses none."""
         study, source, task = self._study, task.source, self._with_saved_again(task, result)
         if task.earlier:
             names = Names(task.earlier.id, task.earlier.file, task.earlier.name)
@@ -100,11 +112,14 @@ class _Batch:
             scene=source.scene,
             channel_files=source.channel_files,
             sha256=task.sha256,
+            pixels=task.pixels,
             written_on=task.written_on,
             fingerprint=task.job.fingerprint,
             run=run,
             outputs=list(contents),
         )
+        if task.earlier and task.earlier.pixels == entry.pixels:
+            entry = replace(entry, earlier_sha256=task.earlier.earlier_sha256)
         if isinstance(entry, SlideInput):
             entry = replace(entry, stage_classifier=task.job.work.model.classifier.model_dump())
             same = entry.sha256, entry.fingerprint  # the same analysis, made again for a lost overlay
@@ -116,8 +131,10 @@ class _Batch:
         outdated = [*filter(None, [task.replaces]), *self._joined_into(source)]
         for old in outdated:
             shelve_overlays(study, old)
-        for output in (output for old in [*outdated, task.earlier] if old for output in old.outputs):
+        earlier = {output for old in [*outdated, task.earlier] if old for output in old.outputs}
+        for output in earlier - contents.keys():
             study.outputs.remove(output)
+        lost_before = unmatched_count(study, task.earlier) if task.earlier else 0
         with study.db.transaction():
             if task.replaces:
                 study.set_markers(entry, study.fitted_markers(self._job)[task.replaces.id])
@@ -130,10 +147,14 @@ class _Batch:
                 study.history.changed(entry.file, "checksum", task.earlier.sha256[:8], entry.sha256[:8])
             study.save(entry, result.calls, result.cells, result.preview)
             store_description(study, entry.id, task.description)
-        for output, content in contents.items():
-            with study.writing(output) as scratch:
-                scratch.write_bytes(content)
-        task.job.then(study, entry)
+            shelve(study, entry, contents)
+            task.job.then(study, entry)
+        unshelve(study, entry)
+        if task.earlier and (lost := unmatched_count(study, entry) - lost_before) > 0:
+            self._tally.notes.append(
+                f"{entry.file}: the new analysis has no object for {lost:,} of its corrections. "
+                "The audit trail keeps them as unmatched."
+            )
         self._tally.analysed.append(entry.file)
         if task.earlier or task.replaces:
             self._tally.replaced.append(entry.file)

@@ -23,7 +23,7 @@ class InputIndex:
     """The numbers and names that a study's inputs have taken."""
 
     def __init__(self, study: Study) -> None:
-        stored = [*study.inputs(), *study.inputs(removed=True)]
+        stored = study.all_inputs()
         self._files = {entry.file for entry in stored}
         self._at_place = {(entry.job, entry.path, entry.scene): entry.file for entry in stored}
         # Users put files of their own beside the exports, and a new input must not take their names.

@@ -1,6 +1,6 @@
 """Tell what each file of a command is to the study: a stored input, a copy of one, or a new picture.
 
-A picture is known by its content. Its path, and the animal and day that it is given, settle what is left.
+A picture is known by its pixels. Its path, and the animal and day that it is given, settle what is left.
 """
 
 from collections import defaultdict
@@ -33,6 +33,7 @@ class Picture:
 
     source: Source
     sha256: str
+    pixels: str
     info: ImageInfo
     written_on: str
     statements: Statements
@@ -60,18 +61,18 @@ class _Matcher:
     def __init__(self, study: Study, job: str, pictures: Sequence[Picture]) -> None:
         self._pictures, self._is_day = pictures, input_type(job).is_day_of_cycle
         self._descriptions = defaultdict(Description, stored_descriptions(study))
-        stored = [entry for entry in (*study.inputs(), *study.inputs(removed=True)) if entry.job == job]
+        stored = [entry for entry in study.all_inputs() if entry.job == job]
         stored = sorted((entry for entry in stored if entry.removal != REPLACED), key=lambda entry: -entry.id)
         self._by_content, self._by_place = defaultdict(list), defaultdict(list)
         for entry in stored:
-            self._by_content[entry.sha256, entry.scene].append(entry)
+            self._by_content[entry.pixels, entry.scene].append(entry)
             self._by_place[entry.path, entry.scene].append(entry)
         duplicates = study.duplicates()
         known_days = {self._descriptions[entry.id].date for entry in stored if entry.id not in duplicates}
         self._new_days = {
             day_in(picture.said) for picture in pictures if not self._alike(picture)
         } - known_days
-        self._hashes = {picture.source.path: picture.sha256 for picture in pictures}
+        self._hashes = {picture.source.path: picture.pixels for picture in pictures}
         self._taken: set[int] = set()
 
     def matches(self) -> list[Match]:
@@ -134,10 +135,10 @@ class _Matcher:
         return Match(picture, follows=None if is_other else there[0])
 
     def _alike(self, picture: Picture) -> list[Input]:
-        return self._by_content[picture.sha256, picture.source.scene]
+        return self._by_content[picture.pixels, picture.source.scene]
 
     def _is_there(self, entry: Input) -> bool:
-        return self._hashes[entry.path] == entry.sha256 if entry.path in self._hashes else is_intact(entry)
+        return self._hashes[entry.path] == entry.pixels if entry.path in self._hashes else is_intact(entry)
 
     def _agrees(self, picture: Picture, entry: Input) -> bool:
         """Whether the picture is given the input's animal and day, as they are or were once given."""
@@ -183,7 +184,7 @@ def _originals_first(matches: list[Match]) -> list[Match]:
     places = defaultdict(list)
     for place, match in enumerate(matches):
         if not match.entry:
-            places[match.picture.sha256, match.picture.source.scene].append(place)
+            places[match.picture.pixels, match.picture.source.scene].append(place)
     ordered = list(matches)
     for own in (own for own in places.values() if len(own) > 1):
         days = [day_in(matches[place].picture.said) for place in own]

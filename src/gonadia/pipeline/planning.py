@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from gonadia.errors import InputError, cause_of
 from gonadia.images.joined import channel_paths
-from gonadia.images.sources import Source, content_hash
+from gonadia.images.sources import Source, content_hash, pixel_hash
 from gonadia.pipeline.image_analyser import Job, Result
 from gonadia.pipeline.input_index import InputIndex, is_named_after
 from gonadia.pipeline.job_setup import JobSetup
@@ -50,6 +50,7 @@ class Task:
 
     source: Source
     sha256: str
+    pixels: str
     job: Job
     written_on: str
     earlier: Input | None = None
@@ -76,15 +77,17 @@ def plan_sources(
 ) -> Plan:
     """Nothing is stored if what is `told` is refused."""
     plan, runs = Plan(), {run["id"]: run for run in study.runs()}
-    matches = match_pictures(study, setup.name, _read(study, setup, sources, told, progress, plan))
-    tally.copies.update(
-        (Source(match.picture.source.path, 2, match.entry.scene).file, match.entry.file)
-        for match in matches
-        if match.is_copy and match.entry and not match.entry.removal
-    )
-    speaking = _one_per_input(matches)
-    tally.notes.extend(_warnings([match.picture for match in speaking]))
+    pictures = _read(study, setup, sources, told, progress, plan)
     with study.db.transaction():
+        _learn_pixels(study, setup.name, pictures)
+        matches = match_pictures(study, setup.name, pictures)
+        tally.copies.update(
+            (Source(match.picture.source.path, 2, match.entry.scene).file, match.entry.file)
+            for match in matches
+            if match.is_copy and match.entry and not match.entry.removal
+        )
+        speaking = _one_per_input(matches)
+        tally.notes.extend(_warnings([match.picture for match in speaking]))
         moved = _follow_moves(study, speaking)
         images = [_told_image(setup.name, match, moved) for match in speaking]
         described = describe_images(study, images, told, AnimalChanges(study, tally.notes), tally.notes)
@@ -99,8 +102,12 @@ def plan_sources(
             said = told.sheet.by_animal.get(description.animal, {}) | merged(picture.statements)
             um_per_px = read_pixel_size(image.file, said) if setup.protocol else None
             job = setup.job(picture.info, runs[before.run] if before else None, um_per_px)
-            source = source_of(entry) if entry and match.is_copy else picture.source
-            task = Task(source, picture.sha256, job, picture.written_on, entry, match.replaces, match.follows)
+            if entry:
+                source = source_of(entry) if match.is_copy else picture.source
+                task = Task(source, entry.sha256, entry.pixels, job, entry.written_on, entry)
+            else:
+                task = Task(picture.source, picture.sha256, picture.pixels, job, picture.written_on)
+                task = replace(task, replaces=match.replaces, follows=match.follows)
             if not entry or _is_due(study, setup, task, runs[entry.run]):
                 plan.due.append(replace(task, description=description))
             else:
@@ -126,7 +133,9 @@ def plan_redo(study: Study, setup: JobSetup, progress: Progress, tally: Tally) -
             try:
                 with entry.open() as image:
                     job = setup.job(image.info, runs[entry.run])
-                plan.due.append(Task(source_of(entry), entry.sha256, job, entry.written_on, entry))
+                plan.due.append(
+                    Task(source_of(entry), entry.sha256, entry.pixels, job, entry.written_on, entry)
+                )
             except Exception as error:  # image decoders raise every kind
                 plan.failed[source_of(entry)] = cause_of(error)
     with study.db.transaction():
@@ -150,7 +159,8 @@ def _read(
         if entry.job == setup.name and setup.options.join is None and "join" not in setup.options.reset
         for path in channel_paths(entry.path, entry.channel_files)
     }
-    seen = set()
+    seen, stored = set(), (entry for entry in study.all_inputs() if entry.job == setup.name)
+    known = {(e.sha256, e.scene, *dict(e.channel_files)): e.pixels for e in stored if e.pixels != e.sha256}
     for done, given in enumerate(sources, 1):
         check_stop(progress)
         source, whole = given, joined.get(given.path)
@@ -161,14 +171,27 @@ def _read(
                 seen.add(place)
                 with source.open(not setup.is_fluorescent) as image:
                     located(image, setup.options.markers)
-                    info = image.info
+                    sha256, info = digest(source.path, source.channel_files), image.info
+                    pixels = (
+                        known.get((sha256, source.scene, *dict(source.channel_files)))
+                        or pixel_hash(image)
+                        or sha256
+                    )
                 written_on = date.fromtimestamp(source.path.stat().st_mtime).isoformat()
-                sha256 = digest(source.path, source.channel_files)
-                pictures.append(Picture(source, sha256, info, written_on, told.by_image.get(given, {})))
+                statements = told.by_image.get(given, {})
+                pictures.append(Picture(source, sha256, pixels, info, written_on, statements))
         except Exception as error:  # image decoders raise every kind
             plan.failed[source] = cause_of(error)
         progress.tiles("checking files", done, len(sources))
     return pictures
+
+
+def _learn_pixels(study: Study, job: str, pictures: Sequence[Picture]) -> None:
+    """An input may be known only by its file so far, or have been read with other names for its channels."""
+    met = {(picture.sha256, picture.source.scene): picture.pixels for picture in pictures}
+    for entry in (entry for entry in study.all_inputs() if entry.job == job):
+        if (pixels := met.get((entry.sha256, entry.scene), entry.pixels)) != entry.pixels:
+            study.update(replace(entry, pixels=pixels))
 
 
 def _warnings(pictures: Sequence[Picture]) -> list[str]:
@@ -196,7 +219,7 @@ def _one_per_input(matches: Sequence[Match]) -> list[Match]:
 
 
 def _follow_moves(study: Study, matches: Sequence[Match]) -> dict[int, Input]:
-    """Store the inputs whose files have new paths or names, and return them by id."""
+    """Store the inputs whose files have new paths, names or tags, and return them by id."""
     found = [(m.entry, m.picture.source) for m in matches if m.entry and not m.is_copy]
     to_rename = [
         (entry, source) for entry, source in found if not (entry.removal or is_named_after(entry, source))
@@ -205,14 +228,17 @@ def _follow_moves(study: Study, matches: Sequence[Match]) -> dict[int, Input]:
         shelve_overlays(study, entry)
         study.update(replace(entry, file=f"/{entry.id}", name=f"/{entry.id}"))  # two may swap their names
     new_names = {entry.id: entry for entry in InputIndex(study).rename(to_rename)} if to_rename else {}
-    moved = {}
+    moved, sha256 = {}, {match.picture.source: match.picture.sha256 for match in matches}
     for entry, source in found:
         now = replace(new_names.get(entry.id, entry), path=source.path)
+        if sha256[source] != entry.sha256:
+            now = replace(now, sha256=sha256[source], earlier_sha256=[*entry.earlier_sha256, entry.sha256])
         if _has_channels_of(entry, source):
             now = replace(now, channel_files=source.channel_files)
         if now != entry or entry.id in new_names:
             study.update(now)
             forget_drawings(study, now)
+            study.history.changed(now.file, "checksum", entry.sha256[:8], now.sha256[:8])
             study.history.changed(now.file, "file", entry.file, now.file)
             moved[entry.id] = now
     return moved

@@ -7,6 +7,7 @@ import pandas as pd
 from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.outputs.tables import day_rows, today_rows
 from gonadia.review.session import StudySession
+from gonadia.sheets.scores import TRANSITION
 from gonadia.study.store import Row, Study
 
 Day = tuple[str, str]  # an animal and a date
@@ -34,6 +35,15 @@ class Days:
 
     def rows(self) -> list[Row]:
         return self._with_fields(self.table)
+
+    def stages(self) -> dict[int, str]:
+        """By input, the stage of each smear's day, where all of the day's fields are pooled."""
+        return {
+            field.entry.id: day["stage"]
+            for day in self.rows()
+            if day["source"] == "images" and not day[TRANSITION]
+            for field in day["fields"]
+        }
 
     def today(self, study: Study) -> list[Row]:
         return self._with_fields(today_rows(study, self.table)) if len(self.table) else []

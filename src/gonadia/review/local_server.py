@@ -55,8 +55,12 @@ class LocalServer:
             while not self._closing.wait(0.5):
                 pass
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """Let `wait` return."""
         self._closing.set()
+
+    def close(self) -> None:
+        self.stop()
         self._server.should_exit = True
         for thread in self._threads:
             thread.join()

@@ -6,12 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from gonadia.corrections.corrected_image import CorrectedImage
-from gonadia.corrections.log import last_step
 from gonadia.errors import GonadiaError
 from gonadia.review.session import StudySession
 from gonadia.study.store import Study
 
-SETTING = "review_published"  # the last step that the app knows to be in the tables
 PAUSE_S = 10
 CELLS_PER_S = 5000  # a large slide takes long to write, so the pause before it is longer
 
@@ -22,16 +20,8 @@ class Publisher:
     def __init__(self, session: StudySession, publish: Callable[[Study], object]) -> None:
         self._session, self._publish = session, publish
         self.failure = ""
-        self._has_stale_files = False
         self._pause_s: float | None = PAUSE_S  # None while there is nothing to write
         self._last_seen = time.monotonic()
-
-    def is_behind(self, study: Study) -> bool:
-        return self._has_stale_files or last_step(study) != study.setting(SETTING, 0)
-
-    def note_stale_files(self) -> None:
-        """The files lag for another cause than a correction."""
-        self._has_stale_files = True
 
     def note_activity(self) -> None:
         self._last_seen = time.monotonic()
@@ -42,14 +32,12 @@ class Publisher:
     def catch_up(self) -> None:
         with self._session.open() as study:
             self._pause_s = None
-            if self.is_behind(study):
+            if study.db.files_lag:
                 try:
                     self._publish(study)
                 except (GonadiaError, OSError, sqlite3.Error) as error:
                     self.failure = str(error)
                     raise
-                study.set_setting(SETTING, last_step(study))
-                self._has_stale_files = False
             self.failure = ""
 
     def catch_up_in_a_pause(self) -> None:

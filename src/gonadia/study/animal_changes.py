@@ -25,8 +25,8 @@ class AnimalChanges:
     """
 
     def __init__(self, study: Study, notes: list[str], is_correction: bool = False) -> None:
-        self._study, self._notes, self.is_correction = study, notes, is_correction
-        self._before, self._known = list(mentions(study)), set(animal_groups(study))
+        self._study, self.notes, self.is_correction = study, notes, is_correction
+        self._before, self._known = list(mentions(study)), {*animal_groups(study), *study.removed_animals()}
         self._rows = {row["name"]: row for row in study.db.get("SELECT * FROM animals ORDER BY rowid")}
         self._groups: dict[str, dict[str, str]] = defaultdict(dict)  # as images and scores state them
         self.scored: set[tuple[str, str]] = set()  # the animal and day of each score of this command
@@ -63,7 +63,8 @@ class AnimalChanges:
         }
         elsewhere = {*elsewhere, *scored}
         after = [*mentions(self._study), *coming]
-        names = set(animal_groups(self._study)) | {mention.animal for mention in coming}
+        removed = self._study.removed_animals()
+        names = {*animal_groups(self._study), *removed, *(mention.animal for mention in coming)}
         self._adopt_waiting_rows(names)
         listed = self._with_study_spellings(by_animal, names)
         for animal, values in listed.items():
@@ -75,6 +76,8 @@ class AnimalChanges:
             self._regroup(animal, groups, animal in elsewhere, "group" in listed.get(animal, {}))
         for row in self._rows.values():
             self._study.db.put("animals", row)
+        given = {*listed, *(mention.animal for mention in coming), *(animal for animal, _ in self.scored)}
+        self.notes.extend(f"Animal {name} was removed, and stays out." for name in sorted(given & removed))
         if pairs := lookalikes(names, self._known):
             raise self._refusal(one_animal_or_two(pairs))
         self._check(after, may_change_cohort)
@@ -82,7 +85,7 @@ class AnimalChanges:
     def _note_spellings(self, found: Mapping[str, str]) -> None:
         if found:
             pairs = ", ".join(f"{name} as {own}" for name, own in sorted(found.items()))
-            self._notes.append(f"Read as animals of the study: {pairs}.")
+            self.notes.append(f"Read as animals of the study: {pairs}.")
 
     def _adopt_waiting_rows(self, names: set[str]) -> None:
         """A sheet of animals may have come before an animal's first image, and have spelled it otherwise."""
@@ -153,7 +156,7 @@ class AnimalChanges:
 
     def _note_kept(self, animal: str, group: str) -> None:
         kept = self._rows[animal]["other"].get("group", "no group")
-        self._notes.append(f"Animal {animal} stays in {kept}, not {group}. To move it, use {_MOVING}.")
+        self.notes.append(f"Animal {animal} stays in {kept}, not {group}. To move it, use {_MOVING}.")
 
     def _check(self, after: list[Mention], may_change_cohort: bool) -> None:
         for _, (a, b) in self._new_conflicts(after, lambda m: _spelling(m.other.get("period", ""))):

@@ -23,9 +23,11 @@ class Mention:
 def stored_scores(study: Study) -> list[Score]:
     """The scores by eye that count, each with its animal's values."""
     animals = study.animal_values()
+    query = (
+        "SELECT animal, date, stage, other FROM scores WHERE NOT removed AND animal NOT IN removed_animals"
+    )
     return [
-        Score(**row | {"other": animals.get(row["animal"], {}) | row["other"]})
-        for row in study.db.get("SELECT animal, date, stage, other FROM scores WHERE NOT removed")
+        Score(**row | {"other": animals.get(row["animal"], {}) | row["other"]}) for row in study.db.get(query)
     ]
 
 
@@ -42,7 +44,9 @@ def animal_groups(study: Study) -> dict[str, str | None]:
 
 def enrolled_animals(study: Study) -> set[str]:
     """Those that are in the study even without an image or a score."""
-    return {name for (name,) in study.db.execute("SELECT name FROM animals WHERE enrolled")}
+    return {
+        name for (name,) in study.db.execute("SELECT name FROM animals WHERE enrolled")
+    } - study.removed_animals()
 
 
 def cycling_animals(study: Study) -> set[str]:

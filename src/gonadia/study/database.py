@@ -1,11 +1,15 @@
 """`study.db` as a database: its lock, its transactions, and rows as dicts."""
 
+import atexit
 import json
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from gonadia.errors import GonadiaError
@@ -16,6 +20,8 @@ _JSON_COLUMNS = {
     *("settings", "card", "skipped", "facts", "outputs", "probabilities", "flags", "counts", "other"),
     *("setting", "old", "new", "anchor", "said", "stated_groups"),
 }
+# What is stored in any other table shows in the study's files, which then lag until they are written.
+_NO_NEWS = {"written", "published", "galleries", "shelved", "blind_samples"}
 
 Row = dict[str, Any]
 
@@ -25,13 +31,21 @@ class StudyInUse(GonadiaError):
 
 
 class Database:
-    """Locked against other connections until it is closed."""
+    """Locked against other connections until it is closed.
+
+    An older format is upgraded at once, but that is kept only with the first change. So a call that is
+    refused, or only reads, leaves the file as it was.
+    """
 
     def __init__(self, path: Path) -> None:
+        self.path, self._is_changing = path, False
+        self._backup: Path | None = None  # while an upgrade is not yet kept, the name for the older file
+        self.is_read_only = path.exists() and not all(os.access(own, os.W_OK) for own in (path, path.parent))
         try:
-            self._connection = sqlite3.connect(path, timeout=WAIT_S, isolation_level=None)
+            file = _working_copy(path, path.stat().st_mtime_ns) if self.is_read_only else path
+            self._connection = _locked(file)
             try:
-                self._lock_and_upgrade(path)
+                self._upgrade()
             except BaseException:
                 self.close()
                 raise
@@ -40,28 +54,77 @@ class Database:
                 raise StudyInUse(f"{path}: another command is using this study") from error
             raise GonadiaError(f"{path}: {error}") from error
 
-    def _lock_and_upgrade(self, path: Path) -> None:
-        self._connection.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE; COMMIT")
+    def _upgrade(self) -> None:
         is_new = not self.execute("SELECT 1 FROM sqlite_master").fetchone()
         if not is_new and self.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
-            raise GonadiaError(f"{path}: this database is not a gonadia study")
+            raise GonadiaError(f"{self.path}: this database is not a gonadia study")
         version = 0 if is_new else self.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT:
-            raise GonadiaError(f"{path}: study format {version} needs a newer gonadia")
+            raise GonadiaError(f"{self.path}: study format {version} needs a newer gonadia")
+        if 0 < version < FORMAT and not self.is_read_only:
+            self._backup = self.path.with_name(f"{self.path.name}.format-{version}")
+            Path(f"{self._backup}.part").unlink(missing_ok=True)
+            with closing(sqlite3.connect(f"{self._backup}.part")) as copy:
+                self._connection.backup(copy)
         upgrade(self._connection, version)
+        if not self._backup:
+            self._connection.commit()
+
+    def keep_upgrade(self) -> None:
+        if self._backup:
+            Path(f"{self._backup}.part").replace(self._backup)
+            self._connection.commit()
+            self._backup = None
 
     def close(self) -> None:
+        if self._backup:
+            Path(f"{self._backup}.part").unlink(missing_ok=True)
         self._connection.close()
 
+    def delete(self) -> None:
+        """Delete the file before letting go of it, so that a waiting command stores nothing in it."""
+        try:
+            self.path.unlink()
+        except PermissionError:  # Windows deletes no open file, and so none that another command waits for
+            self.close()
+            with suppress(PermissionError):
+                self.path.unlink()
+        self.close()
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """All of the block's changes are stored, or none. An inner block joins the outer one."""
-        if self._connection.in_transaction:
+    def transaction(self, is_opening: bool = False) -> Iterator[None]:
+        """All of the block's changes are stored, or none. An inner block joins the outer one.
+
+        What is done on opening a study is no change of the user's.
+        """
+        if self._is_changing:
             yield
             return
-        with self._connection:
-            self.execute("BEGIN")
+        if self.is_read_only and not is_opening:
+            raise GonadiaError(f"{self.path.parent}: this study is read-only; to change it, work on a copy")
+        try:
+            self._is_changing = True
+            self.execute("SAVEPOINT change")
             yield
+            self.execute("RELEASE change")
+        except BaseException:
+            with suppress(sqlite3.Error):  # after a full disk, SQLite has rolled back by itself
+                self.execute("ROLLBACK TO change" if self._backup else "ROLLBACK")
+            raise
+        finally:
+            self._is_changing = False
+        if not is_opening:
+            self.keep_upgrade()
+
+    @property
+    def files_lag(self) -> bool:
+        """Whether something was stored after the tables and the report were last written."""
+        return not self.is_read_only and bool(self.execute("SELECT files_lag FROM state").fetchone()[0])
+
+    @files_lag.setter
+    def files_lag(self, lag: bool) -> None:
+        with self.transaction():
+            self.execute("UPDATE state SET files_lag = ?1 WHERE files_lag != ?1", (lag,))
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         return self._connection.execute(statement, parameters)
@@ -77,12 +140,50 @@ class Database:
         ]
         columns, places = ", ".join(f'"{key}"' for key in row), ", ".join("?" * len(row))
         insert = "INSERT OR REPLACE" if may_replace else "INSERT"
-        return self.execute(f"{insert} INTO {table} ({columns}) VALUES ({places})", values).lastrowid or 0
+        with self.transaction():
+            if table not in _NO_NEWS:
+                self.files_lag = True
+            return self.execute(f"{insert} INTO {table} ({columns}) VALUES ({places})", values).lastrowid or 0
 
     def get(self, query: str, *parameters: object) -> list[Row]:
         cursor = self.execute(query, parameters)
         keys = [column[0] for column in cursor.description]
         return [decoded_row(keys, row) for row in cursor]
+
+
+def _locked(path: Path) -> sqlite3.Connection:
+    """Wait for the lock. If the command that had it has deleted the file, begin again with a new one."""
+    while True:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        connection, failure = sqlite3.connect(path, timeout=WAIT_S, isolation_level=None), None
+        opened = _inode(path)
+        try:
+            connection.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE; COMMIT")
+        except sqlite3.Error as error:
+            failure = error
+        is_same_file = opened is not None and opened == _inode(path)
+        if is_same_file and not failure:
+            return connection
+        connection.close()
+        if is_same_file and failure:
+            raise failure
+
+
+def _inode(path: Path) -> int | None:
+    with suppress(FileNotFoundError):
+        return path.stat().st_ino
+    return None
+
+
+@cache
+def _working_copy(path: Path, _changed_at_ns: int) -> Path:
+    """A copy of a read-only database, which can be locked, upgraded and told of a move."""
+    file = Path(mkdtemp(), path.name)
+    atexit.register(shutil.rmtree, file.parent, ignore_errors=True)
+    with closing(sqlite3.connect(path, timeout=WAIT_S)) as original, closing(sqlite3.connect(file)) as copy:
+        original.executescript("BEGIN; SELECT count(*) FROM sqlite_master")  # a backup would wait for ever
+        original.backup(copy)
+    return file
 
 
 def decoded_row(columns: Sequence[str], values: Sequence[Any]) -> Row:

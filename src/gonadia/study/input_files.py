@@ -1,6 +1,7 @@
 """Keep each input's own files in step with it when it is removed, restored or renamed."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -18,15 +19,29 @@ def owner_of(output: str) -> str | None:
     return None
 
 
-def shelve_overlays(study: Study, entry: Input) -> None:
-    """Keep a copy of an input's overlays in the database, from which `settle_files` writes them again."""
-    stem = f"{OVERLAYS}/{entry.name}"
+def shelve(study: Study, entry: Input, overlays: Mapping[str, bytes]) -> None:
+    """Store an input's overlays, by their paths, until `unshelve` writes them. So no stop can lose them."""
     with study.db.transaction():
-        for output in study.outputs.written(starting=f"{stem}."):
-            if owner_of(output) == entry.name and (path := study.folder / output).is_file():
-                row = {"input": entry.id, "ending": output.removeprefix(stem), "content": path.read_bytes()}
-                study.db.put("shelved", row)
-        forget_drawings(study, entry)
+        for output, content in overlays.items():
+            ending = output.removeprefix(f"{OVERLAYS}/{entry.name}")
+            study.db.put("shelved", {"input": entry.id, "ending": ending, "content": content})
+
+
+def shelve_overlays(study: Study, entry: Input) -> None:
+    """Shelve those that are on the disk, before the input leaves the results or its name."""
+    own = [
+        name for name in study.outputs.written(f"{OVERLAYS}/{entry.name}.") if owner_of(name) == entry.name
+    ]
+    paths = {name: study.folder / name for name in own}
+    shelve(study, entry, {name: path.read_bytes() for name, path in paths.items() if path.is_file()})
+    forget_drawings(study, entry)
+
+
+def unshelve(study: Study, entry: Input) -> None:
+    for row in study.db.get("SELECT ending, content FROM shelved WHERE input = ?", entry.id):
+        with study.writing(f"{OVERLAYS}/{entry.name}{row['ending']}") as scratch:
+            scratch.write_bytes(row["content"])
+    study.db.execute("DELETE FROM shelved WHERE input = ?", (entry.id,))
 
 
 def forget_drawings(study: Study, entry: Input) -> None:
@@ -43,13 +58,12 @@ def renamed(entry: Input, file: str, name: str) -> Input:
 
 def settle_files(study: Study) -> None:
     """Remove the files of inputs that are gone, and write the shelved overlays of those that are there."""
-    names = dict(study.db.execute("SELECT id, name FROM inputs WHERE removal = ''"))
-    owners = {None, *names.values()}
-    for output in study.outputs.written():
-        if owner_of(output) not in owners:
-            study.outputs.remove(output)
-    for number in {number for (number,) in study.db.execute("SELECT input FROM shelved")} & names.keys():
-        for row in study.db.get("SELECT ending, content FROM shelved WHERE input = ?", number):
-            with study.writing(f"{OVERLAYS}/{names[number]}{row['ending']}") as scratch:
-                scratch.write_bytes(row["content"])
-        study.db.execute("DELETE FROM shelved WHERE input = ?", (number,))
+    entries, outputs = study.inputs(), study.outputs.written()
+    gone = set(map(owner_of, outputs)) - {None, *(entry.name for entry in entries)}
+    for entry in (entry for entry in study.inputs(removed=True) if entry.name in gone):
+        shelve_overlays(study, entry)
+    for output in (output for output in outputs if owner_of(output) in gone):
+        study.outputs.remove(output)
+    shelved = {number for (number,) in study.db.execute("SELECT DISTINCT input FROM shelved")}
+    for entry in (entry for entry in entries if entry.id in shelved):
+        unshelve(study, entry)

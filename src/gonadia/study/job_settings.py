@@ -74,9 +74,7 @@ def _as_text(choice: object) -> str:
 
 def jobs_of(study: Study) -> list[str]:
     """Those that have inputs."""
-    return [
-        job for (job,) in study.db.execute("SELECT DISTINCT job FROM inputs WHERE removal = '' ORDER BY job")
-    ]
+    return sorted({entry.job for entry in study.inputs()})
 
 
 def method_of(version: str, card: Row, settings: Row) -> str:

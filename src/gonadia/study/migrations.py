@@ -17,7 +17,7 @@ APPLICATION_ID = int.from_bytes(b"gnda")
 
 
 def upgrade(connection: sqlite3.Connection, version: int) -> None:
-    """Take a database from format `version`, which is 0 if it is empty, to `FORMAT` in one transaction."""
+    """Take a database from format `version`, which is 0 if it is empty, to `FORMAT`, and commit nothing."""
     scripts = [
         script.read_text(encoding="utf-8")
         for step in range(version + 1, FORMAT + 1)
@@ -27,7 +27,7 @@ def upgrade(connection: sqlite3.Connection, version: int) -> None:
         connection.create_function("with_column", 3, _with_column)
         connection.create_function("membrane_of", 6, _membrane_of)
         marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
-        connection.executescript("\n".join(["BEGIN;", *scripts, marks, "; COMMIT"]))
+        connection.executescript("\n".join(["BEGIN;", *scripts, marks]))
 
 
 def _with_column(parquet: bytes, name: str, value: str | None) -> bytes:

@@ -26,7 +26,7 @@ CONDITIONS = ["normal", "depleted", "sertoli-only"]
 
 @dataclass(frozen=True, kw_only=True)
 class StageCall:
-    """The model's stage for a smear or a tubule. The last four fields come from the audit trail."""
+    """The model's stage for a smear or a tubule. The fields from `label` on come from the audit trail."""
 
     model_stage: str
     probabilities: dict[str, float]  # by stage
@@ -37,6 +37,7 @@ class StageCall:
     labels_by_reader: Mapping[str, Label] = field(default_factory=dict)  # each person's latest
     blind_readings: Mapping[str, str] = field(default_factory=dict)  # by reader; they change no stage
     drawn: bool = False  # a person drew or confirmed the outline
+    day_decision: int = 0  # the id of the correction by which a smear's day was given this stage
 
     @property
     def stage(self) -> str:
@@ -123,12 +124,14 @@ class Input(ImageFacts, ABC):
     scene: int  # from 1 in a file of several, else 0
     file: str  # its name in the tables
     name: str  # the stem of its output files
-    sha256: str
+    sha256: str  # of its file
+    pixels: str  # the checksum by which the picture is known, whatever tags its file is given
     fingerprint: str  # of the version, model and settings behind its calls
     run: int
     written_on: str = ""  # the day on which its file was last written
-    removal: str = ""  # why it is in no result, if it is in none
+    removal: str = ""  # why it is in no result. It is also in none while its animal is removed.
     outputs: list[str] = field(default_factory=list)
+    earlier_sha256: list[str] = field(default_factory=list)  # of its file when that had other tags
     channel_files: ChannelFiles = ()  # of an image in a file per channel, of which `path` is the first
 
     noun: ClassVar[str]
@@ -140,6 +143,9 @@ class Input(ImageFacts, ABC):
     @property
     def fluorescent(self) -> bool:
         return self.nuclear_channel is not None
+
+    def had_file(self, sha256: str) -> bool:
+        return sha256 == self.sha256 or sha256 in self.earlier_sha256
 
     def open(self) -> Image:
         """Open the image's file as it was read for the analysis."""

@@ -90,7 +90,7 @@ def describe_inputs(study: Study, told: Told[int], animals: AnimalChanges, notes
     """`describe_images`, for a command that reads no image."""
     images = [
         ToldImage(entry.file, entry.is_day_of_cycle, told.by_image[entry.id], entry, True, is_new_name=True)
-        for entry in (*study.inputs(), *study.inputs(removed=True))
+        for entry in study.all_inputs()
         if entry.id in told.by_image
     ]
     for image, description in zip(images, describe_images(study, images, told, animals, notes), strict=True):
@@ -114,7 +114,7 @@ def rows_without_file(study: Study, rows: Sequence[Unmatched] | None = None) -> 
     stored, animals = stored_descriptions(study), set(map(name_key, animal_groups(study)))
     known = {
         (file_key(name), name_key(description.animal), description.date or None)
-        for entry in (*study.inputs(), *study.inputs(removed=True))
+        for entry in study.all_inputs()
         if (description := stored.get(entry.id))
         for name in (entry.path.name, entry.path.stem, PurePosixPath(entry.file).name)
     }

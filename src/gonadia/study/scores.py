@@ -10,11 +10,11 @@ from pathlib import Path
 from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.sheets.scores import Score
 from gonadia.study.animal_changes import AnimalChanges
-from gonadia.study.animals import stored_scores
 from gonadia.study.database import Row
 from gonadia.study.store import Study
 
 APART_DAYS = 30  # days with a longer gap between them are of different stretches of scoring
+BY_ITSELF, WITH_SHEET = 1, 2  # how a score was removed
 
 Day = dict[str, str]  # one day's stage, by animal
 
@@ -24,24 +24,38 @@ def record_scores(
 ) -> int:
     """Store a sheet's scores, and return how many earlier ones are changed or gone.
 
-    A score that was removed stays so, until a sheet gives its day another stage.
+    A score that was removed stays so, until a sheet gives its day another stage. The scores of a removed
+    sheet stay out only if this is that sheet, unedited.
     """
     spellings = animals.spellings({score.animal for score in scores})
     scores = [replace(score, animal=spellings.get(score.animal, score.animal)) for score in scores]
     path, stored = path.resolve(), study.db.get("SELECT * FROM scores")
+    # This sheet, also under the paths that it has been moved from.
+    paths = {own for own in {row["path"] for row in stored} if own.name == path.name and not own.exists()} | {
+        path
+    }
     earlier = [row for row in stored if not row["removed"]]
-    removed = {(row["animal"], row["date"]): row["stage"] for row in stored if row["removed"]}
-    for row in earlier if replace_all else _outdated(earlier, path, scores):
+    days, removed = {score.date for score in scores}, [row for row in stored if row["removed"]]
+    of_sheet = _stages(row for row in removed if row["path"] in paths and row["date"] in days)
+    is_removed_sheet = not replace_all and of_sheet == _stages(map(asdict, scores))
+    out = _stages(row for row in removed if is_removed_sheet or row["removed"] == BY_ITSELF)
+    for row in earlier if replace_all else _outdated(earlier, paths, scores):
         study.db.execute("DELETE FROM scores WHERE animal = ? AND date = ?", (row["animal"], row["date"]))
-    kept = {(score.animal, score.date) for score in stored_scores(study) if score.stage}
+    kept = {
+        key for key, stage in _stages(study.db.get("SELECT * FROM scores WHERE NOT removed")).items() if stage
+    }
+    left_out = 0
     for score in scores:
         key, other = (score.animal, score.date), dict(score.other)
         animals.state_group(score.animal, other.pop("group", None))
         animals.scored.add(key)
-        is_removed = key in removed and score.stage in (None, removed[key])
-        if not is_removed and (score.stage or key not in kept):
+        if key in out and score.stage in (None, out[key]):
+            left_out += bool(score.stage)
+        elif score.stage or key not in kept:
             study.db.put("scores", asdict(score) | {"other": other, "path": os.fspath(path)})
-    now = {(score.animal, score.date): score.stage for score in stored_scores(study)}
+    if left_out:
+        animals.notes.append(f"Left out, since they were removed: {left_out:,} of this sheet's scores.")
+    now = _stages(study.db.get("SELECT * FROM scores WHERE NOT removed"))
     changed = [row for row in earlier if row["stage"] not in (None, now.get((row["animal"], row["date"])))]
     for row in changed:
         study.history.changed(score_name(row), "stage", row["stage"], now.get((row["animal"], row["date"])))
@@ -52,7 +66,11 @@ def score_name(row: Row) -> str:
     return f"{row['animal']}:{row['date']}"
 
 
-def _outdated(earlier: list[Row], path: Path, scores: Sequence[Score]) -> list[Row]:
+def _stages(rows: Iterable[Row]) -> dict[tuple[str, str], str | None]:
+    return {(row["animal"], row["date"]): row["stage"] for row in rows}
+
+
+def _outdated(earlier: list[Row], paths: set[Path], scores: Sequence[Score]) -> list[Row]:
     """An edited sheet replaces what it gave before, but only on the days that it spans.
 
     And only if it is still about the same animals: people also save each day's or each cohort's scores under
@@ -63,7 +81,7 @@ def _outdated(earlier: list[Row], path: Path, scores: Sequence[Score]) -> list[R
     index = day_indices([*(row["date"] for row in earlier), *(score.date for score in scores)])
     spans = [range(index[own[0]], index[own[-1]] + 1) for own in _stretches({s.date for s in scores}, index)]
     spanned = {day for day in index if any(index[day] in span for span in spans)}
-    own = [row for row in earlier if row["path"] == path]
+    own = [row for row in earlier if row["path"] in paths]
     edited = [row for row in own if row["date"] in spanned]
     if not any(row["animal"] in animals for row in edited):
         edited = []

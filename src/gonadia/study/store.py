@@ -1,6 +1,7 @@
 """`study.db`: the one place where a study's results live. Everything else in the folder is derived."""
 
 import io
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,6 +35,9 @@ from gonadia.study.records import (
 from gonadia.study.written_files import WrittenFiles
 from gonadia.testis.markers import Marker, with_shared_thresholds
 
+# In SQL: a row of `inputs` is in the results.
+_COUNTS = "removal = '' AND id NOT IN (SELECT input FROM samples WHERE animal IN removed_animals)"
+
 
 def open_study(folder: Path) -> "Study":
     """Open a study that exists already."""
@@ -52,12 +56,17 @@ def new_or_open_study(folder: Path) -> Iterator["Study"]:
             yield study
         except GonadiaError:
             if is_new and not study.db.get("SELECT 1 FROM runs UNION SELECT 1 FROM scores"):
-                study.db.close()
-                (folder / DATABASE).unlink()
+                study.db.delete()
                 with suppress(OSError):
                     for path in new_folders:
                         path.rmdir()
             raise
+
+
+def _moved(path: Path, before: Path, here: Path) -> Path:
+    """Where `path` lies if it has gone along with a folder from `before` to `here`."""
+    is_related = path.anchor == before.anchor
+    return Path(os.path.normpath(here / os.path.relpath(path, before))) if is_related else path
 
 
 class Study:
@@ -77,20 +86,34 @@ class Study:
             raise
 
     def _follow_move(self) -> None:
-        """Images that were moved or copied along with the study lie where they did, as seen from it."""
+        """Images and sheets that were moved or copied with the study lie where they did, as seen from it."""
         here = Path(os.path.abspath(self.folder))  # noqa: PTH100 - as the inputs' paths are
-        before = Path(self.setting("folder", here))
-        moved = []
-        for entry in (*self.inputs(), *self.inputs(removed=True)) if before != here else []:
-            if entry.path.anchor == before.anchor:
-                path = Path(os.path.normpath(here / os.path.relpath(entry.path, before)))
+        if self.setting("folder") == str(here):
+            return
+        before, files_lag = Path(self.setting("folder", here)), self.db.files_lag
+        with self.db.transaction(is_opening=True):
+            for entry in self.all_inputs():
+                path = _moved(entry.path, before, here)
                 if path != entry.path and has_content(path, entry.sha256, entry.channel_files):
-                    moved.append(replace(entry, path=path))
-        if self.setting("folder") != str(here):
-            with self.db.transaction():
-                for entry in moved:
-                    self.update(entry)
-                self.set_setting("folder", str(here))
+                    self.update(replace(entry, path=path))
+            for sheet in self._sheets():
+                if (path := _moved(sheet, before.resolve(), here.resolve())).is_file():
+                    self._rename_sheet(sheet, path)
+            self.set_setting("folder", str(here))
+            self.db.files_lag = files_lag
+
+    def _sheets(self) -> set[Path]:
+        """Those that have given scores, or described an image or an animal."""
+        rows = self.db.get("SELECT said FROM samples UNION SELECT said FROM animals")
+        sheets = {Path(source) for row in rows for source in row["said"]}
+        sheets |= {row["path"] for row in self.db.get("SELECT DISTINCT path FROM scores")}
+        return set(filter(Path.is_absolute, sheets))
+
+    def _rename_sheet(self, old: Path, new: Path) -> None:
+        self.db.execute("UPDATE scores SET path = ? WHERE path = ?", (os.fsencode(new), os.fsencode(old)))
+        keys = [f"{json.dumps(os.fspath(path))}:" for path in (old, new)]
+        for table in ("samples", "animals"):
+            self.db.execute(f"UPDATE {table} SET said = replace(said, ?1, ?2) WHERE instr(said, ?1)", keys)
 
     def __enter__(self) -> Self:
         return self
@@ -137,11 +160,8 @@ class Study:
                 self._forget_failure(entry.job, entry.path, entry.scene)
 
     def fail(self, job: str, source: Source, cause: str) -> None:
-        with self.db.transaction():
-            self.db.put(
-                "failures",
-                {"job": job, "path": source.path, "scene": source.scene, "file": source.file, "cause": cause},
-            )
+        place = {"path": source.path, "scene": source.scene, "file": source.file}
+        self.db.put("failures", place | {"job": job, "cause": cause})
 
     def set_markers(self, entry: Input, markers: list[Marker]) -> None:
         with self.db.transaction():
@@ -175,12 +195,11 @@ class Study:
         return rows[0]["setting"] if rows else default
 
     def set_setting(self, name: str, value: object) -> None:
-        with self.db.transaction():
-            self.db.put("settings", {"name": name, "setting": value})
+        self.db.put("settings", {"name": name, "setting": value})
 
     def samples(self) -> dict[int, Sample]:
         """The description of each input that counts for an animal, with that animal's values."""
-        query = "SELECT input, animal, date, other FROM samples JOIN inputs ON id = input WHERE removal = ''"
+        query = f"SELECT input, animal, date, other FROM samples JOIN inputs ON id = input WHERE {_COUNTS}"
         animals, duplicates = self.animal_values(), self.duplicates()
         return {
             row["input"]: Sample(row["animal"], row["date"], animals.get(row["animal"], {}) | row["other"])
@@ -196,9 +215,9 @@ class Study:
 
     def duplicates(self) -> dict[int, int]:
         """Each input with the content of another, and the one that counts: the first that has an animal."""
-        query = """
-            SELECT id, first_value(id) OVER (PARTITION BY job, sha256, scene ORDER BY animal IS NULL, id)
-            FROM inputs LEFT JOIN samples ON input = id WHERE removal = ''
+        query = f"""
+            SELECT id, first_value(id) OVER (PARTITION BY job, pixels, scene ORDER BY animal IS NULL, id)
+            FROM inputs LEFT JOIN samples ON input = id WHERE {_COUNTS}
         """
         return {number: first for number, first in self.db.execute(query) if number != first}
 
@@ -207,14 +226,20 @@ class Study:
 
     def inputs(self, removed: bool = False) -> list[Input]:
         """The inputs that are in the results, or else those that were `removed` or replaced."""
-        return self._inputs("removal != ''" if removed else "removal = ''")
+        return self._inputs(f"NOT ({_COUNTS})" if removed else _COUNTS)
+
+    def all_inputs(self) -> list[Input]:
+        return [*self.inputs(), *self.inputs(removed=True)]
+
+    def removed_animals(self) -> set[str]:
+        return {name for (name,) in self.db.execute("SELECT name FROM removed_animals")}
 
     def smears(self) -> list[SmearInput]:
-        entries = self._inputs("removal = '' AND job = ?", SMEAR_JOB)
+        entries = self._inputs(f"{_COUNTS} AND job = ?", SMEAR_JOB)
         return [entry for entry in entries if isinstance(entry, SmearInput)]
 
     def slides(self) -> list[SlideInput]:
-        entries = self._inputs("removal = '' AND job != ?", SMEAR_JOB)
+        entries = self._inputs(f"{_COUNTS} AND job != ?", SMEAR_JOB)
         return [entry for entry in entries if isinstance(entry, SlideInput)]
 
     def _inputs(self, condition: str, *parameters: object) -> list[Input]:

@@ -82,7 +82,7 @@ def told_of_inputs(
     with_files: bool = True,
 ) -> Told[int]:
     """What a pattern and a sheet say of the images that a study has. No image is read."""
-    entries = [*study.inputs(), *study.inputs(removed=True)] if with_files else []
+    entries = study.all_inputs() if with_files else []
     entries = [entry for entry in entries if entry.removal != REPLACED]
     sources, stored = [source_of(entry) for entry in entries], stored_descriptions(study)
     if pattern and not sources:

@@ -18,6 +18,7 @@ class WrittenFiles:
     def __init__(self, folder: Path, db: Database) -> None:
         self._folder, self._db = folder, db
         self._in_use: list[str] | None = None
+        self.moved_aside: list[str] = []  # to `EDITED`, since the study was opened
 
     @contextmanager
     def passing_over_files_in_use(self) -> Iterator[list[str]]:
@@ -72,8 +73,6 @@ class WrittenFiles:
         path = self._path(output)
         new, old = _sha256(scratch), _sha256(path) if path.is_file() else None
         if new != old and os.path.lexists(path):
-            if not self._contents(output):
-                raise OutputError(f"{path}: gonadia did not write this file; move it away and run again")
             self._keep_if_edited(output, old)
         if self._contents(output) != {new}:
             # Both contents are on record while the file changes, so a crash leaves neither unknown.
@@ -88,12 +87,14 @@ class WrittenFiles:
         return {row["sha256"] for row in self._db.get("SELECT sha256 FROM written WHERE output = ?", output)}
 
     def _keep_if_edited(self, output: str, content: str | None) -> None:
-        """Somebody saved over the file, perhaps a morning's work in QuPath: move that aside."""
-        if not self._contents(output) & {content, ""}:
+        """Move aside what is not known to be gonadia's. It may be a morning's work in QuPath."""
+        if content not in (known := self._contents(output)):
             places = (self._folder / EDITED / str(number) / output for number in count(1))
             kept = next(place for place in places if not os.path.lexists(place))
             kept.parent.mkdir(parents=True, exist_ok=True)
             self._path(output).rename(kept)
+            if "" not in known:  # which stands for a file that was written with no checksum
+                self.moved_aside.append(output)
 
     def _path(self, output: str) -> Path:
         if Path(output).anchor or ".." in Path(output).parts:

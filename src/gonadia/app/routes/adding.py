@@ -15,10 +15,11 @@ from gonadia.app.intake import (
     add_images,
     analyse_waiting,
     changing_intake,
-    check_answers,
     discard,
+    hand_in,
     read_intake,
     source_of,
+    still_waiting,
 )
 from gonadia.app.previews import MAX_FIELD_PX, preview
 from gonadia.app.routes.context import Opened
@@ -37,7 +38,7 @@ router = APIRouter(prefix="/api")
 @router.get("/intake")
 def waiting(study: Opened) -> Response:
     with study.session.open() as opened:
-        animals, intake, samples = animal_groups(opened), read_intake(study.folder), opened.samples()
+        animals, intake, samples = animal_groups(opened), still_waiting(opened), opened.samples()
         done: dict[str, list[str]] = {}  # the animals that have an image of this job, by day
         for entry in study.session.entries.values():
             if entry.job == intake.job and (sample := samples.get(entry.id)):
@@ -125,8 +126,8 @@ def picture(
 
 @router.post("/analyse")
 def analyse(study: Opened) -> Response:
-    with study.changing() as folder:
-        check_answers(read_intake(folder))
+    with study.changing() as folder, changing_intake(folder) as intake:
+        hand_in(folder, intake)
     study.start("Analysing", "add", partial(analyse_waiting, study.folder))
     return reply({})
 

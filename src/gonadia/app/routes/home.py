@@ -76,7 +76,7 @@ def quit_app(home: Home) -> Response:
 
 def _is_finished(study: OpenStudy) -> bool:
     with study.session.open() as opened:
-        analysed = {entry.path for entry in (*opened.inputs(), *opened.inputs(removed=True))}
+        analysed = {entry.path for entry in opened.all_inputs()}
     drawn = {path for path in (study.folder / SIMULATED).glob("*") if path.suffix != ".csv"}
     return bool(analysed) and drawn <= analysed
 

@@ -91,6 +91,11 @@ def remove(
 
 
 @router.post("/inputs/restore")
-def restore(study: Opened, reader: Person, file: Annotated[str, Body(embed=True)]) -> Response:
+def restore(
+    study: Opened, reader: Person, file: Annotated[str, Body()] = "", animal: Annotated[str, Body()] = ""
+) -> Response:
+    """An image, or else an animal."""
     with study.changing() as folder:
-        return reply_with_changes(api.restore(folder, [file], who=reader.who))
+        return reply_with_changes(
+            api.restore(folder, [file] if file else [], animals=[] if file else [animal], who=reader.who)
+        )

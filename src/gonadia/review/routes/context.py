@@ -29,8 +29,9 @@ class Launch:
         name = " ".join((who or "").split())
         self.reader = Reader(name or getpass.getuser(), blind)
         self.is_name_locked = blind and bool(name)
-        with self.session.open():
-            pass  # a folder that is no study is refused here
+        with self.session.open() as study:  # a folder that is no study is refused here
+            if self.session.entries:
+                study.db.keep_upgrade()  # or else each request would make it anew
 
     def reader_called(self, name: str, blind: bool) -> Reader:
         """A blind launch keeps the first name that it is given, so nobody sees another reader's calls."""

@@ -129,8 +129,6 @@ def relink(
 
 
 def _publish_now(app: Launch) -> None:
-    """For a change that is no correction, and so does not show in the study that its files lag."""
-    app.publisher.note_stale_files()
     with suppress(OutputError):  # the page's header shows it
         app.publisher.catch_up()
 

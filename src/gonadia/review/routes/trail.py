@@ -10,6 +10,7 @@ from gonadia.corrections.table import described, status_of
 from gonadia.corrections.undoing import undo
 from gonadia.errors import GonadiaError
 from gonadia.review.changes import Change, apply, check
+from gonadia.review.days import Days
 from gonadia.review.reader import Hidden, Reader
 from gonadia.review.routes.context import App, Launch, Person, Sighted, reply
 from gonadia.review.session import key_of
@@ -33,11 +34,12 @@ def correct(
     with app.session.open() as study:
         for change in changes:
             check(app.session.state(app.session.entry(change.image)), change, reader.blind)
+        day_stages = {} if reader.blind else _day_stages(app, study, changes)
         try:
             with record(
                 study, who=reader.who, why=why.strip(), blind=reader.blind, load=app.session.state
             ) as step:
-                step.records_new_reasons = True
+                step.records_new_reasons, step.day_stages = True, day_stages
                 for change in changes:
                     applied = apply(step, state := step.state(app.session.entry(change.image)), change)
                     app.publisher.note_change(state)
@@ -47,6 +49,14 @@ def correct(
         neighbours = [f"tubule {number} is {fate}" for number, fate in applied.neighbours.items()]
         answer = {"number": applied.number, "is_new": bool(step.rows), "side_effects": neighbours}
         return reply(answer | {"status": _status(app, study, reader)})
+
+
+def _day_stages(app: Launch, study: Study, changes: list[Change]) -> dict[int, str]:
+    smears = {app.session.entry(change.image).id for change in changes if change.kind == "smear"}
+    animals = {own.animal for number, own in study.samples().items() if number in smears} if smears else set()
+    return (
+        Days.of(app.session, study, min(animals) if len(animals) == 1 else None).stages() if animals else {}
+    )
 
 
 @router.post("/undo")
@@ -91,7 +101,7 @@ def _status(app: Launch, study: Study, reader: Reader) -> Row:
         "The tables cannot be written." if reader.blind else app.publisher.failure
     )
     return {
-        "behind": app.publisher.is_behind(study),
+        "behind": study.db.files_lag,
         "failure": failure,
         "undo": _step(app, study, reader, last_standing(study, reader.who, reader.blind)),
         "redo": _step(app, study, reader, last_undo(study, reader.who, reader.blind)),

@@ -2,7 +2,7 @@
 
 import { address, get, post } from "../../js/core/api.js";
 import { fill, h } from "../../js/core/dom.js";
-import { button, empty, pager, plural } from "../../js/parts/widgets.js";
+import { button, empty, pager } from "../../js/parts/widgets.js";
 import { changing, changingField, suggestions, table } from "../parts.js";
 
 const PAGE = 60;
@@ -31,8 +31,8 @@ export async function listPage(root) {
     ];
   }
 
-  const removedRow = ({ name, animal, date, who, why: reason }) =>
-    [name, animal, date, who, reason, button("Put back", () => changing(post("inputs/restore", { file: name })), { "aria-label": `Put back ${name}` })];
+  const removedRow = ({ name, kind, animal, date, who, why: reason }) =>
+    [name, animal, date, who, reason, button("Put back", () => changing(post("inputs/restore", kind === "animal" ? { animal } : { file: name })), { "aria-label": `Put back ${name}` })];
 
   function draw() {
     const wanted = search.value.toLowerCase().split(/\s+/);
@@ -41,7 +41,7 @@ export async function listPage(root) {
     fill(lists, suggestions("animals", found.images.map((image) => image.animal)),
       images.length ? table(["", "File", "Animal", "Date", ""], images.slice(offset, offset + PAGE).map(row)) : empty("There are no such images."),
       found.removed.length > 0 && [
-        h("h2", { class: "divider" }, `${plural(found.removed.length, "image")} taken out`),
+        h("h2", { class: "divider" }, "Taken out"),
         table(["File", "Animal", "Date", "By", "Reason", ""], found.removed.map(removedRow)),
       ]);
   }

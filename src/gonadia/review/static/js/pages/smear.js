@@ -4,7 +4,7 @@ import { address, get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { change, save } from "../core/edits.js";
 import { session } from "../core/session.js";
-import { warn } from "../core/toast.js";
+import { tell, warn } from "../core/toast.js";
 import { step, WALK_KEYS } from "../core/walk.js";
 import { choiceButtons, choiceKeys } from "../parts/choices.js";
 import { dayPanel } from "../parts/days.js";
@@ -41,22 +41,26 @@ export async function smearPage(root, params, key) {
 
   const tiles = addTiles(map, image);
 
-  // A correction that its day does not follow must be seen, so the page stays.
-  async function moveOn(value) {
+  // A stage that its day does not follow must be seen, so the page stays unless the field was only confirmed.
+  async function moveOn(value, isConfirmed) {
     const [day] = smear.days ?? [];
-    if (day && value !== smear.model && (day.fields.length > 1 || day.source === "eye")) {
+    if (day && (day.fields.length > 1 || day.source === "eye")) {
       const [{ stage }] = (await get(`images/${key}/smear`)).days;
-      if (![stage, scheme.stages.at(-1)[0]].includes(value)) return warn(`Saved: this field is ${value}, but its day is ${stage}. See "This day" on the left.`);
+      const isApart = ![stage, scheme.stages.at(-1)[0]].includes(value);
+      const message = `Saved: this field is ${value}, ${isApart ? "but" : "and"} its day is ${stage}`;
+      if (isApart && !isConfirmed) return warn(`${message}. To change the day, see "This day" on the left.`);
+      tell(message);
     }
     return step(1);
   }
-  const setStage = tiles.ifSeen((value) => save([change(smear, { value })], `${smear.label} is ${value}`, () => moveOn(value)));
+  const store = tiles.ifSeen((value, isConfirmed) => save([change(smear, { value })], `${smear.label} is ${value}`, () => moveOn(value, isConfirmed)));
+  const [setStage, confirm] = [(value) => store(value, false), () => store(smear.call, true)];
   const drawDays = () => session.blind || fill(left, dayPanel(smear, session.image(key) ?? {}, scheme));
   const draw = () => drawDays() && fill(call,
     h("h2", {}, smear.label),
     verdict(smear),
     choiceButtons(scheme.stages, smear.call, setStage),
-    !session.blind && h("div", { class: "row" }, button(["Confirm", h("kbd", {}, "Enter")], () => setStage(smear.call), { class: "primary" })),
+    !session.blind && h("div", { class: "row" }, button(["Confirm", h("kbd", {}, "Enter")], confirm, { class: "primary" })),
     evidence(smear, scheme));
   fill(right, walkBar(), draw(),
     !session.blind && section("Show", h("div", { class: "row" },
@@ -65,7 +69,7 @@ export async function smearPage(root, params, key) {
     channelControls(image, tiles.show));
 
   return {
-    keys: () => ({ ...mapKeys(map), ...WALK_KEYS, ...choiceKeys(scheme.stages, setStage), Enter: !session.blind && (() => setStage(smear.call)) }),
+    keys: () => ({ ...mapKeys(map), ...WALK_KEYS, ...choiceKeys(scheme.stages, setStage), Enter: !session.blind && confirm }),
     refresh: async () => draw((smear = await get(`images/${key}/smear`))),
     close: () => map.remove(),
   };

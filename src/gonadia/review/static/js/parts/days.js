@@ -4,7 +4,7 @@ import { h } from "../core/dom.js";
 import { change, save } from "../core/edits.js";
 import { detourTo } from "../core/walk.js";
 import { caption, picture } from "./cards.js";
-import { flags, named, percent, plural, section, select } from "./widgets.js";
+import { button, flags, named, percent, plural, section, select } from "./widgets.js";
 
 function dayStage({ stage, confidence, source, reviewed, flags: doubts }, stages) {
   const note = source === "eye" ? "scored by eye" : reviewed ? "✓" : confidence != null && percent(confidence);
@@ -20,8 +20,12 @@ function dayChoice({ fields, source }, stages) {
     const chosen = scorable.length ? scorable : fields;
     if (value) save(chosen.map((card) => change(card, { value })), `the day is ${value}, in ${plural(chosen.length, "field")}`);
   };
-  const options = [["", "Set the whole day to…"], ...stages.map(([name]) => [name, name])];
-  return fields.length > 1 && select("Stage of the day", options, "", store);
+  let choice = "";
+  const options = [["", "Choose…"], ...stages.map(([name]) => [name, name])];
+  return fields.length > 1 && [
+    select("Stage of the day", options, "", (value) => (choice = value)),
+    h("div", { class: "row small" }, button("Set the whole day", () => store(choice))),
+  ];
 }
 
 export function dayPanel({ days, image }, { animal, group, date }, { stages }) {
