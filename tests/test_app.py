@@ -7,14 +7,13 @@ from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, save_slide, save_smear, table
 from reviewing import ask, change, correct, drop, finished, put, run, send
 
 from gonadia import api
 from gonadia.app.server import App
 from gonadia.app.tasks import Task
 from gonadia.app.uploads import MAX_UPLOAD_BYTES
-from gonadia.app.wording import without_options
 from gonadia.demo import PLANTED, _plan
 from gonadia.smear.stage import STAGES
 
@@ -54,6 +53,8 @@ def test_only_this_launchs_pages_are_answered_and_uploads_stay_in_the_study(app,
     waiting = ask(study, "intake")["images"]
     assert all(image["problem"] for image in waiting)
     ask(study, "intake", {"discarded": [image["id"] for image in waiting]})
+    assert ask(study, "intake")["left_out"] == waiting
+    ask(study, "intake", {"job": "dog-he"})
     assert not list(tmp_path.rglob("*.jpg"))
     for name, cause in (
         ("rack", "exists already"),
@@ -112,7 +113,7 @@ def test_after_a_kill_only_unfinished_images_wait_and_the_tables_are_known_to_la
     assert table(study.folder, "days").animal.tolist() == ["R1"]
 
 
-def test_a_model_is_trained_on_the_corrections_compared_and_applied(study, tmp_path):
+def test_a_model_is_trained_on_the_corrections_compared_and_applied(study, tmp_path, monkeypatch):
     for index, stage in enumerate(STAGES * 4):
         save_smear(tmp_path / "smears" / f"M{index // 3}_2026-03-1{index % 3}_{stage}.png", stage, index)
     api.smear(tmp_path / "smears", study.folder, pattern="{animal}_{date}_{drawn}")
@@ -126,7 +127,11 @@ def test_a_model_is_trained_on_the_corrections_compared_and_applied(study, tmp_p
     assert about["labels"] == dict.fromkeys(STAGES, 4) and not model["is_in_use"] and not about["model"]
     assert {"measure", "start", "new"} <= model["comparison"][0].keys()
     ask(study, "apply", {"job": "smear", "model": "../other"}, status=404)
-    assert "Analysed: 12." in run(study, "apply", {"job": "smear", "model": model["name"]})["summary"]
+    with monkeypatch.context() as patched:
+        patched.setattr(Task, "finished", lambda task, *_: task.stop())
+        run(study, "apply", {"job": "smear", "model": model["name"]})
+    assert ask(study, "training")["jobs"]["smear"]["left"] == 11
+    assert "Analysed: 11." in run(study, "apply", {"job": "smear", "go_on": True})["summary"]
     assert ask(study, "training")["jobs"]["smear"]["trained"][0]["is_in_use"]
     assert table(study.folder, "smears").reviewed.all()
 
@@ -153,9 +158,10 @@ def test_the_command_remembers_a_study_from_elsewhere_and_quits_when_asked(tmp_p
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads a Linux desktop file")
 def test_the_launcher_starts_this_python_with_the_folder_of_studies(tmp_path, monkeypatch):
     monkeypatch.setattr("pyshortcuts.linux.get_homedir", lambda public=False: str(tmp_path))
+    monkeypatch.setattr("sys.executable", "/my python/python")
     gonadia("app", "--launcher", "--studies", tmp_path / "my studies")
     text = (tmp_path / "Desktop" / "gonadia.desktop").read_text()
-    assert f'Exec={sys.executable} -P -m gonadia app --studies "{tmp_path}/my studies"\n' in text
+    assert f'Exec="/my python/python" -P -m gonadia app --studies "{tmp_path}/my studies"\n' in text
 
 
 def test_the_demo_is_made_once(app, monkeypatch):
@@ -167,10 +173,64 @@ def test_the_demo_is_made_once(app, monkeypatch):
     assert ask(app, "demo", {})["key"] == key and ask(study, "task")["task"] is None
 
 
-def test_messages_name_no_option_of_a_command(study):
+def test_messages_name_no_option_of_a_command(study, tmp_path):
     refusal = ask(study, "results", {"periods": [["dosing", "2026-03-20", "2026-03-10"]]}, status=400)
     assert refusal["error"] == "period dosing=2026-03-20..2026-03-10: it ends before it starts"
-    assert without_options("for DAPI use --protocol mouse-dapi") == 'for DAPI choose "Mouse testis, DAPI"'
+    for sheet, advice in (
+        (b"batch,animal,group\n1,M1,low\n2,M1,low", "give each a name of its own"),
+        (b"a,b,group\nx1,y1,low\nx2,y2,low", "Head that column animal"),
+    ):
+        error = put(study, "animals", "mice.csv", sheet)[1]["error"]
+        assert advice in error and "--" not in error
+    ask(study, "intake", {"job": "mouse-dapi"})
+    (image,) = drop(study, {"a.png": save_smear(tmp_path / "a.png")})
+    ask(study, "intake", {"answers": {image["id"]: {"um_per_px": 0.5}}})
+    said = *run(study, "analyse")["summary"], ask(study, "intake")["images"][0]["problem"]
+    report = (study.folder / "report.html").read_text(encoding="utf-8")
+    assert all("choose a protocol for H&" in text and "--protocol" not in text for text in (*said, report))
+    ask(study, "inputs/forget", {"path": ask(study, "inputs")["failed"][0]["path"]})
+    assert b"choose a protocol" not in send(study.url + "files/report.html")[2]
+
+
+def test_known_pictures_and_doubtful_answers_are_caught_before_the_analysis(study, tmp_path):
+    def answer(image, **answers):
+        ask(study, "intake", {"answers": {image["id"]: {"date": "2026-03-16"} | answers}})
+
+    first, second = (save_smear(tmp_path / "in" / f"{n}.png", speck=n) for n in (1, 2))
+    answer(drop(study, {"a.png": first})[0], animal="M1")
+    run(study, "analyse")
+    assert drop(study, {"again.png": first}) == [] and not list(study.folder.rglob("again.png"))
+    assert ask(study, "intake/folder", {"folder": str(first.parent)})["known"] == [
+        "1.png is in the study as a.png."
+    ]
+    (image,) = ask(study, "intake")["images"]
+    for answers, cause in (
+        ({"animal": "m1"}, "one animal or two"),
+        ({"animal": "M2", "date": "2072-03-16"}, "year"),
+    ):
+        answer(image, **answers)
+        assert cause in ask(study, "analyse", {}, status=400)["error"]
+    answer(image, animal="M2")
+    ask(study, "intake", {"discarded": [image["id"]]})
+    ask(study, "intake", {"restored": True})
+    moved = second.parent.rename(tmp_path / "moved")
+    assert "2.png has been moved" in ask(study, "analyse", {}, status=400)["error"]
+    assert ask(study, "intake/folder", {"folder": str(moved)})["relinked"] == 1
+    run(study, "analyse")
+    assert table(study.folder, "days").animal.tolist() == ["M1", "M2"]
+
+
+def test_a_slide_gets_no_date_and_can_be_given_another_protocol(study, dog, tmp_path):
+    (image,) = drop(study, {"a.tif": save_slide(tmp_path / "a.tif", dog.pixels[::8, ::8], 4)})
+    ask(study, "intake", {"answers": {image["id"]: {"animal": "D1", "date": "2026-03-16"}}, "job": "rat-he"})
+    summary = run(study, "analyse")["summary"]
+    (slide,) = ask(study, "inputs")["images"]
+    assert (slide["date"], slide["um_per_px"], ask(study, "task")["has_days"]) == (None, 4, False)
+    assert f"a.tif: {ask(study, 'images/' + slide['key'])['notes'][0]}" in summary
+    ask(study, "intake/again", {"image": slide["key"]})
+    ask(study, "intake", {"job": "dog-he"})
+    run(study, "analyse")
+    assert [(own["job"], own["animal"]) for own in ask(study, "study")["images"]] == [("dog-he", "D1")]
 
 
 def test_a_table_that_was_open_in_excel_is_written_once_it_is_closed(study, tmp_path, monkeypatch):

@@ -94,6 +94,39 @@ def test_a_rack_of_smears_goes_from_the_camera_to_the_report(browser, tmp_path):
     assert sorted(days) == [["<i>F1", "dosed", "dosing", "estrus"], ["M3", "control", "dosing", "diestrus"]]
 
 
+def test_what_is_guessed_of_names_days_and_pixel_sizes_is_shown(browser, tmp_path):
+    for speck, name in enumerate(f"{day}/{n}.png" for day in ("mon", "tue") for n in (1, 2)):
+        save_smear(tmp_path / "week" / name, speck=speck)
+    with App(tmp_path / "studies") as app, visiting(browser, app) as page:
+        make_study(page, "week")
+        page.get_by_label("Animals", exact=True).fill('F1-3, K1 K2, "B6-12", Mouse 7')
+        expect(page.locator("main")).to_contain_text("7 animals: F1, F2, F3, K1, K2, B6-12, Mouse 7.")
+        page.get_by_label("Animals", exact=True).fill("M1-2")
+        click(page, "Add")
+        expect(page.get_by_label("Group of M2")).to_be_visible()
+        go_to(page, "Add images")
+        click(page, "Use a folder in place…")
+        page.get_by_label("Folder", exact=True).fill(str(tmp_path / "week"))
+        click(page, "Go")
+        expect(page.get_by_role("button", name="mon")).to_be_visible()
+        click(page, "Use this folder")
+        click(page, "Match in order")
+        expect(page.get_by_label("Tally")).to_contain_text("4 pictures of 2 animals, on 2 days")
+        expect(page.get_by_label("Animal of tue/1.png")).to_have_value("M1")
+        page.get_by_label("Date of tue", exact=True).fill("2026-03-17")
+        expect(page.get_by_label("Date of tue/2.png")).to_have_value("2026-03-17")
+        expect(page.get_by_label("Date of mon/2.png")).to_be_empty()
+        page.get_by_label("Animal of mon/2.png").fill("m1")
+        page.keyboard.press("Tab")
+        expect(page.get_by_label("Animal of mon/2.png")).to_have_value("M1")
+        page.get_by_label("They show").select_option("dog-he")
+        for size in ("5", "0.5"):
+            page.get_by_label("Pixel size of mon/1.png").fill(size)
+            expect(page.get_by_label("Pixel size of tue/2.png")).to_have_value(size)
+        expect(page.locator(".card").last).to_contain_text("As you gave it for mon/1.png")
+        settle(page)
+
+
 def test_a_slide_without_a_pixel_size_or_channel_names_is_asked_about(browser, mouse, tmp_path):
     nuclear = mouse.pixels[:700, :700]
     (tmp_path / "slides").mkdir()
@@ -116,7 +149,6 @@ def test_a_slide_without_a_pixel_size_or_channel_names_is_asked_about(browser, m
         click(page, "Analyse 1 image")
         expect(page.locator("#toast")).to_contain_text("a.tif: its file records no pixel size")
         page.get_by_label("Pixel size of a.tif").fill("0.4")
-        page.keyboard.press("Tab")
         expect(page.locator(".ruler")).to_have_text("100 µm")
         page.locator(".channels img").last.evaluate("(image) => image.decode()")
         click(page, "Channel 2")
@@ -127,5 +159,8 @@ def test_a_slide_without_a_pixel_size_or_channel_names_is_asked_about(browser, m
         click(page, "Analyse a.tif again")
         expect(page.get_by_label("Pixel size of a.tif")).to_have_value("0.4")
         click(page, "Leave out all")
+        click(page, "Put back 1 image")
+        expect(page.get_by_label("Pixel size of a.tif")).to_have_value("0.4")
+        expect(page.get_by_label("Steps").get_by_role("link", name="Today")).to_have_count(0)
     assert table(tmp_path / "studies" / "testis", "tubules").n_Sert.sum() > 5
     assert not list((tmp_path / "studies").rglob("*.tif"))

@@ -105,3 +105,11 @@ def test_sixteen_slides_of_detailed_pictures_stay_under_20_mb_and_are_compared_b
     comparisons = api.report(study, sheet=tmp_path / "s.csv", control="control").tables["comparisons"]
     assert page(study).count('alt="Stage map') == 16 and (study / "report.html").stat().st_size < 20e6
     assert set(comparisons.n_animals) == {4} and not comparisons.finding.any()
+
+
+def test_a_duct_is_not_explained_as_a_choice_of_stages(study):
+    with open_study(study) as opened:
+        opened.db.execute("UPDATE tubules SET flags = json_array('duct-or-vessel')")
+        opened.db.execute("DELETE FROM published")
+    api.report(study)
+    assert "A duct of the epididymis" in page(study) and "Either of two stages" not in page(study)

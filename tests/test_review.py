@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 import zipfile
 from pathlib import Path
@@ -14,7 +15,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import shapely
-from conftest import gonadia, save_slide, table
+from conftest import gonadia, save_slide, save_smear, table
 from PIL import Image
 from reviewing import ask, change, copy_of, correct, correcting, send
 
@@ -192,6 +193,34 @@ def test_the_tables_follow_in_a_pause(study, monkeypatch):
         while ask(app, "status")["behind"] and time.monotonic() < deadline:
             time.sleep(0.1)
         assert table(study, "corrections").field.tolist() == ["excluded"]
+
+
+def test_the_tables_give_way_to_a_click(study, monkeypatch):
+    is_writing = threading.Event()
+
+    def write_for_ever(opened, *_):
+        is_writing.set()
+        while True:
+            opened.checkpoint()
+            time.sleep(0.01)
+
+    monkeypatch.setattr("gonadia.review.outputs.PAUSE_S", 0)
+    with api.review(study, browser=False) as app:
+        with monkeypatch.context() as patched:
+            patched.setattr("gonadia.api.publishing.write_tables", write_for_ever)
+            correct(app, change(queue(app)[0], field="excluded", value=True))
+            assert is_writing.wait(60)
+        assert queue(app)
+    assert table(study, "corrections").field.tolist() == ["excluded"]
+
+
+def test_glass_is_shown_as_white(tmp_path):
+    pixels = np.asarray(Image.open(save_smear(tmp_path / "a.png"))) * np.array([0.8, 0.75, 0.7])
+    Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "a.png")
+    api.smear(tmp_path / "a.png", tmp_path / "study")
+    with api.review(tmp_path / "study", browser=False) as app:
+        channels = ask(app, f"images/{ask(app, 'study')['images'][0]['key']}")["channels"]
+    assert [own["high"] for own in channels] == pytest.approx(np.percentile(pixels, 99, (0, 1)), rel=0.03)
 
 
 def test_the_command_prints_its_address_and_writes_the_tables_when_it_is_stopped(study):

@@ -136,7 +136,9 @@ def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser,
     ramp = np.broadcast_to(np.linspace(0, 200, 800).astype(np.uint8), nuclear.shape)
     metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "SOX9"]}, "PhysicalSizeX": mouse.um_per_px}
     tifffile.imwrite(tmp_path / "a.ome.tif", np.stack([nuclear, ramp]), metadata=metadata)
-    gonadia("testis", tmp_path / "a.ome.tif", "--protocol", "mouse-dapi", "--out", tmp_path / "study")
+    swapped = metadata | {"Channel": {"Name": ["SOX9", "DAPI"]}}
+    tifffile.imwrite(tmp_path / "b.ome.tif", np.stack([ramp, nuclear])[:, :400, :400], metadata=swapped)
+    gonadia("testis", *tmp_path.glob("*.tif"), "--protocol", "mouse-dapi", "--out", tmp_path / "study")
     with reviewing(browser, tmp_path / "study") as (_, page):
         page.get_by_role("link", name="a.ome.tif").click()
         page.get_by_label("Tubules", exact=True).uncheck()
@@ -150,9 +152,17 @@ def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser,
         page.get_by_label("Threshold on the histogram").click(position={"x": 40, "y": 50})
         assert painted(page) > 1.2 * half > 0
         said = page.locator(".right h3").inner_text()
-        click(page, "Save threshold")
+        page.get_by_label("Name of the marker").fill("Sox9 rabbit")
+        click(page, "Save for all slides")
         expect(page.locator(".right")).to_contain_text("Saved: ")
-    counted = table(tmp_path / "study", "markers")[["n_positive", "n_cells"]].sum()
+    markers = table(tmp_path / "study", "markers")
+    assert (set(markers.marker), markers.threshold.nunique(), markers.file.nunique()) == (
+        {"Sox9 rabbit"},
+        1,
+        2,
+    )
+    assert markers.query("file == 'b.ome.tif'").mean_intensity.max() <= 100  # the ramp's first half
+    counted = markers.query("file == 'a.ome.tif'")[["n_positive", "n_cells"]].sum()
     assert said == "{:,} of {:,} cells are positive".format(*counted)
 
 
@@ -164,7 +174,7 @@ def test_one_key_scores_a_smear_and_moves_on_and_blind_mode_shows_no_name(browse
     (tmp_path / "sheet.csv").write_text("\n".join(["file,animal,date,group", *rows]))
     study = tmp_path / "study"
     gonadia("smear", tmp_path / "smears", "--out", study, "--sheet", tmp_path / "sheet.csv")
-    with reviewing(browser, study) as (_, page):
+    with reviewing(browser, study) as (app, page):
         page.locator("a.chip").nth(1).click()
         expect(page.locator(".right h2")).to_have_text(names[1])
         press(page, "p", "is proestrus")
@@ -179,10 +189,26 @@ def test_one_key_scores_a_smear_and_moves_on_and_blind_mode_shows_no_name(browse
         assert table(study, "cycles").pct_estrus[0] > 30
 
         page.get_by_label("Blind").check()
+        page.get_by_label("Reader").fill("Bo")
+        page.keyboard.press("Enter")
         page.get_by_role("button", name="Start").click()
         expect(page.locator(".right h2")).to_contain_text("Smear ")
         assert not re.search("onerror|M1|dosed|Model|2026", page.content())
         press(page, "u", "is unscorable")
         expect(page.locator(".walk")).to_contain_text("2 of 3")
+        tab = page.context.new_page()
+        tab.goto(app.url + "#/sample")
+        expect(tab.get_by_role("heading", name="1 of 3 scored")).to_be_visible()
+        tab.get_by_label("Blind").uncheck()
+        expect(tab.get_by_role("link", name="Queue", exact=True)).to_be_visible()
+        tab.get_by_label("Blind").check()
+        tab.get_by_label("Reader").fill("Cy")
+        tab.keyboard.press("Enter")
+        expect(tab.get_by_role("heading", name="0 of 3 scored")).to_be_visible()
     last = table(study, "corrections").iloc[-1]
-    assert (last.new, last.blind, last.why) == ("unscorable", True, "random sample 1 of size 3")
+    assert (last.who, last.new, last.blind, last.why) == (
+        "Bo",
+        "unscorable",
+        True,
+        "random sample 1 of size 3",
+    )

@@ -92,12 +92,15 @@ def test_the_pen_and_the_filters_act_only_on_what_is_in_view(browser, mouse, tmp
         page.mouse.click(*on_screen(page, hidden.x_px, hidden.y_px))
         expect(page.locator(".right h2")).to_have_text(f"Tubule {tubule.tubule}")
         at_stage = table(study, "tubules").query("stage == @tubule.stage and not excluded").tubule
-        matches = cells[cells.tubule.isin(at_stage) & (cells["type"] == "Sert")].cell.tolist()
-        for key, place in (("ArrowDown", 1), ("ArrowUp", len(matches))):
+        at_stage, place = at_stage.tolist(), at_stage.tolist().index(tubule.tubule)
+        for key, by in (("ArrowDown", 1), ("ArrowUp", -1)):
+            place = (place + by) % len(at_stage)
+            page.reload()
+            expect(page.locator(".matches")).to_contain_text(f"of {len(at_stage)} tubule")
             settle(page)
             page.keyboard.press(key)
-            expect(page.locator(".matches")).to_contain_text(f"{place} of {len(matches)} cells")
-            expect(page.locator(".right h2")).to_have_text(f"Cell {matches[place - 1]}")
+            expect(page.locator(".matches")).to_contain_text(f"{place + 1} of {len(at_stage)} tubule")
+            expect(page.locator(".right h2")).to_have_text(f"Tubule {at_stage[place]}")
 
         white = page.get_by_label(re.compile(" white$"))
         usual = white.input_value()

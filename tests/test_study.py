@@ -51,6 +51,8 @@ def test_each_bad_file_gets_one_line_and_the_others_finish(images, study):
     assert all(expected[file] in cause for file, cause in causes.items()), causes
     assert stages(study) == {"a.png": "estrus", "b.png": "diestrus"}
     assert "pointer.tif" in (study / "report.html").read_text(encoding="utf-8")
+    gonadia("remove", study, "pointer.tif")
+    assert "pointer.tif" not in (study / "report.html").read_text(encoding="utf-8")
 
 
 def test_folders_are_searched_and_clutter_is_listed(images, study):

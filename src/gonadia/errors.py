@@ -4,6 +4,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+class Remedy(str):
+    """The part of a message that depends on where it is read. As a text, it is for the terminal.
+
+    `on_page` is for the app and the report, whose reader has no options to give. `needs` names what is
+    asked for. Add it to the cause with `+`, as in `"it has no size" + Remedy("; give --size")`.
+    """
+
+    on_page: str
+    needs: str
+
+    def __new__(cls, in_terminal: str, on_page: str = "", needs: str = "") -> "Remedy":
+        remedy = super().__new__(cls, in_terminal)
+        remedy.on_page, remedy.needs = on_page, needs
+        return remedy
+
+    def __add__(self, other: str) -> "Remedy":
+        return Remedy("".join([self, other]), self.on_page + on_page(other), self.needs)
+
+    def __radd__(self, other: str) -> "Remedy":
+        return Remedy("".join([other, self]), other + self.on_page, self.needs)
+
+    def __str__(self) -> str:
+        return self
+
+
+def on_page(message: object) -> str:
+    """A message or an error, as the app and the report word it."""
+    return text.on_page if isinstance(text := str(message), Remedy) else text
+
+
 class GonadiaError(Exception):
     """The call cannot go ahead: a wrong argument, a damaged model or an unusable study folder."""
 
@@ -33,4 +63,4 @@ def input_errors(file: object) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # image decoders raise every kind
-        raise InputError(f"{file}: {cause_of(error)}") from error
+        raise InputError(f"{file}: " + cause_of(error)) from error

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from gonadia.api.publishing import Outcome, publish
-from gonadia.errors import GonadiaError, input_errors
+from gonadia.errors import GonadiaError, Remedy, input_errors
 from gonadia.images.base import ImageInfo
 from gonadia.images.files import open_image
 from gonadia.images.sources import Found, Source, discover
@@ -316,7 +316,11 @@ def _add(
         if not (sheet.path or setup.settings.pattern or animal_groups(opened)):
             outcome.files_without_row.clear()  # nobody has begun to name animals
         if outcome.analysed and (inherited := setup.inherited()):
-            outcome.notes.append(f"As the study has it: {', '.join(inherited)}.")
+            outcome.notes.append(
+                "As the study has it: "
+                + Remedy(", ".join(inherited), ", ".join(own[2:] for own in inherited))
+                + "."
+            )
         return publish(opened, replace(outcome, stopped=stopped), told)
 
 

@@ -139,6 +139,12 @@ def describe(study: PathLike, images: Mapping[str, Mapping[str, str]], *, who: s
             raise GonadiaError(f"{min(unknown)}: the study has no such image")
         told = Told({numbers[file]: {TYPED: typed_values(file, values)} for file, values in images.items()})
         describe_inputs(opened, told, AnimalChanges(opened, outcome.notes, is_correction=True), outcome.notes)
+        duplicates = opened.duplicates()
+        outcome.notes.extend(
+            f"{file} is the same picture as another, and counts for no animal."
+            for file in images
+            if numbers[file] in duplicates
+        )
     return outcome
 
 
@@ -155,7 +161,7 @@ def remove(
 
     Args:
         study: The study's folder.
-        files: Images, by their names in the tables or their paths, and sheets of scores.
+        files: Images, by their names in the tables or their paths; sheets of scores; or files that failed.
         scores: Single scores by eye, each as `"ANIMAL:DAY"`.
         animals: Animals that stay out, with the images and scores that they have or get later.
         who: The name for the history; by default the login.

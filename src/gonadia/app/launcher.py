@@ -1,5 +1,6 @@
 """Put a launcher for the app on the desktop."""
 
+import sys
 from pathlib import Path
 
 from pyshortcuts import make_shortcut
@@ -13,12 +14,15 @@ def make_launcher(studies: Path) -> Path:
     option = "" if studies == studies_folder(None) else f' --studies "{studies.as_posix()}"'
     if set(studies.as_posix() if option else "") & set("\"'`$%\\\n"):
         raise GonadiaError(f"{studies}: a launcher cannot name a folder with quotes, $ or % in its path")
+    needs_quotes = " " in sys.executable and sys.platform != "win32"  # the library adds them only on Windows
+    python = f'"{sys.executable}"' if needs_quotes else "_"
     try:
         made = make_shortcut(
-            f"_ -P -m gonadia app{option}",
+            f"{python} -P -m gonadia app{option}",
             name="gonadia",
             description="Stage smears and testis slides",
             startmenu=False,
+            noexe=needs_quotes,
         )
     except OSError as error:
         raise GonadiaError(f"the launcher cannot be written: {error.strerror}") from error

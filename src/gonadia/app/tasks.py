@@ -6,12 +6,11 @@ import threading
 from collections.abc import Callable
 
 from gonadia import api
-from gonadia.app.wording import without_options
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, on_page
 from gonadia.outputs.record_tables import held_back_slides
 from gonadia.pipeline.progress import Stop, check_stop
 from gonadia.review.routes.context import Launch
-from gonadia.study.store import Row
+from gonadia.study.store import Row, open_study
 
 LINES_SHOWN = 8
 
@@ -55,7 +54,7 @@ class Task(api.Progress):
 
     def finished(self, file: str, summary: str) -> None:
         self._state |= {"done": self._state["done"] + 1, "step": ""}
-        self.note(f"{file}: {without_options(summary)}")
+        self.note(f"{file}: " + summary)
 
     def unchanged(self, file: str) -> None:
         self.finished(file, "analysed already")
@@ -64,7 +63,7 @@ class Task(api.Progress):
         self.finished(file, cause)
 
     def note(self, text: str) -> None:
-        self._state["lines"] = [*self._state["lines"], text][-LINES_SHOWN:]
+        self._state["lines"] = [*self._state["lines"], on_page(text)][-LINES_SHOWN:]
 
     def say(self, text: str) -> None:
         """For training, which has no other moment at which it can be stopped."""
@@ -73,11 +72,11 @@ class Task(api.Progress):
 
     def _run(self, work: Callable[["Task"], list[str]]) -> None:
         try:
-            self._state["summary"] = [without_options(line) for line in work(self)]
+            self._state["summary"] = [on_page(line) for line in work(self)]
         except Stop:
             self._state["summary"] = ["Stopped."]
         except (GonadiaError, OSError, sqlite3.Error) as error:
-            self._state["error"] = without_options(str(error))
+            self._state["error"] = on_page(error)
         except Exception as error:
             logging.getLogger(__name__).exception("%s failed", self.title)
             self._state["error"] = (
@@ -89,15 +88,30 @@ class Task(api.Progress):
 
 def summary_of(outcome: api.Outcome) -> list[str]:
     """What an analysis did, in sentences."""
-    counts = {"Analysed": outcome.analysed, "Analysed already": outcome.unchanged}
+    given = {*outcome.analysed, *outcome.unchanged}
+    with open_study(outcome.folder) as study:
+        files = {entry.id: entry.file for entry in study.inputs()}
+        twice = {
+            files[later]: files[first] for later, first in study.duplicates().items() if files[later] in given
+        }
+        notes = [f"{own.file}: {note}" for own in study.slides() if own.file in given for note in own.notes]
+    counts = {
+        "Analysed": [file for file in outcome.analysed if file not in twice],
+        "Analysed already": outcome.unchanged,
+    }
     return [
         *(["Stopped. What was finished is kept."] if outcome.stopped else []),
-        *(f"{what}: {len(files):,}." for what, files in counts.items() if files),
-        *(f"{file} was not analysed: {cause}." for file, cause in outcome.failed.items()),
+        *(f"{what}: {len(own):,}." for what, own in counts.items() if own),
+        *(f"{file} was not analysed: {on_page(cause)}." for file, cause in outcome.failed.items()),
         *(
             f"{file} is the same picture as {first}, so it counts once."
             for file, first in outcome.copies.items()
         ),
+        *(
+            f"{file} is the same picture as {first}, so it counts for no animal."
+            for file, first in twice.items()
+        ),
+        *notes,
         *(f"{file} was taken out of the study. Put it back in the image list." for file in outcome.removed),
         *(f"{file} replaces an earlier result." for file in outcome.replaced),
         *(

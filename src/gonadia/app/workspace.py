@@ -14,7 +14,6 @@ from pydantic import BaseModel, ValidationError
 from gonadia import api
 from gonadia.api.publishing import publish
 from gonadia.app.tasks import Task
-from gonadia.app.wording import without_options
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike
 from gonadia.paths import DATABASE, replacing
@@ -38,16 +37,13 @@ class OpenStudy(Launch):
         super().__init__(folder, partial(_publish, folder), who, blind=False)
         self.folder = folder
         self.task: Task | None = None
+        self.has_days = True  # as it was last seen: it is no study of slides alone
 
     @contextmanager
     def changing(self) -> Iterator[Path]:
         """Yield the folder, for a call of `gonadia.api`, while no page reads the study."""
         with self.session.unopened():
-            try:
-                yield self.folder
-            except GonadiaError as error:
-                error.args = (without_options(str(error)),)
-                raise
+            yield self.folder
 
     def start(self, title: str, page: str, work: Callable[[Task], list[str]]) -> None:
         self.task = Task(title, page, work, self)

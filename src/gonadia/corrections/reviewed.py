@@ -71,8 +71,14 @@ def reviewed_cell_batches(study: Study, entry: SlideInput) -> Iterator[pd.DataFr
     """`reviewed_cells` in batches. Only a slide whose corrections change its cells is read in one piece."""
     if last_id(study, entry) and _changes_cells(state := CorrectedSlide.of(study, entry)):
         cells = state.cells.table()
-        return (cells[start : start + BATCH_ROWS] for start in range(0, max(len(cells), 1), BATCH_ROWS))
-    return map(unreviewed, study.cell_batches(entry))
+        batches: Iterator[pd.DataFrame] = (
+            cells[n : n + BATCH_ROWS] for n in range(0, max(len(cells), 1), BATCH_ROWS)
+        )
+    else:
+        batches = map(unreviewed, study.cell_batches(entry))
+    for batch in batches:
+        study.checkpoint()
+        yield batch
 
 
 def reviewed_markers(study: Study, entry: SlideInput) -> list[Marker]:

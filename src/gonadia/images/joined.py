@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gonadia.errors import InputError, cause_of
+from gonadia.errors import InputError, Remedy, cause_of
 from gonadia.images.base import Image, stack_channels
 
 # Each channel's name, and its file relative to the folder of the file that stands for the image.
@@ -49,7 +49,10 @@ class JoinedImage(Image):
     def _check(self, part: Image, first_file: str) -> None:
         info, first = part.info, self._parts[0].info
         if info.channels > 1 and not info.is_rgb:
-            raise InputError(f"it has {info.channels} channels itself; keep the files apart with --join none")
+            raise InputError(
+                f"it has {info.channels} channels itself"
+                + Remedy("; keep the files apart with --join none", "; add the files one by one")
+            )
         if (info.width, info.height) != (first.width, first.height):
             raise InputError(
                 f"it has {info.width} x {info.height} px, and {first_file} has {first.width} x {first.height}"

@@ -8,6 +8,7 @@ from gonadia.errors import GonadiaError, InputError, cause_of
 from gonadia.images.sources import has_content
 from gonadia.labels.model import LabelledImage, Labels
 from gonadia.parallel import ordered_map
+from gonadia.study.originals import RELINKING
 
 Result = TypeVar("Result")
 Say = Callable[[str], object]  # takes a line of progress
@@ -18,9 +19,7 @@ def checked(function: Callable[[LabelledImage], Result]) -> Callable[[LabelledIm
 
     def work(image: LabelledImage) -> Result:
         if image.entry and not has_content(image.path, image.sha256, image.channel_files):
-            raise InputError(
-                f"it is no longer at {image.path}, or has changed; find it with `gonadia relink`"
-            )
+            raise InputError(f"it is no longer at {image.path}, or has changed" + RELINKING)
         return function(image)
 
     return work

@@ -21,7 +21,7 @@ from gonadia.study.descriptions import Description, merged
 from gonadia.study.input_files import forget_drawings, shelve_overlays
 from gonadia.study.input_names import source_of
 from gonadia.study.job_settings import run_method
-from gonadia.study.originals import is_intact
+from gonadia.study.originals import RELINKING, is_intact
 from gonadia.study.records import input_type
 from gonadia.study.sample_metadata import ToldImage, describe_images, remember_unmatched
 from gonadia.study.store import Input, Study
@@ -126,7 +126,7 @@ def plan_redo(study: Study, setup: JobSetup, progress: Progress, tally: Tally) -
             tally.unchanged.append(entry.file)
         elif not is_intact(entry):
             tally.failed[entry.file] = cause = (
-                f"the picture is no longer at {entry.path}; find it with `gonadia relink`. Its result is kept"
+                f"the picture is no longer at {entry.path}" + RELINKING + ". Its result is kept"
             )
             progress.failed(entry.file, cause)
         else:

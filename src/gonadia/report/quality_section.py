@@ -68,4 +68,4 @@ def _flags(table: pd.DataFrame, kind: str) -> list[Row]:
 
 def _meaning(kind: str, flag: str) -> str:
     general = next((part for part in ("missing-", "low-", "-or-") if part in flag), flag)
-    return GLOSSARY[kind].get(general) or GLOSSARY["smear"].get(flag, "")
+    return GLOSSARY[kind].get(flag) or GLOSSARY[kind].get(general) or GLOSSARY["smear"].get(flag, "")

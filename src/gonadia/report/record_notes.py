@@ -5,10 +5,13 @@ from datetime import date, timedelta
 import pandas as pd
 
 from gonadia.analysis.calendar import calendar_of
+from gonadia.errors import Remedy
 from gonadia.outputs.record_tables import has_two_schemes, held_back_slides, mixed_jobs
 from gonadia.outputs.tables import Tables
 from gonadia.report.wording import counted, listed
 from gonadia.study.records import SMEAR_JOB, input_type
+
+_REDO = Remedy("`gonadia redo STUDY`", "Applying the model in the app, or the command redo,")
 
 
 def record_notes(tables: Tables) -> list[str]:
@@ -29,9 +32,9 @@ def held_back_note(tables: Tables) -> list[str]:
         slides.append(f"{row.file} ({animal}{row.held_back.replace(';', ', ')})")
     advice = (
         "Look at each one's overlay. Then analyse it again with the right pixel size or protocol, "
-        "or let it count with `gonadia accept STUDY FILE`."
+        + Remedy("or let it count with `gonadia accept STUDY FILE`.", "or accept it in the review.")
     )
-    return [f"Held back from the group results: {listed(slides)}. {advice}"] if slides else []
+    return [f"Held back from the group results: {listed(slides)}. " + advice] if slides else []
 
 
 def _duplicates(tables: Tables) -> list[str]:
@@ -41,8 +44,8 @@ def _duplicates(tables: Tables) -> list[str]:
         if "duplicate_of" in (table := tables.get(name, pd.DataFrame()))
         for file, original in table[["file", "duplicate_of"]].dropna().itertuples(index=False)
     }
-    advice = "Take out the wrong one of each pair with `gonadia remove`."
-    return [f"Duplicates, which count for no animal: {listed(pairs)}. {advice}"] if pairs else []
+    advice = "Take out the wrong one of each pair" + Remedy(" with `gonadia remove`") + "."
+    return [f"Duplicates, which count for no animal: {listed(pairs)}. " + advice] if pairs else []
 
 
 def _days_to_come(tables: Tables) -> list[str]:
@@ -79,11 +82,12 @@ def _to_redo(tables: Tables) -> list[str]:
         if is_mixed:
             lines.append(
                 f"Not compared, since {how} analysed {counted(len(rows), noun)}: {listed(rows.file)}. "
-                "`gonadia redo STUDY` analyses them like the rest; to_redo.csv lists them."
+                + _REDO
+                + " analyses them like the rest; to_redo.csv lists them."
             )
         else:
             lines.append(
                 f"The results of {counted(len(rows), noun)} stand, but are from {how} "
-                "than new images would get. `gonadia redo STUDY` analyses them again."
+                "than new images would get. " + _REDO + " analyses them again."
             )
     return lines

@@ -4,6 +4,7 @@ import re
 
 import jinja2
 
+from gonadia.errors import Remedy
 from gonadia.report import wording
 
 _ENVIRONMENT = jinja2.Environment(
@@ -11,6 +12,7 @@ _ENVIRONMENT = jinja2.Environment(
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
+    finalize=lambda value: value.on_page if isinstance(value, Remedy) else value,
 )
 _ENVIRONMENT.filters |= {
     "number": wording.number,

@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from xstatic.pkg import leaflet
 
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, on_page
 from gonadia.review.changes import Conflict
 from gonadia.review.error_pages import error_response
 from gonadia.review.originals import Unreadable
@@ -70,7 +70,7 @@ def _message_and_status(error: Exception) -> tuple[str, int]:
         case StudyInUse():
             return "Another command is using this study. Try again when it has finished.", 503
         case GonadiaError():
-            return str(error), _STATUS.get(type(error), 400)
+            return on_page(error), _STATUS.get(type(error), 400)
         case OSError() | sqlite3.Error():
             return f"The study cannot be read or written: {getattr(error, 'strerror', None) or error}.", 500
     return f"gonadia ran into a fault of its own ({type(error).__name__}). Your saved work is kept.", 500

@@ -1,5 +1,6 @@
 """The changes that the browser asks for, and what each writes to the audit trail."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
@@ -11,7 +12,9 @@ from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import LABEL, READING, Kind
 from gonadia.corrections.reshaping import make_room, merge, split
 from gonadia.corrections.steps import Step
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, input_errors
+from gonadia.review.session import key_of
+from gonadia.study.records import Input
 from gonadia.testis.markers import Marker
 
 Place = Annotated[float, Field(ge=-1e7, le=1e7)]
@@ -40,6 +43,7 @@ class Change(Target):
     other: Target | None = None  # the tubule to merge with
     name: str = Field("", max_length=200)  # of a marker
     region: Literal["nucleus", "ring"] = "nucleus"
+    everywhere: bool = False  # a marker is also set on the other slides that have its channel
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,35 @@ def check(state: CorrectedImage, change: Change, is_reading: bool) -> None:
         )
 
 
+def on_other_slides(change: Change, state: CorrectedImage, others: Iterable[CorrectedImage]) -> list[Change]:
+    """A marker's change for each of `others` that has measured a channel of the same name."""
+    name, changes = dict(enumerate(_channel_names(state.entry))).get(change.number), []
+    for other in others:
+        if other is not state and isinstance(other, CorrectedSlide) and other.entry.has_nuclei:
+            changes += [
+                change.model_copy(update={"image": key_of(other.entry), "number": number})
+                for number, own in enumerate(_channel_names(other.entry))
+                if own == name and number != other.entry.nuclear_channel and other.measures(number)
+            ]
+    return changes
+
+
+def _channel_names(entry: Input) -> list[str]:
+    with input_errors(entry.file), entry.open() as image:
+        info = image.info
+    names = info.channel_names if len(set(info.channel_names)) == info.channels else range(info.channels)
+    return [str(name).casefold() for name in names]
+
+
 def apply(step: Step, state: CorrectedImage, change: Change) -> Applied:
     """Record `change`. In blind mode a stage is recorded as a reading."""
     entry, kind, number = state.entry, change.kind, change.number
     if kind == "marker":
         if not isinstance(change.value, float) or not change.name.strip():
             raise GonadiaError("A marker needs a name and a threshold.")
-        step.set_threshold(entry, Marker(change.name, change.region, change.value, False, number))
+        if any(own.key == change.name.strip().casefold() for n, own in state.markers.items() if n != number):
+            raise GonadiaError(f"{entry.file}: another channel is called {change.name.strip()} already.")
+        step.set_threshold(entry, Marker(change.name.strip(), change.region, change.value, False, number))
     elif change.action == "set":
         step.set(entry, kind, number, READING if step.blind else change.field or LABEL[kind], change.value)
     elif change.action == "delete":

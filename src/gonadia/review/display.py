@@ -1,6 +1,6 @@
 """Turn an image's channels into a picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 
 import cv2
@@ -13,6 +13,7 @@ from gonadia.study.store import Input
 _PRIMARIES = {"red": "ff0000", "green": "00ff00", "blue": "0000ff"}
 _DYES = ["ff00ff", "00ff50", "ffd000", "00d0ff", "ff5020"]
 SAMPLE_UM = 200
+MIN_GLASS = 0.75  # of the brightest colour; a stronger cast is the stain's, in a sample with no glass
 NUCLEAR_GAMMA = 0.7  # lifts round spermatids, which are dim beside sperm heads
 
 
@@ -33,8 +34,6 @@ class Channel:
 def usual_channels(pyramid: Pyramid, entry: Input, places_px: list[tuple[float, float]]) -> list[Channel]:
     """Every channel, with a contrast that suits the tissue at `places_px`."""
     info = pyramid.image.info
-    if not entry.fluorescent and info.dtype == "uint8":
-        return in_colour(info.colour_order, 255)
     side_px = SAMPLE_UM / entry.um_per_px if places_px and entry.um_per_px else max(info.width, info.height)
     squares = [
         pyramid.square(x, y, side_px, 256) for x, y in places_px or [(info.width / 2, info.height / 2)]
@@ -45,7 +44,11 @@ def usual_channels(pyramid: Pyramid, entry: Input, places_px: list[tuple[float, 
         sample if len(sample) else [[0] * info.channels], [1, 50, 99.7], axis=0
     )
     if not entry.fluorescent:
-        return in_colour(info.colour_order, 1.04 * float(highs.max()) or 1)
+        glass = np.maximum(highs, MIN_GLASS * highs.max()) if highs.max() > 0 else np.ones(info.channels)
+        return [
+            replace(channel, high=_rounded(glass[channel.number]))
+            for channel in in_colour(info.colour_order, float(glass.max()))
+        ]
     dyes, channels = cycle(_DYES), []
     names = info.channel_names or (list(_PRIMARIES) if info.is_rgb else range(1, info.channels + 1))
     for number, name in enumerate(names):

@@ -14,6 +14,10 @@ PAUSE_S = 10
 CELLS_PER_S = 5000  # a large slide takes long to write, so the pause before it is longer
 
 
+class _Wanted(BaseException):
+    """The person is back. It is no `Exception`, which the readers of images would take for a bad file."""
+
+
 class Publisher:
     """A correction is stored at once. The files that follow from it are written when the person pauses."""
 
@@ -29,9 +33,9 @@ class Publisher:
     def note_change(self, state: CorrectedImage) -> None:
         self._pause_s = max(self._pause_s or 0, PAUSE_S + state.cell_count / CELLS_PER_S)
 
-    def catch_up(self) -> None:
+    def catch_up(self, checkpoint: Callable[[], None] = lambda: None) -> None:
         with self._session.open() as study:
-            self._pause_s = None
+            self._pause_s, study.checkpoint = None, checkpoint
             if study.db.files_lag:
                 try:
                     self._publish(study)
@@ -41,7 +45,16 @@ class Publisher:
             self.failure = ""
 
     def catch_up_in_a_pause(self) -> None:
-        if self._pause_s is not None and time.monotonic() - self._last_seen > self._pause_s:
-            self.note_activity()
-            with suppress(GonadiaError, OSError, sqlite3.Error):  # the page shows the failure
-                self.catch_up()
+        """It gives way to the next request, and goes on in the next pause."""
+        if self._pause_s is None or time.monotonic() - self._last_seen <= self._pause_s:
+            return
+        self.note_activity()
+        pause_s, last_seen = self._pause_s, self._last_seen
+
+        def give_way() -> None:
+            if self._last_seen != last_seen:
+                self._pause_s = pause_s
+                raise _Wanted
+
+        with suppress(_Wanted, GonadiaError, OSError, sqlite3.Error):  # the page shows a failure
+            self.catch_up(give_way)

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from dateutil import parser
 
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, Remedy
 from gonadia.sheets.dates import is_clearly_a_day, read_days
 from gonadia.sheets.headings import WORKSHEET, folded, is_fixed_for_an_animal
 from gonadia.sheets.score_columns import day_column, day_columns
@@ -65,7 +65,10 @@ def _check_further_columns(sheet: Sheet) -> None:
         if split:
             sheet.notes.append(
                 f"Animal {next(iter(split))} has several values under {sheet.columns[name]!r}, and was read "
-                f"as one animal. If these are several, start a new study with --column {_apart(sheet, name)}"
+                "as one animal. If these are several, "
+                + Remedy(
+                    f"start a new study with --column {_apart(sheet, name)}", "give each a name of its own"
+                )
             )
 
 
@@ -120,10 +123,14 @@ def _refusal(sheet: Sheet, number: int, name: str, first: str) -> GonadiaError:
         else f"has both {first} and {row[name]} under {sheet.columns[name]!r}"
     )
     as_one = shlex.quote(f"animal={sheet.columns['animal']}")
-    return sheet.error(
-        number,
-        f"animal {row['animal']} {cause}. For two animals, add --column {_apart(sheet, name)}; "
-        f"for one, add --column {as_one}",
+    return sheet.error(number, f"animal {row['animal']} {cause}. " + one_or_two(_apart(sheet, name), as_one))
+
+
+def one_or_two(apart: str, as_one: str) -> Remedy:
+    """How to settle whether a name stands for one animal or two, given the values for `--column`."""
+    return Remedy(
+        f"For two animals, add --column {apart}; for one, add --column {as_one}",
+        "For two animals, give each a name of its own in the sheet; for one, give it one value",
     )
 
 

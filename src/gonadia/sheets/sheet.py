@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, Remedy
 from gonadia.sheets.dates import read_dates
 from gonadia.sheets.headings import (
     ROLES,
@@ -49,7 +49,7 @@ class Sheet:
         return f"column {column_letters(row)}" if self.is_transposed else f"row {row}"
 
     def error(self, row: int, cause: str) -> GonadiaError:
-        return GonadiaError(f"{self.title}: {self.place(row)}: {cause}")
+        return GonadiaError(f"{self.title}: {self.place(row)}: " + cause)
 
     def filled(self, column: str) -> dict[int, str]:
         return {number: row[column] for number, row in self.rows.items() if row.get(column)}
@@ -112,8 +112,9 @@ class Sheet:
                 f"no column gives the {what or role}; the headings are {listed(list(self.columns.values()))}"
             )
         option = shlex.quote(f"{role}={self.columns[candidates[0]] if candidates else 'HEADING'}")
-        advice = f"Say which with --column {option}" if self.choices else f"Head that column {role}"
-        return MissingColumn(f"{self.title}: {self.place(self.header_row)}: {cause}. {advice}")
+        heading = f"Head that column {role}"
+        advice = Remedy(f"Say which with --column {option}", heading) if self.choices else heading
+        return MissingColumn(f"{self.title}: {self.place(self.header_row)}: {cause}. " + advice)
 
     def describe(self, shape: str, used: Sequence[str] = ()) -> list[str]:
         """Return lines that say how the table was understood. `used` are columns that `shape` covers."""
@@ -126,7 +127,7 @@ class Sheet:
         ]:
             parts.append(f"further columns: {listed(others)}")
         lines = [f"Read {name}: {shape}.", *([] if self.is_transposed or not parts else ["; ".join(parts)])]
-        return [lines[0], *(f"  {line}" for line in (*lines[1:], *self.notes))]
+        return [lines[0], *("  " + line for line in (*lines[1:], *self.notes))]
 
 
 def listed(texts: Sequence[str], last_word: str = "and", limit: int = 12) -> str:

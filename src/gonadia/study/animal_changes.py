@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from gonadia.analysis.calendar import calendar_of
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, Remedy
+from gonadia.sheets.cohorts import one_or_two
 from gonadia.sheets.headings import folded, is_fixed_for_an_animal
 from gonadia.sheets.samples import Values
 from gonadia.sheets.spellings import name_key, one_animal_or_two
@@ -15,7 +16,7 @@ from gonadia.study.database import Row
 from gonadia.study.descriptions import Description, merged
 from gonadia.study.store import Study
 
-_MOVING = "`gonadia report STUDY --sheet FILE` with the columns animal and group"
+_MOVING = Remedy("`gonadia report STUDY --sheet FILE` with the columns animal and group", "the page Animals")
 
 
 class AnimalChanges:
@@ -149,14 +150,14 @@ class AnimalChanges:
             first = current or next(group for group in others if group != news[0])
             raise self._refusal(
                 f"animal {animal} would be in the groups {first} and {news[0]}. "
-                f"Give each animal a name of its own, or move it by {_MOVING}"
+                "Give each animal a name of its own, or move it by " + _MOVING
             )
         elif news or self.is_correction:
             self._note_kept(animal, others[0])
 
     def _note_kept(self, animal: str, group: str) -> None:
         kept = self._rows[animal]["other"].get("group", "no group")
-        self.notes.append(f"Animal {animal} stays in {kept}, not {group}. To move it, use {_MOVING}.")
+        self.notes.append(f"Animal {animal} stays in {kept}, not {group}. To move it, use " + _MOVING + ".")
 
     def _check(self, after: list[Mention], may_change_cohort: bool) -> None:
         for _, (a, b) in self._new_conflicts(after, lambda m: _spelling(m.other.get("period", ""))):
@@ -171,8 +172,8 @@ class AnimalChanges:
         for animal, (a, b) in self._new_conflicts(after, lambda m: (m.animal, folded(m.other.get(name, "")))):
             both = f"be in the cohorts {a} and {b}" if name == "cohort" else f"have both {name} {a} and {b}"
             raise self._refusal(
-                f"animal {animal} would {both}. For two animals, add "
-                f"--column {shlex.quote(f'animal={name}+HEADING')}; for one, add --column animal=HEADING"
+                f"animal {animal} would {both}. "
+                + one_or_two(shlex.quote(f"animal={name}+HEADING"), "animal=HEADING")
             )
 
     def _new_conflicts(
@@ -187,7 +188,7 @@ class AnimalChanges:
         ]
 
     def _refusal(self, cause: str) -> GonadiaError:
-        return GonadiaError(f"{self._study.folder}: {cause}")
+        return GonadiaError(f"{self._study.folder}: " + cause)
 
 
 def drop_animals(study: Study, names: Iterable[str]) -> None:

@@ -7,11 +7,13 @@ from itertools import combinations
 
 from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.analysis.rules import Rules, load_rules
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, Remedy
 from gonadia.sheets.dates import read_days
 from gonadia.sheets.headings import folded
 from gonadia.study.animals import animal_groups
 from gonadia.study.store import Study
+
+_DASHES = Remedy("--")  # before the name of an option
 
 Period = tuple[str, str | None, str | None]  # name, first day and last day; an end may be open
 
@@ -72,7 +74,7 @@ def _group_called(study: Study, name: str) -> str:
         known = (
             f"the groups are {', '.join(groups.values())}" if groups else "add a sheet with a column group"
         )
-        raise GonadiaError(f"--control {name}: no animal is in this group; {known}")
+        raise GonadiaError(_DASHES + f"control {name}: no animal is in this group; {known}")
     return groups[folded(name)]
 
 
@@ -85,11 +87,11 @@ def _parse_periods(texts: Sequence[str]) -> list[Period]:
         first, dots, last = map(str.strip, span.partition(".."))
         if not (name.strip() and dots and (first or last)):
             raise GonadiaError(
-                f"--period {text}: write NAME=FIRST..LAST, as in dosing=2026-03-16..2026-03-29"
+                _DASHES + f"period {text}: write NAME=FIRST..LAST, as in dosing=2026-03-16..2026-03-29"
             )
         names[text] = name.strip()
         ends |= {(text, side): day for side, day in enumerate((first, last)) if day}
-    days = read_days(ends, lambda place, cause: GonadiaError(f"--period {place[0]}: {cause}"))
+    days = read_days(ends, lambda place, cause: GonadiaError(_DASHES + f"period {place[0]}: {cause}"))
     periods = {text: (name, days.get((text, 0)), days.get((text, 1))) for text, name in names.items()}
     _check_periods(periods, list(days.values()))
     return list(periods.values())
@@ -99,7 +101,7 @@ def _check_periods(periods: Mapping[str, Period], ends: list[str]) -> None:
     held = {text: periods_by_day([period], ends).keys() for text, period in periods.items()}
     for text, days in held.items():
         if not days:
-            raise GonadiaError(f"--period {text}: it ends before it starts")
+            raise GonadiaError(_DASHES + f"period {text}: it ends before it starts")
     for (text, days), (other, other_days) in combinations(held.items(), 2):
         if days & other_days:
-            raise GonadiaError(f"--period {text}: it overlaps {other}")
+            raise GonadiaError(_DASHES + f"period {text}: it overlaps {other}")

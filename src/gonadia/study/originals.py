@@ -3,7 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 
-from gonadia.errors import InputError
+from gonadia.errors import InputError, Remedy
 from gonadia.images.base import Image
 from gonadia.images.files import files_of
 from gonadia.images.joined import ChannelFiles
@@ -11,6 +11,7 @@ from gonadia.images.sources import content_hash
 from gonadia.study.records import Input
 
 ALWAYS_READ_BYTES = 100 << 20  # a larger image is hashed again only once its files' sizes or times differ
+RELINKING = Remedy("; find it with `gonadia relink`", "; relink it under Review")
 
 
 def current_hash(path: Path, channel_files: ChannelFiles = ()) -> str:

@@ -27,6 +27,7 @@ class Selection:
     inputs: list[Input] = field(default_factory=list)
     scores: list[tuple[Row, int]] = field(default_factory=list)
     animals: list[str] = field(default_factory=list)
+    failed: list[Path] = field(default_factory=list)  # files that are only to be cleared from the report
 
 
 def select(
@@ -45,7 +46,9 @@ def select(
         if len(paths := {row["path"] for row in of_sheet}) > 1:
             raise GonadiaError(f"{file} could be {' or '.join(sorted(map(str, paths)))}")
         images = _exactly_named(file, study.all_inputs()) or named_images(file, *pools[0])
-        if not ((images := images or named_images(file, *pools[1])) or of_sheet):
+        failed = [row["path"] for row in study.failures() if removing and _is_named(row, file)]
+        found.failed += failed
+        if not ((images := images or named_images(file, *pools[1])) or of_sheet or failed):
             raise GonadiaError(f"{file}: the study has no such image or sheet of scores")
         found.inputs += images
         found.scores += [(row, WITH_SHEET) for row in of_sheet if row["removed"] != BY_ITSELF or not removing]
@@ -71,6 +74,8 @@ def select(
 
 def set_removed(study: Study, selection: Selection, removed: bool) -> None:
     action, descriptions = "remove" if removed else "restore", stored_descriptions(study)
+    for path in selection.failed:
+        study.forget_failed_file(path)
     for animal in selection.animals:
         if removed != (animal in study.removed_animals()):
             change = (
@@ -145,6 +150,10 @@ def _exactly_named(file: PathLike, entries: Sequence[Input]) -> list[Input]:
         entry for entry in entries if entry.path == path and entry.removal != REPLACED and is_intact(entry)
     ]
     return list({entry.scene: entry for entry in sorted(there, key=lambda entry: entry.id)}.values())
+
+
+def _is_named(failure: Row, file: PathLike) -> bool:
+    return failure["file"] == file or os.fspath(failure["path"]) == os.path.abspath(file)  # noqa: PTH100
 
 
 def _called(animal: str, names: set[str]) -> list[str]:

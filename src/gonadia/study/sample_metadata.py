@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, Remedy
 from gonadia.sheets.samples import (
     Unmatched,
     file_key,
@@ -77,8 +77,8 @@ def describe_images(
     if kept:
         more = f" and {len(kept) - _NAMED:,} more" if len(kept) > _NAMED else ""
         notes.append(
-            f"Kept as corrected, though the sheet still says otherwise: {'; '.join(kept[:_NAMED])}{more}. "
-            "`gonadia report STUDY --sheet FILE` makes a sheet hold again."
+            f"Kept as corrected, though the sheet still says otherwise: {'; '.join(kept[:_NAMED])}{more}."
+            + Remedy(" `gonadia report STUDY --sheet FILE` makes a sheet hold again.")
         )
     given = {image.entry.id for image in images if image.entry and image.statements}
     elsewhere = {sample.animal for number, sample in study.samples().items() if number not in given}

@@ -4,7 +4,7 @@ import io
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from typing import Any, Self
 import pandas as pd
 
 from gonadia import __version__
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, on_page
 from gonadia.images.sources import Source, has_content
 from gonadia.models.card import Card
 from gonadia.paths import DATABASE, claim
@@ -75,6 +75,7 @@ class Study:
     def __init__(self, folder: Path) -> None:
         claim(folder)
         self.folder = folder
+        self.checkpoint: Callable[[], None] = lambda: None  # called often while files are written; may raise
         self._decoded_inputs: dict[tuple, Input] = {}
         self.db = Database(folder / DATABASE)
         self.outputs = WrittenFiles(folder, self.db)
@@ -123,6 +124,7 @@ class Study:
 
     def writing(self, output: str) -> AbstractContextManager[Path]:
         """Yield a scratch path that becomes `output`, a path within the study folder."""
+        self.checkpoint()
         return self.outputs.writing(output)
 
     def begin_run(self, job: str, card: Card, is_lab_model: bool, skipped: list[str], settings: Row) -> int:
@@ -159,9 +161,14 @@ class Study:
             for entry in entries:
                 self._forget_failure(entry.job, entry.path, entry.scene)
 
+    def forget_failed_file(self, path: Path) -> None:
+        with self.db.transaction():
+            if self.db.execute("DELETE FROM failures WHERE path = ?", (os.fsencode(path),)).rowcount:
+                self.db.files_lag = True
+
     def fail(self, job: str, source: Source, cause: str) -> None:
         place = {"path": source.path, "scene": source.scene, "file": source.file}
-        self.db.put("failures", place | {"job": job, "cause": cause})
+        self.db.put("failures", place | {"job": job, "cause": on_page(cause)})
 
     def set_markers(self, entry: Input, markers: list[Marker]) -> None:
         with self.db.transaction():

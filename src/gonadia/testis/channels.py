@@ -4,9 +4,12 @@ import re
 
 import numpy as np
 
-from gonadia.errors import InputError
+from gonadia.errors import InputError, Remedy
 from gonadia.images.base import COLOURS, ImageInfo
 from gonadia.testis.protocol import Protocol
+
+_FOR_DAPI = Remedy("; for DAPI use --protocol mouse-dapi", "; for DAPI choose its own protocol")
+_WITH_CHANNEL = Remedy(" with --nuclear-channel", needs="nuclear_channel")
 
 
 def channel_called(info: ImageInfo, wanted: str) -> int:
@@ -30,9 +33,7 @@ def channels_to_survey(info: ImageInfo, protocol: Protocol, wanted: str | None) 
     """Return the channels to read. A colour picture gives all three, until its pixels show which is DAPI."""
     if not protocol.fluorescent:
         if info.channels != 3:
-            raise InputError(
-                f"it is not an RGB image, as {protocol.stain} is; for DAPI use --protocol mouse-dapi"
-            )
+            raise InputError(f"it is not an RGB image, as {protocol.stain} is" + _FOR_DAPI)
         return info.colour_order
     if wanted is not None:
         return [channel_called(info, wanted)]
@@ -43,7 +44,7 @@ def channels_to_survey(info: ImageInfo, protocol: Protocol, wanted: str | None) 
         return named
     if info.channels == 1 or _names(info) == COLOURS:
         return list(range(info.channels))
-    raise InputError(f"say which channel shows the nuclei with --nuclear-channel; it has {_choices(info)}")
+    raise InputError("say which channel shows the nuclei" + _WITH_CHANNEL + f"; it has {_choices(info)}")
 
 
 def _names(info: ImageInfo) -> tuple[str, ...]:
@@ -66,12 +67,10 @@ def check_stain(sample: np.ndarray, protocol: Protocol) -> None:
     if protocol.fluorescent and lit > 0.4 and has_white and _is_coloured(sample):
         raise InputError(
             f"it looks like a bright-field image, not {protocol.stain}; "
-            "for H&E use --protocol dog-he, mouse-he or rat-he"
+            + Remedy("for H&E use --protocol dog-he, mouse-he or rat-he", "choose a protocol for H&E")
         )
     if not protocol.fluorescent and lit < 0.25:
-        raise InputError(
-            f"it looks like fluorescence, not {protocol.stain}; for DAPI use --protocol mouse-dapi"
-        )
+        raise InputError(f"it looks like fluorescence, not {protocol.stain}" + _FOR_DAPI)
 
 
 def only_signal(sample: np.ndarray) -> int:
@@ -79,7 +78,7 @@ def only_signal(sample: np.ndarray) -> int:
     spread = np.percentile(sample, 99.9, axis=0) - np.percentile(sample, 1, axis=0)
     if not _is_coloured(sample) or spread[-1] > 3 * spread[:-1].max() or _is_one_blue_hue(sample):
         return sample.shape[1] - 1
-    raise InputError("say which colour shows the nuclei with --nuclear-channel red, green or blue")
+    raise InputError("say which colour shows the nuclei" + _WITH_CHANNEL + Remedy(" red, green or blue"))
 
 
 def _is_one_blue_hue(sample: np.ndarray) -> bool:

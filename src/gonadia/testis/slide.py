@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import shapely
 
-from gonadia.errors import InputError
+from gonadia.errors import InputError, Remedy
 from gonadia.images.array import ArrayImage
 from gonadia.images.base import Image, ImageInfo
 from gonadia.images.tiles import Tile, spread, tile_grid
@@ -119,10 +119,11 @@ def survey(
     info = image.info
     um_per_px = um_per_px or info.um_per_px
     if um_per_px is None:
-        raise InputError("it records no pixel size; give one with --um-per-px")
+        raise InputError("it records no pixel size" + Remedy("; give one with --um-per-px"))
     if max(info.width, info.height) * um_per_px > MAX_SIDE_MM * 1000:
         raise InputError(
-            f"at {um_per_px:g} um/px it would be over {MAX_SIDE_MM} mm across; check --um-per-px"
+            f"at {um_per_px:g} um/px it would be over {MAX_SIDE_MM} mm across; check "
+            + Remedy("--um-per-px", "the pixel size")
         )
     channels = channels_to_survey(info, protocol, nuclear_channel)
     coarse, shrink = contrast_um_per_px / um_per_px, max(1, max(info.width, info.height) / OVERVIEW_PX)

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from importlib.util import find_spec
 
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, Remedy
 from gonadia.labels.map_images import checked, map_images
 from gonadia.labels.model import LabelledImage, animals_of
 from gonadia.models.folder import Model
@@ -24,8 +24,9 @@ def refitted(task: Task) -> Learned:
     label_counts = task.count_labels(task.labels.images, deep=False)
     if not task.is_enough(label_counts) and task.is_enough(task.count_labels(task.labels.images, deep=True)):
         raise GonadiaError(
-            f"{task.labels.source}: outlines teach only the networks, so add --deep. Without it,"
-            f" {'; or '.join(label_counts.missing.values())}"
+            f"{task.labels.source}: outlines teach only the networks"
+            + Remedy(", so add --deep. Without it,", ". To train here,")
+            + f" {'; or '.join(label_counts.missing.values())}"
         )
     task.require(label_counts)
     refit, images, failed = _refit(task, task.start, task.labels.images, with_cells=True)

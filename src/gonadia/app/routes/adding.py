@@ -1,5 +1,6 @@
 """Add images to a study: take them in, ask what their files do not say, and analyse them."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,14 +10,16 @@ from fastapi import APIRouter, Body, Header, Query, Request, Response
 from gonadia.app import uploads
 from gonadia.app.intake import (
     Answers,
-    Intake,
     Text,
     add_analysed,
     add_images,
     analyse_waiting,
+    change_job,
     changing_intake,
-    discard,
     hand_in,
+    job_titles,
+    leave_out,
+    put_back,
     read_intake,
     source_of,
     still_waiting,
@@ -24,12 +27,12 @@ from gonadia.app.intake import (
 from gonadia.app.previews import MAX_FIELD_PX, preview
 from gonadia.app.routes.context import Opened
 from gonadia.app.routes.folders import Folder, typed_path
-from gonadia.app.wording import job_titles
 from gonadia.app.workspace import OpenStudy
 from gonadia.errors import GonadiaError
 from gonadia.review.routes.context import App, reply
 from gonadia.review.session import Unknown
-from gonadia.study.animals import animal_groups
+from gonadia.study.animals import animal_groups, stored_scores
+from gonadia.study.database import StudyInUse
 from gonadia.study.records import SMEAR_JOB
 
 router = APIRouter(prefix="/api")
@@ -60,6 +63,7 @@ def answer(
     rack: Annotated[list[Text] | None, Body(max_length=5000)] = None,
     answers: Annotated[dict[str, Answers] | None, Body()] = None,
     discarded: Annotated[list[str] | None, Body()] = None,
+    restored: Annotated[bool, Body()] = False,
 ) -> Response:
     """Change what is given. `answers` go by the id of an image."""
     with study.changing() as folder, changing_intake(folder) as intake:
@@ -69,9 +73,11 @@ def answer(
             for image in intake.images
         ]
         if discarded:
-            discard(folder, intake, discarded)
+            leave_out(folder, intake, discarded)
+        if restored:
+            put_back(intake)
         if job and job != intake.job:
-            _change_job(folder, intake, job)
+            change_job(folder, intake, job)
     return reply({})
 
 
@@ -136,7 +142,11 @@ def analyse(study: Opened) -> Response:
 def task(study: App) -> Response:
     """The study's name, and its running or last task. This answers while the study is in use."""
     assert isinstance(study, OpenStudy)
-    return reply({"name": study.folder.name, "task": study.task and study.task.status()})
+    with suppress(StudyInUse), study.session.open() as opened:
+        study.has_days = not opened.slides() or bool(opened.smears() or stored_scores(opened))
+    return reply(
+        {"name": study.folder.name, "has_days": study.has_days, "task": study.task and study.task.status()}
+    )
 
 
 @router.post("/task")
@@ -151,17 +161,5 @@ def end_task(study: Opened) -> Response:
 
 def _add(study: OpenStudy, place: Path) -> Response:
     with study.changing() as folder, changing_intake(folder) as intake:
-        added, skipped = add_images(folder, intake, [place])
-    return reply({"added": added, "skipped": skipped})
-
-
-def _change_job(folder: Path, intake: Intake, job: str) -> None:
-    """The files are looked at again, since another job asks other things of them. Animals and dates stay."""
-    if job not in job_titles():
-        raise GonadiaError(f"There is no job called {job}.")
-    before = {image.paths[0]: image for image in intake.images}
-    intake.job, intake.images = job, []
-    add_images(folder, intake, [folder / path for image in before.values() for path in image.paths])
-    for image in intake.images:
-        earlier = before.get(image.paths[0], image)
-        image.animal, image.date = earlier.animal, earlier.date
+        added = add_images(folder, intake, [place])
+    return reply(added.model_dump())

@@ -6,6 +6,7 @@ from fastapi import Depends, Response
 
 from gonadia import api
 from gonadia.app.workspace import OpenStudy
+from gonadia.errors import on_page
 from gonadia.review.routes.context import App, Sighted, reply
 
 
@@ -19,4 +20,4 @@ Opened = Annotated[OpenStudy, Depends(_open_study)]
 
 def reply_with_changes(outcome: api.Outcome) -> Response:
     """Say what a call has changed."""
-    return reply({"changes": [*outcome.sheet_reading, *outcome.changes, *outcome.notes]})
+    return reply({"changes": list(map(on_page, [*outcome.sheet_reading, *outcome.changes, *outcome.notes]))})

@@ -1,6 +1,7 @@
 """What a study has been told: its animals and groups, and which image shows which animal on which day."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Header, Request, Response
@@ -8,11 +9,12 @@ from fastapi.concurrency import run_in_threadpool
 
 from gonadia import api
 from gonadia.app import uploads
-from gonadia.app.intake import Text
+from gonadia.app.intake import Text, check_date
 from gonadia.app.routes.context import Opened, reply_with_changes
 from gonadia.review.routes.context import Person, reply
 from gonadia.review.session import key_of
 from gonadia.study.animals import animal_groups
+from gonadia.study.removal import removed_rows
 
 router = APIRouter(prefix="/api")
 
@@ -58,14 +60,20 @@ def inputs(study: Opened) -> Response:
             opened.samples(),
             sorted(study.session.entries.values(), key=lambda entry: -entry.id),
         )
+        files, duplicates, failures = (
+            {entry.id: entry.file for entry in entries},
+            opened.duplicates(),
+            opened.failures(),
+        )
+        removed = [row for row in removed_rows(opened) if row["kind"] != "score"]
     rows = [
         {"key": key_of(entry), "file": entry.file, "page": entry.noun, "run": entry.run}
+        | {"um_per_px": entry.um_per_px, "duplicate_of": files.get(duplicates.get(entry.id, 0))}
         | {name: getattr(samples.get(entry.id), name, None) for name in ("animal", "date")}
         for entry in entries
     ]
-    with study.changing() as folder:
-        removed = api.removed(folder).query("kind != 'score'").fillna("").to_dict("records")
-    return reply({"images": rows, "removed": removed})
+    failed = [{"file": row["file"], "path": str(row["path"]), "cause": row["cause"]} for row in failures]
+    return reply({"images": rows, "removed": removed, "failed": failed})
 
 
 @router.post("/inputs/describe")
@@ -76,6 +84,7 @@ def describe(
     animal: Annotated[Text, Body()],
     date: Annotated[Text, Body()],
 ) -> Response:
+    check_date(file, date)
     with study.changing() as folder:
         return reply_with_changes(
             api.describe(folder, {file: {"animal": animal, "date": date}}, who=reader.who)
@@ -88,6 +97,14 @@ def remove(
 ) -> Response:
     with study.changing() as folder:
         return reply_with_changes(api.remove(folder, [file], who=reader.who, why=why))
+
+
+@router.post("/inputs/forget")
+def forget_failure(study: Opened, path: Annotated[str, Body(embed=True)]) -> Response:
+    """Clear a file that failed from the report."""
+    with study.session.open() as opened:
+        opened.forget_failed_file(Path(path))
+    return reply({"changes": []})
 
 
 @router.post("/inputs/restore")

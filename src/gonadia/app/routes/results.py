@@ -45,6 +45,7 @@ def results(study: Opened) -> Response:
         {
             "control": settings["control"],
             "periods": settings["periods"] or [],
+            "has_days": study.has_days,
             "failure": study.publisher.failure,
         }
         | {"groups": groups, "held_back": held_back, "files": files, "folder": str(study.folder)}

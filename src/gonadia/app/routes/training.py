@@ -13,12 +13,13 @@ from gonadia.app.routes.context import Opened
 from gonadia.app.tasks import Task, summary_of
 from gonadia.app.workspace import OpenStudy
 from gonadia.corrections.readings import reference_label
+from gonadia.errors import on_page
 from gonadia.images.sources import numbered
 from gonadia.models.folder import CARD
 from gonadia.paths import legal_name, replacing
 from gonadia.review.routes.context import reply
 from gonadia.review.session import Unknown
-from gonadia.study.job_settings import job_settings, model_files
+from gonadia.study.job_settings import is_outdated, job_settings, model_files
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Row, Study
 from gonadia.training.label_counts import MIN_PER_STAGE
@@ -44,11 +45,19 @@ def train(study: Opened, job: Job) -> Response:
 
 
 @router.post("/apply")
-def apply(study: Opened, job: Job, model: Annotated[str | None, Body()] = None) -> Response:
-    """Analyse the job's images again with a model that was trained here, or else with the shipped one."""
+def apply(
+    study: Opened,
+    job: Job,
+    model: Annotated[str | None, Body()] = None,
+    go_on: Annotated[bool, Body()] = False,
+) -> Response:
+    """Analyse the job's images again with a model that was trained here, or else with the shipped one.
+
+    To `go_on` is to keep the study's model, for the images that it has not analysed yet.
+    """
     if model and model not in [trained["name"] for trained in _trained(study.folder, job)]:
         raise Unknown("The study has no such model.")
-    choice: Row = {"model": study.folder / MODELS / model} if model else {"reset": ["model"]}
+    choice: Row = {"model": study.folder / MODELS / model} if model else {"reset": [] if go_on else ["model"]}
 
     def redo(task: Task) -> list[str]:
         return summary_of(api.redo(study.folder, job=job, progress=task, **choice))
@@ -66,7 +75,10 @@ def _about(study: OpenStudy, opened: Study, job: str) -> Row:
             in_use.get(file.name) == file.read_bytes() for file in files if file.name != CARD
         )
     counts = Counter(label.name for label in labels if label)
-    return {"labels": counts, "model": job_settings(opened, job).model, "trained": trained}
+    settings = job_settings(opened, job)
+    outdated = {run["id"] for run in opened.runs() if is_outdated(run, settings)}
+    left = sum(state.entry.run in outdated for state in study.states(job))
+    return {"labels": counts, "model": settings.model, "trained": trained, "left": left}
 
 
 def _trained(folder: Path, job: str) -> list[Row]:
@@ -86,7 +98,7 @@ def _train(folder: Path, job: str, task: Task) -> list[str]:
     notes = [
         *trained.notes,
         trained.card.caution,
-        *(f"{file}: {why}" for file, why in trained.failed.items()),
+        *(f"{file}: {on_page(why)}" for file, why in trained.failed.items()),
     ]
     record = {
         "job": job,

@@ -48,14 +48,28 @@ export const table = (heads, rows) =>
 
 export const suggestions = (id, values) => h("datalist", { id }, [...new Set(values)].map((value) => value && h("option", { value })));
 
-// "M1-M3, F7" gives M1, M2, M3 and F7. A name such as 12-3 or 2026-1 stays one name; write 1..40 for plain numbers.
-export function namesIn(text) {
-  return text.split(/[,;\t\n]/).map((name) => name.trim()).filter(Boolean).flatMap((name) => {
-    const [, prefix, first, last] = name.match(/^(.*\D)(\d+) ?[-–] ?\1(\d+)$/) ?? name.match(/^(.*?)(\d+) ?\.\. ?\1(\d+)$/) ?? [];
-    if (!(last - first > 0 && last - first < 2000)) return [name];
-    return Array.from({ length: last - first + 1 }, (_, step) => prefix + String(Number(first) + step).padStart(first.length, "0"));
-  });
+// The study's own spelling of a name that differs from it in letter case alone.
+export const asKnown = (name, known) => (known.includes(name) ? name : known.find((own) => own.toLowerCase() === name.toLowerCase()) ?? name);
+
+function range(name) {
+  const [, prefix, first, last] = name.match(/^(.*\D)(\d+) ?[-–] ?\1(\d+)$/) ?? name.match(/^(\p{L}+)(\d+) ?[-–] ?(\d+)$/u) ?? name.match(/^(.*?)(\d+) ?\.\. ?\1(\d+)$/) ?? [];
+  if (!(last - first > 0 && last - first < 2000)) return [name];
+  return Array.from({ length: last - first + 1 }, (_, step) => prefix + String(Number(first) + step).padStart(first.length, "0"));
 }
+
+// "M1-M3", "M1-3" and "M1 M2 M3" are three names. One such as 12-3 or 2026-1 stays whole; write 1..40 for plain numbers.
+// So does a name that is `known`, or in quotes.
+export function namesIn(text, known = []) {
+  return text.split(/[,;\t\n]/).map((name) => name.trim()).filter(Boolean).flatMap((name) => {
+    if (known.includes(name) || /^".+"$/.test(name)) return [name.replace(/^"(.+)"$/, "$1")];
+    const words = name.split(/ +/);
+    const isList = words.every((word) => /^\p{L}+\d+([-–]\p{L}*\d+)?$/u.test(word)) || words.every((word) => /^\d+$/.test(word));
+    return (isList ? words : [name]).flatMap((word) => (known.includes(word) ? [word] : range(word)));
+  }).map((name) => asKnown(name, known));
+}
+
+const NAMED = 12;
+export const some = (names) => names.slice(0, NAMED).join(", ") + (names.length > NAMED ? ` and ${names.length - NAMED} more` : "");
 
 export const put = (path, file, name = file.name) => ask(address(path, { name }), { method: "PUT", body: file });
 

@@ -34,7 +34,7 @@ function summary({ title, summary, error }) {
 }
 
 async function frame(name) {
-  const { name: study, task } = await get("task");
+  const { name: study, has_days, task } = await get("task");
   const current = Object.hasOwn(STEPS, name) ? name : "images";
   const [, page] = task?.is_running ? [null, progressPage] : session.blind ? [] : STEPS[current];
   steps.hidden = session.blind;
@@ -44,7 +44,7 @@ async function frame(name) {
     h("div", { class: "bar-of-steps" },
       h("a", { class: "brand", href: "../../", title: "All studies" }, h("img", { src: "icon.svg", alt: "" }), "gonadia"),
       h("strong", {}, study),
-      h("nav", { "aria-label": "Steps" }, Object.entries(STEPS).map(([step, [title]]) => h("a", { href: `#/${step}`, "aria-current": step === current }, title)))),
+      h("nav", { "aria-label": "Steps" }, Object.entries(STEPS).filter(([step]) => has_days || step !== "today").map(([step, [title]]) => h("a", { href: `#/${step}`, "aria-current": step === current }, title)))),
     task && !task.is_running && task.page.split("?")[0] === name && summary(task));
   return page;
 }

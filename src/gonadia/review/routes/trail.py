@@ -9,7 +9,7 @@ from gonadia.corrections.steps import record
 from gonadia.corrections.table import described, status_of
 from gonadia.corrections.undoing import undo
 from gonadia.errors import GonadiaError
-from gonadia.review.changes import Change, apply, check
+from gonadia.review.changes import Change, apply, check, on_other_slides
 from gonadia.review.days import Days
 from gonadia.review.reader import Hidden, Reader
 from gonadia.review.routes.context import App, Launch, Person, Sighted, reply
@@ -34,6 +34,9 @@ def correct(
     with app.session.open() as study:
         for change in changes:
             check(app.session.state(app.session.entry(change.image)), change, reader.blind)
+        for change in [change for change in changes if change.kind == "marker" and change.everywhere]:
+            state = app.session.state(app.session.entry(change.image))
+            changes += on_other_slides(change, state, app.states(state.entry.job))
         day_stages = {} if reader.blind else _day_stages(app, study, changes)
         try:
             with record(

@@ -6,8 +6,8 @@ import { events } from "../../js/core/events.js";
 import { hush, tell, warn } from "../../js/core/toast.js";
 import { button, plural, select } from "../../js/parts/widgets.js";
 import { dropZone } from "../dropping.js";
-import { busy, suggestions } from "../parts.js";
-import { matcher, readName } from "./matching.js";
+import { asKnown, busy, suggestions } from "../parts.js";
+import { folderOf, matcher, readName } from "./matching.js";
 import { previewOf, scaleBar, slideQuestions } from "./questions.js";
 
 const today = () => new Date().toLocaleDateString("sv");
@@ -15,6 +15,7 @@ const today = () => new Date().toLocaleDateString("sv");
 export async function addPage(root) {
   let intake = await get("intake");
   let matching;
+  let updates = []; // one for each card
   let saved = Promise.resolve();
   const [waiting, footer] = [h("div", {}), h("div", { class: "footer" })];
   const cards = h("div", {});
@@ -22,33 +23,48 @@ export async function addPage(root) {
 
   // Every answer is stored at once, in order, so that a reload or a stop loses none.
   function store(more = {}) {
-    const answers = Object.fromEntries(intake.images.map(({ id, animal, date, um_per_px, nuclear_channel }) => [id, { animal, date, um_per_px, nuclear_channel }]));
+    const answers = Object.fromEntries(intake.images.map(({ id, animal, date, um_per_px, nuclear_channel, follows }) => [id, { animal, date, um_per_px, nuclear_channel, follows }]));
     return busy((saved = saved.catch(() => {}).then(() => post("intake", { answers, rack: intake.rack, ...more }))));
   }
   const storeAndReload = (more) => busy(store(more).then(refresh));
-  const answered = () => (hush("warned"), store(), drawCards());
+  const answered = () => (hush("warned"), store(), updateCards());
 
-  async function added({ added: count, skipped }, refused) {
+  async function added({ added: count, relinked, skipped, known }, refused) {
     const before = new Set(intake.images.map((image) => image.id));
     await saved;
     intake = await get("intake");
-    for (const image of intake.images.filter(({ id }) => !before.has(id))) {
-      readName(image, intake.animals);
-      if (isSmear()) image.date ||= today();
+    const fresh = intake.images.filter(({ id }) => !before.has(id));
+    const isOneFolder = new Set(fresh.map(folderOf)).size === 1; // several may be of several days
+    for (const image of fresh) {
+      readName(image, intake.animals, isSmear());
+      if (isSmear() && isOneFolder) image.date ||= today();
     }
     draw();
     await store();
     const passedOver = skipped.length ? ` Passed over, as no image: ${skipped.slice(0, 3).join(", ")}${skipped.length > 3 ? "…" : ""}` : "";
-    (refused.length || !count ? warn : tell)([`Added ${plural(count, "new image")}.${passedOver}`, ...refused.slice(0, 3)].join(" "));
+    const lines = [
+      `Added ${plural(count, "new image")}.${passedOver}`, relinked > 0 && `Found ${plural(relinked, "waiting image")} again.`,
+      known.length > 0 && `Left out ${plural(known.length, "known picture")}:`, ...known.slice(0, 3), ...refused.slice(0, 3),
+    ];
+    (refused.length || known.length || !(count + relinked) ? warn : tell)(lines.filter(Boolean).join(" "));
   }
 
   function card(image, index) {
-    const typed = (name, attributes) => h("input", {
-      value: image[name], ...attributes, onchange: ({ target }) => ((image[name] = target.value.trim()), store(), matching.count()),
+    const fields = {};
+    const spelled = (name) => asKnown(name, [...intake.animals, ...intake.images.filter((other) => other !== image).map((other) => other.animal)]);
+    const typed = (name, attributes) => (fields[name] = h("input", {
+      ...attributes, onchange: ({ target }) => ((image[name] = name === "animal" ? spelled(target.value.trim()) : target.value), store(), updateCards()),
+    }));
+    const [picture, ruler] = [h("img", { alt: "", loading: "lazy" }), h("span", {})];
+    const questions = !isSmear() && slideQuestions(image, intake.images, answered);
+    updates.push(() => {
+      for (const [name, field] of Object.entries(fields)) if (field.value !== image[name]) field.value = image[name];
+      const source = previewOf(image, isSmear() ? 240 : 480, image.nuclear_channel);
+      if (image.width_px > 0 && picture.getAttribute("src") !== source) picture.src = source;
+      if (questions) questions.update(), fill(ruler, scaleBar(image, intake.max_field_px));
     });
-    const source = previewOf(image, isSmear() ? 240 : 480, image.nuclear_channel);
     return h("div", { class: "card waiting" },
-      h("span", { class: "picture" }, image.width_px > 0 && h("img", { alt: "", loading: "lazy", src: source }), !isSmear() && scaleBar(image, intake.max_field_px)),
+      h("span", { class: "picture" }, image.width_px > 0 && picture, ruler),
       h("div", { class: "answers" },
         h("div", { class: "title" },
           h("span", { title: image.name }, image.name),
@@ -56,7 +72,10 @@ export async function addPage(root) {
         h("div", { class: "row" },
           typed("animal", { list: "animals", placeholder: "Animal", maxlength: 200, "aria-label": `Animal of ${image.name}` }),
           button("→", () => matching.goOnFrom(index), { tabindex: -1, "aria-label": `Go on from ${image.name}`, title: "Match the following pictures in rack order, from this animal on" })),
-        isSmear() ? typed("date", { type: "date", tabindex: -1, "aria-label": `Date of ${image.name}` }) : slideQuestions(image, intake.images, answered),
+        isSmear() ? typed("date", { type: "date", tabindex: -1, "aria-label": `Date of ${image.name}` }) : questions.element,
+        image.analysed_as && h("p", { class: "muted" }, image.analysed_as === intake.job
+          ? "It is analysed anew. A correction lapses if its tubule or cell is not found again."
+          : "Its result by the earlier protocol is taken out, with its corrections."),
         image.problem && h("p", { class: "problem" }, `It cannot be analysed: ${image.problem}.`)));
   }
 
@@ -68,18 +87,26 @@ export async function addPage(root) {
 
   function drawCards() {
     cards.className = isSmear() ? "grid photographs" : "grid slides";
+    updates = [];
     fill(cards, intake.images.map(card));
+    updateCards();
+  }
+
+  function updateCards() {
+    for (const update of updates) update();
     matching.count();
   }
 
   function draw() {
-    const { images } = intake;
+    const { images, left_out } = intake;
     matching = matcher(intake, answered);
     drawCards();
     fill(waiting, suggestions("animals", intake.animals), images.length > 0 && [matching.element, cards]);
     fill(footer,
-      button("Leave out all", () => storeAndReload({ discarded: images.map(({ id }) => id) })), h("span", { class: "spacer" }),
-      button(`Analyse ${plural(images.length, "image")}`, analyse, { class: "primary" })).hidden = !images.length;
+      images.length > 0 && button("Leave out all", () => storeAndReload({ discarded: images.map(({ id }) => id) })),
+      left_out.length > 0 && button(`Put back ${plural(left_out.length, "image")}`, () => storeAndReload({ restored: true })),
+      h("span", { class: "spacer" }),
+      images.length > 0 && button(`Analyse ${plural(images.length, "image")}`, analyse, { class: "primary" })).hidden = !(images.length + left_out.length);
   }
 
   async function refresh() {

@@ -3,7 +3,7 @@
 import { get, post } from "../../js/core/api.js";
 import { fill, h } from "../../js/core/dom.js";
 import { button, empty, plural } from "../../js/parts/widgets.js";
-import { changing, changingField, fileButton, form, labelled, namesIn, put, suggestions, table } from "../parts.js";
+import { changing, changingField, fileButton, form, labelled, namesIn, put, some, suggestions, table } from "../parts.js";
 
 function row({ animal, group, images }) {
   const regroup = ({ target }) => changingField(post("animals", { groups: { [animal]: target.value } }));
@@ -16,17 +16,24 @@ function row({ animal, group, images }) {
 }
 
 export async function animalsPage(root) {
-  const names = h("input", { required: true, class: "wide", placeholder: "M1-M20, or M1, M4, M9", "aria-label": "Animals" });
+  const names = h("input", { required: true, class: "wide", placeholder: "M1-M20, or M1, M4, M9", "aria-label": "Animals", oninput: showReading });
+  const reading = h("p", { class: "muted", role: "status" });
+  const typed = () => namesIn(names.value, animals.map((known) => known.animal));
   const group = h("input", { list: "groups", placeholder: "control", "aria-label": "Group" });
   const list = h("div", {});
   let animals = [];
+
+  function showReading() {
+    fill(reading, names.value.trim() && `Read as ${plural(typed().length, "animal")}: ${some(typed())}. A name in "quotes" stays whole.`);
+  }
 
   // An animal that is named again without a group keeps the one that it has.
   async function add() {
     animals = await get("animals");
     const groupOf = (name) => group.value.trim() || (animals.find((known) => known.animal === name)?.group ?? "");
-    await changing(post("animals", { groups: Object.fromEntries(namesIn(names.value).map((name) => [name, groupOf(name)])) }));
+    await changing(post("animals", { groups: Object.fromEntries(typed().map((name) => [name, groupOf(name)])) }));
     names.value = group.value = "";
+    showReading();
   }
 
   async function refresh() {
@@ -41,6 +48,7 @@ export async function animalsPage(root) {
     h("h1", {}, "Animals"),
     h("section", { class: "box" },
       form(add, labelled("Animals", names), labelled("Group", group), h("button", { class: "primary" }, "Add")),
+      reading,
       h("div", { class: "toolbar" },
         h("span", { class: "muted" }, "Or take them from a CSV or Excel file with the columns animal and group:"),
         fileButton("Read a sheet…", { accept: ".csv,.tsv,.txt,.xlsx,.xls,.ods" }, ([file]) => changing(put("animals", file))))),

@@ -5,19 +5,19 @@ import { fill, h } from "../../js/core/dom.js";
 import { events } from "../../js/core/events.js";
 import { session } from "../../js/core/session.js";
 import { jobChoice } from "../../js/parts/jobs.js";
-import { button, empty, named, number } from "../../js/parts/widgets.js";
+import { button, empty, named, number, plural } from "../../js/parts/widgets.js";
 import { table } from "../parts.js";
 
 const begin = (path, body) => post(path, body).then(() => void events.emit("restart"));
 const figure = (value) => (value == null ? "" : number(value, 2));
 
-function trainedModel(job, { name, comparison, tested_on, notes, is_worse, is_in_use }) {
+function trainedModel(job, left, { name, comparison, tested_on, notes, is_worse, is_in_use }) {
   const row = ({ measure, start, new: now, ci_low, ci_high, n }) =>
     [measure, figure(start), h("strong", {}, figure(now)), ci_low != null && `${figure(ci_low)} to ${figure(ci_high)}`, number(n)];
   return h("section", { class: "box", "aria-label": `Model ${name}` },
     h("div", { class: "toolbar" },
       h("h2", {}, `Model ${name}`), is_worse && h("span", { class: "flag" }, "worse than the shipped model"), h("span", { class: "spacer" }),
-      is_in_use && h("span", { class: "done" }, "in use"),
+      is_in_use && (left ? h("span", { class: "flag" }, "only partly applied") : h("span", { class: "done" }, "in use")),
       button(is_in_use ? "Apply again" : "Apply to this study", () => begin("apply", { job, model: name }), { class: !is_worse && !is_in_use && "primary" })),
     comparison.length
       ? [h("p", { class: "muted" }, tested_on), table(["Measure", "Shipped model", "This model", "95% interval", "n"], comparison.map(row))]
@@ -31,7 +31,7 @@ export async function trainPage(root, params) {
   if (!study.jobs.length) return void fill(root, empty("Add images and review some calls first."));
   const { scheme, control } = jobChoice(params);
   const { job, stages } = scheme;
-  const { labels, model, trained } = jobs[job];
+  const { labels, model, trained, left } = jobs[job];
   const count = ([stage]) => h("span", { class: "named" },
     named(stages, stage), h("strong", { class: (labels[stage] ?? 0) < min_per_stage && "problem" }, labels[stage] ?? 0));
   fill(root, h("div", { class: "sheet narrow" },
@@ -44,7 +44,10 @@ export async function trainPage(root, params) {
         h("a", { class: "button", href: `#/queue?job=${job}` }, "Review more"), h("span", { class: "spacer" }),
         button("Train on these", () => begin("train", { job }), { class: "primary" }))),
     h("div", { class: "toolbar" },
-      h("span", {}, `In use: ${model || "the shipped model"}. Applying a model analyses the images again, and keeps your corrections.`),
+      h("span", {}, `${left ? "Chosen" : "In use"}: ${model || "the shipped model"}. Applying a model analyses the images again, and keeps your corrections.`),
       model && button("Go back to the shipped model", () => begin("apply", { job }))),
-    trained.map((one) => trainedModel(job, one))));
+    left > 0 && h("div", { class: "toolbar" },
+      h("span", { class: "problem" }, `It has not analysed ${plural(left, "image")} yet.`),
+      button("Analyse the rest", () => begin("apply", { job, go_on: true }), { class: "primary" })),
+    trained.map((one) => trainedModel(job, left, one))));
 }

@@ -11,6 +11,7 @@ import { comparePage } from "./pages/compare.js";
 import { galleryPage } from "./pages/gallery.js";
 import { imagesPage } from "./pages/images.js";
 import { queuePage } from "./pages/queue.js";
+import { readerPage } from "./pages/reader.js";
 import { samplePage } from "./pages/sample.js";
 import { slidePage } from "./pages/slide.js";
 import { smearPage } from "./pages/smear.js";
@@ -63,6 +64,7 @@ async function reviewPage(name, anew) {
   if (anew || !session.study) session.study = await get("study");
   session.blind ||= session.study.always_blind;
   showHeader(name);
+  if (session.blind && !session.reader && !session.study.is_name_locked) return readerPage;
   const pages = session.blind ? BLIND : SIGHTED;
   return Object.hasOwn(pages, name) && session.study.images.length ? pages[name] : imagesPage;
 }

@@ -5,3 +5,6 @@ UPDATE inputs SET facts = json_set(facts, '$.doubts', json((
     WHERE value LIKE 'Its nuclei are too %' OR value LIKE 'Warning: its nuclei are unlike %'
 )))
 WHERE job != 'smear';
+
+-- Pages show these notes too, so they name no option of a command.
+UPDATE inputs SET facts = replace(facts, ', and give it with --um-per-px', '') WHERE job != 'smear';

@@ -4,7 +4,7 @@ import { query } from "./place.js";
 import { session } from "./session.js";
 
 export const address = (path, params = {}) =>
-  `api/${path}?${query({ ...params, who: session.who || null, blind: session.blind || null })}`;
+  `api/${path}?${query({ ...params, who: (session.blind ? session.reader : session.who) || null, blind: session.blind || null })}`;
 
 export async function ask(url, options) {
   const response = await fetch(url, options).catch(() => {

@@ -19,7 +19,10 @@ function keep(name, usual, storage, slot = location.pathname + name) {
 // The name holds in every tab of this launch.
 export const NAME_SLOT = `${LAUNCH}/who`;
 keep("who", "", localStorage, NAME_SLOT);
-keep("blind", false, sessionStorage);
+// So does blind mode, with the name of the person who is reading.
+export const BLIND_SLOT = `${location.pathname}blind`;
+keep("blind", false, localStorage, BLIND_SLOT);
+keep("reader", "", localStorage, `${BLIND_SLOT} reader`);
 keep("walk", null, sessionStorage);
 keep("galleries", {}, sessionStorage); // by address: the marked cards, and how far it was scrolled
 keep("contrasts", {}, sessionStorage); // by image and run

@@ -4,7 +4,7 @@ import { post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { loadStatus, redoLast, undoLast } from "../core/edits.js";
 import { events } from "../core/events.js";
-import { NAME_SLOT, session } from "../core/session.js";
+import { BLIND_SLOT, NAME_SLOT, session } from "../core/session.js";
 import { hush } from "../core/toast.js";
 import { button, checkbox } from "./widgets.js";
 
@@ -43,11 +43,11 @@ events.on("status", (status) => {
   if (status.behind) poll = setTimeout(() => loadStatus().catch(() => {}), POLL_MS);
 });
 
-// Another tab has changed the name.
-addEventListener("storage", ({ key }) => key === NAME_SLOT && events.emit("restart"));
+// Another tab has changed the name, or blind mode.
+addEventListener("storage", ({ key }) => (key === NAME_SLOT || key?.startsWith(BLIND_SLOT)) && events.emit("restart"));
 
 function setBlind(isBlind) {
-  Object.assign(session, { blind: isBlind, walk: null });
+  Object.assign(session, { reader: "", blind: isBlind, walk: null });
   hush();
   history.replaceState(null, "", isBlind ? "#/sample" : "#/images");
   events.emit("restart");
@@ -57,12 +57,12 @@ export function showHeader(current) {
   const { study, blind } = session;
   const who = h("input", {
     class: "who",
-    value: study.is_name_locked ? study.who : session.who || study.who,
-    disabled: study.is_name_locked,
+    value: study.is_name_locked ? study.who : blind ? session.reader : session.who || study.who,
+    disabled: blind,
     "aria-label": "Your name",
-    title: study.is_name_locked ? "A blind review keeps one reader's name" : "Your name, for the audit trail",
+    title: blind ? "A blind review keeps one reader's name" : "Your name, for the audit trail",
     maxlength: 100,
-    onchange: () => ((session.who = who.value.trim()), blind ? events.emit("restart") : loadStatus()),
+    onchange: () => ((session.who = who.value.trim()), loadStatus()),
   });
   const pages = Object.entries(blind ? BLIND : SIGHTED).filter(
     ([name]) => name !== "compare" || study.images.some((image) => image.has_nuclei));

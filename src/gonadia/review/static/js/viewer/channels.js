@@ -36,7 +36,10 @@ export function channelControls(image, showChannels) {
       const onchange = () => {
         const level = input.valueAsNumber;
         const apart = end === "low" ? Math.min(level, first.high - step) : Math.max(level, first.low + step);
-        for (const channel of group) channel[end] = input.value = apart;
+        const ratios = group.map((channel) => (end === "high" ? channel.high / first.high || 1 : 1)); // glass stays white
+        group.forEach((channel, index) => (channel[end] = apart * ratios[index]));
+        for (const channel of group) channel.high = Math.max(channel.high, channel.low + step);
+        input.value = apart;
         update();
       };
       const input = h("input", { type: "range", min, max: first.limit, step, value: first[end], "aria-label": `${name} ${title}`, onchange });

@@ -17,22 +17,25 @@ function histogram({ bins }) {
 // `panel` shows the histogram of the channel that `open` is given, until it is closed.
 export function markerPanel(image, look, overlay, onclose) {
   let channel, data, typed;
-  const name = () => data.saved?.name ?? channel.name;
+  const named = h("input", { maxlength: 200, "aria-label": "Name of the marker" });
+  const name = () => named.value.trim();
   const [controls, results] = [h("div", {}), h("div", {})];
-  const panel = h("div", {}, controls, h("div", { class: "row" }, button("Save threshold", store, { class: "primary" })), results,
+  const panel = h("div", {}, controls, h("div", { class: "row" }, button("Save threshold", () => store(false), { class: "primary" }),
+    button("Save for all slides", () => store(true), { title: "Each slide that has a channel of this name" })), results,
     h("p", { class: "muted" }, "At high power, positive cells are outlined in green."));
 
-  function store() {
+  function store(everywhere) {
     const target = { image: image.key, kind: "marker", number: channel.number, version: data.version };
     const value = typed.valueAsNumber;
     if (!(value >= 0)) return warn("Nothing was saved: the threshold must be a number from 0.");
-    save([{ ...target, name: name(), region: data.region, value }], `${name()} is positive above ${value}`);
+    save([{ ...target, name: name(), region: data.region, value, everywhere }], `${name()} is positive above ${value}${everywhere ? " on all slides" : ""}`);
   }
 
   async function open(chosen, region, threshold) {
     const fresh = await get(`images/${image.key}/markers/${chosen.number}`, { region, threshold });
     data = region ? { ...fresh, version: data.version } : fresh; // trying a value is no sight of another tab's
     channel = chosen;
+    if (!region) named.value = data.saved?.name ?? channel.name;
     threshold ??= data.saved?.threshold ?? data.steps[data.steps.length >> 1];
     look.marker = { source: { channel: channel.number, region: data.region }, threshold };
     draw();
@@ -66,6 +69,7 @@ export function markerPanel(image, look, overlay, onclose) {
     fill(controls,
       h("div", { class: "title" }, h("h2", {}, `Marker ${name()}`), button("Close", close)),
       h("p", { class: "muted" }, saved?.threshold == null ? "It has no threshold yet." : `Saved: ${saved.threshold}${saved.automatic ? ", chosen automatically" : ""}`),
+      h("label", { class: "field" }, h("span", {}, "Name"), named),
       h("div", { class: "histogram" }, histogram(data), line, slider),
       h("div", { class: "axis muted" }, h("span", {}, "0"), h("span", {}, "mean grey level"), h("span", {}, Number(data.top.toPrecision(3)))),
       h("div", { class: "row" },

@@ -1,4 +1,4 @@
-// Step through the tubules or cells that the filters show, and count them.
+// Step through the tubules of the chosen stage, or else the cells of the chosen type, and count them.
 
 import { get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
@@ -11,8 +11,8 @@ export function matchStepper(image, look, selection) {
   let [numbers, asked] = [[], null];
   let timer;
   let gap = 0; // where the selection was in the list, before it was given another stage or type
-  const kind = () => (look.type ? "cell" : "tubule");
-  const index = () => (selection.wanted?.kind === kind() ? numbers.indexOf(selection.wanted.number) : -1);
+  const kind = () => (look.stage ? "tubule" : "cell");
+  const index = () => numbers.indexOf(selection.wanted?.kind === kind() ? selection.wanted.number : look.stage && selection.object?.tubule);
 
   function draw() {
     const at = index();
@@ -32,7 +32,7 @@ export function matchStepper(image, look, selection) {
   }
 
   async function load() {
-    const request = (asked = look.stage || look.type ? get(`images/${image.key}/matches`, { stage: look.stage, type: look.type }) : []);
+    const request = (asked = look.stage || look.type ? get(`images/${image.key}/matches`, look.stage ? { stage: look.stage } : { type: look.type }) : []);
     const found = await request;
     if (request === asked) draw((numbers = found));
   }

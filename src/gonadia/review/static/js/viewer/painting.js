@@ -34,7 +34,14 @@ function paintTubule(context, tubule, scale, umPerPx, isChosen, isClose, look) {
   }
   if (!isChosen) return;
   if (tubule.excluded) return strokeExcluded(context, isClose);
+  if (!look.fluorescent && tubule.call === look.scheme.stages.at(-1)[0]) return strokeUnstaged(context);
   stroke(context, colour, !tubule.call || umPerPx > 4 ? 1 : 2, look);
+}
+
+// Its grey would vanish on H&E.
+function strokeUnstaged(context) {
+  Object.assign(context, { strokeStyle: "#fff", lineWidth: 4 }).stroke();
+  Object.assign(context, { strokeStyle: "#30343a", lineWidth: 2 }).stroke();
 }
 
 // Black and white dashes show on any stain, and are no stage's colour.
