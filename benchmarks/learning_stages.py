@@ -15,7 +15,6 @@ from simulated_labs import calls, labelled_slides
 from gonadia import api
 from gonadia.corrections.steps import record
 from gonadia.labels.sources import LabelOptions, read_labels
-from gonadia.review.queue import queue_order
 from gonadia.simulate.anatomy import Anatomy, load_anatomy
 from gonadia.simulate.section import Section
 from gonadia.simulate.stains import render_dapi
@@ -25,6 +24,7 @@ from gonadia.training.lab import train_testis
 from gonadia.training.label_counts import MIN_PER_STAGE, count_labels
 from gonadia.training.learner import Refit
 from gonadia.training.testis_learner import TestisLearner
+from gonadia.web.queue import queue_order
 
 CORRECTED, COUNTS, SHUFFLES = 50, (20, 35, 50, 75, 100, 150), 5
 PLOT = Path("learning-curve.svg")

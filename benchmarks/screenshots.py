@@ -18,10 +18,10 @@ from PIL import Image
 from playwright.sync_api import Page
 
 from gonadia import api
-from gonadia.app.server import App
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
 from gonadia.simulate.stains import render_dapi, render_he
+from gonadia.web.app_server import App
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 SEED = 910_000

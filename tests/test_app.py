@@ -11,11 +11,11 @@ from conftest import gonadia, save_slide, save_smear, table
 from reviewing import ask, change, correct, drop, finished, put, run, send
 
 from gonadia import api
-from gonadia.app.server import App
-from gonadia.app.tasks import Task
-from gonadia.app.uploads import MAX_UPLOAD_BYTES
 from gonadia.demo import PLANTED, _plan
 from gonadia.smear.stage import STAGES
+from gonadia.web.app_server import App
+from gonadia.web.tasks import Task
+from gonadia.web.uploads import MAX_UPLOAD_BYTES
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from browsing import click, holding, launched_browser, settle, visiting
 from conftest import save_smear, table
 from playwright.sync_api import expect
 
-from gonadia.app.server import App
+from gonadia.web.app_server import App
 
 browser = pytest.fixture(scope="module")(launched_browser)
 

@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 from reviewing import ask
 
 from gonadia import api
-from gonadia.app.server import App
 from gonadia.study.store import open_study
 from gonadia.testis.markers import Marker
+from gonadia.web.app_server import App
 
 browser = pytest.fixture(scope="module")(launched_browser)
 WRONG_UM_PER_PX = 0.55

@@ -17,9 +17,9 @@ from PIL import Image
 from reviewing import ask, change, correct, drop, finished, run
 
 from gonadia import api
-from gonadia.app.server import App
-from gonadia.app.tasks import Task
 from gonadia.study.store import open_study
+from gonadia.web.app_server import App
+from gonadia.web.tasks import Task
 
 ANIMALS = ["01", "02", "03"]
 

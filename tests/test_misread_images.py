@@ -9,7 +9,6 @@ from conftest import SEED, gonadia, save_slide, save_smear, table
 from formats import write_lif, write_zarr
 
 from gonadia import api
-from gonadia.app.previews import preview
 from gonadia.images.array import ArrayImage
 from gonadia.images.files import read_pixels
 from gonadia.images.sources import Source
@@ -17,6 +16,7 @@ from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_dapi
 from gonadia.smear.photo import read_photo
 from gonadia.study.store import open_study
+from gonadia.web.previews import preview
 
 CALL = ["stage", "leukocytes", "cornified", "nucleated"]
 

@@ -14,9 +14,9 @@ from gonadia import api
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.restaging import restaged
 from gonadia.corrections.reviewed import reviewed_cells, reviewed_tubules
-from gonadia.review.session import key_of
 from gonadia.study.store import open_study
 from gonadia.testis.tubules import Tubule
+from gonadia.web.session import key_of
 
 
 class Slide:

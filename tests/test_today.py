@@ -16,10 +16,10 @@ from test_cycles import STAGES, long_sheet
 from gonadia import api
 from gonadia.analysis.cycles import score_cycles
 from gonadia.analysis.rules import NAMED
-from gonadia.app.server import App
 from gonadia.corrections.steps import record
 from gonadia.recipes import forecast_table
 from gonadia.study.store import open_study
+from gonadia.web.app_server import App
 
 browser = pytest.fixture(scope="module")(launched_browser)
 

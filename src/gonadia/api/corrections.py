@@ -11,7 +11,7 @@ from gonadia.options import PathLike
 from gonadia.study.store import open_study
 
 if TYPE_CHECKING:
-    from gonadia.review.server import ReviewApp
+    from gonadia.web.review_server import ReviewApp
 
 
 def review(
@@ -34,7 +34,7 @@ def review(
         >>> with api.review("study") as app:
         ...     app.wait()
     """
-    from gonadia.review.server import ReviewApp  # the other commands need no web server
+    from gonadia.web.review_server import ReviewApp  # the other commands need no web server
 
     folder = Path(study).absolute()
     app = ReviewApp(folder, lambda opened: publish(opened, Outcome(folder=folder)), port, who, blind)

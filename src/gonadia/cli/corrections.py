@@ -13,7 +13,7 @@ import typer
 from gonadia.cli.terminal import clean_errors, say
 
 if TYPE_CHECKING:
-    from gonadia.review.local_server import LocalServer
+    from gonadia.web.local_server import LocalServer
 
 commands = typer.Typer()
 CONSOLE_CLOSED = 2  # Windows' event; those above it are logging off and shutting down
@@ -43,9 +43,9 @@ def app(
     ] = False,
 ) -> None:
     """Do the whole job in the browser: add images, analyse, review, report and train."""
-    from gonadia.app.launcher import make_launcher
-    from gonadia.app.server import App
-    from gonadia.app.workspace import studies_folder
+    from gonadia.web.app_server import App
+    from gonadia.web.launcher import make_launcher
+    from gonadia.web.workspace import studies_folder
 
     with clean_errors():
         if launcher:

@@ -1,1 +1,0 @@
-"""The browser app in which a person checks and corrects calls."""

@@ -1,0 +1,1 @@
+"""The pages in the browser: `gonadia review`, and `gonadia app`, which puts the whole job around it."""

@@ -1,0 +1,79 @@
+"""Run a web app on this computer's loopback address, behind the guard."""
+
+import os
+import socket
+import threading
+import webbrowser
+from contextlib import suppress
+from typing import Any, Self
+
+import uvicorn
+
+from gonadia.errors import GonadiaError
+from gonadia.web.guard import Guard
+
+LOOPBACK = "127.0.0.1"
+_QUIET: dict[str, Any] = {
+    "log_config": None,
+    "access_log": False,
+    "server_header": False,
+    "proxy_headers": False,
+}
+
+
+class LocalServer:
+    """Answers at `url` from its own threads until it is closed. The address holds this launch's token."""
+
+    def __init__(self, guard: Guard, port: int) -> None:
+        self._guard = guard
+        try:
+            listener = socket.create_server((LOOPBACK, port))
+        except (OSError, OverflowError) as error:
+            cause = os.strerror(error.errno).lower() if isinstance(error, OSError) and error.errno else error
+            raise GonadiaError(f"cannot listen on port {port}: {cause}; choose another --port") from error
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._origin = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        self.url = f"{self._origin}/{guard.token}/"
+        self._server = uvicorn.Server(
+            uvicorn.Config(guard, lifespan="off", ws="none", timeout_graceful_shutdown=5, **_QUIET)
+        )
+        self._closing = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._server.run, args=([listener],), daemon=True),
+            threading.Thread(target=self._keep_ticking, daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    def open_browser(self) -> None:
+        address = f"{self._origin}/{self._guard.ticket}" if self._guard.ticket else self.url
+        threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    def wait(self) -> None:
+        """Return when the app is closed, or on Ctrl+C."""
+        with suppress(KeyboardInterrupt):
+            while not self._closing.wait(0.5):
+                pass
+
+    def stop(self) -> None:
+        """Let `wait` return."""
+        self._closing.set()
+
+    def close(self) -> None:
+        self.stop()
+        self._server.should_exit = True
+        for thread in self._threads:
+            thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _tick(self) -> None:
+        """Called twice a second, for work that nobody waits for."""
+
+    def _keep_ticking(self) -> None:
+        while not self._closing.wait(0.5):
+            self._tick()

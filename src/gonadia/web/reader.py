@@ -1,0 +1,43 @@
+"""The person at the browser, and what they may see of a call."""
+
+from dataclasses import dataclass
+
+from gonadia.errors import GonadiaError
+from gonadia.study.records import StageCall
+from gonadia.study.store import Input, Row
+from gonadia.web.session import key_of
+
+
+class Hidden(GonadiaError):
+    """Blind mode does not show this."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What blind mode hides is never sent to the browser."""
+
+    who: str
+    blind: bool
+
+    def label(self, entry: Input) -> str:
+        if not self.blind:
+            return entry.file
+        return f"{entry.noun.capitalize()} {key_of(entry)[:6].upper()}"
+
+    def verdict(self, call: StageCall) -> Row:
+        """A blind reader sees their own blind reading, and no other."""
+        if self.blind:
+            stage = call.blind_readings.get(self.who)
+            return {"call": stage, "reviewed": stage is not None}
+        return {
+            "call": call.stage,
+            "reviewed": call.reviewed,
+            "model": call.model_stage,
+            "confidence": call.confidence,
+            "flags": call.flags,
+            "excluded": call.excluded,
+        }
+
+    def must_see(self) -> None:
+        if self.blind:
+            raise Hidden("This is hidden in blind mode.")

@@ -1,0 +1,112 @@
+"""Pixels: an image's channels, its tiles, and squares cut from it."""
+
+from dataclasses import asdict, replace
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+
+from gonadia.corrections.corrected_slide import CorrectedSlide
+from gonadia.study.records import SlideInput
+from gonadia.study.store import Input
+from gonadia.web.display import Channel, as_jpeg, parse_channels, usual_channels
+from gonadia.web.originals import Unreadable
+from gonadia.web.pyramid import TILE_PX
+from gonadia.web.routes.context import App, Launch, Person, Sighted, reply
+from gonadia.web.routes.study import written_file
+from gonadia.web.session import Unknown
+
+router = APIRouter(prefix="/api/images/{key}")
+Index = Annotated[int, Path(ge=0, le=2**20)]
+Place = Annotated[float, Query(ge=-1e7, le=1e7)]
+SAMPLES = 6  # tubules from which the contrast is set
+
+
+@router.get("")
+def about(app: App, reader: Person, key: str) -> Response:
+    with app.session.open():
+        entry = app.session.entry(key)
+        marked = set(app.session.state(entry).markers)
+    facts = {name: getattr(entry, name) for name in ("width", "height", "um_per_px", "has_nuclei")}
+    facts |= {
+        "key": key,
+        "job": entry.job,
+        "label": reader.label(entry),
+        "run": entry.run,
+        "tile_px": TILE_PX,
+        "fluorescent": entry.fluorescent,
+        "nuclear_channel": entry.nuclear_channel,
+        "has_preview": not entry.preview_shows_calls,
+        "notes": [] if reader.blind else entry.notes,
+    }
+    if isinstance(entry, SlideInput) and not reader.blind:
+        facts |= {"doubts": entry.doubts, "accepted_by": entry.accepted_by}
+    try:
+        channels = [
+            replace(usual, shown=usual.shown or usual.number in marked) for usual in _usual(app, entry)
+        ]
+        with app.originals.reading(entry):
+            return reply(facts | {"channels": [asdict(channel) for channel in channels]})
+    except Unreadable as error:
+        problem = (
+            {"cause": "it is missing or has changed"}
+            if reader.blind
+            else {"cause": str(error), "path": str(entry.path)}
+        )
+        return reply(facts | {"problem": problem})
+
+
+@router.get("/tiles/{level}/{column}/{row}")
+def tile(
+    app: App, key: str, level: Annotated[int, Path(ge=0, le=20)], column: Index, row: Index, show: str
+) -> Response:
+    with app.originals.reading(app.session.entry(key)) as pyramid:
+        channels = parse_channels(show, pyramid.image.info.channels)
+        return _picture(as_jpeg(pyramid.tile(level, column, row), channels))
+
+
+@router.get("/square")
+def square(
+    app: App,
+    key: str,
+    x: Place,
+    y: Place,
+    side: Annotated[float, Query(ge=4, le=60_000)],
+    size: Annotated[int, Query(ge=16, le=1024)],
+) -> Response:
+    """In the usual contrast, and of a fluorescent slide only the nuclei."""
+    entry = app.session.entry(key)
+    channels = [channel for channel in _usual(app, entry) if channel.shown]
+    with app.originals.reading(entry) as pyramid:
+        return _picture(as_jpeg(pyramid.square(x, y, side, size), channels))
+
+
+@router.get("/preview")
+def preview(app: App, reader: Person, key: str) -> Response:
+    with app.session.open() as study:
+        if (entry := app.session.entry(key)).preview_shows_calls:
+            reader.must_see()  # the model's calls are drawn on it
+        return _picture(study.preview(entry))
+
+
+@router.get("/heat")
+def heat(app: App, reader: Sighted, key: str) -> Response:
+    for output in app.session.entry(key).outputs:
+        if output.endswith(".heat.jpg"):
+            return _picture(written_file(app.session.folder, output).read_bytes())
+    raise Unknown("This image has no heat map.")
+
+
+def _usual(app: Launch, entry: Input) -> list[Channel]:
+    if (entry.id, entry.run) not in app.originals.channels:
+        with app.session.open():
+            state = app.session.state(entry)
+            calls = list(state.model.calls.values()) if isinstance(state, CorrectedSlide) else []
+        places = [(call.x_px, call.y_px) for call in calls[:: 1 + len(calls) // SAMPLES]]
+        with app.originals.reading(entry) as pyramid:
+            app.originals.channels[entry.id, entry.run] = usual_channels(pyramid, entry, places)
+    return app.originals.channels[entry.id, entry.run]
+
+
+def _picture(jpeg: bytes) -> Response:
+    """The page names the run in each address, so a picture that it has stays right."""
+    return Response(jpeg, media_type="image/jpeg", headers={"cache-control": "private, max-age=3600"})

@@ -1,0 +1,120 @@
+"""A slide's tubules and cells, a tile or an object at a time. Only `matches` passes over all its cells."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+import shapely
+from fastapi import APIRouter, Path, Query, Response
+
+from gonadia.corrections.cells import REACH_UM
+from gonadia.corrections.corrected_slide import CorrectedSlide
+from gonadia.study.store import Row
+from gonadia.testis.markers import Marker
+from gonadia.web.cards import call_details, cell_card, cell_rings, rings
+from gonadia.web.pyramid import TILE_PX
+from gonadia.web.reader import Reader
+from gonadia.web.routes.context import App, Person, Sighted, reply
+from gonadia.web.routes.pictures import Index, Place
+
+router = APIRouter(prefix="/api/images/{key}")
+CELLS_FROM_UM_PER_PX = 0.8  # on the screen; this bounds the cells of a tile
+CLICK_UM = 0.7  # beyond a cell's outline
+LABEL_REACH_PX = 40
+_PAINTED = {"call", "reviewed", "flags", "excluded"}
+
+
+@router.get("/shapes/{level}/{column}/{row}")
+def shapes(
+    app: App,
+    reader: Person,
+    key: str,
+    level: Annotated[int, Path(ge=-8, le=20)],
+    column: Index,
+    row: Index,
+    channel: Annotated[int | None, Query(ge=0)] = None,
+    region: Literal["nucleus", "ring"] = "nucleus",
+) -> Response:
+    """What to draw on a tile. With a `channel`, each cell has the threshold below which it is positive."""
+    step = 2.0**level
+    tile = shapely.box(*np.array([column, row, column + 1, row + 1]) * TILE_PX * step)
+    with app.slide(key) as state:
+        um_per_px, cells = state.model.um_per_px, None
+        tubules = _tubules(state, state.tubules.at(tile, LABEL_REACH_PX * step), 0.6 * step, reader)
+        if state.entry.has_nuclei and not reader.blind and step * um_per_px <= CELLS_FROM_UM_PER_PX:
+            marker = None if channel is None else Marker("", region, channel=channel)
+            cells = _cells(state, tile.buffer(REACH_UM / um_per_px), marker)
+    return reply({"tubules": tubules, "cells": cells})
+
+
+def _tubules(state: CorrectedSlide, numbers: list[int], tolerance_px: float, reader: Reader) -> list[Row]:
+    """Keys without a value are left out: the whole slide has thousands of tubules."""
+    tubules = []
+    for number, ring in zip(
+        numbers, rings([state.tubules.outline(n) for n in numbers], tolerance_px), strict=True
+    ):
+        call = state.tubules.call(number)
+        verdict = {name: value for name, value in reader.verdict(call).items() if value and name in _PAINTED}
+        if ring:
+            tubules.append({"number": number, "x": call.x_px, "y": call.y_px, "ring": ring, **verdict})
+    return tubules
+
+
+def _cells(state: CorrectedSlide, place: shapely.Polygon, marker: Marker | None) -> Row:
+    cells = state.cells.table(place.bounds)
+    columns = {name: cells[name].tolist() for name in ("type", "tubule", "reviewed")}
+    strengths = None
+    if marker and state.measures(marker.channel):
+        strengths = marker.strengths(cells).fillna(-1).astype(float).tolist()
+    return columns | {"ring": cell_rings(state, cells), "strength": strengths}
+
+
+@router.get("/at")
+def object_at(
+    app: App,
+    reader: Person,
+    key: str,
+    x: Place,
+    y: Place,
+    cells: bool = False,
+    stage: str = "",
+    type: str = "",
+) -> Response:
+    """The tubule under a click, and the cell too if `cells` are in view and the filters show it."""
+    point, cell = shapely.Point(x, y), None
+    with app.slide(key) as state:
+        tubule = next(reversed(state.tubules.at(point)), None)
+        if cells and state.entry.has_nuclei and not reader.blind:
+            cell = state.cells.under(point, CLICK_UM, type)
+        if cell and stage:
+            owner = cell_card(state, cell, reader)["tubule"]
+            cell = cell if owner in _at_stage(state, [owner] if owner else [], stage) else None
+    return reply({"tubule": tubule, "cell": cell})
+
+
+@router.get("/matches")
+def matches(app: App, reader: Sighted, key: str, stage: str = "", type: str = "") -> Response:
+    """The numbers of the tubules at `stage`, or with a `type`, of the cells of that type within them."""
+    with app.slide(key, with_nuclei=bool(type)) as state:
+        tubules = _at_stage(state, state.tubules.numbers(), stage)
+        if not type:
+            return reply(tubules)
+        cells = state.cells.table()
+    cells = cells[(cells["type"] == type) & cells.tubule.isin(tubules)]
+    return reply(cells.sort_values("tubule", kind="stable").cell.tolist())
+
+
+def _at_stage(state: CorrectedSlide, numbers: list[int], stage: str) -> list[int]:
+    calls = (state.tubules.call(number) for number in numbers)
+    return [call.tubule for call in calls if not call.excluded and stage in ("", call.stage)]
+
+
+@router.get("/tubules/{number}")
+def tubule(app: App, reader: Person, key: str, number: int) -> Response:
+    with app.slide(key) as state:
+        return reply(call_details(state, number, reader))
+
+
+@router.get("/cells/{number}")
+def cell(app: App, reader: Sighted, key: str, number: int) -> Response:
+    with app.slide(key, with_nuclei=True) as state:
+        return reply(cell_card(state, number, reader))

@@ -1,0 +1,112 @@
+"""Train on a study's corrections, compare the new model with the old one, and apply it."""
+
+import json
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Response
+
+from gonadia import api
+from gonadia.corrections.readings import reference_label
+from gonadia.errors import on_page
+from gonadia.images.sources import numbered
+from gonadia.models.folder import CARD
+from gonadia.paths import legal_name, replacing
+from gonadia.study.job_settings import is_outdated, job_settings, model_files
+from gonadia.study.records import SMEAR_JOB
+from gonadia.study.store import Row, Study
+from gonadia.training.label_counts import MIN_PER_STAGE
+from gonadia.web.routes.context import reply
+from gonadia.web.routes.opened import Opened
+from gonadia.web.session import Unknown
+from gonadia.web.tasks import Task, summary_of
+from gonadia.web.workspace import OpenStudy
+
+router = APIRouter(prefix="/api")
+MODELS = "models"
+Job = Annotated[str, Body(embed=True)]
+
+
+@router.get("/training")
+def training(study: Opened) -> Response:
+    with study.session.open() as opened:
+        jobs = sorted({entry.job for entry in study.session.entries.values()})
+        return reply(
+            {"min_per_stage": MIN_PER_STAGE, "jobs": {job: _about(study, opened, job) for job in jobs}}
+        )
+
+
+@router.post("/train")
+def train(study: Opened, job: Job) -> Response:
+    study.start("Training", f"train?job={job}", partial(_train, study.folder, job))
+    return reply({})
+
+
+@router.post("/apply")
+def apply(
+    study: Opened,
+    job: Job,
+    model: Annotated[str | None, Body()] = None,
+    go_on: Annotated[bool, Body()] = False,
+) -> Response:
+    """Analyse the job's images again with a model that was trained here, or else with the shipped one.
+
+    To `go_on` is to keep the study's model, for the images that it has not analysed yet.
+    """
+    if model and model not in [trained["name"] for trained in _trained(study.folder, job)]:
+        raise Unknown("The study has no such model.")
+    choice: Row = {"model": study.folder / MODELS / model} if model else {"reset": [] if go_on else ["model"]}
+
+    def redo(task: Task) -> list[str]:
+        return summary_of(api.redo(study.folder, job=job, progress=task, **choice))
+
+    study.start("Analysing again", f"train?job={job}", redo)
+    return reply({})
+
+
+def _about(study: OpenStudy, opened: Study, job: str) -> Row:
+    labels = (reference_label(call) for state in study.states(job) for _, call in state.calls())
+    in_use, trained = model_files(opened, job), _trained(study.folder, job)
+    for model in trained:
+        files = (study.folder / MODELS / model["name"]).glob("*.*")
+        model["is_in_use"] = bool(in_use) and all(
+            in_use.get(file.name) == file.read_bytes() for file in files if file.name != CARD
+        )
+    counts = Counter(label.name for label in labels if label)
+    settings = job_settings(opened, job)
+    outdated = {run["id"] for run in opened.runs() if is_outdated(run, settings)}
+    left = sum(state.entry.run in outdated for state in study.states(job))
+    return {"labels": counts, "model": settings.model, "trained": trained, "left": left}
+
+
+def _trained(folder: Path, job: str) -> list[Row]:
+    """The comparison of each model that was trained here, the newest first."""
+    files = sorted((folder / MODELS).glob("*.json"), key=lambda file: -file.stat().st_mtime)
+    models = [
+        json.loads(file.read_bytes()) | {"name": file.stem} for file in files if file.with_suffix("").is_dir()
+    ]
+    return [model for model in models if model.get("job") == job]
+
+
+def _train(folder: Path, job: str, task: Task) -> list[str]:
+    """Every label so far is learned from, so each training starts from the shipped model."""
+    out = next(path for name in numbered(legal_name(job)) if not (path := folder / MODELS / name).exists())
+    learn = api.train_smear if job == SMEAR_JOB else partial(api.train_testis, protocol=job)
+    trained = learn(folder, out, say=task.say)
+    notes = [
+        *trained.notes,
+        trained.card.caution,
+        *(f"{file}: {on_page(why)}" for file, why in trained.failed.items()),
+    ]
+    record = {
+        "job": job,
+        "tested_on": trained.card.tests[0].data if trained.card.tests else "",
+        "comparison": json.loads(trained.comparison.to_json(orient="records")),
+        "is_worse": trained.is_worse,
+        "notes": [note for note in notes if note],
+    }
+    with replacing(out.with_name(f"{out.name}.json")) as scratch:
+        scratch.write_text(json.dumps(record, indent=1), encoding="utf-8")
+    return [f"The model {out.name} is trained. It is not in use until you apply it."]

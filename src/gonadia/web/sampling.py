@@ -1,0 +1,80 @@
+"""Random samples of calls for blind reading. A sample is stored when it is first drawn."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import shapely
+
+from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.corrected_slide import CorrectedSlide
+from gonadia.corrections.log import WHOLE_IMAGE
+from gonadia.study.records import StageCall
+from gonadia.study.store import Row, Study
+from gonadia.web.session import key_of
+
+Found = tuple[CorrectedImage, int, StageCall]  # a call, with its image and its number
+AnyFound = TypeVar("AnyFound", bound=Found)
+
+
+@dataclass(frozen=True)
+class BlindSample:
+    members: list[tuple[CorrectedImage, int]]
+    lost: int  # members that were deleted or taken out of the study
+    population: int  # calls that it was drawn from
+    drawn: str
+
+
+def counted_calls(states: Sequence[CorrectedImage]) -> list[Found]:
+    """The calls that the tables count. A slide that shows no nuclei cannot be staged by eye either."""
+    return [
+        (state, number, call)
+        for state in states
+        if state.entry.has_nuclei or not isinstance(state, CorrectedSlide)
+        for number, call in state.calls()
+        if not call.excluded
+    ]
+
+
+def shuffled(found: list[AnyFound], seed: int = 0) -> list[AnyFound]:
+    """A call's place depends on no other call, so the order holds while calls are reviewed."""
+    return sorted(
+        found, key=lambda item: hashlib.sha256(f"{seed}:{key_of(item[0].entry)}:{item[1]}".encode()).digest()
+    )
+
+
+def blind_sample(
+    study: Study, states: Sequence[CorrectedImage], job: str, size: int, seed: int
+) -> BlindSample:
+    """Every counted call is as likely to be drawn, whatever the model or any person made of it."""
+    query = "SELECT * FROM blind_samples WHERE job = ? AND size = ? AND seed = ? ORDER BY place"
+    rows = study.db.get(query, job, size, seed) or _draw(study, states, job, size, seed)
+    by_id = {state.entry.id: state for state in states}
+    found = [(state, _number(state, row)) for row in rows if (state := by_id.get(row["input"]))]
+    members = list(dict.fromkeys((state, number) for state, number in found if number is not None))
+    about: Row = rows[0] if rows else {"population": 0, "drawn": ""}
+    return BlindSample(members, len(rows) - len(members), about["population"], about["drawn"])
+
+
+def _draw(study: Study, states: Sequence[CorrectedImage], job: str, size: int, seed: int) -> list[Row]:
+    found, now = shuffled(counted_calls(states), seed), datetime.now(UTC).isoformat(timespec="seconds")
+    sample = {"job": job, "size": size, "seed": seed, "population": len(found), "drawn": now}
+    rows = [
+        sample
+        | {"place": place, "input": state.entry.id}
+        | {name: getattr(call, name, None) for name in ("x_px", "y_px")}
+        for place, (state, _, call) in enumerate(found[:size])
+    ]
+    with study.db.transaction():
+        for row in rows:
+            study.db.put("blind_samples", row)
+    return rows
+
+
+def _number(state: CorrectedImage, row: Row) -> int | None:
+    """A tubule is found by its place, since a new analysis numbers them anew."""
+    if not isinstance(state, CorrectedSlide):
+        return WHOLE_IMAGE
+    return next(reversed(state.tubules.at(shapely.Point(row["x_px"], row["y_px"]))), None)
