@@ -69,7 +69,7 @@ def _schemes(tables: Tables) -> list[str]:
 
 
 def _to_redo(tables: Tables) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for job, rows in tables["to_redo"].groupby("job") if "to_redo" in tables else ():
         is_mixed, noun = job in mixed_jobs(tables), input_type(str(job)).noun
         rows, noun = rows[rows.is_mixed] if is_mixed else rows, noun if noun == job else f"{job} {noun}"

@@ -155,8 +155,13 @@ def _locked(path: Path) -> sqlite3.Connection:
     """Wait for the lock. If the command that had it has deleted the file, begin again with a new one."""
     while True:
         path.parent.mkdir(parents=True, exist_ok=True)
-        connection, failure = sqlite3.connect(path, timeout=WAIT_S, isolation_level=None), None
-        opened = _inode(path)
+        try:
+            connection = sqlite3.connect(path, timeout=WAIT_S, isolation_level=None)
+        except sqlite3.Error:
+            if path.parent.exists():
+                raise
+            continue  # it has deleted the folder too
+        opened, failure = _inode(path), None
         try:
             connection.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE; COMMIT")
         except sqlite3.Error as error:

@@ -111,7 +111,10 @@ def rows_without_file(study: Study, rows: Sequence[Unmatched] | None = None) -> 
         rows = [row for own in study.setting(_UNMATCHED, {}).values() for row in own]
     if not rows:
         return []
-    stored, animals = stored_descriptions(study), set(map(name_key, animal_groups(study)))
+    stored, animals = (
+        stored_descriptions(study),
+        set(map(name_key, {*animal_groups(study), *study.removed_animals()})),
+    )
     known = {
         (file_key(name), name_key(description.animal), description.date or None)
         for entry in study.all_inputs()

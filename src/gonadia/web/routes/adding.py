@@ -7,27 +7,23 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Header, Query, Request, Response
 
-from gonadia.app import uploads
 from gonadia.errors import GonadiaError
 from gonadia.study.animals import animal_groups, stored_scores
 from gonadia.study.database import StudyInUse
 from gonadia.study.records import SMEAR_JOB
+from gonadia.web import uploads
 from gonadia.web.intake import (
     Answers,
     Text,
-    add_analysed,
-    add_images,
-    analyse_waiting,
-    change_job,
     changing_intake,
-    hand_in,
-    job_titles,
     leave_out,
     put_back,
     read_intake,
     source_of,
     still_waiting,
 )
+from gonadia.web.intake_analysis import analyse_waiting, hand_in
+from gonadia.web.intake_files import add_analysed, add_images, change_job, job_titles
 from gonadia.web.previews import MAX_FIELD_PX, preview
 from gonadia.web.routes.context import App, reply
 from gonadia.web.routes.folders import Folder, typed_path

@@ -8,10 +8,11 @@ from fastapi import APIRouter, Body, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from gonadia import api
-from gonadia.app import uploads
 from gonadia.study.animals import animal_groups
 from gonadia.study.removal import removed_rows
-from gonadia.web.intake import Text, check_date
+from gonadia.web import uploads
+from gonadia.web.intake import Text
+from gonadia.web.intake_analysis import check_date
 from gonadia.web.routes.context import Person, reply
 from gonadia.web.routes.opened import Opened, reply_with_changes
 from gonadia.web.session import key_of
