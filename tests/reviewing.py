@@ -20,6 +20,7 @@ def copy_of(analysed, folder):
     copy = shutil.copytree(analysed.study.parent, folder / "copy")
     with open_study(copy / "study") as study:
         relink_images(study, copy / "slide.tif")
+        study.db.files_lag = False  # they show the same picture
     return copy / "study"
 
 

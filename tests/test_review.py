@@ -84,7 +84,7 @@ def test_no_file_is_served_but_the_studys_own(app, study):
     assert status == 200 and "sandbox" in headers["content-security-policy"]
     for path in ("notes.txt", "study.db", "../secret.txt", "%2e%2e/secret.txt", "tables/tubules.csv"):
         assert send(f"{app.url}files/{path}")[0] == 404
-    for path in ("../app.py", "%2e%2e/app.py", "leaflet/../__init__.py", "docs", "openapi.json"):
+    for path in ("../guard.py", "%2e%2e/guard.py", "leaflet/../__init__.py", "docs", "openapi.json"):
         assert send(app.url + path)[0] == 404
 
 

@@ -78,7 +78,7 @@ def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -
                     rows[entry.file][f"sheet_{name}"] = rows[entry.file].pop(name)
             rows[entry.file] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
     files = {entry.id: entry.file for entry in inputs}
-    rows |= {files[number]: {"duplicate_of": files[first]} for number, first in study.duplicates().items()}
+    rows |= {files[number]: {"duplicate_of": first} for number, first in study.duplicates().items()}
     for slide in (slide for slide in study.slides() if slide.is_held_back):
         rows.setdefault(slide.file, {})["held_back"] = ";".join(slide.doubts)
     columns = dict.fromkeys(["animal", "date", "group", *(name for row in rows.values() for name in row)])

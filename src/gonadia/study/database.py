@@ -127,7 +127,10 @@ class Database:
             self.execute("UPDATE state SET files_lag = ?1 WHERE files_lag != ?1", (lag,))
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
-        return self._connection.execute(statement, parameters)
+        cursor = self._connection.execute(statement, parameters)
+        if cursor.rowcount > 0 and not self._is_changing:  # a change by itself
+            self.keep_upgrade()
+        return cursor
 
     def columns(self, table: str) -> list[str]:
         return [name for (name,) in self.execute("SELECT name FROM pragma_table_info(?)", (table,))]

@@ -220,13 +220,19 @@ class Study:
             row["name"]: row["other"] for row in self.db.get("SELECT name, other FROM animals ORDER BY rowid")
         }
 
-    def duplicates(self) -> dict[int, int]:
-        """Each input with the content of another, and the one that counts: the first that has an animal."""
-        query = f"""
-            SELECT id, first_value(id) OVER (PARTITION BY job, pixels, scene ORDER BY animal IS NULL, id)
-            FROM inputs LEFT JOIN samples ON input = id WHERE {_COUNTS}
+    def duplicates(self) -> dict[int, str]:
+        """Each input with the pixels of another, and the name of the one that counts.
+
+        That is the first that has an animal. If this animal is removed, the picture counts for no other.
         """
-        return {number: first for number, first in self.db.execute(query) if number != first}
+        query = f"""
+            SELECT id, first FROM (
+                SELECT id, file, removal,
+                    first_value(file) OVER (PARTITION BY job, pixels, scene ORDER BY animal IS NULL, id) first
+                FROM inputs LEFT JOIN samples ON input = id WHERE removal = ''
+            ) WHERE file != first AND {_COUNTS}
+        """
+        return dict(self.db.execute(query))
 
     def runs(self) -> list[Row]:
         return self.db.get("SELECT * FROM runs ORDER BY id")

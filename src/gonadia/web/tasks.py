@@ -90,10 +90,8 @@ def summary_of(outcome: api.Outcome) -> list[str]:
     """What an analysis did, in sentences."""
     given = {*outcome.analysed, *outcome.unchanged}
     with open_study(outcome.folder) as study:
-        files = {entry.id: entry.file for entry in study.inputs()}
-        twice = {
-            files[later]: files[first] for later, first in study.duplicates().items() if files[later] in given
-        }
+        firsts = study.duplicates()
+        twice = {own.file: firsts[own.id] for own in study.inputs() if own.id in firsts and own.file in given}
         notes = [f"{own.file}: {note}" for own in study.slides() if own.file in given for note in own.notes]
     counts = {
         "Analysed": [file for file in outcome.analysed if file not in twice],

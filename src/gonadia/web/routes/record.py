@@ -61,15 +61,11 @@ def inputs(study: Opened) -> Response:
             opened.samples(),
             sorted(study.session.entries.values(), key=lambda entry: -entry.id),
         )
-        files, duplicates, failures = (
-            {entry.id: entry.file for entry in entries},
-            opened.duplicates(),
-            opened.failures(),
-        )
+        duplicates, failures = opened.duplicates(), opened.failures()
         removed = [row for row in removed_rows(opened) if row["kind"] != "score"]
     rows = [
         {"key": key_of(entry), "file": entry.file, "page": entry.noun, "run": entry.run}
-        | {"um_per_px": entry.um_per_px, "duplicate_of": files.get(duplicates.get(entry.id, 0))}
+        | {"um_per_px": entry.um_per_px, "duplicate_of": duplicates.get(entry.id)}
         | {name: getattr(samples.get(entry.id), name, None) for name in ("animal", "date")}
         for entry in entries
     ]
