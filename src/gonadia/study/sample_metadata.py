@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, Remedy
 from gonadia.sheets.samples import (
     Unmatched,
     file_key,
@@ -77,8 +77,8 @@ def describe_images(
     if kept:
         more = f" and {len(kept) - _NAMED:,} more" if len(kept) > _NAMED else ""
         notes.append(
-            f"Kept as corrected, though the sheet still says otherwise: {'; '.join(kept[:_NAMED])}{more}. "
-            "`gonadia report STUDY --sheet FILE` makes a sheet hold again."
+            f"Kept as corrected, though the sheet still says otherwise: {'; '.join(kept[:_NAMED])}{more}."
+            + Remedy(" `gonadia report STUDY --sheet FILE` makes a sheet hold again.")
         )
     given = {image.entry.id for image in images if image.entry and image.statements}
     elsewhere = {sample.animal for number, sample in study.samples().items() if number not in given}
@@ -90,7 +90,7 @@ def describe_inputs(study: Study, told: Told[int], animals: AnimalChanges, notes
     """`describe_images`, for a command that reads no image."""
     images = [
         ToldImage(entry.file, entry.is_day_of_cycle, told.by_image[entry.id], entry, True, is_new_name=True)
-        for entry in (*study.inputs(), *study.inputs(removed=True))
+        for entry in study.all_inputs()
         if entry.id in told.by_image
     ]
     for image, description in zip(images, describe_images(study, images, told, animals, notes), strict=True):
@@ -111,10 +111,13 @@ def rows_without_file(study: Study, rows: Sequence[Unmatched] | None = None) -> 
         rows = [row for own in study.setting(_UNMATCHED, {}).values() for row in own]
     if not rows:
         return []
-    stored, animals = stored_descriptions(study), set(map(name_key, animal_groups(study)))
+    stored, animals = (
+        stored_descriptions(study),
+        set(map(name_key, {*animal_groups(study), *study.removed_animals()})),
+    )
     known = {
         (file_key(name), name_key(description.animal), description.date or None)
-        for entry in (*study.inputs(), *study.inputs(removed=True))
+        for entry in study.all_inputs()
         if (description := stored.get(entry.id))
         for name in (entry.path.name, entry.path.stem, PurePosixPath(entry.file).name)
     }

@@ -1,0 +1,20 @@
+// Ask the server. Addresses are relative, so each carries the token.
+
+import { query } from "./place.js";
+import { session } from "./session.js";
+
+export const address = (path, params = {}) =>
+  `api/${path}?${query({ ...params, who: (session.blind ? session.reader : session.who) || null, blind: session.blind || null })}`;
+
+export async function ask(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("gonadia is not running, so nothing can be shown or saved. Start it again.");
+  });
+  if (response.ok) return response.json();
+  throw Object.assign(new Error((await response.json()).error), { status: response.status });
+}
+
+export const get = (path, params) => ask(address(path, params));
+
+export const post = (path, body = {}) =>
+  ask(address(path), { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
