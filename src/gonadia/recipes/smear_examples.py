@@ -54,7 +54,7 @@ def _of_four(percent: pd.DataFrame) -> pd.Series:
     """Metestrus is cornified cells with leukocytes, and diestrus is mostly leukocytes."""
     is_metestrus = percent.eval("leukocytes >= 25 and cornified >= 30 and cornified > 2 * nucleated")
     is_diestrus = percent.eval("leukocytes >= 50 and cornified < 15")
-    return pd.Series(np.select([is_metestrus, is_diestrus], ["metestrus", "diestrus"], None), percent.index)
+    return pd.Series("diestrus", percent.index).where(is_diestrus).mask(is_metestrus, "metestrus")
 
 
 def examples(data: Path, network: Network, seed: int) -> pd.DataFrame:

@@ -82,7 +82,9 @@ def _outlined(labs: list[tuple[LabPicture, TubuleField]]) -> list[tuple[LabPictu
 
 def _close_ups(run: Run, spec: NetworkSpec, fields: Sequence[TubuleField]) -> list[TubuleField]:
     generators = map(np.random.default_rng, run.seeds("close-ups", 1500))
-    return [close_up(rng, fields[rng.integers(len(fields))], spec.tubule_um_per_px) for rng in generators]
+    return [
+        close_up(rng, fields[int(rng.integers(len(fields)))], spec.tubule_um_per_px) for rng in generators
+    ]
 
 
 def _thick_walled(run: Run) -> list[TubuleField]:
