@@ -4,6 +4,7 @@ python benchmarks/published_dapi.py DATA prints how Nakata's real antibodies fal
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -13,6 +14,7 @@ import typer
 from other_labs import analysed, call_at
 from scipy.spatial import KDTree
 from scoring import Figure, share
+from skimage.filters import threshold_otsu
 
 from gonadia.images.array import ArrayImage
 from gonadia.images.files import read_rgb
@@ -112,17 +114,22 @@ def _meikar(data: Path, model: Model) -> Iterator[Figure]:
 
 
 def main(data: Path = Path("../shared/data")) -> None:
-    """One automatic threshold serves all panels of a marker, as in a study."""
+    """One threshold serves all panels of a marker. Where no automatic one is found, Otsu's split is given."""
     cells, marked = nakata_nuclei(data, load_model("mouse-dapi"))
     kinds = list(dict.fromkeys(TYPES.values()))
     print(f"| Marker | Typed by | {' | '.join(kinds)} |\n|{'---|' * (len(kinds) + 2)}")
     for name, (panels, channel) in MARKERS.items():
         own = cells[cells.file.str.contains(panels)]
-        positive = Marker(name, channel=channel).fitted(own, is_integer=True).positive(own)
+        marker = Marker(name, channel=channel).fitted(own, is_integer=True)
+        if marker.threshold is None:
+            marker = replace(
+                marker, threshold=threshold_otsu(marker.means(own).dropna().to_numpy()), automatic=False
+            )
+        positive, how = marker.positive(own), "automatic" if marker.automatic else "given"
         theirs = marked[marked.row.isin(own.index)].set_index("row")
         for judge, types in (("the authors", theirs["type"]), ("the model", own["type"])):
             shares = (positive[types.index[types == kind]] for kind in kinds)
-            print(f"| {name} | {judge} | {' | '.join(f'{one.sum()}/{len(one)}' for one in shares)} |")
+            print(f"| {name}, {how} | {judge} | {' | '.join(f'{one.sum()}/{len(one)}' for one in shares)} |")
 
 
 if __name__ == "__main__":

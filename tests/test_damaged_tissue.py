@@ -65,9 +65,10 @@ def test_a_real_sertoli_only_testis_has_no_normal_tubule_and_no_stage(data, tmp_
     assert set(tubules.stage) == {"unstaged"} and tubules.n_SP.sum() < 0.1 * tubules.n_Sert.sum()
 
 
-def test_a_real_tubule_that_fills_the_picture_is_outlined_and_staged(data, tmp_path):
-    tubules = counted(tmp_path, data / "dapi/meikar/S2_VII-VIII_DAPI.jpg", "mouse-dapi", 0.28)
-    assert tubules.nlargest(1, "area_um2").stage.tolist() == ["VI-VIII"]
+@pytest.mark.parametrize(("name", "stage"), [("I-II", "I-V"), ("II-V", "I-V"), ("X-XI", "X-XI")])
+def test_a_real_tubule_that_fills_the_picture_is_outlined_and_staged(data, tmp_path, name, stage):
+    tubules = counted(tmp_path, data / f"dapi/meikar/S2_{name}_DAPI.jpg", "mouse-dapi", 0.28)
+    assert tubules.stage.tolist() == [stage]
 
 
 def test_the_flags_of_real_tubules_agree_with_their_counts(data, tmp_path):
