@@ -11,7 +11,7 @@ from gonadia.images.files import read_rgb
 from gonadia.models.folder import load_model
 from gonadia.recipes.datasets import lavage_labels, smear_labels
 from gonadia.recipes.smear_copies import Camera
-from gonadia.smear.analysis import analyse_smear
+from gonadia.smear.analysis import analyse_photo
 
 RADIUS, BLURS = 0.47, (0.02, 0.06)  # as shares of the picture's height
 
@@ -33,7 +33,7 @@ def main(data: Path) -> None:
     for name, files in sets.items():
         pictures = [Camera(800).copy(read_rgb(data / "smear" / file)) for file in files]
         calls = {
-            blur: [analyse_smear(ArrayImage(through_eyepiece(rgb, blur)), model).call for rgb in pictures]
+            blur: [analyse_photo(ArrayImage(through_eyepiece(rgb, blur)), model).call for rgb in pictures]
             for blur in (1e-6, *BLURS)
         }
         for blur, own in calls.items():

@@ -16,7 +16,7 @@ from gonadia.recipes import datasets
 from gonadia.recipes.smear_copies import Camera
 from gonadia.simulate.lavage import simulate_lavage
 from gonadia.simulate.smear import simulate_smear
-from gonadia.smear.analysis import analyse_smear
+from gonadia.smear.analysis import analyse_photo
 from gonadia.smear.call import call_field
 from gonadia.smear.cells import find_cells
 from gonadia.smear.photo import Photo
@@ -47,13 +47,13 @@ def test_unstained_smears_get_a_stage_with_the_same_evidence(tmp_path):
 @pytest.mark.parametrize("simulate", [simulate_smear, simulate_lavage])
 def test_a_carpet_of_leukocytes_is_diestrus(model, simulate):
     pixels = simulate("diestrus", SEED + 1, 384, 320, covered=1.5).pixels
-    assert analyse_smear(ArrayImage(pixels), model).call.stage == "diestrus"
+    assert analyse_photo(ArrayImage(pixels), model).call.stage == "diestrus"
 
 
 @pytest.mark.parametrize("stage", ["proestrus", "estrus"])
 def test_a_coarse_picture_does_not_fall_to_diestrus(model, stage):
     pixels = simulate_smear(stage, SEED + 1, 768, 576).pixels
-    coarse, too_coarse = (analyse_smear(ArrayImage(Camera(w).copy(pixels)), model).call for w in (260, 120))
+    coarse, too_coarse = (analyse_photo(ArrayImage(Camera(w).copy(pixels)), model).call for w in (260, 120))
     assert coarse.stage == stage
     assert too_coarse.stage == stage or too_coarse.flags
 
@@ -61,7 +61,7 @@ def test_a_coarse_picture_does_not_fall_to_diestrus(model, stage):
 @pytest.mark.parametrize("blur_px", [3, 6])
 def test_soft_epithelial_cells_do_not_pass_for_a_sure_diestrus(model, blur_px):
     pixels = Camera(blur_px=blur_px).copy(simulate_smear("proestrus", SEED).pixels)
-    call = analyse_smear(ArrayImage(pixels), model).call
+    call = analyse_photo(ArrayImage(pixels), model).call
     assert call.stage == "proestrus" or call.flags
 
 
@@ -76,14 +76,14 @@ def test_the_same_cells_count_for_less_when_they_are_soft(model):
 
 def test_a_real_proestrus_keeps_its_stage_at_640_px(data, model):
     pixels = Camera(640).copy(read_rgb(data / "smear" / "secreit" / "images" / "18ad04af6b.jpg"))
-    call = analyse_smear(ArrayImage(pixels), model).call
+    call = analyse_photo(ArrayImage(pixels), model).call
     assert call.stage == "proestrus" or call.flags
 
 
 def test_a_thumbnail_of_a_whole_field_is_always_flagged(data, model):
     """At this size epithelial cells pass for leukocytes, and the network does not always notice."""
     for path in sorted(data.glob("smear/secreit/images/*"))[::6]:
-        assert analyse_smear(ArrayImage(Camera(270).copy(read_rgb(path))), model).call.flags, path.name
+        assert analyse_photo(ArrayImage(Camera(270).copy(read_rgb(path))), model).call.flags, path.name
 
 
 def test_the_network_learns_from_no_mouse_that_is_scored(data):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
@@ -32,5 +33,6 @@ def check_stages(stages: int | None) -> None:
 
 
 def check_um_per_px(um_per_px: float | None) -> None:
-    if um_per_px is not None and not UM_PER_PX_RANGE[0] <= um_per_px <= UM_PER_PX_RANGE[1]:
-        raise GonadiaError("--um-per-px must lie between {} and {}".format(*UM_PER_PX_RANGE))
+    low, high = UM_PER_PX_RANGE
+    if um_per_px is not None and not (isinstance(um_per_px, Real) and low <= um_per_px <= high):
+        raise GonadiaError(f"--um-per-px must be a number between {low} and {high}")

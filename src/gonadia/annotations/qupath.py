@@ -2,9 +2,10 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import isnan
+from pathlib import Path
 
 import numpy as np
 import orjson
@@ -15,8 +16,10 @@ from gonadia.annotations.qupath_frame import to_qupath
 from gonadia.drawing.colours import Colour, colours_for
 from gonadia.paths import QUPATH
 from gonadia.study.label import Label
-from gonadia.study.records import SlideInput, TubuleRecord
+from gonadia.study.records import SlideFacts, SlideInput, TubuleRecord
 from gonadia.study.store import Input, Study
+from gonadia.testis.cell_table import rays_of
+from gonadia.testis.markers import Marker
 from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import UNSTAGED
 
@@ -65,16 +68,29 @@ def export_names(name: str) -> list[str]:
 
 
 def write_exports(
-    study: Study, entry: SlideInput, calls: list[TubuleRecord], cells: Iterable[pd.DataFrame]
+    study: Study,
+    entry: SlideInput,
+    calls: list[TubuleRecord],
+    cells: Iterable[pd.DataFrame],
+    markers: Sequence[Marker],
 ) -> None:
     """Write a slide's tubules and nuclei, from `reviewed_tubules` and `reviewed_cell_batches`."""
-    contents = _tubules(entry, calls), (_cells(entry, batch) for batch in cells if len(batch))
+    contents = (
+        tubule_features(entry, calls, _id_start(entry, "tubule")),
+        cell_features(entry, cells, markers, _id_start(entry, "cell")),
+    )
     for output, parts in zip(export_names(entry.name), contents, strict=True):
-        with study.writing(output) as scratch, scratch.open("wb") as file:
-            file.write(b'{"type":"FeatureCollection","features":[')
-            for index, part in enumerate(parts):
-                file.write(part if index else part[1:])  # each feature follows a comma
-            file.write(b"\n]}\n")
+        with study.writing(output) as scratch:
+            write_features(scratch, parts)
+
+
+def write_features(path: Path, parts: Iterable[bytes]) -> None:
+    """Write what `tubule_features` and `cell_features` yield."""
+    with path.open("wb") as file:
+        file.write(b'{"type":"FeatureCollection","features":[')
+        for index, part in enumerate(parts):
+            file.write(part if index else part[1:])  # each feature follows a comma
+        file.write(b"\n]}\n")
 
 
 def _image_key(entry: Input) -> str:
@@ -92,7 +108,8 @@ def _classes(names: Iterable[str]) -> dict[str, dict[str, str | Colour]]:
     return {name: {"name": name, "color": colour} for name, colour in colours_for(list(names)).items()}
 
 
-def _tubules(entry: SlideInput, calls: list[TubuleRecord]) -> Iterator[bytes]:
+def tubule_features(entry: SlideFacts, calls: list[TubuleRecord], id_start: str = "") -> Iterator[bytes]:
+    """Only the objects of a study have ids."""
     classes = _classes([*entry.protocol.stages, UNSTAGED])
     for call in calls:
         outline = shapely.transform(call.outline, lambda xy: to_qupath(xy, entry))
@@ -104,7 +121,7 @@ def _tubules(entry: SlideInput, calls: list[TubuleRecord]) -> Iterator[bytes]:
         measurements |= {f"n_{name}": n for name, n in call.counts.items()}
         feature = {
             "type": "Feature",
-            "id": f"{_id_start(entry, 'tubule')}{call.tubule:08x}",
+            **({"id": f"{id_start}{call.tubule:08x}"} if id_start else {}),
             "geometry": {"type": "Polygon", "coordinates": [np.round(largest.exterior.coords, 2).tolist()]},
             "properties": {
                 "objectType": "annotation",
@@ -115,12 +132,20 @@ def _tubules(entry: SlideInput, calls: list[TubuleRecord]) -> Iterator[bytes]:
         yield b",\n" + orjson.dumps(feature, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def _cells(entry: SlideInput, cells: pd.DataFrame) -> bytes:
-    classes, id_start = _classes(entry.cell_types), _id_start(entry, "cell")
+def cell_features(
+    entry: SlideFacts, batches: Iterable[pd.DataFrame], markers: Sequence[Marker], id_start: str = ""
+) -> Iterator[bytes]:
+    return (_cells(entry, cells, markers, id_start) for cells in batches if len(cells))
+
+
+def _cells(entry: SlideFacts, cells: pd.DataFrame, markers: Sequence[Marker], id_start: str) -> bytes:
+    classes = _classes(entry.protocol.types)
     codes = {name: class_code(name) for name in classes}
     rings = np.ascontiguousarray(to_qupath(cell_rings(entry, cells), entry)).round(2)
-    # A cell that a person added has no depth or confidence.
+    # A cell that a person added has no depth, confidence or markers.
     measures = cells[list(_CELL_MEASURES)].round(_CELL_MEASURES)
+    for marker in markers:
+        measures = measures.assign(**{name: _short(own) for name, own in marker.columns(cells).items()})
     is_added = measures.isna().any(axis=1)
     measures[EXPORTED_AS] = cells["type"].map(codes)
     columns, rows = list(measures), zip(*(measures[name].tolist() for name in measures), strict=True)
@@ -133,7 +158,7 @@ def _cells(entry: SlideInput, cells: pd.DataFrame) -> bytes:
             measurements = {key: value for key, value in measurements.items() if not isnan(value)}
         feature = {
             "type": "Feature",
-            "id": f"{id_start}{measurements['cell']:08x}",
+            **({"id": f"{id_start}{measurements['cell']:08x}"} if id_start else {}),
             "geometry": {"type": "Polygon", "coordinates": ring},
             "properties": {
                 "objectType": "detection",
@@ -145,8 +170,14 @@ def _cells(entry: SlideInput, cells: pd.DataFrame) -> bytes:
     return b",\n".join(lines)
 
 
-def cell_rings(entry: SlideInput, cells: pd.DataFrame) -> np.ndarray:
+def _short(values: pd.Series) -> np.ndarray:
+    """As numbers of six digits at the largest, whatever the file's grey levels. True is 1."""
+    numbers = values.to_numpy(float, na_value=np.nan)
+    return numbers.round(5 - int(np.log10(np.nanmax(np.abs(numbers), initial=1e-6))))
+
+
+def cell_rings(entry: SlideFacts, cells: pd.DataFrame) -> np.ndarray:
     """The closed outlines (n, corners, 2) of rows of a cell table, in the image's pixels."""
-    rays_px = np.concatenate(cells.rays_um.tolist()).reshape(len(cells), -1) / entry.um_per_px
+    rays_px = rays_of(cells) / entry.um_per_px
     corners = nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px.clip(_MIN_RAY_PX))
     return np.concatenate([corners, corners[:, :1]], axis=1)

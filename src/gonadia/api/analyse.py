@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import cast
 
 from gonadia.api.publishing import Outcome, publish
 from gonadia.errors import GonadiaError, input_errors
@@ -348,7 +349,13 @@ def _jobs_to_redo(study: Study, job: str | None, options: Options) -> list[str]:
 
 
 def _find(given: PathLike | Iterable[PathLike], out: Path, join: str | None = None) -> Found:
-    paths = [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given]
+    is_one = isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
+    names: list = [given] if is_one else list(cast(Iterable, given))
+    if not all(isinstance(name, str | os.PathLike) for name in names):
+        raise GonadiaError(
+            "a study takes paths; give an array to gonadia.analyse_smear or gonadia.analyse_testis"
+        )
+    paths = list(map(Path, names))
     found = discover(paths, join)
     if not any(os.path.lexists(source.path) for source in found.sources):
         cause = "no images found there" if any(map(os.path.lexists, paths)) else "no such file or folder"

@@ -31,6 +31,7 @@ def restaged(model: ModelCalls, tubule: Tubule, rows: np.ndarray) -> TubuleCall:
         depth_um=depth_um,
         looks=np.zeros((len(rows), 0), np.float16),
         scores=ones,
+        intensity=ones,
     )
     baseline = SlideBaseline.of([tubule], nuclei.surroundings, Thresholds())
     return call_tubule(tubule, nuclei, model.protocol, model.classifier, baseline)

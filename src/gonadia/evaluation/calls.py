@@ -9,7 +9,7 @@ import shapely
 from gonadia.corrections.anchors import SAME_CELL_UM
 from gonadia.labels.model import LabelledImage
 from gonadia.models.folder import Model
-from gonadia.smear.analysis import analyse_smear
+from gonadia.smear.analysis import analyse_photo
 from gonadia.study.records import SlideInput, SmearInput
 from gonadia.study.store import Study
 from gonadia.testis.analysis import analyse_slide
@@ -40,7 +40,7 @@ class Calls:
 
 def call_smear_image(image: LabelledImage, model: Model, stages: int) -> Calls:
     with image.open() as opened:
-        analysis, frame = analyse_smear(opened, model, stages), _frame(opened.info.width, opened.info.height)
+        analysis, frame = analyse_photo(opened, model, stages), _frame(opened.info.width, opened.info.height)
     call = _staged(frame, analysis.call.stage, analysis.call.probabilities)
     return Calls(frame, [call], _boxed(analysis.cell_table(), image))
 

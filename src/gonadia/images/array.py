@@ -1,22 +1,120 @@
-"""Pixels that are already in memory, behind the readers' interface."""
+"""Arrays behind the readers' interface. A lazy one, such as zarr's or dask's, is read region by region."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
 
 import numpy as np
+import PIL.Image
 
-from gonadia.images.base import Image, ImageInfo
+from gonadia.errors import InputError
+from gonadia.images.base import COLOURS, MAX_CHANNELS, Image, ImageInfo, without_alpha
+
+SAMPLE_PX = 32
+_OPAQUE = (1, 255, 65535)
 
 
 class ArrayImage(Image):
-    """`pixels` is (height, width) or (height, width, channels); three channels count as RGB."""
+    """`pixels` has the axes y and x in that order, and may have one of channels and any of length 1.
 
-    def __init__(self, pixels: np.ndarray, um_per_px: float | None = None) -> None:
-        self._pixels = np.atleast_3d(pixels)
-        height, width, channels = self._pixels.shape
+    Unless they have `channel_names`, three channels are RGB. So are four, if the last is opacity.
+    """
+
+    def __init__(
+        self,
+        pixels: Any,
+        um_per_px: float | None = None,
+        channel_axis: int | None = None,
+        channel_names: Sequence[str] = (),
+        white_background: bool = True,
+    ) -> None:
+        self._pixels, self._white_background = _as_array(pixels), white_background
+        shape, dtype = self._pixels.shape, np.dtype(self._pixels.dtype)
+        if dtype.kind not in "uif":
+            raise InputError(f"its values are of type {dtype}; pass the image's grey levels, as numbers")
+        self._dtype = np.dtype(np.float32) if dtype == np.float16 else dtype.newbyteorder("=")
+        self._y, self._x, self._channel = _axes(shape, channel_axis)
+        width, height = shape[self._x], shape[self._y]
+        stored = 1 if self._channel is None else shape[self._channel]
+        names = _spelled_out(channel_names)
+        if names and len(names) != stored:
+            raise InputError(
+                f"it has {stored} channel{'s' * (stored > 1)}, and channel_names has {len(names)}"
+            )
+        self._has_alpha = stored == 4 and not names and self._ends_in_opacity(width, height)
+        channels = stored - self._has_alpha
         self.info = ImageInfo(
-            width, height, channels, str(pixels.dtype), um_per_px=um_per_px, is_rgb=channels == 3
+            *(width, height, channels, self._dtype.name, names, um_per_px),
+            is_rgb=channels == 3 and not names,
+            has_gaps=self._has_alpha and self._dtype in (np.uint8, np.uint16),
         )
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        return self._pixels[y : y + height, x : x + width]
+        return self.read_channels(level, (x, y, width, height), range(self.info.channels))
+
+    def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
+        first, last = (0, 3) if self.info.has_gaps else (min(channels), max(channels))
+        pixels = self._block(region, first, last)
+        if self.info.has_gaps:
+            pixels = without_alpha(pixels, self._white_background)
+        wanted = [channel - first for channel in channels]
+        return pixels if wanted == list(range(pixels.shape[2])) else pixels[..., wanted]
 
     def close(self) -> None:
         """The array belongs to the caller."""
+
+    def _block(self, region: Sequence[int], first: int, last: int) -> np.ndarray:
+        """(height, width, channels), from the `first` channel to the `last`."""
+        x, y, width, height = region
+        spans = {self._y: slice(y, y + height), self._x: slice(x, x + width)}
+        spans |= {} if self._channel is None else {self._channel: slice(first, last + 1)}
+        index = tuple(spans.get(axis, 0) for axis in range(len(self._pixels.shape)))
+        block = np.asarray(self._pixels[index]).astype(self._dtype, copy=False)
+        block = np.atleast_3d(block.transpose([sorted(spans).index(axis) for axis in spans]))
+        is_finite = self._dtype.kind != "f" or np.isfinite(block).all()
+        return block if is_finite else np.nan_to_num(block, posinf=0, neginf=0)
+
+    def _ends_in_opacity(self, width: int, height: int) -> bool:
+        """A fourth stain is never at its maximum all over the middle of the image."""
+        alpha = self._block((width // 2, height // 2, SAMPLE_PX, SAMPLE_PX), 3, 3)
+        is_flat = alpha.min() == alpha.max()
+        return bool(is_flat and (alpha.max() in _OPAQUE or (self._white_background and not alpha.any())))
+
+
+def _as_array(pixels: Any) -> Any:
+    """`pixels` itself if it can be sliced as NumPy's arrays are, so that a lazy array stays unread."""
+    if isinstance(pixels, PIL.Image.Image) and pixels.mode[0] not in "LIF" and pixels.mode != "RGB":
+        pixels = pixels.convert("RGBA" if pixels.has_transparency_data else "RGB")
+    if isinstance(getattr(pixels, "dtype", None), np.dtype) and hasattr(pixels, "shape"):
+        return pixels
+    return np.asarray(pixels)
+
+
+def _axes(shape: tuple[int, ...], channel_axis: int | None) -> tuple[int, int, int | None]:
+    """The axes of y, of x and of the channels. Left to guess, the channels are the shortest of three."""
+    axes, channel = [axis for axis, length in enumerate(shape) if length != 1], None
+    if channel_axis is not None:
+        if not (isinstance(channel_axis, Integral) and -len(shape) <= channel_axis < len(shape)):
+            raise InputError(f"its shape is {shape}, so it has no channel_axis {channel_axis!r}")
+        channel = int(channel_axis) % len(shape)
+    elif len(axes) == 3:
+        channel = min(reversed(axes), key=shape.__getitem__)
+    sides = [axis for axis in axes if axis != channel]
+    if len(sides) != 2 or 0 in shape or (channel is not None and shape[channel] > MAX_CHANNELS):
+        raise InputError(
+            f"its shape is {shape}; pass one plane, as (y, x), (y, x, channel) or (channel, y, x), with "
+            f"up to {MAX_CHANNELS} channels. Project a z-stack first, as with pixels.max(axis=0)"
+        )
+    return sides[0], sides[1], channel
+
+
+def _spelled_out(names: Sequence[str]) -> tuple[str, ...]:
+    """`"BGR"` stands for the three colours, and any other text for one name."""
+    if not isinstance(names, str):
+        return tuple(map(str, names))
+    by_letter = {colour[0]: colour for colour in COLOURS}
+    return (
+        tuple(map(by_letter.__getitem__, names.lower()))
+        if sorted(names.lower()) == sorted(by_letter)
+        else (names,)
+    )

@@ -8,8 +8,8 @@ from datetime import time
 import pandas as pd
 
 from gonadia.analysis.calendar import day_indices
-from gonadia.analysis.cycles import OUT_OF_ORDER, out_of_order
-from gonadia.analysis.rules import Rules
+from gonadia.analysis.cycles import OUT_OF_ORDER, cycle_tables, out_of_order
+from gonadia.analysis.rules import CYCLE, Rules
 from gonadia.outputs.call_rows import OVERRULES
 from gonadia.sheets.dates import time_of_day
 from gonadia.sheets.scores import TRANSITION, Score
@@ -68,6 +68,16 @@ def day_table(
         ["needs_review", "reviewed"], "bool"
     )
     return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})
+
+
+def cycles_of_days(
+    days: pd.DataFrame, groups: Mapping[str, str | None], periods: Sequence[Period], rules: Rules
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`cycles` and `transitions`, from a `day_table` that has rows."""
+    names = [name for name, *_ in periods] or days.sort_values("day_index").period.dropna()
+    has_metestrus = "p_metestrus" in days or (days.stage == "metestrus").any()
+    stages: list[str] = [stage for stage in CYCLE if has_metestrus or stage != "metestrus"]
+    return cycle_tables(days, groups, list(dict.fromkeys(names)), rules, stages)
 
 
 def _from_images(fields: list[Row], probabilities: list[str]) -> Row:

@@ -1,12 +1,14 @@
 """The tables of testis slides: tubules, and their sums by slide and stage."""
 
+from typing import NamedTuple
+
 import pandas as pd
 
 from gonadia.analysis.cell_ratios import cell_ratios, fully_counted
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import TUBULE_MEASURES, ratio
-from gonadia.outputs.slide_exports import SlideExport
-from gonadia.study.records import SlideInput
+from gonadia.study.database import Row
+from gonadia.study.records import SlideFacts
 from gonadia.testis.protocol import UNSTAGED
 
 _TUBULE_COLUMNS = [
@@ -24,12 +26,21 @@ _MARKER_COLUMNS = [
 ALL_AT_EDGE = "every tubule touches the image's edge"
 
 
-def slide_tables(slides: list[SlideExport], cards: list[Card]) -> dict[str, pd.DataFrame]:
+class SlideRows(NamedTuple):
+    """What the tables need of a slide. `markers` are its `marker_facts`."""
+
+    file: str
+    facts: SlideFacts
+    tubule_rows: list[Row]
+    markers: list[Row]
+
+
+def slide_tables(slides: list[SlideRows], cards: list[Card]) -> dict[str, pd.DataFrame]:
     tubules = _tubules(slides, cards)
     kept = dict(list(tubules[~tubules.excluded].groupby("file")))
-    parts = [(slide.entry, kept.get(slide.entry.file, tubules[:0])) for slide in slides]
+    parts = [(slide, kept.get(slide.file, tubules[:0])) for slide in slides]
     frequencies = [row for part in parts for row in _stage_frequencies(*part)]
-    counts = [row for part in parts if part[0].has_nuclei for row in _cell_counts(*part)]
+    counts = [row for part in parts if part[0].facts.has_nuclei for row in _cell_counts(*part)]
     tables = {
         "tubules": tubules,
         "stage_frequencies": pd.DataFrame(frequencies, columns=_FREQUENCY_COLUMNS),
@@ -42,11 +53,11 @@ def slide_tables(slides: list[SlideExport], cards: list[Card]) -> dict[str, pd.D
     return tables
 
 
-def _tubules(slides: list[SlideExport], cards: list[Card]) -> pd.DataFrame:
+def _tubules(slides: list[SlideRows], cards: list[Card]) -> pd.DataFrame:
     counts = {f"n_{name}": "Int64" for card in cards for name in card.cell_types}
     probabilities = {f"p_{stage}": "float" for card in cards for stage in card.classes}
     rows = [
-        row | {"file": slide.entry.file, "protocol": slide.entry.job}
+        row | {"file": slide.file, "protocol": slide.facts.protocol.name}
         for slide in slides
         for row in slide.tubule_rows
     ]
@@ -55,17 +66,18 @@ def _tubules(slides: list[SlideExport], cards: list[Card]) -> pd.DataFrame:
     return table.astype(counts | probabilities | switches | {"confidence": "float", "membrane_um": "float"})
 
 
-def _stage_frequencies(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
-    rows = []
-    for stage in [*entry.protocol.stages, UNSTAGED]:
+def _stage_frequencies(slide: SlideRows, tubules: pd.DataFrame) -> list[tuple]:
+    rows, protocol = [], slide.facts.protocol
+    for stage in [*protocol.stages, UNSTAGED]:
         areas = tubules.area_um2[tubules.stage == stage]
         shares = ratio(100 * len(areas), len(tubules)), ratio(100 * areas.sum(), tubules.area_um2.sum())
-        rows.append((entry.file, entry.job, stage, len(areas), *shares))
+        rows.append((slide.file, protocol.name, stage, len(areas), *shares))
     return rows
 
 
-def _cell_counts(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
-    stages, types = [*entry.protocol.stages, UNSTAGED], entry.protocol.types
+def _cell_counts(slide: SlideRows, tubules: pd.DataFrame) -> list[tuple]:
+    protocol = slide.facts.protocol
+    stages, types = [*protocol.stages, UNSTAGED], protocol.types
     amounts = tubules[[f"n_{name}" for name in types]].astype(float).assign(tubules=1)
     counted = fully_counted(tubules)
     # A profile that the frame cuts would lower the mean per tubule.
@@ -79,7 +91,7 @@ def _cell_counts(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
     }
     return [
         (
-            *(entry.file, entry.job, stage, name, int(every[stage][f"n_{name}"])),
+            *(slide.file, protocol.name, stage, name, int(every[stage][f"n_{name}"])),
             ratio(whole[stage][f"n_{name}"], whole[stage]["tubules"]),
             *(ratios[measure][stage][name] for measure in _RATIOS),
             ALL_AT_EDGE if full[stage]["tubules"] and not whole[stage]["tubules"] else None,
@@ -89,7 +101,7 @@ def _cell_counts(entry: SlideInput, tubules: pd.DataFrame) -> list[tuple]:
     ]
 
 
-def _marker_rows(slide: SlideExport) -> list[tuple]:
+def _marker_rows(slide: SlideRows) -> list[tuple]:
     """Without a threshold no cell was judged, which is not the same as none being positive."""
     rows = []
     for own in slide.markers:
@@ -98,5 +110,5 @@ def _marker_rows(slide: SlideExport) -> list[tuple]:
             calls = (
                 (None, None) if threshold is None else (positive, round(100 * positive / n, 2) if n else None)
             )
-            rows.append((slide.entry.file, name, stage, kind, n, *calls, threshold, region, intensity))
+            rows.append((slide.file, name, stage, kind, n, *calls, threshold, region, intensity))
     return rows

@@ -4,17 +4,15 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from gonadia.analysis.cycles import cycle_tables
-from gonadia.analysis.rules import CYCLE
 from gonadia.corrections.reviewed import reviewed_smear
 from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import OVERRULES, smear_row
 from gonadia.outputs.comparison_tables import comparison_tables
-from gonadia.outputs.days import day_table
+from gonadia.outputs.days import cycles_of_days, day_table
 from gonadia.outputs.record_tables import record_tables
 from gonadia.outputs.slide_exports import SlideExport
-from gonadia.outputs.slide_tables import slide_tables
+from gonadia.outputs.slide_tables import SlideRows, slide_tables
 from gonadia.outputs.today import today_table
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, STAGES
@@ -41,7 +39,8 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
     if tables or stored_scores(study):
         tables |= _cycle_tables(study, smears, groups)
     if testis := [card for card in cards if card.task == "testis"]:
-        for name, table in slide_tables(slides, testis).items():
+        rows = [SlideRows(own.entry.file, own.entry, own.tubule_rows, own.markers) for own in slides]
+        for name, table in slide_tables(rows, testis).items():
             tables[name] = _described(
                 table, samples if samples.date.notna().any() else samples.drop(columns="date")
             )
@@ -115,8 +114,5 @@ def _cycle_tables(study: Study, smears: pd.DataFrame, groups: dict[str, str | No
         return {"days": days}
     cycling, today = cycling_animals(study), today_rows(study, days)
     groups = {animal: group for animal, group in groups.items() if animal in cycling}
-    names = [name for name, *_ in periods] or days.sort_values("day_index").period.dropna()
-    has_metestrus = "p_metestrus" in smears or (days.stage == "metestrus").any()
-    stages: list[str] = [stage for stage in CYCLE if has_metestrus or stage != "metestrus"]
-    cycles, transitions = cycle_tables(days, groups, list(dict.fromkeys(names)), rules, stages)
+    cycles, transitions = cycles_of_days(days, groups, periods, rules)
     return {"days": days, "today": today, "cycles": cycles, "transitions": transitions}

@@ -162,8 +162,7 @@ def testis_setup(study: Study | None, protocol: str | None, options: Options, ti
     with _model_folder(study, name, options, settings) as folder:
         stored = None if is_file or folder else _lab_protocol(study, name)
         scheme, model = load_testis(stored or protocol, folder)
-    if (options.markers or options.join or options.nuclear_channel is not None) and not scheme.fluorescent:
-        raise GonadiaError(f"channels and markers are for fluorescence, and {protocol} reads {scheme.stain}")
+    scheme.check_channels(bool(options.markers or options.join) or options.nuclear_channel is not None)
 
     def make_job(model: Model, um_per_px: float | None, nuclear_channel: str | None) -> Job:
         job = testis_job(model, scheme, tiling, um_per_px, nuclear_channel)

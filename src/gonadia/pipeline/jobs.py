@@ -1,31 +1,19 @@
-"""What each job stores and writes for one image."""
+"""What each job stores and writes for one image, from the result of the library's function."""
 
-from collections import Counter
-from dataclasses import replace
 from functools import partial
-from typing import Any
-
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import shapely
 
 from gonadia.drawing.colours import colours_for
 from gonadia.drawing.slide_overlays import cell_close_up, overview, stage_map
 from gonadia.drawing.smear_overlays import cell_overlay, heat_maps
 from gonadia.images.base import Image
+from gonadia.library.smear import analyse_smear
+from gonadia.library.testis import analyse_testis
 from gonadia.models.folder import Model
 from gonadia.paths import OVERLAYS
 from gonadia.pipeline.image_analyser import ImageAnalyser, Job, Result
-from gonadia.smear.analysis import analyse_smear
-from gonadia.smear.cells import CELL_TYPES
 from gonadia.study.parquet import as_arrow, parquet_of
-from gonadia.study.records import SMEAR_JOB, ImageFacts, SlideFacts, SmearRecord, TubuleRecord
+from gonadia.study.records import SMEAR_JOB, SmearRecord
 from gonadia.study.store import Row
-from gonadia.testis import scale
-from gonadia.testis.analysis import Analysis, analyse_slide
-from gonadia.testis.notes import UNFAMILIAR, UNFAMILIAR_NOTE
-from gonadia.testis.nuclei import Nuclei, NucleusFinder
 from gonadia.testis.protocol import UNSTAGED, Protocol
 from gonadia.testis.slide import Tiling
 
@@ -44,21 +32,19 @@ def testis_job(
 
 
 def _smear_result(image: Image, model: Model, _: Tiling, stages: int) -> Result:
-    analysis, um_per_px = analyse_smear(image, model, stages), image.info.um_per_px
-    field, call = analysis.field, analysis.call
-    counts = dict(zip(CELL_TYPES, field.counts.tolist(), strict=True)) if analysis.is_counted else {}
-    picture = cell_overlay(analysis, um_per_px)
+    smear = analyse_smear(image, stages=stages, model=model)
+    picture = cell_overlay(smear.analysis, smear.facts.um_per_px)
     outputs = {OVERLAYS + "/{}.jpg": picture.jpeg()}
-    if analysis.heat:
-        outputs[OVERLAYS + "/{}.heat.jpg"] = heat_maps(analysis, um_per_px).jpeg()
+    if smear.analysis.heat:
+        outputs[OVERLAYS + "/{}.heat.jpg"] = heat_maps(smear.analysis, smear.facts.um_per_px).jpeg()
     record = SmearRecord(
-        model_stage=call.stage, probabilities=call.probabilities, flags=call.flags, counts=counts
+        model_stage=smear.stage, probabilities=smear.probabilities, flags=smear.flags, counts=smear.counts
     )
     return Result(
-        summary=call.stage + (f" ({', '.join(call.flags)})" if call.flags else ""),
-        facts=ImageFacts(**_geometry(image), um_per_px=um_per_px),
+        summary=smear.summary,
+        facts=smear.facts,
         calls=[record],
-        cells=parquet_of([as_arrow(analysis.cell_table())]),
+        cells=parquet_of([as_arrow(smear.cells)]),
         preview=picture.preview(480),
         outputs=outputs,
     )
@@ -72,87 +58,24 @@ def _testis_result(
     um_per_px: float | None,
     nuclear_channel: str | None,
 ) -> Result:
-    analysis = analyse_slide(image, model, protocol, tiling, um_per_px, nuclear_channel)
-    doubts = [UNFAMILIAR] if UNFAMILIAR_NOTE in analysis.notes else []
-    if fitting := scale.fitting_um_per_px(analysis.slide, NucleusFinder.of(model)):
-        analysis, doubts = _with_wrong_scale(analysis, fitting), [*doubts, scale.FLAG]
-    tubules, slide = _tubule_records(analysis, protocol), analysis.slide
-    stage_colours = colours_for([*protocol.stages, UNSTAGED])
+    slide = analyse_testis(
+        image,
+        protocol,
+        um_per_px=um_per_px,
+        nuclear_channel=nuclear_channel,
+        model=model,
+        workers=tiling.workers,
+        progress=tiling.on_tile,
+    )
+    analysis, stage_colours = slide.analysis, colours_for([*protocol.stages, UNSTAGED])
     outputs = {OVERLAYS + "/{}.jpg": stage_map(analysis, stage_colours, f"Stages ({protocol.name})").jpeg()}
     if analysis.batches.count:
         outputs[OVERLAYS + "/{}.cells.jpg"] = cell_close_up(analysis, colours_for(protocol.types)).jpeg()
-    staged = sum(call.stage != UNSTAGED for call in analysis.calls)
-    nuclei = "1 nucleus" if analysis.batches.count == 1 else f"{analysis.batches.count:,} nuclei"
-    found = f"{len(tubules)} tubule{'' if len(tubules) == 1 else 's'}, {staged} staged, {nuclei}."
     return Result(
-        summary=" ".join([found, *analysis.notes]),
-        facts=SlideFacts(
-            **_geometry(image),
-            um_per_px=slide.um_per_px,
-            nuclear_channel=slide.channels[0] if protocol.fluorescent else None,
-            has_nuclei=slide.shows_nuclei,
-            notes=analysis.notes + [f"Warning: {image.info.warning}."] * bool(image.info.warning),
-            protocol=protocol,
-            doubts=doubts,
-        ),
-        calls=tubules,
-        cells=parquet_of(_with_outlines(cells, nuclei) for cells, nuclei in analysis.batches),
+        summary=" ".join([slide.summary, *analysis.notes]),
+        facts=slide.facts,
+        calls=slide.records,
+        cells=parquet_of(slide.stored_cells()),
         preview=overview(analysis).preview(1400),
         outputs=outputs,
     )
-
-
-def _with_wrong_scale(analysis: Analysis, fitting: float) -> Analysis:
-    slide = analysis.slide
-    note = (
-        f"Its nuclei are too {'small' if fitting > slide.um_per_px else 'large'} for {slide.um_per_px:g} "
-        f"um/px, and would fit about {fitting:.2g}; check the pixel size, and give it with --um-per-px."
-    )
-    calls = [replace(call, flags=[*call.flags, scale.FLAG]) for call in analysis.calls]
-    return replace(analysis, calls=calls, notes=[*analysis.notes, note])
-
-
-def _with_outlines(cells: pd.DataFrame, nuclei: Nuclei) -> pa.Table:
-    rays_um = nuclei.rays_um.round(1)
-    offsets = np.arange(len(rays_um) + 1, dtype=np.int32) * rays_um.shape[1]
-    return as_arrow(cells).append_column("rays_um", pa.ListArray.from_arrays(offsets, rays_um.ravel()))
-
-
-def _geometry(image: Image) -> dict[str, Any]:
-    return {
-        name: getattr(image.info, name)
-        for name in ("width", "height", "origin_px", "y_stretch", "orientation", "projection")
-    }
-
-
-def _tubule_records(analysis: Analysis, protocol: Protocol) -> list[TubuleRecord]:
-    um_per_px, records = analysis.slide.um_per_px, []
-    counts: Counter[tuple[int, str]] = Counter()
-    for cells, _ in analysis.batches:
-        counts.update(cells.groupby(["tubule", "type"]).size().to_dict())
-    counted_types = protocol.types if analysis.slide.shows_nuclei else []
-    for number, (tubule, call) in enumerate(zip(analysis.tubules, analysis.calls, strict=True), 1):
-        x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
-        height_um = call.epithelium.height_um if call.epithelium else None
-        record = TubuleRecord(
-            tubule=number,
-            profile=analysis.profiles[number - 1],
-            model_stage=call.stage,
-            probabilities=call.probabilities,
-            flags=call.flags,
-            counts={name: counts[number, name] for name in counted_types},
-            condition=call.condition,
-            most_advanced=call.most_advanced,
-            lumen_um2=round(call.epithelium.lumen_um2, 1) if call.epithelium else None,
-            epithelium_height_um=round(height_um, 1) if height_um else None,
-            excluded=call.excluded,
-            touches_edge=tubule.touches_edge,
-            x_px=x_px,
-            y_px=y_px,
-            area_um2=round(tubule.outline.area, 1),
-            diameter_um=round(tubule.diameter_um, 1),
-            outline=shapely.transform(tubule.outline, lambda xy: xy / um_per_px),
-            membrane=shapely.transform(tubule.membrane, lambda xy: xy / um_per_px),
-        )
-        records.append(record)
-    return records

@@ -1,32 +1,19 @@
-"""Apply markers to analysed slides, and draw their overlays. No network runs here."""
+"""Apply markers to analysed slides. No network runs here."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_markers
+from gonadia.corrections.reviewed import reviewed_markers
 from gonadia.corrections.steps import record
-from gonadia.drawing.marker_overlay import marker_overlay
-from gonadia.errors import InputError, input_errors
-from gonadia.images.base import Image
-from gonadia.paths import OVERLAYS
-from gonadia.study.originals import open_original
+from gonadia.errors import InputError
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Input, Study
-from gonadia.testis.channels import channel_called
 from gonadia.testis.intensities import intensity_columns
-from gonadia.testis.markers import Marker
-
-
-def located(image: Image, markers: Sequence[Marker]) -> list[Marker]:
-    """`markers` with their channels in `image`. Raises `InputError` for one that it lacks."""
-    if markers and image.info.channels == 1:
-        raise InputError("it has one channel, so it holds no marker")
-    return [replace(marker, channel=channel_called(image.info, marker.name)) for marker in markers]
+from gonadia.testis.markers import Marker, located
 
 
 def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
@@ -58,31 +45,6 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
             markers = [replace(named.get(kept.key, kept), channel=kept.channel) for kept in earlier]
             if other.id != entry.id and list(map(_choice, markers)) != list(map(_choice, earlier)):
                 _store(study, other, markers, earlier, is_integer)
-
-
-def draw_marker_overlays(study: Study, entry: SlideInput, have_changed: bool) -> None:
-    """Draw a slide's markers over it. Without its image, overlays go if the calls `have_changed`."""
-    markers, pictures = reviewed_markers(study, entry), {}
-    batches = partial(reviewed_cell_batches, study, entry)
-    try:
-        if markers and len(next(batches())):
-            with input_errors(entry.path), open_original(entry) as image:
-                for marker in markers:
-                    picture = marker_overlay(
-                        image, entry.um_per_px, entry.nuclear_channel or 0, batches, marker
-                    )
-                    pictures[marker.channel + 1] = picture.jpeg()
-    except InputError:
-        if not have_changed:
-            return
-    stem = f"{OVERLAYS}/{entry.name}.marker"
-    for output in study.outputs.written():
-        number = output.removeprefix(stem).removesuffix(".jpg")
-        if output.startswith(stem) and number.isdecimal() and int(number) not in pictures:
-            study.outputs.remove(output)
-    for channel, jpeg in pictures.items():
-        with study.writing(f"{stem}{channel}.jpg") as scratch:
-            scratch.write_bytes(jpeg)
 
 
 def _completed(given: Marker, known: Marker | None) -> Marker:

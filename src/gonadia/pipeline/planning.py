@@ -11,7 +11,6 @@ from gonadia.images.sources import Source, content_hash
 from gonadia.pipeline.image_analyser import Job, Result
 from gonadia.pipeline.input_index import InputIndex, is_named_after
 from gonadia.pipeline.job_setup import JobSetup
-from gonadia.pipeline.markers import located
 from gonadia.pipeline.matching import Match, Picture, match_pictures
 from gonadia.pipeline.progress import Progress, check_stop
 from gonadia.sheets.pixel_size import read_pixel_size
@@ -26,6 +25,7 @@ from gonadia.study.records import input_type
 from gonadia.study.sample_metadata import ToldImage, describe_images, remember_unmatched
 from gonadia.study.store import Input, Study
 from gonadia.study.told import Told
+from gonadia.testis.markers import located
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import charset_normalizer
+import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from gonadia.errors import InputError
@@ -34,6 +35,7 @@ class Grid:
     name: str = ""
     is_hidden: bool = False
     fault: str = ""  # why the rows end early; it counts only if the separator is the right one
+    first_row: int = 1  # its number in messages
 
 
 def read_grids(path: Path) -> list[Grid]:
@@ -47,6 +49,14 @@ def read_grids(path: Path) -> list[Grid]:
     if text is None or "\0" in str(text):
         raise InputError("it is not a CSV, TSV or xlsx file; save it as xlsx or as CSV in UTF-8")
     return [_split(str(text), mark) for mark in [mark for mark in ",;\t" if mark in str(text)] or [","]]
+
+
+def grid_of_frame(frame: pd.DataFrame) -> Grid:
+    """Its rows count from 1 below the headings. An index that is more than row numbers is a column."""
+    is_numbered = frame.index.dtype.kind in "iu" and not frame.index.name
+    table = frame if is_numbered else frame.reset_index(allow_duplicates=True)
+    cells = table.astype(object).where(table.notna(), "").to_numpy().tolist()
+    return Grid([list(map(_text, row)) for row in [table.columns.tolist(), *cells]], first_row=0)
 
 
 def _split(text: str, separator: str) -> Grid:

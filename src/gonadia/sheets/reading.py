@@ -34,14 +34,15 @@ def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
 
 
 def find_sheets(
-    path: Path, understand: Callable[[Sheet], Sheet], choices: ColumnChoices | None = None
+    source: Path | Grid, understand: Callable[[Sheet], Sheet], choices: ColumnChoices | None = None
 ) -> list[Sheet]:
     """Return the table of a text file, or of each worksheet, that `understand` finds its columns in.
 
     `understand` gives the columns their roles, or raises `MissingColumn`.
     """
+    path = Path("the table") if isinstance(source, Grid) else source
     try:
-        grids = read_grids(path)
+        grids = [source] if isinstance(source, Grid) else read_grids(path)
     except Exception as error:  # a damaged workbook raises every kind
         raise GonadiaError(f"{path}: {cause_of(error)}") from error
     ranked = [(*_header(grid, choices), grid) for grid in grids if any(map(any, grid.rows))]
@@ -56,7 +57,7 @@ def find_sheets(
         if grid.is_hidden and not all(other.is_hidden for *_, other in ranked):
             unread.append(grid.name)
             continue
-        sheet = _table(path, grid.name, list(enumerate(grid.rows, 1))[start:])
+        sheet = _table(path, grid.name, list(enumerate(grid.rows, grid.first_row))[start:])
         if choices:
             _apply(choices, sheet)
         try:

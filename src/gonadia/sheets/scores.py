@@ -12,6 +12,7 @@ from pathlib import Path
 from gonadia.errors import GonadiaError
 from gonadia.sheets.cohorts import check_cohorts
 from gonadia.sheets.dates import read_days, time_of_day
+from gonadia.sheets.grids import Grid
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.reading import find_sheets
 from gonadia.sheets.samples import Values, check_spellings
@@ -57,9 +58,9 @@ def read_scores(path: Path, codes: Codes) -> list[Score]:
     return read_score_sheet(path, codes).scores
 
 
-def read_score_sheet(path: Path, codes: Codes, columns: ColumnChoices | None = None) -> ScoreSheet:
+def read_score_sheet(source: Path | Grid, codes: Codes, columns: ColumnChoices | None = None) -> ScoreSheet:
     """Read every worksheet that holds scores."""
-    sheets = find_sheets(path, partial(understand_scores, codes=codes), columns)
+    sheets = find_sheets(source, partial(understand_scores, codes=codes), columns)
     check_cohorts(sheets)
     cells: list[_Cell] = []
     reading = []

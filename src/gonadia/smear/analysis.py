@@ -41,7 +41,7 @@ class SmearAnalysis:
         return cells if self.is_counted else cells[:0]
 
 
-def analyse_smear(image: Image, model: Model, stages: int = 3) -> SmearAnalysis:
+def analyse_photo(image: Image, model: Model, stages: int = 3) -> SmearAnalysis:
     photo, stager = read_photo(image), stager_of(model)
     field = find_cells(photo, model.networks["cells"])
     verdict, heat = None, {}

@@ -7,11 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import shapely
 
-from gonadia.images.base import Image
+from gonadia.images.base import Image, ImageInfo
 from gonadia.images.files import open_image
 from gonadia.images.joined import ChannelFiles
 from gonadia.smear.cells import CELL_TYPES
@@ -96,6 +96,12 @@ class ImageFacts:
     has_nuclei: bool = False  # a slide that is fine enough for its nuclei to be typed
     preview_shows_calls: bool = True
     notes: list[str] = field(default_factory=list)
+
+
+def geometry_of(info: ImageInfo) -> dict[str, Any]:
+    """The fields of `ImageFacts` that an image's header gives."""
+    names = "width", "height", "origin_px", "y_stretch", "orientation", "projection"
+    return {name: getattr(info, name) for name in names}
 
 
 @dataclass(frozen=True, kw_only=True)

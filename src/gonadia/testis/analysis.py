@@ -14,6 +14,7 @@ from gonadia.models.folder import Model
 from gonadia.testis.cell_table import CellBatches
 from gonadia.testis.ducts import count_evidence, weighed
 from gonadia.testis.features import tubule_features
+from gonadia.testis.given_outlines import given_tubules
 from gonadia.testis.intensities import IntensityMeter
 from gonadia.testis.multistage import split_by_stage
 from gonadia.testis.notes import outline_notes, tissue_notes
@@ -58,12 +59,19 @@ def analyse_slide(
     um_per_px: float | None = None,
     nuclear_channel: str | None = None,
     only_at_px: Sequence[shapely.Geometry] | None = None,
+    outlines_px: Sequence[shapely.Polygon] | None = None,
 ) -> Analysis:
-    """With `only_at_px`, tubules that meet none of these places are left out, which saves most work."""
+    """With `only_at_px`, tubules that meet none of these places are left out, which saves most work.
+
+    `outlines_px` take the place of the model's outlines. None of them is split, or taken for a duct.
+    """
     scales, thresholds = model.card.um_per_px, model.card.thresholds
     slide = survey(image, protocol, scales["tubules"], um_per_px, nuclear_channel, tiling)
-    tubules = find_tubules(slide, TubuleFinder.of(model), tiling)
-    notes = outline_notes(slide, tubules)
+    if outlines_px is None:
+        tubules = find_tubules(slide, TubuleFinder.of(model), tiling)
+    else:
+        tubules = given_tubules(slide, outlines_px, 1.5 * scales["tubules"])
+    notes = outline_notes(slide, tubules, may_have_missed=outlines_px is None)
     if only_at_px is not None:
         places = shapely.STRtree(shapely.transform(only_at_px, lambda xy: xy * slide.um_per_px))
         tubules = [tubule for tubule in tubules if len(places.query(tubule.outline, "intersects"))]
@@ -72,7 +80,7 @@ def analyse_slide(
     batches = CellBatches(protocol, slide.um_per_px, meter)
     if tubules and slide.shows_nuclei:
         found = nuclei_by_tile(slide, tubules, NucleusFinder.of(model), tiling)
-        profiles, tubules, calls = _staged(tubules, found, protocol, model, batches)
+        profiles, tubules, calls = _staged(tubules, found, protocol, model, batches, outlines_px is None)
     else:
         profiles = list(range(1, len(tubules) + 1))
         tubules = weighed(tubules, np.zeros((2, len(tubules))), 0, protocol) if tubules else []
@@ -94,6 +102,7 @@ def _staged(
     protocol: Protocol,
     model: Model,
     batches: CellBatches,
+    may_split: bool,
 ) -> tuple[list[int], list[Tubule], list[TubuleCall]]:
     """Split and stage the profiles, and add their cells to `batches`.
 
@@ -116,7 +125,7 @@ def _staged(
     for group, first in enumerate(range(0, len(outlined), TUBULES_PER_BATCH)):
         nuclei = Nuclei.joined(waiting.parts(group) or [no_nuclei(len(protocol.types))]).in_order()
         renumbered, in_group = [], outlined[first : first + TUBULES_PER_BATCH]
-        for profile, tubule, inside in _parts(in_group, first, nuclei, protocol, model.classifier):
+        for profile, tubule, inside in _parts(in_group, first, nuclei, protocol, model.classifier, may_split):
             renumbered.append(replace(inside, tubule=np.full(len(inside), len(tubules))))
             profiles.append(profile)
             tubules.append(tubule)
@@ -127,7 +136,12 @@ def _staged(
 
 
 def _parts(
-    tubules: list[Tubule], first: int, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier
+    tubules: list[Tubule],
+    first: int,
+    nuclei: Nuclei,
+    protocol: Protocol,
+    classifier: StageClassifier,
+    may_split: bool,
 ) -> list[tuple[int, Tubule, Nuclei]]:
     """Each profile, or each of its parts, with the profile's number and its nuclei. `first` counts from 0."""
 
@@ -138,5 +152,5 @@ def _parts(
     return [
         (number, *part)
         for number, profile in profiles
-        for part in split_by_stage(*profile, stager, protocol.limits)
+        for part in (split_by_stage(*profile, stager, protocol.limits) if may_split else [profile])
     ]

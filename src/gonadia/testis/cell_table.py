@@ -7,7 +7,7 @@ import pandas as pd
 
 from gonadia.testis.features import type_probabilities
 from gonadia.testis.intensities import IntensityMeter
-from gonadia.testis.nuclei import Nuclei
+from gonadia.testis.nuclei import RAY_ANGLES, Nuclei
 from gonadia.testis.protocol import Protocol
 from gonadia.testis.retyping import Typing
 from gonadia.testis.spill import Spill, rows_by_group
@@ -44,6 +44,11 @@ class CellBatches:
             yield table.join(self.meter.table(batch)) if self.meter else table, nuclei
 
 
+def rays_of(cells: pd.DataFrame) -> np.ndarray:
+    """The column `rays_um` of a stored table, as one array (n, rays)."""
+    return np.concatenate(cells.rays_um.tolist() or [[]]).reshape(len(cells), len(RAY_ANGLES))
+
+
 def _cell_table(
     nuclei: Nuclei, calls: Sequence[TubuleCall], protocol: Protocol, um_per_px: float, first_number: int
 ) -> pd.DataFrame:
@@ -64,6 +69,7 @@ def _cell_table(
         "type": names.take(kinds),
         "raw_type": names.take(nuclei.probabilities.argmax(axis=1)),
         "confidence": nuclei.probabilities[np.arange(len(kinds)), kinds].astype(float),
+        "nuclear_intensity": nuclei.intensity.astype(np.float32),
         "placed_type": names.take(typing.placed),
         "anytime_type": names.take(typing.anytime),
     }

@@ -66,6 +66,10 @@ class Fluorescence:
         """How much stain each pixel holds, (height, width)."""
         return applied[..., 0] ** 2
 
+    def intensity(self, means: np.ndarray) -> np.ndarray:
+        """The stain of nuclei that have these means, in the file's grey levels."""
+        return means
+
     def thickness(self, applied: np.ndarray) -> np.ndarray:
         """A measure (height, width) that doubles in a fold."""
         return self.amount(applied)
@@ -121,6 +125,10 @@ class BrightField:
     def amount(self, applied: np.ndarray) -> np.ndarray:
         """How much haematoxylin each pixel holds, (height, width): it is what absorbs red."""
         return -np.log(applied[..., 0])
+
+    def intensity(self, means: np.ndarray) -> np.ndarray:
+        """The stain of nuclei that have these means in red, as optical density against the glass."""
+        return -np.log10((means / self.white[0]).clip(1e-3))
 
     def thickness(self, applied: np.ndarray) -> np.ndarray:
         """A measure (height, width) that doubles in a fold, which darkens both red and green.

@@ -8,7 +8,8 @@ import pandas as pd
 
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.images.view import View
-from gonadia.testis.nuclei import RAY_ANGLES, Nuclei, nucleus_outlines
+from gonadia.testis.nuclei import RAY_ANGLES, Nuclei
+from gonadia.testis.nucleus_shapes import paint_nuclei
 from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.spill import Spill, rows_by_group
 
@@ -92,9 +93,7 @@ class IntensityMeter:
         seen = shapes[(np.abs(shapes["xy"] - corner - half) <= half + REACH_PX).all(axis=1)]
         pixels, local = tile.read(self._view, HALO_PX), seen["xy"] - corner + HALO_PX
         labels = np.zeros(pixels.shape[:2], np.float32)  # OpenCV dilates no 32-bit integers
-        corners = nucleus_outlines(local - 0.5, seen["rays"] - 0.5)
-        for label, ring in enumerate((corners * 16).astype(np.int32), 1):
-            cv2.fillPoly(labels, [ring], label, shift=4)
+        paint_nuclei(labels, local, seen["rays"], np.arange(len(seen)) + 1)
         regions = {"nucleus": labels, "ring": _rings(labels, round(RING_UM / self._um_per_px))}
         values = np.hstack(
             [_statistics(pixels, regions[name], len(seen), COVERAGE[name]) for name in COVERAGE]

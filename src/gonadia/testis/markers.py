@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from skimage.filters import threshold_otsu
 
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, InputError
+from gonadia.images.base import Image
+from gonadia.testis.channels import channel_called
 from gonadia.testis.intensities import intensity_columns
 
 MIN_SEPARATION = 5  # between the dim and the bright cells, in spreads of the dim ones
@@ -47,6 +49,12 @@ class Marker:
     def positive(self, cells: pd.DataFrame) -> pd.Series:
         return self.strengths(cells) > (math.inf if self.threshold is None else self.threshold)
 
+    def columns(self, cells: pd.DataFrame) -> dict[str, pd.Series]:
+        """What tables and exports say of each cell. Nothing was measured on one that a person added."""
+        means = self.means(cells)
+        positive = self.positive(cells).astype("boolean").mask(means.isna())
+        return {f"{self.name}_mean": means, f"{self.name}_positive": positive}
+
     def fitted(self, cells: pd.DataFrame, is_integer: bool) -> "Marker":
         if not self.automatic:
             return self
@@ -77,6 +85,13 @@ def parse_markers(on_nucleus: Sequence[str], on_ring: Sequence[str]) -> list[Mar
     if twice := [marker.name for marker in markers if keys.count(marker.key) > 1]:
         raise GonadiaError(f"marker {twice[0]!r} is given twice")
     return markers
+
+
+def located(image: Image, markers: Sequence[Marker]) -> list[Marker]:
+    """`markers` with their channels in `image`. Raises `InputError` for one that it lacks."""
+    if markers and image.info.channels == 1:
+        raise InputError("it has one channel, so it holds no marker")
+    return [replace(marker, channel=channel_called(image.info, marker.name)) for marker in markers]
 
 
 def with_shared_thresholds(markers: Sequence[Marker], of_all_slides: Sequence[Marker]) -> list[Marker]:

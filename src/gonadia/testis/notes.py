@@ -23,14 +23,14 @@ UNFAMILIAR_NOTE = (
 )
 
 
-def outline_notes(slide: Slide, tubules: list[Tubule]) -> list[str]:
+def outline_notes(slide: Slide, tubules: list[Tubule], may_have_missed: bool = True) -> list[str]:
     """How the image was read, and whether its outlines can be the whole story."""
     notes = [f"Read as the {slide.image.info.projection}."] if slide.image.info.projection else []
     if not tubules:
         notes.append(f"No tubules were found at {slide.um_per_px:g} um/px.")
     elif not slide.shows_nuclei:
         notes.append(f"At {slide.um_per_px:g} um/px nuclei cannot be typed, so tubules are only outlined.")
-    if (share := outlined_share(slide, tubules)) < MIN_OUTLINED:
+    if may_have_missed and (share := outlined_share(slide, tubules)) < MIN_OUTLINED:
         notes.append(
             f"Warning: {1 - share:.0%} of the stained tissue has no outline. It may be another organ, or "
             "tubules that the model missed; look at the stage map, and check the pixel size."

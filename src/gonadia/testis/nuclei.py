@@ -22,6 +22,8 @@ RAY_UNIT_PX = 8
 HALO_PX = 64
 # Nuclei on the basement membrane may have their centre just outside an outline.
 TOLERANCE_UM = 2
+# Shares of a nucleus' radius that lie in rings of equal area.
+_RINGS = np.sqrt((np.arange(6) + 0.5) / 6)
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,10 @@ class Nuclei:
     density: np.ndarray  # amount of stain between the nuclei around it
     sharpness: np.ndarray  # fine contrast over coarse contrast there
     tubule: np.ndarray  # index into the slide's tubules
-    depth_um: np.ndarray  # from the basement membrane
+    depth_um: np.ndarray  # from the basement membrane; NaN where none is in view
     looks: np.ndarray  # (n, k); see appearance_features.py
     scores: np.ndarray  # how sure the network is that there is a nucleus
+    intensity: np.ndarray  # of its stain; see `intensity` in contrast.py
 
     def __len__(self) -> int:
         return len(self.xy_um)
@@ -81,6 +84,7 @@ def no_nuclei(types: int) -> Nuclei:
         np.zeros(0),
         np.zeros((0, 0), np.float16),
         np.zeros(0, np.float32),
+        np.zeros(0, np.float32),
     )
 
 
@@ -122,7 +126,8 @@ def nuclei_by_tile(
         return sorted(index.query(box, "dwithin", TOLERANCE_UM))
 
     def work(tile: Tile) -> Nuclei:
-        pixels = slide.contrast.apply(tile.read(view, HALO_PX))
+        raw = tile.read(view, HALO_PX)
+        pixels = slide.contrast.apply(raw)
         maps = finder.network(pixels)
         found = find_objects(maps, finder.min_score)
         found = _without_nested(found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1)))
@@ -139,14 +144,15 @@ def nuclei_by_tile(
             close = ((xy_um >= low - TOLERANCE_UM) & (xy_um <= high + TOLERANCE_UM)).all(axis=1)
             row[close] = shapely.distance(points[close], outline)
         owner, outside_um = near[away.argmin(axis=0)], away.min(axis=0)
-        depth_um = np.nan_to_num(shapely.distance(points, [tubules[i].membrane for i in owner])) * (
-            outside_um == 0
-        )
+        depth_um = shapely.distance(points, [tubules[i].membrane for i in owner]) * (outside_um == 0)
         rays_um, looks = (
             found.sizes * RAY_UNIT_PX * um_per_px,
             nucleus_looks(maps, pixels, found, RAY_UNIT_PX),
         )
-        nuclei = Nuclei(xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks, found.scores)
+        intensity = slide.contrast.intensity(_mean_within(raw[..., 0], found))
+        nuclei = Nuclei(
+            xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks, found.scores, intensity
+        )
         return nuclei[outside_um <= TOLERANCE_UM]
 
     candidates = {
@@ -166,6 +172,15 @@ def _without_nested(found: Objects) -> Objects:
     types = found.kinds.argmax(axis=1)
     nested = (np.hypot(x, y) < found.sizes[strong, ray] * RAY_UNIT_PX + 1) & (types[strong] == types[weak])
     return found[np.setdiff1d(np.arange(len(types)), weak[nested])]
+
+
+def _mean_within(plane: np.ndarray, found: Objects) -> np.ndarray:
+    """The mean of `plane` in each nucleus, from points along its rays. A ray stands for its sector's area."""
+    rays_px = found.sizes * RAY_UNIT_PX
+    steps = nucleus_outlines(np.zeros((1, 2)), rays_px)
+    x, y = (found.xy[:, None] + np.multiply.outer(_RINGS, steps)).astype(int).transpose(3, 0, 1, 2)
+    along = plane[y.clip(0, len(plane) - 1), x.clip(0, plane.shape[1] - 1)].mean(axis=0)
+    return (along * rays_px**2).sum(axis=1) / (rays_px**2).sum(axis=1)
 
 
 def _surroundings(

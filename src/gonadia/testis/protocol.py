@@ -59,6 +59,13 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     def germ_types(self) -> list[str]:
         return [name for name in self.types if name not in (SERTOLI, OTHER)]
 
+    def check_channels(self, are_named: bool) -> None:
+        """Refuse a call that names channels or markers, unless this is fluorescence."""
+        if are_named and not self.fluorescent:
+            raise GonadiaError(
+                f"channels and markers are for fluorescence, and {self.name} reads {self.stain}"
+            )
+
 
 def protocol_names() -> list[str]:
     return sorted(

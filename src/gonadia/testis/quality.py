@@ -51,7 +51,7 @@ def judge_outline(tubule: Tubule, thresholds: Thresholds, limits: Limits) -> Qua
         limits.least_cut_diameter_um if tubule.touches_edge else limits.least_diameter_um
     ):
         return _too_narrow(tubule)
-    if tubule.touches_edge and tubule.outline.area < limits.least_cut_area_um2:
+    if tubule.touches_edge and (tubule.outline.area < limits.least_cut_area_um2 or tubule.membrane.is_empty):
         return _too_narrow(tubule)
     return Quality([], excluded=False)
 
