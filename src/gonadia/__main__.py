@@ -1,3 +1,3 @@
-from gonadia.cli.app import app
+from gonadia.cli.app import run
 
-app(prog_name="gonadia")
+run()

@@ -1,5 +1,8 @@
 """The `gonadia` command. Numerical libraries load inside the commands, so that `--help` is instant."""
 
+import atexit
+import gc
+import os
 from typing import Annotated
 
 import typer
@@ -26,3 +29,10 @@ def main(
     ] = False,
 ) -> None:
     """Stage the estrous and spermatogenic cycles from microscope images."""
+
+
+def run() -> None:
+    """Run the command as a process of its own."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # on our small matrices its threads only spin
+    atexit.register(gc.freeze)  # or Python takes a quarter of a second to collect its modules as it ends
+    app(prog_name="gonadia")

@@ -115,7 +115,7 @@ def _lapsed_options(study: Study, tables: Tables, plan: Plan) -> list[str]:
 
 
 def _photograph(figure: Figure) -> bytes:
-    """A figure that shows tissue, as a JPEG: its SVG would take megabytes."""
+    """A figure that shows tissue, as a JPEG: its SVG is too large for the page."""
     jpeg = io.BytesIO()
     with Image.open(io.BytesIO(figure.files["png"])) as image:
         image.convert("RGB").save(jpeg, "JPEG", quality=80)
@@ -127,7 +127,7 @@ def _embedded(jpeg: bytes, most_bytes: int) -> str:
     while len(jpeg) > most_bytes:
         zoom, smaller = min(1, 1.1 * math.sqrt(most_bytes / len(jpeg))) * 0.95, io.BytesIO()
         with Image.open(io.BytesIO(jpeg)) as image:
-            image.thumbnail((max(image.size) * zoom,) * 2)
+            image.thumbnail((max(image.size) * zoom,) * 2, Image.Resampling.BILINEAR)
             image.save(smaller, "JPEG", quality=72)
         jpeg = smaller.getvalue()
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

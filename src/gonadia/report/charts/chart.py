@@ -3,6 +3,7 @@
 import hashlib
 import io
 import warnings
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,6 +35,7 @@ _STYLE: dict[Any, Any] = {
     "pdf.compression": 1,
     "svg.hashsalt": "gonadia",
     "axes.titlesize": 8,  # and nothing is bold: each face takes a fifth of a second to embed in a PDF
+    "axes.titley": 1,  # or every drawing measures the ticks anew, to look for any above the axes
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -78,7 +80,7 @@ def render_chart(chart: Chart, **further: object) -> dict[str, bytes]:
     options: dict[str, dict[str, Any]] = {
         "svg": {"metadata": {"Description": chart.fingerprint, "Date": None, "Creator": None}},
         "pdf": {"metadata": {"Subject": chart.fingerprint, "CreationDate": None}},
-        "png": {"metadata": {"Description": chart.fingerprint}, "pil_kwargs": {"compress_level": 1}},
+        "png": {"metadata": {"Description": chart.fingerprint}, "pil_kwargs": {"compress_type": zlib.Z_RLE}},
     }
     with styled():
         figure, files = laid_out(chart, **further), {kind: io.BytesIO() for kind in FORMATS}
@@ -113,5 +115,5 @@ def laid_out(chart: Chart, **further: object) -> "Figure":
     FigureCanvasAgg(figure)
     chart.draw(figure, chart.table, **chart.options, **further)
     engine.execute(figure)
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)  # with any other, even "none", saving would draw it twice
     return figure

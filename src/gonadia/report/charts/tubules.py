@@ -37,6 +37,8 @@ def tubule_chart(tubules: pd.DataFrame, entry: SlideInput, label: str, revision:
 def _draw(
     figure: "Figure", table: pd.DataFrame, colours: dict[str, Colour], revision: str, panels: StagePanels
 ) -> None:
+    from gonadia.report.charts.photograph import show_photograph  # it loads Matplotlib
+
     columns, step = min(len(table), MOST_COLUMNS), PANEL_PX + _GUTTER_PX
     block = 2 * step + _TITLE_PX
     page = np.full((-(-len(table) // columns) * block, columns * step - _GUTTER_PX, 3), 255, np.uint8)
@@ -52,7 +54,7 @@ def _draw(
             ha="center",
             size=8,
         )
-    axes.imshow(page, interpolation="none")
+    show_photograph(axes, page)
     bar_px, y = BAR_UM / panels.um_per_px, _TITLE_PX + PANEL_PX - 22
     marks.boxes(axes, 14, y, bar_px, 8, INK, edgecolor="white", linewidth=0.7)
     backing = {"facecolor": "white", "pad": 0.8, "linewidth": 0}
