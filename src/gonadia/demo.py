@@ -26,23 +26,25 @@ PLANTED = "Two effects were planted in the dosed group: extended diestrus, and l
 SEED = 900_000  # far from the seeds that the models were trained on
 CONTROL, DOSED, FIRST_DAY = "control", "dosed", date(2026, 3, 16)
 _MICE = {
-    CONTROL: ["PEDDPEDDPEED", "DPEEDDPEDDPE", "EDDPEDDDPEDD", "DDPEDDPEEDDP"],
-    DOSED: ["PEDDDDDDDDPE", "DPEDDDDDDDDD", "EDDDDDDDDPED", "PEEDDDDDDDDP"],
+    CONTROL: ["PEDDPEDDPEED", "DPEEDDPEDDPE", "DDPEDDPEEDDP"],
+    DOSED: ["PEDDDDDDDDDP", "DPEDDDDDDDDD", "EDDDDDDDDPED"],
 }
-_DOGS = {CONTROL: [0.0] * 4, DOSED: [0.8, 0.9, 0.75, 0.85]}  # the share of SG/PL that stage V has lost
-# A real section has thousands of tubules. In a field of a dozen, stage V must be common to be there at all.
+# The seeds of sections that show several stages, and in a dog two or more tubules of stage V.
+_MOUSE, _DOGS = 78, {CONTROL: [75, 79, 80], DOSED: [78, 83, 84]}
+_LOSS = 0.9  # the share of SG/PL that stage V has lost in a dosed dog
+# A real section has thousands of tubules. In a field of a few, stage V must be common to be there at all.
 _DOG_STAGES = ["V", "V", "V", "V", "I-II", "III-IV", "III-IV", "VI-VII", "VIII"]
-_SMEAR_PX, _FIELD_UM, _UM_PER_PX = (400, 300), (640, 520), 0.4
+_SMEAR_PX, _FIELD_UM, _UM_PER_PX = (320, 240), (540, 440), 0.5
 
 
 @dataclass(frozen=True)
 class _Image:
     job: str
+    seed: int
     animal: str
     group: str = ""
     date: str = ""
     drawn_as: str = ""  # a smear's stage
-    loss: float = 0
 
     @property
     def file(self) -> str:
@@ -50,7 +52,7 @@ class _Image:
 
 
 def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> api.Outcome:
-    """Draw daily smears of eight mice, and testis sections of eight dogs and a mouse, and analyse them."""
+    """Draw daily smears of six mice, and testis sections of six dogs and a mouse, and analyse them."""
     folder, images = Path(out), _plan()
     if (folder / SIMULATED).exists() and not (folder / DATABASE).exists():
         raise GonadiaError(
@@ -61,9 +63,7 @@ def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> ap
             raise GonadiaError(
                 f"{folder}: the demo would add simulated images to a real study; choose another --out"
             )
-        for image, content in zip(
-            images, ordered_map(_draw, enumerate(images, SEED), core_count()), strict=True
-        ):
+        for image, content in zip(images, ordered_map(_draw, images, core_count()), strict=True):
             with study.writing(f"{SIMULATED}/{image.file}") as scratch:
                 scratch.write_bytes(content)
         with study.writing(f"{SIMULATED}/animals.csv") as scratch, scratch.open("w", newline="") as file:
@@ -74,14 +74,17 @@ def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> ap
     sheet, outcomes = folder / SIMULATED / "animals.csv", []
     for job in dict.fromkeys(image.job for image in images):
         files = [folder / SIMULATED / image.file for image in images if image.job == job]
-        outcomes.append(
-            api.smear(files, folder, sheet=sheet, pattern="{date}_{animal}", progress=progress)
-            if job == "smear"
-            else api.testis(files, folder, protocol=job, sheet=sheet, progress=progress)
-        )
-    if "to_redo" in outcomes[-1].tables:  # an earlier release made this demo
-        api.redo(folder, progress=progress)
-    whole = api.report(folder, control=CONTROL)
+        if job == "smear":
+            outcomes.append(
+                api.smear(files, folder, sheet=sheet, pattern="{date}_{animal}", progress=progress)
+            )
+            api.report(folder, control=CONTROL)  # now, so that the slides' figures are drawn only once
+        else:
+            outcomes.append(api.testis(files, folder, protocol=job, sheet=sheet, progress=progress))
+    tables = outcomes[-1].tables
+    if "to_redo" in tables:  # an earlier release made this demo
+        tables = api.redo(folder, progress=progress).tables
+    whole = api.Outcome(folder=outcomes[-1].folder, tables=tables)
     for outcome in outcomes:
         whole.analysed.extend(outcome.analysed)
         whole.unchanged.extend(outcome.unchanged)
@@ -92,27 +95,35 @@ def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> ap
 def _plan() -> list[_Image]:
     stages = {stage[0].upper(): stage for stage in STAGES}
     mice = [(group, days) for group, animals in _MICE.items() for days in animals]
-    dogs = [(group, loss) for group, animals in _DOGS.items() for loss in animals]
+    dogs = [(group, seed) for group, animals in _DOGS.items() for seed in animals]
     return [
         *(
-            _Image("smear", f"F{number}", group, str(FIRST_DAY + timedelta(day)), stages[letter])
+            _Image(
+                "smear",
+                100 * number + day,
+                f"F{number}",
+                group,
+                str(FIRST_DAY + timedelta(day)),
+                stages[letter],
+            )
             for number, (group, days) in enumerate(mice, 1)
             for day, letter in enumerate(days)
         ),
-        *(_Image("dog-he", f"dog{number}", group, loss=loss) for number, (group, loss) in enumerate(dogs, 1)),
-        _Image("mouse-dapi", "M1"),
+        _Image("mouse-dapi", _MOUSE, "M1"),
+        *(_Image("dog-he", seed, f"dog{number}", group) for number, (group, seed) in enumerate(dogs, 1)),
     ]
 
 
-def _draw(numbered: tuple[int, _Image]) -> bytes:
-    (seed, image), file = numbered, io.BytesIO()
+def _draw(image: _Image) -> bytes:
+    seed, file = SEED + image.seed, io.BytesIO()
     if image.job == "smear":
         # With fewer cells many days would be doubtful, and the planted effect would wait for their review.
-        smear = simulate_smear(image.drawn_as, seed, *_SMEAR_PX, cell_px=30, covered=0.45)
+        covered = 0.22 if image.drawn_as == "diestrus" else 0.45  # leukocytes are small
+        smear = simulate_smear(image.drawn_as, seed, *_SMEAR_PX, cell_px=24, covered=covered)
         Image.fromarray(smear.pixels).save(file, "JPEG", quality=95)
         return file.getvalue()
     if image.job == "dog-he":
-        losses = {"SG/PL": image.loss}
+        losses = {"SG/PL": _LOSS * (image.group == DOSED)}
         section = simulate_section("dog", seed, _FIELD_UM, stages=_DOG_STAGES, losses=losses, losses_in=["V"])
         pixels = render_he(section, _UM_PER_PX, SEED).pixels  # one lab, one stain
     else:
