@@ -1,5 +1,6 @@
 """Figures, their files and the palette."""
 
+import base64
 import io
 import itertools
 import shutil
@@ -17,8 +18,9 @@ from gonadia.drawing.colours import colours_for
 from gonadia.drawing.gallery import crops_around
 from gonadia.images.view import View
 from gonadia.report import figures
-from gonadia.report.charts.chart import DPI, laid_out, styled
+from gonadia.report.charts.chart import DPI, Chart, laid_out, render_chart, styled
 from gonadia.report.charts.markers import profile_chart
+from gonadia.report.charts.photograph import show_photograph
 from gonadia.report.charts.roc import roc_chart
 from gonadia.study.store import open_study
 from gonadia.testis.protocol import load_protocol, protocol_names
@@ -166,6 +168,25 @@ def test_blank_columns_say_that_every_tubule_touches_the_edge(study):
     assert "Every tubule touches the image's edge" in gonadia("report", study).stdout
     counts = table(study, "cell_counts").dropna(subset="per_mm2")
     assert counts.per_tubule.isna().all() and counts.per_tubule_note.str.contains("edge").all()
+
+
+def test_a_picture_of_tissue_lies_upright_in_each_format():
+    pixels = np.zeros((60, 80, 3), np.uint8)
+    pixels[:30, :40], pixels[30:] = (255, 0, 0), (0, 0, 255)
+
+    def draw(figure, _):
+        show_photograph(figure.subplots(), pixels)
+        figure.axes[0].set_axis_off()
+
+    files = render_chart(Chart("", "", pd.DataFrame(), draw, (40, 30)))
+    (image,) = ElementTree.fromstring(files["svg"]).iterfind(".//{*}image")
+    jpeg = base64.b64decode(image.get("{http://www.w3.org/1999/xlink}href").partition(",")[2])
+    for content in (files["png"], jpeg):
+        shown = np.asarray(Image.open(io.BytesIO(content)).convert("RGB").resize((80, 60)))
+        assert np.allclose(shown[15::30, 20::40], pixels[15::30, 20::40], atol=4)
+    x, y, width, height = (float(image.get(name)) * 25.4 / 72 for name in ("x", "y", "width", "height"))
+    assert (x + width / 2, y + height / 2, width / height) == pytest.approx((20, 15, 4 / 3), abs=0.01)
+    assert b"/Width 80 /Height 60" in files["pdf"]
 
 
 def test_beyond_the_edge_of_the_image_a_picture_is_blank(dog):

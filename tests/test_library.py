@@ -303,6 +303,8 @@ def test_a_labs_model_names_its_protocol_and_progress_is_shown(field, result, tm
         (RGB[0, :, 0], {}, "pass one plane"),
         (np.zeros((5, 2, 80, 90)), {}, "Project a z-stack"),
         (RGB[..., :2], {}, "which channel shows the nuclei with `nuclear_channel`; it has 1, 2"),
+        (RGB.transpose(2, 0, 1), {}, "which channel shows the nuclei .* it has 1, 2, 3"),
+        (RGB.astype(np.uint16), {}, "which channel shows the nuclei .* it has 1, 2, 3"),
         (RGB[..., :2], {"nuclear_channel": 0}, "no single channel is called '0'; it has 1, 2"),
         (RGB, {"channel_names": ["DAPI"]}, "3 channels, and channel_names has 1"),
         (RGB, {"channel_axis": 3}, "no channel_axis 3"),

@@ -38,6 +38,8 @@ __all__ = list(_MODULES)
 
 def __getattr__(name: str) -> Any:
     """Load a function when it is first asked for, so that `import gonadia` is instant."""
+    if name == "api":
+        return import_module(f"{__name__}.api")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

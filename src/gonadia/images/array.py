@@ -17,7 +17,8 @@ _OPAQUE = (1, 255, 65535)
 class ArrayImage(Image):
     """`pixels` has the axes y and x in that order, and may have one of channels and any of length 1.
 
-    Unless they have `channel_names`, three channels are RGB. So are four, if the last is opacity.
+    Unless they have `channel_names`, three channels are RGB. So are four, if the last is opacity. Without a
+    `white_background` that holds only for the layout of a picture: a microscope's third channel is not blue.
     """
 
     def __init__(
@@ -41,12 +42,14 @@ class ArrayImage(Image):
             raise InputError(
                 f"it has {stored} channel{'s' * (stored > 1)}, and channel_names has {len(names)}"
             )
-        self._has_alpha = stored == 4 and not names and self._ends_in_opacity(width, height)
-        channels = stored - self._has_alpha
+        is_picture = (self._channel or 0) > self._x and (dtype == np.uint8 or dtype.kind == "f")
+        may_be_rgb = not names and (white_background or is_picture)
+        has_alpha = may_be_rgb and stored == 4 and self._ends_in_opacity(width, height)
+        channels = stored - has_alpha
         self.info = ImageInfo(
             *(width, height, channels, self._dtype.name, names, um_per_px),
-            is_rgb=channels == 3 and not names,
-            has_gaps=self._has_alpha and self._dtype in (np.uint8, np.uint16),
+            is_rgb=may_be_rgb and channels == 3,
+            has_gaps=has_alpha and self._dtype in (np.uint8, np.uint16),
         )
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:

@@ -33,11 +33,11 @@ class SmearAnalysis:
     def cell_table(self) -> pd.DataFrame:
         """A row per counted cell, as a study stores it."""
         field = self.field
+        x_px, y_px, width_px = np.column_stack([field.xy_px, field.width_px]).round(1).T
+        types, confidence = np.array(CELL_TYPES)[field.kinds.argmax(axis=1)], field.scores.round(3)
         cells = pd.DataFrame(
-            np.column_stack([field.xy_px, field.width_px]), columns=["x_px", "y_px", "width_px"]
+            {"x_px": x_px, "y_px": y_px, "width_px": width_px, "type": types, "confidence": confidence}
         )
-        cells = cells.round(1).assign(type=np.array(CELL_TYPES)[field.kinds.argmax(axis=1)])
-        cells["confidence"] = field.scores.round(3)
         return cells if self.is_counted else cells[:0]
 
 
