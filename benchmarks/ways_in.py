@@ -62,6 +62,7 @@ def time_commands(data: Path, release: str, only: str) -> None:
     with TemporaryDirectory() as name:
         archive = subprocess.check_output(["git", "archive", release, "src"], cwd=ROOT)
         subprocess.run(["tar", "x"], input=archive, cwd=name, check=True)
+        Path(name, "src", "pi_heif.py").write_text("from pillow_heif import HeifImageFile")  # 0.3.0 needs it
         trees = Path(name, "src"), shutil.copytree(ROOT / "src", Path(name, "now"))
         compileall.compile_dir(name, quiet=1)
         for label, arguments in commands(data).items():
