@@ -246,7 +246,7 @@ def test_a_strip_without_its_membrane_is_typed_by_looks_alone_and_gets_no_stage(
 def test_a_wrong_pixel_size_is_found_within_the_function(field):
     wrong = gonadia.analyse_testis(field, "mouse-dapi", um_per_px=0.2, tubules=[shapely.box(9, 9, 99, 99)])
     assert wrong.doubts == ["pixel-size"] and wrong.tubules.held_back.eq("pixel-size").all()
-    assert re.search(r"would fit about 0\.[345].*`um_per_px`", repr(wrong))
+    assert re.search(r"would fit about 0\.[345].*check the pixel size", repr(wrong))
 
 
 def test_plots_lie_in_the_pixels_of_the_image(stained):

@@ -47,10 +47,11 @@ def test_a_view_read_in_tiles_is_the_view_read_whole(downsample, side):
 class Watched(ArrayImage):
     largest_read_px = read_px = 0
 
-    def read(self, level, x, y, width, height):
+    def read_channels(self, level, region, channels):
+        width, height = region[2:]
         self.largest_read_px = max(self.largest_read_px, width * height)
         self.read_px += width * height
-        return super().read(level, x, y, width, height)
+        return super().read_channels(level, region, channels)
 
 
 def analyse(image, protocol, tiling):

@@ -6,20 +6,19 @@ from contextlib import contextmanager
 
 from gonadia.errors import GonadiaError
 
+_OPTION = re.compile(r"(?<!\S)--([a-z][a-z-]+)")
 _LISTS = {"column": "columns", "period": "periods"}
-
-
-def with_argument_names(text: str) -> str:
-    """`--um-per-px` becomes `um_per_px`."""
-    return re.sub(
-        r"(?<!\S)--([a-z][a-z-]+)", lambda own: f"`{_LISTS.get(own[1], own[1]).replace('-', '_')}`", text
-    )
 
 
 @contextmanager
 def naming_arguments() -> Iterator[None]:
+    """In an error that leaves the block, `--um-per-px` becomes `um_per_px`."""
     try:
         yield
     except GonadiaError as error:
-        error.args = (with_argument_names(str(error)),)
+        error.args = (_OPTION.sub(_argument, str(error)),)
         raise
+
+
+def _argument(option: re.Match[str]) -> str:
+    return f"`{_LISTS.get(option[1], option[1]).replace('-', '_')}`"

@@ -17,7 +17,6 @@ from gonadia.corrections.cells import unreviewed
 from gonadia.drawing.colours import colours_for
 from gonadia.drawing.slide_overlays import stage_map
 from gonadia.errors import GonadiaError, OutputError, cause_of
-from gonadia.library.arguments import with_argument_names
 from gonadia.library.display import as_html
 from gonadia.library.given_image import GivenImage
 from gonadia.library.label_images import cell_labels, tubule_labels
@@ -102,7 +101,7 @@ class SlideResult:
         advice = (
             [] if self.records else ["To type the nuclei of a part of a tubule, outline it in `tubules`."]
         )
-        return [*map(with_argument_names, self.facts.notes), *advice, *unjudged]
+        return [*self.facts.notes, *advice, *unjudged]
 
     @property
     def summary(self) -> str:

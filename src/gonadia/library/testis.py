@@ -152,7 +152,7 @@ def _with_wrong_scale(analysis: Analysis, fitting: float) -> Analysis:
     slide = analysis.slide
     note = (
         f"Its nuclei are too {'small' if fitting > slide.um_per_px else 'large'} for {slide.um_per_px:g} "
-        f"um/px, and would fit about {fitting:.2g}; check the pixel size, and give it with --um-per-px."
+        f"um/px, and would fit about {fitting:.2g}; check the pixel size."
     )
     calls = [replace(call, flags=[*call.flags, scale.FLAG]) for call in analysis.calls]
     return replace(analysis, calls=calls, notes=[*analysis.notes, note])
