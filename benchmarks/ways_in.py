@@ -33,7 +33,7 @@ def commands(data: Path) -> dict[str, list]:
     smears, labs = sorted((data / "smear/secreit/images").iterdir()), data / "he/labs"
 
     def testis(file: str, um_per_px: float) -> list:
-        return ["testis", labs / file, "--protocol", "rat-he", "--um-per-px", um_per_px, "--out", "study"]
+        return ["testis", labs / file, "--protocol", "dog-he", "--um-per-px", um_per_px, "--out", "study"]
 
     scores = min((data / "cycles").glob("*.csv"))
     return {
@@ -91,8 +91,8 @@ def calls(data: Path) -> dict[str, Callable[[], object]]:
         "the same as zarr, with two markers": testis(
             lazy, "mouse-dapi", 0.161, nuclear_channel=1, markers=[2, 3]
         ),
-        "H&E of 0.45 mm2": testis(read_rgb(labs / "cetec_overview.jpg"), "rat-he", 0.686),
-        "H&E file of 1.6 mm2": testis(labs / "laminario_x200.jpg", "rat-he", 0.26),
+        "H&E of 0.45 mm2": testis(read_rgb(labs / "cetec_overview.jpg"), "dog-he", 0.686),
+        "H&E file of 1.6 mm2": testis(labs / "laminario_x200.jpg", "dog-he", 0.26),
     }
 
 

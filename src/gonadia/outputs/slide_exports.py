@@ -70,4 +70,4 @@ def stage_map(study: Study, entry: SlideInput) -> bytes:
 
 def _names(study: Study, entry: SlideInput) -> Row:
     animal = sample.animal if (sample := study.samples().get(entry.id)) else None
-    return {"file": entry.file, "animal": animal, "group": animal and animal_groups(study)[animal]}
+    return {"file": entry.file, "animal": animal, "group": animal and animal_groups(study).get(animal)}
