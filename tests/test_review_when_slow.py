@@ -92,12 +92,15 @@ def test_the_pen_and_the_filters_act_only_on_what_is_in_view(browser, mouse, tmp
         page.mouse.click(*on_screen(page, hidden.x_px, hidden.y_px))
         expect(page.locator(".right h2")).to_have_text(f"Tubule {tubule.tubule}")
         at_stage = table(study, "tubules").query("stage == @tubule.stage and not excluded").tubule
-        matches = cells[cells.tubule.isin(at_stage) & (cells["type"] == "Sert")].cell.tolist()
-        for key, place in (("ArrowDown", 1), ("ArrowUp", len(matches))):
+        at_stage, place = at_stage.tolist(), at_stage.tolist().index(tubule.tubule)
+        for key, by in (("ArrowDown", 1), ("ArrowUp", -1)):
+            place = (place + by) % len(at_stage)
+            page.reload()
+            expect(page.locator(".matches")).to_contain_text(f"of {len(at_stage)} tubule")
             settle(page)
             page.keyboard.press(key)
-            expect(page.locator(".matches")).to_contain_text(f"{place} of {len(matches)} cells")
-            expect(page.locator(".right h2")).to_have_text(f"Cell {matches[place - 1]}")
+            expect(page.locator(".matches")).to_contain_text(f"{place + 1} of {len(at_stage)} tubule")
+            expect(page.locator(".right h2")).to_have_text(f"Tubule {at_stage[place]}")
 
         white = page.get_by_label(re.compile(" white$"))
         usual = white.input_value()
@@ -160,8 +163,13 @@ def test_the_queue_outlasts_slow_and_missing_pictures_and_a_day_can_be_set(brows
 
         page.locator(".this-day .card").nth(1).click()
         expect(page.locator(".walk")).to_contain_text("Back to the queue, 1 of 5")
-        press(page, "p", "this field is proestrus, but its day is estrus")
+        press(page, "p", "this field is proestrus, and its day is proestrus")
+        page.locator(".this-day .card").nth(2).click()
+        expect(page.locator(".right h2")).to_have_text("2026-03-17_2.png")
+        press(page, "e", "this field is estrus, but its day is proestrus")
+        page.get_by_label("Stage of the day").select_option("diestrus")
         page.get_by_label("Stage of the day").select_option("proestrus")
+        click(page, "Set the whole day")
         expect(page.locator(".this-day .day")).to_have_text("proestrus✓")
         page.keyboard.press("ArrowRight")
         expect(page.locator(".walk")).to_contain_text("Queue 1 of 5")

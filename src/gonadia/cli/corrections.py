@@ -1,6 +1,10 @@
 """The commands that work in the browser."""
 
+import atexit
+import ctypes
 import signal
+import sys
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,9 +13,10 @@ import typer
 from gonadia.cli.terminal import clean_errors, say
 
 if TYPE_CHECKING:
-    from gonadia.review.local_server import LocalServer
+    from gonadia.web.local_server import LocalServer
 
 commands = typer.Typer()
+CONSOLE_CLOSED = 2  # Windows' event; those above it are logging off and shutting down
 
 Port = Annotated[
     int, typer.Option(min=0, max=65535, metavar="N", help="Port on 127.0.0.1.", show_default="any free one")
@@ -38,9 +43,9 @@ def app(
     ] = False,
 ) -> None:
     """Do the whole job in the browser: add images, analyse, review, report and train."""
-    from gonadia.app.launcher import make_launcher
-    from gonadia.app.server import App
-    from gonadia.app.workspace import studies_folder
+    from gonadia.web.app_server import App
+    from gonadia.web.launcher import make_launcher
+    from gonadia.web.workspace import studies_folder
 
     with clean_errors():
         if launcher:
@@ -75,9 +80,21 @@ def review(
 
 
 def _serve(server: "LocalServer", *lines: str) -> None:
-    """Closing the terminal stops the server as Ctrl+C does."""
-    for name in {"SIGINT", "SIGTERM", "SIGHUP"} & set(dir(signal)):
-        signal.signal(getattr(signal, name), signal.default_int_handler)
+    """Closing the terminal stops the server as Ctrl+C does, and leaves it time to write the tables."""
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # a terminal may hang up twice
+        signal.signal(getattr(signal, name), lambda *_: server.stop())
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if sys.platform == "win32":
+
+        @ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint)
+        def on_console_event(event: int) -> bool:
+            if event >= CONSOLE_CLOSED:
+                server.stop()
+                threading.Event().wait()  # Windows ends the program as soon as this returns
+            return False
+
+        atexit.register(ctypes.windll.kernel32.SetConsoleCtrlHandler, on_console_event, False)
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(on_console_event, True)
     for line in lines:
         say(line)
     server.wait()

@@ -7,7 +7,7 @@ import pandas as pd
 from gonadia.corrections.reviewed import reviewed_smear
 from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
-from gonadia.outputs.call_rows import OVERRULES, smear_row
+from gonadia.outputs.call_rows import DAY_DECISION, smear_row
 from gonadia.outputs.comparison_tables import comparison_tables
 from gonadia.outputs.days import cycles_of_days, day_table
 from gonadia.outputs.record_tables import record_tables
@@ -34,7 +34,7 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
     )
     smears = smears[list(dict.fromkeys(["file", "animal", "date", *smears.columns]))]
     tables = (
-        {"smears": smears.drop(columns=OVERRULES)} if any(card.task == SMEAR_JOB for card in cards) else {}
+        {"smears": smears.drop(columns=DAY_DECISION)} if any(card.task == SMEAR_JOB for card in cards) else {}
     )
     if tables or stored_scores(study):
         tables |= _cycle_tables(study, smears, groups)
@@ -77,7 +77,7 @@ def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -
                     rows[entry.file][f"sheet_{name}"] = rows[entry.file].pop(name)
             rows[entry.file] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
     files = {entry.id: entry.file for entry in inputs}
-    rows |= {files[number]: {"duplicate_of": files[first]} for number, first in study.duplicates().items()}
+    rows |= {files[number]: {"duplicate_of": first} for number, first in study.duplicates().items()}
     for slide in (slide for slide in study.slides() if slide.is_held_back):
         rows.setdefault(slide.file, {})["held_back"] = ";".join(slide.doubts)
     columns = dict.fromkeys(["animal", "date", "group", *(name for row in rows.values() for name in row)])
@@ -101,7 +101,7 @@ def _smears(calls: Mapping[str, SmearRecord]) -> pd.DataFrame:
     stages = FOUR_STAGES if any("p_metestrus" in row for row in rows) else STAGES
     columns = [
         *("file", "stage", "model_stage", *(f"p_{stage}" for stage in stages), "confidence", "needs_review"),
-        *("flags", *CELL_TYPES, *(f"pct_{name}" for name in CELL_TYPES), "reviewed", OVERRULES),
+        *("flags", *CELL_TYPES, *(f"pct_{name}" for name in CELL_TYPES), "reviewed", DAY_DECISION),
     ]
     kinds = dict.fromkeys(CELL_TYPES, "Int64") | dict.fromkeys(["needs_review", "reviewed"], "bool")
     return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})
