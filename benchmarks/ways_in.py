@@ -27,6 +27,7 @@ from gonadia.models.network import Network
 
 ROOT = Path(__file__).parents[1]
 RELEASE = "15cd034"  # 0.3.0
+SHORT_S = 4  # a shorter command varies by a tenth, so the median of three runs is taken
 
 
 def commands(data: Path) -> dict[str, list]:
@@ -67,7 +68,10 @@ def time_commands(data: Path, release: str, only: str) -> None:
         compileall.compile_dir(name, quiet=1)
         for label, arguments in commands(data).items():
             if only in f"command: {label}":
-                then, now = (command_seconds(tree, arguments) for tree in trees)
+                runs = [[command_seconds(tree, arguments) for tree in trees]]
+                while runs[0][0] < SHORT_S and len(runs) < 3:
+                    runs.append([command_seconds(tree, arguments) for tree in trees])
+                then, now = np.median(runs, axis=0)
                 print(
                     f"command: {label}: {then:.2f} CPU s at {release}, {now:.2f} now; {now / then:.2f} times"
                 )
