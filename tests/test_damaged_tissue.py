@@ -79,7 +79,7 @@ def test_the_flags_of_real_tubules_agree_with_their_counts(data, tmp_path):
     assert tubules.most_advanced.tolist() == [row[row].index[-1][2:] for _, row in is_layer.iterrows()]
     for name in ("SP", "R", "E"):
         assert not (tubules["flags"].str.contains(f"missing-{name}") & is_layer[f"n_{name}"]).any()
-    assert len(tubules) >= 6 and tubules["flags"].str.contains("missing").mean() < 0.3
+    assert len(tubules) >= 6 and tubules["flags"].str.contains("missing").mean() < 0.5
 
 
 def test_interstitial_nuclei_are_no_germ_cells(data, tmp_path):

@@ -17,13 +17,13 @@ VARIANTS = 8
 REAL_SHARE = 0.3  # of the weight of a stage that has real examples
 LOSS_PRIOR = 0.1  # how often a tubule is expected to have lost one of its cell types, against being sound
 NEVER = -30.0
-MAX_WRONG = 0.03  # the share of wrong calls that each threshold may let through
-RIVALS = np.linspace(0.5, 0.125, 16)  # below these, too many sound tubules would have no stage
+MAX_WRONG = 0.03  # the share of sound tubules that may be wrong and unflagged
+MAX_RIVAL = 0.125  # any higher lets wrong stages through, and any lower leaves many sound tubules without one
 STRENGTH = 200
 
 
 def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> StageClassifier:
-    """The thresholds are fitted to calls on sections that the classifier has not seen."""
+    """The threshold for a close call is fitted to calls on sections that the classifier has not seen."""
     rows = _rows(examples, protocol, np.random.default_rng(seed))
     fold, explanations = pd.factorize(rows.source)[0] % 3, []
     for held_out in range(3):
@@ -35,19 +35,11 @@ def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> 
     is_wrong = np.array(list(protocol.stages))[best] != tried.stage.to_numpy()
     lost = np.array(explanations)[:, 1:].sum(axis=1)
     rival, has_loss = lost.sum(axis=1) - lost[np.arange(len(best)), best], (tried.lost != "").to_numpy()
-
-    def share_wrong(among: np.ndarray, called: np.ndarray) -> float:
-        return float((is_wrong & among & called).sum() / max(among.sum(), 1))
-
-    rivals = (level for level in RIVALS if share_wrong(has_loss, rival <= level) <= MAX_WRONG)
-    max_rival, sure = round(float(next(rivals, RIVALS[-1])), 3), probabilities.max(axis=1)
-    levels = np.arange(0.6, 0.8, 0.025)
-    sure_enough = (
-        level
-        for level in levels
-        if share_wrong(~has_loss, (rival <= max_rival) & (sure >= level)) <= MAX_WRONG
+    errors = probabilities.max(axis=1)[is_wrong & ~has_loss & (rival <= MAX_RIVAL)]
+    levels = (
+        own for own in np.arange(0.6, 0.8, 0.025) if (errors >= own).sum() <= MAX_WRONG * (~has_loss).sum()
     )
-    thresholds = {"max_rival": max_rival, "close_call": round(next(sure_enough, 0.8), 3)}
+    thresholds = {"max_rival": MAX_RIVAL, "close_call": round(next(levels, 0.8), 3)}
     return _fitted(rows, protocol).model_copy(update=thresholds)
 
 
