@@ -71,9 +71,14 @@ def test_tile_size_and_workers_change_no_tubule_and_no_nucleus(slide):
         theirs = whole.tubules[twin]
         assert ours.outline.symmetric_difference(theirs.outline).area < 0.02 * theirs.outline.area + 100
         assert ours.outline.centroid.x == pytest.approx(numbered_alike.outline.centroid.x, abs=2)
-    ours, theirs = (set(zip(a.cells.x_px, a.cells.y_px, strict=True)) for a in (tiled, whole))
-    assert len(ours) == len(tiled.cells) > 1000
-    assert len(ours ^ theirs) < 0.01 * len(theirs)  # an outline that moves by a pixel gains or loses a few
+    assert len(tiled.cells.drop_duplicates(["x_px", "y_px"])) == len(tiled.cells) > 1000
+    # Rounding to 8 bits may tip a peak into the next pixel of its map, which is under 1.2 um away.
+    strays = 0
+    for ours, theirs in ((tiled.cells, whole.cells), (whole.cells, tiled.cells)):
+        away_px, nearest = KDTree(theirs[["x_px", "y_px"]]).query(ours[["x_px", "y_px"]])
+        is_retyped = ours["type"].to_numpy() != theirs["type"].to_numpy()[nearest]
+        strays += ((away_px * slide.um_per_px > 1.2) | is_retyped).sum()
+    assert strays < 0.01 * len(whole.cells)  # an outline that moves by a pixel gains or loses a few
 
 
 def test_a_large_slide_is_never_read_whole(mouse):

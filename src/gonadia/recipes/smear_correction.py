@@ -80,9 +80,9 @@ def corrected(run: Run, start: bytes, familiar: Sampler) -> bytes:
         network,
         sample,
         losses,
-        steps=1500,
+        steps=2000,
         batch=12,
-        rate=3e-3,
+        rate=6e-3,
         groups=by_size(network),
     )
     return network.exported()
@@ -130,7 +130,7 @@ def _losses(teacher: Tunable, output: Maps, truth: Maps) -> Maps:
     by_count = (kinds * found * (1 - is_false) * within).sum((2, 3)) * 3 / cell_areas.sqrt()
     by_area = (output["cover"].sigmoid() ** 2 * within).sum((2, 3)) / cell_areas
     return {
-        "floors": _shortfall(by_count, floors) + _shortfall(by_area, floors),
+        "floors": 4 * (_shortfall(by_count, floors) + _shortfall(by_area, floors)),
         "centre": 18 * map_loss(output["centre"], centre, 1 + 2 * centre),
         "kind": 2 * weighted_mean(surprise.sum(1, keepdim=True) * say, found),
         "cover": 8 * map_loss(output["cover"], answer["cover"].sigmoid(), say.expand_as(answer["cover"])),

@@ -37,7 +37,7 @@ class Tiling:
     """How a slide is cut up and shared out. Another `side_px` moves outlines by about a pixel."""
 
     workers: int = 1
-    side_px: int = 768
+    side_px: int = 1024
     on_tile: OnTile | None = None
 
     def map(self, step: str, work: Callable[[Tile], Result], tiles: Sequence[Tile]) -> Iterator[Result]:
