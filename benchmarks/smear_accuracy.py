@@ -1,48 +1,54 @@
 """Smear stages, flags and cells against SECREIT's experts, a lab's unstained smears and ODES's boxes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scoring import Figure, estimated, f1, matched_points, share
-from smear_folds import BY_ANIMAL, BY_EXPERIMENT, GROUPED, ODES_TEST, balanced_accuracy, called, stagers
+from smear_folds import BY_ANIMAL, GROUPED, ODES_TEST, balanced_accuracy, called, stagers
 
 from gonadia.evaluation.intervals import resampled, with_interval
 from gonadia.images.files import read_pixels
 from gonadia.models.folder import load_model
-from gonadia.recipes.datasets import lavage_labels, plain_stages, smear_boxes, smear_labels
+from gonadia.recipes.datasets import plain_stages, smear_boxes, smear_labels, staged_by_people
 from gonadia.recipes.smear_copies import Camera
 from gonadia.recipes.smear_examples import with_fields
 from gonadia.smear.cells import CELL_TYPES, Field, find_cells
 from gonadia.smear.stage import UNSCORABLE
 from gonadia.smear.stager import stager_of
 
-SMALL = "SECREIT fields, 640 px wide"
+STAINED, UNSTAINED = "SECREIT fields of an experiment kept back", "Unstained smears of three mice kept back"
 
 
 def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
-    """Only the classifier and gates need folds: the cell network saw no scored slide or animal."""
-    model, labels = load_model("smear", folder), smear_labels(data)
+    """The classifier and the gates are refitted without each scored slide or animal."""
+    model, labels, staged = load_model("smear", folder), smear_labels(data), staged_by_people(data)
     find, splits = partial(find_cells, network=model.networks["cells"]), stagers(data, model)
-    secreit = with_fields(data, labels[labels.source == "secreit"], find)
-    scored = called(secreit, splits[GROUPED])
-    yield balanced_accuracy(GROUPED, scored, floor=0.85)
-    proestrus = scored.called[scored.stage == "proestrus"] == "proestrus"
-    yield share(GROUPED, "proestrus sensitivity", int(proestrus.sum()), len(proestrus), "expert")
-    yield from doubts(GROUPED, scored, "expert")
-    experiments = zip(secreit.groupby("experiment", dropna=False), splits[BY_EXPERIMENT], strict=True)
-    yield balanced_accuracy(BY_EXPERIMENT, pd.concat([called(own, [fold]) for (_, own), fold in experiments]))
-    scored = called(with_fields(data, secreit.assign(camera=Camera(640)), find), splits[GROUPED])
-    yield accuracy(SMALL, scored, "expert")
-    yield from doubts(SMALL, scored, "expert")
+    secreit = staged[staged.source == "secreit"]
+    scored = called(with_fields(data, secreit, find), splits[GROUPED])
+    yield balanced_accuracy(STAINED, scored[~scored.for_network], floor=0.85)
+    yield from doubts(STAINED, scored[~scored.for_network], "expert")
+    yield replace(
+        accuracy("SECREIT fields, trained on", scored[scored.for_network], "expert"), is_for_card=False
+    )
+    small = with_fields(data, secreit[~secreit.for_network].assign(camera=Camera(640)), find)
+    yield accuracy(f"{STAINED}, 640 px wide", called(small, splits[GROUPED]), "expert")
 
-    scored = called(with_fields(data, lavage_labels(data).dropna(subset="stage"), find), splits[BY_ANIMAL])
-    yield share(BY_ANIMAL, "given a stage", int((scored.called != UNSCORABLE).sum()), len(scored), "the lab")
-    yield accuracy(BY_ANIMAL, scored, "the lab")
-    yield balanced_accuracy(BY_ANIMAL, scored, reference="the lab")
-    yield from doubts(BY_ANIMAL, scored, "the lab")
+    scored = called(with_fields(data, staged[staged.source == "wet"], find), splits[BY_ANIMAL])
+    yield accuracy(UNSTAINED, scored[~scored.for_network], "the lab")
+    yield from doubts(UNSTAINED, scored[~scored.for_network], "the lab")
+    yield replace(
+        accuracy("Unstained smears, trained on", scored[scored.for_network], "the lab"), is_for_card=False
+    )
+
+    other = pd.read_csv(data / "smear/second_lab/labels.csv").replace("metestrus", "diestrus")
+    other = with_fields(data, other.assign(file="second_lab/" + other.file, split_group=other.animal), find)
+    scored = called(other, [(list(other.split_group), stager_of(model))])
+    yield accuracy("Unstained smears of a second lab", scored, "the lab")
+    yield from doubts("Unstained smears of a second lab", scored, "the lab")
 
     test = with_fields(data, labels.query("source == 'odes' and split == 'test'"), find)
     scored = called(test.assign(stage=plain_stages(test)).dropna(subset="stage"), splits[ODES_TEST])
@@ -54,8 +60,8 @@ def figures(data: Path, folder: Path, scratch: Path) -> Iterator[Figure]:
 
     rats = labels.query("source == 'buap_rat'").dropna(subset="stage").replace("metestrus", "diestrus")
     scored = called(with_fields(data, rats, find), [(list(rats.split_group), stager_of(model))])
-    staged = int((scored.called != UNSCORABLE).sum())
-    yield share("BUAP rat tiles of 100 x 90 px", "given a stage", staged, len(scored), "expert")
+    given = int((scored.called != UNSCORABLE).sum())
+    yield share("BUAP rat tiles of 100 x 90 px", "given a stage", given, len(scored), "expert")
 
 
 def accuracy(data: str, scored: pd.DataFrame, reference: str, measure: str = "accuracy") -> Figure:

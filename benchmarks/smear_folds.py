@@ -42,7 +42,8 @@ def without(rows: pd.DataFrame, held_out: pd.DataFrame) -> pd.DataFrame:
 def refitted(data: Path, rows: pd.DataFrame) -> dict[str, Folds]:
     """Fit the examples in `rows` without each fold of each way of splitting."""
     labels = smear_labels(data)
-    splits = folds(labels[labels.source == "secreit"]) | {
+    splits = {
+        GROUPED: folds(labels[labels.source == "secreit"])[GROUPED],
         BY_ANIMAL: [own for _, own in lavage_labels(data).groupby("animal")],
         ODES_TEST: [labels.query("source == 'odes' and split == 'test'")],
     }

@@ -15,7 +15,7 @@ from smear_folds import BY_ANIMAL, GROUPED, called, stagers
 from gonadia.analysis.cycles import out_of_order, score_cycles
 from gonadia.analysis.rules import load_rules
 from gonadia.models.folder import load_model
-from gonadia.recipes.datasets import SERIES_KEPT_BACK, lavage_labels, smear_labels
+from gonadia.recipes.datasets import SERIES_KEPT_BACK, lavage_labels, staged_by_people
 from gonadia.recipes.smear_copies import Camera
 from gonadia.recipes.smear_examples import section_rows, with_fields
 from gonadia.smear.call import call_field
@@ -36,12 +36,12 @@ CAMERAS = {
 def main(data: Path) -> None:
     model = load_model("smear")
     find, splits = partial(find_cells, network=model.networks["cells"]), stagers(data, model)
-    secreit = smear_labels(data).query("source == 'secreit'")
+    secreit = staged_by_people(data).query("source == 'secreit' and not for_network")
     print(HEADER)
     for name, camera in CAMERAS.items():
         scored = called(with_fields(data, secreit.assign(camera=camera), find), splits[GROUPED])
-        about = f"SECREIT fields, {name}"
-        for figure in (accuracy(about, scored, "expert"), *doubts(about, scored, "expert")):
+        about = f"Those fields, {name}"
+        for figure in (accuracy(about, scored, "expert"), *list(doubts(about, scored, "expert"))[:2]):
             print(figure.row(), flush=True)
 
     sections = with_fields(data, section_rows(data, "test"), find)

@@ -205,7 +205,7 @@ def test_a_label_image_at_another_scale_and_yolo_boxes_land_on_their_objects(mou
     folder = tmp_path / "labels"
     folder.mkdir()
     (folder / "slide_mask.png").write_bytes(png(mask.astype(np.uint16) * 300))
-    cells = read(study, lambda study, entry: study.cells(entry)).query("type == 'RS'")[::40][:2]
+    cells = read(study, lambda study, entry: study.cells(entry)).query("type == 'RS' and x_px > 10")[::40][:2]
     lines = [
         f"1 {cell.x_px / width} {cell.y_px / height} {20 / width} {16 / height}"
         for cell in cells.itertuples()

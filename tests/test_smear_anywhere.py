@@ -5,8 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import SEED, gonadia, table
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from gonadia.images.array import ArrayImage
@@ -20,7 +23,7 @@ from gonadia.smear.analysis import analyse_photo
 from gonadia.smear.call import call_field
 from gonadia.smear.cells import find_cells
 from gonadia.smear.photo import Photo
-from gonadia.smear.stage import STAGES
+from gonadia.smear.stage import STAGES, stage_probabilities
 from gonadia.smear.stager import stager_of
 
 ROOT = Path(__file__).parents[1]
@@ -86,13 +89,53 @@ def test_a_thumbnail_of_a_whole_field_is_always_flagged(data, model):
         assert analyse_photo(ArrayImage(Camera(270).copy(read_rgb(path))), model).call.flags, path.name
 
 
-def test_the_network_learns_from_no_mouse_that_is_scored(data):
-    learned, lavages = (
-        datasets.lavage_training_rows(data).query("for_network"),
-        datasets.lavage_labels(data),
-    )
-    scored = lavages[lavages.stage.notna() | lavages.animal.isin(datasets.SERIES_KEPT_BACK)]
-    assert len(learned) and not np.isin(learned.animal, scored.animal).any()
+def test_the_network_learns_from_no_slide_or_mouse_that_is_kept_back(data):
+    staged, unstaged = datasets.staged_by_people(data), datasets.lavage_training_rows(data)
+    squares = pd.read_csv(ROOT / "src" / "gonadia" / "recipes" / "smear_crops.csv")
+    pictures = pd.concat([datasets.smear_labels(data), datasets.lavage_labels(data)]).set_index("file")
+    files = [*staged.file[staged.for_network], *unstaged.file[unstaged.for_network], *squares.file]
+    learned = {*pictures.split_group[files], *datasets.smear_training_rows(data).split_group}
+    kept_back = {*staged.split_group[~staged.for_network], *datasets.SERIES_KEPT_BACK}
+    assert len(learned) > 50 and len(kept_back) > 15 and not learned & kept_back
+
+
+@given(
+    cells=st.tuples(*[st.integers(0, 400)] * 3),
+    more=st.integers(1, 700),
+    score=st.floats(0.47, 1),
+    unstained=st.floats(0, 1),
+    defocus=st.floats(0, 0.07),
+)
+def test_more_leukocytes_never_move_a_call_toward_proestrus_or_estrus(
+    model, cells, more, score, unstained, defocus
+):
+    field = find_cells(Photo(np.full((64, 64, 3), 200, np.uint8), 1), model.networks["cells"])
+
+    def probabilities(added):
+        counts = np.add(cells, [added, 0, 0])
+        own = replace(
+            field,
+            kinds=np.repeat(np.eye(3), counts, axis=0),
+            scores=np.repeat([score, 0.7], [added, sum(cells)]),
+            cover_maps=(counts * [2.6, 20, 13])[:, None, None],
+            unstained=unstained,
+            defocus=defocus,
+        )
+        return stage_probabilities(own, stager_of(model))
+
+    before, after = probabilities(0), probabilities(more)
+    assert all(after[stage] <= before[stage] + 1e-9 for stage in ("proestrus", "estrus"))
+    assert after["estrus"] / after["proestrus"] == pytest.approx(before["estrus"] / before["proestrus"])
+
+
+@pytest.mark.parametrize("simulate", [simulate_smear, simulate_lavage])
+def test_metestrus_is_a_class_of_the_model(model, simulate):
+    pixels = simulate("metestrus", SEED + 2, 576, 448, covered=0.4).pixels
+    assert "metestrus" in stager_of(model).classes
+    assert [analyse_photo(ArrayImage(pixels), model, n).call.stage for n in (3, 4)] == [
+        "diestrus",
+        "metestrus",
+    ]
 
 
 def test_the_docs_state_the_cards_figures_and_the_gates(model):

@@ -37,7 +37,7 @@ def main(
     ] = None,
     keep: Annotated[
         list[str] | None,
-        typer.Option(metavar="NETWORK", help="Leave this network of --start as it is: tubules or nuclei."),
+        typer.Option(metavar="NETWORK", help="Leave this network of --start as it is, such as tubules."),
     ] = None,
     workers: Annotated[int, typer.Option(min=0, help="Processes that make crops.")] = SPARE_CORES,
 ) -> None:
@@ -48,8 +48,9 @@ def main(
         for part in ("smear", "dapi", "he"):
             if not (data / part).is_dir():
                 raise GonadiaError(f"{data}: it is not the data folder: there is no {part}/ in it")
-        if keep and not (start and set(keep) <= set(NETWORKS["testis"])):
-            raise GonadiaError("--keep names tubules or nuclei, and needs --start")
+        names = NETWORKS["smear" if model == "smear" else "testis"]
+        if keep and not (start and set(keep) <= set(names)):
+            raise GonadiaError(f"--keep names {' or '.join(names)}, and needs --start")
         require_empty(out)
         require_train_extra()
         if model in (DAPI.protocol, BRIGHT_FIELD.protocol) and not (start or find_spec("transformers")):

@@ -1,6 +1,7 @@
 """Build a whole model folder from the data folder."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,8 +10,10 @@ from gonadia.models.folder import load_model, write_model
 from gonadia.models.network import Network
 from gonadia.recipes.cards import new_card
 from gonadia.recipes.provenance import with_training_images
+from gonadia.recipes.smear_correction import corrected
 from gonadia.recipes.smear_examples import examples
-from gonadia.recipes.smear_network import smear_network
+from gonadia.recipes.smear_fields import SmearFields
+from gonadia.recipes.smear_network import sampler, smear_network
 from gonadia.recipes.smear_stage import fit_smear_stage
 from gonadia.recipes.testis_model import train_testis_model
 from gonadia.testis.protocol import load_protocol
@@ -38,5 +41,9 @@ def retrain(model: str, run: Run, out: Path) -> None:
 
 def _smear(run: Run, out: Path) -> StageClassifier:
     network = load_model("smear", run.start).networks["cells"] if run.start else Network(smear_network(run))
+    if "cells" not in run.keep:
+        # A few simulated pictures are enough to remind it of what it knows.
+        familiar = sampler(SmearFields(replace(run, effort=0.3 * run.effort)))
+        network = Network(corrected(run, network.onnx, familiar))
     (out / "cells.onnx").write_bytes(network.onnx)
     return fit_smear_stage(examples(run.data, network, run.seed))

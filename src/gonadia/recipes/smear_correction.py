@@ -1,6 +1,7 @@
 """The last phase of the smear network: learn from people's stages, and from crops of its known errors.
 
-Neither has boxes, so they only bound the shares of the cell types. The network as it was teaches the rest.
+Neither has boxes, so they only bound the shares of the cell types. The boxed smears and the network as it was
+teach the rest.
 `smear_crops.csv` is model-labelled: squares in which an earlier network was wrong, with what they hold.
 """
 
@@ -24,7 +25,7 @@ from gonadia.training.networks import Maps
 from gonadia.training.run import Run
 from gonadia.training.smear_cameras import camera_crop
 from gonadia.training.smear_crops import FINE, SIDE, SmearField, stored_smear
-from gonadia.training.targets import map_loss, weighted_mean
+from gonadia.training.targets import map_loss, object_losses, weighted_mean
 from gonadia.training.tunable import Tunable
 
 # Floors on the share of leukocytes and of other cells; and among those, of cornified and nucleated ones.
@@ -64,13 +65,9 @@ def corrected(run: Run, start: bytes, familiar: Sampler) -> bytes:
     bounded = mixture(sources, _bounded_crop)
 
     def sample(rng: np.random.Generator) -> Sample:
-        if rng.random() < 0.5:
+        if rng.random() < 0.4:
             return bounded(rng)
-        return {
-            "pixels": familiar(rng)["pixels"],
-            "floors": np.zeros(4),
-            "within": np.zeros((1, SIDE // 4, SIDE // 4)),
-        }
+        return familiar(rng) | {"floors": np.zeros(4), "within": np.zeros((1, SIDE // 4, SIDE // 4))}
 
     torch.manual_seed(run.seed)
     network, losses = Tunable(start), partial(_losses, Tunable(start).to(training_device()))
@@ -108,11 +105,7 @@ def _labelled(data: Path, file: str, holds: str, square: tuple[int, int, int] | 
 def _bounded_crop(rng: np.random.Generator, labelled: Labelled) -> Sample:
     field, holds, is_stained = labelled
     crop = camera_crop(rng, [field], is_stained=is_stained, shares=np.ones(3), too_close=0.05)
-    return {
-        "pixels": crop["pixels"],
-        "floors": np.array(FLOORS[holds]),
-        "within": crop["cover"][:1] * crop["shares"][0],
-    }
+    return crop | {"floors": np.array(FLOORS[holds]), "within": crop["cover"][:1] * crop["shares"][0]}
 
 
 def _losses(teacher: Tunable, output: Maps, truth: Maps) -> Maps:
@@ -130,7 +123,8 @@ def _losses(teacher: Tunable, output: Maps, truth: Maps) -> Maps:
     by_count = (kinds * found * (1 - is_false) * within).sum((2, 3)) * 3 / cell_areas.sqrt()
     by_area = (output["cover"].sigmoid() ** 2 * within).sum((2, 3)) / cell_areas
     return {
-        "floors": 4 * (_shortfall(by_count, floors) + _shortfall(by_area, floors)),
+        "floors": 3 * (_shortfall(by_count, floors) + _shortfall(by_area, floors)),
+        "boxes": 3 * object_losses(output, truth)["kind"],
         "centre": 18 * map_loss(output["centre"], centre, 1 + 2 * centre),
         "kind": 2 * weighted_mean(surprise.sum(1, keepdim=True) * say, found),
         "cover": 8 * map_loss(output["cover"], answer["cover"].sigmoid(), say.expand_as(answer["cover"])),

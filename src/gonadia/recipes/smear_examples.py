@@ -21,7 +21,7 @@ from gonadia.smear.photo import Photo, read_photo
 from gonadia.smear.stage import FOUR_STAGES, STAGES
 
 Finder = Callable[[Photo], Field]
-BY_PEOPLE = ["secreit", "wet"]  # the sources whose stages people gave, and that the network never saw
+BY_PEOPLE = ["secreit", "wet"]  # the sources whose stages people gave
 
 
 def staged_rows(data: Path) -> pd.DataFrame:
@@ -29,7 +29,7 @@ def staged_rows(data: Path) -> pd.DataFrame:
 
     `stage` is one of three. `of_four` says whether a diestrus is metestrus, where the cells make that plain.
     """
-    labels, boxed = datasets.smear_labels(data), datasets.smear_training_rows(data)
+    boxed = datasets.smear_training_rows(data).assign(for_network=True)
     counts = boxed[["n_leukocyte", "n_cornified", "n_nucleated"]].set_axis(CELL_TYPES, axis=1)
     shares = 100 * counts.div(counts.sum(axis=1), axis=0)[counts.sum(axis=1) >= 20].reindex(boxed.index)
     stages = datasets.plain_stages(boxed).mask(shares.leukocytes >= 50, "diestrus")
@@ -45,7 +45,7 @@ def staged_rows(data: Path) -> pd.DataFrame:
     lavages = lavages.assign(
         source="wet, model-labelled", stage=stages.where(stages != ""), of_four=_of_four(lavages)
     )
-    parts = [labels[labels.source == "secreit"], datasets.lavage_labels(data), boxed, lavages]
+    parts = [datasets.staged_by_people(data), boxed, lavages]
     rows = pd.concat(parts, ignore_index=True)
     return rows.assign(stage=rows.stage.mask(rows.of_four == "metestrus", "diestrus")).dropna(subset="stage")
 
@@ -70,13 +70,14 @@ def examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
 
         return of.assign(camera=[camera() for _ in of.file], copy="camera")
 
-    blurs = [Camera(blur_px=np.exp(rng.uniform(0.2, 2.2))) for _ in stained.file]
+    unseen = pd.concat([stained.query("not for_network")] * 4)
+    blurs = [Camera(blur_px=np.exp(rng.uniform(0.2, 2.2))) for _ in unseen.file]
     real = [
         rows,
         copies(stained, (480, 720), 0.7),
         copies(stained, (600, 1280), 0.25),
         copies(unstained, (480, 1000), 0.5),
-        stained.assign(camera=blurs, copy="blurred"),
+        unseen.assign(camera=blurs, copy="blurred"),
         section_rows(data, "train"),
     ]
     return pd.concat([with_fields(data, pd.concat(real), find), _simulated(find, seed)], ignore_index=True)

@@ -33,8 +33,9 @@ def fit_smear_stage(examples: pd.DataFrame) -> Stager:
     """The calibration and the gates are fitted to calls on held-out slides and animals."""
     staged = examples[examples.stage.notna() & (examples.field.map(lambda own: len(own.kinds)) >= MIN_CELLS)]
     staged = staged.assign(features=staged.field.map(smear_features))
-    # Few of the fields that people staged are sparse, so the boxed ones show what sparseness costs.
-    scored = staged[staged.source.isin([*BY_PEOPLE, "odes"])]
+    # The network is too sure of the stages that it learned from. The boxed fields add other stains.
+    is_unseen = staged.source.isin(BY_PEOPLE) & staged.for_network.eq(False)
+    scored = staged[is_unseen | (staged.source == "odes")]
     scores = _held_out_scores(staged, scored)
     truth = scored.stage.map(STAGES.index).to_numpy(int)
     weak = np.array([weaknesses(field) for field in scored.field])

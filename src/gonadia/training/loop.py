@@ -51,7 +51,10 @@ class _Batches(Dataset):
         if not workers or "fork" not in multiprocessing.get_all_start_methods():
             return map(self.__getitem__, steps)
         cv2.setNumThreads(0)  # its threads do not survive a fork
-        return DataLoader(self, None, sampler=steps, num_workers=workers, multiprocessing_context="fork")
+        unused = torch.Generator()  # or the loader draws from the one that new networks start from
+        return DataLoader(
+            self, None, sampler=steps, num_workers=workers, multiprocessing_context="fork", generator=unused
+        )
 
 
 def fit(

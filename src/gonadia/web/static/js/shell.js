@@ -62,7 +62,7 @@ async function show(anew, frame) {
 
 async function reviewPage(name, anew) {
   if (anew || !session.study) session.study = await get("study");
-  session.blind ||= session.study.always_blind;
+  if (session.study.always_blind) session.blind = true; // any other write could undo what another tab has just set
   showHeader(name);
   if (session.blind && !session.reader && !session.study.is_name_locked) return readerPage;
   const pages = session.blind ? BLIND : SIGHTED;
