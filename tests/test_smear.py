@@ -156,7 +156,7 @@ def test_clumps_and_soft_focus_are_flagged(tmp_path):
     pixels = simulate_smear("estrus", SEED + 7, 800, 600).pixels
     Image.fromarray(pixels).save(tmp_path / "clear.png")
     fine = Image.fromarray(simulate_smear("diestrus", SEED + 7, 640, 480).pixels)
-    for radius in (2, 2.5, 3, 3.5, 4):
+    for radius in (2, 2.15, 2.3, 2.5, 3, 4):
         fine.filter(ImageFilter.GaussianBlur(radius)).save(tmp_path / f"soft{radius}.png")
     heaped, rng = pixels / np.percentile(pixels, 80, axis=(0, 1)), np.random.default_rng(0)
     single = heaped.clip(max=1)

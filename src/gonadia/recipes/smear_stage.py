@@ -25,6 +25,7 @@ WEIGHTS = {
     "simulated": 2,
     "simulated lavage": 0.2,
 }
+METESTRUS_WEIGHT = 5  # its examples are few among those of diestrus
 UNFLAGGED_ERRORS, MOST_CLOSE_CALLS = 0.01, 0.2  # shares of the fields
 SOFT_ERROR, BLURRED_ERROR = 0.15, 0.25  # chances of a wrong call
 
@@ -62,6 +63,7 @@ def _classifier(rows: pd.DataFrame) -> StageClassifier:
     # Each feature has a weight for all smears, one more for stained ones, and one more for unstained ones.
     values = np.hstack([features, features * (1 - unstained), features * unstained, np.ones_like(unstained)])
     weights = compute_sample_weight("balanced", rows.stage) * rows.source.map(WEIGHTS).to_numpy(float)
+    weights *= np.where(rows.of_four == "metestrus", METESTRUS_WEIGHT, 1)
     allowed, is_penalised = _allowed(rows), np.arange(values.shape[1])[:, None] < values.shape[1] - 1
 
     def surprise(flat: np.ndarray) -> tuple[float, np.ndarray]:
