@@ -52,6 +52,6 @@ def test_another_model_replaces_the_calls(tmp_path):
     call = "smear", save_smear(tmp_path / "a.png", "estrus"), "--out", tmp_path / "study"
     gonadia(*call)
     model, folder = load_model("smear"), shutil.copytree(SHIPPED / "smear", tmp_path / "model")
-    write_model(folder, model.card, model.classifier.model_copy(update={"bias": [0, 99, 0]}))
+    write_model(folder, model.card, model.classifier.model_copy(update={"bias": [0, 99, 0, 0]}))
     gonadia(*call, "--model", folder)
     assert table(tmp_path / "study", "smears").stage.tolist() == ["proestrus"]
