@@ -1,4 +1,4 @@
-import sharing  # isort: skip
+import sharing  # noqa: F401  # isort: skip
 
 import io
 import os
@@ -25,7 +25,6 @@ from gonadia.simulate.stains import render_dapi, render_he
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-sharing.share_network_runs()
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RELEASED = Path(__file__).parent / "released"
