@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from gonadia.corrections.anchors import Landmarks
-from gonadia.corrections.log import OUTLINE, READING, Correction, Kind, undone_steps
+from gonadia.corrections.log import FINDING, OUTLINE, READING, Correction, Kind, undone_steps
 from gonadia.study.database import Row
 from gonadia.study.records import Input, StageCall
 from gonadia.study.store import Study
@@ -78,6 +78,8 @@ class CorrectedImage(ABC):
     def _object_of(self, row: Correction) -> int | None:
         if row.run == self.entry.run:
             return row.number
+        if row.kind == FINDING:  # it is about the tissue, whatever an analysis makes of that
+            return row.number if self._is_same_picture(row) else None
         is_choice = row.field != OUTLINE and row.kind != "marker"
         if is_choice and row.new not in self.entry.choices(row.kind, row.field):
             return None

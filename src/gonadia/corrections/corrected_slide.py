@@ -12,7 +12,7 @@ from gonadia.corrections.anchors import Landmarks, object_at
 from gonadia.corrections.cells import Cells
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.drawn_tubules import PARTLY_COUNTED
-from gonadia.corrections.log import OUTLINE, TRIMMED, Correction, Kind, log_of
+from gonadia.corrections.log import FINDING, OUTLINE, TRIMMED, Correction, Kind, log_of
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.corrections.shapes import as_text
 from gonadia.corrections.tubules import COUNTED, Tubules
@@ -85,7 +85,7 @@ class CorrectedSlide(CorrectedImage):
         return intensity_columns(channel, "nucleus")[0] in self.model.cells
 
     def anchor(self, kind: Kind, number: int) -> Row:
-        if kind == "marker":
+        if kind in ("marker", FINDING):
             return super().anchor(kind, number)
         return self.anchor_at(self.cells.centre(number) if kind == "cell" else self.tubules.outline(number))
 
@@ -146,7 +146,7 @@ class CorrectedSlide(CorrectedImage):
             self.cells.draw(number, shapely.from_wkt(row.new))
         elif row.kind == "cell":
             self.cells.labels[number] = Label(name=row.new, blind=row.blind)
-        else:
+        elif row.kind == "tubule":
             self.tubules.correct(number, row)
 
     def _find_again(self, row: Correction) -> int | None:

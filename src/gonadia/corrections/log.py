@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Final, Literal, TypeVar
 
 from gonadia.study.label import Label
 from gonadia.study.records import StageCall
 from gonadia.study.store import Input, Row, Study
 
-Kind = Literal["smear", "tubule", "cell", "marker"]
+Kind = Literal["smear", "tubule", "cell", "marker", "finding"]
 AnyCall = TypeVar("AnyCall", bound=StageCall)
 OUTLINE = "outline"
+FINDING: Final = "finding"  # both the kind and the field of a pathologist's finding, which changes no call
 READING = "reading"  # a stage that was read blind: a measurement, which changes no result
 TRIMMED = "trimmed"  # in the anchor of an outline that was cut back for its neighbour's sake
 WHOLE_IMAGE = 0  # the `number` of a correction that is about no object in the image, such as a smear's stage
@@ -46,7 +47,7 @@ class Correction:
             return "undo"
         if self.field == READING:
             return "read"
-        if self.field == OUTLINE and None in (self.old, self.new):
+        if self.field in (OUTLINE, FINDING) and None in (self.old, self.new):
             return "add" if self.old is None else "delete"
         return "confirm" if self.old == self.new else "change"
 
@@ -94,8 +95,9 @@ def rows_of_step(study: Study, step: int) -> list[Correction]:
     return _read(study, "step = ?", step)
 
 
-def last_id(study: Study, entry: Input) -> int:
-    return study.db.get("SELECT max(id) AS id FROM corrections WHERE input = ?", entry.id)[0]["id"] or 0
+def last_id(study: Study, entry: Input, without: Kind | None = None) -> int:
+    query = "SELECT max(id) AS id FROM corrections WHERE input = ? AND kind IS NOT ?"
+    return study.db.get(query, entry.id, without)[0]["id"] or 0
 
 
 def last_step(study: Study) -> int:

@@ -13,7 +13,7 @@ from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.corrections.drawn_tubules import PARTLY_COUNTED
-from gonadia.corrections.log import OUTLINE, last_id
+from gonadia.corrections.log import FINDING, OUTLINE, last_id
 from gonadia.study.parquet import BATCH_ROWS
 from gonadia.study.records import SlideInput, SmearInput, SmearRecord, TubuleRecord
 from gonadia.study.store import Input, Study
@@ -90,7 +90,8 @@ def reviewed_markers(study: Study, entry: SlideInput) -> list[Marker]:
 
 def revision(study: Study, entry: Input) -> str:
     """A text that changes whenever the input's calls, markers or corrections do."""
-    parts = [entry.run, entry.sha256, last_id(study, entry), [asdict(m) for m in study.markers(entry)]]
+    markers = [asdict(marker) for marker in study.markers(entry)]
+    parts = [entry.run, entry.sha256, last_id(study, entry, without=FINDING), markers]
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 

@@ -15,6 +15,7 @@ from gonadia.corrections.anchors import object_at
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import (
+    FINDING,
     OUTLINE,
     READING,
     TRIMMED,
@@ -132,6 +133,19 @@ class Step:
             anchor = state.anchor("marker", marker.channel) | {"name": marker.name, "region": marker.region}
             old = state.value("marker", marker.channel, "threshold")
             self._write(state, "marker", marker.channel, "threshold", old, marker.threshold, anchor)
+
+    def add_finding(self, entry: Input, finding: Row) -> None:
+        """See `findings.record_finding`, which checks it first."""
+        state = self.slide(entry)
+        number = max((row.number for row in state.log if row.kind == FINDING), default=0) + 1
+        self._write(state, FINDING, number, FINDING, None, finding)
+
+    def withdraw_finding(self, entry: Input, number: int) -> None:
+        state = self.slide(entry)
+        last = state.latest.get((FINDING, number, FINDING))
+        if not (last and last.new):
+            raise GonadiaError(f"{entry.file}: it has no finding {number}")
+        self._write(state, FINDING, number, FINDING, last.new, None)
 
     def take_back(self, state: CorrectedImage, row: Correction) -> None:
         """Log the reverse of `row`. `state` is out of date from then on."""

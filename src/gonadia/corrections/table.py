@@ -6,7 +6,7 @@ import pandas as pd
 import shapely
 
 from gonadia.corrections.corrected_image import CorrectedImage
-from gonadia.corrections.log import OUTLINE, WHOLE_IMAGE, Correction, last_id
+from gonadia.corrections.log import FINDING, OUTLINE, WHOLE_IMAGE, Correction, last_id
 from gonadia.corrections.reviewed import corrected_image
 from gonadia.study.records import REPLACED
 from gonadia.study.store import Input, Row, Study
@@ -82,6 +82,10 @@ def _name(row: Correction, number: int) -> str:
 def _text(state: CorrectedImage, row: Correction, value: Any) -> str:
     if value is None:
         return ""
+    if row.field == FINDING:
+        place = value["place_px"] and "at x {:.0f} y {:.0f}".format(*value["place_px"])
+        parts = value["term"], value["grade"], value["side"], *value["stages"], place, value["comment"]
+        return ", ".join(filter(None, parts))
     if row.field == OUTLINE:
         outline = shapely.from_wkt(value)
         area_um2, centre = outline.area * (state.entry.um_per_px or 1) ** 2, outline.centroid

@@ -56,7 +56,7 @@ def _check_redo(state: CorrectedImage, rows: list[Correction]) -> None:
     reshaped = {row.number for row in rows if (row.kind, row.field) == ("tubule", OUTLINE)}
     for row in rows:
         if (
-            row.kind != "marker"
+            row.kind in ("tubule", "cell")
             and (row.kind, row.number) not in added
             and not state.has(row.kind, row.number)
         ):
