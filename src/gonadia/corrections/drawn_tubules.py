@@ -12,6 +12,7 @@ from gonadia.corrections.restaging import restaged
 from gonadia.corrections.shapes import overlap
 from gonadia.study.records import TubuleRecord
 from gonadia.study.store import Row
+from gonadia.testis.epithelium import EPITHELIUM_MEASURES
 from gonadia.testis.nuclei import TOLERANCE_UM
 from gonadia.testis.protocol import UNSTAGED
 from gonadia.testis.quality import DUCT
@@ -42,7 +43,7 @@ def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleReco
     margins = shapely.buffer([model.outlines[n] for n in covered], MARGIN_UM / model.um_per_px, quad_segs=2)
     searched = outline.intersection(shapely.union_all(margins)).area / outline.area if covered else 0
     if parent and searched > 0.5:
-        call = replace(parent, lumen_um2=None, epithelium_height_um=None, **measures)
+        call = replace(parent, **dict.fromkeys(EPITHELIUM_MEASURES), **measures)
         call = _from_own_cells(model, call, parent, tubule) if model.entry.has_nuclei else call
     else:
         call = TubuleRecord(

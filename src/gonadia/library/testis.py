@@ -21,6 +21,7 @@ from gonadia.options import PathLike, check_um_per_px, cores_for
 from gonadia.study.records import SlideFacts, TubuleRecord, geometry_of
 from gonadia.testis import scale
 from gonadia.testis.analysis import Analysis, analyse_slide
+from gonadia.testis.epithelium import EPITHELIUM_MEASURES
 from gonadia.testis.intensities import intensity_columns
 from gonadia.testis.markers import Marker, located, parse_markers
 from gonadia.testis.notes import UNFAMILIAR, UNFAMILIAR_NOTE
@@ -166,7 +167,6 @@ def _tubule_records(analysis: Analysis) -> list[TubuleRecord]:
     counted_types = analysis.slide.protocol.types if analysis.slide.shows_nuclei else []
     for number, (tubule, call) in enumerate(zip(analysis.tubules, analysis.calls, strict=True), 1):
         x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
-        height_um = call.epithelium.height_um if call.epithelium else None
         record = TubuleRecord(
             tubule=number,
             profile=analysis.profiles[number - 1],
@@ -176,8 +176,7 @@ def _tubule_records(analysis: Analysis) -> list[TubuleRecord]:
             counts={name: counts[number, name] for name in counted_types},
             condition=call.condition,
             most_advanced=call.most_advanced,
-            lumen_um2=round(call.epithelium.lumen_um2, 1) if call.epithelium else None,
-            epithelium_height_um=round(height_um, 1) if height_um else None,
+            **{name: getattr(call.epithelium, name, None) for name in EPITHELIUM_MEASURES},
             excluded=call.excluded,
             touches_edge=tubule.touches_edge,
             x_px=x_px,

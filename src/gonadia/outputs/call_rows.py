@@ -2,11 +2,12 @@
 
 from gonadia.study.database import Row
 from gonadia.study.records import SmearInput, SmearRecord, StageCall, TubuleRecord
+from gonadia.testis.epithelium import EPITHELIUM_MEASURES
 
 DAY_DECISION = "day_decision"  # a column that only the days need
 TUBULE_MEASURES = [
     *("condition", "most_advanced", "excluded", "touches_edge", "x_px", "y_px", "area_um2", "diameter_um"),
-    *("lumen_um2", "epithelium_height_um"),
+    *EPITHELIUM_MEASURES,
 ]
 
 

@@ -80,6 +80,9 @@ class TubuleRecord(StageCall):
     most_advanced: str | None = None  # the most mature germ cell type
     lumen_um2: float | None = None
     epithelium_height_um: float | None = None
+    basal_heads: int | None = None  # spermatid heads near the basement membrane
+    cells_in_lumen: int | None = None
+    vacuoles_um2: float | None = None  # in bright field only
 
 
 @dataclass(frozen=True, kw_only=True)

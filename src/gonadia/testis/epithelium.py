@@ -17,13 +17,19 @@ STRAY_UM = 15  # a nucleus with under two others this near is adrift in the lume
 BARE_UM = 20  # outline this far from every basal nucleus has lost that layer
 
 EXPOSED_UM = 9  # spermatids this near the outline line it
+BASAL_UM = 15
+# The fields of `Epithelium` that are columns of the table of tubules.
+EPITHELIUM_MEASURES = ["lumen_um2", "epithelium_height_um", "basal_heads", "cells_in_lumen", "vacuoles_um2"]
 
 
 @dataclass(frozen=True)
 class Epithelium:
     lumen_um2: float
-    height_um: float | None  # None without a lumen
+    epithelium_height_um: float | None  # None without a lumen
     bare_um: float  # the longest stretch of outline without its basal layer
+    basal_heads: int = 0
+    cells_in_lumen: int = 0
+    vacuoles_um2: float | None = None
 
 
 def measure_epithelium(
@@ -48,12 +54,14 @@ def measure_epithelium(
     count, spaces = cv2.connectedComponents((raster.mask & (room > MIN_LUMEN_RADIUS_UM)).astype(np.uint8))
     areas = np.bincount(spaces.ravel())
     areas[0] = 0
+    strays = int((is_head & (nuclei.depth_um < BASAL_UM)).sum()), int((~settled).sum())
     if count == 1 or areas.max() < 3:
-        return Epithelium(0, None, bare_um)
+        return Epithelium(0, None, bare_um, *strays)
     lumen = raster.mask & (distance_um((areas >= areas.max() / 4)[spaces]) <= MIN_LUMEN_RADIUS_UM)
     shore = lumen & (distance_um(raster.mask & ~lumen) < 1.2 * STEP_UM)
-    height = float(np.median(depth[shore])) if shore.any() else None
-    return Epithelium(float(lumen.sum() / raster.mask.sum() * tubule.outline.area), height, bare_um)
+    height = round(float(np.median(depth[shore])), 1) if shore.any() else None
+    lumen_um2 = round(float(lumen.sum() / raster.mask.sum() * tubule.outline.area), 1)
+    return Epithelium(lumen_um2, height, bare_um, *strays)
 
 
 def _longest_run(ring: np.ndarray) -> int:

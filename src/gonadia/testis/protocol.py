@@ -12,6 +12,23 @@ from gonadia.testis.limits import Limits
 UNSTAGED = "unstaged"
 SERTOLI = "Sert"
 OTHER = "other"
+# The cell types of the shipped protocols, in words.
+TYPE_NAMES = {
+    "SG/PL": "spermatogonia and preleptotene spermatocytes",
+    "SP": "spermatocytes",
+    "M": "meiotic figures",
+    "R": "round spermatids",
+    "E": "elongating and elongated spermatids",
+    "Sert": "Sertoli cells",
+    "Spg": "spermatogonia",
+    "Spc-prePach": "spermatocytes before pachytene",
+    "Spc-Pach": "pachytene spermatocytes",
+    "m2m": "meiotic figures",
+    "Spc-sec": "secondary spermatocytes",
+    "RS": "round spermatids",
+    "elSpt-early": "elongating spermatids",
+    "elSpt-late": "elongated spermatids",
+}
 
 _FOLDER = files("gonadia.testis") / "protocols"
 

@@ -1,0 +1,143 @@
+"""Rank tubules by how far they differ from the controls, so that a pathologist knows where to look first.
+
+The result is a list of candidates, and never a diagnosis.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gonadia.analysis.cell_ratios import fully_counted
+from gonadia.testis.protocol import TYPE_NAMES, Protocol
+
+# Each kind of candidate, with its heading.
+KINDS = {
+    "germ-cell-loss": "Fewer germ cells",
+    "retained-heads": "Spermatid heads where none should be",
+    "vacuoles": "Vacuoles",
+    "cells-in-lumen": "Cells in the lumen",
+    "narrow": "Narrow tubules",
+    "wide": "Wide tubules",
+}
+COLUMNS = ["file", "tubule", "stage", "kind", "score", "reason", "control_file", "control_tubule"]
+LEAST_SCORE = 3.0
+LEAST_CONTROLS = 3  # tubules of a stage. With fewer, the controls of all stages are used.
+
+
+@dataclass(frozen=True)
+class _Measure:
+    """One way in which a tubule can differ. Values are compared by their square roots, which vary evenly."""
+
+    kind: str
+    values: pd.Series
+    direction: int  # 1 if more is abnormal, and -1 if less is
+    least_spread: float | pd.Series  # of the square roots. Chance alone makes them vary this much.
+    words: str  # for one value
+    depends_on_stage: bool = False  # so much that controls of other stages say nothing
+
+
+def candidate_tubules(
+    tubules: pd.DataFrame,
+    protocols: Mapping[str, Protocol],
+    control: str | None,
+    least_score: float = LEAST_SCORE,
+) -> pd.DataFrame:
+    """Find the tubules that differ most from the sound tubules of the control group at the same stage.
+
+    A tubule without a stage is compared with the stage that it resembles most.
+
+    Args:
+        tubules: The study's table of tubules, as corrected.
+        protocols: By name.
+        control: The control group. If it has no sound tubule, all sound tubules of the study take its place.
+        least_score: Lower scores are left out.
+
+    Returns:
+        The `COLUMNS`, with a row for each tubule and kind, and the highest score first. The score is the
+        difference from the controls' median, in units of their spread. `control_file` and `control_tubule`
+        name a typical control tubule to show beside it.
+    """
+    judged = tubules[~tubules.excluded & tubules.condition.notna()]
+    found = [pd.DataFrame(columns=COLUMNS).astype({"tubule": int, "score": float, "control_tubule": int})]
+    for name, own in judged.groupby("protocol"):
+        found += _ranked(own.reset_index(drop=True), protocols[name], control, least_score)
+    return pd.concat(found).sort_values("score", ascending=False, kind="stable", ignore_index=True)
+
+
+def _ranked(
+    tubules: pd.DataFrame, protocol: Protocol, control: str | None, least_score: float
+) -> Iterator[pd.DataFrame]:
+    about = tubules.reindex(columns=["group", "held_back"])
+    is_sound = tubules.condition.eq("normal") & about.held_back.isna()
+    is_control = is_sound & about.group.eq(control)
+    controls = tubules[is_control if is_control.any() else is_sound]
+    who = "the controls" if is_control.any() else "the study's tubules"
+    if controls.empty:
+        return
+    measures = list(_measures(tubules, protocol))
+    by_stage = {stage: controls.index[controls.stage == stage] for stage in protocol.stages}
+    by_stage = {stage: rows for stage, rows in by_stage.items() if len(rows) >= LEAST_CONTROLS}
+    scores = {stage: _scores(measures, rows, True) for stage, rows in by_stage.items()}
+    compared = tubules.stage.where(tubules.stage.isin(by_stage), "")
+    if by_stage:
+        losses = [n for n, measure in enumerate(measures) if measure.kind == "germ-cell-loss"]
+        unlike = pd.DataFrame({stage: (own[losses] ** 2).sum(axis=1) for stage, own in scores.items()})
+        compared = compared.where(tubules.stage.isin(protocol.stages), unlike.idxmin(axis=1))
+    by_stage[""], scores[""] = controls.index, _scores(measures, controls.index, False)
+    for stage, own in tubules.groupby(compared):
+        rows = by_stage[stage]
+        typical = tubules.loc[
+            (scores[stage].loc[rows].abs().max(axis=1) + 10 * tubules.touches_edge).idxmin()
+        ]
+        for kind in KINDS:
+            of_kind = scores[stage].loc[own.index, [n for n, one in enumerate(measures) if one.kind == kind]]
+            of_kind = of_kind[of_kind.max(axis=1) >= least_score]
+            for number, best in of_kind.groupby(of_kind.idxmax(axis=1)):
+                measure, where = measures[number], f"{who} at {stage}" if stage else who
+                usual = f", against {_number(measure.values[rows].median())} in {where}."
+                yield tubules.loc[best.index, ["file", "tubule", "stage"]].assign(
+                    kind=kind,
+                    score=best[number].round(2),
+                    reason=[measure.words.format(_number(one)) + usual for one in measure.values[best.index]],
+                    control_file=typical.file,
+                    control_tubule=typical.tubule,
+                )
+
+
+def _measures(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[_Measure]:
+    """A measure is NaN where it is not known, as in a study that was analysed before it was measured."""
+
+    def column(name: str) -> pd.Series:
+        return tubules[name].astype(float)
+
+    hundreds = column("membrane_um").where(fully_counted(tubules) & (tubules.membrane_um > 0)) / 100
+    layers = {TYPE_NAMES.get(name, f"{name} cells"): column(f"n_{name}") for name in protocol.germ_types}
+    for name, counts in {"germ cells": sum(layers.values()), **layers}.items():
+        words = f"It has {{}} {name.replace('{', '{{').replace('}', '}}')} per 100 um of membrane"
+        yield _Measure("germ-cell-loss", counts / hundreds, -1, 0.5 / hundreds**0.5, words, name in layers)
+    yield _Measure("retained-heads", column("basal_heads"), 1, 0.5, "It has {} heads near the membrane")
+    yield _Measure("vacuoles", column("vacuoles_um2"), 1, 4, "Its vacuoles cover {} um2")
+    yield _Measure("cells-in-lumen", column("cells_in_lumen"), 1, 0.5, "It has {} cells in its lumen")
+    diameter = column("diameter_um").where(~tubules.touches_edge)
+    yield _Measure("narrow", diameter, -1, 0.4, "It is {} um across")
+    yield _Measure("wide", diameter, 1, 0.4, "It is {} um across")
+
+
+def _scores(measures: list[_Measure], controls: pd.Index, are_of_one_stage: bool) -> pd.DataFrame:
+    """A row for each tubule and a column for each measure.
+
+    The spread is taken on the abnormal side only, since most controls have none of a rare thing.
+    """
+    columns = []
+    for measure in measures:
+        roots = measure.direction * measure.values**0.5
+        middle, high = roots[controls].quantile([0.5, 0.9])
+        scores = (roots - middle) / np.maximum((high - middle) / 1.28, measure.least_spread)
+        columns.append(scores if are_of_one_stage or not measure.depends_on_stage else scores * np.nan)
+    return pd.concat(columns, axis=1, ignore_index=True)
+
+
+def _number(value: float) -> str:
+    return f"{round(value, 1 if value < 10 else 0):g}"
