@@ -38,7 +38,10 @@ const showBusy = () => (main.ariaBusy = String(pending + busy.saving + busy.work
 function inTurn(work) {
   pending += 1;
   showBusy();
-  turn = turn.then(work).catch(warn).finally(() => showBusy((pending -= 1)));
+  turn = turn.then(work).catch(warn).finally(() => {
+    pending -= 1;
+    showBusy();
+  });
   return turn;
 }
 
@@ -54,9 +57,22 @@ async function show(anew, frame) {
     page = (await draw(root, params, key)) ?? {};
     shown = `${name}/${key}`;
   } catch (error) {
-    fill(root, h("div", { class: "notice centred" },
-      h("h2", {}, "This page cannot be shown"), h("p", {}, error.message),
-      h("p", {}, button("Try again", () => events.emit("restart")), " ", h("a", { href: "#/images" }, "All images"))));
+    fill(
+      root,
+      h(
+        "div",
+        { class: "notice centred" },
+        h("h2", {}, "This page cannot be shown"),
+        h("p", {}, error.message),
+        h(
+          "p",
+          {},
+          button("Try again", () => events.emit("restart")),
+          " ",
+          h("a", { href: "#/images" }, "All images"),
+        ),
+      ),
+    );
   }
 }
 
@@ -77,10 +93,15 @@ function refresh() {
 }
 
 // `frame` is asked first for each page, by name. It may give a page of its own.
-export function start(frame = () => null) {
+export function start(frame = (_name) => null) {
   events.on("restart", () => inTurn(() => show(true, frame)));
   events.on("changed", refresh);
-  for (const name of Object.keys(busy)) events.on(name, (count) => showBusy((busy[name] = count)));
+  for (const name of Object.keys(busy)) {
+    events.on(name, (count) => {
+      busy[name] = count;
+      showBusy();
+    });
+  }
   addEventListener("hashchange", () => (hush("warned"), inTurn(() => show(false, frame))));
   addEventListener("unhandledrejection", (event) => (event.preventDefault(), warn(event.reason)));
   listenForKeys(() => page.keys?.() ?? {}, () => pending > 0);

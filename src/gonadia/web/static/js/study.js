@@ -22,14 +22,21 @@ const STEPS = {
   results: ["Results", resultsPage],
   train: ["Train", trainPage],
 };
-const steps = document.querySelector("#steps");
+const steps = document.getElementById("steps");
 
 // What the last task did stays in view until it is put away.
 function summary({ title, summary, error }) {
   const close = () => post("task").then(() => notice.remove());
-  const notice = h("div", { class: `summary ${error ? "failed" : ""}`, role: "status" },
-    h("div", {}, error ? h("p", {}, `${title} did not succeed: ${error}`) : summary.map((line) => h("p", {}, line))),
-    button("Close", close));
+  const notice = h(
+    "div",
+    { class: `summary ${error ? "failed" : ""}`, role: "status" },
+    h(
+      "div",
+      {},
+      error ? h("p", {}, `${title} did not succeed: ${error}`) : summary.map((line) => h("p", {}, line)),
+    ),
+    button("Close", close),
+  );
   return notice;
 }
 
@@ -40,12 +47,28 @@ async function frame(name) {
   steps.hidden = session.blind;
   document.querySelector("header").hidden = Boolean(page);
   if (page) [document.title, session.study] = [`${study} · gonadia`, null]; // the review reads the study anew
-  fill(steps,
-    h("div", { class: "bar-of-steps" },
-      h("a", { class: "brand", href: "../../", title: "All studies" }, h("img", { src: "icon.svg", alt: "" }), "gonadia"),
+  fill(
+    steps,
+    h(
+      "div",
+      { class: "bar-of-steps" },
+      h(
+        "a",
+        { class: "brand", href: "../../", title: "All studies" },
+        h("img", { src: "icon.svg", alt: "" }),
+        "gonadia",
+      ),
       h("strong", {}, study),
-      h("nav", { "aria-label": "Steps" }, Object.entries(STEPS).filter(([step]) => has_days || step !== "today").map(([step, [title]]) => h("a", { href: `#/${step}`, "aria-current": step === current }, title)))),
-    task && !task.is_running && task.page.split("?")[0] === name && summary(task));
+      h(
+        "nav",
+        { "aria-label": "Steps" },
+        Object.entries(STEPS).filter(([step]) => has_days || step !== "today").map(([step, [title]]) =>
+          h("a", { href: `#/${step}`, "aria-current": step === current }, title)
+        ),
+      ),
+    ),
+    task && !task.is_running && task.page.split("?")[0] === name && summary(task),
+  );
   return page;
 }
 

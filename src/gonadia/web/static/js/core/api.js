@@ -4,7 +4,13 @@ import { query } from "./place.js";
 import { session } from "./session.js";
 
 export const address = (path, params = {}) =>
-  `api/${path}?${query({ ...params, who: (session.blind ? session.reader : session.who) || null, blind: session.blind || null })}`;
+  `api/${path}?${
+    query({
+      ...params,
+      who: (session.blind ? session.reader : session.who) || null,
+      blind: session.blind || null,
+    })
+  }`;
 
 export async function ask(url, options) {
   const response = await fetch(url, options).catch(() => {
@@ -17,4 +23,8 @@ export async function ask(url, options) {
 export const get = (path, params) => ask(address(path, params));
 
 export const post = (path, body = {}) =>
-  ask(address(path), { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+  ask(address(path), {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify(body),
+  });

@@ -19,7 +19,13 @@ addEventListener("beforeunload", (event) => pending && event.preventDefault());
 export const loadStatus = async () => events.emit("status", await get("status"));
 
 // A change to the object that `card` describes, as this page last saw it.
-export const change = ({ image, kind, number, version }, details) => ({ image, kind, number, version, ...details });
+export const change = ({ image, kind, number, version }, details) => ({
+  image,
+  kind,
+  number,
+  version,
+  ...details,
+});
 
 function whereabouts() {
   const { name, key, params } = place();
@@ -28,13 +34,15 @@ function whereabouts() {
 
 // A second change to one of `targets` is refused: it was meant for whatever the first one brings into view.
 function inTurn(targets, work) {
-  if (targets.some((target) => waiting.has(target))) return warn("That was not saved: the change before it is still on its way.");
+  if (targets.some((target) => waiting.has(target))) {
+    return warn("That was not saved: the change before it is still on its way.");
+  }
   targets.forEach((target) => waiting.add(target));
-  events.emit("saving", (pending += 1));
+  events.emit("saving", pending += 1);
   const from = whereabouts();
   last = last.then(() => work(() => from === whereabouts())).finally(() => {
     targets.forEach((target) => waiting.delete(target));
-    events.emit("saving", (pending -= 1));
+    events.emit("saving", pending -= 1);
   });
   return last;
 }
@@ -57,16 +65,23 @@ async function send(path, body, describe, then, isStillHere) {
 
 export function takeReason() {
   const why = session.why.trim();
-  return { why, spent: () => session.why.trim() === why && ((session.why = ""), events.emit("status", status)) };
+  return {
+    why,
+    spent: () => session.why.trim() === why && ((session.why = ""), events.emit("status", status)),
+  };
 }
 
 export function save(changes, message, then) {
   const reason = takeReason();
   const why = [reason.why, stopOf(changes[0]) >= 0 && currentWalk().why].filter(Boolean).join("; ");
-  const targets = changes.filter(({ action }) => action !== "add").map(({ image, kind, number }) => `${image} ${kind} ${number}`);
+  const targets = changes.filter(({ action }) => action !== "add").map(({ image, kind, number }) =>
+    `${image} ${kind} ${number}`
+  );
   function describe({ is_new, side_effects }) {
     reason.spent();
-    return is_new ? `Saved: ${[message, ...side_effects].join("; ")}` : `Nothing new to save: ${message} already`;
+    return is_new
+      ? `Saved: ${[message, ...side_effects].join("; ")}`
+      : `Nothing new to save: ${message} already`;
   }
   return inTurn(targets, (isStillHere) => send("corrections", { changes, why }, describe, then, isStillHere));
 }
@@ -77,13 +92,22 @@ function takeBack(step, message, then, isStillHere) {
 }
 
 // Undoing an undo is a redo.
-export const undo = (step, message) => inTurn([`step ${step}`], (isStillHere) => takeBack(step, message, null, isStillHere));
+export const undo = (step, message) =>
+  inTurn([`step ${step}`], (isStillHere) => takeBack(step, message, null, isStillHere));
 
 // Which step is the last is known only when the saves before it are done.
-const takeBackLast = (which, done) => inTurn([], async (isStillHere) => {
-  const latest = status[which];
-  if (latest) await takeBack(latest.step, `${done}: your change to ${latest.what}`, () => goTo(stopOf(latest)), isStillHere);
-});
+const takeBackLast = (which, done) =>
+  inTurn([], async (isStillHere) => {
+    const latest = status[which];
+    if (latest) {
+      await takeBack(
+        latest.step,
+        `${done}: your change to ${latest.what}`,
+        () => goTo(stopOf(latest)),
+        isStillHere,
+      );
+    }
+  });
 
 export const undoLast = () => takeBackLast("undo", "Undone");
 

@@ -13,8 +13,9 @@ export function startWalk({ cards, ...about }, index) {
 export function currentWalk() {
   const { name, key, params } = place();
   const walk = session.walk;
-  const stop = walk?.stops[params.stop - 1];
-  if (stop) return { ...walk, index: params.stop - 1, isListed: true, isDetour: stop.image !== key };
+  const index = Number(params.stop) - 1;
+  const stop = walk?.stops[index];
+  if (stop) return { ...walk, index, isListed: true, isDetour: stop.image !== key };
   if (name !== "smear") return null;
   const smears = session.study.images.filter((image) => image.job === "smear");
   const stops = smears.map((image) => ({ image: image.key, kind: "smear", number: 0 }));
@@ -25,7 +26,9 @@ export function currentWalk() {
 export const detourTo = (card) => linkTo(card, { stop: place().params.stop });
 
 export function stopOf({ image, kind, number }) {
-  return currentWalk()?.stops.findIndex((stop) => stop.image === image && stop.kind === kind && stop.number === number);
+  return currentWalk()?.stops.findIndex((stop) =>
+    stop.image === image && stop.kind === kind && stop.number === number
+  );
 }
 
 // Returns whether the address changed. Past the last stop lies the list itself.

@@ -21,17 +21,35 @@ function choices(params) {
   const slides = session.study.images.filter((image) => image.job === scheme.job && image.has_nuclei);
   const isCell = params.kind === "cell" && slides.length > 0;
   const palette = isCell ? scheme.types : scheme.stages;
-  const { call = palette[0][0], reviewed = false, order = "doubt", image = isCell ? slides[0].key : "" } = params;
+  const { call = palette[0][0], reviewed = false, order = "doubt", image = isCell ? slides[0].key : "" } =
+    params;
   const pick = (name) => (value) => choose({ [name]: value, offset: null });
   const controls = [
     control,
-    slides.length > 0 && select("Show", [["tubule", "Tubules"], ["cell", "Cells"]], params.kind, (kind) => choose({ kind, call: null, offset: null, image: image || null })),
+    slides.length > 0 &&
+    select(
+      "Show",
+      [["tubule", "Tubules"], ["cell", "Cells"]],
+      params.kind,
+      (kind) => choose({ kind, call: null, offset: null, image: image || null }),
+    ),
     select(isCell ? "Type" : "Stage", names(palette), call, pick("call")),
-    slides.length > 1 && select("Slide", [...(isCell ? [] : [["", "All"]]), ...slides.map((slide) => [slide.key, slide.label])], image, (key) => pick("image")(key || null)),
+    slides.length > 1 &&
+    select(
+      "Slide",
+      [...(isCell ? [] : [["", "All"]]), ...slides.map((slide) => [slide.key, slide.label])],
+      image,
+      (key) => pick("image")(key || null),
+    ),
     select("State", STATES, reviewed, pick("reviewed")),
     select("Order", ORDERS, order, pick("order")),
   ];
-  return { palette, controls, noun: isCell ? "cell" : noun, asked: { job: scheme.job, call, reviewed, order, image } };
+  return {
+    palette,
+    controls,
+    noun: isCell ? "cell" : noun,
+    asked: { job: scheme.job, call, reviewed, order, image },
+  };
 }
 
 export async function galleryPage(root, params) {
@@ -41,7 +59,9 @@ export async function galleryPage(root, params) {
   let tiles = [];
 
   const address = location.hash;
-  const note = (what) => (session.galleries = { ...session.galleries, [address]: { ...session.galleries[address], ...what } });
+  const note = (
+    what,
+  ) => (session.galleries = { ...session.galleries, [address]: { ...session.galleries[address], ...what } });
   const idOf = ({ image, number, version }) => `${image} ${number} ${version}`;
   const selected = () => tiles.filter(({ element }) => element.ariaPressed === "true");
   const agreed = () => tiles.filter((tile) => tile.element.wasShown && !selected().includes(tile));
@@ -50,14 +70,28 @@ export async function galleryPage(root, params) {
   const hasPicture = (element) => element.querySelector("img")?.naturalWidth > 0;
   function watch(element) {
     clearTimeout(element.timer);
-    if (element.isInView && hasPicture(element)) element.timer = setTimeout(() => count((element.wasShown = true)), SHOWN_MS);
+    if (element.isInView && hasPicture(element)) {
+      element.timer = setTimeout(() => {
+        element.wasShown = true;
+        count();
+      }, SHOWN_MS);
+    }
   }
   const watcher = new IntersectionObserver((sightings) => {
-    for (const { target, intersectionRatio } of sightings) watch(Object.assign(target, { isInView: intersectionRatio >= IN_VIEW }));
+    for (const { target, intersectionRatio } of sightings) {
+      watch(Object.assign(target, { isInView: intersectionRatio >= IN_VIEW }));
+    }
   }, { threshold: IN_VIEW });
 
-  const store = (chosen, value, then) => save(chosen.map(({ card }) => change(card, { value })), `${plural(chosen.length, noun)} as ${value}`, then);
-  const relabel = (value) => (selected().length ? store(selected(), value) : warn(`Click the ${noun}s to relabel first.`));
+  const store = (chosen, value, then) =>
+    save(
+      chosen.map(({ card }) => change(card, { value })),
+      `${plural(chosen.length, noun)} as ${value}`,
+      then,
+    );
+  const relabel = (
+    value,
+  ) => (selected().length ? store(selected(), value) : warn(`Click the ${noun}s to relabel first.`));
   const confirm = () => agreed().length && store(agreed(), asked.call, () => void sheet.scrollTo(0, 0));
   const [lead, confirming] = [h("span", {}), button("", confirm, { class: "primary" })];
   const footer = h("div", { class: "footer" }, lead, choiceButtons(palette, null, relabel), confirming);
@@ -76,7 +110,9 @@ export async function galleryPage(root, params) {
       count();
     }
     const element = stepButton([picture(card, palette), caption(card, palette)], toggle, {
-      class: "card", "aria-pressed": wasSelected, title: `${nameOf(card)}. Double-click to see it in place.`,
+      class: "card",
+      "aria-pressed": wasSelected,
+      title: `${nameOf(card)}. Double-click to see it in place.`,
       ondblclick: () => (location.hash = linkTo(card)),
     });
     watcher.observe(element);
@@ -91,9 +127,20 @@ export async function galleryPage(root, params) {
     tiles = found.cards.map((card) => tile(card, marked.has(idOf(card))));
     footer.hidden = !tiles.length;
     count();
-    fill(sheet,
-      h("div", { class: "toolbar terse" }, h("h1", {}, "Gallery"), controls, h("span", { class: "spacer" }), pager(found, offset, (next) => choose({ offset: next }))),
-      tiles.length ? h("div", { class: `grid ${noun}` }, tiles.map(({ element }) => element)) : empty(`There are no such ${noun}s.`));
+    fill(
+      sheet,
+      h(
+        "div",
+        { class: "toolbar terse" },
+        h("h1", {}, "Gallery"),
+        controls,
+        h("span", { class: "spacer" }),
+        pager(found, offset, (next) => choose({ offset: next })),
+      ),
+      tiles.length
+        ? h("div", { class: `grid ${noun}` }, tiles.map(({ element }) => element))
+        : empty(`There are no such ${noun}s.`),
+    );
   }
   await refresh();
   fill(root, sheet, footer);

@@ -17,23 +17,54 @@ export async function queuePage(root, params) {
     const { total, doubtful, cards } = await get("queue", { job: scheme.job });
     start = (index) => total && startWalk({ title: "Queue", home: location.hash, doubtful, cards }, index);
     const card = (call, index) =>
-      h("a", { class: "card", href: linkTo(call), title: nameOf(call), onclick: (event) => (event.preventDefault(), start(index)) },
-        picture(call, scheme.stages), caption(call, scheme.stages), h("span", { class: "tags" }, flags(call.flags)));
+      h(
+        "a",
+        {
+          class: "card",
+          href: linkTo(call),
+          title: nameOf(call),
+          onclick: (event) => (event.preventDefault(), start(index)),
+        },
+        picture(call, scheme.stages),
+        caption(call, scheme.stages),
+        h("span", { class: "tags" }, flags(call.flags)),
+      );
     const pictured = cards.slice(0, PICTURED).map(card);
     const grid = (part) => part.length > 0 && h("div", { class: `grid ${noun}` }, part);
     const parts = [
       grid(pictured.slice(0, doubtful)),
-      doubtful > PICTURED && h("p", { class: "muted" }, `${number(doubtful - PICTURED)} more doubtful calls follow.`),
-      doubtful < pictured.length && h("h2", { class: "divider" }, doubtful ? "The doubtful calls end here" : "No doubtful call is left"),
+      doubtful > PICTURED &&
+      h("p", { class: "muted" }, `${number(doubtful - PICTURED)} more doubtful calls follow.`),
+      doubtful < pictured.length &&
+      h("h2", { class: "divider" }, doubtful ? "The doubtful calls end here" : "No doubtful call is left"),
       grid(pictured.slice(doubtful)),
     ];
-    fill(root, h("div", { class: "sheet" },
-      h("div", { class: "toolbar" },
-        h("h1", {}, "Queue"), control, h("span", { class: "spacer" }),
-        h("span", { class: "muted" }, `${number(doubtful)} doubtful, of ${plural(total, noun)} not yet reviewed`),
-        button(["Start", h("kbd", {}, "Enter")], () => start(0), { class: "primary", disabled: !total })),
-      h("p", { class: "muted" }, "A call is doubtful if it has a flag, or its day has. The stages take turns, each with its least sure call."),
-      total ? parts : empty(`No ${noun} is left to review.`)));
+    fill(
+      root,
+      h(
+        "div",
+        { class: "sheet" },
+        h(
+          "div",
+          { class: "toolbar" },
+          h("h1", {}, "Queue"),
+          control,
+          h("span", { class: "spacer" }),
+          h(
+            "span",
+            { class: "muted" },
+            `${number(doubtful)} doubtful, of ${plural(total, noun)} not yet reviewed`,
+          ),
+          button(["Start", h("kbd", {}, "Enter")], () => start(0), { class: "primary", disabled: !total }),
+        ),
+        h(
+          "p",
+          { class: "muted" },
+          "A call is doubtful if it has a flag, or its day has. The stages take turns, each with its least sure call.",
+        ),
+        total ? parts : empty(`No ${noun} is left to review.`),
+      ),
+    );
   }
   await refresh();
   return { refresh, keys: () => ({ Enter: () => start(0) }) };

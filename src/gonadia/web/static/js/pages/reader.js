@@ -11,9 +11,19 @@ export function readerPage(root) {
     session.reader = name.value.trim();
     events.emit("restart");
   }
-  fill(root, h("div", { class: "notice centred" },
-    h("h2", {}, "Who is reading?"),
-    h("p", {}, "Each reader sees only their own answers. To go on with yours, give the same name as before."),
-    h("form", { onsubmit }, name, h("button", { class: "primary" }, "Go on"))));
+  fill(
+    root,
+    h(
+      "div",
+      { class: "notice centred" },
+      h("h2", {}, "Who is reading?"),
+      h(
+        "p",
+        {},
+        "Each reader sees only their own answers. To go on with yours, give the same name as before.",
+      ),
+      h("form", { onsubmit }, name, h("button", { class: "primary" }, "Go on")),
+    ),
+  );
   name.focus();
 }

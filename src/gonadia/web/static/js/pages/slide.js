@@ -26,15 +26,20 @@ export async function slidePage(root, params, key) {
   const image = withOwnContrast(await get(`images/${key}`));
   if (image.problem) return unreadablePage(root, image);
   const scheme = session.scheme(image.job);
-  const [left, canvas, right] = [h("aside", { class: "left" }), h("div", { class: "map" }), h("aside", { class: "right" })];
+  const [left, canvas, right] = [
+    h("aside", { class: "left" }),
+    h("div", { class: "map" }),
+    h("aside", { class: "right" }),
+  ];
   fill(root, h("div", { class: "viewer" }, left, h("div", { class: "stage" }, canvas), right));
 
   const filters = session.blind ? {} : { stage: params.stage, type: params.type };
-  const look = { scheme, ...layers, ...filters, fluorescent: image.fluorescent };
+  const look = { scheme, ...layers, ...filters, fluorescent: image.fluorescent, marker: null };
   const map = createMap(canvas, image);
   const pen = createPen(map, canvas);
   const ifSeen = (action) => (...given) => tiles.ifSeen(action)(...given);
-  const showRight = () => (matches.draw(), fill(right, walkBar(), look.marker ? marker.panel : selection.panel.content));
+  const showRight =
+    () => (matches.draw(), fill(right, walkBar(), look.marker ? marker.panel : selection.panel.content));
   const selection = createSelection(map, image, { scheme, pen, ifSeen }, showRight);
   const matches = matchStepper(image, look, selection);
 
@@ -52,12 +57,20 @@ export async function slidePage(root, params, key) {
 
   map.on("moveend", () => {
     const { lng, lat } = map.getCenter();
-    if (location.hash.includes(key)) remember({ at: [lng.toFixed(0), lat.toFixed(0), map.getZoom().toFixed(2)].join("_") });
+    if (location.hash.includes(key)) {
+      remember({ at: [lng.toFixed(0), lat.toFixed(0), map.getZoom().toFixed(2)].join("_") });
+    }
   }).fire("moveend");
   map.on("click", async ({ latlng, originalEvent }) => {
     if (pen.takes(latlng) || look.marker) return;
     const cells = overlay.showsCells() && !originalEvent.shiftKey;
-    const { tubule, cell } = await get(`images/${key}/at`, { x: latlng.lng, y: latlng.lat, cells, stage: look.stage, type: look.type });
+    const { tubule, cell } = await get(`images/${key}/at`, {
+      x: latlng.lng,
+      y: latlng.lat,
+      cells,
+      stage: look.stage,
+      type: look.type,
+    });
     selection.pick(cell ? "cell" : "tubule", cell ?? tubule);
   });
 
@@ -71,15 +84,19 @@ export async function slidePage(root, params, key) {
   // A key must not act on a cell that the filters have hidden.
   function filtered(choice) {
     overlay.repaint();
-    const mayBeHidden = choice.cells === false || choice.stage || (look.type && look.type !== selection.object?.call);
+    const mayBeHidden = choice.cells === false || choice.stage ||
+      (look.type && look.type !== selection.object?.call);
     if (selection.wanted?.kind === "cell" && mayBeHidden) selection.pick(null);
     if ("stage" in choice || "type" in choice) matches.restart();
   }
   matches.load();
 
-  const markers = image.fluorescent && image.has_nuclei ? image.channels.filter((channel) => channel.number !== image.nuclear_channel) : [];
+  const markers = image.fluorescent && image.has_nuclei
+    ? image.channels.filter((channel) => channel.number !== image.nuclear_channel)
+    : [];
   const about = session.image(key) ?? {};
-  fill(left,
+  fill(
+    left,
     h("h2", {}, image.label),
     about.animal && h("p", { class: "muted" }, [about.animal, about.group].filter(Boolean).join(" · ")),
     doubtsNotice(image),
@@ -87,16 +104,29 @@ export async function slidePage(root, params, key) {
     matches.element,
     !session.blind && section("Add", addButtons(image, look, pen, selection)),
     channelControls(image, tiles.show),
-    !session.blind && markers.length > 0 && section("Marker thresholds",
-      h("div", { class: "row small wrap" }, markers.map((channel) => button(titleOf(channel), () => openMarker(channel))))),
-    h("p", { class: "muted fine" }, `Scheme: ${scheme.scheme}`));
+    !session.blind && markers.length > 0 &&
+      section(
+        "Marker thresholds",
+        h(
+          "div",
+          { class: "row small wrap" },
+          markers.map((channel) => button(titleOf(channel), () => openMarker(channel))),
+        ),
+      ),
+    h("p", { class: "muted fine" }, `Scheme: ${scheme.scheme}`),
+  );
 
   return {
     moved: (params) => Promise.all([moved(params), overlay.reload()]),
-    refresh: () => (matches.loadSoon(), Promise.all([selection.load(), look.marker ? marker.refresh() : overlay.reload()])),
+    refresh:
+      () => (matches.loadSoon(),
+        Promise.all([selection.load(), look.marker ? marker.refresh() : overlay.reload()])),
     keys: () => ({
       ...mapKeys(map),
-      ...(pen.keys() ?? (look.marker ? { Escape: marker.close } : { ...WALK_KEYS, ...matches.keys, Escape: () => selection.pick(null), ...selection.panel.keys })),
+      ...(pen.keys() ??
+        (look.marker
+          ? { Escape: marker.close }
+          : { ...WALK_KEYS, ...matches.keys, Escape: () => selection.pick(null), ...selection.panel.keys })),
     }),
     close: () => (Object.assign(layers, { tubules: look.tubules, cells: look.cells }), map.remove()),
   };
@@ -105,13 +135,29 @@ export async function slidePage(root, params, key) {
 function addButtons(image, look, pen, selection) {
   let type = look.scheme.types[0][0];
   const add = (kind, points, value) =>
-    save([{ image: image.key, kind, action: "add", points, value }], `${kind} added`, ({ number }) => void selection.note(kind, number));
+    save(
+      [{ image: image.key, kind, action: "add", points, value }],
+      `${kind} added`,
+      ({ number }) => void selection.note(kind, number),
+    );
   const addCells = () => {
     type = look.type ?? type;
-    const choice = select("Click each nucleus to add it as", names(look.scheme.types), type, (name) => (type = name));
+    const choice = select(
+      "Click each nucleus to add it as",
+      names(look.scheme.types),
+      type,
+      (name) => (type = name),
+    );
     pen.start("point", choice, (points) => add("cell", points, type));
   };
-  return h("div", { class: "row small" },
-    button("Tubule", () => pen.start("outline", "Drag or click around the tubule.", (points) => add("tubule", points)), { "aria-label": "Add a tubule" }),
-    image.has_nuclei && button("Cells", addCells, { "aria-label": "Add cells" }));
+  return h(
+    "div",
+    { class: "row small" },
+    button(
+      "Tubule",
+      () => pen.start("outline", "Drag or click around the tubule.", (points) => add("tubule", points)),
+      { "aria-label": "Add a tubule" },
+    ),
+    image.has_nuclei && button("Cells", addCells, { "aria-label": "Add cells" }),
+  );
 }

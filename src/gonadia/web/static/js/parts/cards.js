@@ -6,7 +6,7 @@ import { colourOf, named, percent } from "./widgets.js";
 
 const SIZE_PX = { tubule: 320, cell: 128 };
 
-export function picture(card, palette, { sizePx = SIZE_PX[card.kind], pickedColour } = {}) {
+export function picture(card, palette, { sizePx = SIZE_PX[card.kind], pickedColour = "" } = {}) {
   const run = card.version.split(".")[0];
   const [x, y, side] = card.frame ?? [];
   const [path, params] = card.frame ? ["square", { x, y, side, size: sizePx }] : ["preview", {}];
@@ -18,16 +18,27 @@ export function picture(card, palette, { sizePx = SIZE_PX[card.kind], pickedColo
     onerror: () => frame.replaceChildren(h("span", { class: "lost" }, "Image missing")),
   });
   const outline = (points, stroke, kind) => svg("polygon", { points: points.join(" "), stroke, class: kind });
-  const shapes = card.frame && svg("svg", { viewBox: `${x - side / 2} ${y - side / 2} ${side} ${side}` },
-    outline(card.ring, card.picked?.length ? "#fff" : colourOf(palette, card.call), card.kind),
-    (card.picked ?? []).map((points) => outline(points, pickedColour, "picked")));
+  const shapes = card.frame &&
+    svg(
+      "svg",
+      { viewBox: `${x - side / 2} ${y - side / 2} ${side} ${side}` },
+      outline(card.ring, card.picked?.length ? "#fff" : colourOf(palette, card.call), card.kind),
+      (card.picked ?? []).map((points) => outline(points, pickedColour, "picked")),
+    );
   const frame = h("span", { class: `frame ${card.kind}` }, image, shapes);
   return frame;
 }
 
 export function caption(card, palette) {
   const note = card.reviewed ? "✓" : card.confidence != null && percent(card.confidence);
-  return h("span", { class: "caption" }, named(palette, card.call), h("span", { class: card.reviewed ? "muted reviewed" : "muted" }, note));
+  return h(
+    "span",
+    { class: "caption" },
+    named(palette, card.call),
+    h("span", { class: card.reviewed ? "muted reviewed" : "muted" }, note),
+  );
 }
 
-export const nameOf = (card) => (card.kind === "smear" ? card.label : `${card.label}, ${card.kind} ${card.number}`);
+export const nameOf = (
+  card,
+) => (card.kind === "smear" ? card.label : `${card.label}, ${card.kind} ${card.number}`);

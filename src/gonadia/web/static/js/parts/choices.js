@@ -10,12 +10,17 @@ export function choiceButtons(palette, current, pick) {
   const one = ([name, colour], index) => {
     const key = isSmear(palette) ? name[0].toUpperCase() : digit(index);
     const content = [swatch(colour), h("span", {}, name), key && h("kbd", {}, key)];
-    return button(content, () => pick(name), { "aria-pressed": name === current, "aria-label": name, title: meaning(name) });
+    return button(content, () => pick(name), {
+      "aria-pressed": name === current,
+      "aria-label": name,
+      title: meaning(name),
+    });
   };
   return h("div", { class: "choices" }, palette.map(one));
 }
 
 export function choiceKeys(palette, pick) {
-  const keys = ([name], index) => [digit(index), isSmear(palette) && name[0]].map((key) => [key, () => pick(name)]);
+  const keys = ([name], index) =>
+    [digit(index), isSmear(palette) && name[0]].map((key) => [key, () => pick(name)]);
   return Object.fromEntries(palette.flatMap(keys).filter(([key]) => key));
 }

@@ -10,9 +10,18 @@ import { button, meaning, plural } from "./widgets.js";
 // Each name leads to its slide, which is the place to decide.
 export function heldBackNotice(images) {
   const held = images.filter((image) => image.held_back);
-  const links = held.map(({ key, label }, index) => [index > 0 && ", ", h("a", { href: `#/slide/${key}` }, label)]);
-  return held.length > 0 && h("p", { class: "notice" },
-    `${plural(held.length, "slide")} held back from the group results: `, links, ". Open a slide to see why, and to accept it.");
+  const links = held.map((
+    { key, label },
+    index,
+  ) => [index > 0 && ", ", h("a", { href: `#/slide/${key}` }, label)]);
+  return held.length > 0 &&
+    h(
+      "p",
+      { class: "notice" },
+      `${plural(held.length, "slide")} held back from the group results: `,
+      links,
+      ". Open a slide to see why, and to accept it.",
+    );
 }
 
 export function doubtsNotice(image) {
@@ -25,9 +34,12 @@ export function doubtsNotice(image) {
     tell(accepted ? "Saved: this slide counts in the group results" : "Saved: this slide is held back");
     await loadStatus();
   }
-  const draw = (who) => fill(notice,
-    h("strong", {}, who ? `Accepted by ${who}` : "Held back from the group results"),
-    image.doubts.map((doubt) => h("p", {}, `${meaning(doubt)}.`)),
-    button(who ? "Hold back" : "Accept this slide", () => decide(!who)));
+  const draw = (who) =>
+    fill(
+      notice,
+      h("strong", {}, who ? `Accepted by ${who}` : "Held back from the group results"),
+      image.doubts.map((doubt) => h("p", {}, `${meaning(doubt)}.`)),
+      button(who ? "Hold back" : "Accept this slide", () => decide(!who)),
+    );
   return !session.blind && image.doubts.length > 0 && draw(image.accepted_by);
 }

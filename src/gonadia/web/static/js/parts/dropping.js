@@ -21,7 +21,11 @@ async function filesOf(entry) {
 export function dropZone(limitBytes, then) {
   const status = h("p", { class: "muted" });
   const limit = `${number(limitBytes / 1e9)} GB`;
-  const rest = () => fill(status, `Dropped files are copied into the study, up to ${limit} each. A folder that you use in place is not copied.`);
+  const rest = () =>
+    fill(
+      status,
+      `Dropped files are copied into the study, up to ${limit} each. A folder that you use in place is not copied.`,
+    );
 
   async function send(named) {
     const [{ batch }, refused] = [await post("uploads"), []];
@@ -35,21 +39,44 @@ export function dropZone(limitBytes, then) {
 
   async function ondrop({ dataTransfer }) {
     zone.classList.remove("over");
-    const items = [...dataTransfer.items].filter((item) => item.kind === "file").map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
-    const named = await Promise.all(items.map(([entry, file]) => (entry ? filesOf(entry) : [[file.name, file]])));
+    const items = [...dataTransfer.items].filter((item) => item.kind === "file").map((
+      item,
+    ) => [item.webkitGetAsEntry(), item.getAsFile()]);
+    const named = await Promise.all(
+      items.map(([entry, file]) => (entry ? filesOf(entry) : [[file.name, file]])),
+    );
     if (named.flat().length) await busy(send(named.flat()));
   }
 
   async function useFolder() {
-    const folder = await chooseFolder("Use a folder in place", "Use this folder", (listing) => !listing.is_study);
+    const folder = await chooseFolder(
+      "Use a folder in place",
+      "Use this folder",
+      (listing) => !listing.is_study,
+    );
     if (folder) await then(await busy(post("intake/folder", { folder })), []);
   }
 
-  const zone = h("div", { class: "drop", ondrop, ondragover: () => zone.classList.add("over"), ondragleave: () => zone.classList.remove("over") },
-    h("div", { class: "toolbar" },
+  const zone = h(
+    "div",
+    {
+      class: "drop",
+      ondrop,
+      ondragover: () => zone.classList.add("over"),
+      ondragleave: () => zone.classList.remove("over"),
+    },
+    h(
+      "div",
+      { class: "toolbar" },
       h("strong", {}, "Drop images or a folder here"),
-      fileButton("Choose files…", { multiple: true }, (files) => busy(send(files.map((file) => [file.name, file])))),
-      button("Use a folder in place…", useFolder)),
-    rest());
+      fileButton(
+        "Choose files…",
+        { multiple: true },
+        (files) => busy(send(files.map((file) => [file.name, file]))),
+      ),
+      button("Use a folder in place…", useFolder),
+    ),
+    rest(),
+  );
   return zone;
 }

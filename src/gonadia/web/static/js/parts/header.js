@@ -8,7 +8,13 @@ import { BLIND_SLOT, NAME_SLOT, session } from "../core/session.js";
 import { hush } from "../core/toast.js";
 import { button, checkbox } from "./widgets.js";
 
-const SIGHTED = { images: "Images", queue: "Queue", gallery: "Gallery", compare: "Compare", trail: "Audit trail" };
+const SIGHTED = {
+  images: "Images",
+  queue: "Queue",
+  gallery: "Gallery",
+  compare: "Compare",
+  trail: "Audit trail",
+};
 const BLIND = { images: "Images", sample: "Random sample" };
 const POLL_MS = 4000;
 
@@ -38,13 +44,17 @@ events.on("status", (status) => {
   redo.title = status.redo ? `Redo your change to ${status.redo.what} (Ctrl+Y)` : "You have nothing to redo";
   fill(tables, status.behind ? "Update tables" : "Tables current").disabled = !status.behind;
   tables.classList.toggle("failed", Boolean(status.failure));
-  tables.title = status.failure || "Corrections are saved at once. The tables and report follow when you pause or stop.";
+  tables.title = status.failure ||
+    "Corrections are saved at once. The tables and report follow when you pause or stop.";
   clearTimeout(poll);
   if (status.behind) poll = setTimeout(() => loadStatus().catch(() => {}), POLL_MS);
 });
 
 // Another tab has changed the name, or blind mode.
-addEventListener("storage", ({ key }) => (key === NAME_SLOT || key?.startsWith(BLIND_SLOT)) && events.emit("restart"));
+addEventListener(
+  "storage",
+  ({ key }) => (key === NAME_SLOT || key?.startsWith(BLIND_SLOT)) && events.emit("restart"),
+);
 
 function setBlind(isBlind) {
   Object.assign(session, { reader: "", blind: isBlind, walk: null });
@@ -65,17 +75,28 @@ export function showHeader(current) {
     onchange: () => ((session.who = who.value.trim()), loadStatus()),
   });
   const pages = Object.entries(blind ? BLIND : SIGHTED).filter(
-    ([name]) => name !== "compare" || study.images.some((image) => image.has_nuclei));
+    ([name]) => name !== "compare" || study.images.some((image) => image.has_nuclei),
+  );
   const toggle = checkbox("Blind", blind, setBlind);
   toggle.firstChild.disabled = study.always_blind;
   document.title = [study.name, "gonadia"].filter(Boolean).join(" · ");
   document.body.classList.toggle("blind", blind);
   document.querySelector("header").hidden = false;
-  fill(document.querySelector("header"),
+  fill(
+    document.querySelector("header"),
     h("a", { class: "brand", href: "#/images" }, h("img", { src: "icon.svg", alt: "" }), "gonadia"),
-    h("nav", {},
+    h(
+      "nav",
+      {},
       pages.map(([name, title]) => h("a", { href: `#/${name}`, "aria-current": name === current }, title)),
-      !blind && h("a", { href: "files/report.html", target: "_blank" }, "Report")),
-    why, who, toggle, undo, redo, tables);
+      !blind && h("a", { href: "files/report.html", target: "_blank" }, "Report"),
+    ),
+    why,
+    who,
+    toggle,
+    undo,
+    redo,
+    tables,
+  );
   loadStatus();
 }

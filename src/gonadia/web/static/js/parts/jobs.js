@@ -7,6 +7,7 @@ import { select } from "./widgets.js";
 export function jobChoice(params, schemes = session.study.jobs) {
   const scheme = schemes.find((one) => one.job === params.job) ?? schemes[0];
   const options = schemes.map((one) => [one.job, one.title]);
-  const control = schemes.length > 1 && select("Images", options, scheme.job, (job) => (location.hash = link(place().name, { job })));
+  const control = schemes.length > 1 &&
+    select("Images", options, scheme.job, (job) => (location.hash = link(place().name, { job })));
   return { scheme, control, noun: scheme.job === "smear" ? "smear" : "tubule" };
 }

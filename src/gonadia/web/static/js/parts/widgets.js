@@ -20,16 +20,20 @@ export const named = (palette, name) => h("span", { class: "named" }, swatch(col
 // Of a flag or a cell type. An entry such as "missing-" stands for every name that holds it.
 export function meaning(name) {
   const { glossary } = session.study;
-  return glossary[name] ?? glossary[Object.keys(glossary).find((part) => part.endsWith("-") && name.includes(part))];
+  return glossary[name] ??
+    glossary[Object.keys(glossary).find((part) => part.endsWith("-") && name.includes(part))];
 }
 
-export const flags = (names = []) => names.map((name) => h("span", { class: "flag", title: meaning(name) }, name));
+export const flags = (names = []) =>
+  names.map((name) => h("span", { class: "flag", title: meaning(name) }, name));
 
 // For a button that may be clicked quickly again and again, such as "next".
-export const stepButton = (text, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, text);
+export const stepButton = (text, onclick, attributes = {}) =>
+  h("button", { type: "button", onclick, ...attributes }, text);
 
 // A double click counts once. Its second half would act on whatever the first has put under the mouse.
-export const button = (text, onclick, attributes) => stepButton(text, (event) => event.detail > 1 || onclick(event), attributes);
+export const button = (text, onclick, attributes) =>
+  stepButton(text, (event) => event.detail > 1 || onclick(event), attributes);
 
 export const section = (title, ...children) => h("section", {}, h("h3", {}, title), children);
 
@@ -37,9 +41,16 @@ export const empty = (text) => h("p", { class: "empty" }, text);
 
 // `options` is a list of [value, text].
 export function select(label, options, chosen, onchange) {
-  const list = options.map(([value, text]) => h("option", { value, selected: String(value) === String(chosen) }, text));
+  const list = options.map(([value, text]) =>
+    h("option", { value, selected: String(value) === String(chosen) }, text)
+  );
   const changed = ({ target }) => (target.blur(), onchange(target.value));
-  return h("label", { class: "field" }, h("span", {}, label), h("select", { "aria-label": label, onchange: changed }, list));
+  return h(
+    "label",
+    { class: "field" },
+    h("span", {}, label),
+    h("select", { "aria-label": label, onchange: changed }, list),
+  );
 }
 
 export const names = (palette) => palette.map(([name]) => [name, name]);
@@ -61,8 +72,18 @@ export function bars(rows, palette, format, full = Math.max(...rows.map(([, amou
 
 export function pager({ total, page }, offset, onchange) {
   const range = `${number(offset + 1)}–${number(Math.min(offset + page, total))} of ${number(total)}`;
-  return total > 0 && h("span", { class: "pager" },
-    stepButton("‹", () => onchange(Math.max(0, offset - page)), { disabled: !offset, "aria-label": "Previous page" }),
-    range,
-    stepButton("›", () => onchange(offset + page), { disabled: offset + page >= total, "aria-label": "Next page" }));
+  return total > 0 &&
+    h(
+      "span",
+      { class: "pager" },
+      stepButton("‹", () => onchange(Math.max(0, offset - page)), {
+        disabled: !offset,
+        "aria-label": "Previous page",
+      }),
+      range,
+      stepButton("›", () => onchange(offset + page), {
+        disabled: offset + page >= total,
+        "aria-label": "Next page",
+      }),
+    );
 }

@@ -23,8 +23,14 @@ export async function addPage(root) {
 
   // Every answer is stored at once, in order, so that a reload or a stop loses none.
   function store(more = {}) {
-    const answers = Object.fromEntries(intake.images.map(({ id, animal, date, um_per_px, nuclear_channel, follows }) => [id, { animal, date, um_per_px, nuclear_channel, follows }]));
-    return busy((saved = saved.catch(() => {}).then(() => post("intake", { answers, rack: intake.rack, ...more }))));
+    const answers = Object.fromEntries(
+      intake.images.map((
+        { id, animal, date, um_per_px, nuclear_channel, follows },
+      ) => [id, { animal, date, um_per_px, nuclear_channel, follows }]),
+    );
+    return busy(
+      saved = saved.catch(() => {}).then(() => post("intake", { answers, rack: intake.rack, ...more })),
+    );
   }
   const storeAndReload = (more) => busy(store(more).then(refresh));
   const answered = () => (hush("warned"), store(), updateCards());
@@ -41,42 +47,88 @@ export async function addPage(root) {
     }
     draw();
     await store();
-    const passedOver = skipped.length ? ` Passed over, as no image: ${skipped.slice(0, 3).join(", ")}${skipped.length > 3 ? "…" : ""}` : "";
+    const passedOver = skipped.length
+      ? ` Passed over, as no image: ${skipped.slice(0, 3).join(", ")}${skipped.length > 3 ? "…" : ""}`
+      : "";
     const lines = [
-      `Added ${plural(count, "new image")}.${passedOver}`, relinked > 0 && `Found ${plural(relinked, "waiting image")} again.`,
-      known.length > 0 && `Left out ${plural(known.length, "known picture")}:`, ...known.slice(0, 3), ...refused.slice(0, 3),
+      `Added ${plural(count, "new image")}.${passedOver}`,
+      relinked > 0 && `Found ${plural(relinked, "waiting image")} again.`,
+      known.length > 0 && `Left out ${plural(known.length, "known picture")}:`,
+      ...known.slice(0, 3),
+      ...refused.slice(0, 3),
     ];
     (refused.length || known.length || !(count + relinked) ? warn : tell)(lines.filter(Boolean).join(" "));
   }
 
   function card(image, index) {
     const fields = {};
-    const spelled = (name) => asKnown(name, [...intake.animals, ...intake.images.filter((other) => other !== image).map((other) => other.animal)]);
+    const spelled = (name) =>
+      asKnown(name, [
+        ...intake.animals,
+        ...intake.images.filter((other) => other !== image).map((other) => other.animal),
+      ]);
     const typed = (name, attributes) => (fields[name] = h("input", {
-      ...attributes, onchange: ({ target }) => ((image[name] = name === "animal" ? spelled(target.value.trim()) : target.value), store(), updateCards()),
+      ...attributes,
+      onchange: (
+        { target },
+      ) => ((image[name] = name === "animal" ? spelled(target.value.trim()) : target.value),
+        store(),
+        updateCards()),
     }));
     const [picture, ruler] = [h("img", { alt: "", loading: "lazy" }), h("span", {})];
     const questions = !isSmear() && slideQuestions(image, intake.images, answered);
     updates.push(() => {
-      for (const [name, field] of Object.entries(fields)) if (field.value !== image[name]) field.value = image[name];
+      for (const [name, field] of Object.entries(fields)) {
+        if (field.value !== image[name]) field.value = image[name];
+      }
       const source = previewOf(image, isSmear() ? 240 : 480, image.nuclear_channel);
       if (image.width_px > 0 && picture.getAttribute("src") !== source) picture.src = source;
       if (questions) questions.update(), fill(ruler, scaleBar(image, intake.max_field_px));
     });
-    return h("div", { class: "card waiting" },
+    return h(
+      "div",
+      { class: "card waiting" },
       h("span", { class: "picture" }, image.width_px > 0 && picture, ruler),
-      h("div", { class: "answers" },
-        h("div", { class: "title" },
+      h(
+        "div",
+        { class: "answers" },
+        h(
+          "div",
+          { class: "title" },
           h("span", { title: image.name }, image.name),
-          button("×", () => storeAndReload({ discarded: [image.id] }), { "aria-label": `Leave out ${image.name}`, title: "Leave out" })),
-        h("div", { class: "row" },
-          typed("animal", { list: "animals", placeholder: "Animal", maxlength: 200, "aria-label": `Animal of ${image.name}` }),
-          button("→", () => matching.goOnFrom(index), { tabindex: -1, "aria-label": `Go on from ${image.name}`, title: "Match the following pictures in rack order, from this animal on" })),
-        isSmear() ? typed("date", { type: "date", tabindex: -1, "aria-label": `Date of ${image.name}` }) : questions.element,
-        image.analysed_as && h("p", { class: "muted" }, image.analysed_as === intake.job
-          ? "It is analysed anew. A correction lapses if its tubule or cell is not found again."
-          : "Its result by the earlier protocol is taken out, with its corrections."),
-        image.problem && h("p", { class: "problem" }, `It cannot be analysed: ${image.problem}.`)));
+          button("×", () => storeAndReload({ discarded: [image.id] }), {
+            "aria-label": `Leave out ${image.name}`,
+            title: "Leave out",
+          }),
+        ),
+        h(
+          "div",
+          { class: "row" },
+          typed("animal", {
+            list: "animals",
+            placeholder: "Animal",
+            maxlength: 200,
+            "aria-label": `Animal of ${image.name}`,
+          }),
+          button("→", () => matching.goOnFrom(index), {
+            tabindex: -1,
+            "aria-label": `Go on from ${image.name}`,
+            title: "Match the following pictures in rack order, from this animal on",
+          }),
+        ),
+        isSmear()
+          ? typed("date", { type: "date", tabindex: -1, "aria-label": `Date of ${image.name}` })
+          : questions.element,
+        image.analysed_as && h(
+          "p",
+          { class: "muted" },
+          image.analysed_as === intake.job
+            ? "It is analysed anew. A correction lapses if its tubule or cell is not found again."
+            : "Its result by the earlier protocol is taken out, with its corrections.",
+        ),
+        image.problem && h("p", { class: "problem" }, `It cannot be analysed: ${image.problem}.`),
+      ),
+    );
   }
 
   async function analyse() {
@@ -102,11 +154,15 @@ export async function addPage(root) {
     matching = matcher(intake, answered);
     drawCards();
     fill(waiting, suggestions("animals", intake.animals), images.length > 0 && [matching.element, cards]);
-    fill(footer,
-      images.length > 0 && button("Leave out all", () => storeAndReload({ discarded: images.map(({ id }) => id) })),
-      left_out.length > 0 && button(`Put back ${plural(left_out.length, "image")}`, () => storeAndReload({ restored: true })),
+    fill(
+      footer,
+      images.length > 0 &&
+        button("Leave out all", () => storeAndReload({ discarded: images.map(({ id }) => id) })),
+      left_out.length > 0 &&
+        button(`Put back ${plural(left_out.length, "image")}`, () => storeAndReload({ restored: true })),
       h("span", { class: "spacer" }),
-      images.length > 0 && button(`Analyse ${plural(images.length, "image")}`, analyse, { class: "primary" })).hidden = !(images.length + left_out.length);
+      images.length > 0 && button(`Analyse ${plural(images.length, "image")}`, analyse, { class: "primary" }),
+    ).hidden = !(images.length + left_out.length);
   }
 
   async function refresh() {
@@ -115,10 +171,21 @@ export async function addPage(root) {
   }
 
   draw();
-  fill(root,
-    h("div", { class: "sheet" },
-      h("div", { class: "toolbar" }, h("h1", {}, "Add images"), select("They show", intake.jobs, intake.job, (job) => storeAndReload({ job }))),
-      dropZone(intake.max_upload_bytes, added), waiting),
-    footer);
+  fill(
+    root,
+    h(
+      "div",
+      { class: "sheet" },
+      h(
+        "div",
+        { class: "toolbar" },
+        h("h1", {}, "Add images"),
+        select("They show", intake.jobs, intake.job, (job) => storeAndReload({ job })),
+      ),
+      dropZone(intake.max_upload_bytes, added),
+      waiting,
+    ),
+    footer,
+  );
   return { refresh };
 }

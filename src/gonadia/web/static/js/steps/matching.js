@@ -35,7 +35,9 @@ export function matcher(intake, onchange) {
   const each = h("input", { type: "number", min: 1, max: 50, "aria-label": "Pictures per animal" });
   const perDay = days()[0]?.length ?? 0;
   each.value = order().length && perDay % order().length === 0 ? perDay / order().length : 1;
-  const goingOn = button("", () => fillFrom(days().slice(0, 1), order().indexOf(awaited()[0])), { title: "The animals before it have a picture already" });
+  const goingOn = button("", () => fillFrom(days().slice(0, 1), order().indexOf(awaited()[0])), {
+    title: "The animals before it have a picture already",
+  });
   const tally = h("p", { role: "status", "aria-label": "Tally" });
 
   // The pictures of each day go to the animals from `place` in the rack on.
@@ -43,7 +45,9 @@ export function matcher(intake, onchange) {
     if (!order().length) return warn("Type the animals in the order in which they were photographed.");
     if (place < 0) return warn("Give this picture an animal of the rack first.");
     const count = Math.max(1, each.valueAsNumber || 1);
-    for (const day of byDay) day.forEach((image, index) => (image.animal = order()[place + Math.floor(index / count)] ?? ""));
+    for (const day of byDay) {
+      day.forEach((image, index) => (image.animal = order()[place + Math.floor(index / count)] ?? ""));
+    }
     intake.rack = order();
     onchange();
   }
@@ -51,7 +55,12 @@ export function matcher(intake, onchange) {
   function dateField(title, label, own) {
     const dates = new Set(own.map((image) => image.date));
     const onchange = () => date.value && setDate(own, date.value);
-    const date = h("input", { type: "date", value: dates.size === 1 && [...dates][0], "aria-label": label, onchange });
+    const date = h("input", {
+      type: "date",
+      value: dates.size === 1 && [...dates][0],
+      "aria-label": label,
+      onchange,
+    });
     return labelled(title, date);
   }
 
@@ -72,20 +81,43 @@ export function matcher(intake, onchange) {
     const again = [...matched.keys()].filter(isDone);
     const unknown = [...matched.keys()].filter((name) => !intake.animals.includes(name));
     fill(goingOn, `Match from ${awaited()[0]} on`).hidden = !(order().indexOf(awaited()[0]) > 0);
-    fill(tally,
-      `${plural(images.length, "picture")} of ${plural(matched.size, "animal")}${days().length > 1 ? `, on ${days().length} days` : ""}. `,
+    fill(
+      tally,
+      `${plural(images.length, "picture")} of ${plural(matched.size, "animal")}${
+        days().length > 1 ? `, on ${days().length} days` : ""
+      }. `,
       unmatched > 0 && h("span", { class: "problem" }, `${plural(unmatched, "picture")} without an animal. `),
-      matched.size > 0 && without.length > 0 && h("span", { class: "problem" }, `No picture of ${some(without)}. `),
-      isSmear && again.length > 0 && h("span", { class: "problem" }, `${some(again)}: this day has a smear already, so these are further fields. `),
-      unknown.length > 0 && h("span", { class: "muted" }, `New to the study: ${some(unknown)}.`));
+      matched.size > 0 && without.length > 0 &&
+        h("span", { class: "problem" }, `No picture of ${some(without)}. `),
+      isSmear && again.length > 0 &&
+        h(
+          "span",
+          { class: "problem" },
+          `${some(again)}: this day has a smear already, so these are further fields. `,
+        ),
+      unknown.length > 0 && h("span", { class: "muted" }, `New to the study: ${some(unknown)}.`),
+    );
   }
 
   const folders = [...Map.groupBy(images, folderOf)];
-  const element = h("section", { class: "box" },
-    h("div", { class: "toolbar" },
-      isSmear && dateField("Date", "Date of all", images), labelled("Rack order", rack), labelled("Pictures each", each),
-      button("Match in order", () => fillFrom(days(), 0)), goingOn),
-    isSmear && folders.length > 1 && h("div", { class: "toolbar" }, folders.map(([name, own]) => dateField(name || "No folder", `Date of ${name}`, own))),
-    tally);
+  const element = h(
+    "section",
+    { class: "box" },
+    h(
+      "div",
+      { class: "toolbar" },
+      isSmear && dateField("Date", "Date of all", images),
+      labelled("Rack order", rack),
+      labelled("Pictures each", each),
+      button("Match in order", () => fillFrom(days(), 0)),
+      goingOn,
+    ),
+    isSmear && folders.length > 1 && h(
+      "div",
+      { class: "toolbar" },
+      folders.map(([name, own]) => dateField(name || "No folder", `Date of ${name}`, own)),
+    ),
+    tally,
+  );
   return { element, count, goOnFrom };
 }

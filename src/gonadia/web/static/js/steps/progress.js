@@ -8,7 +8,12 @@ import { button, number } from "../parts/widgets.js";
 const POLL_MS = 500;
 
 export async function progressPage(root) {
-  const [title, bar, count, lines] = [h("h1", {}), h("progress", {}), h("span", { class: "muted" }), h("div", { class: "lines muted" })];
+  const [title, bar, count, lines] = [
+    h("h1", {}),
+    h("progress", {}),
+    h("span", { class: "muted" }),
+    h("div", { class: "lines muted" }),
+  ];
   const stop = button("Stop", () => post("task"));
   let timer;
 
@@ -21,14 +26,32 @@ export async function progressPage(root) {
     }
     fill(title, task.title);
     if (task.total > 1) Object.assign(bar, { max: task.total, value: task.done });
-    fill(count, [task.total > 0 && `${number(task.done)} of ${number(task.total)}`, task.step].filter(Boolean).join(" · "));
+    fill(
+      count,
+      [task.total > 0 && `${number(task.done)} of ${number(task.total)}`, task.step].filter(Boolean).join(
+        " · ",
+      ),
+    );
     fill(stop, task.is_stopping ? "Stopping…" : "Stop").disabled = task.is_stopping;
     fill(lines, task.lines.map((line) => h("p", {}, line)));
     timer = setTimeout(poll, POLL_MS);
   }
-  fill(root, h("div", { class: "sheet narrow" },
-    title, bar, h("div", { class: "toolbar" }, count, h("span", { class: "spacer" }), stop),
-    h("p", {}, "You can close this tab meanwhile. If you stop, what is finished is kept, and you can go on later."), lines));
+  fill(
+    root,
+    h(
+      "div",
+      { class: "sheet narrow" },
+      title,
+      bar,
+      h("div", { class: "toolbar" }, count, h("span", { class: "spacer" }), stop),
+      h(
+        "p",
+        {},
+        "You can close this tab meanwhile. If you stop, what is finished is kept, and you can go on later.",
+      ),
+      lines,
+    ),
+  );
   await poll();
   return { close: () => clearTimeout(timer) };
 }

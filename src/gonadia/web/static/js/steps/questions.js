@@ -26,20 +26,36 @@ export function slideQuestions(image, images, onchange) {
     delete image.follows[name];
     image[name] = value;
     for (const other of images.filter((other) => other !== image)) {
-      if (other.follows[name] !== image.id && !(value != null && lacks(other) && likeness(other) === likeness(image))) continue;
+      if (
+        other.follows[name] !== image.id &&
+        !(value != null && lacks(other) && likeness(other) === likeness(image))
+      ) continue;
       other[name] = value;
       other.follows[name] = image.id;
     }
     onchange();
   };
   const size = h("input", {
-    type: "number", min: 0.001, max: 100, step: "any", "aria-label": `Pixel size of ${image.name}`,
-    oninput: () => answer("um_per_px", (size.validity.valid && size.valueAsNumber) || null, lacksSize, (slide) => slide.width_px),
+    type: "number",
+    min: 0.001,
+    max: 100,
+    step: "any",
+    "aria-label": `Pixel size of ${image.name}`,
+    oninput: () =>
+      answer(
+        "um_per_px",
+        (size.validity.valid && size.valueAsNumber) || null,
+        lacksSize,
+        (slide) => slide.width_px,
+      ),
     onchange: () => size.reportValidity(),
   });
   const channels = image.channels.map((name, index) =>
-    button([h("img", { alt: "", loading: "lazy", src: previewOf(image, 240, index) }), name],
-      () => answer("nuclear_channel", index, lacksChannel, (slide) => slide.channels.join())));
+    button(
+      [h("img", { alt: "", loading: "lazy", src: previewOf(image, 240, index) }), name],
+      () => answer("nuclear_channel", index, lacksChannel, (slide) => slide.channels.join()),
+    )
+  );
   const [aboutSize, aboutChannel] = [h("p", {}), h("p", {})];
 
   function takenFrom(name) {
@@ -48,14 +64,25 @@ export function slideQuestions(image, images, onchange) {
   }
 
   function update() {
-    if (document.activeElement !== size) size.value = image.um_per_px ?? (image.stated_um_per_px && Number(image.stated_um_per_px.toPrecision(4)));
-    const lacking = "The file records no pixel size. Give it, and check the bar: a tubule is about 200 µm across.";
-    fill(aboutSize, lacksSize(image) ? lacking : takenFrom("um_per_px")).className = lacksSize(image) ? "problem" : "muted";
-    fill(aboutChannel, "Which channel shows the nuclei?", takenFrom("nuclear_channel")).className = lacksChannel(image) ? "problem" : "";
+    if (document.activeElement !== size) {
+      size.value = image.um_per_px ??
+        (image.stated_um_per_px && Number(image.stated_um_per_px.toPrecision(4)));
+    }
+    const lacking =
+      "The file records no pixel size. Give it, and check the bar: a tubule is about 200 µm across.";
+    fill(aboutSize, lacksSize(image) ? lacking : takenFrom("um_per_px")).className = lacksSize(image)
+      ? "problem"
+      : "muted";
+    fill(aboutChannel, "Which channel shows the nuclei?", takenFrom("nuclear_channel")).className =
+      lacksChannel(image) ? "problem" : "";
     channels.forEach((choice, index) => (choice.ariaPressed = String(image.nuclear_channel === index)));
   }
-  const element = h("div", { class: "questions" },
-    image.width_px > 0 && labelled("µm per pixel", size), aboutSize,
-    image.needs_channel && [aboutChannel, h("div", { class: "channels" }, channels)]);
+  const element = h(
+    "div",
+    { class: "questions" },
+    image.width_px > 0 && labelled("µm per pixel", size),
+    aboutSize,
+    image.needs_channel && [aboutChannel, h("div", { class: "channels" }, channels)],
+  );
   return { element, update };
 }

@@ -9,18 +9,38 @@ import { button, number } from "../parts/widgets.js";
 export function cellPanel(cell, { scheme, pick, ifSeen }) {
   const name = `cell ${cell.number}`;
   const setType = ifSeen((value) => save([change(cell, { value })], `${name} is ${value}`));
-  const remove = () => save([change(cell, { action: "delete" })], `${name} is deleted`, () => void pick(null));
+  const remove = () =>
+    save([change(cell, { action: "delete" })], `${name} is deleted`, () => void pick(null));
   return {
-    keys: { ...choiceKeys(scheme.types, setType), Enter: () => setType(cell.call), Delete: remove, Backspace: remove },
+    keys: {
+      ...choiceKeys(scheme.types, setType),
+      Enter: () => setType(cell.call),
+      Delete: remove,
+      Backspace: remove,
+    },
     content: [
-      h("div", { class: "title" }, h("h2", {}, `Cell ${cell.number}`), h("span", { class: "muted" }, `${number(cell.area_um2)} µm²`)),
+      h(
+        "div",
+        { class: "title" },
+        h("h2", {}, `Cell ${cell.number}`),
+        h("span", { class: "muted" }, `${number(cell.area_um2)} µm²`),
+      ),
       verdict(cell),
-      cell.raw !== cell.model && h("p", { class: "muted" }, `By its look alone, without its place and stage: ${cell.raw}`),
+      cell.raw !== cell.model &&
+      h("p", { class: "muted" }, `By its look alone, without its place and stage: ${cell.raw}`),
       choiceButtons(scheme.types, cell.call, setType),
-      h("div", { class: "row" },
+      h(
+        "div",
+        { class: "row" },
         button(["Confirm", h("kbd", {}, "Enter")], () => setType(cell.call), { class: "primary" }),
-        button(["Delete", h("kbd", {}, "Del")], remove)),
-      cell.tubule > 0 && h("div", { class: "row" }, button(`Show its tubule, ${cell.tubule}`, () => pick("tubule", cell.tubule))),
+        button(["Delete", h("kbd", {}, "Del")], remove),
+      ),
+      cell.tubule > 0 &&
+      h(
+        "div",
+        { class: "row" },
+        button(`Show its tubule, ${cell.tubule}`, () => pick("tubule", cell.tubule)),
+      ),
     ],
   };
 }

@@ -9,8 +9,11 @@ export const titleOf = ({ name }) => (/^\d+$/.test(name) ? `Channel ${name}` : n
 const slotOf = (image) => `${image.key} ${image.run}`;
 
 // `image`, with the channels as the person last set them in this tab.
-export const withOwnContrast = (image) =>
-  ({ ...image, usualChannels: structuredClone(image.channels), channels: session.contrasts[slotOf(image)] ?? image.channels });
+export const withOwnContrast = (image) => ({
+  ...image,
+  usualChannels: structuredClone(image.channels),
+  channels: session.contrasts[slotOf(image)] ?? image.channels,
+});
 
 export function channelControls(image, showChannels) {
   const panel = section();
@@ -42,7 +45,15 @@ export function channelControls(image, showChannels) {
         input.value = apart;
         update();
       };
-      const input = h("input", { type: "range", min, max: first.limit, step, value: first[end], "aria-label": `${name} ${title}`, onchange });
+      const input = h("input", {
+        type: "range",
+        min,
+        max: first.limit,
+        step,
+        value: first[end],
+        "aria-label": `${name} ${title}`,
+        onchange,
+      });
       return h("label", { class: "slider" }, h("span", {}, title), input);
     };
     return h("div", { class: "sliders" }, slider("low", "black"), slider("high", "white"));
@@ -57,9 +68,11 @@ export function channelControls(image, showChannels) {
 
   function draw() {
     resetting.disabled = isUsual();
-    return fill(panel,
+    return fill(
+      panel,
       h("div", { class: "title" }, h("h3", {}, image.fluorescent ? "Channels" : "Contrast"), resetting),
-      image.fluorescent ? image.channels.map(oneChannel) : sliders(image.channels, "Image"));
+      image.fluorescent ? image.channels.map(oneChannel) : sliders(image.channels, "Image"),
+    );
   }
   return draw();
 }

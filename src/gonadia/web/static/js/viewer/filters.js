@@ -16,8 +16,16 @@ export function filterControls(image, look, onchange) {
       remember(choice);
       draw();
     };
-    const draw = () => fill(list, palette.map(([value, colour]) =>
-      button([swatch(colour), value], () => pick(value), { "aria-pressed": look[name] === value, title: `Show only ${meaning(value) ?? value}` })));
+    const draw = () =>
+      fill(
+        list,
+        palette.map(([value, colour]) =>
+          button([swatch(colour), value], () => pick(value), {
+            "aria-pressed": look[name] === value,
+            title: `Show only ${meaning(value) ?? value}`,
+          })
+        ),
+      );
     return draw();
   }
 
@@ -25,6 +33,7 @@ export function filterControls(image, look, onchange) {
   if (session.blind) return section(tubules);
   return [
     section(tubules, legend("stage", look.scheme.stages)),
-    image.has_nuclei && section(checkbox("Cells", look.cells, (cells) => set({ cells })), legend("type", look.scheme.types)),
+    image.has_nuclei &&
+    section(checkbox("Cells", look.cells, (cells) => set({ cells })), legend("type", look.scheme.types)),
   ];
 }

@@ -3,6 +3,7 @@
 import { address } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { warn } from "../core/toast.js";
+import { L } from "./leaflet.js";
 
 const PIXELS = L.extend({}, L.CRS.Simple, { transformation: new L.Transformation(1, 0, 1, 0) });
 const FINEST_UM_PER_PX = 0.04;
@@ -27,8 +28,19 @@ export function createMap(element, image) {
   map.showWhole = () => map.fitBounds(whole, { animate: false, padding: [8, 8] });
   map.showWhole();
   map.whole = whole;
-  control(map, "topleft", h("div", { class: "leaflet-bar" },
-    h("a", { role: "button", title: "Whole image", "aria-label": "Whole image", onclick: map.showWhole }, "⤢")));
+  control(
+    map,
+    "topleft",
+    h(
+      "div",
+      { class: "leaflet-bar" },
+      h(
+        "a",
+        { role: "button", title: "Whole image", "aria-label": "Whole image", onclick: map.showWhole },
+        "⤢",
+      ),
+    ),
+  );
   if (image.um_per_px) scaleBar(map, image.um_per_px);
   return map;
 }
@@ -62,26 +74,41 @@ function scaleBar(map, umPerPx) {
 export function addTiles(map, image) {
   let isSeen = false;
   const template = (channels) => {
-    const show = channels.filter((channel) => channel.shown).map((channel) => [channel.number, channel.low, channel.high, channel.colour, channel.gamma].join(":"));
+    const show = channels.filter((channel) => channel.shown).map((channel) =>
+      [channel.number, channel.low, channel.high, channel.colour, channel.gamma].join(":")
+    );
     return address(`images/${image.key}/tiles/{z}/{x}/{y}`, { show: show.join(","), run: image.run });
   };
   const layer = (channels) =>
     // Levels count down as zoom counts up. A tile at the edge is smaller than the others.
-    L.tileLayer(template(channels), { ...ZOOMS, maxNativeZoom: 0, zoomReverse: true, zoomOffset: -ZOOMS.maxZoom, tileSize: image.tile_px, bounds: map.whole, updateWhenZooming: false })
-      .on("tileload", ({ tile }) => Object.assign(tile.style, { width: `${tile.naturalWidth}px`, height: `${tile.naturalHeight}px` }))
+    L.tileLayer(template(channels), {
+      ...ZOOMS,
+      maxNativeZoom: 0,
+      zoomReverse: true,
+      zoomOffset: -ZOOMS.maxZoom,
+      tileSize: image.tile_px,
+      bounds: map.whole,
+      updateWhenZooming: false,
+    })
+      .on("tileload", ({ tile }) =>
+        Object.assign(tile.style, { width: `${tile.naturalWidth}px`, height: `${tile.naturalHeight}px` }))
       .on("tileerror", retry)
       .addTo(map);
   if (image.has_preview) {
     // A file without a pyramid takes seconds to read whole.
     map.createPane("preview").style.zIndex = 100;
-    L.imageOverlay(address(`images/${image.key}/preview`, { run: image.run }), map.whole, { pane: "preview" }).addTo(map);
+    L.imageOverlay(address(`images/${image.key}/preview`, { run: image.run }), map.whole, { pane: "preview" })
+      .addTo(map);
   }
   const layers = [layer(image.channels)];
   function show(channels) {
     const next = layer(channels);
     layers.push(next);
     // The old tiles stay until the new ones cover them.
-    next.once("load", () => setTimeout(() => layers.splice(0, layers.indexOf(next)).forEach((old) => old.remove()), 250));
+    next.once(
+      "load",
+      () => setTimeout(() => layers.splice(0, layers.indexOf(next)).forEach((old) => old.remove()), 250),
+    );
   }
 
   function hasArrived() {
@@ -90,8 +117,10 @@ export function addTiles(map, image) {
   }
   map.on("jump", () => (isSeen = false)); // to another object
   map.on("movestart", () => (isSeen ||= hasArrived()));
-  const ifSeen = (action) => (...given) =>
-    (isSeen ||= hasArrived()) ? action(...given) : warn("Nothing was saved: the picture has not arrived yet.");
+  const ifSeen = (action) => (...given) => {
+    isSeen ||= hasArrived();
+    return isSeen ? action(...given) : warn("Nothing was saved: the picture has not arrived yet.");
+  };
   return { show, ifSeen };
 }
 

@@ -20,15 +20,30 @@ export function markerPanel(image, look, overlay, onclose) {
   const named = h("input", { maxlength: 200, "aria-label": "Name of the marker" });
   const name = () => named.value.trim();
   const [controls, results] = [h("div", {}), h("div", {})];
-  const panel = h("div", {}, controls, h("div", { class: "row" }, button("Save threshold", () => store(false), { class: "primary" }),
-    button("Save for all slides", () => store(true), { title: "Each slide that has a channel of this name" })), results,
-    h("p", { class: "muted" }, "At high power, positive cells are outlined in green."));
+  const panel = h(
+    "div",
+    {},
+    controls,
+    h(
+      "div",
+      { class: "row" },
+      button("Save threshold", () => store(false), { class: "primary" }),
+      button("Save for all slides", () => store(true), {
+        title: "Each slide that has a channel of this name",
+      }),
+    ),
+    results,
+    h("p", { class: "muted" }, "At high power, positive cells are outlined in green."),
+  );
 
   function store(everywhere) {
     const target = { image: image.key, kind: "marker", number: channel.number, version: data.version };
     const value = typed.valueAsNumber;
     if (!(value >= 0)) return warn("Nothing was saved: the threshold must be a number from 0.");
-    save([{ ...target, name: name(), region: data.region, value, everywhere }], `${name()} is positive above ${value}${everywhere ? " on all slides" : ""}`);
+    save(
+      [{ ...target, name: name(), region: data.region, value, everywhere }],
+      `${name()} is positive above ${value}${everywhere ? " on all slides" : ""}`,
+    );
   }
 
   async function open(chosen, region, threshold) {
@@ -46,11 +61,19 @@ export function markerPanel(image, look, overlay, onclose) {
     const { marker } = look;
     const line = h("div", { class: "above" });
     typed = h("input", {
-      type: "number", min: 0, step: "any", "aria-label": "Threshold",
-      onchange: () => typed.valueAsNumber >= 0 && open(channel, data.region, (marker.threshold = typed.valueAsNumber)),
+      type: "number",
+      min: 0,
+      step: "any",
+      "aria-label": "Threshold",
+      onchange: () =>
+        typed.valueAsNumber >= 0 && open(channel, data.region, marker.threshold = typed.valueAsNumber),
     });
     const slider = h("input", {
-      type: "range", min: 0, max: data.top, step: "any", "aria-label": "Threshold on the histogram",
+      type: "range",
+      min: 0,
+      max: data.top,
+      step: "any",
+      "aria-label": "Threshold on the histogram",
       oninput: () => move(data.steps.find((step) => step >= slider.valueAsNumber) ?? data.steps.at(-1)),
     });
 
@@ -59,22 +82,46 @@ export function markerPanel(image, look, overlay, onclose) {
       line.style.left = `${(100 * threshold) / data.top}%`;
       const at = data.steps.indexOf(threshold);
       const found = data.types.filter((row) => row.cells);
-      const [positive, all] = [(row) => row.positives[at], (row) => row.cells].map((of) => found.reduce((sum, row) => sum + of(row), 0));
-      fill(results, section(`${number(positive)} of ${number(all)} cells are positive`,
-        bars(found.map((row) => [row.type, row.positives[at] / row.cells]), look.scheme.types, percent, 1)));
+      const [positive, all] = [(row) => row.positives[at], (row) => row.cells].map((of) =>
+        found.reduce((sum, row) => sum + of(row), 0)
+      );
+      fill(
+        results,
+        section(
+          `${number(positive)} of ${number(all)} cells are positive`,
+          bars(found.map((row) => [row.type, row.positives[at] / row.cells]), look.scheme.types, percent, 1),
+        ),
+      );
       overlay.repaint();
     }
 
     const { saved } = data;
-    fill(controls,
+    fill(
+      controls,
       h("div", { class: "title" }, h("h2", {}, `Marker ${name()}`), button("Close", close)),
-      h("p", { class: "muted" }, saved?.threshold == null ? "It has no threshold yet." : `Saved: ${saved.threshold}${saved.automatic ? ", chosen automatically" : ""}`),
+      h(
+        "p",
+        { class: "muted" },
+        saved?.threshold == null
+          ? "It has no threshold yet."
+          : `Saved: ${saved.threshold}${saved.automatic ? ", chosen automatically" : ""}`,
+      ),
       h("label", { class: "field" }, h("span", {}, "Name"), named),
       h("div", { class: "histogram" }, histogram(data), line, slider),
-      h("div", { class: "axis muted" }, h("span", {}, "0"), h("span", {}, "mean grey level"), h("span", {}, Number(data.top.toPrecision(3)))),
-      h("div", { class: "row" },
+      h(
+        "div",
+        { class: "axis muted" },
+        h("span", {}, "0"),
+        h("span", {}, "mean grey level"),
+        h("span", {}, Number(data.top.toPrecision(3))),
+      ),
+      h(
+        "div",
+        { class: "row" },
         h("label", { class: "field" }, h("span", {}, "Threshold"), typed),
-        select("Region", REGIONS, data.region, (region) => open(channel, region, marker.threshold))));
+        select("Region", REGIONS, data.region, (region) => open(channel, region, marker.threshold)),
+      ),
+    );
     move(marker.threshold);
   }
 

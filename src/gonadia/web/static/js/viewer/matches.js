@@ -12,16 +12,29 @@ export function matchStepper(image, look, selection) {
   let timer;
   let gap = 0; // where the selection was in the list, before it was given another stage or type
   const kind = () => (look.stage ? "tubule" : "cell");
-  const index = () => numbers.indexOf(selection.wanted?.kind === kind() ? selection.wanted.number : look.stage && selection.object?.tubule);
+  const index = () =>
+    numbers.indexOf(
+      selection.wanted?.kind === kind() ? selection.wanted.number : look.stage && selection.object?.tubule,
+    );
 
   function draw() {
     const at = index();
     if (at >= 0) gap = at;
     element.hidden = !look.stage && !look.type;
-    fill(element,
-      stepButton("‹", () => go(-1), { disabled: !numbers.length, "aria-label": "Previous match", title: "Previous (↑)" }),
+    fill(
+      element,
+      stepButton("‹", () => go(-1), {
+        disabled: !numbers.length,
+        "aria-label": "Previous match",
+        title: "Previous (↑)",
+      }),
       h("span", {}, at >= 0 && `${number(at + 1)} of `, plural(numbers.length, kind())),
-      stepButton("›", () => go(1), { disabled: !numbers.length, "aria-label": "Next match", title: "Next (↓)" }));
+      stepButton("›", () => go(1), {
+        disabled: !numbers.length,
+        "aria-label": "Next match",
+        title: "Next (↓)",
+      }),
+    );
   }
 
   async function go(by) {
@@ -32,9 +45,14 @@ export function matchStepper(image, look, selection) {
   }
 
   async function load() {
-    const request = (asked = look.stage || look.type ? get(`images/${image.key}/matches`, look.stage ? { stage: look.stage } : { type: look.type }) : []);
+    const request =
+      (asked = look.stage || look.type
+        ? get(`images/${image.key}/matches`, look.stage ? { stage: look.stage } : { type: look.type })
+        : []);
     const found = await request;
-    if (request === asked) draw((numbers = found));
+    if (request !== asked) return;
+    numbers = found;
+    draw();
   }
 
   // Counting passes over all of the slide's cells, so it waits for a pause in the corrections.
@@ -43,5 +61,12 @@ export function matchStepper(image, look, selection) {
     timer = setTimeout(() => element.isConnected && load(), PAUSE_MS);
   }
 
-  return { element, draw, load, loadSoon, restart: () => ((gap = 0), load()), keys: { ArrowUp: () => go(-1), ArrowDown: () => go(1) } };
+  return {
+    element,
+    draw,
+    load,
+    loadSoon,
+    restart: () => ((gap = 0), load()),
+    keys: { ArrowUp: () => go(-1), ArrowDown: () => go(1) },
+  };
 }

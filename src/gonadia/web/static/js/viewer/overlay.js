@@ -2,6 +2,7 @@
 
 import { get } from "../core/api.js";
 import { warn } from "../core/toast.js";
+import { L } from "./leaflet.js";
 import { ZOOMS } from "./map.js";
 import { paint } from "./painting.js";
 
@@ -9,7 +10,7 @@ const SHARPNESS = Math.max(1.5, Math.min(2, devicePixelRatio));
 
 // `look` holds what to show, and is read at each painting.
 export function addOverlay(map, image, look) {
-  const tiles = new Set();
+  const tiles = new Map(); // by canvas
 
   function repaint({ canvas, coords, shapes }) {
     const [context, scale] = [canvas.getContext("2d"), 2 ** coords.z];
@@ -26,19 +27,29 @@ export function addOverlay(map, image, look) {
     if (asked === tile.asked) repaint(Object.assign(tile, { shapes }));
   }
 
-  const layer = L.gridLayer({ ...ZOOMS, tileSize: image.tile_px, bounds: map.whole, pane: "overlayPane", className: "shapes", updateWhenZooming: false, keepBuffer: 1 });
+  const layer = L.gridLayer({
+    ...ZOOMS,
+    tileSize: image.tile_px,
+    bounds: map.whole,
+    pane: "overlayPane",
+    className: "shapes",
+    updateWhenZooming: false,
+    keepBuffer: 1,
+  });
   layer.createTile = (coords, done) => {
     const canvas = document.createElement("canvas");
     canvas.width = canvas.height = image.tile_px * SHARPNESS;
-    tiles.add((canvas.tile = { canvas, coords }));
-    load(canvas.tile).catch(warn).then(() => done(null, canvas));
+    tiles.set(canvas, { canvas, coords });
+    load(tiles.get(canvas)).catch(warn).then(() => done(null, canvas));
     return canvas;
   };
-  layer.on("tileunload", ({ tile }) => tiles.delete(tile.tile)).addTo(map);
+  layer.on("tileunload", ({ tile }) => tiles.delete(tile)).addTo(map);
 
   return {
     repaint: () => tiles.forEach(repaint),
-    reload: () => Promise.all([...tiles].map(load)),
-    showsCells: () => look.cells && [...tiles].some((tile) => tile.coords.z === Math.round(map.getZoom()) && tile.shapes?.cells),
+    reload: () => Promise.all([...tiles.values()].map(load)),
+    showsCells: () =>
+      look.cells &&
+      [...tiles.values()].some((tile) => tile.coords.z === Math.round(map.getZoom()) && tile.shapes?.cells),
   };
 }

@@ -16,7 +16,9 @@ export function paint(context, { tubules, cells }, scale, umPerPx, look) {
   const isClose = umPerPx < 0.8;
   const isChosen = (tubule) => !look.stage || (tubule.call === look.stage && !tubule.excluded);
   context.lineJoin = "round";
-  for (const tubule of look.tubules ? tubules : []) paintTubule(context, tubule, scale, umPerPx, isChosen(tubule), isClose, look);
+  for (const tubule of look.tubules ? tubules : []) {
+    paintTubule(context, tubule, scale, umPerPx, isChosen(tubule), isClose, look);
+  }
   const chosen = look.stage && new Set(tubules.filter(isChosen).map((tubule) => tubule.number));
   if (cells && look.cells) paintCells(context, cells, scale, umPerPx, chosen, look);
   if (look.tubules && umPerPx < LABELS_FROM_UM_PER_PX && umPerPx > 0.2) {
@@ -29,7 +31,11 @@ function paintTubule(context, tubule, scale, umPerPx, isChosen, isClose, look) {
   context.beginPath();
   trace(context, tubule.ring, scale);
   if (!isChosen || (!isClose && tubule.call && !tubule.excluded)) {
-    context.fillStyle = isChosen ? colour + (umPerPx > 4 ? "88" : "44") : look.fluorescent ? "#000000b0" : "#ffffffb8";
+    context.fillStyle = isChosen
+      ? colour + (umPerPx > 4 ? "88" : "44")
+      : look.fluorescent
+      ? "#000000b0"
+      : "#ffffffb8";
     context.fill();
   }
   if (!isChosen) return;
@@ -55,7 +61,9 @@ function strokeExcluded(context, isClose) {
 
 // On a bright-field slide a dark edge sets the line off: pink would vanish on eosin.
 function stroke(context, colour, width, look) {
-  if (!look.fluorescent) Object.assign(context, { strokeStyle: "#00000080", lineWidth: width + 1.4 }).stroke();
+  if (!look.fluorescent) {
+    Object.assign(context, { strokeStyle: "#00000080", lineWidth: width + 1.4 }).stroke();
+  }
   Object.assign(context, { strokeStyle: colour, lineWidth: width }).stroke();
 }
 
@@ -68,14 +76,23 @@ function paintCells(context, cells, scale, umPerPx, chosenTubules, look) {
     if (marker && !(cells.strength?.[i] > marker.threshold)) return;
     context.beginPath();
     trace(context, ring, scale);
-    stroke(context, marker ? POSITIVE : colourOf(look.scheme.types, cells.type[i]), cells.reviewed[i] ? 2 * width : width, look);
+    stroke(
+      context,
+      marker ? POSITIVE : colourOf(look.scheme.types, cells.type[i]),
+      cells.reviewed[i] ? 2 * width : width,
+      look,
+    );
   });
 }
 
 function label(context, { call, reviewed, flags, excluded, x, y }, scale) {
   if (!call || excluded) return;
   const text = call + (reviewed ? " ✓" : flags?.length ? " ?" : "");
-  Object.assign(context, { font: "600 13px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
+  Object.assign(context, {
+    font: "600 13px system-ui, sans-serif",
+    textAlign: "center",
+    textBaseline: "middle",
+  });
   Object.assign(context, { lineWidth: 3.5, strokeStyle: "#000c", fillStyle: "#fff" });
   context.strokeText(text, x * scale, y * scale);
   context.fillText(text, x * scale, y * scale);

@@ -3,6 +3,7 @@
 import { fill, h } from "../core/dom.js";
 import { warn } from "../core/toast.js";
 import { button } from "../parts/widgets.js";
+import { L } from "./leaflet.js";
 
 const STEP_PX = 6; // between the corners of a dragged line
 const FEWEST_CORNERS = { line: 2, outline: 3 };
@@ -27,7 +28,9 @@ export function createPen(map, element) {
   function finish() {
     const { shape, then } = task;
     const points = corners().map(({ lng, lat }) => [lng, lat]);
-    if (points.length && points.length < FEWEST_CORNERS[shape]) return warn("Add more corners, or press Esc.");
+    if (points.length && points.length < FEWEST_CORNERS[shape]) {
+      return warn("Add more corners, or press Esc.");
+    }
     cancel();
     if (points.length) then(points);
   }
@@ -37,19 +40,27 @@ export function createPen(map, element) {
   // `shape` is "point", "line" or "outline". `then` is given its corners. Points are taken until the end.
   function start(shape, text, then, keys = {}) {
     cancel();
-    const line = (shape === "outline" ? L.polygon : L.polyline)([], { className: "pen", interactive: false }).addTo(map);
-    const usual = shape === "point" ? { Enter: cancel } : { Enter: finish, Undo: dropCorner, Backspace: dropCorner };
+    const line = (shape === "outline" ? L.polygon : L.polyline)([], { className: "pen", interactive: false })
+      .addTo(map);
+    const usual = shape === "point"
+      ? { Enter: cancel }
+      : { Enter: finish, Undo: dropCorner, Backspace: dropCorner };
     task = { shape, line, then, keys: { Escape: cancel, ...usual, ...keys } };
     element.classList.add("drawing");
     if (isTracing()) map.dragging.disable();
-    fill(hint, text,
+    fill(
+      hint,
+      text,
       isTracing() && button(["Finish", h("kbd", {}, "Enter")], finish, { class: "primary" }),
-      button([isTracing() ? "Cancel" : "Done", h("kbd", {}, "Esc")], cancel)).hidden = false;
+      button([isTracing() ? "Cancel" : "Done", h("kbd", {}, "Esc")], cancel),
+    ).hidden = false;
   }
 
   function extend({ latlng, containerPoint }) {
     const last = corners().at(-1);
-    if (!last || map.latLngToContainerPoint(last).distanceTo(containerPoint) >= STEP_PX) task.line.addLatLng(latlng);
+    if (!last || map.latLngToContainerPoint(last).distanceTo(containerPoint) >= STEP_PX) {
+      task.line.addLatLng(latlng);
+    }
   }
 
   map.on("mousedown", (event) => {
@@ -57,7 +68,7 @@ export function createPen(map, element) {
     // Else the browser would select the page's text on a shift-click, and drag that selection about.
     if (isDown || event.originalEvent.shiftKey) {
       event.originalEvent.preventDefault();
-      document.activeElement.blur();
+      if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
     }
     if (isDown) extend(event);
   });

@@ -5,6 +5,7 @@ import { h } from "../core/dom.js";
 import { remember } from "../core/place.js";
 import { session } from "../core/session.js";
 import { cellPanel } from "./cell.js";
+import { L } from "./leaflet.js";
 import { pixelBounds } from "./map.js";
 import { tubulePanel } from "./tubule.js";
 
@@ -14,11 +15,15 @@ const PANELS = { tubule: tubulePanel, cell: cellPanel };
 function help(image) {
   const lines = [
     "Click a tubule to see and set its stage.",
-    image.has_nuclei && !session.blind && "Zoom in for the cells, and click one to set its type. Shift-click selects the tubule there.",
+    image.has_nuclei && !session.blind &&
+    "Zoom in for the cells, and click one to set its type. Shift-click selects the tubule there.",
     "Hold H to see the slide without outlines.",
     ...image.notes,
   ];
-  return { keys: {}, content: [h("h2", {}, "Nothing selected"), lines.map((line) => line && h("p", { class: "muted" }, line))] };
+  return {
+    keys: {},
+    content: [h("h2", {}, "Nothing selected"), lines.map((line) => line && h("p", { class: "muted" }, line))],
+  };
 }
 
 export function createSelection(map, image, tools, onchange) {
@@ -37,10 +42,15 @@ export function createSelection(map, image, tools, onchange) {
       if (error.status !== GONE) throw error;
     });
     if (asked !== selection.wanted) return;
-    Object.assign(selection, { object, panel: object ? PANELS[object.kind](object, { ...tools, pick, note }) : help(image) });
+    Object.assign(selection, {
+      object,
+      panel: object ? PANELS[object.kind](object, { ...tools, pick, note }) : help(image),
+    });
     const corners = object?.ring.flatMap((x, i, ring) => (i % 2 ? [] : [[ring[i + 1], x]]));
     mark.clearLayers();
-    for (const className of corners ? ["halo", "selected"] : []) L.polygon(corners, { className, interactive: false }).addTo(mark);
+    for (const className of corners ? ["halo", "selected"] : []) {
+      L.polygon(corners, { className, interactive: false }).addTo(mark);
+    }
     onchange();
   }
 
