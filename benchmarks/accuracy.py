@@ -11,7 +11,7 @@ import smear_accuracy
 import typer
 from scoring import HEADER
 
-from gonadia.models.folder import SHIPPED, load_model, write_card
+from gonadia.models.folder import CARD, SHIPPED, as_json, load_model
 from gonadia.recipes.provenance import with_training_images
 
 BENCHMARKS = {
@@ -41,10 +41,8 @@ def main(
         missed |= not all(figure.is_met for figure in figures)
         if write_cards:
             card = with_training_images(load_model(job, models / job).card, data)
-            write_card(
-                models / job,
-                card.model_copy(update={"tests": [figure.test for figure in figures if figure.is_for_card]}),
-            )
+            tests = [figure.test for figure in figures if figure.is_for_card]
+            (models / job / CARD).write_bytes(as_json(card.model_copy(update={"tests": tests})))
     raise typer.Exit(int(missed))
 
 

@@ -21,8 +21,7 @@ def main(data: Path, repeats: int = 3) -> None:
     photos = [read_rgb(path) for path in sorted(images.iterdir())[:5]]
     rows = []
     with TemporaryDirectory() as scratch:
-        export(Secreit(pretrained=False), 3, Path(scratch, "vgg.onnx"), (HEIGHT_PX, WIDTH_PX))
-        vgg = Network(Path(scratch, "vgg.onnx").read_bytes())
+        vgg = Network(export(Secreit(pretrained=False), 3, (HEIGHT_PX, WIDTH_PX)))
         judge_quadrants(photos[0], vgg)
         for repeat in range(repeats):
             start = time.process_time()

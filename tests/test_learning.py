@@ -15,7 +15,7 @@ from reviewing import copy_of, correcting, read
 from gonadia import api
 from gonadia.corrections.steps import record
 from gonadia.models.folder import SHIPPED, load_model
-from gonadia.models.graph import Head
+from gonadia.models.graph import Head, read_head, with_features
 from gonadia.models.network import Network
 from gonadia.simulate.smear import simulate_smear
 from gonadia.smear.stage import STAGES
@@ -310,23 +310,18 @@ def test_a_network_in_8_bits_is_unrounded_to_learn_and_finds_the_same_nuclei(sli
 
 @pytest.mark.torch
 @pytest.mark.parametrize("job", ["smear", "testis"])
-def test_an_export_names_the_hidden_layers_that_released_networks_have_by_place(tmp_path, job):
-    import onnx
-
-    from gonadia.models.graph import hidden_layers, with_features
-    from gonadia.models.migrations import unnamed_hidden_layers
+def test_the_hidden_layers_of_a_new_network_are_found_by_their_place(job):
     from gonadia.training.networks import SmearNet, UNet, export
 
     network = SmearNet(pretrained=False) if job == "smear" else UNet(3, [4, 8], {"centre": 1, "kind": 3})
-    export(network, 3, tmp_path / "a.onnx")
-    model, pixels = onnx.load(tmp_path / "a.onnx"), np.ones((64, 96, 3))
-    assert hidden_layers(model)["features"] == ["hidden.features.0"]
-    assert hidden_layers(model) == unnamed_hidden_layers(model)
-    plain, full = (
-        Network(with_features(model.SerializeToString(), given))(pixels) for given in (False, True)
+    exported, pixels = export(network, 3), np.random.default_rng(0).random((64, 96, 3))
+    plain, full = (Network(with_features(exported, given))(pixels) for given in (False, True))
+    hidden = (
+        {"features": (32, 16, 24), "texture": (240, 8, 12)} if job == "smear" else {"features": (4, 32, 48)}
     )
-    assert full.keys() - plain.keys() == ({"features", "texture"} if job == "smear" else {"features"})
-    assert not any(name.startswith("hidden") for name in plain)
+    assert {name: full[name].shape for name in full.keys() - plain.keys()} == hidden
+    scores = read_head(exported).scores(full["features"].reshape(len(full["features"]), -1).T)
+    assert np.allclose(scores.T.ravel(), plain["kind"].ravel(), atol=1e-4)
 
 
 @pytest.mark.torch

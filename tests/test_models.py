@@ -1,10 +1,11 @@
 import json
 import shutil
 
+import onnxruntime
 import pytest
 from conftest import gonadia, save_smear, table
 
-from gonadia.models.folder import SHIPPED, load_model, write_model
+from gonadia.models.folder import SHIPPED, STAGE, as_json, load_model, save_model
 
 JOBS = ["smear", "mouse-dapi", "dog-he", "mouse-he", "rat-he"]
 
@@ -52,6 +53,42 @@ def test_another_model_replaces_the_calls(tmp_path):
     call = "smear", save_smear(tmp_path / "a.png", "estrus"), "--out", tmp_path / "study"
     gonadia(*call)
     model, folder = load_model("smear"), shutil.copytree(SHIPPED / "smear", tmp_path / "model")
-    write_model(folder, model.card, model.classifier.model_copy(update={"bias": [0, 99, 0, 0]}))
+    classifier = model.classifier.model_copy(update={"bias": [0, 99, 0, 0]})
+    save_model(folder, model.card, model.files | {STAGE: as_json(classifier)})
     gonadia(*call, "--model", folder)
     assert table(tmp_path / "study", "smears").stage.tolist() == ["proestrus"]
+
+
+@pytest.mark.parametrize("fault", [None, "falls back", "fails to run"])
+def test_cuda_loads_its_libraries_first_and_names_those_that_are_missing(tmp_path, monkeypatch, fault):
+    """A stand-in for ONNX Runtime's CUDA build computes on the CPU."""
+    events = []
+
+    class Session(onnxruntime.InferenceSession):
+        def __init__(self, network, options, providers, **more):
+            super().__init__(network, options, ["CPUExecutionProvider"], **more)
+            self.is_cuda = providers[0][0] == "CUDAExecutionProvider"
+            events.extend(["session"] * self.is_cuda)
+
+        def get_providers(self):
+            return ["CUDAExecutionProvider"] * (fault != "falls back") + super().get_providers()
+
+        def run(self, *given):
+            if self.is_cuda and fault:
+                raise RuntimeError("cuDNN is unavailable")
+            return super().run(*given)
+
+    def preload():
+        events.append("libraries")
+        if fault == "falls back":
+            print("Failed to load libcublasLt.so.13: libcublasLt.so.13: cannot open shared object file")
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr(onnxruntime, "preload_dlls", preload)
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    call = "smear", save_smear(tmp_path / "a.png"), "--device", "cuda", "--out", tmp_path / "study"
+    result = gonadia(*call, status=2 if fault else 0)
+    assert events[:2] == ["libraries", "session"] and (tmp_path / "study").exists() != bool(fault)
+    if fault:
+        cause = "are missing: libcublasLt.so.13." if fault == "falls back" else "cuDNN is unavailable"
+        assert cause in result.stderr and "onnxruntime-gpu[cuda,cudnn]" in result.stderr

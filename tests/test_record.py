@@ -17,7 +17,7 @@ from PIL import Image
 from gonadia import api
 from gonadia.corrections.steps import record
 from gonadia.errors import GonadiaError
-from gonadia.models.folder import SHIPPED, load_model, write_model
+from gonadia.models.folder import SHIPPED, STAGE, as_json, load_model, save_model
 from gonadia.study.store import open_study
 
 MON, TUE, WED = "2026-03-16", "2026-03-17", "2026-03-18"
@@ -87,7 +87,8 @@ def test_the_scheme_and_the_labs_model_hold_until_they_are_reset():
     model, folder = load_model("smear"), shutil.copytree(SHIPPED / "smear", Path("model"))
     stage, forced = "estrus", "proestrus"
     bias = [99 * (name == forced) for name in model.classifier.classes]
-    write_model(folder, model.card, model.classifier.model_copy(update={"bias": bias}))
+    classifier = model.classifier.model_copy(update={"bias": bias})
+    save_model(folder, model.card, model.files | {STAGE: as_json(classifier)})
     save_smear(Path("in/a.png"), stage)
     smear("in", "--model", folder, "--stages", 4)
     shutil.rmtree(folder)

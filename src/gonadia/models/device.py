@@ -1,6 +1,8 @@
 """Where a network runs: the CPU, or a GPU through one of ONNX Runtime's providers."""
 
+import io
 import re
+from contextlib import redirect_stdout
 
 import onnxruntime
 
@@ -42,3 +44,12 @@ def provider_for(device: str) -> Provider:
         f"--device {device}: this ONNX Runtime has no provider for it; install {builds} in its place, "
         "or use --device cpu"
     )
+
+
+def load_cuda() -> str:
+    """Load CUDA's libraries, also from where pip puts them. Return advice for the case that CUDA fails."""
+    with redirect_stdout(io.StringIO()) as printed:  # ONNX Runtime prints each library that it cannot load
+        onnxruntime.preload_dlls()
+    missing = ", ".join(dict.fromkeys(re.findall(r"Failed to load (.+?): ", printed.getvalue())))
+    advice = " To get CUDA and cuDNN, run pip install 'onnxruntime-gpu[cuda,cudnn]'."
+    return f" These libraries are missing: {missing}.{advice}" if missing else advice

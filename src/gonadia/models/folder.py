@@ -20,7 +20,7 @@ CARD, STAGE, TUNING, PROTOCOL = "card.json", "stage.json", "tuning.json", "proto
 NETWORKS = {"smear": ["cells"], "testis": ["tubules", "nuclei"]}
 # Shipped models whose networks are stored with another's.
 NETWORKS_OF = {"mouse-he": "dog-he", "rat-he": "dog-he"}
-OPTIONAL_NETWORKS = ["quadrants"]  # stages smears in place of the classifier
+QUADRANTS = "quadrants.onnx"  # a network that stages smears in place of the classifier
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Model:
     card: Card
     networks: dict[str, Network]
     classifier: StageClassifier
-    files: dict[str, bytes]  # of its folder, but for the card
+    files: dict[str, bytes]  # every file of its folder except the card
     tuning: SmearTuning | None = None
 
 
@@ -46,13 +46,12 @@ def load_model(job: str, folder: Path | None = None, threads: int = 1) -> Model:
     card = read_card(folder)
     if (card.protocol or card.task) != job:
         raise GonadiaError(f"{folder}: this model is for {card.protocol or card.task}, not {job}")
-    optional = [*(f"{name}.onnx" for name in OPTIONAL_NETWORKS), TUNING, PROTOCOL]
-    networks_in = (
-        SHIPPED / NETWORKS_OF.get(job, job) if folder.resolve() == (SHIPPED / job).resolve() else folder
-    )
+    is_shipped = folder.resolve() == (SHIPPED / job).resolve()
+    networks_in = SHIPPED / NETWORKS_OF.get(job, job) if is_shipped else folder
     paths = [networks_in / f"{name}.onnx" for name in NETWORKS[card.task]]
+    paths += [folder / name for name in (STAGE, *filter(card.sha256.get, (QUADRANTS, TUNING, PROTOCOL)))]
     files = {}
-    for path in [*paths, *(folder / name for name in (STAGE, *filter(card.sha256.get, optional)))]:
+    for path in paths:
         with model_file_errors(path):
             files[path.name] = path.read_bytes()
             if hashlib.sha256(files[path.name]).hexdigest() != card.sha256.get(path.name):
@@ -78,22 +77,12 @@ def as_json(part: BaseModel) -> bytes:
     return part.model_dump_json(indent=1).encode() + b"\n"
 
 
-def write_model(folder: Path, card: Card, classifier: StageClassifier) -> None:
-    """Complete a folder that already holds its networks."""
-    networks = {path.name: path.read_bytes() for path in folder.glob("*.onnx")}
-    (folder / STAGE).write_bytes(as_json(classifier))
-    write_card(folder, _with_checksums(card, networks | {STAGE: as_json(classifier)}))
-
-
 def save_model(folder: Path, card: Card, files: dict[str, bytes]) -> None:
+    """Write `files` into `folder`, and then the card with their checksums."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
         (folder / name).write_bytes(content)
-    write_card(folder, _with_checksums(card, files))
-
-
-def write_card(folder: Path, card: Card) -> None:
-    (folder / CARD).write_bytes(as_json(card))
+    (folder / CARD).write_bytes(as_json(_with_checksums(card, files)))
 
 
 def _with_checksums(card: Card, files: dict[str, bytes]) -> Card:
@@ -103,6 +92,7 @@ def _with_checksums(card: Card, files: dict[str, bytes]) -> Card:
 
 @contextmanager
 def model_file_errors(path: Path) -> Iterator[None]:
+    """Turn whatever reading a model's file raises into one line that names the file."""
     try:
         yield
     except GonadiaError:
@@ -111,8 +101,7 @@ def model_file_errors(path: Path) -> Iterator[None]:
         raise GonadiaError(f"{path}: cannot read this model file: {error.strerror}") from error
     except ValidationError as error:
         first = error.errors()[0]
-        raise GonadiaError(
-            f"{path}: damaged model file: {'.'.join(map(str, first['loc']))}: {first['msg']}"
-        ) from error
+        field = ".".join(map(str, first["loc"]))
+        raise GonadiaError(f"{path}: damaged model file: {field}: {first['msg']}") from error
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
         raise GonadiaError(f"{path}: damaged model file: {error}") from error

@@ -6,10 +6,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from gonadia.models.migrations import unnamed_hidden_layers
-
 NEVER = -20.0  # the bias of a kind that the network has yet to learn
-HIDDEN = ("features", "texture")
+HIDDEN = ("features", "texture")  # the layers that a lab's classifiers may read
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class Head:
         return features[:, : len(self.weights)].astype(np.float32) @ self.weights + self.bias
 
     def for_kinds(self, old: list[str], new: list[str]) -> "Head":
+        """Return a head for the `new` list of kinds. A kind that is not among the `old` is never called."""
         weights = np.column_stack([self.weights, self.weights.mean(axis=1)])
         rows = [old.index(name) if name in old else -1 for name in new]
         return Head(weights[:, rows], np.append(self.bias, NEVER)[rows])
@@ -35,9 +34,8 @@ def read_head(network: bytes) -> Head:
 
 def with_head(network: bytes, head: Head) -> bytes:
     model = onnx.load_from_string(network)
-    for tensor, values in zip(
-        _head_tensors(model), (head.weights.T[..., None, None], head.bias), strict=True
-    ):
+    arrays = head.weights.T[..., None, None], head.bias
+    for tensor, values in zip(_head_tensors(model), arrays, strict=True):
         tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float32), tensor.name))
     (output,) = (output for output in model.graph.output if output.name == "kind")
     output.type.tensor_type.shape.dim[1].dim_value = len(head.bias)
@@ -50,7 +48,7 @@ def with_features(network: bytes, given: bool = True) -> bytes:
     graph = model.graph
     while graph.output[-1].name in HIDDEN:
         del graph.node[-1], graph.output[-1]
-    for name, layers in hidden_layers(model).items() if given else ():
+    for name, layers in _hidden_layers(model).items() if given else ():
         graph.node.append(helper.make_node("Concat", layers, [name], axis=1))
         graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * 4))
     return model.SerializeToString()
@@ -77,13 +75,20 @@ def in_floats(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def hidden_layers(model: onnx.ModelProto) -> dict[str, list[str]]:
-    """The tensors of each of the network's `HIDDEN` layers, which its export named `hidden.<layer>.<n>`."""
-    layers: dict[str, list[str]] = {}
-    for tensor in (name for node in model.graph.node for name in node.output if name.startswith("hidden.")):
-        layers.setdefault(tensor.split(".")[1], []).append(tensor)
-    layers = layers or unnamed_hidden_layers(model)
-    return {name: layers[name] for name in HIDDEN if name in layers}
+def _hidden_layers(model: onnx.ModelProto) -> dict[str, list[str]]:
+    """Find the tensors of each of the `HIDDEN` layers by their place in the network.
+
+    `features` is what the head reads. `texture` is the smear network's trunk at stride 8, which suits any
+    stain. Its later layers only serve counting.
+    """
+    layers, stride = {"features": [_head_node(model).input[0]]}, 1
+    for node in (node for node in model.graph.node if node.op_type == "Conv"):
+        settings = {attribute.name: attribute for attribute in node.attribute}
+        step = settings["strides"].ints[0]
+        stride *= step
+        if stride == 8 and step == 1 and settings["group"].i > 1:
+            layers.setdefault("texture", []).append(node.input[0])
+    return layers
 
 
 def _head_node(model: onnx.ModelProto) -> onnx.NodeProto:

@@ -1,11 +1,8 @@
 """Read older model folders as if they were of the current format. The folder itself is never changed."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gonadia.models.card import FORMAT
-
-if TYPE_CHECKING:
-    import onnx
 
 # Until format 3, every testis model was read with these thresholds. They are listed by the pixel size of its
 # nucleus network, which tells DAPI from bright field.
@@ -22,18 +19,3 @@ def migrated_card(fields: dict[str, Any]) -> dict[str, Any]:
         # A rule dropped this network's faint peaks. A score of 0.5 leaves as many nuclei in real tiles.
         fields = fields | {"thresholds": thresholds | {"min_score": max(thresholds["min_score"], 0.5)}}
     return fields | {"format": FORMAT}
-
-
-def unnamed_hidden_layers(network: "onnx.ModelProto") -> dict[str, list[str]]:
-    """Find the hidden layers of a network that was exported without their names, by their place in it."""
-    layers: dict[str, list[str]] = {}
-    stride = 1
-    for node in (node for node in network.graph.node if node.op_type == "Conv"):
-        settings = {attribute.name: attribute for attribute in node.attribute}
-        step = settings["strides"].ints[0]
-        stride *= step
-        if "kind" in node.output:
-            layers["features"] = [node.input[0]]
-        elif stride == 8 and step == 1 and settings["group"].i > 1:
-            layers.setdefault("texture", []).append(node.input[0])
-    return layers

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from scipy.special import expit, softmax
 
 from gonadia.errors import GonadiaError
-from gonadia.models.device import CPU, provider_for
+from gonadia.models.device import CPU, load_cuda, provider_for
 
 Maps = dict[str, np.ndarray]
 
@@ -27,10 +27,11 @@ class Network:
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # it would keep a memory plan for every input size
-        _share_memory(options)
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        _create_pool()
         self._session = onnxruntime.InferenceSession(onnx, options, [provider], enable_fallback=False)
         if provider[0] not in self._session.get_providers():  # it has taken the CPU without a word
-            raise GonadiaError(f"--device {device}: {provider[0]} did not start; check the GPU's driver")
+            raise GonadiaError(f"{provider[0]} is not usable; check the GPU's driver and libraries")
         self.outputs = [output.name for output in self._session.get_outputs()]
         # Not every GPU provider takes calls from several threads.
         self._turn = nullcontext() if provider == provider_for(CPU) else threading.Lock()
@@ -55,28 +56,25 @@ class Network:
         return Network, (self.onnx,)
 
 
-def _share_memory(options: onnxruntime.SessionOptions) -> None:
-    """Let all networks take their working memory from one pool. A pool each would double a slide's peak."""
-    _create_pool()
-    options.add_session_config_entry("session.use_env_allocators", "1")
-
-
 @cache
 def _create_pool() -> None:
+    """All networks take their working memory from one pool. A pool each would double a slide's peak."""
     arena = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
     memory = onnxruntime.OrtMemoryInfo("Cpu", arena, 0, onnxruntime.OrtMemType.DEFAULT)
     onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({}))
 
 
 def on_device(networks: dict[str, Network], device: str) -> dict[str, Network]:
-    if provider_for(device) == provider_for(CPU):
+    """Return the networks on `device`, or say why it does not start."""
+    if (provider := provider_for(device)) == provider_for(CPU):
         return networks
+    advice = load_cuda() if provider[0].startswith("CUDA") else ""
     try:
-        return {name: Network(network.onnx, network.threads, device) for name, network in networks.items()}
-    except GonadiaError:
-        raise
+        moved = {name: Network(network.onnx, network.threads, device) for name, network in networks.items()}
+        next(iter(moved.values())).release_memory()  # this runs it once, and some libraries load only then
     except Exception as error:  # ONNX Runtime's errors share no narrower base class
-        raise GonadiaError(f"--device {device}: it did not start: {error}") from error
+        raise GonadiaError(f"--device {device}: it did not start: {error}.{advice}") from error
+    return moved
 
 
 @dataclass(frozen=True)

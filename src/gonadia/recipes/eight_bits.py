@@ -7,8 +7,6 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 
-from gonadia.models.graph import hidden_layers
-
 
 class _Crops(quantization.CalibrationDataReader):
     def __init__(self, crops: np.ndarray) -> None:
@@ -24,7 +22,6 @@ def in_eight_bits(network: bytes, crops: np.ndarray) -> bytes:
     The last layers stay in floats, since a lab's labels refit the one that gives the types.
     """
     model = onnx.load_from_string(network)
-    (features,) = hidden_layers(model)["features"]
     outputs = {output.name for output in model.graph.output}
     for number, node in enumerate(model.graph.node):
         node.name = f"{node.op_type}{number}"
@@ -39,13 +36,4 @@ def in_eight_bits(network: bytes, crops: np.ndarray) -> bytes:
             activation_type=quantization.QuantType.QUInt8,
             nodes_to_exclude=heads,
         )
-        model = onnx.load(Path(folder, "rounded.onnx"))
-    # The name of the last hidden layer belongs to what the heads read, which is now its rounded copy.
-    read = next(node.input[0] for node in model.graph.node if node.name in heads)
-    made = (name for node in model.graph.node for name in node.output)
-    names = {name: name.removeprefix("hidden.") for name in made} | {read: features}
-    for node in model.graph.node:
-        for tensors in (node.input, node.output):
-            tensors[:] = [names.get(name, name) for name in tensors]
-    del model.graph.value_info[:]
-    return model.SerializeToString()
+        return Path(folder, "rounded.onnx").read_bytes()

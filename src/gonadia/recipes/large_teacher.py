@@ -6,7 +6,6 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from gonadia.training.backbones import allow_torchvision
 from gonadia.training.networks import Maps
 
 BACKBONE = "facebook/dinov2-with-registers-base"
@@ -20,7 +19,6 @@ class LargeTeacher(nn.Module):
 
     def __init__(self, side_px: int, maps: dict[str, int]) -> None:
         super().__init__()
-        allow_torchvision()  # transformers imports it
         from transformers import AutoModel
 
         self.backbone, self.tokens = AutoModel.from_pretrained(BACKBONE), side_px // TOKEN_PX

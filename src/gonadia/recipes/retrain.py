@@ -1,12 +1,11 @@
 """Build a whole model folder from the data folder."""
 
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gonadia.models.classifier import StageClassifier
-from gonadia.models.folder import load_model, write_model
+from gonadia.models.folder import STAGE, as_json, load_model, save_model
 from gonadia.models.network import Network
 from gonadia.recipes.cards import new_card
 from gonadia.recipes.provenance import with_training_images
@@ -34,9 +33,8 @@ def retrain(model: str, run: Run, out: Path) -> None:
             classifier = _smear(run, scratch)
         else:
             classifier, card = train_testis_model(load_protocol(model), card, run, scratch)
-        write_model(scratch, card, classifier)
-        for file in scratch.iterdir():
-            shutil.copyfile(file, out / file.name)
+        networks = {file.name: file.read_bytes() for file in scratch.iterdir()}
+        save_model(out, card, networks | {STAGE: as_json(classifier)})
 
 
 def _smear(run: Run, out: Path) -> StageClassifier:

@@ -1,6 +1,7 @@
 """Train the network that finds and types the cells of a smear."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
@@ -8,12 +9,10 @@ import torch
 
 from gonadia.models.network import Network
 from gonadia.recipes.lavages import LabelledLavages
-from gonadia.recipes.resuming import as_onnx, resume_from
-from gonadia.recipes.sampling import examples
 from gonadia.recipes.smear_fields import SmearFields
 from gonadia.recipes.smear_zoom import refit_zoom
 from gonadia.training.loop import Sample, Sampler, fit, training_device
-from gonadia.training.networks import SmearNet
+from gonadia.training.networks import SmearNet, export
 from gonadia.training.run import Run
 from gonadia.training.smear_cameras import camera_crop, camera_losses, taught_losses
 from gonadia.training.smear_crops import (
@@ -29,14 +28,12 @@ def smear_network(run: Run) -> bytes:
     """Learn stained smears, then any camera and unstained ones, then real lavages that it labels itself."""
     torch.manual_seed(run.seed)
     fields = SmearFields(run)
-    stained = as_onnx(_stained(run, fields), 3)
-    sample = sampler(fields)
-    network = _resumed(stained, sample, run)
-    fit(run, "smear-cameras", network, sample, camera_losses, steps=2400, batch=16, rate=2e-3)
-    exported = as_onnx(network, 3)
+    stained = _stained(run, fields)
+    network = deepcopy(stained)
+    fit(run, "smear-cameras", network, sampler(fields), camera_losses, steps=2400, batch=16, rate=2e-3)
     for steps in (3600, 5000):
-        exported = _self_taught(run, fields, stained, exported, steps)
-    return exported
+        _self_taught(run, fields, stained, network, steps)
+    return export(network, 3)
 
 
 def _stained(run: Run, fields: SmearFields) -> SmearNet:
@@ -74,23 +71,15 @@ def _stained(run: Run, fields: SmearFields) -> SmearNet:
     return network
 
 
-def _self_taught(run: Run, fields: SmearFields, stained: bytes, previous: bytes, steps: int) -> bytes:
-    labelled = LabelledLavages.of(fields.lavages, Network(previous), run.seed)
+def _self_taught(run: Run, fields: SmearFields, teacher: SmearNet, network: SmearNet, steps: int) -> None:
+    labelled = LabelledLavages.of(fields.lavages, Network(export(network, 3)), run.seed)
     sample = sampler(fields, labelled)
-    network, teacher = _resumed(previous, sample, run), _resumed(stained, sample, run)
     losses = partial(taught_losses, teacher.to(training_device()))
     fit(run, "smear-self-taught", network, sample, losses, steps=steps, batch=16, rate=1.5e-3)
     unstained = fields.simulated_lavages[::8] + labelled.carpets + (labelled.mixed + labelled.heaps) * 2
     refit_zoom(
         run, network, fields.boxed + fields.diestrus + fields.simulated[::4] + fields.carpets, unstained
     )
-    return as_onnx(network, 3)
-
-
-def _resumed(exported: bytes, sample: Sampler, run: Run) -> SmearNet:
-    network = SmearNet(pretrained=False)
-    resume_from(network, exported, examples(sample, run.seed), filter_norm=1)
-    return network
 
 
 def sampler(fields: SmearFields, labelled: LabelledLavages | None = None) -> Sampler:

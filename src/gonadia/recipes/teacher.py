@@ -17,7 +17,7 @@ import typer
 
 from gonadia.images.files import read_rgb
 from gonadia.testis.field import lit_field
-from gonadia.training.backbones import allow_torchvision
+from gonadia.training import networks  # noqa: F401 - it lets transformers load
 
 TEACHER = "facebook/sam2.1-hiera-tiny"
 SIDE_PX, MASK_PX = 1024, 512
@@ -88,7 +88,6 @@ def main(
     ],
     step_um: Annotated[float, typer.Option(min=20, help="The distance between prompts.")] = 100,
 ) -> None:
-    allow_torchvision()
     from transformers import Sam2Model
 
     pixels, rows = read_rgb(picture), []

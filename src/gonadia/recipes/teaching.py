@@ -14,11 +14,9 @@ import torch
 from torch import nn
 
 from gonadia.recipes.large_teacher import LargeTeacher
-from gonadia.recipes.resuming import as_onnx
-from gonadia.recipes.sampling import mixture
-from gonadia.training.loop import Sample, Sampler, fit, training_device, use_half
+from gonadia.training.loop import Sample, Sampler, fit, mixture, training_device, use_half
 from gonadia.training.network_specs import NetworkSpec
-from gonadia.training.networks import Maps
+from gonadia.training.networks import Maps, export
 from gonadia.training.run import Run
 from gonadia.training.tunable import Tunable
 
@@ -90,8 +88,8 @@ def taught(lesson: Lesson, run: Run, sample: Sampler, start: bytes | None) -> by
     half = device == "cuda" or use_half(device)
     learn = partial(fit, run, sample=sample, half=half)
     if start:
-        student: nn.Module = Tunable(start)
-        teacher, schedule, groups = _Scans(Tunable(start), channels, 1), lesson.fine_tuning, by_size(student)
+        student: Any = Tunable(start)
+        teacher, schedule, groups = _Scans(Tunable(start), channels, 1), lesson.fine_tuning, student.groups()
     else:
         large = LargeTeacher(lesson.side_px, lesson.maps)
         teacher, plan = _Scans(large, channels, 1), vars(lesson.teacher)
@@ -105,7 +103,7 @@ def taught(lesson: Lesson, run: Run, sample: Sampler, start: bytes | None) -> by
         return lesson.student_losses(output, {name: own.float() for name, own in answers.items()}, truth)
 
     learn(lesson.name, _Scans(student, channels, 2), losses=losses, groups=groups, **vars(schedule))
-    return student.exported() if isinstance(student, Tunable) else as_onnx(student, channels)
+    return student.exported() if isinstance(student, Tunable) else export(student, channels)
 
 
 def by_size(network: nn.Module) -> list[dict[str, Any]]:

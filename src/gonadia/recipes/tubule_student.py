@@ -8,8 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from gonadia.training import backbones
-from gonadia.training.networks import Decoder, Maps, conv_layer, head_layer
+from gonadia.training.networks import Decoder, Maps, conv_layer, head_layer, timm_network
 
 BACKBONE = "resnet18.a1_in1k"
 
@@ -19,7 +18,7 @@ class TubuleResNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        backbone = backbones.backbone(BACKBONE, pretrained=True)
+        backbone = timm_network(BACKBONE)
         stem = nn.Conv2d(1, 64, 7, 2, 3, bias=False)
         stem.load_state_dict({"weight": backbone.conv1.weight.detach().sum(1, keepdim=True)})
         self.stages = nn.ModuleList(

@@ -3,7 +3,7 @@
 import math
 import multiprocessing
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,19 @@ def training_device() -> str:
 def use_half(device: str) -> bool:
     """16-bit arithmetic halves the time of plain convolutions on processors that have it."""
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def mixture(
+    sources: Sequence[tuple[float, Sequence[Any]]], crop: Callable[[np.random.Generator, Any], Sample]
+) -> Sampler:
+    """Draw crops from several sources. Each is a share of the crops, and the fields to cut them from."""
+    shares = np.array([share * bool(fields) for share, fields in sources])
+
+    def sample(rng: np.random.Generator) -> Sample:
+        fields = sources[rng.choice(len(sources), p=shares / shares.sum())][1]
+        return crop(rng, fields[int(rng.integers(len(fields)))])
+
+    return sample
 
 
 @dataclass

@@ -1,22 +1,28 @@
 """Network architectures. Each maps a batch of images to a dict of named maps, as logits or logarithms."""
 
+import io
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from importlib.metadata import version
 from itertools import pairwise
-from pathlib import Path
+from typing import Any
 
-import onnx
 import torch
 from torch import nn
 from torch.nn import functional
 
-from gonadia.training import backbones
-
 Maps = dict[str, torch.Tensor]
-HiddenLayers = dict[str, list[nn.Module]]  # by name, the modules whose inputs a lab's classifiers may read
 SMEAR_BACKBONE = "mobilenetv3_large_100.ra_in1k"
+
+# timm and transformers import torchvision, whose GPU build lacks these operators beside torch's CPU build.
+if version("torch").endswith("+cpu") and not version("torchvision").endswith("+cpu"):
+    for operator in (name for name in ("nms", "qnms") if not hasattr(torch.ops.torchvision, name)):
+        torch.library.define(f"torchvision::{operator}", "(Tensor dets, Tensor scores, float iou) -> Tensor")
+
+
+def timm_network(name: str, pretrained: bool = True) -> Any:
+    import timm  # it takes seconds to load, and fine-tuning does not need it
+
+    return timm.create_model(name, pretrained=pretrained)
 
 
 def conv_layer(before: int, after: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
@@ -39,9 +45,8 @@ class Decoder(nn.Module):
     def forward(self, features: list[torch.Tensor]) -> torch.Tensor:
         x = features[-1]
         for level in reversed(range(len(self.mix))):
-            x = self.mix[level](
-                features[level] + functional.interpolate(self.narrow[level](x), scale_factor=2.0)
-            )
+            coarse = functional.interpolate(self.narrow[level](x), scale_factor=2.0)
+            x = self.mix[level](features[level] + coarse)
         return x
 
 
@@ -76,16 +81,13 @@ class UNet(nn.Module):
         x = self.decoder(features)
         return {name: head(x) for name, head in self.heads.items()}
 
-    def hidden_layers(self) -> HiddenLayers:
-        return {"features": [self.heads["kind"]]} if "kind" in self.heads else {}
-
 
 class SmearNet(nn.Module):
     """MobileNetV3-L to stride 16 with a light decoder. Input is transmittance, glass at 1."""
 
     def __init__(self, pretrained: bool = True) -> None:
         super().__init__()
-        backbone = backbones.backbone(SMEAR_BACKBONE, pretrained)
+        backbone = timm_network(SMEAR_BACKBONE, pretrained)
         # Squeeze-and-excitation pools the whole image, so a cell would look different in a sparse field.
         for block in backbone.blocks[2]:
             block.se = nn.Identity()
@@ -117,50 +119,15 @@ class SmearNet(nn.Module):
             | {name: head(features[-1]) for name, head in self.field.items()}
         )
 
-    def hidden_layers(self) -> HiddenLayers:
-        """`texture` is the trunk at stride 8, which suits any stain. Later layers serve only counting."""
-        _, *blocks = self.stages[1].children()
-        return {
-            "features": [self.local["kind"]],
-            "texture": [block.get_submodule("conv_dw") for block in blocks],
-        }
 
-
-@contextmanager
-def _with_hidden_maps(network: nn.Module) -> Iterator[None]:
-    """Within the block, `network` also returns its hidden layers, each under a name of its own."""
-    hidden: Maps = {}
-
-    def keep(name: str, _: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-        hidden[name] = inputs[0]
-
-    layers = network.hidden_layers() if isinstance(network, UNet | SmearNet) else {}
-    with ExitStack() as hooks:
-        for layer, modules in layers.items():
-            for index, module in enumerate(modules):
-                hooks.enter_context(
-                    module.register_forward_pre_hook(partial(keep, f"hidden.{layer}.{index}"))
-                )
-        hooks.enter_context(network.register_forward_hook(lambda _, __, maps: maps | hidden))
-        yield
-
-
-def export(network: nn.Module, channels: int, path: Path, size: tuple[int, int] | None = None) -> None:
-    """Write `network` as ONNX, taking one image of `size`, or else of any sides that are multiples of 32."""
-    network = network.cpu().eval()
+def export(network: nn.Module, channels: int, size: tuple[int, int] | None = None) -> bytes:
+    """Return `network` as ONNX. It takes one image of `size`, or else of any multiples of 32 pixels."""
+    network, file = network.cpu().eval(), io.BytesIO()
     example = torch.zeros(1, channels, *(size or (96, 128)))
-    visible = list(network(example))
-    with _with_hidden_maps(network):
-        names = list(network(example))
+    names = list(network(example))
     axes = None if size else {name: {2: f"{name}_height", 3: f"{name}_width"} for name in ["pixels", *names]}
-    with warnings.catch_warnings(), _with_hidden_maps(network):
-        # The TorchScript exporter is deprecated, but its successor writes source paths into the file.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        torch.onnx.export(
-            network, (example,), path, input_names=["pixels"], output_names=names, dynamic_axes=axes,
-            opset_version=17, dynamo=False,
-        )  # fmt: skip
-    # The hidden layers keep their names, and become outputs only in a lab's model that reads them.
-    model = onnx.load(path)
-    del model.graph.output[len(visible) :]
-    onnx.save(model, path)
+    options: dict[str, Any] = {"f": file, "input_names": ["pixels"], "output_names": names}
+    # The TorchScript exporter is deprecated, but its successor writes source paths into the file.
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(network, (example,), dynamic_axes=axes, opset_version=17, dynamo=False, **options)
+    return file.getvalue()

@@ -62,10 +62,9 @@ def train_quadrant_model(task: Task, recipe: str, frozen_epochs: int | None, epo
     met = Trainer(network, quadrants, stages, task.seed, say=task.say).fit(
         plan, train, validation, checkpoints
     )
-    export(network, 3, checkpoints / "quadrants.onnx", (HEIGHT_PX, WIDTH_PX))
 
     files = {name: content for name, content in task.start.files.items() if name != TUNING}
-    files["quadrants.onnx"] = (checkpoints / "quadrants.onnx").read_bytes()
+    files["quadrants.onnx"] = export(network, 3, (HEIGHT_PX, WIDTH_PX))
     card = task.start.card
     sources = [VGG, *card.training] if recipe == "secreit" else card.training
     model = build_model(

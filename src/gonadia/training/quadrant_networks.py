@@ -9,8 +9,7 @@ from torch import nn
 
 from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX
 from gonadia.smear.stage import STAGES
-from gonadia.training import backbones
-from gonadia.training.networks import Maps
+from gonadia.training.networks import Maps, timm_network
 
 VGG_BACKBONE = "vgg16.tv_in1k"
 WIDTH = 512  # channels of the last convolution, in both
@@ -53,7 +52,7 @@ class Secreit(QuadrantNet):
     """VGG16's 13 convolutions, and two dense layers."""
 
     def __init__(self, pretrained: bool = True) -> None:
-        backbone = backbones.backbone(VGG_BACKBONE, pretrained)
+        backbone = timm_network(VGG_BACKBONE, pretrained)
         hidden, last = (
             nn.Linear(WIDTH * (HEIGHT_PX // 32) * (WIDTH_PX // 32), 500),
             nn.Linear(500, len(STAGES)),

@@ -76,6 +76,12 @@ class Tunable(nn.Module):
             values[output] = _OPERATIONS[operation](attributes, *(values[name] for name in inputs))
         return {output.name: values[output.name] for output in graph.output}
 
+    def groups(self) -> list[dict[str, Any]]:
+        """The layers' weights differ widely in size, so each learns at a rate in proportion to its own."""
+        return [
+            {"params": [own], "share": own.detach().square().mean().sqrt().item()} for own in self.weights
+        ]
+
     def exported(self) -> bytes:
         for tensor, weight in zip(self._model.graph.initializer, self.weights, strict=True):
             tensor.CopyFrom(
