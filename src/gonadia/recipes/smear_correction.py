@@ -20,10 +20,8 @@ from gonadia.images.files import read_rgb
 from gonadia.models.network import Network
 from gonadia.recipes import datasets
 from gonadia.recipes.lavages import LEUKOCYTE_RADIUS_PX, MOSTLY, sprinkled, training_lavages
-from gonadia.recipes.sampling import mixture
-from gonadia.recipes.teaching import by_size
 from gonadia.smear.zoom import WORKING_WIDTH_PX
-from gonadia.training.loop import Sample, Sampler, fit, training_device
+from gonadia.training.loop import Sample, Sampler, fit, mixture, training_device
 from gonadia.training.network_specs import rescale
 from gonadia.training.networks import Maps
 from gonadia.training.run import Run
@@ -69,7 +67,7 @@ def corrected(run: Run, start: bytes, familiar: Sampler) -> bytes:
 
     torch.manual_seed(run.seed)
     network, losses = Tunable(start), partial(_losses, Tunable(start).to(training_device()))
-    groups = by_size(network)
+    groups = network.groups()
     fit(run, "smear-corrected", network, sample, losses, steps=4000, batch=12, rate=7e-3, groups=groups)
     return network.exported()
 

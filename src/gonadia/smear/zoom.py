@@ -1,7 +1,6 @@
 """Show a photograph to the cell network at the zoom that suits its cells."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -16,51 +15,18 @@ from gonadia.smear.photo import MIN_SIDE_PX, Photo
 WORKING_WIDTH_PX = np.array([8.6, 24.0, 19.5])
 THRESHOLD = 0.46
 FIRST_LOOK_PX = 1_000_000
+FIRST_ENLARGEMENT = 2.4  # at most
 MAX_WORKING_PX = 6_000_000
-TOO_SMALL = 0.7  # the network copes with cells of this share of the size that it expects
+# The sizes of cells that the network copes with, as a share of the size that it expects.
+TOO_SMALL, TOO_LARGE = 0.7, 1.08
+TOO_SMALL_IN_A_MEGAPIXEL = 0.5  # crowded cells also seem small, and enlarging them breaks them up
 TOO_LARGE_WHEN_SOFT = 1.3  # a blur makes cells seem larger than they are
+SOFT = 0.025  # the blur from which a picture is soft
+# Cells of this size or more, found with less than this certainty, may be leukocytes that are seen too close.
+DOUBTFUL_SIZE, DOUBTFUL_CERTAINTY = 0.98, 0.7
+SURE_ENOUGH, SURER_BY = 0.65, 0.09  # the certainty that a look from farther off must have, and must gain
 BAND_PX = 400_000  # a band of this many pixels stays in the processor's cache
 HALO_PX = 16
-
-
-@dataclass(frozen=True)
-class _Search:
-    """Sizes of cells are given as a share of what the network expects."""
-
-    first_enlargement: float  # at most
-    too_large: float
-    too_small_in_a_megapixel: float  # crowded cells also seem small, and enlarging them breaks them up
-    doubtful_from: float  # the size from which they may be leukocytes that are seen too close
-    certain: float  # the certainty from which they are not
-    surely_from: float  # the certainty that a look from farther off must have
-    surer_by: float  # and what it must gain
-    soft_from: float  # the blur from which a picture is soft, and that look is not taken
-    keeps_blur: bool  # whether the worst blur of any look counts: from farther off, a blur seems to vanish
-
-
-# A network that has learned only sharp, stained smears takes an enlarged picture's cells for larger ones.
-_SHARP_ONLY = _Search(
-    first_enlargement=1,
-    too_large=1.3,
-    too_small_in_a_megapixel=TOO_SMALL,
-    doubtful_from=0,
-    certain=0.6,
-    surely_from=0,
-    surer_by=0.04,
-    soft_from=0.04,
-    keeps_blur=False,
-)
-_ANY_CAMERA = _Search(
-    first_enlargement=2.4,
-    too_large=1.08,
-    too_small_in_a_megapixel=0.5,
-    doubtful_from=0.98,
-    certain=0.7,
-    surely_from=0.65,
-    surer_by=0.09,
-    soft_from=0.025,
-    keeps_blur=True,
-)
 
 
 class Look:
@@ -91,24 +57,22 @@ def best_look(photo: Photo, network: Network) -> Look:
     A small picture is enlarged for that too. In its own pixels, epithelial cells pass for leukocytes.
     """
     height, width = photo.pixels.shape[:2]
-    search = _ANY_CAMERA if "unstained" in network.outputs else _SHARP_ONLY
     limits = MIN_SIDE_PX / min(height, width), (MAX_WORKING_PX / (height * width)) ** 0.5
     megapixel = (FIRST_LOOK_PX / (height * width)) ** 0.5
-    look = Look.at(photo.pixels, min(search.first_enlargement, megapixel), network)
+    look = Look.at(photo.pixels, min(FIRST_ENLARGEMENT, megapixel), network)
     for _ in range(3):
         wanted = float(np.clip(look.zoom / look.excess, *limits))
-        too_small = search.too_small_in_a_megapixel if look.zoom >= megapixel else TOO_SMALL
-        too_large = search.too_large if look.defocus < search.soft_from else TOO_LARGE_WHEN_SOFT
+        too_small = TOO_SMALL_IN_A_MEGAPIXEL if look.zoom >= megapixel else TOO_SMALL
+        too_large = TOO_LARGE if look.defocus < SOFT else TOO_LARGE_WHEN_SOFT
         if too_small < look.zoom / wanted < too_large:
             break
         blur, look = look.defocus, Look.at(photo.pixels, wanted, network)
-        if search.keeps_blur:
-            look.defocus = max(look.defocus, blur)
+        look.defocus = max(look.defocus, blur)  # from farther off, a blur seems to vanish
     # Leukocytes seen too close pass for small epithelial cells. It is surer of them from farther off.
-    is_doubtful = look.certainty < search.certain and look.excess > search.doubtful_from
-    if is_doubtful and look.defocus < search.soft_from and look.zoom / 2 >= limits[0]:
+    is_doubtful = look.certainty < DOUBTFUL_CERTAINTY and look.excess > DOUBTFUL_SIZE
+    if is_doubtful and look.defocus < SOFT and look.zoom / 2 >= limits[0]:
         farther = Look(_zoomed(look.working, 0.5), look.zoom / 2, network)
-        is_surer = farther.certainty > max(search.surely_from, look.certainty + search.surer_by)
+        is_surer = farther.certainty > max(SURE_ENOUGH, look.certainty + SURER_BY)
         if is_surer and farther.excess > TOO_SMALL:
             return farther
     return look
