@@ -20,7 +20,6 @@ import typer
 import zarr
 
 import gonadia
-from gonadia.images.array import ArrayImage
 from gonadia.images.base import Image
 from gonadia.images.files import read_rgb
 from gonadia.models.network import Network
@@ -113,7 +112,7 @@ def time_calls(data: Path, only: str) -> None:
 
         setattr(owner, name, timed)
 
-    for owner, name in ((Network, "__call__"), (Image, "read_channels"), (ArrayImage, "read_channels")):
+    for owner, name in ((Network, "__call__"), (Image, "read_channels")):
         count(owner, name)
     cv2.setNumThreads(1)
     for label, call in calls(data).items():

@@ -15,10 +15,10 @@ _OPAQUE = (1, 255, 65535)
 
 
 class ArrayImage(Image):
-    """`pixels` has the axes y and x in that order, and may have one of channels and any of length 1.
+    """An array with the axes y and x in that order. It may also have channels, and axes of length 1.
 
-    Unless they have `channel_names`, three channels are RGB. So are four, if the last is opacity. Without a
-    `white_background` that holds only for the layout of a picture: a microscope's third channel is not blue.
+    Three channels without names are RGB, and so are four if the last is opacity. Under fluorescence this
+    holds only for (y, x, channel) in 8 bits or floats, because a microscope's third channel is not blue.
     """
 
     def __init__(
@@ -45,47 +45,40 @@ class ArrayImage(Image):
         is_picture = (self._channel or 0) > self._x and (dtype == np.uint8 or dtype.kind == "f")
         may_be_rgb = not names and (white_background or is_picture)
         has_alpha = may_be_rgb and stored == 4 and self._ends_in_opacity(width, height)
-        channels = stored - has_alpha
+        is_rgb = may_be_rgb and stored - has_alpha == 3
+        self._samples = 3 if is_rgb else 1
         self.info = ImageInfo(
-            *(width, height, channels, self._dtype.name, names, um_per_px),
-            is_rgb=may_be_rgb and channels == 3,
+            *(width, height, stored - has_alpha, self._dtype.name, names, um_per_px),
+            is_rgb=is_rgb,
             has_gaps=has_alpha and self._dtype in (np.uint8, np.uint16),
         )
 
-    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        return self.read_channels(level, (x, y, width, height), range(self.info.channels))
-
-    def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
-        first, last = (0, 3) if self.info.has_gaps else (min(channels), max(channels))
-        pixels = self._block(region, first, last)
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
         if self.info.has_gaps:
-            pixels = without_alpha(pixels, self._white_background)
-        wanted = [channel - first for channel in channels]
-        return pixels if wanted == list(range(pixels.shape[2])) else pixels[..., wanted]
+            return without_alpha(self._block(region, 0, 4), self._white_background)
+        return self._block(region, group, self._samples)
 
     def close(self) -> None:
         """The array belongs to the caller."""
 
-    def _block(self, region: Sequence[int], first: int, last: int) -> np.ndarray:
-        """(height, width, channels), from the `first` channel to the `last`."""
+    def _block(self, region: Sequence[int], first: int, count: int) -> np.ndarray:
+        """Return (height, width, channels) for `count` channels from the `first`."""
         x, y, width, height = region
         spans = {self._y: slice(y, y + height), self._x: slice(x, x + width)}
-        spans |= {} if self._channel is None else {self._channel: slice(first, last + 1)}
+        spans |= {} if self._channel is None else {self._channel: slice(first, first + count)}
         index = tuple(spans.get(axis, 0) for axis in range(len(self._pixels.shape)))
         block = np.asarray(self._pixels[index]).astype(self._dtype, copy=False)
-        block = np.atleast_3d(block.transpose([sorted(spans).index(axis) for axis in spans]))
-        is_finite = self._dtype.kind != "f" or np.isfinite(block).all()
-        return block if is_finite else np.nan_to_num(block, posinf=0, neginf=0)
+        return np.atleast_3d(block.transpose([sorted(spans).index(axis) for axis in spans]))
 
     def _ends_in_opacity(self, width: int, height: int) -> bool:
-        """A fourth stain is never at its maximum all over the middle of the image."""
-        alpha = self._block((width // 2, height // 2, SAMPLE_PX, SAMPLE_PX), 3, 3)
+        """Whether the fourth channel is flat and full in the middle of the image, as no stain is."""
+        alpha = self._block((width // 2, height // 2, SAMPLE_PX, SAMPLE_PX), 3, 1)
         is_flat = alpha.min() == alpha.max()
         return bool(is_flat and (alpha.max() in _OPAQUE or (self._white_background and not alpha.any())))
 
 
 def _as_array(pixels: Any) -> Any:
-    """`pixels` itself if it can be sliced as NumPy's arrays are, so that a lazy array stays unread."""
+    """Return something that can be sliced as NumPy's arrays are. A lazy array stays unread."""
     if isinstance(pixels, PIL.Image.Image) and pixels.mode[0] not in "LIF" and pixels.mode != "RGB":
         pixels = pixels.convert("RGBA" if pixels.has_transparency_data else "RGB")
     if isinstance(getattr(pixels, "dtype", None), np.dtype) and hasattr(pixels, "shape"):
@@ -94,7 +87,7 @@ def _as_array(pixels: Any) -> Any:
 
 
 def _axes(shape: tuple[int, ...], channel_axis: int | None) -> tuple[int, int, int | None]:
-    """The axes of y, of x and of the channels. Left to guess, the channels are the shortest of three."""
+    """Return the axes of y, of x and of the channels. By default, the channels are the shortest of three."""
     axes, channel = [axis for axis, length in enumerate(shape) if length != 1], None
     if channel_axis is not None:
         if not (isinstance(channel_axis, Integral) and -len(shape) <= channel_axis < len(shape)):
@@ -113,11 +106,6 @@ def _axes(shape: tuple[int, ...], channel_axis: int | None) -> tuple[int, int, i
 
 def _spelled_out(names: Sequence[str]) -> tuple[str, ...]:
     """`"BGR"` stands for the three colours, and any other text for one name."""
-    if not isinstance(names, str):
-        return tuple(map(str, names))
-    by_letter = {colour[0]: colour for colour in COLOURS}
-    return (
-        tuple(map(by_letter.__getitem__, names.lower()))
-        if sorted(names.lower()) == sorted(by_letter)
-        else (names,)
-    )
+    if isinstance(names, str) and sorted(names.lower()) == sorted("rgb"):
+        return tuple(COLOURS["rgb".index(letter)] for letter in names.lower())
+    return (names,) if isinstance(names, str) else tuple(map(str, names))

@@ -2,10 +2,9 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from pathlib import Path
 from typing import Self
 
 import cv2
@@ -48,7 +47,7 @@ class ImageInfo:
 
     @property
     def colour_order(self) -> list[int]:
-        """The channels as red, green and blue where their names say which is which, and else as stored."""
+        """The channels in the order red, green, blue. If their names do not tell, the order is as stored."""
         words = [set(re.findall(r"[a-z]+", name.casefold())) for name in self.channel_names]
         order = [i for colour in COLOURS for i, own in enumerate(words) if own & {colour, colour[0]}]
         stored = list(range(self.channels))
@@ -56,17 +55,31 @@ class ImageInfo:
 
 
 class Image(ABC):
-    """An open image file. Reading is safe from several threads."""
+    """An open image. Several threads may read it at once.
+
+    A file stores its channels in groups, such as one group of three colours or a plane for each dye. A reader
+    gives `_read_group`, and only the groups that are asked for are decoded.
+    """
 
     info: ImageInfo
+    _samples = 1  # channels in a group
 
-    @abstractmethod
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        """Return (height, width, channels) in the file's own dtype. The region lies within the level."""
+        """Return (height, width, channels) in the file's own dtype. The region must lie within the level."""
+        return self.read_channels(level, (x, y, width, height), range(self.info.channels))
 
     def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
-        """Like `read`, for some of the channels. `region` is x, y, width and height."""
-        return _chosen(self.read(level, *region), list(channels))
+        """Like `read`, for some of the channels. `region` is x, y, width and height. NaN is read as 0."""
+        groups = sorted({channel // self._samples for channel in channels})
+        pixels = _stacked([self._read_group(level, group, region) for group in groups])
+        present = [group * self._samples + sample for group in groups for sample in range(self._samples)]
+        if list(channels) != present:
+            pixels = pixels[..., list(map(present.index, channels))]
+        is_finite = pixels.dtype.kind != "f" or np.isfinite(pixels).all()
+        return pixels if is_finite else np.nan_to_num(pixels, posinf=0, neginf=0)
+
+    @abstractmethod
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray: ...
 
     def level_size(self, level: int) -> tuple[int, int]:
         return self.info.width, self.info.height
@@ -81,56 +94,20 @@ class Image(ABC):
         self.close()
 
 
-@dataclass(frozen=True)
-class Reader:
-    """A family of formats: its file extensions, a test of a file's content, and how to open one."""
-
-    extensions: tuple[str, ...]
-    recognises: Callable[[Path, bytes], bool]  # given the path and the file's first bytes
-    open: Callable[[Path, bool, int], Image]  # given the path, `white_background`, and the scene from 0
-
-
-class PlanarImage(Image):
-    """A file that stores its channels in groups of `_samples`, of which only those needed are decoded.
-
-    A time series is read as its first frame, and a z-stack as a projection. That is the maximum under
-    fluorescence, and the minimum on a white background, where cells are dark.
-    """
-
-    _samples: int
-    _white_background: bool
-
-    @abstractmethod
-    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray: ...
-
-    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        return self.read_channels(level, (x, y, width, height), range(self.info.channels))
-
-    def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
-        groups = sorted({channel // self._samples for channel in channels})
-        parts = [self._read_group(level, group, region) for group in groups]
-        present = [group * self._samples + sample for group in groups for sample in range(self._samples)]
-        pixels = _chosen(stack_channels(parts), list(map(present.index, channels)))
-        return np.nan_to_num(pixels, posinf=0, neginf=0) if pixels.dtype.kind == "f" else pixels
-
-    def _projected(self, planes: Iterable[np.ndarray]) -> np.ndarray:
-        return reduce(np.minimum if self._white_background else np.maximum, planes)
-
-
-def stack_channels(parts: list[np.ndarray]) -> np.ndarray:
-    """Join arrays of (height, width, channels) and one dtype along their last axis."""
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
     if len(parts) == 1:
         return parts[0]
     is_plain = parts[0].shape[2] == 1 and parts[0].dtype in (np.uint8, np.uint16)
     return cv2.merge(parts) if is_plain else np.dstack(parts)  # OpenCV interleaves many times faster
 
 
-def _chosen(pixels: np.ndarray, channels: list[int]) -> np.ndarray:
-    return pixels if channels == list(range(pixels.shape[2])) else pixels[..., channels]
+def projected(planes: Iterable[np.ndarray], white_background: bool) -> np.ndarray:
+    """Reduce a z-stack to its maximum, or to its minimum on a white background, where cells are dark."""
+    return reduce(np.minimum if white_background else np.maximum, planes)
 
 
 def projection_note(depth: int, times: int, white_background: bool) -> str:
-    """How a `PlanarImage` reduces its z planes and time points."""
+    """Say how z planes and time points are reduced to one plane. Of a time series, the first is read."""
     if depth > MAX_PLANES:
         raise InputError(f"its header claims {depth:,} z planes; the limit is {MAX_PLANES:,}")
     extreme = "minimum" if white_background else "maximum"

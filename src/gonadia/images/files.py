@@ -5,18 +5,24 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from openslide import OpenSlide
 
 from gonadia.errors import InputError
-from gonadia.images import microscope, photo, scanner, tiff
 from gonadia.images.base import Image
 from gonadia.images.joined import ChannelFiles, JoinedImage, channel_paths
-from gonadia.images.microscope import slide_files
-from gonadia.images.square_pixels import with_square_pixels
+from gonadia.images.microscope import MicroscopeFile, slide_files
+from gonadia.images.photo import Photo
+from gonadia.images.scanner import open_slide
+from gonadia.images.square_pixels import SquarePixels
+from gonadia.images.tiff import Tiff
 from gonadia.images.tiff_metadata import ome_files
 
-# The first reader that recognises a file's content opens it.
-READERS = (microscope.READER, scanner.READER, tiff.READER, photo.READER)
-READ_SUFFIXES = tuple(extension for reader in READERS for extension in reader.extensions)
+MICROSCOPE_SUFFIXES = (".czi", ".nd2", ".lif", ".zarr")
+SCANNER_SUFFIXES = (".mrxs", ".dcm", ".ndpi")
+# These files are told by their content, whichever of the extensions they have.
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff", ".lsm", ".svs", ".scn", ".bif")
+PHOTO_SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp", ".heic", ".heif", ".hif")
+READ_SUFFIXES = MICROSCOPE_SUFFIXES + SCANNER_SUFFIXES + TIFF_SUFFIXES + PHOTO_SUFFIXES
 # Images that no reader opens. A batch reports them as failed rather than passing over them.
 UNREAD_SUFFIXES = (".vsi", ".jp2", ".isyntax", ".oir", ".oib", ".zvi", ".ims", ".vms")
 IMAGE_SUFFIXES = frozenset(READ_SUFFIXES + UNREAD_SUFFIXES)
@@ -31,9 +37,8 @@ def open_image(
     those files, as one channel each.
     """
     open_file = partial(_open_file, white_background=white_background, scene=max(0, scene - 1))
-    return with_square_pixels(
-        JoinedImage(path, channel_files, open_file) if channel_files else open_file(path)
-    )
+    image = JoinedImage(path, channel_files, open_file) if channel_files else open_file(path)
+    return image if image.info.y_stretch == 1 else SquarePixels(image)
 
 
 def _open_file(path: Path, white_background: bool, scene: int) -> Image:
@@ -41,7 +46,7 @@ def _open_file(path: Path, white_background: bool, scene: int) -> Image:
     if suffix in UNREAD_SUFFIXES:
         raise InputError(f"{suffix} files are not supported; export it as TIFF or OME-TIFF")
     if suffix == ".zarr" and path.is_dir():
-        return microscope.READER.open(path, white_background, scene)
+        return MicroscopeFile(path, white_background, scene)
     with path.open("rb") as file:
         start = file.read(64)
     if suffix not in READ_SUFFIXES:  # as in a folder, where it would be skipped
@@ -50,14 +55,18 @@ def _open_file(path: Path, white_background: bool, scene: int) -> Image:
         raise InputError("the file is empty")
     if start.startswith(b"version https://git-lfs"):
         raise InputError("it is a Git LFS pointer, not the image; fetch it with `git lfs pull`")
-    for reader in READERS:
-        if reader.recognises(path, start):
-            return reader.open(path, white_background, scene)
-    raise InputError("it is not a PNG, JPEG, BMP, WebP, HEIC, TIFF or scanner file")
+    if suffix in MICROSCOPE_SUFFIXES:
+        return MicroscopeFile(path, white_background, scene)
+    is_tiff = start.startswith((b"II", b"MM"))
+    # A scanner's TIFF keeps its pixel size where only OpenSlide looks.
+    is_from_scanner = is_tiff and OpenSlide.detect_format(path) not in (None, "generic-tiff")
+    if is_from_scanner or suffix in SCANNER_SUFFIXES:
+        return open_slide(path, white_background, scene)
+    return Tiff(path, white_background, scene) if is_tiff else Photo(path, white_background, start)
 
 
 def files_of(path: Path, channel_files: ChannelFiles = ()) -> list[Path]:
-    """All the files that hold the image at `path`. The first stands for it, whichever of them was given."""
+    """Return all the files that hold the image at `path`. An image in several is known by the first."""
     if channel_files:
         return [file for part in channel_paths(path, channel_files) for file in files_of(part)]
     suffix = path.suffix.lower()

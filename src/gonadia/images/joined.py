@@ -4,12 +4,13 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
 from gonadia.errors import InputError, Remedy, cause_of
-from gonadia.images.base import Image, stack_channels
+from gonadia.images.base import Image
 
 # Each channel's name, and its file relative to the folder of the file that stands for the image.
 ChannelFiles = tuple[tuple[str, str], ...]
@@ -63,18 +64,9 @@ class JoinedImage(Image):
     def level_size(self, level: int) -> tuple[int, int]:
         return self._parts[0].level_size(level)
 
-    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        return self.read_channels(level, (x, y, width, height), range(self.info.channels))
-
-    def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
-        planes = [_brightest(self._parts[channel].read(level, *region)) for channel in channels]
-        return stack_channels([plane.astype(self.info.dtype, copy=False) for plane in planes])
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
+        pixels = self._parts[group].read(level, *region)
+        return reduce(np.maximum, np.dsplit(pixels, pixels.shape[2])).astype(self.info.dtype, copy=False)
 
     def close(self) -> None:
         self._open.close()
-
-
-def _brightest(pixels: np.ndarray) -> np.ndarray:
-    if pixels.shape[2] == 1:
-        return pixels
-    return np.maximum(np.maximum(pixels[..., :1], pixels[..., 1:2]), pixels[..., 2:])

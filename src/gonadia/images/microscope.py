@@ -15,22 +15,21 @@ import openreadout
 from gonadia.errors import InputError
 from gonadia.images.base import (
     COLOURS,
+    Image,
     ImageInfo,
-    PlanarImage,
-    Reader,
     calibration,
     pixel_aspect,
+    projected,
     projection_note,
 )
 from gonadia.images.raw import RawPlane, raw_planes
 
-EXTENSIONS = (".czi", ".nd2", ".lif", ".zarr")
 MAX_TILE_PX = 2**23  # a larger block is too slow to decode for every region of it
 MAX_BLOCK_BYTES = 2**32
 _DOUBT = re.compile(r"may be wrong|read as zero|missing|incomplete")
 
 
-class MicroscopeFile(PlanarImage):
+class MicroscopeFile(Image):
     def __init__(
         self, path: Path, white_background: bool, scene: int = 0, origin_px: tuple[int, int] = (0, 0)
     ) -> None:
@@ -92,6 +91,14 @@ class MicroscopeFile(PlanarImage):
     def level_size(self, level: int) -> tuple[int, int]:
         return self._levels[level]["size_x"], self._levels[level]["size_y"]
 
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
+        sizes = self._levels[level]
+        block_px = sizes.get("tile_width", sizes["size_x"]) * sizes.get("tile_height", sizes["size_y"])
+        if (level, group) in self._unpacked or block_px > MAX_TILE_PX:
+            planes = self._unpack(level, group)
+            return projected((plane.read(self._bytes, *region) for plane in planes), self._white_background)
+        return self._decode(level, group, region)
+
     def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
         has_black_gaps = self.info.has_gaps and self.info.is_rgb and self._white_background
         if not has_black_gaps or np.dtype(self.info.dtype).kind != "u":
@@ -101,21 +108,11 @@ class MicroscopeFile(PlanarImage):
         pixels[(pixels[..., 0] | pixels[..., 1] | pixels[..., 2]) == 0] = np.iinfo(pixels.dtype).max
         return pixels if list(channels) == [0, 1, 2] else pixels[..., list(channels)]
 
-    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
-        if (level, group) in self._unpacked or self._block_px(level) > MAX_TILE_PX:
-            planes = self._unpack(level, group)
-            return self._projected(plane.read(self._bytes, *region) for plane in planes)
-        return self._decode(level, group, region)
-
-    def _block_px(self, level: int) -> int:
-        sizes = self._levels[level]
-        return sizes.get("tile_width", sizes["size_x"]) * sizes.get("tile_height", sizes["size_y"])
-
     def _decode(self, level: int, group: int, region: Sequence[int] | None) -> np.ndarray:
         read = partial(self._file.read_plane, self._scene, self._order[group], level=level, region=region)
         with _plain_causes():
             depth = self._levels[level].get("size_z") or self._depth
-            return np.atleast_3d(self._projected(read(z) for z in range(depth)))
+            return np.atleast_3d(projected(map(read, range(depth)), self._white_background))
 
     def _unpack(self, level: int, group: int) -> list[RawPlane]:
         """Decode a plane that cannot be read in part into a temporary file, once."""
@@ -135,7 +132,7 @@ class MicroscopeFile(PlanarImage):
 
 
 def _warning(info: dict[str, Any]) -> str:
-    """What the library doubts of the values that it gives. Most of its notes only describe the file."""
+    """Say why openreadout doubts the values that it gives, if it does. Its other notes are passed over."""
     doubts = [note for note in info.get("notes", []) if _DOUBT.search(note)]
     if (assurance := info.get("assurance", {})).get("level") == "unvalidated":
         variant = (re.sub(r"^\[.*?\] |: .*", "", reason) for reason in assurance["reasons"])
@@ -146,7 +143,7 @@ def _warning(info: dict[str, Any]) -> str:
 
 @contextmanager
 def _plain_causes() -> Iterator[None]:
-    """The library's messages advise its own command line, which users do not have."""
+    """Reword the errors of openreadout. Its own advice is for a command that users do not have."""
     try:
         yield
     except openreadout.OpenReadoutError as error:
@@ -163,6 +160,3 @@ def slide_files(path: Path) -> list[Path]:
     with openreadout.File(path) as file:
         levels = file.images[0]["extra"]["level_files"]
     return [path.with_name(name) for level in levels for name in level["files"]]
-
-
-READER = Reader(EXTENSIONS, lambda path, _: path.suffix.lower() in EXTENSIONS, MicroscopeFile)

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 import imagecodecs
@@ -18,9 +19,8 @@ from PIL import (
 from pillow_heif import HeifImageFile
 
 from gonadia.errors import InputError
-from gonadia.images.base import Image, ImageInfo, Reader, without_alpha
+from gonadia.images.base import Image, ImageInfo, without_alpha
 
-EXTENSIONS = (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".webp", ".heic", ".heif", ".hif")
 MAX_PHOTO_PX = 150_000_000
 # Pillow's `open` warns from 89 megapixels on; the format classes leave the limit to us.
 _DECODERS: dict[bytes, type[ImageFile.ImageFile]] = {
@@ -32,20 +32,15 @@ _DECODERS: dict[bytes, type[ImageFile.ImageFile]] = {
 }
 
 
-def _decoder(start: bytes) -> type[ImageFile.ImageFile] | None:
-    return next((decoder for magic, decoder in _DECODERS.items() if re.match(magic, start, re.DOTALL)), None)
-
-
 class Photo(Image):
-    """Turned upright by its EXIF tag. A stored resolution is for print, so the pixel size is unknown."""
+    """Read upright, by its EXIF tag. A stored resolution is for print, so the pixel size is unknown."""
 
-    def __init__(self, path: Path, white_background: bool, scene: int = 0) -> None:
-        self._path, self._white_background = path, white_background
-        with path.open("rb") as content:
-            decoder = _decoder(content.read(16))
-        if decoder is None:
-            raise InputError("it is not a PNG, JPEG, BMP, WebP or HEIC file")
-        self._decoder = decoder
+    def __init__(self, path: Path, white_background: bool, start: bytes) -> None:
+        """`start` is the first bytes of the file, which tell its format."""
+        decoders = [decoder for magic, decoder in _DECODERS.items() if re.match(magic, start, re.DOTALL)]
+        if not decoders:
+            raise InputError("it is not a PNG, JPEG, BMP, WebP, HEIC, TIFF or scanner file")
+        self._path, self._white_background, self._decoder = path, white_background, decoders[0]
         self._pixels: np.ndarray | None = None
         self._lock = threading.Lock()
         with self._decoder(path) as file:
@@ -63,19 +58,21 @@ class Photo(Image):
             if orientation >= 5:
                 width, height = height, width
             has_gaps = file.has_transparency_data
-        channels, dtype = 1 if self._grey else 3, "uint16" if self._deep else "uint8"
+        self._samples, dtype = 1 if self._grey else 3, "uint16" if self._deep else "uint8"
         self.info = ImageInfo(
-            width, height, channels, dtype, is_rgb=not self._grey, has_gaps=has_gaps, orientation=orientation
+            *(width, height, self._samples, dtype),
+            is_rgb=not self._grey,
+            has_gaps=has_gaps,
+            orientation=orientation,
         )
 
-    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
         with self._lock:
             if self._pixels is None:
                 self._pixels = np.atleast_3d(self._decode())
-        region = self._pixels[y : y + height, x : x + width]
-        return (
-            without_alpha(region, self._white_background) if region.shape[2] > self.info.channels else region
-        )
+        x, y, width, height = region
+        pixels = self._pixels[y : y + height, x : x + width]
+        return without_alpha(pixels, self._white_background) if pixels.shape[2] > self._samples else pixels
 
     def _decode(self) -> np.ndarray:
         if self._deep:  # Pillow would keep only the upper 8 bits of each colour
@@ -89,6 +86,3 @@ class Photo(Image):
 
     def close(self) -> None:
         self._pixels = None
-
-
-READER = Reader(EXTENSIONS, lambda _, start: _decoder(start) is not None, Photo)

@@ -1,5 +1,6 @@
 """Whole-slide scanner formats, through OpenSlide."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -8,19 +9,9 @@ import openslide
 import tifffile
 
 from gonadia.errors import InputError
-from gonadia.images.base import Image, ImageInfo, Reader, calibration, pixel_aspect, without_alpha
+from gonadia.images.base import Image, ImageInfo, calibration, pixel_aspect, without_alpha
 from gonadia.images.microscope import MicroscopeFile
-from gonadia.images.tiff import TIFF_MAGIC, Tiff
-
-EXTENSIONS = (".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".dcm")
-
-
-def is_scanner_file(path: Path, start: bytes) -> bool:
-    """A scanner's TIFF keeps its pixel size where only OpenSlide looks, whatever the file is called."""
-    if path.suffix.lower() in (".mrxs", ".dcm", ".ndpi"):
-        return True
-    is_tiff = start.startswith(TIFF_MAGIC)
-    return is_tiff and openslide.OpenSlide.detect_format(path) not in (None, "generic-tiff")
+from gonadia.images.tiff import Tiff
 
 
 def open_slide(path: Path, white_background: bool, scene: int) -> Image:
@@ -47,6 +38,8 @@ def open_slide(path: Path, white_background: bool, scene: int) -> Image:
 
 
 class ScannerSlide(Image):
+    _samples = 3
+
     def __init__(self, path: Path, white_background: bool, channel_names: tuple[str, ...]) -> None:
         try:
             self._slide = openslide.OpenSlide(path)
@@ -75,10 +68,10 @@ class ScannerSlide(Image):
     def level_size(self, level: int) -> tuple[int, int]:
         return self._slide.level_dimensions[level]
 
-    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        step = self.info.downsamples[level]
-        region = self._slide.read_region((round(x * step), round(y * step)), level, (width, height))
-        pixels, (least, most) = np.asarray(region), region.getchannel("A").getextrema()
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
+        (x, y, width, height), step = region, self.info.downsamples[level]
+        rgba = self._slide.read_region((round(x * step), round(y * step)), level, (width, height))
+        pixels, (least, most) = np.asarray(rgba), rgba.getchannel("A").getextrema()
         if least == 255:
             return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB)
         if most == 0:
@@ -87,6 +80,3 @@ class ScannerSlide(Image):
 
     def close(self) -> None:
         self._slide.close()
-
-
-READER = Reader(EXTENSIONS, is_scanner_file, open_slide)

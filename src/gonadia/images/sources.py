@@ -11,9 +11,9 @@ from itertools import chain, count
 from pathlib import Path
 
 from gonadia.images.base import Image
-from gonadia.images.channel_sets import find_channel_sets
+from gonadia.images.channel_sets import find_channel_sets, shared_name
 from gonadia.images.files import IMAGE_SUFFIXES, files_of, open_image
-from gonadia.images.joined import ChannelFiles
+from gonadia.images.joined import ChannelFiles, channel_paths
 from gonadia.paths import DATABASE, is_output
 
 MAX_HASHED_VALUES = 200_000_000  # a colour photograph of 64 megapixels has fewer
@@ -34,6 +34,13 @@ class Source:
     def file(self) -> str:
         name = os.fsencode("/".join(self.path.parts[1:][-self.parts :])).decode(errors="replace")
         return f"{name}#{self.scene}" if self.scene else name
+
+    @property
+    def names(self) -> list[Path]:
+        """The paths by which people may name it: any of its channels' files, or what their names share."""
+        paths = channel_paths(self.path, self.channel_files)
+        shared = shared_name(self.path, self.channel_files) if paths else ""
+        return [*paths, self.path.with_stem(shared) if shared else self.path]
 
     def open(self, white_background: bool = True) -> Image:
         return open_image(self.path, white_background, self.scene, self.channel_files)

@@ -8,15 +8,12 @@ import numpy as np
 from gonadia.images.base import Image
 
 
-def with_square_pixels(image: Image) -> Image:
-    return image if image.info.y_stretch == 1 else SquarePixels(image)
-
-
 class SquarePixels(Image):
-    """`image` with its rows interpolated to be as far apart as its columns. x and `um_per_px` stay."""
+    """`image` with its rows interpolated to be as far apart as its columns. x and `um_per_px` are kept."""
 
     def __init__(self, image: Image) -> None:
         self._image, self._stretch = image, image.info.y_stretch
+        self._samples = 3 if image.info.is_rgb else 1
         left, top = image.info.origin_px
         self.info = replace(
             image.info, height=self.level_size(0)[1], origin_px=(left, round(top * self._stretch))
@@ -26,15 +23,13 @@ class SquarePixels(Image):
         width, height = self._image.level_size(level)
         return width, max(1, round(height * self._stretch))
 
-    def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
-        return self.read_channels(level, (x, y, width, height), range(self.info.channels))
-
-    def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
+    def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
         x, y, width, height = region
         last_row = self._image.level_size(level)[1] - 1
         rows = ((np.arange(y, y + height) + 0.5) / self._stretch - 0.5).clip(0, last_row)
         above, below = np.floor(rows).astype(int), np.ceil(rows).astype(int)
         top = int(above[0])
+        channels = range(group, group + self._samples)
         pixels = self._image.read_channels(level, (x, top, width, int(below[-1]) + 1 - top), channels)
         share = (rows - above).astype(np.float32)[:, None, None]
         mixed = pixels[above - top] * (1 - share) + pixels[below - top] * share

@@ -5,6 +5,7 @@ import math
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,8 @@ import tifffile
 
 from gonadia.errors import InputError
 from gonadia.images import tiff_metadata
-from gonadia.images.base import ImageInfo, PlanarImage, Reader, calibration, pixel_aspect, without_alpha
+from gonadia.images.base import Image, ImageInfo, calibration, pixel_aspect, projected, without_alpha
 
-EXTENSIONS = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff", ".lsm")
-TIFF_MAGIC = (b"II", b"MM")
 # Decoded segments are kept for the next regions: a few tiles, or as many strips as a region is tall.
 CACHE_BYTES, MAX_CACHE_BYTES, CACHE_ROWS = 48 * 2**20, 512 * 2**20, 3072
 MAX_SEGMENT_BYTES = 2**29
@@ -23,7 +22,7 @@ MAX_SEGMENT_BYTES = 2**29
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-class Tiff(PlanarImage):
+class Tiff(Image):
     def __init__(self, path: Path, white_background: bool, scene: int = 0) -> None:
         self._path, self._white_background = path, white_background
         self._lock = threading.Lock()
@@ -48,8 +47,8 @@ class Tiff(PlanarImage):
         self._alpha = page.extrasamples[-1:] in ((1,), (2,)) and page.samplesperpixel in (2, 4)
         # Writers mark any fourth sample as opacity by default, so named axes overrule the mark.
         self._alpha &= "C" not in series.axes[outer:]
-        is_indexed = len(self._planes) == 1 and tiff_metadata.has_indexed_colours(self._tiff, page)
-        self._palette = _eight_bits(page.colormap) if is_indexed and page.colormap is not None else None
+        self._palette = tiff_metadata.palette(self._tiff, page) if len(self._planes) == 1 else None
+        is_indexed = self._palette is not None
         self._white = tiff_metadata.white_to_invert(self._tiff, page)
         is_colour = page.photometric in (2, 6) or is_indexed
         self._samples = 3 if is_indexed else page.samplesperpixel - self._alpha
@@ -92,7 +91,8 @@ class Tiff(PlanarImage):
         return page.imagewidth, page.imagelength
 
     def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
-        pixels = self._projected(self._read_plane(level, plane, *region) for plane in self._planes[group])
+        planes = (self._read_plane(level, plane, *region) for plane in self._planes[group])
+        pixels = projected(planes, self._white_background)
         if self._palette is not None:
             return self._palette.T[pixels[..., 0]]
         return without_alpha(pixels, self._white_background) if self._alpha else pixels
@@ -104,31 +104,22 @@ class Tiff(PlanarImage):
         out = np.zeros((height, width, separate, together), page.dtype)
         if series.dataoffset is not None:
             # Mapped anew for each read, so that the pages it touched are given back.
-            dtype, start = (
-                series.dtype.newbyteorder(self._tiff.byteorder),
-                series.dataoffset + plane * page.nbytes,
-            )
+            dtype = series.dtype.newbyteorder(self._tiff.byteorder)
+            start = series.dataoffset + plane * page.nbytes
             mapped = np.memmap(self._path, dtype, "r", start, (separate, rows, columns, together))
             out[:] = self._black_at_zero(mapped[:, y : y + height, x : x + width].transpose(1, 2, 0, 3))
             return out.reshape(height, width, -1)
         tall, wide = (page.tilelength, page.tilewidth) if page.is_tiled else (page.rowsperstrip, columns)
         down, across = math.ceil(rows / tall), math.ceil(columns / wide)
-        for sample in range(separate):
-            for row in range(y // tall, (y + height - 1) // tall + 1):
-                for column in range(x // wide, (x + width - 1) // wide + 1):
-                    segment = self._segment(level, plane, (sample * down + row) * across + column)
-                    top, left = row * tall, column * wide
-                    y0, y1, x0, x1 = (
-                        max(y, top),
-                        min(y + height, top + tall),
-                        max(x, left),
-                        min(x + width, left + wide),
-                    )
-                    target = out[y0 - y : y1 - y, x0 - x : x1 - x, sample]
-                    if segment is not None:
-                        target[:] = segment[0, y0 - top : y1 - top, x0 - left : x1 - left]
-                    elif self._white_background and out.dtype.kind == "u":
-                        target[:] = np.iinfo(out.dtype).max  # a tile that was never scanned
+        tops, lefts = range(y - y % tall, y + height, tall), range(x - x % wide, x + width, wide)
+        for sample, top, left in product(range(separate), tops, lefts):
+            segment = self._segment(level, plane, (sample * down + top // tall) * across + left // wide)
+            y0, x0 = max(y, top), max(x, left)
+            target = out[y0 - y : top + tall - y, x0 - x : left + wide - x, sample]
+            if segment is not None:
+                target[:] = segment[0, y0 - top : y + height - top, x0 - left : x + width - left]
+            elif self._white_background and out.dtype.kind == "u":
+                target[:] = np.iinfo(out.dtype).max  # a tile that was never scanned
         return out.reshape(height, width, -1)
 
     def _decode(self, level: int, plane: int, index: int) -> np.ndarray | None:
@@ -157,11 +148,3 @@ class Tiff(PlanarImage):
     def close(self) -> None:
         self._tiff.close()
         vars(self).pop("_segment", None)
-
-
-def _eight_bits(palette: np.ndarray) -> np.ndarray:
-    """A TIFF's palette should have 16 bits, but some writers fill only the lower 8."""
-    return (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
-
-
-READER = Reader(EXTENSIONS, lambda _, start: start.startswith(TIFF_MAGIC), Tiff)

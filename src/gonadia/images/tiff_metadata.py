@@ -12,18 +12,8 @@ import tifffile
 from gonadia.errors import InputError
 from gonadia.images.base import projection_note
 
-_UM_PER_UNIT = {
-    "nm": 1e-3,
-    "um": 1,
-    "µm": 1,
-    "μm": 1,
-    "\\u00b5m": 1,
-    "micron": 1,
-    "microns": 1,
-    "mm": 1e3,
-    "cm": 1e4,
-    "inch": 25400,
-}
+_MICROMETRE = ("um", "µm", "μm", "\\u00b5m", "micron", "microns")
+_UM_PER_UNIT = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "inch": 25400} | dict.fromkeys(_MICROMETRE, 1)
 _TIFF_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
 _PREVIEW = re.compile("thumbnail|label|macro|overview", re.IGNORECASE)
 
@@ -89,17 +79,19 @@ def scenes(tiff: tifffile.TiffFile) -> list[int]:
     return [index for index, preview in enumerate(is_preview) if not preview] or [0]
 
 
-def has_indexed_colours(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> bool:
-    """Whether the values are numbers of colours, and not intensities with a colour table to show them in.
+def palette(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> np.ndarray | None:
+    """Return the 8-bit colours that the values stand for, or None if the values are intensities.
 
-    ImageJ writes both kinds. A table for display runs smoothly from one colour to the next.
+    ImageJ also stores a colour table with intensities, to show them in. Such a table runs smoothly.
     """
-    if page.photometric != tifffile.PHOTOMETRIC.PALETTE or page.colormap is None or tiff.is_ome:
-        return False
-    if page.colormap.shape[1] < 2**page.bitspersample:
-        return False
-    steps = np.abs(np.diff(page.colormap.astype(float))).max(axis=0)
-    return not (tiff.is_imagej and np.percentile(steps, 95) < 0.06 * page.colormap.max())
+    table = page.colormap
+    if page.photometric != tifffile.PHOTOMETRIC.PALETTE or table is None or tiff.is_ome:
+        return None
+    steps = np.abs(np.diff(table.astype(float))).max(axis=0)
+    is_for_display = tiff.is_imagej and np.percentile(steps, 95) < 0.06 * table.max()
+    if is_for_display or table.shape[1] < 2**page.bitspersample:
+        return None
+    return (table >> 8 if table.max() > 255 else table).astype(np.uint8)  # some writers fill only 8 bits
 
 
 def white_to_invert(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> int | None:
