@@ -19,9 +19,11 @@ from gonadia.simulate.smear import simulate_smear
 from gonadia.smear.cells import CELL_TYPES, Field, find_cells
 from gonadia.smear.photo import Photo, read_photo
 from gonadia.smear.stage import FOUR_STAGES, STAGES
+from gonadia.smear.zoom import THRESHOLD
 
 Finder = Callable[[Photo], Field]
 BY_PEOPLE = ["secreit", "wet"]  # the sources whose stages people gave
+ADDED_LEUKOCYTES = (0.2, 0.6)  # their share of all cells
 
 
 def staged_rows(data: Path) -> pd.DataFrame:
@@ -80,7 +82,29 @@ def examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
         unseen.assign(camera=blurs, copy="blurred"),
         section_rows(data, "train"),
     ]
-    return pd.concat([with_fields(data, pd.concat(real), find), _simulated(find, seed)], ignore_index=True)
+    found = with_fields(data, pd.concat(real), find)
+    return pd.concat([found, with_leukocytes(found, rng), _simulated(find, seed)], ignore_index=True)
+
+
+def with_leukocytes(found: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Copies of each unstained proestrus and estrus with leukocytes added, which makes it neither.
+
+    Few real lavages show leukocytes among many epithelial cells. Without these copies, the classifier goes by
+    the epithelial cells until the leukocytes far outnumber them.
+    """
+
+    def added(field: Field) -> Field:
+        share = rng.uniform(*ADDED_LEUKOCYTES)
+        count = round(len(field.kinds) * share / (1 - share))
+        return replace(
+            field,
+            kinds=np.vstack([field.kinds, np.tile([0.9, 0.05, 0.05], (count, 1))]),
+            scores=np.append(field.scores, rng.uniform(THRESHOLD, 0.8, count)),
+            cover_maps=field.cover_maps + np.reshape([2 * count, 0, 0], (3, 1, 1)),
+        )
+
+    rows = pd.concat([found.query("source.str.startswith('wet') and stage != 'diestrus' and copy == ''")] * 3)
+    return rows.assign(source="wet, with leukocytes", stage="diestrus", field=rows.field.map(added))
 
 
 def section_rows(data: Path, use: str) -> pd.DataFrame:

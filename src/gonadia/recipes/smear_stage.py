@@ -10,7 +10,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from gonadia.models.classifier import StageClassifier
 from gonadia.recipes.smear_examples import BY_PEOPLE
 from gonadia.smear.call import CLOSE_CALL, MIN_CELLS
-from gonadia.smear.stage import FOUR_STAGES, STAGES, smear_features, weaknesses
+from gonadia.smear.stage import FOUR_STAGES, STAGES, in_stages, smear_features, weaknesses
 from gonadia.smear.stager import Calibration, Gates, Stager
 from gonadia.training.splits import grouped_folds
 
@@ -24,6 +24,7 @@ WEIGHTS = {
     "wet, model-labelled": 0.2,
     "simulated": 2,
     "simulated lavage": 0.2,
+    "wet, with leukocytes": 1,
 }
 METESTRUS_WEIGHT = 5  # its examples are few among those of diestrus
 UNFLAGGED_ERRORS, MOST_CLOSE_CALLS = 0.01, 0.2  # shares of the fields
@@ -113,7 +114,7 @@ def _held_out_scores(staged: pd.DataFrame, scored: pd.DataFrame) -> np.ndarray:
 def _faded(scores: np.ndarray, calibration: Calibration, weak: np.ndarray) -> np.ndarray:
     """The probabilities of the three stages."""
     four = softmax(scores * calibration.power(weak)[:, None], axis=1)
-    return four[:, :3] + np.pad(four[:, 3:], ((0, 0), (0, 2)))
+    return np.column_stack(list(in_stages(dict(zip(FOUR_STAGES, four.T, strict=True)), 3).values()))
 
 
 def _calibration(scores: np.ndarray, truth: np.ndarray, weak: np.ndarray) -> Calibration:
@@ -123,7 +124,7 @@ def _calibration(scores: np.ndarray, truth: np.ndarray, weak: np.ndarray) -> Cal
     """
 
     def with_values(values: np.ndarray) -> Calibration:
-        return Calibration(bias=values[0], blur=values[1], sparseness=0, unstained=values[2])
+        return Calibration(bias=values[0], blur=values[1], unstained=values[2])
 
     def surprise(values: np.ndarray) -> float:
         return float(-np.log(_faded(scores, with_values(values), weak)[np.arange(len(truth)), truth]).sum())

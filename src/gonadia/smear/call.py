@@ -4,9 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from gonadia.models.classifier import SmearTuning
-from gonadia.smear import uncalibrated_rules
 from gonadia.smear.cells import Field
-from gonadia.smear.stage import UNSCORABLE, in_stages, stage_probabilities
+from gonadia.smear.stage import UNSCORABLE, in_four_stages, in_stages, stage_probabilities
 from gonadia.smear.stager import Gates, Stager
 from gonadia.smear.tuning import detail, tuning_features
 
@@ -54,18 +53,20 @@ def call_field(
     """
     by_cells = stage_probabilities(field, stager)
     if verdict and not obstacles(field, stager.gates, [TOO_SMALL]):
-        return _call(field, stager, in_stages(verdict, stages, by_cells))
+        return _call(field, stager, in_stages(in_four_stages(verdict, by_cells), stages))
     if tuning:
         features = tuning_features(field, stager)
         waived = tuning.waived if detail(field) >= tuning.min_detail else []
         if tuning.familiar.holds(features) and not obstacles(field, stager.gates, [TOO_SMALL, *waived]):
-            probabilities = in_stages(tuning.classifier.probabilities(features), stages, by_cells)
+            probabilities = in_stages(
+                in_four_stages(tuning.classifier.probabilities(features), by_cells), stages
+            )
             usual = {flag for obstacle in waived for flag in MILDER.get(obstacle, [])}
             flags = [flag for flag in _doubts(field, stager, probabilities) if flag not in usual]
             return SmearCall(_likeliest(probabilities), probabilities, flags)
     if reasons := obstacles(field, stager.gates):
         return SmearCall(UNSCORABLE, {}, reasons[:1])
-    return _call(field, stager, in_stages(by_cells, stages, by_cells), is_unlike=tuning is not None)
+    return _call(field, stager, in_stages(by_cells, stages), is_unlike=tuning is not None)
 
 
 def obstacles(field: Field, gates: Gates, waived: Collection[str] = ()) -> list[str]:
@@ -94,14 +95,10 @@ def _doubts(field: Field, stager: Stager, probabilities: dict[str, float]) -> li
     stage, gates = _likeliest(probabilities), stager.gates
     close_call = gates.close_call_unstained if field.unstained > 0.5 else gates.close_call
     is_close = probabilities[stage] < close_call
-    if stager.calibration:
-        by_mix = stage_probabilities(field, stager, is_faded=False)
-        is_mixed = is_close and in_stages(by_mix, len(probabilities), by_mix)[stage] < close_call
-    else:
-        is_mixed = uncalibrated_rules.in_transition(field, stage)
+    by_mix = in_stages(stage_probabilities(field, stager, is_faded=False), len(probabilities))
     doubts = {
         "close-call": is_close,
-        "transition": is_mixed,
+        "transition": is_close and by_mix[stage] < close_call,
         "few-cells": len(field.kinds) <= FEW_CELLS,
         "clumps": field.clumped > CLUMPED,
         "soft-focus": field.defocus > gates.soft_focus,

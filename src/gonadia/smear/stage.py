@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gonadia.smear import uncalibrated_rules
 from gonadia.smear.cells import CELL_TYPES, Field
+from gonadia.smear.migrations import with_metestrus
 from gonadia.smear.stager import Stager
 
 STAGES = ["diestrus", "proestrus", "estrus"]
@@ -13,11 +13,11 @@ FEW_EPITHELIAL = 2  # added to their number, so that a handful says little about
 
 
 def smear_features(field: Field) -> dict[str, float]:
-    """The root of each type's share by count, by covered area, and by a count that discounts faint cells.
+    """Measure the mix of cells: the square root of each type's share, in three ways.
 
-    The `epithelial` shares leave out the leukocytes. Specks of stain pass for faint leukocytes, so
-    unmistakable ones count apart. In an unstained smear heaps hide most cells, so its shares count a second
-    time, with weights of their own.
+    `count` counts the cells, `cover` takes their area, and `sure` counts faint cells for less. The
+    `epithelial` shares leave out the leukocytes. Specks of stain look like faint leukocytes, so unmistakable
+    leukocytes have a measure of their own. Unstained smears get a second copy of each share.
     """
     sure = field.sureness @ field.kinds
     features: dict[str, float] = {}
@@ -36,18 +36,12 @@ def smear_features(field: Field) -> dict[str, float]:
 
 
 def stage_probabilities(field: Field, stager: Stager, is_faded: bool = True) -> dict[str, float]:
-    """Of all four stages. They fade toward even odds where the cells are soft or unstained."""
+    """The probabilities of all four stages. `is_faded` makes them less sure for soft or unstained cells."""
     probabilities = stager.probabilities(smear_features(field))
-    if not stager.calibration:
-        probabilities = uncalibrated_rules.with_metestrus(field, probabilities)
-    elif is_faded:
+    if is_faded:
         powers = np.array(list(probabilities.values())) ** stager.calibration.power(weaknesses(field))
         probabilities = dict(zip(probabilities, (powers / powers.sum()).tolist(), strict=True))
-    return (
-        probabilities
-        if "metestrus" in probabilities
-        else uncalibrated_rules.in_four_stages(field, probabilities)
-    )
+    return probabilities if "metestrus" in probabilities else with_metestrus(field, stager, probabilities)
 
 
 def weaknesses(field: Field) -> np.ndarray:
@@ -55,20 +49,18 @@ def weaknesses(field: Field) -> np.ndarray:
     return np.array([max(field.defocus, 0), 1 / np.sqrt(len(field.kinds) + 1), field.unstained])
 
 
-def in_three_stages(probabilities: dict[str, float]) -> dict[str, float]:
-    """Metestrus joins diestrus."""
-    diestrus = probabilities["diestrus"] + probabilities.get("metestrus", 0)
+def in_stages(probabilities: dict[str, float], stages: int) -> dict[str, float]:
+    """The probabilities of four stages, in three or in four. In three, metestrus joins diestrus."""
+    if stages == 4:
+        return probabilities
+    diestrus = probabilities["diestrus"] + probabilities["metestrus"]
     return {name: probabilities[name] for name in STAGES} | {"diestrus": diestrus}
 
 
-def in_stages(probabilities: dict[str, float], stages: int, by_cells: dict[str, float]) -> dict[str, float]:
-    """A lab's model of three stages has its diestrus divided as the `stage_probabilities` `by_cells` are."""
-    if stages == 3:
-        return in_three_stages(probabilities)
+def in_four_stages(probabilities: dict[str, float], by_cells: dict[str, float]) -> dict[str, float]:
+    """A lab's model may know three stages only. Its diestrus is then divided as the cells divide theirs."""
     if "metestrus" in probabilities:
         return probabilities
     part = by_cells["metestrus"] / (by_cells["metestrus"] + by_cells["diestrus"] + 1e-300)
-    return probabilities | {
-        "diestrus": probabilities["diestrus"] * (1 - part),
-        "metestrus": probabilities["diestrus"] * part,
-    }
+    diestrus = probabilities["diestrus"]
+    return probabilities | {"diestrus": diestrus * (1 - part), "metestrus": diestrus * part}

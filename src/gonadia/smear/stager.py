@@ -21,12 +21,12 @@ class Gates(BaseModel):
 
 
 class Calibration(BaseModel):
-    """How fast the classifier's evidence fades with a field's blur, sparseness and lack of stain."""
+    """How much confidence is lowered for blurred, sparse or unstained smears."""
 
-    bias: float
-    blur: float
-    sparseness: float
-    unstained: float
+    bias: float = 0
+    blur: float = 0
+    sparseness: float = 0
+    unstained: float = 0
 
     def power(self, weaknesses: np.ndarray) -> np.ndarray:
         """What the probabilities are raised to, for (..., 3) values of those three."""
@@ -34,10 +34,10 @@ class Calibration(BaseModel):
 
 
 class Stager(StageClassifier):
-    """One without a `calibration` relies on `uncalibrated_rules`."""
+    """A classifier, with the limits of its flags and the calibration of its confidence."""
 
     gates: Gates = Gates()
-    calibration: Calibration | None = None
+    calibration: Calibration = Calibration()
 
 
 def stager_of(model: Model) -> Stager:

@@ -16,7 +16,7 @@ def tuning_features(field: Field, stager: Stager) -> dict[str, float]:
     """The verdict of `stager`, the mix and density of cells, and the looks of the image itself."""
     features, verdict = smear_features(field), stage_probabilities(field, stager)
     for stages in (3, 4):
-        own = in_stages(verdict, stages, verdict)
+        own = in_stages(verdict, stages)
         features |= {verdict_name(stage, stages): float(np.log(p + 0.01)) for stage, p in own.items()}
     densities = np.sqrt(field.kinds.sum(axis=0) / field.area_px)
     features |= {
