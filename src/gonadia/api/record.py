@@ -18,7 +18,8 @@ from gonadia.study.acceptance import doubted_slides, set_accepted
 from gonadia.study.animal_changes import AnimalChanges, drop_animals
 from gonadia.study.animals import animal_groups
 from gonadia.study.descriptions import TYPED
-from gonadia.study.job_settings import job_settings, jobs_of, study_choices
+from gonadia.study.design import CHOICES
+from gonadia.study.job_settings import job_settings, jobs_of
 from gonadia.study.removal import removed_rows, select, set_removed
 from gonadia.study.sample_metadata import describe_inputs
 from gonadia.study.store import Study, open_study
@@ -54,9 +55,8 @@ def settings(study: PathLike) -> dict[str, Any]:
         >>> api.settings("study")["jobs"]
     """
     with open_study(Path(study)) as opened:
-        return study_choices(opened) | {
-            "jobs": {job: asdict(job_settings(opened, job)) for job in jobs_of(opened)}
-        }
+        jobs = {job: asdict(job_settings(opened, job)) for job in jobs_of(opened)}
+        return {name: opened.setting(name) for name in CHOICES} | {"jobs": jobs}
 
 
 def animals(study: PathLike) -> dict[str, str | None]:

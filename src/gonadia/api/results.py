@@ -1,23 +1,21 @@
 """The commands that turn stages into tables and a report."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from gonadia.api.publishing import Outcome, publish
 from gonadia.options import PathLike, optional_path
 from gonadia.outputs.comparison_tables import check_options
-from gonadia.outputs.slide_exports import publish_slide
+from gonadia.outputs.slide_exports import slide_export
 from gonadia.outputs.tables import build_tables
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.scores import read_score_sheet
 from gonadia.sheets.stages import parse_codes
-from gonadia.study.analysis_options import AnalysisOptions
 from gonadia.study.animal_changes import AnimalChanges
 from gonadia.study.descriptions import FILE_NAME, stored_descriptions
-from gonadia.study.design import Design
-from gonadia.study.job_settings import job_settings, logging_choices, store_job_settings
+from gonadia.study.design import store_choices
+from gonadia.study.job_settings import job_settings, store_job_settings
 from gonadia.study.sample_metadata import describe_inputs, remember_unmatched
 from gonadia.study.scores import record_scores
 from gonadia.study.store import Study, new_or_open_study, open_study
@@ -59,7 +57,7 @@ def cycles(
     Example:
         >>> api.cycles("scores.xlsx", "study", control="vehicle").tables["cycles"]
     """
-    design, choices = Design.given(rules, periods, control), ColumnChoices(columns)
+    choices = ColumnChoices(columns)
     with new_or_open_study(Path(out)) as study:
         outcome = Outcome(folder=study.folder)
         if codes is None and (kept := study.setting("codes")):
@@ -69,14 +67,13 @@ def cycles(
         )
         told = told_of_inputs(study, None, optional_path(sheet), choices, with_files=False)
         choices.check_used()
-        with _with_options(study, AnalysisOptions.given(baseline, primary)):
+        with study.db.transaction():
             animals = AnimalChanges(study, outcome.notes)
             replaced = record_scores(study, Path(scores), scored.scores, animals, replace_all)
             describe_inputs(study, told, animals, outcome.notes)
             remember_unmatched(study, None, told)
-            if codes is not None:
-                study.set_setting("codes", codes)
-            design.store(study)
+            store_choices(study, control=control, periods=periods, rules=rules, codes=codes)
+            _choose_endpoints(study, baseline, primary)
         outcome = replace(outcome, scores_read=len(scored.scores), scores_replaced=replaced)
         return publish(study, replace(outcome, sheet_reading=scored.reading), told)
 
@@ -116,12 +113,11 @@ def report(
     Example:
         >>> api.report("study", control="vehicle").tables["comparisons"]
     """
-    design = Design.given(rules, periods, control)
     with open_study(Path(study)) as opened:
         outcome, choices = Outcome(folder=opened.folder), ColumnChoices(columns)
         told = told_of_inputs(opened, pattern, optional_path(sheet), choices)
         choices.check_used()
-        with _with_options(opened, AnalysisOptions.given(baseline, primary, reference)):
+        with opened.db.transaction():
             if sheet or pattern:
                 describe_inputs(
                     opened, told, AnimalChanges(opened, outcome.notes, bool(sheet)), outcome.notes
@@ -129,7 +125,8 @@ def report(
             if pattern is not None:
                 _keep_pattern(opened, pattern, told)
             remember_unmatched(opened, None, told)
-            design.store(opened)
+            store_choices(opened, control=control, periods=periods, rules=rules, references=reference)
+            _choose_endpoints(opened, baseline, primary)
         if told.by_image or told.sheet.by_file:
             described = stored_descriptions(opened)
             outcome.files_without_row.extend(
@@ -138,16 +135,12 @@ def report(
         return publish(opened, outcome, told)
 
 
-@contextmanager
-def _with_options(study: Study, options: AnalysisOptions) -> Iterator[None]:
-    """A transaction that ends by storing `options`, and is undone if the study then lacks what they name."""
-    must_check = bool(options.baseline or options.primary)
-    slides = [publish_slide(study, entry) for entry in study.slides()] if must_check else []
-    with study.db.transaction(), logging_choices(study):
-        yield
-        options.store(study)
-        if must_check:
-            check_options(study, build_tables(study, slides), options)
+def _choose_endpoints(study: Study, baseline: str | None, primary: Sequence[str] | None) -> None:
+    """Store both, and refuse what the study's tables would not have. No file is written for this."""
+    store_choices(study, baseline=baseline, primary=primary)
+    if baseline or primary:
+        tables = build_tables(study, [slide_export(study, entry) for entry in study.slides()])
+        check_options(study, tables, baseline, bool(primary))
 
 
 def _keep_pattern(study: Study, pattern: str, told: Told[int]) -> None:

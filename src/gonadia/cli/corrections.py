@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gonadia.cli.options import Study, Who, option
 from gonadia.cli.terminal import clean_errors, say
 
 if TYPE_CHECKING:
@@ -19,21 +20,16 @@ commands = typer.Typer()
 CONSOLE_CLOSED = 2  # Windows' event; those above it are logging off and shutting down
 
 Port = Annotated[
-    int, typer.Option(min=0, max=65535, metavar="N", help="Port on 127.0.0.1.", show_default="any free one")
+    int,
+    typer.Option(min=0, max=65535, metavar="N", help="Use this port.", show_default="any free one"),
 ]
 Browser = Annotated[bool, typer.Option(help="Open the app in the browser.")]
-Who = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Name for the audit trail.", show_default="your login")
-]
 
 
 @commands.command()
 def app(
     studies: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", help="Where new studies are made.", show_default="gonadia-studies, at home"
-        ),
+        Path | None, option("DIR", "Make new studies in this folder.", default="gonadia-studies, at home")
     ] = None,
     port: Port = 0,
     browser: Browser = True,
@@ -59,7 +55,7 @@ def app(
 
 @commands.command()
 def review(
-    study: Annotated[Path, typer.Argument(help="A study folder.")],
+    study: Study,
     port: Port = 0,
     browser: Browser = True,
     who: Who = None,
@@ -71,11 +67,8 @@ def review(
     from gonadia import api
 
     with clean_errors(), api.review(study, port=port, browser=browser, who=who, blind=blind) as server:
-        _serve(
-            server,
-            f"Review at {server.url}",
-            "Each correction is saved when you make it. Press Ctrl+C to stop.",
-        )
+        saved = "Each correction is saved when you make it. Press Ctrl+C to stop."
+        _serve(server, f"Review at {server.url}", saved)
     say("The tables and the report are up to date.")
 
 

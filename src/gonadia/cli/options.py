@@ -1,29 +1,19 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-Out = Annotated[Path, typer.Option(metavar="STUDY", help="Study folder to create or add to.")]
-ModelFolder = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Model folder to use in place of the shipped one.")
-]
-Workers = Annotated[int | None, typer.Option(metavar="N", help="Cores to use.", show_default="all")]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(metavar="ROLE=HEADING", help="What a column of the sheet is, as in animal=ID."),
-]
-Stages = Annotated[
-    int | None, typer.Option(metavar="3|4", help="4 adds metestrus.", show_default="the study's, or 3")
-]
-Reset = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="OPTION", help="Go back to the default of an option that the study keeps, such as model."
-    ),
-]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Share the inputs out over this dask cluster.")
-]
-Device = Annotated[str, typer.Option(metavar="NAME", help="cpu, gpu, cuda[:N], directml[:N] or coreml.")]
+
+def option(metavar: str, text: str, *names: str, default: str | bool = True) -> Any:
+    """An option with its help `text`. `default` says in words what holds if it is left out."""
+    return typer.Option(*names, metavar=metavar, help=text, show_default=default)
+
+
+Texts = list[str] | None  # of an option that may be repeated
+
+Study = Annotated[Path, typer.Argument(help="The study's folder.")]
+Out = Annotated[Path, option("STUDY", "The study's folder, which is made if it is new.")]
+Who = Annotated[str | None, option("NAME", "Your name, for the study's records.", default="your login")]
+Workers = Annotated[int | None, option("N", "How many cores to use.", default="all")]

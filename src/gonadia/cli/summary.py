@@ -1,13 +1,15 @@
-"""The last lines of a command: what the study now holds, and where to look."""
+"""Run a command, and end it with a summary: what it did, what the study holds, and where to look."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
 
 import pandas as pd
 import typer
 
 from gonadia.api import FilesInUse, Outcome
-from gonadia.cli.terminal import SOME_FAILED, say
+from gonadia.cli.progress import showing_progress
+from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
 from gonadia.cli.today import say_retakes, say_today
 from gonadia.paths import OVERLAYS, QUPATH, REPORT, TABLES
 from gonadia.report.effects import effects, verdict, without_value
@@ -16,22 +18,20 @@ from gonadia.report.record_notes import held_back_note
 from gonadia.report.wording import NAMES_SHOWN, counted, listed
 
 
-def finish(outcome: Outcome, last_word: str = "") -> None:
+def run(function: Callable[..., Outcome], **options: Any) -> None:
+    """Call a function of the API with the options that were given, and say what it did."""
+    given = {name: value for name, value in options.items() if value is not None}
+    has_progress = "progress" in signature(function).parameters
+    with clean_errors():
+        try:
+            with showing_progress() as progress:
+                outcome = function(**given, progress=progress) if has_progress else function(**given)
+        except FilesInUse as error:  # a table is open in Excel, and all else is done
+            _summarise(error.outcome)
+            raise
     _summarise(outcome)
-    if last_word:
-        say(last_word)
     if outcome.failed:
         raise typer.Exit(SOME_FAILED)
-
-
-@contextmanager
-def summarising_what_was_written() -> Iterator[None]:
-    """A table that is open in Excel makes the command fail, but not before it has said what it did."""
-    try:
-        yield
-    except FilesInUse as error:
-        _summarise(error.outcome)
-        raise
 
 
 def _summarise(outcome: Outcome) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from gonadia.analysis.rules import Rules
+from gonadia.analysis.rules import Rules, load_rules
 from gonadia.errors import GonadiaError
 from gonadia.library.arguments import naming_arguments
 from gonadia.options import PathLike, as_list
@@ -16,7 +16,7 @@ from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.scores import read_score_sheet
 from gonadia.sheets.stages import parse_codes
 from gonadia.study.animals import natural
-from gonadia.study.design import Design
+from gonadia.study.design import parse_periods
 
 
 def count_cycles(
@@ -51,12 +51,13 @@ def count_cycles(
     if isinstance(codes, Mapping):
         codes = ",".join(f"{code}={stage}" for code, stage in codes.items())
     with naming_arguments():
-        design, choices = Design.given(rules, periods, None), ColumnChoices(as_list(columns))
+        counting = Rules() if rules is None else load_rules(os.fspath(rules))
+        spans, choices = parse_periods(periods or []), ColumnChoices(as_list(columns))
         source = grid_of_frame(scores) if isinstance(scores, pd.DataFrame) else Path(scores)
         scored = read_score_sheet(source, parse_codes(codes or ""), choices).scores
         choices.check_used()
     named = {score.animal: score.other["group"] for score in scored if "group" in score.other}
     animals = sorted({score.animal for score in scored}, key=lambda name: (natural(name), name))
-    about = {animal: named.get(animal) for animal in animals}, design.periods or [], design.rules or Rules()
+    about = {animal: named.get(animal) for animal in animals}, spans, counting
     no_smears = pd.DataFrame(columns=["animal", "date"])
     return cycles_of_days(day_table(no_smears, scored, *about), *about)[0]

@@ -15,7 +15,6 @@ from gonadia.outputs.record_tables import has_two_schemes, held_back_slides, mix
 from gonadia.sheets.headings import folded
 from gonadia.sheets.samples import Sample
 from gonadia.sheets.scores import Score
-from gonadia.study.analysis_options import AnalysisOptions
 from gonadia.study.animals import animal_groups, natural, stored_scores
 from gonadia.study.design import control_of, rules_of
 from gonadia.study.records import SMEAR_JOB
@@ -61,13 +60,13 @@ def plan_of(study: Study, tables: Tables) -> Plan:
     )
 
 
-def check_options(study: Study, tables: Tables, options: AnalysisOptions) -> None:
+def check_options(study: Study, tables: Tables, baseline: str | None, has_primary: bool) -> None:
     """Refuse a baseline or a primary endpoint that has just been stored, if the study has no such thing."""
     plan, periods = plan_of(study, tables), _periods(tables)
-    if options.baseline and not plan.baseline:
+    if baseline and not plan.baseline:
         known = f"the periods are {', '.join(periods)}" if periods else "name the periods with --period"
-        raise GonadiaError(f"--baseline {options.baseline}: the study has no such period; {known}")
-    if options.primary:
+        raise GonadiaError(f"--baseline {baseline}: the study has no such period; {known}")
+    if has_primary:
         check_primaries(study_endpoints(study, tables), plan)
 
 

@@ -31,30 +31,38 @@ class SlideExport:
     markers: list[Row]
 
 
+def slide_export(study: Study, entry: SlideInput) -> SlideExport:
+    """What the tables need of a slide. Nothing is written or stored."""
+    query = "SELECT facts FROM published WHERE input = ? AND revision = ?"
+    for row in study.db.get(query, entry.id, f"{__version__} {revision(study, entry)}"):
+        return SlideExport(entry, row["facts"]["tubule_rows"], row["facts"]["markers"])
+    calls, markers = reviewed_tubules(study, entry), reviewed_markers(study, entry)
+    summaries = marker_facts(reviewed_cell_batches(study, entry), calls, markers, entry.protocol)
+    return SlideExport(entry, [tubule_row(call, entry.um_per_px) for call in calls], summaries)
+
+
 def publish_slide(study: Study, entry: SlideInput) -> SlideExport:
     wanted, cell_file = f"{__version__} {revision(study, entry)}", f"{TABLES}/cells/{entry.name}.parquet"
     stored = study.db.get("SELECT facts FROM published WHERE input = ? AND revision = ?", entry.id, wanted)
-    names = _names(study, entry)
+    names, export = _names(study, entry), slide_export(study, entry)
     is_current = bool(stored) and all(
         (study.folder / file).is_file() for file in [cell_file, *qupath.export_names(entry.name)]
     )
     if is_current and stored[0]["facts"].get("names") == names:
-        return SlideExport(entry, stored[0]["facts"]["tubule_rows"], stored[0]["facts"]["markers"])
+        return export
     earlier = study.db.get("SELECT revision FROM published WHERE input = ?", entry.id)
     have_changed = any(not row["revision"].endswith(revision(study, entry)) for row in earlier)
     study.db.execute("DELETE FROM published WHERE input = ?", (entry.id,))
     calls, markers = reviewed_tubules(study, entry), reviewed_markers(study, entry)
     with study.writing(cell_file) as scratch:
         write_parquet(scratch, map(as_arrow, cell_tables(study, entry)))
-    rows = [tubule_row(call, entry.um_per_px) for call in calls]
-    summaries = marker_facts(reviewed_cell_batches(study, entry), calls, markers, entry.protocol)
     if not is_current:  # else only its animal or group is new, which these do not show
         qupath.write_exports(study, entry, calls, reviewed_cell_batches(study, entry), markers)
         draw_marker_overlays(study, entry, have_changed)
-    facts = {"tubule_rows": rows, "markers": summaries, "names": names}
+    facts = {"tubule_rows": export.tubule_rows, "markers": export.markers, "names": names}
     picture = reviewed_map(entry, study.preview(entry), calls)
     study.db.put("published", {"input": entry.id, "revision": wanted, "facts": facts, "picture": picture})
-    return SlideExport(entry, rows, summaries)
+    return export
 
 
 def cell_tables(study: Study, entry: SlideInput) -> Iterator[pd.DataFrame]:

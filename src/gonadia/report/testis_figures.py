@@ -25,7 +25,7 @@ from gonadia.report.charts.testis import cell_type_chart, germ_cell_chart, stage
 from gonadia.report.charts.tubules import tubule_chart
 from gonadia.report.figures import Figure, Figures
 from gonadia.report.marker_method import marker_method
-from gonadia.study.analysis_options import reference_of
+from gonadia.study.design import reference_of
 from gonadia.study.originals import open_original
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Row, Study

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 
 from gonadia import __version__
@@ -11,7 +9,6 @@ from gonadia.study.database import Row
 from gonadia.study.store import Study
 
 PREFIX = "job "  # of the name of a job's setting
-_CHOICES = ("control", "periods", "rules", "baseline", "primary", "references", "codes")
 
 
 @dataclass(frozen=True)
@@ -43,33 +40,6 @@ def store_job_settings(study: Study, job: str, settings: JobSettings) -> None:
                 )
     if stored != asdict(settings):
         study.set_setting(PREFIX + job, asdict(settings))
-
-
-def study_choices(study: Study) -> Row:
-    """The options that hold for the whole study, by name. One that was never given is None."""
-    return {name: study.setting(name) for name in _CHOICES}
-
-
-@contextmanager
-def logging_choices(study: Study) -> Iterator[None]:
-    """Log each of `study_choices` that the block changes."""
-    before = study_choices(study)
-    yield
-    for name, now in study_choices(study).items():
-        if now != before[name]:
-            was, now = _as_text(before[name]), _as_text(now)
-            study.history.changed("study", name, was, now + " (edited)" * (now == was))
-
-
-def _as_text(choice: object) -> str:
-    if isinstance(choice, dict):  # rules have a name, and references go by protocol
-        return choice.get("name") or ", ".join(choice)
-    if isinstance(choice, list):  # of endpoints, or of periods
-        return ", ".join(
-            own if isinstance(own, str) else "{}={}..{}".format(*(part or "" for part in own))
-            for own in choice
-        )
-    return str(choice or "")
 
 
 def jobs_of(study: Study) -> list[str]:
