@@ -16,8 +16,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from gonadia.errors import GonadiaError as GonadiaError
     from gonadia.library.cells import read_cells as read_cells
+    from gonadia.library.cells import to_anndata as to_anndata
     from gonadia.library.cycles import count_cycles as count_cycles
-    from gonadia.library.single_cell import to_anndata as to_anndata
     from gonadia.library.slide_result import SlideResult as SlideResult
     from gonadia.library.smear import SmearResult as SmearResult
     from gonadia.library.smear import analyse_smear as analyse_smear
@@ -31,7 +31,7 @@ _MODULES = {
     "analyse_testis": "library.testis",
     "count_cycles": "library.cycles",
     "read_cells": "library.cells",
-    "to_anndata": "library.single_cell",
+    "to_anndata": "library.cells",
 }
 __all__ = list(_MODULES)
 

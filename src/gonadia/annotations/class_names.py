@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from gonadia.errors import GonadiaError
 from gonadia.sheets.stages import stage_named
@@ -50,19 +51,16 @@ class Names:
         others = [TUBULE, CELL, EXCLUDED, BACKGROUND, IGNORE] if protocol else [IGNORE]
         self.known = [*self.stages, self.no_stage, *self.types, *others]
         self._given = {_plain(theirs): ours for theirs, ours in (given or {}).items()}
-        self._meanings: dict[str, str | None] = {}
-
-    def meaning(self, name: str) -> str | None:
-        if name not in self._meanings:
-            self._meanings[name] = self._read(self._given.get(_plain(name), name))
-        return self._meanings[name]
+        self.meaning = cache(self._meaning)
 
     def stage(self, name: str) -> str | None:
         """Like `meaning`, but only a stage, the lack of one, or `IGNORE`."""
         meaning = self.meaning(name)
         return meaning if meaning in (*self.stages, self.no_stage, IGNORE) else None
 
-    def _read(self, name: str) -> str | None:
+    def _meaning(self, name: str) -> str | None:
+        """Return the class that a user's name stands for, or None."""
+        name = self._given.get(_plain(name), name)
         plain = _plain(name)
         meanings = [known for known in self.known if _plain(known) == plain]
         for pattern, classes in _SYNONYMS.items():

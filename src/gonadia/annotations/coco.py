@@ -6,15 +6,11 @@ from typing import Any
 import pycocotools.mask
 import shapely
 
-from gonadia.annotations.layer import Layer, box, classed, largest, polygon, traced
+from gonadia.annotations.layer import CROWDS, Layer, box, classed, is_box, largest, polygon, traced
 from gonadia.errors import InputError
 from gonadia.study.label import Label
 
 MAX_MASK_MEGAPIXELS = 150
-
-
-def is_coco(content: dict[str, Any]) -> bool:
-    return {"images", "annotations"} <= content.keys()
 
 
 def read_coco(content: dict[str, Any]) -> list[Layer]:
@@ -28,11 +24,10 @@ def read_coco(content: dict[str, Any]) -> list[Layer]:
     for found in content["annotations"]:
         name = classed(names.get(found["category_id"], found["category_id"]))
         if found.get("iscrowd"):
-            layers[found["image_id"]].crowds.update(name.values())
-            continue
-        outline = _outline(found["segmentation"]) if found.get("segmentation") else None
-        is_box = outline is None or outline.area > 0.999 * outline.envelope.area
-        marked = Label(box(*found["bbox"]) if outline is None else outline, classes=name, is_box=is_box)
+            marked = Label(classes=name, kind=CROWDS)
+        else:
+            shape = _outline(found["segmentation"]) if found.get("segmentation") else box(*found["bbox"])
+            marked = Label(shape, classes=name, is_box=is_box(shape))
         layers[found["image_id"]].annotations.append(marked)
     return list(layers.values())
 

@@ -1,12 +1,16 @@
 """Pick the reader for a file of annotations, and the study's image that they belong to."""
 
+import gzip
 import json
 import re
 import unicodedata
+import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import takewhile
+from functools import partial
+from itertools import chain, islice, takewhile
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from gonadia.annotations import coco, geojson, supervisely, via
 from gonadia.annotations.label_image import NotAnnotations, read_label_image
@@ -20,43 +24,60 @@ from gonadia.study.store import Input
 
 MAX_MB = 1000
 JSON_SUFFIXES = (".json", ".geojson")
+_OTHER_KIND = "it is not QuPath, VGG Image Annotator, Supervisely or COCO JSON, YOLO text or a label image"
 _EXTENSIONS = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
 _EXTENSION = re.compile(rf"(\.ome)?({_EXTENSIONS})(?=$|#\d+$| - )")
 _TOOLS_ENDING = re.compile(r"([._-](cells|labels?|masks?|seg|annotations?|tubules|instances)| - .*)$")
 
 
 def read_annotations(path: Path) -> list[Layer]:
-    suffix, image = path.suffix.lower(), str(path.absolute().with_suffix(""))
-    if path.stat().st_size > MAX_MB * 10**6:
-        raise InputError(
-            f"annotations may have {MAX_MB} MB at most; export only the objects that you changed"
-        )
+    unpacked = path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    suffix, image = unpacked.suffix.lower(), str(unpacked.absolute().with_suffix(""))
     if suffix in (".png", ".bmp", ".tif", ".tiff"):
         return read_label_image(path, image)
     if suffix == ".txt" and path.name not in NAME_FILES:
-        return read_yolo(path, image)
+        return read_yolo(_content(path).decode("utf-8-sig"), path, image)
+    if suffix not in (*JSON_SUFFIXES, ".zip"):
+        raise NotAnnotations(_OTHER_KIND)
     try:
-        layers = _read_json(path, image) if suffix in JSON_SUFFIXES else None
+        return _layers(json.loads(_content(path), object_hook=geojson.compact), image)
     except KeyError as error:
         raise InputError(f"it is damaged: {error} is missing") from error
-    if layers is None:
-        raise NotAnnotations(
-            "it is not QuPath, VGG Image Annotator, Supervisely or COCO JSON, YOLO text or a label image"
-        )
-    return layers
 
 
-def _read_json(path: Path, image: str) -> list[Layer] | None:
-    content = json.loads(path.read_bytes(), object_hook=geojson.compact)
-    if geojson.is_geojson(content):
-        return geojson.read_geojson(content, image)
-    if not isinstance(content, dict):
-        return None
-    if coco.is_coco(content):
-        return coco.read_coco(content)
-    if supervisely.is_supervisely(content):
-        return supervisely.read_supervisely(content, image)
-    return via.read_via(content) if via.is_via(content) else None
+def _content(path: Path) -> bytes:
+    """QuPath can compress its export, as `.geojson.gz` or as the only file in a `.zip`."""
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            if len(names := archive.namelist()) != 1 or not names[0].lower().endswith(JSON_SUFFIXES):
+                raise NotAnnotations("a zip must hold one JSON file and nothing else; unpack it")
+            file: Any = archive.open(names[0])
+    else:
+        file = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
+    with file:
+        megabytes = list(islice(iter(partial(file.read, 10**6), b""), MAX_MB + 1))
+    if len(megabytes) > MAX_MB:
+        raise InputError(f"annotations may have {MAX_MB} MB at most; export only what you changed")
+    return b"".join(megabytes)
+
+
+def _layers(content: Any, image: str) -> list[Layer]:
+    match content:
+        case geojson.Features():
+            return [Layer(image, list(content), is_from_qupath=True)]
+        case list() if all(isinstance(feature, geojson.Features) for feature in content):
+            return [Layer(image, list(chain(*content)), is_from_qupath=True)]
+        case {"images": _, "annotations": _}:
+            return coco.read_coco(content)
+        case {"size": _, "objects": _}:
+            return supervisely.read_supervisely(content, image)
+        case {"file": _, "metadata": _, "attribute": _}:
+            return via.read_via_3(content)
+        case {"_via_img_metadata": images}:
+            return via.read_via(images)
+        case dict() if content and all(isinstance(v, dict) and "regions" in v for v in content.values()):
+            return via.read_via(content)
+    raise NotAnnotations(_OTHER_KIND)
 
 
 class Images:

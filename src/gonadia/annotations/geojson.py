@@ -1,11 +1,13 @@
 """QuPath's GeoJSON: a collection, a bare array or a single feature."""
 
+import json
 from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 import shapely
 
-from gonadia.annotations.layer import OBJECT_NAME, Layer, classed
+from gonadia.annotations.layer import DETECTIONS, OBJECT_NAME, classed, is_box
 from gonadia.annotations.qupath import EXPORTED_AS, ExportId
 from gonadia.study.label import Exported, Label
 
@@ -14,50 +16,27 @@ SPECK = 0.05  # a part of a shape that is smaller than this share of the largest
 _TYPES_BY_ID = {"PathDetectionObject": "detection", "PathCellObject": "cell", "PathTileObject": "tile"}
 
 
-class Feature(NamedTuple):
-    """The objects in one feature and its children."""
-
-    annotations: tuple[Label, ...] = ()
-    detections: tuple[Label, ...] = ()
+class Features(tuple[Label, ...]):
+    """The objects in a feature and its children, or in a collection."""
 
 
 def compact(found: dict[str, Any]) -> Any:
-    """For `json.loads`: turn each feature into its labels at once, since a slide may hold a million."""
+    """A hook for `json.loads`. It turns each feature into labels at once, as a slide may hold a million."""
     if found.get("type") == "FeatureCollection":
-        return found["features"]
+        return Features(chain(*found["features"]))
     if found.get("type") != "Feature":
         return found
     properties = found.get("properties") or {}
-    kind = properties.get("objectType") or properties.get("object_type")
-    kind = kind or _TYPES_BY_ID.get(str(found.get("id")), "annotation")
-    labels = _labels(found, properties) if kind in ("annotation", "detection", "cell") else ()
-    is_persons = kind == "annotation" or any(label.exported for label in labels)
-    feature = Feature(annotations=labels) if is_persons else Feature(detections=labels)
-    return _together([feature, *children]) if (children := properties.get("childObjects")) else feature
+    return Features(chain(_labels(found, properties), *properties.get("childObjects") or ()))
 
 
-def is_geojson(content: object) -> bool:
-    return isinstance(content, Feature) or (
-        isinstance(content, list) and all(isinstance(feature, Feature) for feature in content)
-    )
-
-
-def read_geojson(content: Any, image: str) -> list[Layer]:
-    found = content if isinstance(content, Feature) else _together(content)
-    return [Layer(image, list(found.annotations), is_from_qupath=True, detections=list(found.detections))]
-
-
-def _together(features: list[Feature]) -> Feature:
-    return Feature(
-        tuple(label for feature in features for label in feature.annotations),
-        tuple(label for feature in features for label in feature.detections),
-    )
-
-
-def _labels(feature: dict[str, Any], properties: dict[str, Any]) -> tuple[Label, ...]:
+def _labels(feature: dict[str, Any], properties: dict[str, Any]) -> list[Label]:
     """Each part of a shape is an object, as it is after several were merged in QuPath."""
-    if not (geometry := feature.get("nucleusGeometry") or feature["geometry"]):
-        return ()
+    made_as = properties.get("objectType") or properties.get("object_type")
+    made_as = made_as or _TYPES_BY_ID.get(str(feature.get("id")), "annotation")
+    geometry = feature.get("nucleusGeometry") or feature.get("geometry")
+    if not geometry or made_as not in ("annotation", "detection", "cell"):
+        return []
     classes = classed(_class_name(properties.get("classification")))
     if name := str(properties.get("name") or "").strip():
         classes[OBJECT_NAME] = name
@@ -68,17 +47,16 @@ def _labels(feature: dict[str, Any], properties: dict[str, Any]) -> tuple[Label,
         parts = [part.centroid if "Line" in part.geom_type else part for part in parts if part.area >= least]
     if exported and len(parts) > 1:  # its id and measurements were those of one part only
         exported = replace(exported, id=None, class_code=None, area_um2=None)
-    return tuple(
-        Label(part, classes=classes, is_box=not exported and _is_box(part), exported=exported)
+    kind = None if exported or made_as == "annotation" else DETECTIONS
+    return [
+        Label(part, kind=kind, classes=classes, is_box=not exported and is_box(part), exported=exported)
         for part in parts
-    )
-
-
-def _is_box(shape: shapely.Geometry) -> bool:
-    return shape.area > 0.999 * shape.envelope.area > 0
+    ]
 
 
 def _class_name(classification: Any) -> str | None:
+    if isinstance(classification, str) and classification.startswith("{"):  # as GeoPandas writes it
+        classification = json.loads(classification)
     if not isinstance(classification, dict):
         return classification
     return classification.get("name") or ": ".join(classification.get("names", []))

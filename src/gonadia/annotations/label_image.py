@@ -6,9 +6,8 @@ import numpy as np
 import PIL.Image
 import shapely
 import tifffile
-from scipy import ndimage
 
-from gonadia.annotations.layer import Layer, classed, traced
+from gonadia.annotations.layer import Layer, classed, traced_labels
 from gonadia.errors import InputError
 from gonadia.images.files import open_image
 from gonadia.study.label import Label
@@ -26,12 +25,11 @@ def read_label_image(path: Path, image: str) -> list[Layer]:
     marked = labels[:, 1:] != 0
     if marked.any() and (labels[:, 1:] == labels[:, :-1])[marked].mean() < FLAT_SHARE:
         raise NotAnnotations("it looks like a photograph, not a label image")
-    values = np.union1d(labels, [0])
-    numbered, found = np.searchsorted(values, labels), []
-    for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), 1):
-        name = f"#{values[number]:06x}" if is_coloured else values[number]
-        pieces = traced(numbered[rows, columns] == number, (columns.start, rows.start))
-        found += [Label(piece, classes=classed(name)) for piece in pieces]
+    found = [
+        Label(piece, classes=classed(f"#{value:06x}" if is_coloured else value))
+        for value, pieces in traced_labels(labels)
+        for piece in pieces
+    ]
     # A lumen with a value of its own lies within its tubule's outline, and is no further object.
     shapes = np.array([annotation.shape for annotation in found], object)
     outer, inner = shapely.STRtree(shapes).query(shapes, "contains_properly")
@@ -43,7 +41,7 @@ def read_label_image(path: Path, image: str) -> list[Layer]:
 
 
 def _values(path: Path) -> tuple[np.ndarray, bool]:
-    """A palette image gives its indices, which `open_image` would turn into colours."""
+    """Return the labels, and whether they are colours. A palette image gives its indices."""
     with open_image(path) as image:
         if image.info.width * image.info.height > MAX_MEGAPIXELS * 10**6:
             raise InputError(f"a label image may have {MAX_MEGAPIXELS} megapixels at most; save it smaller")

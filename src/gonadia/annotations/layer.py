@@ -1,33 +1,32 @@
 """The result of every reader: the objects that a person marked on one image."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 import shapely
+from scipy import ndimage
 from shapely import affinity
 
 from gonadia.study.label import Label
 
 OBJECT_NAME = "object name"  # the key in `Label.classes` of the name that QuPath shows beside the class
+FRACTIONS = (1, 1)  # the `size` of a layer whose shapes are fractions of the image's sides
+# A reader gives one of these as the `kind` of an object that is no label. Each is worded as a cause.
+DETECTIONS = "QuPath's detections, which are a program's calls (--confirm vouches for them)"
+CROWDS = "an area of many objects (iscrowd)"
 
 
 @dataclass(frozen=True)
 class Layer:
-    """`image` is the name that the file gives. `size` is the image's in the units of the shapes, if known."""
+    """The objects on one image. `image` is its name in the file, and `size` its size there, if known."""
 
     image: str
     annotations: list[Label] = field(default_factory=list)
     size: tuple[float, float] | None = None
-    is_relative: bool = False  # shapes are fractions of the image's sides
     is_from_qupath: bool = False
     names_may_be_ids: bool = False
-    detections: list[Label] = field(
-        default_factory=list
-    )  # a program's calls, which are no labels unconfirmed
-    crowds: Counter[str] = field(default_factory=Counter)  # by class: areas that hold many objects
 
 
 def classed(name: object) -> dict[str, str]:
@@ -61,6 +60,18 @@ def traced(mask: np.ndarray, corner: Sequence[float] = (0, 0)) -> list[shapely.G
         shapely.Polygon(shapely.LinearRing(ring).buffer(0.5, join_style="mitre").exterior).simplify(0.5)
         for ring in rings
     ]
+
+
+def traced_labels(labels: np.ndarray) -> Iterator[tuple[int, list[shapely.Geometry]]]:
+    """Yield each value of a label image except 0, with the outlines of its pieces."""
+    values = np.union1d(labels, [0])
+    numbered = np.searchsorted(values, labels)
+    for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), 1):
+        yield int(values[number]), traced(numbered[rows, columns] == number, (columns.start, rows.start))
+
+
+def is_box(shape: shapely.Geometry) -> bool:
+    return shape.area > 0.999 * shape.envelope.area > 0
 
 
 def largest(pieces: Sequence[shapely.Geometry]) -> shapely.Geometry:

@@ -1,14 +1,15 @@
 """Annotations in a study's terms: in its image's pixels, and with its classes."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import shapely
 
 from gonadia.annotations.class_names import BACKGROUND, CELL, EXCLUDED, IGNORE, TUBULE, UNCLASSED, Names
 from gonadia.annotations.copies import without_copies
-from gonadia.annotations.layer import OBJECT_NAME, Layer, classed, largest
+from gonadia.annotations.layer import CROWDS, DETECTIONS, FRACTIONS, OBJECT_NAME, Layer, classed, largest
+from gonadia.annotations.outcome import Imported
 from gonadia.annotations.qupath import class_code
 from gonadia.annotations.qupath_frame import from_qupath
 from gonadia.errors import InputError
@@ -17,64 +18,54 @@ from gonadia.study.store import Input
 
 MAX_CELL_UM2 = 600
 SAME_SHAPE = 0.02  # by which an annotated copy's sides may differ in proportion from the image's
-DETECTIONS = "QuPath's detections, which are a program's calls (--confirm vouches for them)"
-CROWDS = "an area of many objects (iscrowd)"
 
 
-@dataclass
-class Marks:
-    """Labels with their `kind` and `name`, which is a stage, a type, `EXCLUDED` or None; and the rest."""
+def marks_of(layer: Layer, entry: Input, names: Names, confirm: bool, outcome: Imported) -> list[Label]:
+    """Return the layer's labels with their `kind` and `name`, and count the other objects in `outcome`.
 
-    labels: list[Label] = field(default_factory=list)
-    unknown: Counter[str] = field(default_factory=Counter)  # objects, by their class that has no meaning
-    left_out: Counter[str] = field(default_factory=Counter)  # other objects, by cause
-    unread_names: Counter[str] = field(default_factory=Counter)  # of objects; these say no stage or type
-
-
-def marks_of(layer: Layer, entry: Input, names: Names, with_detections: bool = False) -> Marks:
-    marks = Marks()
-    crowds = sum(count for name, count in layer.crowds.items() if names.meaning(name) != IGNORE)
-    marks.left_out += Counter({CROWDS: crowds, DETECTIONS: 0 if with_detections else len(layer.detections)})
-    labels = _in_pixels([*layer.annotations, *(layer.detections if with_detections else ())], layer, entry)
-    labels = [named for label in labels if (named := _with_name_as_class(label, names, marks))]
-    labels = without_copies(
-        labels, lambda label: _meaning(label, names), entry.um_per_px or 1, marks.left_out
-    )
+    A name is a stage, a type, `EXCLUDED` or None. With `confirm`, QuPath's detections are labels too.
+    """
+    marks, causes = [], (CROWDS,) if confirm else (CROWDS, DETECTIONS)
+    no_labels = (label for label in layer.annotations if label.kind in causes)
+    outcome.left_out.update(str(label.kind) for label in no_labels if _meaning(label, names) != IGNORE)
+    labels = _in_pixels([label for label in layer.annotations if label.kind not in causes], layer, entry)
+    labels = [named for label in labels if (named := _with_name_as_class(label, names, outcome))]
+    labels = without_copies(labels, partial(_meaning, names=names), entry.um_per_px or 1, outcome.left_out)
     # Where no value of a label image is a class, its values only number the objects.
     are_ids = layer.names_may_be_ids and not any(_meaning(label, names) for label in labels)
     for label in labels:
         meaning = _meaning(label, names)
         if label.shape is None:
             if names.is_smear and label.classes and meaning and names.stage(meaning) and meaning != IGNORE:
-                marks.labels.append(Label(name=meaning, kind="smear"))
+                marks.append(Label(name=meaning, kind="smear"))
         elif meaning is None and not label.classes and layer.is_from_qupath and not label.shape.area:
-            marks.left_out["a point or ruler without a class"] += 1
+            outcome.left_out["a point or ruler without a class"] += 1
         elif meaning is None and (names.is_smear or (label.classes and not are_ids)):
-            marks.unknown[" / ".join(label.classes.values()) or UNCLASSED] += 1
+            outcome.unknown[" / ".join(label.classes.values()) or UNCLASSED] += 1
         elif meaning != IGNORE:
             name = None if meaning in (TUBULE, CELL, BACKGROUND) else meaning
             classes = label.classes or classed(meaning)
             kind = _kind(meaning, label.shape, entry, names)
-            marks.labels.append(replace(label, name=name, kind=kind, classes=classes))
-    if names.is_smear and not marks.labels:
+            marks.append(replace(label, name=name, kind=kind, classes=classes))
+    if names.is_smear and not marks:
         whole_image = (label for label in labels if not label.shape and label.classes)
-        marks.unknown.update(" / ".join(label.classes.values()) for label in whole_image)
+        outcome.unknown.update(" / ".join(label.classes.values()) for label in whole_image)
     return marks
 
 
-def _with_name_as_class(label: Label, names: Names, marks: Marks) -> Label | None:
+def _with_name_as_class(label: Label, names: Names, outcome: Imported) -> Label | None:
     """A stage or type in an object's name is its class, unless the person also gave it another one."""
     if OBJECT_NAME not in label.classes:
         return label
     text, unnamed = label.classes[OBJECT_NAME], replace(label, classes=classed(label.classes.get("class")))
     named, own_class = names.meaning(text), _meaning(unnamed, names) if unnamed.classes else None
     if named in (None, TUBULE, CELL) or own_class in (IGNORE, named):
-        marks.unread_names.update([text] if named is None and own_class != IGNORE else [])
+        outcome.unread_names.update([text] if named is None and own_class != IGNORE else [])
         return unnamed
     is_as_exported = own_class and label.exported and label.exported.class_code == class_code(own_class)
     if own_class in (None, TUBULE, CELL) or is_as_exported:
         return replace(label, classes=classed(text))
-    marks.left_out[f"classed {own_class} but named {text}"] += 1
+    outcome.left_out[f"classed {own_class} but named {text}"] += 1
     return None
 
 
@@ -99,8 +90,8 @@ def _kind(meaning: str | None, shape: shapely.Geometry, entry: Input, names: Nam
 def _in_pixels(labels: list[Label], layer: Layer, entry: Input) -> list[Label]:
     size = np.array([entry.width, entry.height], float)
     in_file = (size / (1, entry.y_stretch)).round()
-    theirs = np.array((1, 1) if layer.is_relative else layer.size or in_file)
-    if not layer.is_relative and not abs(np.divide(*in_file / theirs) - 1) <= SAME_SHAPE:
+    theirs = np.array(layer.size or in_file)
+    if layer.size != FRACTIONS and not abs(np.divide(*in_file / theirs) - 1) <= SAME_SHAPE:
         sides = ["{:g} x {:g}".format(*sides) for sides in (theirs, in_file)]
         raise InputError(f"it is for an image of {sides[0]} px, but {entry.file} has {sides[1]}")
     shapes = np.array([label.shape for label in labels], object)

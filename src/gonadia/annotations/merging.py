@@ -8,6 +8,7 @@ import shapely
 
 from gonadia.annotations.class_names import BACKGROUND, EXCLUDED
 from gonadia.annotations.layer import ellipse
+from gonadia.annotations.outcome import Imported, Importing
 from gonadia.annotations.pairing import Standing, is_outline, is_reclassed, partners, regions, unmoved
 from gonadia.corrections.import_records import keep
 from gonadia.corrections.log import LABEL, OUTLINE, Kind
@@ -24,16 +25,14 @@ COVERED = 0.5  # share of an object within imported outlines, from which they ta
 
 @dataclass
 class Merge:
-    """`complete`: the marks are all the objects of their kinds. `confirm`: unchanged exports are right."""
+    """Makes the changes that one layer asks for, and counts in `outcome` what it leaves out and deletes."""
 
     study: Study
     step: Step
     entry: Input
-    complete: bool = False
-    confirm: bool = False
+    how: Importing
+    outcome: Imported = field(default_factory=Imported)
     kept: int = 0  # labels that are stored beside the audit trail
-    left_out: Counter[str] = field(default_factory=Counter)  # by cause
-    deleted: Counter[str] = field(default_factory=Counter)  # by kind
 
     def add(self, marks: list[Label]) -> None:
         if isinstance(self.entry, SmearInput):
@@ -43,7 +42,9 @@ class Merge:
         for kind in kinds:
             of_kind = [mark for mark in marks if mark.kind == kind]
             if kind == "cell" and not self.entry.has_nuclei:
-                self.left_out += Counter({"cells on an image too coarse to show nuclei": len(of_kind)})
+                self.outcome.left_out += Counter(
+                    {"cells on an image too coarse to show nuclei": len(of_kind)}
+                )
             elif of_kind or background:
                 self._objects(kind, of_kind, background)
         return None
@@ -57,15 +58,17 @@ class Merge:
         frame = shapely.box(0, 0, self.entry.width, self.entry.height)
         cells = [replace(mark, blind=self.step.blind) for mark in marks if mark.kind == "cell"]
         inside = [cell for cell in cells if frame.intersects(cell.shape)]
-        self.left_out += Counter({"empty, or outside the image": len(cells) - len(inside)})
-        if inside and keep(self.study, self.step, self.entry, "cell", self.complete, inside):
+        self.outcome.left_out += Counter({"empty, or outside the image": len(cells) - len(inside)})
+        if inside and keep(self.study, self.step, self.entry, "cell", self.how.complete, inside):
             self.kept += len(inside)
 
     def _objects(self, kind: Kind, marks: list[Label], background: list[shapely.Geometry]) -> None:
         state = self.step.slide(self.entry)
         standing = Standing.of(state, kind)
         if kind == "tubule" and (is_region := regions(marks, standing, state)).any():
-            self.left_out["a region that is no single tubule, and has no class"] += int(is_region.sum())
+            self.outcome.left_out["a region that is no single tubule, and has no class"] += int(
+                is_region.sum()
+            )
             marks = [mark for mark, is_out in zip(marks, is_region, strict=True) if not is_out]
         numbers, drawn = partners(marks, standing, state), []
         are_same = unmoved(marks, numbers, standing, state)
@@ -73,21 +76,21 @@ class Merge:
         if any(number not in by_person for number in np.compress(are_same, numbers).tolist()):
             self.step.blind = False  # these are the model's outlines, though they may have lost their ids
         for mark, number, is_same in zip(marks, numbers, are_same, strict=True):
-            is_redrawn = is_outline(mark, state.model.um_per_px) and (self.confirm or not is_same)
-            is_named = bool(mark.name) and (self.confirm or is_reclassed(mark, number, state))
+            is_redrawn = is_outline(mark, state.model.um_per_px) and (self.how.confirm or not is_same)
+            is_named = bool(mark.name) and (self.how.confirm or is_reclassed(mark, number, state))
             if is_redrawn or is_named or (kind == "cell" and not mark.exported):
                 if cause := self._object(kind, mark, number, is_redrawn, is_named):
-                    self.left_out[cause] += 1
+                    self.outcome.left_out[cause] += 1
                 elif is_redrawn and kind == "tubule":
                     drawn.append(mark.shape)
         others = ~np.isin(standing.numbers, numbers)
         gone = share_within(standing.outlines[others], [*drawn, *background]) > COVERED
-        for number in standing.numbers[others][gone | (self.complete and bool(marks))].tolist():
+        for number in standing.numbers[others][gone | (self.how.complete and bool(marks))].tolist():
             self.step.delete(self.entry, kind, number)
-            self.deleted[kind] += 1
+            self.outcome.deleted[kind] += 1
         if drawn:
             self._make_room()
-        if self.complete and marks:
+        if self.how.complete and marks:
             keep(self.study, self.step, self.entry, kind, complete=True)
 
     def _make_room(self) -> None:
@@ -96,7 +99,7 @@ class Merge:
         for number in sorted(state.tubules.drawn.keys() - state.tubules.trimmed):
             if state.latest["tubule", number, OUTLINE].step == self.step.number:
                 fates = make_room(self.step, state, number, is_import=True)
-                self.deleted["tubule"] += list(fates.values()).count("replaced")
+                self.outcome.deleted["tubule"] += list(fates.values()).count("replaced")
 
     def _object(self, kind: Kind, mark: Label, number: int, is_redrawn: bool, is_named: bool) -> str | None:
         """Make one mark's changes, or give the cause why not."""

@@ -2,18 +2,20 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import orjson
 import pandas as pd
 import shapely
+from pydantic import TypeAdapter
 
+from gonadia.annotations.layer import largest
 from gonadia.annotations.qupath_frame import to_qupath
-from gonadia.drawing.colours import Colour, colours_for
+from gonadia.drawing.colours import colours_for
 from gonadia.paths import QUPATH
 from gonadia.study.label import Label
 from gonadia.study.records import SlideFacts, SlideInput, TubuleRecord
@@ -29,6 +31,7 @@ _KINDS = ("tubule", "cell")
 _ID = re.compile(r"([0-9a-f]{8})-90ad-81a([01])-8([0-9a-f]{3}-[0-9a-f]{4})([0-9a-f]{8})")
 _CELL_MEASURES = {"cell": 0, "tubule": 0, "area_um2": 2, "depth": 3, "confidence": 3}  # and their decimals
 _MIN_RAY_PX = 0.25  # keeps a nucleus valid when it is rounded
+_to_json = TypeAdapter(Any).dump_json  # several times faster than `json.dumps`
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class ExportId:
 
 
 def class_code(name: str) -> int:
-    """Small enough for the 32-bit numbers that QuPath keeps measurements in."""
+    """Return a number for a class. It is small, because QuPath keeps measurements as 32-bit floats."""
     return zlib.crc32(name.encode()) % 999_983
 
 
@@ -75,21 +78,16 @@ def write_exports(
     markers: Sequence[Marker],
 ) -> None:
     """Write a slide's tubules and nuclei, from `reviewed_tubules` and `reviewed_cell_batches`."""
-    contents = (
-        tubule_features(entry, calls, _id_start(entry, "tubule")),
-        cell_features(entry, cells, markers, _id_start(entry, "cell")),
-    )
-    for output, parts in zip(export_names(entry.name), contents, strict=True):
+    contents = tubule_features(entry, calls), cell_features(entry, cells, markers)
+    for output, features in zip(export_names(entry.name), contents, strict=True):
         with study.writing(output) as scratch:
-            write_features(scratch, parts)
+            write_features(scratch, features)
 
 
-def write_features(path: Path, parts: Iterable[bytes]) -> None:
-    """Write what `tubule_features` and `cell_features` yield."""
+def write_features(path: Path, features: Iterable[bytes]) -> None:
     with path.open("wb") as file:
         file.write(b'{"type":"FeatureCollection","features":[')
-        for index, part in enumerate(parts):
-            file.write(part if index else part[1:])  # each feature follows a comma
+        file.writelines((b",\n" if index else b"\n") + feature for index, feature in enumerate(features))
         file.write(b"\n]}\n")
 
 
@@ -97,81 +95,61 @@ def _image_key(entry: Input) -> str:
     return f"{(int(entry.sha256[:8], 16) + entry.scene) % 2**32:08x}"
 
 
-def _id_start(entry: Input, kind: str) -> str:
-    """QuPath keeps an id only if it is a UUID. Version 8 leaves its digits to the program."""
-    return (
-        f"{_image_key(entry)}-90ad-81a{_KINDS.index(kind)}-8{entry.fingerprint[:3]}-{entry.fingerprint[3:7]}"
-    )
+def _feature_writer(entry: SlideFacts, kind: str, names: Sequence[str]) -> Callable[..., bytes]:
+    """Return a function that turns an object's outline, class and measurements into a feature."""
+    classes = {name: {"name": name, "color": colour} for name, colour in colours_for(names).items()}
+    codes, id_start = {name: class_code(name) for name in names}, ""
+    if isinstance(entry, Input):  # only the objects of a study have ids
+        # QuPath keeps an id only if it is a UUID. Version 8 leaves its digits to the program.
+        analysis = f"{entry.fingerprint[:3]}-{entry.fingerprint[3:7]}"
+        id_start = f"{_image_key(entry)}-90ad-81a{_KINDS.index(kind)}-8{analysis}"
+
+    def feature(ring: np.ndarray, name: str, measurements: dict[str, float]) -> bytes:
+        fields = {
+            "type": "Feature",
+            **({"id": f"{id_start}{measurements[kind]:08x}"} if id_start else {}),
+            "geometry": {"type": "Polygon", "coordinates": [ring.tolist()]},
+            "properties": {
+                "objectType": "annotation" if kind == "tubule" else "detection",
+                "classification": classes[name],
+                "measurements": measurements | {EXPORTED_AS: codes[name]},
+            },
+        }
+        return _to_json(fields)
+
+    return feature
 
 
-def _classes(names: Iterable[str]) -> dict[str, dict[str, str | Colour]]:
-    return {name: {"name": name, "color": colour} for name, colour in colours_for(list(names)).items()}
-
-
-def tubule_features(entry: SlideFacts, calls: list[TubuleRecord], id_start: str = "") -> Iterator[bytes]:
-    """Only the objects of a study have ids."""
-    classes = _classes([*entry.protocol.stages, UNSTAGED])
+def tubule_features(entry: SlideFacts, calls: list[TubuleRecord]) -> Iterator[bytes]:
+    feature = _feature_writer(entry, "tubule", [*entry.protocol.stages, UNSTAGED])
     for call in calls:
         outline = shapely.transform(call.outline, lambda xy: to_qupath(xy, entry))
         # Snapping to QuPath's grid here keeps the polygon valid there.
-        largest = max(shapely.get_parts(shapely.set_precision(outline, 0.01)), key=lambda part: part.area)
+        snapped = largest(shapely.get_parts(shapely.set_precision(outline, 0.01)))
         measurements = {key: getattr(call, key) for key in ("tubule", "area_um2", "diameter_um")}
         measurements |= {key: int(getattr(call, key)) for key in ("excluded", "reviewed")}
         measurements |= {f"p_{stage}": round(p, 4) for stage, p in call.probabilities.items()}
         measurements |= {f"n_{name}": n for name, n in call.counts.items()}
-        feature = {
-            "type": "Feature",
-            **({"id": f"{id_start}{call.tubule:08x}"} if id_start else {}),
-            "geometry": {"type": "Polygon", "coordinates": [np.round(largest.exterior.coords, 2).tolist()]},
-            "properties": {
-                "objectType": "annotation",
-                "classification": classes[call.stage],
-                "measurements": measurements | {EXPORTED_AS: class_code(call.stage)},
-            },
-        }
-        yield b",\n" + orjson.dumps(feature, option=orjson.OPT_SERIALIZE_NUMPY)
+        yield feature(np.round(snapped.exterior.coords, 2), call.stage, measurements)
 
 
 def cell_features(
-    entry: SlideFacts, batches: Iterable[pd.DataFrame], markers: Sequence[Marker], id_start: str = ""
+    entry: SlideFacts, batches: Iterable[pd.DataFrame], markers: Sequence[Marker]
 ) -> Iterator[bytes]:
-    return (_cells(entry, cells, markers, id_start) for cells in batches if len(cells))
-
-
-def _cells(entry: SlideFacts, cells: pd.DataFrame, markers: Sequence[Marker], id_start: str) -> bytes:
-    classes = _classes(entry.protocol.types)
-    codes = {name: class_code(name) for name in classes}
-    rings = np.ascontiguousarray(to_qupath(cell_rings(entry, cells), entry)).round(2)
-    # A cell that a person added has no depth, confidence or markers.
-    measures = cells[list(_CELL_MEASURES)].round(_CELL_MEASURES)
-    for marker in markers:
-        measures = measures.assign(**{name: _short(own) for name, own in marker.columns(cells).items()})
-    is_added = measures.isna().any(axis=1)
-    measures[EXPORTED_AS] = cells["type"].map(codes)
-    columns, rows = list(measures), zip(*(measures[name].tolist() for name in measures), strict=True)
-    lines = [b""]
-    for ring, name, row, has_gaps in zip(
-        rings[:, None], cells["type"].tolist(), rows, is_added.tolist(), strict=True
-    ):
-        measurements = dict(zip(columns, row, strict=False))
-        if has_gaps:
-            measurements = {key: value for key, value in measurements.items() if not isnan(value)}
-        feature = {
-            "type": "Feature",
-            **({"id": f"{id_start}{measurements['cell']:08x}"} if id_start else {}),
-            "geometry": {"type": "Polygon", "coordinates": ring},
-            "properties": {
-                "objectType": "detection",
-                "classification": classes[name],
-                "measurements": measurements,
-            },
-        }
-        lines.append(orjson.dumps(feature, option=orjson.OPT_SERIALIZE_NUMPY))
-    return b",\n".join(lines)
+    feature = _feature_writer(entry, "cell", entry.protocol.types)
+    for cells in filter(len, batches):
+        rings = to_qupath(cell_rings(entry, cells), entry).round(2)
+        measures = cells[list(_CELL_MEASURES)].round(_CELL_MEASURES)
+        for marker in markers:
+            measures = measures.assign(**{name: _short(own) for name, own in marker.columns(cells).items()})
+        columns = {name: measures[name].tolist() for name in measures}
+        for ring, name, *row in zip(rings, cells["type"].tolist(), *columns.values(), strict=True):
+            # A cell that a person added has no depth, confidence or markers.
+            yield feature(ring, name, {key: n for key, n in zip(columns, row, strict=True) if not isnan(n)})
 
 
 def _short(values: pd.Series) -> np.ndarray:
-    """As numbers of six digits at the largest, whatever the file's grey levels. True is 1."""
+    """Round the values so that the largest keeps six digits. True becomes 1."""
     numbers = values.to_numpy(float, na_value=np.nan)
     return numbers.round(5 - int(np.log10(np.nanmax(np.abs(numbers), initial=1e-6))))
 

@@ -15,10 +15,6 @@ from gonadia.study.label import Label
 MAX_BITMAP_MB = 50
 
 
-def is_supervisely(content: dict[str, Any]) -> bool:
-    return {"size", "objects"} <= content.keys()
-
-
 def read_supervisely(content: dict[str, Any], image: str) -> list[Layer]:
     marked = [
         Label(

@@ -9,58 +9,26 @@ from gonadia.annotations.layer import Layer, box, ellipse, polygon
 from gonadia.study.label import Label
 
 Fields = dict[str, Any]
+# For each shape of versions 1 and 2, its code in version 3 and its fields in that version's order.
+_SHAPES = {
+    "point": (1, ["cx", "cy"]),
+    "rect": (2, ["x", "y", "width", "height"]),
+    "circle": (3, ["cx", "cy", "r"]),
+    "ellipse": (4, ["cx", "cy", "rx", "ry", "theta"]),
+}
+_POLYGON = 7
 
 
-def is_via(content: Fields) -> bool:
-    images = content.get("_via_img_metadata", content).values()
-    return _is_version_3(content) or (
-        bool(images) and all(isinstance(image, dict) and "regions" in image for image in images)
-    )
-
-
-def read_via(content: Fields) -> list[Layer]:
-    if _is_version_3(content):
-        return _version_3(content)
+def read_via(images: Fields) -> list[Layer]:
     layers = []
-    for image in content.get("_via_img_metadata", content).values():
+    for image in images.values():
         regions = image["regions"].values() if isinstance(image["regions"], dict) else image["regions"]
-        marked = [_region(region["shape_attributes"], region["region_attributes"]) for region in regions]
-        whole = Label(None, classes=_names(image.get("file_attributes", {})))
-        layers.append(Layer(image["filename"], [*marked, whole]))
+        marked = [_label(_numbers(own["shape_attributes"]), own["region_attributes"]) for own in regions]
+        layers.append(Layer(image["filename"], [*marked, _label([], image.get("file_attributes", {}))]))
     return layers
 
 
-def _names(attributes: Fields) -> dict[str, str]:
-    """A checkbox attribute maps each ticked option to true."""
-    texts = {
-        key: " + ".join(option for option in value if value[option])
-        if isinstance(value, dict)
-        else str(value)
-        for key, value in attributes.items()
-    }
-    return {key: text for key, text in texts.items() if text.strip()}
-
-
-def _region(shape: Fields, attributes: Fields) -> Label:
-    match shape["name"]:
-        case "rect":
-            outline = box(shape["x"], shape["y"], shape["width"], shape["height"])
-        case "circle":
-            outline = ellipse(shape["cx"], shape["cy"], shape["r"], shape["r"])
-        case "ellipse":
-            outline = ellipse(shape["cx"], shape["cy"], shape["rx"], shape["ry"], shape.get("theta", 0))
-        case "point":
-            outline = shapely.Point(shape["cx"], shape["cy"])
-        case _:
-            outline = polygon(np.column_stack([shape["all_points_x"], shape["all_points_y"]]))
-    return Label(outline, classes=_names(attributes), is_box=shape["name"] == "rect")
-
-
-def _is_version_3(content: Fields) -> bool:
-    return {"file", "metadata", "attribute"} <= content.keys()
-
-
-def _version_3(content: Fields) -> list[Layer]:
+def read_via_3(content: Fields) -> list[Layer]:
     layers = {key: Layer(file["fname"]) for key, file in content["file"].items()}
     for region in content["metadata"].values():
         values = {}
@@ -68,17 +36,31 @@ def _version_3(content: Fields) -> list[Layer]:
             attribute = content["attribute"][key]
             values[attribute["aname"]] = (attribute.get("options") or {}).get(value, value)
         view = content.get("view", {}).get(region["vid"], {"fid_list": [region["vid"]]})
-        is_box = region["xy"][:1] in ([2], [8])
-        found = Label(
-            _shape_3(*region["xy"]) if region["xy"] else None, classes=_names(values), is_box=is_box
-        )
-        layers[str(view["fid_list"][0])].annotations.append(found)
+        layers[str(view["fid_list"][0])].annotations.append(_label(region["xy"], values))
     return list(layers.values())
 
 
-def _shape_3(kind: int, *numbers: float) -> shapely.Geometry:
-    """Kinds 8 and 9 give a rectangle and a circle by points on their edge."""
-    match kind:
+def _numbers(shape: Fields) -> list[float]:
+    if shape["name"] not in _SHAPES:
+        return [_POLYGON, *np.column_stack([shape["all_points_x"], shape["all_points_y"]]).ravel()]
+    code, fields = _SHAPES[shape["name"]]
+    return [code, *(({"theta": 0} | shape)[name] for name in fields)]
+
+
+def _label(numbers: list[float], attributes: Fields) -> Label:
+    """`numbers` are a shape's code and its coordinates. Without them, the label is for the whole image."""
+    classes = {key: text for key, value in attributes.items() if (text := _text(value)).strip()}
+    return Label(_shape(*numbers) if numbers else None, classes=classes, is_box=numbers[:1] in ([2], [8]))
+
+
+def _text(value: object) -> str:
+    """A checkbox attribute maps each ticked option to true."""
+    return " + ".join(filter(value.get, value)) if isinstance(value, dict) else str(value)
+
+
+def _shape(code: float, *numbers: float) -> shapely.Geometry:
+    """Codes 8 and 9 give a rectangle and a circle by points on their edge."""
+    match code:
         case 2:
             return box(*numbers)
         case 3:

@@ -5,18 +5,19 @@ from pathlib import Path
 
 import yaml
 
-from gonadia.annotations.layer import Layer, box, classed, polygon
+from gonadia.annotations.layer import FRACTIONS, Layer, box, classed, polygon
 from gonadia.errors import InputError
 from gonadia.study.label import Label
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "data.yaml", "dataset.yaml")
 
 
-def read_yolo(path: Path, image: str) -> list[Layer]:
+def read_yolo(text: str, path: Path, image: str) -> list[Layer]:
+    """Read the `text` of the file at `path`. The names of the classes lie in its folder or above it."""
     listed = (folder / name for folder in path.absolute().parents[:3] for name in NAME_FILES)
     names = next((_class_names(file.suffix, file.read_bytes()) for file in listed if file.is_file()), {})
-    layer = Layer(image, is_relative=True)
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
+    layer = Layer(image, size=FRACTIONS)
+    for number, line in enumerate(text.splitlines(), 1):
         if not line.strip():
             continue
         try:

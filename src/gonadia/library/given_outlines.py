@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 import shapely
-from scipy import ndimage
 
-from gonadia.annotations.layer import traced
+from gonadia.annotations.layer import traced_labels
 from gonadia.errors import InputError
 from gonadia.images.base import ImageInfo
 
@@ -49,14 +48,9 @@ def _from_labels(labels: np.ndarray, info: ImageInfo) -> Outlines:
         raise InputError(f"tubules has the shape {labels.shape}, and the image {(info.height, info.width)}")
     if labels.dtype.kind not in "buif" or not ((labels >= 0) & (labels % 1 == 0)).all():
         raise InputError("the labels in tubules must be whole numbers, with 0 between the tubules")
-    values = np.union1d(labels, [0])
-    numbered, outlines = np.searchsorted(values, labels), []
-    for number, (rows, columns) in enumerate(ndimage.find_objects(numbered), 1):
-        pieces = traced(numbered[rows, columns] == number, (columns.start, rows.start))
+    outlines = []
+    for value, pieces in traced_labels(labels):
         least = SPECK * max((piece.area for piece in pieces), default=0)
-        outlines += [
-            (int(values[number]), shapely.transform(piece, lambda xy: xy * zoom))
-            for piece in pieces
-            if piece.area >= least
-        ]
+        large = [piece for piece in pieces if piece.area >= least]
+        outlines += [(value, shapely.transform(own, lambda xy: xy * zoom)) for own in large]
     return outlines

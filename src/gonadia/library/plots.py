@@ -24,6 +24,8 @@ from gonadia.testis.protocol import UNSTAGED
 SIDE_PX, SIDE_INCHES = 1600, 8
 MOST_OUTLINED = 5000  # more nuclei than this are too small to show a shape, and are drawn as dots
 MOST_NUMBERED = 80  # tubules
+_EDGED = [withStroke(linewidth=2, foreground="black")]
+_NUMBER_STYLE = {"color": "white", "size": 9, "ha": "center", "va": "center", "path_effects": _EDGED}
 
 
 def plot_slide(
@@ -35,10 +37,11 @@ def plot_slide(
 ) -> Axes:
     slide, info = analysis.slide, analysis.slide.image.info
     box = np.array([0.0, 0.0, info.width, info.height])
+    title = show.name if isinstance(show, Marker) else show.capitalize()
     if tubule is not None:
-        box = np.clip(
-            records[int(tubule) - 1].outline.buffer(10 / slide.um_per_px).bounds, 0, box[[2, 3, 2, 3]]
-        )
+        record = records[int(tubule) - 1]
+        box = np.clip(record.outline.buffer(10 / slide.um_per_px).bounds, 0, box[[2, 3, 2, 3]])
+        title += f" of tubule {tubule} ({record.stage})"
     if tubule is None and not isinstance(show, Marker):
         pixels = slide.contrast.display(slide.overview)
     else:
@@ -50,7 +53,7 @@ def plot_slide(
             Fluorescence.fit(raw[::2, ::2].reshape(-1, 1)) if isinstance(show, Marker) else slide.contrast
         )
         pixels = contrast.display(raw)
-    ax = _showing(pixels, box, ax)
+    ax = _showing(pixels, box, title, ax)
     seen = [record for record in records if record.outline.intersects(shapely.box(*box))]
     if show == "stages":
         is_staged = any(record.stage != UNSTAGED for record in records)  # else grey would hardly show
@@ -58,16 +61,12 @@ def plot_slide(
         _draw_stages(ax, seen, colours, box)
     else:
         _draw_nuclei(ax, analysis, show if isinstance(show, Marker) else None, box)
-    subject = show.name if isinstance(show, Marker) else show.capitalize()
-    ax.set_title(
-        subject if tubule is None else f"{subject} of tubule {tubule} ({records[int(tubule) - 1].stage})"
-    )
     return ax
 
 
 def plot_smear(analysis: SmearAnalysis, cells: pd.DataFrame, title: str, ax: Axes | None) -> Axes:
     photo, colours = analysis.photo, colours_for(CELL_TYPES)
-    ax = _showing(photo.pixels, np.array([0, 0, *photo.pixels.shape[1::-1]]) / photo.scale, ax)
+    ax = _showing(photo.pixels, np.array([0, 0, *photo.pixels.shape[1::-1]]) / photo.scale, title, ax)
     circles = EllipseCollection(
         *(cells.width_px, cells.width_px, 0),
         units="xy",
@@ -78,11 +77,10 @@ def plot_smear(analysis: SmearAnalysis, cells: pd.DataFrame, title: str, ax: Axe
     )
     ax.add_collection(circles, autolim=False)
     _legend(ax, {f"{name} ({(cells['type'] == name).sum()})": colours[name] for name in CELL_TYPES})
-    ax.set_title(title)
     return ax
 
 
-def _showing(pixels: np.ndarray, box: np.ndarray, ax: Axes | None) -> Axes:
+def _showing(pixels: np.ndarray, box: np.ndarray, title: str, ax: Axes | None) -> Axes:
     """`box` is the left, top, right and bottom of `pixels` in the image."""
     left, top, right, bottom = box.tolist()
     if ax is None:
@@ -91,7 +89,7 @@ def _showing(pixels: np.ndarray, box: np.ndarray, ax: Axes | None) -> Axes:
         width, height = (box[2:] - box[:2]) / max(box[2:] - box[:2]) * SIDE_INCHES
         ax = pyplot.figure(figsize=(width + 2.5, max(3, height + 1)), layout="compressed").subplots()
     ax.imshow(pixels, extent=(left, right, bottom, top))
-    ax.set(xlim=(left, right), ylim=(bottom, top), xlabel="x (px)", ylabel="y (px)")
+    ax.set(xlim=(left, right), ylim=(bottom, top), xlabel="x (px)", ylabel="y (px)", title=title)
     return ax
 
 
@@ -112,17 +110,7 @@ def _draw_stages(
     for record in records if len(records) <= MOST_NUMBERED else ():
         if box[0] < record.x_px < box[2] and box[1] < record.y_px < box[3]:
             staged = f"\n{record.stage}{'?' * bool(record.flags)}" if record.probabilities else ""
-            text = ax.text(
-                record.x_px,
-                record.y_px,
-                f"{record.tubule}{staged}",
-                color="white",
-                size=9,
-                ha="center",
-                va="center",
-                clip_on=True,
-            )
-            text.set_path_effects([withStroke(linewidth=2, foreground="black")])
+            ax.text(record.x_px, record.y_px, f"{record.tubule}{staged}", _NUMBER_STYLE, clip_on=True)
     _legend(ax, colours)
 
 
@@ -133,13 +121,8 @@ def _draw_nuclei(ax: Axes, analysis: Analysis, marker: Marker | None, box: np.nd
         seen = ((xy_px >= box[:2]) & (xy_px <= box[2:])).all(axis=1)
         places.append(xy_px[seen])
         rays.append(nuclei.rays_um[seen] / um_per_px)
-        names.append(
-            (
-                np.where(marker.positive(cells), "positive", "negative")
-                if marker
-                else cells["type"].to_numpy(str)
-            )[seen]
-        )
+        own_kinds = np.where(marker.positive(cells), "positive", "negative") if marker else cells["type"]
+        names.append(np.asarray(own_kinds, str)[seen])
     xy_px, rays_px, kinds = map(np.concatenate, (places, rays, names))
     colours = {"negative": GREY, "positive": YELLOW} if marker else colours_for(analysis.slide.protocol.types)
     width = float(np.clip(400 / (max(box[2:] - box[:2]) * um_per_px), 0.6, 2))

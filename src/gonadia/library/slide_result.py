@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,12 +17,12 @@ import shapely
 from gonadia.annotations import qupath
 from gonadia.corrections.cells import unreviewed
 from gonadia.drawing.colours import colours_for
+from gonadia.drawing.picture import SHIFT, fixed
 from gonadia.drawing.slide_overlays import stage_map
 from gonadia.errors import GonadiaError, OutputError, cause_of
+from gonadia.library.cells import to_anndata
 from gonadia.library.display import as_html
 from gonadia.library.given_image import GivenImage
-from gonadia.library.label_images import cell_labels, tubule_labels
-from gonadia.library.single_cell import to_anndata
 from gonadia.models.card import Card
 from gonadia.options import PathLike
 from gonadia.outputs.call_rows import tubule_row
@@ -31,11 +33,14 @@ from gonadia.study.parquet import as_arrow
 from gonadia.study.records import SlideFacts, TubuleRecord
 from gonadia.testis.analysis import Analysis
 from gonadia.testis.markers import Marker
+from gonadia.testis.nucleus_shapes import paint_nuclei
 from gonadia.testis.protocol import UNSTAGED
 
 if TYPE_CHECKING:
     from anndata import AnnData
     from matplotlib.axes import Axes
+
+MAX_LABEL_PX = 1_000_000_000  # four gigabytes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,7 +83,7 @@ class SlideResult:
 
     @property
     def outlines(self) -> list[shapely.Polygon]:
-        """In pixels, row for row with `tubules`."""
+        """The outline of each row of `tubules`, in pixels."""
         return [record.outline for record in self.records]
 
     @property
@@ -116,7 +121,13 @@ class SlideResult:
         Args:
             downsample: How many times smaller than the image it is, along each side.
         """
-        return tubule_labels(self.facts, self.records, downsample)
+        labels = self._blank_labels(downsample)
+        for record in self.records:
+            # OpenCV also fills the pixels under an outline, so that is moved in by half a pixel.
+            inner = shapely.transform(record.outline, lambda xy: xy / downsample - 0.5).buffer(-0.5)
+            rings = [fixed(shapely.get_coordinates(own.exterior)) for own in shapely.get_parts(inner) if own]
+            cv2.fillPoly(labels, rings, record.tubule, shift=SHIFT)
+        return labels
 
     def cell_labels(self, downsample: float = 1) -> np.ndarray:
         """An int32 image in which each nucleus has its `cell`. Of two that overlap, the smaller is on top.
@@ -124,7 +135,12 @@ class SlideResult:
         Args:
             downsample: How many times smaller than the image it is, along each side.
         """
-        return cell_labels(self.facts, self.analysis.batches, downsample)
+        labels, um_per_px = self._blank_labels(downsample), self.um_per_px * downsample
+        for cells, nuclei in self.analysis.batches:
+            order = np.argsort(-nuclei.area_um2, kind="stable")
+            xy_px, rays_px = nuclei.xy_um[order] / um_per_px, nuclei.rays_um[order] / um_per_px
+            paint_nuclei(labels, xy_px, rays_px.clip(0.5), cells.cell.to_numpy()[order])
+        return labels
 
     def plot(self, show: str = "stages", *, tubule: int | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the calls over the image, on axes that count its pixels.
@@ -163,7 +179,7 @@ class SlideResult:
             raise OutputError(f"{path}: cannot write it: {cause_of(error)}") from error
 
     def to_anndata(self) -> "AnnData":
-        """`cells` for Scanpy and Squidpy; see `gonadia.to_anndata`."""
+        """Return `cells` as AnnData, for Scanpy and Squidpy. See `gonadia.to_anndata`."""
         return to_anndata(self.cells)
 
     def stored_cells(self) -> Iterator[pa.Table]:
@@ -188,6 +204,13 @@ class SlideResult:
         if self.facts.nuclear_channel is not None and self.analysis.slide.image.info.channels > 1:
             parts.append(f"nuclei in channel {self.facts.nuclear_channel + 1}")
         return ", ".join(parts) + ":"
+
+    def _blank_labels(self, downsample: float) -> np.ndarray:
+        height, width = self.facts.height, self.facts.width
+        least = int(np.ceil(np.sqrt(height * width / MAX_LABEL_PX)))
+        if not (isinstance(downsample, Real) and least <= downsample <= min(height, width)):
+            raise GonadiaError(f"for this image, downsample must be from {least} to {min(height, width)}")
+        return np.zeros((round(height / downsample), round(width / downsample)), np.int32)
 
     def _batches(self) -> Iterator[pd.DataFrame]:
         return (unreviewed(batch.to_pandas(use_threads=False)) for batch in self.stored_cells())

@@ -10,7 +10,7 @@ import pandas as pd
 from gonadia.drawing.smear_overlays import cell_overlay
 from gonadia.library.arguments import naming_arguments
 from gonadia.library.display import as_html
-from gonadia.library.given_image import given_image
+from gonadia.library.given_image import GivenImage
 from gonadia.library.given_model import smear_model
 from gonadia.models.folder import Model
 from gonadia.options import PathLike, check_stages
@@ -37,7 +37,7 @@ class SmearResult:
 
     @property
     def probabilities(self) -> dict[str, float]:
-        """By stage; empty if it is unscorable."""
+        """The probability of each stage. It is empty for an unscorable photograph."""
         return self.analysis.call.probabilities
 
     @property
@@ -47,7 +47,7 @@ class SmearResult:
 
     @property
     def counts(self) -> dict[str, int]:
-        """Cells by type; empty if the picture is blurred, too small or no smear."""
+        """The number of cells of each type. It is empty if the picture is blurred, too small or no smear."""
         counts = self.analysis.field.counts.tolist()
         return dict(zip(CELL_TYPES, counts, strict=True)) if self.analysis.is_counted else {}
 
@@ -97,7 +97,7 @@ def analyse_smear(
         stages: 3, or 4 to add metestrus.
         channel_names: `"BGR"` for an array from OpenCV; by default RGB.
         channel_axis: The axis of an array that holds its colours; by default the shortest.
-        scene: Of a file that has several, from 1.
+        scene: Which scene to read from a file that has several, counted from 1.
         model: A model folder to use in place of the shipped one.
         device: `"cpu"`, `"gpu"`, `"cuda[:N]"`, `"directml[:N]"` or `"coreml"`.
 
@@ -110,7 +110,7 @@ def analyse_smear(
     with naming_arguments():
         check_stages(stages)
         loaded = smear_model(model, device)
-    given = given_image(image, True, channel_axis, channel_names, scene)
+    given = GivenImage(image, True, channel_axis, channel_names, scene)
     with given.open() as opened:
         facts = ImageFacts(**geometry_of(opened.info), um_per_px=opened.info.um_per_px)
         return SmearResult(given.file, facts, analyse_photo(opened, loaded, stages or 3))

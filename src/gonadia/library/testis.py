@@ -1,5 +1,6 @@
 """Analyse one image of testis."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,10 +12,9 @@ import shapely
 
 from gonadia.errors import GonadiaError
 from gonadia.library.arguments import naming_arguments
-from gonadia.library.given_image import given_image
+from gonadia.library.given_image import GivenImage
 from gonadia.library.given_model import testis_model
 from gonadia.library.given_outlines import outlines_of
-from gonadia.library.progress_bar import show_bar
 from gonadia.library.slide_result import SlideResult
 from gonadia.models.folder import Model
 from gonadia.options import PathLike, check_um_per_px, cores_for
@@ -30,6 +30,7 @@ from gonadia.testis.protocol import Protocol
 from gonadia.testis.slide import OnTile, Tiling
 
 Markers = Sequence[str] | Mapping[str, float | None]
+BAR_WIDTH = 30
 
 
 def analyse_testis(
@@ -55,17 +56,17 @@ def analyse_testis(
 
     Args:
         image: An array, which may be lazy as zarr's and dask's are, or a path.
-        protocol: `"mouse-dapi"`, `"mouse-he"`, `"rat-he"`, `"dog-he"` or a TOML file; else that of `model`.
+        protocol: `"mouse-dapi"`, `"mouse-he"`, `"rat-he"`, `"dog-he"` or a TOML file. `model` may name it.
         um_per_px: The pixel size. An array needs it, and it takes the place of a file's own.
         nuclear_channel: The name of the DAPI channel, or its number from 1.
         markers: The channels of nuclear antibodies, as in `["SOX9"]` or, with thresholds, `{"SOX9": 450}`.
-        ring_markers: The same for acrosomal or cytoplasmic ones.
+        ring_markers: The channels of acrosomal or cytoplasmic antibodies, given in the same way.
         tubules: Your own outlines: a label image, shapely polygons, or arrays of x and y in pixels.
-        channel_names: Those of an array, as in `["DAPI", "SOX9"]`, or `"BGR"`. Three without names are RGB.
+        channel_names: The names of an array's channels, as in `["DAPI", "SOX9"]`, or `"BGR"` for OpenCV's.
         channel_axis: The axis of an array that holds its channels; by default the shortest.
-        scene: Of a file that has several, from 1.
-        animal: For the column of that name in the tables.
-        group: The same.
+        scene: Which scene to read from a file that has several, counted from 1.
+        animal: The animal's name, for the tables.
+        group: The name of its group, for the tables.
         model: A model folder to use in place of the shipped one.
         workers: How many cores to use; all by default.
         device: `"cpu"`, `"gpu"`, `"cuda[:N]"`, `"directml[:N]"` or `"coreml"`.
@@ -82,8 +83,10 @@ def analyse_testis(
         scheme, loaded = testis_model(protocol, model, device)
         wanted = parse_markers(_as_texts(markers), _as_texts(ring_markers))
         scheme.check_channels(bool(wanted) or nuclear_channel is not None)
-        tiling = Tiling(cores_for(workers), on_tile=_on_tile(progress))
-    given = given_image(image, not scheme.fluorescent, channel_axis, channel_names, scene)
+        if not (callable(progress) or isinstance(progress, bool | None)):
+            raise GonadiaError("progress must be True, or a function of the step, tiles done and all tiles")
+        tiling = Tiling(cores_for(workers), on_tile=_show_bar if progress is True else progress or None)
+    given = GivenImage(image, not scheme.fluorescent, channel_axis, channel_names, scene)
     with given.open() as opened:
         wanted = located(opened, wanted)
         outlines = None if tubules is None else outlines_of(tubules, opened.info)
@@ -111,20 +114,18 @@ def analyse_testis(
 
 
 def _as_texts(markers: Markers | None) -> list[str]:
-    """As the command takes them."""
+    """Write the markers as the command takes them, such as `SOX9=450`."""
     if isinstance(markers, Mapping):
         return [str(name) if level is None else f"{name}={level}" for name, level in markers.items()]
     return [] if markers is None else list(map(str, np.ravel(np.array(markers, object))))
 
 
-def _on_tile(progress: bool | OnTile | None) -> OnTile | None:
-    if callable(progress):
-        return progress
-    if not isinstance(progress, bool | None):
-        raise GonadiaError(
-            "progress must be True, or a function of the step, the tiles done and the tiles in all"
-        )
-    return show_bar if progress else None
+def _show_bar(step: str, done: int, total: int) -> None:
+    """Draw a bar that looks the same in a terminal and in a notebook, which limits the rate of messages."""
+    filled = BAR_WIDTH * done // total
+    if done in (1, total) or filled > BAR_WIDTH * (done - 1) // total:
+        bar = "#" * filled + "-" * (BAR_WIDTH - filled)
+        print(f"\r{step:<9}[{bar}] {done}/{total}", end="\n" * (done == total), file=sys.stderr, flush=True)
 
 
 def _fitted(markers: list[Marker], analysis: Analysis) -> list[Marker]:
