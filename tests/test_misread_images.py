@@ -16,7 +16,7 @@ from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_dapi
 from gonadia.smear.photo import read_photo
 from gonadia.study.store import open_study
-from gonadia.web.previews import preview
+from gonadia.web.display import preview
 
 CALL = ["stage", "leukocytes", "cornified", "nucleated"]
 

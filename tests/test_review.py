@@ -186,7 +186,7 @@ def test_coarse_tiles_of_a_file_without_a_pyramid_are_its_means():
 
 
 def test_the_tables_follow_in_a_pause(study, monkeypatch):
-    monkeypatch.setattr("gonadia.web.outputs.PAUSE_S", 0)
+    monkeypatch.setattr("gonadia.web.open_study.PAUSE_S", 0)
     with api.review(study, browser=False) as app:
         assert correct(app, change(queue(app)[0], field="excluded", value=True))["status"]["behind"]
         deadline = time.monotonic() + 120
@@ -204,7 +204,7 @@ def test_the_tables_give_way_to_a_click(study, monkeypatch):
             opened.checkpoint()
             time.sleep(0.01)
 
-    monkeypatch.setattr("gonadia.web.outputs.PAUSE_S", 0)
+    monkeypatch.setattr("gonadia.web.open_study.PAUSE_S", 0)
     with api.review(study, browser=False) as app:
         with monkeypatch.context() as patched:
             patched.setattr("gonadia.api.publishing.write_tables", write_for_ever)

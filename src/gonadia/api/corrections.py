@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from gonadia.api.publishing import Outcome, publish
 from gonadia.corrections.table import corrections_table
 from gonadia.options import PathLike
 from gonadia.study.store import open_study
@@ -36,8 +35,7 @@ def review(
     """
     from gonadia.web.review_server import ReviewApp  # the other commands need no web server
 
-    folder = Path(study).absolute()
-    app = ReviewApp(folder, lambda opened: publish(opened, Outcome(folder=folder)), port, who, blind)
+    app = ReviewApp(Path(study).absolute(), port, who, blind)
     if browser:
         app.open_browser()
     return app

@@ -44,10 +44,6 @@ class CorrectedImage(ABC):
     @abstractmethod
     def value(self, kind: Kind, number: int, field: str) -> Any: ...
 
-    @property
-    @abstractmethod
-    def cell_count(self) -> int: ...
-
     @abstractmethod
     def _landmarks(self) -> Landmarks: ...
 

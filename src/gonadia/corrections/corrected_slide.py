@@ -72,10 +72,6 @@ class CorrectedSlide(CorrectedImage):
         call = self.tubules.call(number)
         return PARTLY_COUNTED not in call.flags if field == COUNTED else getattr(call, field)
 
-    @property
-    def cell_count(self) -> int:
-        return self.model.cell_count
-
     def next_number(self, kind: Kind) -> int:
         """An addition keeps its number even when it is undone, so that no other object's number moves."""
         last = len(self.model.cells) if kind == "cell" else max(self.model.calls, default=0)

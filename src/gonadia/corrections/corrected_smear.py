@@ -54,10 +54,6 @@ class CorrectedSmear(CorrectedImage):
     def value(self, kind: Kind, number: int, field: str) -> Any:
         return self.call.stage
 
-    @property
-    def cell_count(self) -> int:
-        return sum(self.call.counts.values())
-
     def _landmarks(self) -> Landmarks:
         centres = KDTree(self.read_cells()[["x_px", "y_px"]].to_numpy(float), balanced_tree=False)
         return Landmarks(centres, LANDMARKS, LANDMARK_REACH_PX)

@@ -67,18 +67,20 @@ def set_finding_terms(study: Study, terms: Sequence[str]) -> None:
         study.set_setting("finding terms", new)
 
 
-def record_finding(study: Study, step: Step, slide: SlideInput, finding: Finding) -> None:
+def record_finding(study: Study, step: Step, slide: SlideInput, finding: Finding) -> list[Correction]:
     """Record a finding in place of what the same person said before about that term, place and side.
 
     "Nothing found" takes the place of all their findings on that side, and any finding takes its place.
-    One person's finding never replaces another's.
+    One person's finding never replaces another's. Returns the rows of those that were replaced.
     """
     _check(finding, slide, finding_terms(study))
     state = step.slide(slide)
-    for row in standing_findings(state):
-        if row.who == step.who and _replaces(state, finding, Finding(**row.new)):
-            step.withdraw_finding(slide, row.number)
+    own = (row for row in standing_findings(state) if row.who == step.who)
+    replaced = [row for row in own if _replaces(state, finding, Finding(**row.new))]
+    for row in replaced:
+        step.withdraw_finding(slide, row.number)
     step.add_finding(slide, asdict(finding))
+    return replaced
 
 
 def standing_findings(state: CorrectedSlide) -> list[Correction]:
@@ -88,8 +90,8 @@ def standing_findings(state: CorrectedSlide) -> list[Correction]:
 
 def described_finding(state: CorrectedSlide, row: Correction) -> Row:
     """`tubule` is None for a finding on the whole slide, and for one whose tubule is no longer there."""
-    where = {"file": state.entry.file, "tubule": _tubule_of(state, Finding(**row.new))}
-    return where | row.new | {"who": row.who, "when": row.made, "blind": row.blind}
+    signature = {"who": row.who, "when": row.made, "blind": row.blind}
+    return row.new | signature | {"tubule": _tubule_of(state, Finding(**row.new))}
 
 
 def findings_table(study: Study) -> pd.DataFrame:
@@ -102,7 +104,7 @@ def findings_table(study: Study) -> pd.DataFrame:
     examined = {row["input"] for row in study.db.get(query, FINDING)}
     states = (CorrectedSlide.of(study, slide) for slide in study.slides() if slide.id in examined)
     rows = [
-        described_finding(state, row) | {"stages": ";".join(row.new["stages"])}
+        described_finding(state, row) | {"file": state.entry.file, "stages": ";".join(row.new["stages"])}
         for state in states
         for row in standing_findings(state)
     ]

@@ -57,10 +57,6 @@ class ModelCalls:
         return cells
 
     @cached_property
-    def cell_count(self) -> int:
-        return sum(sum(call.counts.values()) for call in self.calls.values())
-
-    @cached_property
     def cell_xy(self) -> np.ndarray:
         return self.cells[["x_px", "y_px"]].to_numpy(float)
 

@@ -13,8 +13,9 @@ from gonadia.corrections.log import Kind
 from gonadia.corrections.reviewed import with_counts
 from gonadia.study.store import Row
 from gonadia.testis.nuclei import RAY_ANGLES, nucleus_outlines
+from gonadia.web.errors import Unknown
 from gonadia.web.reader import Reader
-from gonadia.web.session import Unknown, key_of
+from gonadia.web.session import key_of
 
 TUBULE_FRAME_UM = (280, 560)  # most tubules fit the first, and so are shown at one scale
 CELL_FRAME_UM = 26
@@ -39,9 +40,8 @@ def call_card(state: CorrectedImage, number: int, reader: Reader) -> Row:
     """A smear, or a tubule with its outline and the square that shows it."""
     if not state.has(state.entry.staged_object, number):
         raise Unknown(f"There is no tubule {number} any more.")
-    card = _identity(state, state.entry.staged_object, number, reader) | reader.verdict(
-        state.stage_call(number)
-    )
+    card = identity(state, state.entry.staged_object, number, reader)
+    card |= reader.verdict(state.stage_call(number))
     if not isinstance(state, CorrectedSlide):
         return card
     call, um_per_px = state.tubules.call(number), state.entry.um_per_px
@@ -50,7 +50,8 @@ def call_card(state: CorrectedImage, number: int, reader: Reader) -> Row:
     side_um = 1.1 * (high - low).max() * um_per_px
     x, y = (low + high) / 2 if side_um <= TUBULE_FRAME_UM[1] else (call.x_px, call.y_px)
     frame = [round(x), round(y), round(np.clip(side_um, *TUBULE_FRAME_UM) / um_per_px)]
-    return card | {"frame": frame, "ring": rings([outline], 0.5 / um_per_px)[0]}
+    card |= {"frame": frame, "um_per_px": um_per_px, "point": [call.x_px, call.y_px]}
+    return card | {"ring": rings([outline], 0.5 / um_per_px)[0]}
 
 
 def call_details(state: CorrectedImage, number: int, reader: Reader) -> Row:
@@ -77,7 +78,7 @@ def call_details(state: CorrectedImage, number: int, reader: Reader) -> Row:
 def cell_cards(state: CorrectedSlide, cells: pd.DataFrame, reader: Reader) -> list[Row]:
     """`cells` are rows of `state.cells.table`."""
     return [
-        _identity(state, "cell", cell["cell"], reader)
+        identity(state, "cell", cell["cell"], reader)
         | {
             "call": cell["type"],
             "reviewed": cell["reviewed"],
@@ -101,7 +102,8 @@ def cell_card(state: CorrectedSlide, number: int, reader: Reader) -> Row:
     raise Unknown(f"There is no cell {number} any more.")
 
 
-def _identity(state: CorrectedImage, kind: Kind, number: int, reader: Reader) -> Row:
+def identity(state: CorrectedImage, kind: Kind, number: int, reader: Reader) -> Row:
+    """What the browser sends back to name this object in a change."""
     return {
         "image": key_of(state.entry),
         "label": reader.label(state.entry),

@@ -1,7 +1,7 @@
 """The changes that the browser asks for, and what each writes to the audit trail."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import shapely
@@ -9,19 +9,19 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
-from gonadia.corrections.log import LABEL, READING, Kind
+from gonadia.corrections.findings import Finding, record_finding
+from gonadia.corrections.log import FINDING, LABEL, READING, Kind
 from gonadia.corrections.reshaping import make_room, merge, split
 from gonadia.corrections.steps import Step
 from gonadia.errors import GonadiaError, input_errors
 from gonadia.study.records import Input
+from gonadia.study.store import Study
 from gonadia.testis.markers import Marker
+from gonadia.web.errors import Conflict
+from gonadia.web.reader import Reader
 from gonadia.web.session import key_of
 
 Place = Annotated[float, Field(ge=-1e7, le=1e7)]
-
-
-class Conflict(GonadiaError):
-    """The object is no longer as the browser showed it."""
 
 
 class Target(BaseModel, extra="forbid"):
@@ -44,23 +44,26 @@ class Change(Target):
     name: str = Field("", max_length=200)  # of a marker
     region: Literal["nucleus", "ring"] = "nucleus"
     everywhere: bool = False  # a marker is also set on the other slides that have its channel
+    finding: Finding | None = None  # one to add; on a tubule if `points` has a point in it
 
 
-@dataclass(frozen=True)
-class Applied:
-    """`number` is the object that a change leaves in view. `neighbours` has the fates of those under it."""
+def check(state: CorrectedImage, change: Change, reader: Reader) -> None:
+    """Refuse what a blind reader may not do, and a change to an object that has changed meanwhile.
 
-    number: int
-    neighbours: dict[int, str] = field(default_factory=dict)
-
-
-def check(state: CorrectedImage, change: Change, is_reading: bool) -> None:
-    """Raise `Conflict` if somebody else got there first. Only a new analysis can outdate a blind reading."""
+    A blind reading depends on no other person's work, so only a new analysis can outdate it.
+    """
+    if change.kind == FINDING:
+        last = state.latest.get((FINDING, change.number, FINDING))
+        is_open_to_all = change.action == "add" or (last and reader.may_see(last))
+    else:
+        is_open_to_all = change.action == "set" and (change.field or LABEL[change.kind]) == "stage"
+    if not is_open_to_all:
+        reader.must_see()
     for target in [change, change.other] if change.action != "add" else []:
         if not target or target.version == state.version(change.kind, target.number):
             continue
         is_same_run = target.version.startswith(f"{state.entry.run}.")
-        if is_reading and is_same_run:
+        if reader.blind and is_same_run:
             continue
         names = [
             row.who
@@ -73,11 +76,11 @@ def check(state: CorrectedImage, change: Change, is_reading: bool) -> None:
         )
 
 
-def on_other_slides(change: Change, state: CorrectedImage, others: Iterable[CorrectedImage]) -> list[Change]:
+def on_other_slides(change: Change, state: CorrectedImage, others: Iterable[CorrectedSlide]) -> list[Change]:
     """A marker's change for each of `others` that has measured a channel of the same name."""
     name, changes = dict(enumerate(_channel_names(state.entry))).get(change.number), []
     for other in others:
-        if other is not state and isinstance(other, CorrectedSlide) and other.entry.has_nuclei:
+        if other is not state and other.entry.has_nuclei:
             changes += [
                 change.model_copy(update={"image": key_of(other.entry), "number": number})
                 for number, own in enumerate(_channel_names(other.entry))
@@ -93,10 +96,22 @@ def _channel_names(entry: Input) -> list[str]:
     return [str(name).casefold() for name in names]
 
 
-def apply(step: Step, state: CorrectedImage, change: Change) -> Applied:
-    """Record `change`. In blind mode a stage is recorded as a reading."""
-    entry, kind, number = state.entry, change.kind, change.number
-    if kind == "marker":
+def apply(study: Study, step: Step, entry: Input, change: Change) -> tuple[int, list[str]]:
+    """Record `change`. In blind mode a stage is recorded as a reading.
+
+    Returns the number of the object to show next, and sentences on what else has changed.
+    """
+    state, kind, number = step.state(entry), change.kind, change.number
+    if kind == FINDING and change.action == "add" and change.finding:
+        finding = replace(change.finding, place_px=list(change.points[0]) if change.points else None)
+        replaced = record_finding(study, step, step.slide(entry).entry, finding)
+        seen = filter(Reader(step.who, step.blind).may_see, replaced)
+        return number, [f'it replaces "{row.new["term"]}"' for row in seen]
+    if kind == FINDING and change.action == "delete":
+        step.withdraw_finding(entry, number)
+    elif kind == FINDING:
+        raise GonadiaError("A finding can only be recorded or withdrawn.")
+    elif kind == "marker":
         if not isinstance(change.value, float) or not change.name.strip():
             raise GonadiaError("A marker needs a name and a threshold.")
         if any(own.key == change.name.strip().casefold() for n, own in state.markers.items() if n != number):
@@ -111,8 +126,9 @@ def apply(step: Step, state: CorrectedImage, change: Change) -> Applied:
     else:
         number = _draw(step, step.slide(entry), change)
     if kind == "tubule" and change.action in ("add", "redraw", "merge"):
-        return Applied(number, make_room(step, step.slide(entry), number))
-    return Applied(number)
+        fates = make_room(step, step.slide(entry), number)
+        return number, [f"tubule {neighbour} is {fate}" for neighbour, fate in fates.items()]
+    return number, []
 
 
 def _draw(step: Step, state: CorrectedSlide, change: Change) -> int:

@@ -6,13 +6,16 @@ from itertools import cycle
 import cv2
 import numpy as np
 
-from gonadia.errors import GonadiaError
+from gonadia.errors import GonadiaError, input_errors
+from gonadia.images.sources import Source
+from gonadia.images.view import View
 from gonadia.study.store import Input
 from gonadia.web.pyramid import Pyramid
 
 _PRIMARIES = {"red": "ff0000", "green": "00ff00", "blue": "0000ff"}
 _DYES = ["ff00ff", "00ff50", "ffd000", "00d0ff", "ff5020"]
 SAMPLE_UM = 200
+MAX_FIELD_PX = 2400  # of a slide's preview
 MIN_GLASS = 0.75  # of the brightest colour; a stronger cast is the stain's, in a sample with no glass
 NUCLEAR_GAMMA = 0.7  # lifts round spermatids, which are dim beside sperm heads
 
@@ -101,3 +104,22 @@ def as_jpeg(pixels: np.ndarray, channels: list[Channel]) -> bytes:
         picture = cv2.add(picture, cv2.applyColorMap(grey, shades.round().astype(np.uint8)[:, None]))
     full_colour = cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 90, *full_colour])[1].tobytes()
+
+
+def preview(source: Source, size_px: int, is_slide: bool, channel: int | None) -> bytes:
+    """A JPEG of a photograph, or of the middle of a slide, before it is analysed. Or of one `channel`."""
+    with input_errors(source.file), source.open() as image:
+        info = image.info
+        width, height = (min(side, MAX_FIELD_PX) if is_slide else side for side in (info.width, info.height))
+        view = View(image, shrink := max(1, width / size_px))
+        size = [
+            min(whole, max(1, round(side / shrink)))
+            for side, whole in ((width, view.width), (height, view.height))
+        ]
+        pixels = np.atleast_3d(view.read((view.width - size[0]) // 2, (view.height - size[1]) // 2, *size))
+    if channel is None and info.channels == 3:
+        white = 255 if info.dtype == "uint8" else float(np.nanpercentile(pixels, 99.7)) or 1
+        return as_jpeg(pixels, in_colour(info.colour_order, white))
+    number = min(channel or 0, info.channels - 1)
+    low, high = np.nanpercentile(pixels[..., number], [1, 99.7]).tolist()
+    return as_jpeg(pixels, [Channel(number, low, max(high, low + 1e-6), "ffffff", NUCLEAR_GAMMA)])

@@ -17,7 +17,7 @@ from gonadia.images.sources import Source
 from gonadia.paths import replacing
 from gonadia.study.animals import natural
 from gonadia.study.records import SMEAR_JOB
-from gonadia.study.store import Study, open_study
+from gonadia.study.store import Study
 from gonadia.web.uploads import UPLOADS
 
 LIST = f"{UPLOADS}/waiting.json"
@@ -71,7 +71,7 @@ def read_intake(study: Path) -> Intake:
 
 
 def still_waiting(study: Study) -> Intake:
-    """The list without the images that are analysed. The study says which, so a kill cannot outdate it."""
+    """The list without the images that the study has analysed. So it is right even after a crash."""
     intake, runs = read_intake(study.folder), defaultdict(list)
     for entry in study.all_inputs():
         runs[entry.path].append(entry.run)
@@ -79,18 +79,17 @@ def still_waiting(study: Study) -> Intake:
         image
         for image in intake.images
         if image.after_run is None
-        or is_changing_job(intake, image)
+        or image.analysed_as not in ("", intake.job)  # its earlier result has yet to be taken out
         or sum(run > image.after_run for run in runs[study.folder / image.paths[0]]) < image.scenes
     ]
     return intake
 
 
 @contextmanager
-def changing_intake(study: Path) -> Iterator[Intake]:
-    with open_study(study) as opened:
-        intake = still_waiting(opened)
-    yield intake
-    with replacing(study / LIST) as scratch:
+def changing_intake(study: Study) -> Iterator[Intake]:
+    """Yield the list, and store it when the block ends."""
+    yield (intake := still_waiting(study))
+    with replacing(study.folder / LIST) as scratch:
         scratch.write_text(intake.model_dump_json(indent=1), encoding="utf-8")
 
 
@@ -98,16 +97,15 @@ def source_of(study: Path, image: Waiting) -> Source:
     return Source(study / image.paths[0], channel_files=tuple(image.channel_files))
 
 
-def leave_out(study: Path, intake: Intake, ids: list[str]) -> None:
+def leave_out(study: Study, intake: Intake, ids: list[str]) -> None:
     """Take images off the list. Those that were left out before go for good, with their uploaded copies."""
-    with open_study(study) as opened:
-        held = {entry.path for entry in opened.all_inputs()}
-        held |= {study / image.paths[0] for image in intake.images}
-        delete_uploads(study, intake.left_out, held)
-        intake.left_out = [image for image in intake.images if image.id in ids]
-        for image in intake.left_out:
-            opened.forget_failed_file(study / image.paths[0])
+    held = {entry.path for entry in study.all_inputs()}
+    held |= {study.folder / image.paths[0] for image in intake.images}
+    delete_uploads(study.folder, intake.left_out, held)
+    intake.left_out = [image for image in intake.images if image.id in ids]
     intake.images = [image for image in intake.images if image.id not in ids]
+    for image in intake.left_out:
+        study.forget_failed_file(study.folder / image.paths[0])
 
 
 def put_back(intake: Intake) -> None:
@@ -116,11 +114,8 @@ def put_back(intake: Intake) -> None:
     intake.images, intake.left_out = sorted(images, key=lambda image: natural(image.paths[0])), []
 
 
-def is_changing_job(intake: Intake, image: Waiting) -> bool:
-    return image.analysed_as not in ("", intake.job)
-
-
 def delete_uploads(study: Path, images: list[Waiting], held: set[Path]) -> None:
+    """Delete the study's copies of these images, unless one of their files is among those `held`."""
     for source in (source_of(study, image) for image in images):
         if source.path.is_relative_to(study / UPLOADS) and source.path.exists():
             parts = files_of(source.path, source.channel_files)

@@ -12,19 +12,18 @@ from gonadia.sheets.spellings import one_animal_or_two
 from gonadia.study.animal_names import lookalikes, same_animals
 from gonadia.study.animals import animal_groups
 from gonadia.study.records import SMEAR_JOB
-from gonadia.study.store import open_study
+from gonadia.study.store import Study, open_study
 from gonadia.study.told import typed_values
-from gonadia.web.intake import Intake, Waiting, changing_intake, is_changing_job, leave_out, read_intake
+from gonadia.web.intake import Intake, Waiting, changing_intake, leave_out, read_intake
 from gonadia.web.tasks import Task, summary_of
 
 
-def hand_in(study: Path, intake: Intake) -> None:
+def hand_in(study: Study, intake: Intake) -> None:
     """Check the answers before an analysis."""
     if not intake.images:
         raise GonadiaError("Add images first.")
-    with open_study(study) as opened:
-        last_run = max((run["id"] for run in opened.runs()), default=0)
-        known = {*animal_groups(opened), *opened.removed_animals()}
+    last_run = max((run["id"] for run in study.runs()), default=0)
+    known = {*animal_groups(study), *study.removed_animals()}
     names = {image.animal.strip() for image in intake.images} - {""}
     if pairs := lookalikes(known | (names - same_animals(names, known).keys()), known):
         raise GonadiaError(one_animal_or_two(pairs))
@@ -38,13 +37,13 @@ def hand_in(study: Path, intake: Intake) -> None:
             raise GonadiaError(f"{image.name}: its file records no pixel size, so give one.")
         if image.needs_channel and image.nuclear_channel is None:
             raise GonadiaError(f"{image.name}: choose the channel that shows the nuclei.")
-    if lost := [image for image in intake.images if not (study / image.paths[0]).exists()]:
-        raise GonadiaError(f"{lost[0].name} has been moved. Add its new folder, or leave it out.")
+        if not (study.folder / image.paths[0]).exists():
+            raise GonadiaError(f"{image.name} has been moved. Add its new folder, or leave it out.")
     leave_out(study, intake, [])
 
 
 def check_date(name: str, text: str) -> None:
-    """No picture is of a day to come."""
+    """Refuse a date in the future."""
     day = typed_values(name, {"date": text})["date"]
     if day and calendar_of(day) == "dates" and day > str(date.today() + timedelta(1)):
         raise GonadiaError(f"{name}: {day} is in the future. Check the year.")
@@ -64,7 +63,7 @@ def analyse_waiting(study: Path, task: Task) -> list[str]:
         except api.FilesInUse as error:  # the images are analysed, and only a table lags
             outcome = error.outcome
             outcome.notes.append(str(error))
-        summary += summary_of(outcome) + _strike_off(study, {image.id for image in images}, outcome)
+        summary += summary_of(outcome) + _strike_off(study, intake.job, images, outcome)
         if outcome.stopped:
             break
     if not read_intake(study).images:
@@ -93,23 +92,22 @@ def _analyse(study: Path, job: str, images: list[Waiting], task: Task) -> api.Ou
     )
 
 
-def _strike_off(study: Path, ids: set[str], outcome: api.Outcome) -> list[str]:
-    """A slide that has been given another protocol loses its earlier result, which the sentences say."""
-    with open_study(study) as opened:
-        causes = {row["path"]: outcome.failed.get(row["file"], "") for row in opened.failures()}
-        slides = opened.slides()
-    with changing_intake(study) as intake:
-        outdated: list[str] = []
-        for image in [image for image in intake.images if image.id in ids]:
-            cause = causes.get(study / image.paths[0], "")
-            image.problem = on_page(cause)
+def _strike_off(folder: Path, job: str, images: list[Waiting], outcome: api.Outcome) -> list[str]:
+    """Bring the list up to date. A slide that now has another protocol loses its earlier result."""
+    with open_study(folder) as study:
+        failed = {row["path"]: outcome.failed.get(row["file"], "") for row in study.failures()}
+        causes = {image.id: failed.get(folder / image.paths[0], "") for image in images}
+        done = {own.id: own for own in images if not causes[own.id] and not outcome.stopped}
+        earlier = {
+            (folder / own.paths[0], own.analysed_as) for own in done.values() if own.analysed_as != job
+        }
+        outdated = [slide.file for slide in study.slides() if (slide.path, slide.job) in earlier]
+    if outdated:
+        with suppress(api.FilesInUse):  # the summary names the table already
+            api.remove(folder, outdated, why=f"analysed as {job} instead")
+    with open_study(folder) as study, changing_intake(study) as intake:
+        intake.images = [image for image in intake.images if image.id not in done]
+        for image in (image for image in intake.images if image.id in causes):
+            image.problem = on_page(cause := causes[image.id])
             image.needs_channel |= isinstance(cause, Remedy) and cause.needs == "nuclear_channel"
-            if not image.problem and not outcome.stopped:
-                intake.images.remove(image)
-                if is_changing_job(intake, image):
-                    place = study / image.paths[0], image.analysed_as
-                    outdated += [slide.file for slide in slides if (slide.path, slide.job) == place]
-        if outdated:
-            with suppress(api.FilesInUse):  # the summary names the table already
-                api.remove(study, outdated, why=f"analysed as {intake.job} instead")
     return [f"{file}: its result by the earlier protocol is taken out." for file in outdated]

@@ -15,15 +15,10 @@ from gonadia.study.animals import natural
 from gonadia.study.job_settings import JobSettings, job_settings
 from gonadia.study.originals import ALWAYS_READ_BYTES, is_intact
 from gonadia.study.records import SMEAR_JOB
-from gonadia.study.store import Input, open_study
+from gonadia.study.store import Input, Study
 from gonadia.testis.channels import channel_called, channels_to_survey
 from gonadia.testis.protocol import load_protocol, protocol_names
-from gonadia.web.intake import (
-    Intake,
-    Waiting,
-    delete_uploads,
-    leave_out,
-)
+from gonadia.web.intake import Intake, Waiting, delete_uploads, leave_out
 
 MAX_WAITING = 2000
 
@@ -44,18 +39,14 @@ def job_titles() -> dict[str, str]:
     }
 
 
-def add_images(study: Path, intake: Intake, places: list[Path]) -> Added:
+def add_images(study: Study, intake: Intake, places: list[Path]) -> Added:
     """List the images in `places` that the study lacks. A waiting one that was moved keeps its answers."""
     found = _find(intake.job, places)
-    with open_study(study) as opened:
-        entries, settings = opened.all_inputs(), job_settings(opened, intake.job)
-    held, analysed = (
-        [entry for entry in entries if entry.job == intake.job],
-        {entry.path for entry in entries},
-    )
+    entries, settings = study.all_inputs(), job_settings(study, intake.job)
+    held = [entry for entry in entries if entry.job == intake.job]
     in_place = {entry.path: entry for entry in held if not entry.removal}
     known = {e.sha256: f"{'was taken out' if e.removal else 'is in the study'} as {e.file}" for e in held}
-    listed, result = {study / image.paths[0] for image in intake.images}, Added(skipped=found.skipped)
+    listed, result = {study.folder / image.paths[0] for image in intake.images}, Added(skipped=found.skipped)
     sources = [
         source
         for source in sorted(found.sources, key=lambda source: natural(source.file))
@@ -63,16 +54,16 @@ def add_images(study: Path, intake: Intake, places: list[Path]) -> Added:
     ]
     if len(intake.images) + len(sources) > MAX_WAITING:
         raise GonadiaError(f"At most {MAX_WAITING:,} images can wait at once; add them folder by folder.")
-    lost = [image for image in intake.images if not (study / image.paths[0]).exists()]
+    lost = [image for image in intake.images if not (study.folder / image.paths[0]).exists()]
     known |= {image.sha256: f"is waiting as {image.name}" for image in intake.images}
-    for image in (_described(study, intake.job, source, settings) for source in sources):
+    for image in (_described(study.folder, intake.job, source, settings) for source in sources):
         if len(same := [own for own in lost if _likeness(own) == _likeness(image)]) == 1:
             lost.remove(same[0])
             same[0].paths, same[0].problem = image.paths, ""
             result.relinked += 1
         elif image.sha256 and image.sha256 in known:
             result.known.append(f"{image.name} {known[image.sha256]}.")
-            delete_uploads(study, [image], analysed)
+            delete_uploads(study.folder, [image], {entry.path for entry in entries})
         else:
             intake.images.append(image)
             known[image.sha256] = f"is waiting as {image.name}"
@@ -80,33 +71,31 @@ def add_images(study: Path, intake: Intake, places: list[Path]) -> Added:
     return result
 
 
-def change_job(study: Path, intake: Intake, job: str) -> None:
+def change_job(study: Study, intake: Intake, job: str) -> None:
     """The files are looked at again, since another job asks other things of them. The answers stay."""
     if job not in job_titles():
         raise GonadiaError(f"There is no job called {job}.")
-    with open_study(study) as opened:
-        settings = job_settings(opened, job)
+    settings = job_settings(study, job)
     before = {image.paths[0]: image for image in intake.images}
-    sources = _find(job, [study / path for image in intake.images for path in image.paths]).sources
+    sources = _find(job, [study.folder / path for image in intake.images for path in image.paths]).sources
     leave_out(study, intake, [])
-    intake.job, intake.images = job, [_described(study, job, source, settings) for source in sources]
+    intake.job, intake.images = job, [_described(study.folder, job, source, settings) for source in sources]
     for image in intake.images:
         earlier = before.get(image.paths[0], image)
         image.name, image.animal, image.date = earlier.name, earlier.animal, earlier.date
         image.um_per_px, image.analysed_as = earlier.um_per_px or image.um_per_px, earlier.analysed_as
 
 
-def add_analysed(study: Path, intake: Intake, entry: Input) -> None:
-    """Its animal and date stay as the study has them, unless others are given."""
+def add_analysed(study: Study, intake: Intake, entry: Input) -> None:
+    """List a slide to be analysed again. Its animal stays, unless another is given."""
     if intake.images and intake.job != entry.job:
         raise GonadiaError("Images of another kind are waiting. Analyse them, or leave them out, first.")
-    if not any(study / image.paths[0] == entry.path for image in intake.images):
+    if not any(study.folder / image.paths[0] == entry.path for image in intake.images):
         source = Source(entry.path, channel_files=entry.channel_files)
-        image = _described(study, entry.job, source, JobSettings())
+        image = _described(study.folder, entry.job, source, JobSettings())
         image.um_per_px, image.nuclear_channel = entry.um_per_px, entry.nuclear_channel
         image.needs_channel, image.analysed_as = bool(image.channels), entry.job
-        with open_study(study) as opened:
-            sample = None if entry.scene else opened.samples().get(entry.id)
+        sample = None if entry.scene else study.samples().get(entry.id)
         image.animal = sample.animal if sample else ""
         intake.job, intake.images = entry.job, [*intake.images, image]
 
@@ -120,7 +109,7 @@ def _likeness(image: Waiting) -> tuple[str, int]:
 
 
 def _described(study: Path, job: str, source: Source, settings: JobSettings) -> Waiting:
-    """What the study remembers of files like this one is filled in, so that it is seen before it is used."""
+    """Read an image's header. Answers that were given for similar files are filled in, to be checked."""
     files = dict.fromkeys([source.path, *(source.path.parent / name for _, name in source.channel_files)])
     image = Waiting(
         id=secrets.token_hex(6),
@@ -131,10 +120,8 @@ def _described(study: Path, job: str, source: Source, settings: JobSettings) -> 
     try:
         with source.open() as opened:
             info = opened.info
-        if (
-            sum(part.stat().st_size for part in files_of(source.path, source.channel_files))
-            <= ALWAYS_READ_BYTES
-        ):
+        size_bytes = sum(part.stat().st_size for part in files_of(source.path, source.channel_files))
+        if size_bytes <= ALWAYS_READ_BYTES:
             image.sha256 = content_hash(source.path, source.channel_files)
     except Exception as error:  # image decoders raise every kind
         return image.model_copy(update={"problem": on_page(cause_of(error))})

@@ -9,7 +9,7 @@ import numpy as np
 
 from gonadia.images.base import Image
 from gonadia.images.view import View
-from gonadia.web.session import Unknown
+from gonadia.web.errors import Unknown
 
 TILE_PX = 512
 CACHE_BYTES = 256 << 20

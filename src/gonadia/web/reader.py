@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 
-from gonadia.errors import GonadiaError
+from gonadia.corrections.log import Correction
 from gonadia.study.records import StageCall
 from gonadia.study.store import Input, Row
+from gonadia.web.errors import Hidden
 from gonadia.web.session import key_of
-
-
-class Hidden(GonadiaError):
-    """Blind mode does not show this."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,10 @@ class Reader:
             "flags": call.flags,
             "excluded": call.excluded,
         }
+
+    def may_see(self, row: Correction) -> bool:
+        """Of the audit trail, a blind reader sees only what they themselves recorded blind."""
+        return not self.blind or (row.blind and row.who == self.who)
 
     def must_see(self) -> None:
         if self.blind:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -19,16 +18,8 @@ Found = tuple[CorrectedImage, int, StageCall]  # a call, with its image and its 
 AnyFound = TypeVar("AnyFound", bound=Found)
 
 
-@dataclass(frozen=True)
-class BlindSample:
-    members: list[tuple[CorrectedImage, int]]
-    lost: int  # members that were deleted or taken out of the study
-    population: int  # calls that it was drawn from
-    drawn: str
-
-
 def counted_calls(states: Sequence[CorrectedImage]) -> list[Found]:
-    """The calls that the tables count. A slide that shows no nuclei cannot be staged by eye either."""
+    """The calls that the tables count, but for those on slides too coarse to be staged by eye."""
     return [
         (state, number, call)
         for state in states
@@ -39,7 +30,7 @@ def counted_calls(states: Sequence[CorrectedImage]) -> list[Found]:
 
 
 def shuffled(found: list[AnyFound], seed: int = 0) -> list[AnyFound]:
-    """A call's place depends on no other call, so the order holds while calls are reviewed."""
+    """A random order that stays the same when other calls join or leave the list."""
     return sorted(
         found, key=lambda item: hashlib.sha256(f"{seed}:{key_of(item[0].entry)}:{item[1]}".encode()).digest()
     )
@@ -47,15 +38,18 @@ def shuffled(found: list[AnyFound], seed: int = 0) -> list[AnyFound]:
 
 def blind_sample(
     study: Study, states: Sequence[CorrectedImage], job: str, size: int, seed: int
-) -> BlindSample:
-    """Every counted call is as likely to be drawn, whatever the model or any person made of it."""
+) -> tuple[list[tuple[CorrectedImage, int]], Row]:
+    """Every counted call is as likely to be drawn, whatever the model or any person made of it.
+
+    Returns the members, and facts about the draw. Members that have left the study count as `lost`.
+    """
     query = "SELECT * FROM blind_samples WHERE job = ? AND size = ? AND seed = ? ORDER BY place"
     rows = study.db.get(query, job, size, seed) or _draw(study, states, job, size, seed)
     by_id = {state.entry.id: state for state in states}
     found = [(state, _number(state, row)) for row in rows if (state := by_id.get(row["input"]))]
     members = list(dict.fromkeys((state, number) for state, number in found if number is not None))
     about: Row = rows[0] if rows else {"population": 0, "drawn": ""}
-    return BlindSample(members, len(rows) - len(members), about["population"], about["drawn"])
+    return members, {"total": about["population"], "drawn": about["drawn"], "lost": len(rows) - len(members)}
 
 
 def _draw(study: Study, states: Sequence[CorrectedImage], job: str, size: int, seed: int) -> list[Row]:

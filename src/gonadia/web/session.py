@@ -2,24 +2,22 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 
 from gonadia.corrections.corrected_image import CorrectedImage
+from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import last_id
 from gonadia.corrections.reviewed import corrected_image
-from gonadia.errors import GonadiaError
 from gonadia.study.database import StudyInUse
 from gonadia.study.store import Input, Study, open_study
+from gonadia.web.errors import Unknown
+from gonadia.web.tasks import Task
 
 CELLS_IN_MEMORY = 2_000_000
-
-
-class Unknown(GonadiaError):
-    """The study has no such image, object or file."""
 
 
 class StudySession:
@@ -31,35 +29,32 @@ class StudySession:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.entries: dict[str, Input] = {}  # by key, as of the last opening
+        self.task: Task | None = None  # the running one, or else the last
         self._lock = threading.Lock()
-        self._is_lent = False
         self._stamp: list[tuple] = []
         self._states: dict[int, tuple[object, CorrectedImage]] = {}
         self._cells_read: dict[int, int] = {}  # how many, by input, the oldest first
 
     @contextmanager
     def open(self) -> Iterator[Study]:
-        with self.unopened(), open_study(self.folder) as self._study:
+        with self.changing(), open_study(self.folder) as self._study:
             stamp = self._study.db.execute("SELECT * FROM inputs").fetchall()
             if stamp != self._stamp:
                 self._stamp, self.entries = stamp, {key_of(entry): entry for entry in self._study.inputs()}
             yield self._study
 
     @contextmanager
-    def unopened(self) -> Iterator[None]:
-        """Keep the other requests out, for a short call that opens the study itself."""
+    def changing(self) -> Iterator[Path]:
+        """Yield the folder and keep other requests out, for a short call that opens the study itself."""
         with self._lock:
-            if self._is_lent:
+            if self.task and self.task.is_running:
                 raise StudyInUse(f"{self.folder}: another command is using this study")
-            yield
+            yield self.folder
 
-    def lend(self) -> None:
-        """Leave the study to a long call. Until `take_back`, each request is refused at once."""
-        with self.unopened():
-            self._is_lent = True
-
-    def take_back(self) -> None:
-        self._is_lent = False
+    def start(self, title: str, page: str, work: Callable[[Task], list[str]]) -> None:
+        """Begin a long call. Until it has finished, each request for the study is refused at once."""
+        with self.changing():
+            self.task = Task(title, page, work)
 
     def entry(self, key: str) -> Input:
         if key not in self.entries:
@@ -78,8 +73,28 @@ class StudySession:
         self._states[entry.id] = basis, state
         return state
 
+    def image(self, key: str) -> CorrectedImage:
+        return self.state(self.entry(key))
+
+    def states(self, job: str) -> list[CorrectedImage]:
+        return [self.state(entry) for entry in self.entries.values() if entry.job == job]
+
+    def slides(self, job: str = "") -> list[CorrectedSlide]:
+        """The slides of one job, or of all."""
+        entries = (own for own in self.entries.values() if own.noun == "slide" and job in ("", own.job))
+        return [state for state in map(self.state, entries) if isinstance(state, CorrectedSlide)]
+
+    @contextmanager
+    def slide(self, key: str, with_nuclei: bool = False) -> Iterator[CorrectedSlide]:
+        """Open the study, and yield one slide."""
+        with self.open():
+            state = self.image(key)
+            if not isinstance(state, CorrectedSlide) or (with_nuclei and not state.entry.has_nuclei):
+                raise Unknown(f"This image has no {'nuclei' if with_nuclei else 'tubules'}.")
+            yield state
+
     def doubt_states(self) -> None:
-        """After a step that failed: its changes were played, but not stored."""
+        """Call this after a step has failed. Its changes are in memory, but were not stored."""
         self._states = {number: (None, state) for number, (_, state) in self._states.items()}
 
     def _read_cells(self, entry: Input) -> pd.DataFrame:
@@ -93,7 +108,7 @@ class StudySession:
 
 
 def key_of(entry: Input) -> str:
-    """Stands for an input in addresses and in blind mode. It gives away neither name nor order."""
+    """An input's key in addresses and in blind mode. It gives away neither its name nor its order."""
     return hashlib.sha256(f"{entry.id}:{entry.name}".encode()).hexdigest()[:12]
 
 

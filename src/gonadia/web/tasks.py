@@ -1,16 +1,15 @@
 """Run one long job of a study, such as an analysis, in the background."""
 
 import logging
-import sqlite3
 import threading
 from collections.abc import Callable
 
 from gonadia import api
-from gonadia.errors import GonadiaError, on_page
+from gonadia.errors import on_page
 from gonadia.outputs.record_tables import held_back_slides
 from gonadia.pipeline.progress import Stop, check_stop
 from gonadia.study.store import Row, open_study
-from gonadia.web.routes.context import Launch
+from gonadia.web.errors import message_and_status
 
 LINES_SHOWN = 8
 
@@ -21,13 +20,11 @@ class Task(api.Progress):
     The study's pages wait meanwhile. `page` is the one to show afterwards.
     """
 
-    def __init__(self, title: str, page: str, work: Callable[["Task"], list[str]], launch: Launch) -> None:
+    def __init__(self, title: str, page: str, work: Callable[["Task"], list[str]]) -> None:
         self.title, self.page = title, page
         self._state: Row = {"done": 0, "total": 0, "step": "", "lines": [], "summary": [], "error": ""}
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(work,), daemon=True)
-        self._launch = launch
-        launch.session.lend()
         self._thread.start()
 
     @property
@@ -66,7 +63,7 @@ class Task(api.Progress):
         self._state["lines"] = [*self._state["lines"], on_page(text)][-LINES_SHOWN:]
 
     def say(self, text: str) -> None:
-        """For training, which has no other moment at which it can be stopped."""
+        """Training reports through this, and can be stopped only here."""
         self.note(text)
         check_stop(self)
 
@@ -75,15 +72,10 @@ class Task(api.Progress):
             self._state["summary"] = [on_page(line) for line in work(self)]
         except Stop:
             self._state["summary"] = ["Stopped."]
-        except (GonadiaError, OSError, sqlite3.Error) as error:
-            self._state["error"] = on_page(error)
         except Exception as error:
-            logging.getLogger(__name__).exception("%s failed", self.title)
-            self._state["error"] = (
-                f"gonadia ran into a fault of its own ({error!r}). What was finished is kept."
-            )
-        finally:
-            self._launch.session.take_back()
+            self._state["error"], status = message_and_status(error)
+            if status == 500:
+                logging.getLogger(__name__).exception("%s failed", self.title)
 
 
 def summary_of(outcome: api.Outcome) -> list[str]:

@@ -1,12 +1,11 @@
 """Keep the files that the browser sends in the study's folder."""
 
 import shutil
-from collections.abc import AsyncIterator
 from datetime import date
 from pathlib import Path, PurePosixPath
 
 from pathvalidate import sanitize_filename
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import numbered
@@ -33,18 +32,18 @@ def batch_folder(study: Path, batch: str) -> Path:
     return study / UPLOADS / batch
 
 
-async def store(folder: Path, name: str, size_bytes: int, content: AsyncIterator[bytes]) -> Path:
-    """Write a file under `folder`, whole or not at all. `name` may hold folders. Nothing is overwritten."""
+async def store(folder: Path, name: str, request: Request) -> Path:
+    """Write a request's body under `folder`, whole or not at all, and never over another file."""
     parts = [sanitize_filename(part, "_", platform="universal") for part in PurePosixPath(name).parts]
     if not 0 < len(parts) <= MAX_DEPTH or not all(part.strip("._") for part in parts):
         raise GonadiaError(f"{name}: this is no name for a file")
-    if size_bytes + SPARE_BYTES > shutil.disk_usage(folder).free:
+    if int(request.headers.get("content-length", 0)) + SPARE_BYTES > shutil.disk_usage(folder).free:
         raise GonadiaError(f"{name}: there is no room for it on the disk that holds the study")
     path = folder.joinpath(*parts)
     path = next(free for stem in numbered(path.stem) if not (free := path.with_stem(stem)).exists())
     with replacing(path) as scratch, scratch.open("wb") as file:
         try:
-            async for chunk in content:
+            async for chunk in request.stream():
                 file.write(chunk)
         except ClientDisconnect as error:
             raise GonadiaError(f"{name}: the page was closed while it was copied") from error

@@ -3,23 +3,18 @@
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 
 from pathvalidate import is_valid_filename
 from pydantic import BaseModel, ValidationError
 
 from gonadia import api
-from gonadia.api.publishing import publish
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike
 from gonadia.paths import DATABASE, replacing
-from gonadia.study.store import Study
-from gonadia.web.routes.context import Launch
-from gonadia.web.session import Unknown
-from gonadia.web.tasks import Task
+from gonadia.web.errors import Unknown
+from gonadia.web.open_study import OpenStudy
 
 DEFAULT_FOLDER = "gonadia-studies"  # in the user's home folder
 PREFERENCES = ".gonadia-app.json"
@@ -30,37 +25,12 @@ class Preferences(BaseModel):
     elsewhere: list[str] = []  # studies that were opened outside the folder of studies
 
 
-class OpenStudy(Launch):
-    """A study's review, and the one task that may be running on it."""
-
-    def __init__(self, folder: Path, who: str) -> None:
-        super().__init__(folder, partial(_publish, folder), who, blind=False)
-        self.folder = folder
-        self.task: Task | None = None
-        self.has_days = True  # as it was last seen: it is no study of slides alone
-
-    @contextmanager
-    def changing(self) -> Iterator[Path]:
-        """Yield the folder, for a call of `gonadia.api`, while no page reads the study."""
-        with self.session.unopened():
-            yield self.folder
-
-    def start(self, title: str, page: str, work: Callable[[Task], list[str]]) -> None:
-        self.task = Task(title, page, work, self)
-
-    def close(self) -> None:
-        if self.task:
-            self.task.stop(wait=True)
-        super().close()
-
-
 class Workspace:
     """New studies are made in `folder`. A study goes by a key in addresses."""
 
     def __init__(self, folder: Path, who: str | None) -> None:
         self.folder = folder
         self.open_studies: dict[str, OpenStudy] = {}
-        self.is_quitting = threading.Event()
         self._lock = threading.Lock()
         self.preferences = Preferences()
         with suppress(OSError, ValidationError):
@@ -83,7 +53,6 @@ class Workspace:
 
     def remember(self, folder: Path) -> str:
         """Open a study that may lie anywhere, and list it from now on."""
-        folder = Path(os.path.abspath(folder))  # noqa: PTH100 - as the paths of its images are
         if not is_study(folder):
             raise GonadiaError(f"{folder}: it is not a study: there is no {DATABASE} in it")
         if key_of_study(folder) not in self.studies():
@@ -94,8 +63,6 @@ class Workspace:
     def set_name(self, who: str) -> None:
         self.who = self.preferences.who = who
         self._store_preferences()
-        for study in self.open_studies.values():
-            study.reader = study.reader_called(who, blind=False)
 
     def open(self, key: str) -> OpenStudy:
         with self._lock:
@@ -124,7 +91,3 @@ def changed_at(study: Path) -> float:
 
 def key_of_study(folder: Path) -> str:
     return hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]
-
-
-def _publish(folder: Path, study: Study) -> None:
-    publish(study, api.Outcome(folder=folder))

@@ -10,10 +10,10 @@ from gonadia import __version__
 from gonadia.demo import PLANTED, demo
 from gonadia.study.simulated import SIMULATED
 from gonadia.web.launcher import make_launcher
-from gonadia.web.routes.context import reply
+from gonadia.web.routes.context import OpenStudy, reply
 from gonadia.web.routes.folders import Folder, typed_path
 from gonadia.web.tasks import Task
-from gonadia.web.workspace import OpenStudy, Workspace, changed_at, is_study, key_of_study
+from gonadia.web.workspace import Workspace, changed_at, is_study, key_of_study
 
 router = APIRouter(prefix="/api")
 DEMO = "demo"
@@ -58,9 +58,8 @@ def open_demo(home: Home) -> Response:
 
 
 @router.post("/name")
-def set_name(home: Home, name: Name) -> Response:
+def set_name(home: Home, name: Name) -> None:
     home.set_name(" ".join(name.split()))
-    return reply({})
 
 
 @router.post("/launcher")
@@ -69,13 +68,12 @@ def launcher(home: Home) -> Response:
 
 
 @router.post("/quit")
-def quit_app(home: Home) -> Response:
-    home.is_quitting.set()
-    return reply({})
+def quit_app(request: Request) -> None:
+    request.app.state.stop()
 
 
 def _is_finished(study: OpenStudy) -> bool:
-    with study.session.open() as opened:
+    with study.open() as opened:
         analysed = {entry.path for entry in opened.all_inputs()}
     drawn = {path for path in (study.folder / SIMULATED).glob("*") if path.suffix != ".csv"}
     return bool(analysed) and drawn <= analysed

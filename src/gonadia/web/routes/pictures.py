@@ -9,11 +9,9 @@ from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Input
 from gonadia.web.display import Channel, as_jpeg, parse_channels, usual_channels
-from gonadia.web.originals import Unreadable
+from gonadia.web.errors import Unreadable
 from gonadia.web.pyramid import TILE_PX
-from gonadia.web.routes.context import App, Launch, Person, Sighted, reply
-from gonadia.web.routes.study import written_file
-from gonadia.web.session import Unknown
+from gonadia.web.routes.context import App, OpenStudy, Person, reply, reply_with_picture
 
 router = APIRouter(prefix="/api/images/{key}")
 Index = Annotated[int, Path(ge=0, le=2**20)]
@@ -23,9 +21,9 @@ SAMPLES = 6  # tubules from which the contrast is set
 
 @router.get("")
 def about(app: App, reader: Person, key: str) -> Response:
-    with app.session.open():
-        entry = app.session.entry(key)
-        marked = set(app.session.state(entry).markers)
+    with app.open():
+        entry = app.entry(key)
+        marked = set(app.state(entry).markers)
     facts = {name: getattr(entry, name) for name in ("width", "height", "um_per_px", "has_nuclei")}
     facts |= {
         "key": key,
@@ -47,21 +45,18 @@ def about(app: App, reader: Person, key: str) -> Response:
         with app.originals.reading(entry):
             return reply(facts | {"channels": [asdict(channel) for channel in channels]})
     except Unreadable as error:
-        problem = (
-            {"cause": "it is missing or has changed"}
-            if reader.blind
-            else {"cause": str(error), "path": str(entry.path)}
-        )
-        return reply(facts | {"problem": problem})
+        if reader.blind:
+            return reply(facts | {"problem": {"cause": "it is missing or has changed"}})
+        return reply(facts | {"problem": {"cause": str(error), "path": str(entry.path)}})
 
 
 @router.get("/tiles/{level}/{column}/{row}")
 def tile(
     app: App, key: str, level: Annotated[int, Path(ge=0, le=20)], column: Index, row: Index, show: str
 ) -> Response:
-    with app.originals.reading(app.session.entry(key)) as pyramid:
+    with app.originals.reading(app.entry(key)) as pyramid:
         channels = parse_channels(show, pyramid.image.info.channels)
-        return _picture(as_jpeg(pyramid.tile(level, column, row), channels))
+        return reply_with_picture(as_jpeg(pyramid.tile(level, column, row), channels))
 
 
 @router.get("/square")
@@ -74,39 +69,26 @@ def square(
     size: Annotated[int, Query(ge=16, le=1024)],
 ) -> Response:
     """In the usual contrast, and of a fluorescent slide only the nuclei."""
-    entry = app.session.entry(key)
+    entry = app.entry(key)
     channels = [channel for channel in _usual(app, entry) if channel.shown]
     with app.originals.reading(entry) as pyramid:
-        return _picture(as_jpeg(pyramid.square(x, y, side, size), channels))
+        return reply_with_picture(as_jpeg(pyramid.square(x, y, side, size), channels))
 
 
 @router.get("/preview")
 def preview(app: App, reader: Person, key: str) -> Response:
-    with app.session.open() as study:
-        if (entry := app.session.entry(key)).preview_shows_calls:
+    with app.open() as study:
+        if (entry := app.entry(key)).preview_shows_calls:
             reader.must_see()  # the model's calls are drawn on it
-        return _picture(study.preview(entry))
+        return reply_with_picture(study.preview(entry))
 
 
-@router.get("/heat")
-def heat(app: App, reader: Sighted, key: str) -> Response:
-    for output in app.session.entry(key).outputs:
-        if output.endswith(".heat.jpg"):
-            return _picture(written_file(app.session.folder, output).read_bytes())
-    raise Unknown("This image has no heat map.")
-
-
-def _usual(app: Launch, entry: Input) -> list[Channel]:
-    if (entry.id, entry.run) not in app.originals.channels:
-        with app.session.open():
-            state = app.session.state(entry)
+def _usual(app: OpenStudy, entry: Input) -> list[Channel]:
+    if (entry.id, entry.run) not in app.usual_channels:
+        with app.open():
+            state = app.state(entry)
             calls = list(state.model.calls.values()) if isinstance(state, CorrectedSlide) else []
         places = [(call.x_px, call.y_px) for call in calls[:: 1 + len(calls) // SAMPLES]]
         with app.originals.reading(entry) as pyramid:
-            app.originals.channels[entry.id, entry.run] = usual_channels(pyramid, entry, places)
-    return app.originals.channels[entry.id, entry.run]
-
-
-def _picture(jpeg: bytes) -> Response:
-    """The page names the run in each address, so a picture that it has stays right."""
-    return Response(jpeg, media_type="image/jpeg", headers={"cache-control": "private, max-age=3600"})
+            app.usual_channels[entry.id, entry.run] = usual_channels(pyramid, entry, places)
+    return app.usual_channels[entry.id, entry.run]

@@ -1,4 +1,4 @@
-"""A slide's tubules and cells, a tile or an object at a time. Only `matches` passes over all its cells."""
+"""A slide's tubules, cells and markers. Most routes read only one tile or one object of it."""
 
 from typing import Annotated, Literal
 
@@ -11,6 +11,7 @@ from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.study.store import Row
 from gonadia.testis.markers import Marker
 from gonadia.web.cards import call_details, cell_card, cell_rings, rings
+from gonadia.web.errors import Unknown
 from gonadia.web.pyramid import TILE_PX
 from gonadia.web.reader import Reader
 from gonadia.web.routes.context import App, Person, Sighted, reply
@@ -20,6 +21,8 @@ router = APIRouter(prefix="/api/images/{key}")
 CELLS_FROM_UM_PER_PX = 0.8  # on the screen; this bounds the cells of a tile
 CLICK_UM = 0.7  # beyond a cell's outline
 LABEL_REACH_PX = 40
+BINS, STEPS = 60, 240  # of a marker's histogram
+Region = Literal["nucleus", "ring"]
 _PAINTED = {"call", "reviewed", "flags", "excluded"}
 
 
@@ -32,7 +35,7 @@ def shapes(
     column: Index,
     row: Index,
     channel: Annotated[int | None, Query(ge=0)] = None,
-    region: Literal["nucleus", "ring"] = "nucleus",
+    region: Region = "nucleus",
 ) -> Response:
     """What to draw on a tile. With a `channel`, each cell has the threshold below which it is positive."""
     step = 2.0**level
@@ -118,3 +121,47 @@ def tubule(app: App, reader: Person, key: str, number: int) -> Response:
 def cell(app: App, reader: Sighted, key: str, number: int) -> Response:
     with app.slide(key, with_nuclei=True) as state:
         return reply(cell_card(state, number, reader))
+
+
+@router.get("/markers/{channel}")
+def histogram(
+    app: App,
+    reader: Sighted,
+    key: str,
+    channel: int,
+    region: Region | None = None,
+    threshold: Annotated[float | None, Query(ge=0, le=1e30)] = None,
+) -> Response:
+    """A channel's histogram, and at each of the thresholds `steps`, how many cells are positive.
+
+    It counts the cells that `markers.csv` does. The saved and the given threshold are among the steps.
+    """
+    with app.slide(key, with_nuclei=True) as state:
+        if not state.measures(channel):
+            raise Unknown("This channel was not measured.")
+        saved, version = state.markers.get(channel), state.version("marker", channel)
+        counted = [n for n in state.tubules.numbers() if not state.tubules.call(n).excluded]
+        cells, types = state.cells.table(), state.model.protocol.types
+    marker = Marker("", region or (saved.region if saved else "nucleus"), channel=channel)
+    cells = cells[cells.tubule.isin(counted) & marker.means(cells).notna()]
+    means = marker.means(cells).to_numpy(float)
+    wanted = [level for level in (threshold, saved.threshold if saved else None) if level is not None]
+    top = 1.1 * max([np.percentile(means, 99.8) if len(means) else 0, *wanted]) or 1
+    steps = sorted({float(f"{level:.3g}") for level in np.linspace(0, top, STEPS)} | set(wanted))
+    strengths, by_type = marker.strengths(cells), []
+    for name in types:
+        of_type = strengths[cells["type"] == name]
+        known = np.sort(of_type.dropna().to_numpy())
+        positives = len(known) - np.searchsorted(known, np.array(steps, known.dtype), "right")
+        by_type.append({"type": name, "cells": len(of_type), "positives": positives.tolist()})
+    return reply(
+        {
+            "version": version,
+            "region": marker.region,
+            "saved": saved and vars(saved),
+            "top": top,
+            "bins": np.histogram(means.clip(0, top), BINS, (0, top))[0].tolist(),
+            "steps": steps,
+            "types": by_type,
+        }
+    )

@@ -1,41 +1,80 @@
-"""A smear, with its cells and its animal's earlier days."""
+"""Smears and their days. A day is as `days.csv` will have it, even before that table is written."""
 
 from fastapi import APIRouter, Response
 
 from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.corrections.log import WHOLE_IMAGE
+from gonadia.outputs.tables import day_rows, today_rows
+from gonadia.sheets.scores import TRANSITION
+from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Row, Study
 from gonadia.web.cards import call_card, call_details
-from gonadia.web.days import Days
+from gonadia.web.errors import Unknown
 from gonadia.web.reader import Reader
-from gonadia.web.routes.context import App, Launch, Person, reply
-from gonadia.web.session import Unknown
+from gonadia.web.routes.context import SIGHTED, App, OpenStudy, Person, reply
+from gonadia.web.session import key_of
 
-router = APIRouter()
+router = APIRouter(prefix="/api")
 EARLIER_DAYS = 6
+HEAT_MAP = ".heat.jpg"
 
 
-@router.get("/api/images/{key}/smear")
+@router.get("/images/{key}/smear")
 def smear(app: App, reader: Person, key: str) -> Response:
-    with app.session.open() as study:
-        entry = app.session.entry(key)
-        if not isinstance(state := app.session.state(entry), CorrectedSmear):
+    with app.open() as study:
+        if not isinstance(state := app.image(key), CorrectedSmear):
             raise Unknown("This image is no smear.")
         details = call_details(state, WHOLE_IMAGE, reader)
         if not reader.blind:
             details |= {
                 "cells": state.read_cells()[["x_px", "y_px", "width_px", "type"]].to_numpy().tolist(),
-                "has_heat": any(output.endswith(".heat.jpg") for output in entry.outputs),
-                "days": _days(app, study, entry, reader),
+                "heat": next((output for output in state.entry.outputs if output.endswith(HEAT_MAP)), None),
+                "days": _recent_days(app, study, state.entry, reader),
             }
         return reply(details)
 
 
-def _days(app: Launch, study: Study, entry: Input, reader: Reader) -> list[Row]:
+@router.get("/today", dependencies=[SIGHTED])
+def today(app: App) -> Response:
+    with app.open() as study:
+        rows = days_of(app, study, only_today=True)
+    return reply([row | {"fields": [key_of(field.entry) for field in row["fields"]]} for row in rows])
+
+
+def days_of(
+    app: OpenStudy, study: Study, animals: set[str] | None = None, only_today: bool = False
+) -> list[Row]:
+    """The rows of `days.csv` or `today.csv`, for these animals or for all. `fields` has a day's smears."""
+    samples = study.samples()
+    fields: dict[tuple[str, str], list[CorrectedSmear]] = {}
+    for entry in app.entries.values():
+        sample = samples.get(entry.id) if entry.job == SMEAR_JOB else None
+        is_wanted = sample and (animals is None or sample.animal in animals)
+        if sample and sample.date and is_wanted and isinstance(state := app.state(entry), CorrectedSmear):
+            fields.setdefault((sample.animal, sample.date), []).append(state)
+    calls = {state.entry.file: state.call for states in fields.values() for state in states}
+    table = day_rows(study, list(app.entries.values()), calls)
+    table = table if animals is None else table[table.animal.isin(animals)]
+    table = today_rows(study, table) if only_today and len(table) else table
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    for row in rows:
+        row["fields"] = fields.get((row["animal"], row["date"]), [])
+        row["flags"] = row["flags"].split(";") if row["flags"] else []
+    return rows
+
+
+def stages_of_days(app: OpenStudy, study: Study, smears: set[int]) -> dict[int, str]:
+    """For each of these inputs, the stage of its day, if that day's stage comes from its images alone."""
+    animals = {sample.animal for number, sample in study.samples().items() if number in smears}
+    days = [day for day in days_of(app, study, animals) if day["source"] == "images" and not day[TRANSITION]]
+    return {field.entry.id: day["stage"] for day in days for field in day["fields"]}
+
+
+def _recent_days(app: OpenStudy, study: Study, entry: Input, reader: Reader) -> list[Row]:
     """The smear's day and those before it, the latest first, each with its stage and its fields."""
     if (sample := study.samples().get(entry.id)) is None or not sample.date:
         return []
-    days = Days.of(app.session, study, sample.animal).rows()
+    days = days_of(app, study, {sample.animal})
     today = next(day["day_index"] for day in days if day["date"] == sample.date)
     earlier = sorted((day for day in days if day["day_index"] <= today), key=lambda day: -day["day_index"])
     return [

@@ -1,26 +1,29 @@
 """The study as a whole: its images and which of them count, its files, and finding images that have moved."""
 
+from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
 from fastapi.responses import FileResponse
 
 from gonadia.corrections.corrected_image import CorrectedImage
-from gonadia.drawing.colours import colours_for
-from gonadia.errors import GonadiaError, OutputError
+from gonadia.drawing.colours import as_hex, colours_for
+from gonadia.errors import GonadiaError
 from gonadia.report.quality_section import GLOSSARY
 from gonadia.study.acceptance import set_accepted
-from gonadia.study.animals import animal_groups
+from gonadia.study.animals import animal_groups, stored_scores
+from gonadia.study.database import StudyInUse
 from gonadia.study.records import SlideInput
 from gonadia.study.relink import relink_images
 from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Input, Row
-from gonadia.web.changes import Conflict
+from gonadia.web.errors import Conflict, Unknown
 from gonadia.web.reader import Reader
-from gonadia.web.routes.context import App, Launch, Person, Sighted, reply
-from gonadia.web.session import Unknown, key_of
+from gonadia.web.routes.context import App, Person, Sighted, Words, reply
+from gonadia.web.routes.folders import Folder, typed_path
+from gonadia.web.routes.smears import HEAT_MAP
+from gonadia.web.session import key_of
 
 router = APIRouter()
 _INERT = "sandbox allow-downloads; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -28,12 +31,12 @@ _INERT = "sandbox allow-downloads; default-src 'none'; img-src data:; style-src 
 
 @router.get("/api/study")
 def overview(app: App, reader: Person) -> Response:
-    with app.session.open() as study:
+    with app.open() as study:
         runs, samples, groups = study.runs(), study.samples(), animal_groups(study)
         has_metestrus = any(run["settings"].get("stages") == 4 for run in runs)
-        entries, images = list(app.session.entries.values()), []
+        entries, images = list(app.entries.values()), []
         for entry in sorted(entries, key=key_of) if reader.blind else entries:
-            images.append(_summary(app.session.state(entry), reader))
+            images.append(_summary(app.state(entry), reader))
             if entry.id in samples and not reader.blind:
                 sample = samples[entry.id]
                 images[-1] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
@@ -57,10 +60,6 @@ def _summary(state: CorrectedImage, reader: Reader) -> Row:
     entry, calls = state.entry, [call for _, call in state.calls()]
     verdicts = [reader.verdict(call) for call in calls]
     counted = [verdict for verdict in verdicts if not verdict.get("excluded")]
-    stages: dict[str, int] = {}
-    for verdict in counted:
-        if verdict["call"]:
-            stages[verdict["call"]] = stages.get(verdict["call"], 0) + 1
     return {
         "key": key_of(entry),
         "label": reader.label(entry),
@@ -71,7 +70,7 @@ def _summary(state: CorrectedImage, reader: Reader) -> Row:
         "total": len(counted),
         "reviewed": sum(verdict["reviewed"] for verdict in counted),
         "flagged": sum(bool(verdict.get("flags")) and not verdict["reviewed"] for verdict in counted),
-        "stages": stages,
+        "stages": Counter(verdict["call"] for verdict in counted if verdict["call"]),
     }
 
 
@@ -87,7 +86,7 @@ def _scheme(entry: Input, has_metestrus: bool) -> Row:
 
 
 def _coloured(names: list[str]) -> list[tuple[str, str]]:
-    return [(name, "#" + bytes(colour).hex()) for name, colour in colours_for(names).items()]
+    return [(name, as_hex(colour)) for name, colour in colours_for(names).items()]
 
 
 @router.post("/api/images/{key}/accepted")
@@ -97,54 +96,46 @@ def accept(
     key: str,
     accepted: Annotated[bool, Body()],
     run: Annotated[int, Body()],
-    why: Annotated[str, Body(max_length=2000)] = "",
+    why: Words = "",
 ) -> Response:
     """`run` is the analysis that the page shows."""
-    with app.session.open() as study:
-        slide = app.session.entry(key)
+    with app.open() as study:
+        slide = app.entry(key)
         if slide.run != run:
             raise Conflict("This slide has been analysed anew. Nothing was saved: reload the page.")
         if not (isinstance(slide, SlideInput) and slide.doubts):
             raise GonadiaError("This image is not in doubt, so it counts already.")
         study.history.who, study.history.why = reader.who, why.strip()
         set_accepted(study, slide, accepted)
-    _publish_now(app)
     return reply({"accepted_by": (slide.accepted_by or reader.who) if accepted else ""})
 
 
 @router.post("/api/relink")
-def relink(
-    app: App, reader: Person, folder: Annotated[str, Body(embed=True, pattern=r"^[^\x00]+$")]
-) -> Response:
-    """Only a file with the very content that was analysed is taken, so this reveals no other."""
-    try:
-        place = Path(folder.strip().strip('"')).expanduser().absolute()
-    except RuntimeError as error:
-        raise GonadiaError(f"{folder}: no such file or folder") from error
-    with app.session.open() as study:
-        found = relink_images(study, place)
-    if found.found:
-        _publish_now(app)  # the report lacks the pictures of an image that was missing
+def relink(app: App, reader: Person, folder: Folder) -> Response:
+    """Only a file with the content that was analysed is taken, so a blind reader learns no other name."""
+    with app.open() as study:
+        found = relink_images(study, typed_path(folder))
     return reply({"relinked": len(found.relinked), "found": len(found.found), "missing": len(found.missing)})
-
-
-def _publish_now(app: Launch) -> None:
-    with suppress(OutputError):  # the page's header shows it
-        app.publisher.catch_up()
 
 
 @router.get("/files/{output:path}")
 def output_file(app: App, reader: Sighted, output: str) -> Response:
-    """A file that gonadia wrote, brought up to date first."""
-    app.publisher.catch_up()
-    with app.session.open() as study:
-        is_ours = output in study.outputs.written()
-    path = written_file(app.session.folder, output if is_ours else "")
+    """A file that gonadia wrote. It is brought up to date first, but a heat map never needs that."""
+    if not output.endswith(HEAT_MAP):
+        app.catch_up()
+    with app.open() as study:
+        is_ours, path = output in study.outputs.written(output), (app.folder / output).resolve()
+    if not (is_ours and path.is_relative_to(app.folder.resolve()) and path.is_file()):
+        raise Unknown("The study has no such file.")
     return FileResponse(path, headers={"content-security-policy": _INERT})
 
 
-def written_file(folder: Path, output: str) -> Path:
-    path = (folder / output).resolve()
-    if not (path.is_relative_to(folder.resolve()) and path.is_file()):
-        raise Unknown("The study has no such file.")
-    return path
+@router.get("/api/task")
+def task(app: App, reader: Person) -> Response:
+    """The study's name, and its running or last task. This answers even while the study is in use."""
+    with suppress(StudyInUse), app.open() as study:
+        app.has_days = not study.slides() or bool(study.smears() or stored_scores(study))
+    status = app.task and app.task.status()
+    if status and reader.blind:
+        status |= {"lines": [], "summary": [], "error": ""}  # these name files
+    return reply({"name": "" if reader.blind else app.folder.name, "has_days": app.has_days, "task": status})

@@ -1,24 +1,25 @@
 """Write to the audit trail, and read it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Body, Response
 
-from gonadia.corrections.log import LABEL, last_standing, last_undo, rows_of_step
-from gonadia.corrections.steps import record
+from gonadia.corrections.log import FINDING, last_standing, last_undo, rows_of_step
+from gonadia.corrections.steps import Step, record
 from gonadia.corrections.table import described, status_of
 from gonadia.corrections.undoing import undo
-from gonadia.errors import GonadiaError
 from gonadia.study.store import Row, Study
 from gonadia.web.changes import Change, apply, check, on_other_slides
-from gonadia.web.days import Days
-from gonadia.web.reader import Hidden, Reader
-from gonadia.web.routes.context import App, Launch, Person, Sighted, reply
+from gonadia.web.errors import Hidden
+from gonadia.web.reader import Reader
+from gonadia.web.routes.context import App, Offset, OpenStudy, Person, Sighted, Words, reply
+from gonadia.web.routes.smears import stages_of_days
 from gonadia.web.session import key_of
 
 router = APIRouter(prefix="/api")
 PAGE = 100
-Why = Annotated[str, Body(max_length=2000)]
 
 
 @router.post("/corrections")
@@ -26,83 +27,64 @@ def correct(
     app: App,
     reader: Person,
     changes: Annotated[list[Change], Body(min_length=1, max_length=500)],
-    why: Why = "",
+    why: Words = "",
 ) -> Response:
     """All of `changes` are stored as one step, or none is."""
-    if any(asked.action != "set" or (asked.field or LABEL[asked.kind]) != "stage" for asked in changes):
-        reader.must_see()
-    with app.session.open() as study:
+    with app.open() as study:
         for change in changes:
-            check(app.session.state(app.session.entry(change.image)), change, reader.blind)
+            check(app.image(change.image), change, reader)
         for change in [change for change in changes if change.kind == "marker" and change.everywhere]:
-            state = app.session.state(app.session.entry(change.image))
-            changes += on_other_slides(change, state, app.states(state.entry.job))
-        day_stages = {} if reader.blind else _day_stages(app, study, changes)
-        try:
-            with record(
-                study, who=reader.who, why=why.strip(), blind=reader.blind, load=app.session.state
-            ) as step:
-                step.records_new_reasons, step.day_stages = True, day_stages
-                for change in changes:
-                    applied = apply(step, state := step.state(app.session.entry(change.image)), change)
-                    app.publisher.note_change(state)
-        except BaseException:
-            app.session.doubt_states()
-            raise
-        neighbours = [f"tubule {number} is {fate}" for number, fate in applied.neighbours.items()]
-        answer = {"number": applied.number, "is_new": bool(step.rows), "side_effects": neighbours}
+            state = app.image(change.image)
+            changes += on_other_slides(change, state, app.slides(state.entry.job))
+        smears = {app.entry(change.image).id for change in changes if change.kind == "smear"}
+        day_stages = stages_of_days(app, study, smears) if smears and not reader.blind else {}
+        with _recording(app, study, reader, why) as step:
+            step.records_new_reasons, step.day_stages = True, day_stages
+            for change in changes:
+                number, side_effects = apply(study, step, app.entry(change.image), change)
+        answer = {"number": number, "is_new": bool(step.rows), "side_effects": side_effects}
         return reply(answer | {"status": _status(app, study, reader)})
 
 
-def _day_stages(app: Launch, study: Study, changes: list[Change]) -> dict[int, str]:
-    smears = {app.session.entry(change.image).id for change in changes if change.kind == "smear"}
-    animals = {own.animal for number, own in study.samples().items() if number in smears} if smears else set()
-    return (
-        Days.of(app.session, study, min(animals) if len(animals) == 1 else None).stages() if animals else {}
-    )
+@contextmanager
+def _recording(app: OpenStudy, study: Study, reader: Reader, why: str) -> Iterator[Step]:
+    try:
+        with record(study, who=reader.who, why=why.strip(), blind=reader.blind, load=app.state) as step:
+            yield step
+    except BaseException:
+        app.doubt_states()
+        raise
 
 
 @router.post("/undo")
 def take_back(
-    app: App, reader: Person, step: Annotated[int, Body(ge=1, lt=2**31)], why: Why = ""
+    app: App, reader: Person, step: Annotated[int, Body(ge=1, lt=2**31)], why: Words = ""
 ) -> Response:
     """Undo a step. If that was an undo, this is a redo."""
-    with app.session.open() as study:
+    with app.open() as study:
         rows = rows_of_step(study, step)
-        if reader.blind and not all(row.blind and row.who == reader.who for row in rows):
-            raise Hidden("In blind mode you can undo only your own blind readings.")
-        with record(
-            study, who=reader.who, why=why.strip(), blind=reader.blind, load=app.session.state
-        ) as new:
+        if not all(map(reader.may_see, rows)):
+            raise Hidden("In blind mode you can undo only what you did blind.")
+        with _recording(app, study, reader, why) as new:
             undo(study, step, new)
-        for entry in app.session.entries.values():
-            if entry.id in {row.input for row in rows}:
-                app.publisher.note_change(app.session.state(entry))
         return reply({"status": _status(app, study, reader)})
 
 
 @router.get("/status")
 def status(app: App, reader: Person) -> Response:
-    with app.session.open() as study:
+    with app.open() as study:
         return reply(_status(app, study, reader))
 
 
 @router.post("/publish")
 def publish(app: App, reader: Person) -> Response:
-    try:
-        app.publisher.catch_up()
-    except OSError as error:
-        raise GonadiaError(
-            f"The tables cannot be written: {error.strerror}. Is one open elsewhere?"
-        ) from error
+    app.catch_up()
     return status(app, reader)
 
 
-def _status(app: Launch, study: Study, reader: Reader) -> Row:
+def _status(app: OpenStudy, study: Study, reader: Reader) -> Row:
     """Whether the tables lag, and the steps that this person's Undo and Redo would take back."""
-    failure = app.publisher.failure and (
-        "The tables cannot be written." if reader.blind else app.publisher.failure
-    )
+    failure = app.failure and ("The tables cannot be written." if reader.blind else app.failure)
     return {
         "behind": study.db.files_lag,
         "failure": failure,
@@ -111,31 +93,23 @@ def _status(app: Launch, study: Study, reader: Reader) -> Row:
     }
 
 
-def _step(app: Launch, study: Study, reader: Reader, step: int) -> Row | None:
+def _step(app: OpenStudy, study: Study, reader: Reader, step: int) -> Row | None:
+    """What a step changed, in words. None if its image is no longer in the study."""
     rows = rows_of_step(study, step)
-    entry = next(
-        (entry for entry in app.session.entries.values() if rows and entry.id == rows[0].input), None
-    )
-    if not entry:
-        return None
-    first, things = rows[0], {(row.input, row.kind, row.number) for row in rows}
-    name = f"{first.kind} {first.number}" if first.kind in ("tubule", "cell") else first.kind
-    what = f"{len(things)} {first.kind}s" if len(things) > 1 else f"{name} of {reader.label(entry)}"
-    return {"step": step, "what": what, "image": key_of(entry), "kind": first.kind, "number": first.number}
+    for entry in (entry for entry in app.entries.values() if rows and entry.id == rows[0].input):
+        kind, number = rows[0].kind, rows[0].number
+        count = len({(row.input, row.kind, row.number) for row in rows})
+        name = f"{kind} {number}" if kind in ("tubule", "cell") else f"a {kind}" if kind == FINDING else kind
+        what = f"{count} {kind}s" if count > 1 and kind != FINDING else f"{name} of {reader.label(entry)}"
+        return {"step": step, "what": what, "image": key_of(entry), "kind": kind, "number": number}
+    return None
 
 
 @router.get("/trail")
-def trail(
-    app: App, reader: Sighted, unmatched: bool = False, offset: Annotated[int, Query(ge=0)] = 0
-) -> Response:
+def trail(app: App, reader: Sighted, unmatched: bool = False, offset: Offset = 0) -> Response:
     """The newest first."""
-    with app.session.open():
-        rows = [
-            (state, row)
-            for entry in app.session.entries.values()
-            for state in [app.session.state(entry)]
-            for row in state.log
-        ]
+    with app.open():
+        rows = [(state, row) for state in map(app.state, app.entries.values()) for row in state.log]
         lost = [pair for pair in rows if status_of(*pair) == "unmatched"]
         rows = sorted(lost if unmatched else rows, key=lambda pair: -pair[1].id)
         page = [

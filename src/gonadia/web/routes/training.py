@@ -18,66 +18,54 @@ from gonadia.study.job_settings import is_outdated, job_settings, model_files
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Row, Study
 from gonadia.training.label_counts import MIN_PER_STAGE
-from gonadia.web.routes.context import reply
-from gonadia.web.routes.opened import Opened
-from gonadia.web.session import Unknown
+from gonadia.web.errors import Unknown
+from gonadia.web.routes.context import SIGHTED, App, OpenStudy, Words, reply
 from gonadia.web.tasks import Task, summary_of
-from gonadia.web.workspace import OpenStudy
 
-router = APIRouter(prefix="/api")
+router = APIRouter(prefix="/api", dependencies=[SIGHTED])
 MODELS = "models"
-Job = Annotated[str, Body(embed=True)]
 
 
 @router.get("/training")
-def training(study: Opened) -> Response:
-    with study.session.open() as opened:
-        jobs = sorted({entry.job for entry in study.session.entries.values()})
-        return reply(
-            {"min_per_stage": MIN_PER_STAGE, "jobs": {job: _about(study, opened, job) for job in jobs}}
-        )
+def training(app: App) -> Response:
+    with app.open() as study:
+        jobs = sorted({entry.job for entry in app.entries.values()})
+        return reply({"min_per_stage": MIN_PER_STAGE, "jobs": {job: _about(app, study, job) for job in jobs}})
 
 
 @router.post("/train")
-def train(study: Opened, job: Job) -> Response:
-    study.start("Training", f"train?job={job}", partial(_train, study.folder, job))
-    return reply({})
+def train(app: App, job: Words) -> None:
+    app.start("Training", f"train?job={job}", partial(_train, app.folder, job))
 
 
 @router.post("/apply")
-def apply(
-    study: Opened,
-    job: Job,
-    model: Annotated[str | None, Body()] = None,
-    go_on: Annotated[bool, Body()] = False,
-) -> Response:
+def apply(app: App, job: Words, model: Words = "", go_on: Annotated[bool, Body()] = False) -> None:
     """Analyse the job's images again with a model that was trained here, or else with the shipped one.
 
-    To `go_on` is to keep the study's model, for the images that it has not analysed yet.
+    With `go_on`, the study's present model analyses the images that it has not reached yet.
     """
-    if model and model not in [trained["name"] for trained in _trained(study.folder, job)]:
+    if model and model not in [trained["name"] for trained in _trained(app.folder, job)]:
         raise Unknown("The study has no such model.")
-    choice: Row = {"model": study.folder / MODELS / model} if model else {"reset": [] if go_on else ["model"]}
+    choice: Row = {"model": app.folder / MODELS / model} if model else {"reset": [] if go_on else ["model"]}
 
     def redo(task: Task) -> list[str]:
-        return summary_of(api.redo(study.folder, job=job, progress=task, **choice))
+        return summary_of(api.redo(app.folder, job=job, progress=task, **choice))
 
-    study.start("Analysing again", f"train?job={job}", redo)
-    return reply({})
+    app.start("Analysing again", f"train?job={job}", redo)
 
 
-def _about(study: OpenStudy, opened: Study, job: str) -> Row:
-    labels = (reference_label(call) for state in study.states(job) for _, call in state.calls())
-    in_use, trained = model_files(opened, job), _trained(study.folder, job)
+def _about(app: OpenStudy, study: Study, job: str) -> Row:
+    labels = (reference_label(call) for state in app.states(job) for _, call in state.calls())
+    in_use, trained = model_files(study, job), _trained(app.folder, job)
     for model in trained:
-        files = (study.folder / MODELS / model["name"]).glob("*.*")
+        files = (app.folder / MODELS / model["name"]).glob("*.*")
         model["is_in_use"] = bool(in_use) and all(
             in_use.get(file.name) == file.read_bytes() for file in files if file.name != CARD
         )
     counts = Counter(label.name for label in labels if label)
-    settings = job_settings(opened, job)
-    outdated = {run["id"] for run in opened.runs() if is_outdated(run, settings)}
-    left = sum(state.entry.run in outdated for state in study.states(job))
+    settings = job_settings(study, job)
+    outdated = {run["id"] for run in study.runs() if is_outdated(run, settings)}
+    left = sum(state.entry.run in outdated for state in app.states(job))
     return {"labels": counts, "model": settings.model, "trained": trained, "left": left}
 
 

@@ -12,6 +12,9 @@ export const address = (path, params = {}) =>
     })
   }`;
 
+// Of a file that gonadia wrote in the study's folder.
+export const fileAddress = (file) => `files/${file.split("/").map(encodeURIComponent).join("/")}`;
+
 export async function ask(url, options) {
   const response = await fetch(url, options).catch(() => {
     throw new Error("gonadia is not running, so nothing can be shown or saved. Start it again.");

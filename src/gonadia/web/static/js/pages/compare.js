@@ -4,11 +4,11 @@ import { get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { choose, linkTo } from "../core/place.js";
 import { session } from "../core/session.js";
-import { nameOf, picture } from "../parts/cards.js";
+import { BAR_UM, nameOf, picture } from "../parts/cards.js";
 import { jobChoice } from "../parts/jobs.js";
 import { colourOf, empty, names, number, pager, plural, select } from "../parts/widgets.js";
 
-const BAR_UM = 50;
+const FRAME_UM = 280;
 
 // An animal's slides count together. A slide without an animal stands alone.
 function animalsOf(job) {
@@ -58,8 +58,11 @@ export async function comparePage(root, params) {
       h(
         "a",
         { class: "card", href: linkTo(tubule), title: nameOf(tubule) },
-        picture(tubule, scheme.stages, { sizePx: 400, pickedColour: colourOf(scheme.types, type) }),
-        h("span", { class: "bar", style: { width: `${(100 * BAR_UM) / found.frame_um}%` } }),
+        picture(tubule, scheme.stages, {
+          sideUm: FRAME_UM,
+          sizePx: 400,
+          pickedColour: colourOf(scheme.types, type),
+        }),
         h("span", { class: "badge" }, `Tubule ${tubule.number}`, type && `: ${tubule.picked.length} ${type}`),
       );
     const means = Object.entries(found.means);

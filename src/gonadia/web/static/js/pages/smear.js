@@ -1,6 +1,6 @@
 // One smear with its cells and heat map, beside its animal's earlier days. One key sets the stage and moves on.
 
-import { address, get } from "../core/api.js";
+import { fileAddress, get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { change, save } from "../core/edits.js";
 import { session } from "../core/session.js";
@@ -26,12 +26,12 @@ export async function smearPage(root, _params, key) {
   const scheme = session.scheme("smear");
   const [canvas, call] = [h("div", { class: "map" }), h("div", {})];
   const [left, right] = [h("aside", { class: "left" }), h("aside", { class: "right" })];
-  const heat = smear.has_heat &&
+  const heat = smear.heat &&
     h("img", {
       class: "heat",
       alt: "Heat map",
       hidden: !shown.heat,
-      src: address(`images/${key}/heat`, { run: image.run }),
+      src: fileAddress(smear.heat),
     });
   fill(
     root,

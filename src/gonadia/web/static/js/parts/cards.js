@@ -6,9 +6,13 @@ import { colourOf, named, percent } from "./widgets.js";
 
 const SIZE_PX = { tubule: 320, cell: 128 };
 
-export function picture(card, palette, { sizePx = SIZE_PX[card.kind], pickedColour = "" } = {}) {
+export const BAR_UM = 50;
+
+// With `sideUm` the picture shows a square of that size, and has a scale bar.
+export function picture(card, palette, { sideUm = 0, sizePx = SIZE_PX[card.kind], pickedColour = "" } = {}) {
   const run = card.version.split(".")[0];
-  const [x, y, side] = card.frame ?? [];
+  const [x, y, usualSide] = card.frame ?? [];
+  const side = sideUm ? Math.round(sideUm / card.um_per_px) : usualSide;
   const [path, params] = card.frame ? ["square", { x, y, side, size: sizePx }] : ["preview", {}];
   const image = h("img", {
     alt: `${card.kind} ${card.number || ""}`,
@@ -25,7 +29,8 @@ export function picture(card, palette, { sizePx = SIZE_PX[card.kind], pickedColo
       outline(card.ring, card.picked?.length ? "#fff" : colourOf(palette, card.call), card.kind),
       (card.picked ?? []).map((points) => outline(points, pickedColour, "picked")),
     );
-  const frame = h("span", { class: `frame ${card.kind}` }, image, shapes);
+  const bar = sideUm > 0 && h("span", { class: "bar", style: { width: `${(100 * BAR_UM) / sideUm}%` } });
+  const frame = h("span", { class: `frame ${card.kind}` }, image, shapes, bar);
   return frame;
 }
 

@@ -36,7 +36,7 @@ export const changingField = (asked) =>
   reporting(asked).catch((error) => (warn(error), events.emit("changed")));
 
 async function reporting(asked) {
-  const { changes } = await busy(asked);
+  const changes = (await busy(asked))?.changes ?? [];
   const more = changes.length > LINES_TOLD ? [`and ${changes.length - LINES_TOLD} more`] : [];
   tell([...changes.slice(0, LINES_TOLD), ...more].join("; ") || "Saved.");
 }

@@ -1,6 +1,6 @@
 // Choose the control group and the periods, and open the report and the tables.
 
-import { get, post } from "../core/api.js";
+import { fileAddress, get, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { heldBackNotice } from "../parts/doubts.js";
 import { button, select } from "../parts/widgets.js";
@@ -48,7 +48,7 @@ export async function resultsPage(root) {
     const download = (file) =>
       h(
         "a",
-        { href: `files/${file.split("/").map(encodeURIComponent).join("/")}`, download: true },
+        { href: fileAddress(file), download: true },
         file.split("/").at(-1),
       );
     fill(
