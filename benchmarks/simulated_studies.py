@@ -22,7 +22,7 @@ from gonadia.analysis.endpoints import endpoints
 from gonadia.analysis.measures import Endpoint
 from gonadia.analysis.plan import Plan
 from gonadia.analysis.rules import CYCLE, Rules
-from gonadia.sheets.scores import read_scores
+from gonadia.sheets.scores import read_score_sheet
 from gonadia.sheets.stages import parse_codes
 from gonadia.testis.protocol import load_protocol
 
@@ -122,7 +122,7 @@ def scored(stages: np.ndarray) -> Tables:
 
 
 def real_mice(data: Path) -> Tables:
-    scores = read_scores(data / "cycles" / "mice_a.csv", parse_codes("1=P,2=E,3=M,4=D"))
+    scores = read_score_sheet(data / "cycles" / "mice_a.csv", parse_codes("1=P,2=E,3=M,4=D")).scores
     scores = [score for score in getattr(scores, "scores", scores) if score.stage]
     days, animals = day_indices(score.date for score in scores), sorted({score.animal for score in scores})
     stages = np.full((len(animals), max(days.values()) + 1), UNSCORED)

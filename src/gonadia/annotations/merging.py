@@ -1,6 +1,5 @@
 """Log one image's imported marks as corrections."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -42,9 +41,7 @@ class Merge:
         for kind in kinds:
             of_kind = [mark for mark in marks if mark.kind == kind]
             if kind == "cell" and not self.entry.has_nuclei:
-                self.outcome.left_out += Counter(
-                    {"cells on an image too coarse to show nuclei": len(of_kind)}
-                )
+                self.outcome.left_out["cells on an image too coarse to show nuclei"] += len(of_kind)
             elif of_kind or background:
                 self._objects(kind, of_kind, background)
         return None
@@ -58,17 +55,16 @@ class Merge:
         frame = shapely.box(0, 0, self.entry.width, self.entry.height)
         cells = [replace(mark, blind=self.step.blind) for mark in marks if mark.kind == "cell"]
         inside = [cell for cell in cells if frame.intersects(cell.shape)]
-        self.outcome.left_out += Counter({"empty, or outside the image": len(cells) - len(inside)})
+        self.outcome.left_out["empty, or outside the image"] += len(cells) - len(inside)
         if inside and keep(self.study, self.step, self.entry, "cell", self.how.complete, inside):
             self.kept += len(inside)
 
     def _objects(self, kind: Kind, marks: list[Label], background: list[shapely.Geometry]) -> None:
         state = self.step.slide(self.entry)
         standing = Standing.of(state, kind)
-        if kind == "tubule" and (is_region := regions(marks, standing, state)).any():
-            self.outcome.left_out["a region that is no single tubule, and has no class"] += int(
-                is_region.sum()
-            )
+        if kind == "tubule":
+            is_region = regions(marks, standing, state).tolist()
+            self.outcome.left_out["a region that is no single tubule, and has no class"] += sum(is_region)
             marks = [mark for mark, is_out in zip(marks, is_region, strict=True) if not is_out]
         numbers, drawn = partners(marks, standing, state), []
         are_same = unmoved(marks, numbers, standing, state)

@@ -40,5 +40,6 @@ class Imported:
         return pd.DataFrame(self.rows, columns=["annotations", "file", "objects", "changes", "left_out"])
 
     def add(self, other: "Imported") -> None:
+        """Add up the lists and the counts. A count of 0 is dropped."""
         for name in ("rows", "unknown", "left_out", "unread_names", "deleted", "without_image"):
             setattr(self, name, getattr(self, name) + getattr(other, name))

@@ -69,8 +69,7 @@ class _Frame:
     before: str
     after: str
 
-    def part_of(self, path: Path) -> str | None:
-        text = path.as_posix()
+    def part_of(self, text: str) -> str | None:
         fits = text.startswith(self.before) and text[len(self.before) :].endswith(self.after)
         return text[len(self.before) : len(text) - len(self.after)] if fits else None
 
@@ -157,15 +156,19 @@ def _around_nuclear_dye(paths: set[Path]) -> Sets:
     """Beside `m1_DAPI`, a file with another dye or any one word in that place is a channel."""
     nuclear = {frame: files for frame, files in _grouped(paths, _NUCLEAR_PART).items() if len(files) == 1}
     others = sorted(paths - {path for files in nuclear.values() for path in files.values()})
+    stems = {path: path.with_suffix("").as_posix() for path in others}
     sets: Sets = {}
     for frame, files in nuclear.items():
         (first,) = files.values()
         is_folder = "/" in frame.after
         is_whole_name = frame.before.endswith("/") and frame.after == first.suffix
-        for path in others:
-            if not (part := frame.part_of(path)) or re.fullmatch(_MERGED, part, re.IGNORECASE):
+        for path, text in stems.items():
+            part = frame.part_of(text + first.suffix)
+            if not part or re.search(f"^{_MERGED}$|{_NUCLEAR_DYE}", part, re.IGNORECASE):
                 continue
-            if re.search(_NUCLEAR_DYE, part, re.IGNORECASE):
+            # A channel may be in another format, unless the field was exported in both.
+            twins = first.with_suffix(path.suffix), path.with_suffix(first.suffix)
+            if path.suffix != first.suffix and paths.intersection(twins):
                 continue
             # Folders are also named for groups and days, so only a dye's name makes one a channel.
             is_antibody = not is_folder and _ANTIBODY_PART.fullmatch(part)

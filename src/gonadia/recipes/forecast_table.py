@@ -11,7 +11,7 @@ from gonadia.analysis.calendar import day_indices
 from gonadia.analysis.forecast import Counts, outcomes
 from gonadia.analysis.onsets import Series
 from gonadia.cli.terminal import clean_errors
-from gonadia.sheets.scores import read_scores
+from gonadia.sheets.scores import read_score_sheet
 from gonadia.sheets.stages import parse_codes, stage_named
 
 CODES = "1=P,2=E,3=M,4=D"
@@ -21,7 +21,7 @@ RAT_CYCLES, REPEATS = ["PEMD", "PEMDD", "PEEMD"], 10
 
 def sheet_series(path: Path) -> dict[str, dict[int, str]]:
     """Each animal's stages in one of the data folder's sheets."""
-    scores = read_scores(path, parse_codes(CODES))
+    scores = read_score_sheet(path, parse_codes(CODES)).scores
     index = day_indices(score.date for score in scores)
     series: dict[str, dict[int, str]] = defaultdict(dict)
     for score in scores:

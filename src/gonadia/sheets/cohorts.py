@@ -24,8 +24,6 @@ _CHANGING = re.compile(
     r"|date|time|weight|note|comment|remark|reader|scorer|observer|review|flag"
 )
 
-Stretches = dict[str, list[int]]  # by a column's value, the days on which one animal has it
-
 
 def check_cohorts(sheets: Sequence[Sheet], across_worksheets: bool = True) -> None:
     """Refuse a name that seems to stand for two animals, unless `--column animal=` has settled it.
@@ -43,76 +41,53 @@ def check_cohorts(sheets: Sequence[Sheet], across_worksheets: bool = True) -> No
             for name, place in (places | {WORKSHEET: sheet.worksheet * is_cohort}).items():
                 if place and folded(first := seen.setdefault((name, animal), place)) != folded(place):
                     raise _refusal(sheet, number, name, first)
-        _check_further_columns(sheet)
+        known, days = [*fixed, *day_columns(sheet)], sorted(_days_and_rows(sheet))
+        for name in sheet.without_role():
+            if name not in known and not _CHANGING.search(name):
+                _check_further_column(sheet, name, days)
 
 
-def _check_further_columns(sheet: Sheet) -> None:
-    """Under any other heading, two values with a pause between them are refused, and others are named."""
-    names = [
-        name
-        for name in sheet.without_role()
-        if name not in day_columns(sheet) and not _CHANGING.search(name) and not is_fixed_for_an_animal(name)
-    ]
-    days = _days_by_row(sheet) if names else {}
-    for name in names:
-        split = _split_animals(sheet, name, days)
-        for animal, stretches in split.items():
-            for (first, before), (second, after) in pairwise(stretches.items()):
-                if min(len(set(before)), len(set(after))) > 1 and min(after) - max(before) >= PAUSE_DAYS:
-                    rows = (n for n in days if sheet.rows[n]["animal"] == animal)
-                    number = next(n for n in rows if folded(sheet.rows[n][name]) == second)
-                    raise _refusal(sheet, number, name, _as_typed(sheet, name, first))
-        if split:
-            sheet.notes.append(
-                f"Animal {next(iter(split))} has several values under {sheet.columns[name]!r}, and was read "
-                "as one animal. If these are several, "
-                + Remedy(
-                    f"start a new study with --column {_apart(sheet, name)}", "give each a name of its own"
-                )
-            )
+def _check_further_column(sheet: Sheet, name: str, days: list[tuple[int, int]]) -> None:
+    """Refuse an animal with two values and a pause between them. Without a pause, only name the column.
 
-
-def _split_animals(sheet: Sheet, name: str, days: dict[int, list[int]]) -> dict[str, Stretches]:
-    """Return the animals that have several values, each in the order of its days.
-
-    A column that holds remarks, measurements or values that come and go splits none.
+    `days` has each day's number and row, in order. Remarks, measurements and values that come and go are
+    no sign of two animals.
     """
-    animals: dict[str, Stretches] = defaultdict(dict)
-    for number in sorted(days, key=lambda number: min(days[number])):
-        row = sheet.rows[number]
-        animals[row["animal"]].setdefault(folded(row[name]), []).extend(days[number])
-    values = {value for stretches in animals.values() for value in stretches}
+    animals: dict[str, dict[str, dict[int, int]]] = defaultdict(lambda: defaultdict(dict))
+    for day, number in days:  # by animal and value, the row of each day
+        animals[sheet.rows[number]["animal"]][folded(sheet.rows[number][name])].setdefault(day, number)
     split = {animal: own for animal, own in animals.items() if len(own) > 1}
-    is_measured = 2 * len(values) > sum(map(len, days.values()))
+    changes = [pair for own in split.values() for pair in pairwise(own.values())]
+    is_measured = 2 * len({value for own in animals.values() for value in own}) > len(days)
     is_remark = any("" in own for own in split.values())
-    takes_turns = any(
-        max(before) > min(after) and not set(before) & set(after)
-        for own in split.values()
-        for before, after in pairwise(own.values())
+    takes_turns = any(max(before) > min(after) and not before.keys() & after for before, after in changes)
+    if not split or is_measured or is_remark or takes_turns:
+        return
+    for before, after in changes:
+        if min(len(before), len(after)) > 1 and min(after) - max(before) >= PAUSE_DAYS:
+            raise _refusal(sheet, after[min(after)], name, sheet.rows[before[min(before)]][name])
+    sheet.notes.append(
+        f"Animal {next(iter(split))} has several values under {sheet.columns[name]!r}, and was read as one "
+        "animal. If these are several, "
+        + Remedy(f"start a new study with --column {_apart(sheet, name)}", "give each a name of its own")
     )
-    return {} if is_measured or is_remark or takes_turns else split
 
 
-def _days_by_row(sheet: Sheet) -> dict[int, list[int]]:
-    """Return the days that each row with an animal tells of, as numbers. Without days, all have day 0."""
+def _days_and_rows(sheet: Sheet) -> list[tuple[int, int]]:
+    """Return each day that a row with an animal tells of, and that row. Without days, all are day 0."""
     rows = list(sheet.filled("animal"))
-    with suppress(GonadiaError):  # the days' own reader names the fault
+    with suppress(GonadiaError):  # the reader of the days names the fault later
         if headings := {name: sheet.columns[name] for name in day_columns(sheet)}:
             across = read_days(headings, lambda _, cause: GonadiaError(cause))
-            days = {n: [_number(day) for name, day in across.items() if sheet.rows[n][name]] for n in rows}
-            return {number: own for number, own in days.items() if own}
+            return [(_number(day), n) for name, day in across.items() for n in rows if sheet.rows[n][name]]
         if down := read_days(sheet.filled(day_column(sheet)), sheet.error):
-            return {number: [_number(down[number])] for number in rows if number in down}
-    return {number: [0] for number in rows}
+            return [(_number(down[number]), number) for number in rows if number in down]
+    return [(0, number) for number in rows]
 
 
 def _number(day: str) -> int:
     """A date without its year is put in a leap year."""
     return date.fromisoformat(f"2000-{day}"[-10:]).toordinal() if "-" in day[1:] else int(day)
-
-
-def _as_typed(sheet: Sheet, name: str, value: str) -> str:
-    return next(text for text in sheet.filled(name).values() if folded(text) == value)
 
 
 def _refusal(sheet: Sheet, number: int, name: str, first: str) -> GonadiaError:

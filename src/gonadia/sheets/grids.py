@@ -5,26 +5,30 @@ import io
 import re
 import unicodedata
 import warnings
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
-import charset_normalizer
 import pandas as pd
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from gonadia.errors import InputError
-from gonadia.sheets.opendocument import filled_spans
 
 MAX_SHEET_MB = 20
 MAX_WORKSHEET_CELLS = 2_000_000
-_XLSX = (".xlsx", ".xlsm")
-_WORKBOOKS = (*_XLSX, ".xls", ".ods")
+_ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ODS_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 _ESCAPED_FORMULA = re.compile(r"^'(?=\s*[=+\-@])")  # as gonadia's own tables write such text
 
 Place = tuple[int, int]  # a row and a column, from 0
 Merged = tuple[Place, Place]  # the first and the last cell
+# A filled cell: its worksheet, the last place that it fills, what it covers, and the text that it shows.
+Cell = tuple[str, Place, Merged, str]
 
 
 @dataclass(frozen=True)
@@ -42,17 +46,18 @@ def read_grids(path: Path) -> list[Grid]:
     """Return each worksheet of a workbook, or a text file as each separator would split it."""
     if path.stat().st_size > MAX_SHEET_MB * 10**6:
         raise InputError(f"a sheet may have {MAX_SHEET_MB} MB at most")
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         return _worksheets(path)
-    readings = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100)
-    text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)  # fits any bytes
-    if text is None or "\0" in str(text):
+    from bs4 import UnicodeDammit  # slow to load
+
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
         raise InputError("it is not a CSV, TSV or xlsx file; save it as xlsx or as CSV in UTF-8")
-    return [_split(str(text), mark) for mark in [mark for mark in ",;\t" if mark in str(text)] or [","]]
+    return [_split(text, mark) for mark in [mark for mark in ",;\t" if mark in text] or [","]]
 
 
 def grid_of_frame(frame: pd.DataFrame) -> Grid:
-    """Its rows count from 1 below the headings. An index that is more than row numbers is a column."""
+    """Rows are numbered from 1 below the headings. An index becomes a column, unless it only counts rows."""
     is_numbered = frame.index.dtype.kind in "iu" and not frame.index.name
     table = frame if is_numbered else frame.reset_index(allow_duplicates=True)
     cells = table.astype(object).where(table.notna(), "").to_numpy().tolist()
@@ -81,68 +86,76 @@ def _split(text: str, separator: str) -> Grid:
 
 
 def _worksheets(path: Path) -> list[Grid]:
-    padded = _zero_padded_numbers(path) if path.suffix.lower() in _XLSX else {}
-    is_ods = path.suffix.lower() == ".ods"
-    merged_in_ods, grids = _merged_cells_of_ods(path) if is_ods else {}, []
+    """The cells are streamed first, for what calamine does not tell: their formats, and how many they are."""
+    suffix, grids = path.suffix.lower(), []
+    padded: dict[str, dict[Place, str]] = defaultdict(dict)  # Excel stores animal 007 as 7, with a format
+    spans: dict[str, list[Merged]] = defaultdict(list)
+    last_columns: Counter[str] = Counter()
+    stream = _ods_cells if suffix == ".ods" else _xlsx_cells
+    for name, (row, column), (first, last), shown in () if suffix == ".xls" else stream(path):
+        last_columns[name] = max(last_columns[name], column)
+        _check_span(name, row, last_columns[name])
+        if first != last:
+            spans[name].append((first, last))
+        if re.fullmatch(r"0\d+", shown):
+            padded[name][first] = shown
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        for about in book.sheets_metadata:
-            if about.typ == SheetTypeEnum.WorkSheet:
-                page = book.get_sheet_by_name(about.name, load_merged_cells=not is_ods)
-                merged = merged_in_ods.get(about.name, []) if is_ods else page.merged_cell_ranges
-                rows = _cells(page, padded.get(about.name, {}), merged)
-                grids.append(Grid(rows, about.name, about.visible != SheetVisibleEnum.Visible))
+        for about in (own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet):
+            page = book.get_sheet_by_name(about.name, load_merged_cells=suffix != ".ods")
+            _check_span(page.name, *(page.end or (0, 0)))
+            rows = [list(map(_text, row)) for row in page.to_python(skip_empty_area=False)]
+            for (row, column), digits in padded[page.name].items():
+                rows[row][column] = digits if rows[row][column].isdecimal() else rows[row][column]
+            _fill_merged(rows, spans[page.name] if suffix == ".ods" else page.merged_cell_ranges)
+            grids.append(Grid(rows, page.name, about.visible != SheetVisibleEnum.Visible))
     return grids
 
 
-def _cells(page: CalamineSheet, padded: dict[Place, str], merged: list[Merged]) -> list[list[str]]:
+def _fill_merged(rows: list[list[str]], merged: list[Merged]) -> None:
     """A merged cell holds for all that it covers. One that starts a row is a title, and only runs down."""
-    _check_span(page.name, *(page.end or (0, 0)))
-    rows = [list(map(_text, row)) for row in page.to_python(skip_empty_area=False)]
-    for (row, column), text in padded.items():
-        rows[row][column] = text if rows[row][column].isdecimal() else rows[row][column]
     for (top, left), (bottom, right) in merged:
         if top < len(rows) and left < len(rows[top]):
             width = min(right + 1, len(rows[top])) - left if any(rows[top][:left]) else 1
             for cells in rows[top : bottom + 1]:
                 cells[left : left + width] = [rows[top][left]] * width
-    return rows
 
 
-def _zero_padded_numbers(path: Path) -> dict[str, dict[Place, str]]:
-    """Excel stores animal 007 as the number 7 with the format 000, and calamine gives no formats.
+def _xlsx_cells(path: Path) -> Iterator[Cell]:
+    import openpyxl  # slow to load
 
-    This pass streams the cells, so it also finds a worksheet that is too large before any is loaded.
-    """
-    import openpyxl
-
-    padded: dict[str, dict[Place, str]] = {}
     with (
         warnings.catch_warnings(action="ignore"),  # of the lists and styles that openpyxl does not read
         closing(openpyxl.load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book,
     ):
         for page in book.worksheets:
             page.reset_dimensions()  # some programs state a wrong size
-            last_column = 0
             for cell in (cell for row in page.iter_rows() for cell in row if cell.value is not None):
-                last_column = max(last_column, cell.column - 1)
-                _check_span(page.title, cell.row - 1, last_column)
-                if type(cell.value) is int and set(cell.number_format or "") == {"0"}:
-                    place = cell.row - 1, cell.column - 1
-                    padded.setdefault(page.title, {})[place] = f"{cell.value:0{len(cell.number_format)}d}"
-    return padded
+                place, form = (cell.row - 1, cell.column - 1), cell.number_format or ""
+                shown = str(cell.value).zfill(len(form)) if set(form) == {"0"} else ""
+                yield page.title, place, (place, place), shown
 
 
-def _merged_cells_of_ods(path: Path) -> dict[str, list[Merged]]:
-    """This pass also finds a worksheet that is too large, which calamine would load as it opens the file."""
-    merged: dict[str, list[Merged]] = {}
-    last_columns: dict[str, int] = {}
-    for span in filled_spans(path):
-        row, column = span.first if span.is_merged else span.last
-        last_columns[span.worksheet] = max(last_columns.get(span.worksheet, 0), column)
-        _check_span(span.worksheet, row, last_columns[span.worksheet])
-        if span.is_merged:
-            merged.setdefault(span.worksheet, []).append((span.first, span.last))
-    return merged
+def _ods_cells(path: Path) -> Iterator[Cell]:
+    def count(what: str) -> int:
+        return int(element.get(f"{_ODS_TABLE}number-{what}", 1))
+
+    worksheet, row, rows, column = "", 0, 0, 0
+    with zipfile.ZipFile(path) as archive, archive.open("content.xml") as content:
+        for event, element in ElementTree.iterparse(content, ("start", "end")):
+            match event, element.tag.removeprefix(_ODS_TABLE):
+                case "start", "table":
+                    worksheet, row, rows = element.get(f"{_ODS_TABLE}name", ""), 0, 0
+                case "start", "table-row":
+                    row, rows, column = row + rows, count("rows-repeated"), 0
+                case "end", "table-cell" | "covered-table-cell":
+                    columns = count("columns-repeated")
+                    if _ODS_VALUE_TYPE in element.attrib:
+                        down, across = count("rows-spanned"), count("columns-spanned")
+                        covered = (row, column), (row + max(rows, down) - 1, column + across - 1)
+                        last = row + rows - 1, column + columns - 1
+                        yield worksheet, last, covered, "".join(element.itertext())
+                    column += columns
+                    element.clear()
 
 
 def _check_span(name: str, last_row: int, last_column: int) -> None:

@@ -8,14 +8,14 @@ from datetime import date, datetime
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source
 from gonadia.sheets.dates import read_dates
+from gonadia.sheets.headings import plain_name
 
-_PIECE = re.compile(r"\{([^{}]*)\}|(\*)|([^{}*]+)|(.)")
+_PIECE = re.compile(r"\{([^{}]*)\}|(\*)|([^{}*]+)|.")
 _ANY_DATE = r"\d{8}|\d{6}|\d{1,4}[-_. ](?:\d\d?|[a-z]{3})[-_. ](?:\d{4}|\d\d?)|\d\d?[a-z]{3}(?:\d{4}|\d\d)"
 _DATE_PARTS = {"YYYY": "%Y", "YY": "%y", "MM": "%m", "DD": "%d"}
 MAX_WILDCARDS = 8  # each multiplies the ways to match a name
-COPY_MARK = re.compile(
-    r"(?: \(\d+\)|(?: -)? copy(?: \d+)?)+$", re.IGNORECASE
-)  # added to a name that is taken
+# What a system adds to a name that is taken.
+COPY_MARK = re.compile(r"(?: \(\d+\)|(?: -)? copy(?: \d+)?)+$", re.IGNORECASE)
 
 
 def read_names(
@@ -29,9 +29,8 @@ def read_names(
         # The extension may be spelled out or left off, and that of slide.ome.tif has two parts.
         path = unicodedata.normalize("NFC", Source(source.path, pattern.count("/") + 1).file)
         stem = re.sub(r"(?i)(\.ome)?\.\w+$", "", path)
-        if match := next(
-            filter(None, map(expression.fullmatch, (stem, path, COPY_MARK.sub("", stem)))), None
-        ):
+        matches = map(expression.fullmatch, (stem, path, COPY_MARK.sub("", stem)))
+        if match := next(filter(None, matches), None):
             found[source] = dict(zip(names, map(str.strip, match.groups()), strict=True))
     if must_fit and not found:
         raise GonadiaError(f"--pattern {pattern}: it fits none of the images, such as {sources[0].file}")
@@ -44,9 +43,9 @@ def read_names(
 def _compiled(pattern: str) -> tuple[re.Pattern[str], list[str], str]:
     """The pattern's expression, the names of its groups, and the order that it gives for the date."""
     expression, names, order = "", [], ""
-    for field, star, literal, _ in (match.groups() for match in _PIECE.finditer(pattern)):
+    for field, star, literal in (match.groups() for match in _PIECE.finditer(pattern)):
         name, _, form = (field or "").partition(":")
-        name = " ".join(name.casefold().replace("_", " ").split())
+        name = plain_name(name)
         if literal:
             expression += re.escape(literal)
         elif star or (field is not None and not name):

@@ -8,14 +8,7 @@ from pathlib import Path
 from gonadia.errors import GonadiaError, cause_of
 from gonadia.sheets.dates import is_clearly_a_day, study_day
 from gonadia.sheets.grids import Grid, read_grids
-from gonadia.sheets.headings import (
-    IGNORE,
-    WORKSHEET,
-    ColumnChoices,
-    column_names,
-    plain_name,
-    roles_named,
-)
+from gonadia.sheets.headings import IGNORE, WORKSHEET, ColumnChoices, column_names, plain_name, roles_named
 from gonadia.sheets.sheet import MissingColumn, Sheet, column_letters, listed
 
 TOP_ROW = "top row"  # the heading, for --column, of the animals in a transposed table
@@ -58,10 +51,8 @@ def find_sheets(
             unread.append(grid.name)
             continue
         sheet = _table(path, grid.name, list(enumerate(grid.rows, grid.first_row))[start:])
-        if choices:
-            _apply(choices, sheet)
         try:
-            sheets.append(_checked(sheet, understand(sheet)))
+            sheets.append(_checked(sheet, understand(_with_choices(sheet, choices))))
         except MissingColumn as error:
             refusals.append((rank, error))
             unread.append(grid.name)
@@ -74,19 +65,20 @@ def find_sheets(
     return sheets
 
 
-def transposed(sheet: Sheet, first: str) -> Sheet:
-    """Return the table turned over, with the values of column `first` as its headings."""
-    others = {number: name for number, name in enumerate(sheet.columns, 1) if name != first}
-    rows = [["animal", *(row[first] for row in sheet.rows.values())]]
-    for name in others.values():
-        heading = "" if name in sheet.unnamed else sheet.columns[name]
-        rows.append([heading, *(row[name] for row in sheet.rows.values())])
-    numbers = [list(sheet.columns).index(first) + 1, *others]
-    turned = _table(sheet.path, sheet.worksheet, list(zip(numbers, rows, strict=True)))
+def transposed(sheet: Sheet, days: str, others: Sequence[str]) -> Sheet:
+    """Turn the table over, with the values of column `days` as its headings and without the `others`."""
+    rows: list[tuple[int, list[str]]] = []
+    for number, (name, heading) in enumerate(sheet.columns.items(), 1):
+        first = "animal" if name == days else "" if name in sheet.unnamed else heading
+        if name not in others:
+            cells = [first, *(row[name] for row in sheet.rows.values())]
+            rows.insert(0 if name == days else len(rows), (number, cells))
+    turned = _table(sheet.path, sheet.worksheet, rows)
     turned.is_transposed, turned.columns["animal"] = True, TOP_ROW
-    if sheet.choices:
-        _apply(sheet.choices, turned)
-    return turned
+    if others:
+        headings = listed([sheet.columns[name] for name in others])
+        turned.notes.append(f"Not read as animals, for want of stages: {headings}")
+    return _with_choices(turned, sheet.choices)
 
 
 def _header(grid: Grid, choices: ColumnChoices | None) -> tuple[tuple[int, ...], int]:
@@ -132,8 +124,10 @@ def _table(path: Path, worksheet: str, numbered_rows: list[tuple[int, list[str]]
     return sheet
 
 
-def _apply(choices: ColumnChoices, sheet: Sheet) -> None:
+def _with_choices(sheet: Sheet, choices: ColumnChoices | None) -> Sheet:
     """Give the chosen columns their roles. A column that had such a role by its heading loses it."""
+    if not choices:
+        return sheet
     sheet.choices = choices
     choices.mark_used(sheet.columns.values())
     values = {WORKSHEET: dict.fromkeys(sheet.rows, sheet.worksheet or sheet.path.stem)}
@@ -154,6 +148,7 @@ def _apply(choices: ColumnChoices, sheet: Sheet) -> None:
             for number, row in sheet.rows.items():
                 texts = [values[part].get(number, "") for part in parts]
                 row[role] = "-".join(texts) if all(texts) else ""
+    return sheet
 
 
 def _checked(read: Sheet, understood: Sheet) -> Sheet:

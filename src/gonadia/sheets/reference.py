@@ -1,10 +1,10 @@
 """Read a sheet of reference stage frequencies."""
 
-import math
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
 from gonadia.sheets.reading import read_sheet
+from gonadia.sheets.sheet import number_in
 from gonadia.testis.protocol import Reference
 
 
@@ -20,11 +20,7 @@ def read_reference(path: Path) -> Reference:
     percents: dict[str, float] = {}
     for number, stage in sheet.filled("stage").items():
         text = sheet.rows[number][column]
-        try:
-            percent = float(text.removesuffix("%").replace(",", "."))
-        except ValueError:
-            percent = math.nan
-        if not 0 <= percent <= 100:
+        if not 0 <= (percent := number_in(text.removesuffix("%"))) <= 100:
             raise sheet.error(number, f"{text!r} is not a percentage from 0 to 100")
         if stage in percents:
             raise sheet.error(number, f"stage {stage} is given twice")

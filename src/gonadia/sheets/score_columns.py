@@ -1,8 +1,11 @@
 """Tell the shape of a sheet of scores, and the roles of its columns, by their headings and their values."""
 
 import re
+import shlex
 from collections import Counter
+from functools import partial
 
+from gonadia.errors import Remedy
 from gonadia.sheets.dates import is_clearly_a_day, looks_like_day, study_day, time_of_day
 from gonadia.sheets.headings import hints_at, rules_out
 from gonadia.sheets.reading import transposed
@@ -17,7 +20,10 @@ def understand_scores(sheet: Sheet, codes: Codes) -> Sheet:
     for number in [number for number, row in sheet.rows.items() if _is_note(row)]:
         del sheet.rows[number]
     if "stage" not in sheet.chosen and (days := _column_of_days_above_animals(sheet, codes)):
-        return _wide(_transposed(sheet, days, codes), codes)
+        filled = [name for name in sheet.columns if name != days and sheet.filled(name)]
+        # Columns of notes or weekdays are no animals.
+        others = [n for n in filled if n in ("date", "day", "time") or not _has_a_score(sheet, n, codes)]
+        return _wide(transposed(sheet, days, others), codes)
     has_day_column = bool({"date", "day"} & set(sheet.columns))
     is_long = "stage" in sheet.chosen or ("stage" in sheet.columns and has_day_column)
     is_wide = len(day_columns(sheet)) > ("stage" in sheet.columns) and _has_header(sheet, codes)
@@ -34,22 +40,21 @@ def day_columns(sheet: Sheet) -> list[str]:
 
 
 def _is_note(row: dict[str, str]) -> bool:
-    """A sentence on its own, as people write below a table."""
+    """Whether the row is one sentence, such as people write below a table."""
     texts = list(set(row.values()) - {""})
     return len(texts) == 1 and (len(texts[0].split()) > 3 or texts[0].startswith(("# ", "*")))
 
 
 def _has_header(sheet: Sheet, codes: Codes) -> bool:
-    """Where the header is missing, the first row of scores stands in its place."""
+    """Whether the top row is a header, and not the first row of scores."""
     stages = [read_entry(text, codes) for text in sheet.columns.values() if not looks_like_day(text)]
     return len(day_columns(sheet)) > 2 or not any(entry and entry.stage for entry in stages)
 
 
 def _holds_stages(sheet: Sheet, name: str, codes: Codes) -> bool:
-    entries = [read_entry(text, codes) for text in set(sheet.filled(name).values())]
-    return any(entry and entry.stage for entry in entries) and sheet.mostly(
-        name, lambda t: read_entry(t, codes)
-    )
+    read = partial(read_entry, codes=codes)
+    entries = map(read, set(sheet.filled(name).values()))
+    return any(entry and entry.stage for entry in entries) and sheet.mostly(name, read)
 
 
 def _is_score(text: str, codes: Codes) -> bool:
@@ -85,7 +90,9 @@ def _long(sheet: Sheet, codes: Codes) -> Sheet:
         elif not {"date", "day"} & set(sheet.columns):
             raise sheet.missing("date", what="date or day, and no heading is a day")
     day = day_column(sheet)
-    by_heading = [name for name in sheet.headed_as("animal") if not _numbers_the_rows(sheet, name, day)]
+    by_heading = sheet.headed_as("animal")
+    if len(set(sheet.filled(day).values())) > 1:  # a column headed `No.` or `ID` may only count the rows
+        by_heading = [name for name in by_heading if not _counts_from_1(sheet, name)]
     if len(by_heading) == 1:  # before the stages, for mice D1 and D2 are none
         sheet.require("animal", lambda: by_heading)
     sheet.require("stage", lambda: sheet.candidates("stage", holds_stages))
@@ -100,12 +107,6 @@ def _long(sheet: Sheet, codes: Codes) -> Sheet:
     if unread := [sheet.columns[name] for name in sheet.without_role() if holds_stages(name)]:
         sheet.notes.append(f"Not read, though they hold stages too: {listed(unread)}")
     return sheet
-
-
-def _numbers_the_rows(sheet: Sheet, name: str, day: str) -> bool:
-    """Whether a column headed `No.` or `ID` counts the entries of several days, and not the animals."""
-    texts = list(sheet.filled(name).values())
-    return len(set(sheet.filled(day).values())) > 1 and texts == [str(n + 1) for n in range(len(texts))]
 
 
 def _wide(sheet: Sheet, codes: Codes) -> Sheet:
@@ -128,6 +129,7 @@ def _wide(sheet: Sheet, codes: Codes) -> Sheet:
         if _SUMMARY.fullmatch(animal):
             del sheet.rows[number]
             sheet.notes.append(f"Not read as an animal: {animal!r}")
+    _check_days_are_not_animals(sheet, [sheet.columns[name] for name in days])
     if "stage" in sheet.columns:
         sheet.rename("stage", "sheet stage")
     order = list(sheet.columns)
@@ -144,6 +146,23 @@ def _wide(sheet: Sheet, codes: Codes) -> Sheet:
             )
         sheet.notes.append(f"Not read as scores, because its heading is no day: {heading!r}")
     return sheet
+
+
+def _check_days_are_not_animals(sheet: Sheet, headings: list[str]) -> None:
+    """Headings such as 101, 102 or 47, 12 above the rows 1, 2, 3 may well be animals above their days."""
+    numbers = [int(text) for text in headings if text.isdecimal()]
+    if "animal" in sheet.chosen or sheet.is_transposed or len(numbers) < len(headings):
+        return
+    if _counts_from_1(sheet, "animal") and (min(numbers) >= 100 or numbers != sorted(numbers)):
+        down, across = (shlex.quote(f"{role}={sheet.columns['animal']}") for role in ("day", "animal"))
+        options = f"If the days run down, add --column {down}; if across, add --column {across}"
+        advice = Remedy(options, "Write the days as Day 1, Day 2")
+        raise sheet.error(sheet.header_row, f"{headings[0]} could be a day or an animal. " + advice)
+
+
+def _counts_from_1(sheet: Sheet, name: str) -> bool:
+    texts = list(sheet.filled(name).values())
+    return texts == [str(n + 1) for n in range(len(texts))]
 
 
 def _is_measured(sheet: Sheet, name: str, codes: Codes) -> bool:
@@ -193,23 +212,3 @@ def _lists_days(sheet: Sheet, name: str, is_first: bool) -> bool:
     # Under headings that are no days, `1, 2, 3` or `d1, d2, d3` down the first column are.
     is_hinted = hints_at("date", sheet.columns[name]) or hints_at("day", sheet.columns[name])
     return (is_hinted or (is_first and not day_columns(sheet))) and sheet.mostly(name, looks_like_day)
-
-
-def _transposed(sheet: Sheet, days: str, codes: Codes) -> Sheet:
-    """Columns of notes or weekdays are no animals."""
-    numbers = {name: number for number, name in enumerate(sheet.columns, 1)}
-    others = [
-        name
-        for name in sheet.columns
-        if name != days
-        and sheet.filled(name)
-        and (name in ("date", "day", "time") or not _has_a_score(sheet, name, codes))
-    ]
-    turned = transposed(sheet, days)
-    for name in others:
-        turned.rows.pop(numbers[name], None)
-    if others:
-        turned.notes.append(
-            f"Not read as animals, for want of stages: {listed([sheet.columns[n] for n in others])}"
-        )
-    return turned

@@ -34,7 +34,7 @@ class Score:
 
 @dataclass(frozen=True)
 class ScoreSheet:
-    """A score for each animal and day that has a place, filled or not, and how the sheet was understood."""
+    """A score for each animal and day, even if its cell is empty. `reading` says how the sheet was read."""
 
     scores: list[Score]
     reading: list[str]
@@ -54,10 +54,6 @@ class _Cell:
         return self.sheet.rows[self.row]["animal"]
 
 
-def read_scores(path: Path, codes: Codes) -> list[Score]:
-    return read_score_sheet(path, codes).scores
-
-
 def read_score_sheet(source: Path | Grid, codes: Codes, columns: ColumnChoices | None = None) -> ScoreSheet:
     """Read every worksheet that holds scores."""
     sheets = find_sheets(source, partial(understand_scores, codes=codes), columns)
@@ -75,6 +71,7 @@ def read_score_sheet(source: Path | Grid, codes: Codes, columns: ColumnChoices |
     cells = [cell for cell in cells if cell.animal or (id(cell.sheet), cell.row) in has_stage]
     if unknown := [cell for cell in cells if entry_of(cell.text) is None]:
         raise _unknown_entries(unknown, has_codes=bool(codes))
+    _check_not_a_month_apart(cells)
     days = defaultdict(list)
     for cell in cells:
         entry = entry_of(cell.text) or Entry(None)
@@ -117,6 +114,18 @@ def _wide_cells(sheet: Sheet) -> Iterator[_Cell]:
         other, at = _other(row, set(days)), time_of_day(row.get("time", ""))
         for name, day in days.items():
             yield _Cell(sheet, number, day, times[name] or at, row[name], other)
+
+
+def _check_not_a_month_apart(cells: list[_Cell]) -> None:
+    """An American Excel stores 10/03, 11/03 and 12/03 as 3 October, 3 November and 3 December."""
+    days = sorted({cell.day for cell in cells} - {""})
+    but_month = {re.sub(r"\d\d-(?=(0.|1[012])$)", "", day) for day in days}
+    if len(days) > 2 and len(but_month) == 1:
+        raise cells[0].sheet.error(
+            cells[0].row,
+            f"the days {days[0]} to {days[-1]} are whole months apart, so the spreadsheet may have swapped "
+            "day and month; type them as YYYY-MM-DD",
+        )
 
 
 def _other(row: Values, used: set[str]) -> Values:
@@ -182,8 +191,7 @@ def _rules_applied(days: dict[tuple[str, str], list[tuple[_Cell, Entry]]], codes
         for text, entry in entries.items()
         if not stage_named(text) and plain_code(text) not in codes
     ]
-    lines = [f"  Read {', '.join(read_as[:12])}" + ", and so on" * (len(read_as) > 12)] * bool(read_as)
-    twice = sum(len({entry.stage for _, entry in found} - {None}) > 1 for found in days.values())
-    return lines + [f"  Days with two stages at two times, of which the earlier counts: {twice}"] * bool(
-        twice
-    )
+    lines = [f"  Read {', '.join(read_as[:12])}" + ", and so on" * (len(read_as) > 12)] if read_as else []
+    if twice := sum(len({entry.stage for _, entry in found} - {None}) > 1 for found in days.values()):
+        lines.append(f"  Days with two stages at two times, of which the earlier counts: {twice}")
+    return lines

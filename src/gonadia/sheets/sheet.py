@@ -8,12 +8,7 @@ from pathlib import Path
 
 from gonadia.errors import GonadiaError, Remedy
 from gonadia.sheets.dates import read_dates
-from gonadia.sheets.headings import (
-    ROLES,
-    ColumnChoices,
-    hints_at,
-    rules_out,
-)
+from gonadia.sheets.headings import ROLES, ColumnChoices, folded, hints_at, rules_out
 
 MOSTLY = 0.7  # of a column's values must be of a kind for the column to be told by them
 
@@ -105,13 +100,10 @@ class Sheet:
     def missing(self, role: str, candidates: Sequence[str] = (), what: str = "") -> MissingColumn:
         if not self.rows:
             return MissingColumn(f"{self.title}: {self.place(self.header_row)}: nothing is below this header")
-        if candidates:
-            cause = f"the {role} could be in {listed([self.columns[name] for name in candidates], 'or')}"
-        else:
-            cause = (
-                f"no column gives the {what or role}; the headings are {listed(list(self.columns.values()))}"
-            )
-        option = shlex.quote(f"{role}={self.columns[candidates[0]] if candidates else 'HEADING'}")
+        rivals, headings = [self.columns[name] for name in candidates], list(self.columns.values())
+        cause = f"no column gives the {what or role}; the headings are {listed(headings)}"
+        cause = f"the {role} could be in {listed(rivals, 'or')}" if rivals else cause
+        option = shlex.quote(f"{role}={rivals[0] if rivals else 'HEADING'}")
         heading = f"Head that column {role}"
         advice = Remedy(f"Say which with --column {option}", heading) if self.choices else heading
         return MissingColumn(f"{self.title}: {self.place(self.header_row)}: {cause}. " + advice)
@@ -120,19 +112,24 @@ class Sheet:
         """Return lines that say how the table was understood. `used` are columns that `shape` covers."""
         name = self.title.replace(str(self.path), self.path.name, 1)
         parts = [f"{role} = {text!r}" for role, text in self.columns.items() if role in ROLES]
-        if others := [
-            text
-            for key, text in self.columns.items()
-            if key not in (*ROLES, *used) and text != self.columns.get("date")
-        ]:
+        further = (text for key, text in self.columns.items() if key not in (*ROLES, *used))
+        if others := [text for text in further if text != self.columns.get("date")]:
             parts.append(f"further columns: {listed(others)}")
-        lines = [f"Read {name}: {shape}.", *([] if self.is_transposed or not parts else ["; ".join(parts)])]
-        return [lines[0], *("  " + line for line in (*lines[1:], *self.notes))]
+        details = [] if self.is_transposed or not parts else ["; ".join(parts)]
+        return [f"Read {name}: {shape}.", *("  " + line for line in (*details, *self.notes))]
 
 
 def listed(texts: Sequence[str], last_word: str = "and", limit: int = 12) -> str:
     quoted = [repr(text) for text in texts[:limit]] + [f"{len(texts) - limit} more"] * (len(texts) > limit)
     return f"{', '.join(quoted[:-1])} {last_word} {quoted[-1]}" if len(quoted) > 1 else "".join(quoted)
+
+
+def number_in(text: str) -> float:
+    """Read a number with a decimal point or a decimal comma. Any other text gives NaN."""
+    try:
+        return float(folded(text).replace(",", "."))
+    except ValueError:
+        return float("nan")
 
 
 def column_letters(number: int) -> str:

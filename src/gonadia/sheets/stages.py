@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import isnan
 
 from gonadia.errors import GonadiaError
 from gonadia.sheets.headings import folded
+from gonadia.sheets.sheet import number_in
 
 _SPELLINGS = {  # in the order of the cycle
     "proestrus": r"p|pr|pro|proest|pro?[- ]?o?estr(o?us|o)?",
@@ -81,10 +83,7 @@ def parse_codes(text: str) -> Codes:
 
 def plain_code(code: str) -> str:
     """A spreadsheet may have saved the code 1 as 1.0 or 1,00."""
-    try:
-        return f"{float(folded(code).replace(',', '.')):g}"
-    except ValueError:
-        return folded(code)
+    return folded(code) if isnan(value := number_in(code)) else f"{value:g}"
 
 
 def _one_stage(text: str, codes: Codes) -> Entry | None:

@@ -1,0 +1,79 @@
+"""Sheets, channels and annotations in the further ways that programs save them."""
+
+import datetime
+import gzip
+import json
+import zipfile
+
+import numpy as np
+import openpyxl
+import pytest
+import shapely
+from PIL import Image
+from test_lab_sheets import advised, read, stages  # noqa: F401 - read is a fixture
+from test_misread_sheets import ODS_ROWS, write_ods
+
+from gonadia.annotations.files import read_annotations
+from gonadia.errors import GonadiaError
+from gonadia.images.sources import discover
+
+
+@pytest.mark.parametrize("name", ["a.geojson.gz", "a.zip"])
+def test_a_compressed_qupath_export_is_read_and_so_is_a_class_saved_as_json_text(tmp_path, name):
+    properties = {"classification": json.dumps({"name": "RS", "color": [1, 2, 3]})}
+    text = json.dumps(
+        {"type": "Feature", "geometry": {"type": "Point", "coordinates": [3, 4]}, "properties": properties}
+    )
+    (tmp_path / "a.geojson.gz").write_bytes(gzip.compress(text.encode()))
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.geojson", text)
+    (layer,) = read_annotations(tmp_path / name)
+    assert layer.image == str(tmp_path / "a")
+    assert [(own.shape, own.classes) for own in layer.annotations] == [(shapely.Point(3, 4), {"class": "RS"})]
+
+
+def test_a_small_file_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("gonadia.annotations.files.MAX_MB", 1)
+    (tmp_path / "a.geojson.gz").write_bytes(gzip.compress(b" " * 1_000_001))
+    with pytest.raises(GonadiaError, match="1 MB at most"):
+        read_annotations(tmp_path / "a.geojson.gz")
+
+
+def test_channels_in_two_formats_are_joined_unless_the_field_was_exported_in_both(tmp_path):
+    for name in ("a_DAPI.jpg", "a_polyT.png", "b_DAPI.jpg", "b_polyT.jpg", "b_DAPI.png", "b_polyT.png"):
+        Image.fromarray(np.zeros((8, 8), np.uint8)).save(tmp_path / name)
+    assert [[file for _, file in own.channel_files] for own in discover([tmp_path], "").sources] == [
+        ["a_DAPI.jpg", "a_polyT.png"],
+        ["b_DAPI.jpg", "b_polyT.jpg"],
+        ["b_DAPI.png", "b_polyT.png"],
+    ]
+
+
+def test_an_ods_keeps_the_zeros_that_a_format_shows(read, tmp_path):  # noqa: F811
+    write_ods(tmp_path / "text.ods", [ODS_ROWS[0], ("", [("", "007"), ("", "E")])])
+    with zipfile.ZipFile(tmp_path / "text.ods") as typed, zipfile.ZipFile(tmp_path / "s.ods", "w") as saved:
+        for name in typed.namelist():
+            saved.writestr(
+                name,
+                typed.read(name).replace(b'"string"><text:p>007', b'"float" office:value="7"><text:p>007'),
+            )
+    assert stages(read(tmp_path / "s.ods")) == {("007", "1"): "e"}
+
+
+def test_three_days_that_excel_turned_into_three_months_are_refused(read, tmp_path):  # noqa: F811
+    book = openpyxl.Workbook()
+    for row in (["animal", *(datetime.date(2026, month, 3) for month in (10, 11, 12))], ["a", *"PED"]):
+        book.active.append(row)
+    book.save(tmp_path / "s.xlsx")
+    with pytest.raises(GonadiaError, match="2026-10-03 to 2026-12-03 are whole months apart"):
+        read(tmp_path / "s.xlsx")
+
+
+@pytest.mark.parametrize(("first", "second"), [("101", "102"), ("47", "12")])
+def test_bare_days_below_numbered_animals_are_not_taken_for_the_animals(read, first, second):  # noqa: F811
+    text = f"Mouse,{first},{second}\n1,P,D\n2,E,M"
+    with pytest.raises(GonadiaError, match=f"{first} could be a day or an animal") as error:
+        read(text)
+    assert stages(read(text, advised(error, "--column")))[first, "2"] == "e"
+    assert stages(read(text, "animal=Mouse"))["2", first] == "e"
+    assert stages(read("Mouse,15,16\n1,P,D\n2,E,M"))["1", "16"] == "d"
