@@ -16,6 +16,7 @@ from test_misread_sheets import ODS_ROWS, write_ods
 from gonadia.annotations.files import read_annotations
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import discover
+from gonadia.sheets.reference import read_reference
 
 
 @pytest.mark.parametrize("name", ["a.geojson.gz", "a.zip"])
@@ -77,3 +78,22 @@ def test_bare_days_below_numbered_animals_are_not_taken_for_the_animals(read, fi
     assert stages(read(text, advised(error, "--column")))[first, "2"] == "e"
     assert stages(read(text, "animal=Mouse"))["2", first] == "e"
     assert stages(read("Mouse,15,16\n1,P,D\n2,E,M"))["1", "16"] == "d"
+
+
+def test_the_na_that_r_writes_is_no_animal_and_no_day(read):  # noqa: F811
+    text = "animal,group,date,stage\na,NA,2026-03-13,P\n"
+    (score,) = read(text + "NA,NA,NA,NA").scores
+    assert (score.animal, score.other) == ("a", {"group": "NA"})
+    with pytest.raises(GonadiaError, match="row 3: it has a stage but no animal"):
+        read(text + "NA,low,2026-03-14,E")
+
+
+def test_a_reference_may_end_in_its_total(tmp_path):
+    (tmp_path / "s.csv").write_text("stage;percent;source\nI;60,5;Smith\nII;39,5\nTotal;100")
+    assert read_reference(tmp_path / "s.csv").percent == {"I": 60.5, "II": 39.5}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_short_name_in_any_script_is_not_taken_for_windows_1252(read, tmp_path, encoding):  # noqa: F811
+    (tmp_path / "u.csv").write_text('"animal",day,stage\na1ь,1,P', encoding)
+    assert list(stages(read(tmp_path / "u.csv"))) == [("a1ь", "1")]

@@ -1,4 +1,4 @@
-"""Pair found objects with reference ones. Each function returns, per found object, its partner or -1."""
+"""Pair found objects with reference ones. A pairing gives each found object's partner, or -1."""
 
 from collections.abc import Sequence
 

@@ -18,7 +18,7 @@ UNCLASSED = "unclassed"  # what `--class` calls the objects that have none
 _ROMAN = [
     tens + ones for tens in ("", "x") for ones in ["", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"]
 ]
-# What a name may mean, of which a protocol has one at most.
+# Plain names, and the classes that they may mean. A protocol has at most one of each list.
 _SYNONYMS = {
     r"sertoli": ["Sert"],
     r"spermatogoni(a|um)": ["Spg", "SG/PL"],
@@ -94,7 +94,7 @@ def check_classes(given: Mapping[str, str], vocabularies: Sequence[Names]) -> No
 
 
 def _plain(name: str) -> str:
-    """Dashes stay between numerals, where I-V is not IV."""
+    """Drop letter case, gaps and the word "stage". Dashes stay between numerals, as I-V is not IV."""
     text = unicodedata.normalize("NFKC", name).casefold().strip()
     text = re.sub(r"^stages?(?=.)[\s_:-]*", "", text)
     text = re.sub(r"(\s+to\s+|[\s_\u2010-\u2015\u2212-]+)", "-", text)

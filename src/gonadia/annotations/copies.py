@@ -39,7 +39,7 @@ def without_copies(
 
 
 def _reshaped_copies(labels: list[Label], shapes: np.ndarray) -> list[tuple[int, int]]:
-    """A copy has a new id, and keeps the measurements that its original was exported with."""
+    """Pair each redrawn copy with its original. A copy has a new id, but the same exported area."""
     areas = np.array([(label.exported and label.exported.area_um2) or np.nan for label in labels], float)
     exported = np.flatnonzero(areas > 0)
     new = np.array([i for i, label in enumerate(labels) if label.exported and not label.exported.id], int)
@@ -51,7 +51,7 @@ def _reshaped_copies(labels: list[Label], shapes: np.ndarray) -> list[tuple[int,
 
 
 def _merged(copies: list[Label], meaning: Callable[[Label], str | None], um_per_px: float) -> Label | None:
-    """Return None where the copies were given different classes."""
+    """Merge the copies of one object, or return None if they were given different classes."""
 
     def is_reclassed(label: Label) -> bool:
         name, exported = meaning(label), label.exported

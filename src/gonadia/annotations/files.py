@@ -15,7 +15,7 @@ from typing import Any
 from gonadia.annotations import coco, geojson, supervisely, via
 from gonadia.annotations.label_image import NotAnnotations, read_label_image
 from gonadia.annotations.layer import Layer
-from gonadia.annotations.qupath import ExportId
+from gonadia.annotations.qupath import id_start
 from gonadia.annotations.yolo import NAME_FILES, read_yolo
 from gonadia.errors import InputError
 from gonadia.images.channel_sets import shared_name
@@ -108,8 +108,8 @@ class Images:
 
     def of(self, layer: Layer) -> Input | None:
         """Objects that gonadia exported know their image, whatever the file is called now."""
-        export_id = next(filter(None, map(ExportId.of, layer.annotations)), None)
-        known = [entry for entry in self.entries if export_id and export_id.is_of_image(entry)]
+        own_id = next((own.exported.id for own in layer.annotations if own.exported and own.exported.id), "")
+        known = [entry for entry in self.entries if own_id[:8] == id_start(entry, "tubule")[:8]]
         return known[0] if len(known) == 1 else self.named(layer.image)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import shapely
 
 from gonadia.annotations.layer import DETECTIONS, OBJECT_NAME, classed, is_box
-from gonadia.annotations.qupath import EXPORTED_AS, ExportId
+from gonadia.annotations.qupath import EXPORTED_AS, OWN_ID
 from gonadia.study.label import Exported, Label
 
 SPECK = 0.05  # a part of a shape that is smaller than this share of the largest is a slip of the brush
@@ -66,7 +66,7 @@ def _exported(feature: dict[str, Any], properties: dict[str, Any]) -> Exported |
     measurements = properties.get("measurements") or {}
     if isinstance(measurements, list):
         measurements = {entry["name"]: entry["value"] for entry in measurements}
-    own_id = feature["id"] if ExportId.read(feature.get("id")) else None
+    own_id = text if OWN_ID.fullmatch(text := str(feature.get("id")).lower()) else None
     if not own_id and not {"tubule", "area_um2"} <= measurements.keys():
         return None
     code, area_um2 = (measurements.get(name) for name in (EXPORTED_AS, "area_um2"))

@@ -70,7 +70,7 @@ def _with_name_as_class(label: Label, names: Names, outcome: Imported) -> Label 
 
 
 def _meaning(label: Label, names: Names) -> str | None:
-    """Of several attributes, a stage or type goes before a bare `tubule` or `cell`."""
+    """Return a label's class. If it has several, a stage or type outranks a bare `tubule` or `cell`."""
     texts = label.classes.values() or [UNCLASSED]
     meanings = [meaning for text in texts if (meaning := names.meaning(text))]
     return min(meanings, key=lambda meaning: meaning in (TUBULE, CELL), default=None)

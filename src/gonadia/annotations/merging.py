@@ -90,7 +90,7 @@ class Merge:
             keep(self.study, self.step, self.entry, kind, complete=True)
 
     def _make_room(self) -> None:
-        """No area may count both in an imported outline and in one of the model's."""
+        """Trim the model's outlines where imported ones overlap them, so that no area counts twice."""
         state = self.step.slide(self.entry)
         for number in sorted(state.tubules.drawn.keys() - state.tubules.trimmed):
             if state.latest["tubule", number, OUTLINE].step == self.step.number:
@@ -98,7 +98,7 @@ class Merge:
                 self.outcome.deleted["tubule"] += list(fates.values()).count("replaced")
 
     def _object(self, kind: Kind, mark: Label, number: int, is_redrawn: bool, is_named: bool) -> str | None:
-        """Make one mark's changes, or give the cause why not."""
+        """Make one mark's changes. If that is not possible, return the cause."""
         assert mark.shape is not None
         if number and number not in self.step.slide(self.entry).objects(kind):
             return "deleted in the study since the export"

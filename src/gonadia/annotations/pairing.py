@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from gonadia.annotations.marks import MAX_CELL_UM2
-from gonadia.annotations.qupath import ExportId, cell_rings, class_code
+from gonadia.annotations.qupath import cell_rings, class_code, exported_number, id_start
 from gonadia.corrections.anchors import SAME_CELL_UM, SAME_TUBULE
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import LABEL, OUTLINE, Kind
@@ -38,7 +38,7 @@ class Standing:
 
 
 def is_outline(mark: Label, um_per_px: float) -> bool:
-    """A point, or a box or dab on a tubule, only says which object is meant."""
+    """Whether a mark gives its object's shape. A point, or a box or dab on a tubule, only points at it."""
     area_um2 = mark.shape.area * um_per_px**2 if mark.shape else 0
     return area_um2 > 0 if mark.kind == "cell" else area_um2 > MAX_CELL_UM2 and not mark.is_box
 
@@ -64,12 +64,9 @@ def regions(marks: list[Label], standing: Standing, state: CorrectedSlide) -> np
 
 
 def partners(marks: list[Label], standing: Standing, state: CorrectedSlide) -> list[int]:
-    """Each mark's object by number, or 0. An id names its object even if that has since been deleted."""
-    entry, um_per_px = state.entry, state.model.um_per_px
-    ids = [ExportId.of(mark) for mark in marks]
-    numbers = np.array(
-        [export_id.number if export_id and export_id.is_current(entry) else 0 for export_id in ids], int
-    )
+    """Return the number of each mark's object, or 0 for a new one. An id may name a deleted object."""
+    start, um_per_px = id_start(state.entry, standing.kind), state.model.um_per_px
+    numbers = np.array([exported_number(mark, start) for mark in marks], int)
     numbers[numbers >= state.next_number(standing.kind)] = 0
     # A copy made in QuPath may carry the id of its original.
     numbers[np.setdiff1d(np.arange(len(numbers)), np.unique(numbers, return_index=True)[1])] = 0
@@ -90,7 +87,7 @@ def partners(marks: list[Label], standing: Standing, state: CorrectedSlide) -> l
 
 
 def unmoved(marks: list[Label], numbers: list[int], standing: Standing, state: CorrectedSlide) -> np.ndarray:
-    """Which marks have the outline that they were exported with, whatever a review has done since."""
+    """Return which marks still have the outline that they were exported with."""
     now = dict(zip(standing.numbers.tolist(), standing.outlines, strict=True))
     shapes = as_array([mark.shape if mark.exported or mark.kind == "tubule" else None for mark in marks])
     same = shapely.hausdorff_distance(shapes, as_array([now.get(n) for n in numbers])) <= SAME_OUTLINE_PX
@@ -102,7 +99,7 @@ def unmoved(marks: list[Label], numbers: list[int], standing: Standing, state: C
         exported, shape = marks[index].exported, shapes[index]
         if not exported:
             continue
-        if (export_id := ExportId.of(marks[index])) and export_id.is_current(state.entry):
+        if exported_number(marks[index], id_start(state.entry, standing.kind)):
             number, objects = numbers[index], state.objects(standing.kind)
             # A cell that is left without a tubule is not among those that stand.
             versions = earlier.get(number, []) + ([objects.outline(number)] if number in objects else [])
@@ -114,7 +111,7 @@ def unmoved(marks: list[Label], numbers: list[int], standing: Standing, state: C
 
 
 def is_reclassed(mark: Label, number: int, state: CorrectedSlide) -> bool:
-    """Whether a person gave the mark its class. A call that only went through QuPath is no label."""
+    """Whether a person gave the mark its class. The class that it was exported with does not count."""
     if not mark.name or not mark.exported:
         return bool(mark.name)
     if mark.exported.class_code is not None:

@@ -3,7 +3,6 @@
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
 from typing import Any
@@ -28,36 +27,25 @@ from gonadia.testis.protocol import UNSTAGED
 # A measurement that says which class an object left with, so that an import sees what a person changed.
 EXPORTED_AS = "exported_as"
 _KINDS = ("tubule", "cell")
-_ID = re.compile(r"([0-9a-f]{8})-90ad-81a([01])-8([0-9a-f]{3}-[0-9a-f]{4})([0-9a-f]{8})")
+OWN_ID = re.compile(r"[0-9a-f]{8}-90ad-81a[01]-8[0-9a-f]{3}-[0-9a-f]{12}")
 _CELL_MEASURES = {"cell": 0, "tubule": 0, "area_um2": 2, "depth": 3, "confidence": 3}  # and their decimals
 _MIN_RAY_PX = 0.25  # keeps a nucleus valid when it is rounded
 _to_json = TypeAdapter(Any).dump_json  # several times faster than `json.dumps`
 
 
-@dataclass(frozen=True)
-class ExportId:
-    """What the id of an exported object says. `number` holds for one `analysis` of one `image`."""
+def id_start(entry: Input, kind: str) -> str:
+    """Return how the ids of an image's objects start: with the image, the kind and the analysis.
 
-    image: str
-    kind: str
-    analysis: str
-    number: int
+    The object's number follows. QuPath keeps an id only if it is a UUID, and version 8 may hold any digits.
+    """
+    image = (int(entry.sha256[:8], 16) + entry.scene) % 2**32
+    return f"{image:08x}-90ad-81a{_KINDS.index(kind)}-8{entry.fingerprint[:3]}-{entry.fingerprint[3:7]}"
 
-    @classmethod
-    def read(cls, text: object) -> "ExportId | None":
-        if not (match := _ID.fullmatch(str(text).lower())):
-            return None
-        return cls(match[1], _KINDS[int(match[2])], match[3].replace("-", ""), int(match[4], 16))
 
-    @classmethod
-    def of(cls, label: Label) -> "ExportId | None":
-        return cls.read(label.exported.id) if label.exported else None
-
-    def is_of_image(self, entry: Input) -> bool:
-        return self.image == _image_key(entry)
-
-    def is_current(self, entry: Input) -> bool:
-        return self.is_of_image(entry) and entry.fingerprint.startswith(self.analysis)
+def exported_number(label: Label, start: str) -> int:
+    """Return the number in a label's id if that has this `id_start`, and otherwise 0."""
+    own = (label.exported and label.exported.id) or ""
+    return int(own[-8:], 16) if own.startswith(start) else 0
 
 
 def class_code(name: str) -> int:
@@ -91,23 +79,16 @@ def write_features(path: Path, features: Iterable[bytes]) -> None:
         file.write(b"\n]}\n")
 
 
-def _image_key(entry: Input) -> str:
-    return f"{(int(entry.sha256[:8], 16) + entry.scene) % 2**32:08x}"
-
-
 def _feature_writer(entry: SlideFacts, kind: str, names: Sequence[str]) -> Callable[..., bytes]:
     """Return a function that turns an object's outline, class and measurements into a feature."""
     classes = {name: {"name": name, "color": colour} for name, colour in colours_for(names).items()}
-    codes, id_start = {name: class_code(name) for name in names}, ""
-    if isinstance(entry, Input):  # only the objects of a study have ids
-        # QuPath keeps an id only if it is a UUID. Version 8 leaves its digits to the program.
-        analysis = f"{entry.fingerprint[:3]}-{entry.fingerprint[3:7]}"
-        id_start = f"{_image_key(entry)}-90ad-81a{_KINDS.index(kind)}-8{analysis}"
+    codes = {name: class_code(name) for name in names}
+    start = id_start(entry, kind) if isinstance(entry, Input) else ""  # only the objects of a study have ids
 
     def feature(ring: np.ndarray, name: str, measurements: dict[str, float]) -> bytes:
         fields = {
             "type": "Feature",
-            **({"id": f"{id_start}{measurements[kind]:08x}"} if id_start else {}),
+            **({"id": f"{start}{measurements[kind]:08x}"} if start else {}),
             "geometry": {"type": "Polygon", "coordinates": [ring.tolist()]},
             "properties": {
                 "objectType": "annotation" if kind == "tubule" else "detection",

@@ -153,7 +153,7 @@ def _guessed(paths: Iterable[Path]) -> Sets:
 
 
 def _around_nuclear_dye(paths: set[Path]) -> Sets:
-    """Beside `m1_DAPI`, a file with another dye or any one word in that place is a channel."""
+    """Find the sets like `m1_DAPI` and `m1_SOX9`, with a dye or any one word in the place of DAPI."""
     nuclear = {frame: files for frame, files in _grouped(paths, _NUCLEAR_PART).items() if len(files) == 1}
     others = sorted(paths - {path for files in nuclear.values() for path in files.values()})
     stems = {path: path.with_suffix("").as_posix() for path in others}
@@ -182,7 +182,7 @@ def _around_nuclear_dye(paths: set[Path]) -> Sets:
 
 
 def _without_first_file(paths: set[Path], sets: Sets) -> Sets:
-    """`m2_GFP` without `m2_DAPI`, where other images have both, is an image that lacks a file."""
+    """Find the sets that lack their first file, such as `m2_GFP` alone beside `m1_DAPI` and `m1_GFP`."""
     firsts = {part: next(iter(files)) for files in sets.values() for part in list(files)[1:]}
     lacking: Sets = defaultdict(dict)
     if firsts:
@@ -210,7 +210,7 @@ def _grouped(paths: Iterable[Path], expression: re.Pattern[str]) -> Sets:
 
 
 def _channel_set(frame: _Frame, files: dict[str, Path], by_stem: Mapping[str, list[Path]]) -> ChannelSet:
-    """Where the microscope's own file lies beside its exported channels, that file is the image."""
+    """Leave out merged pictures. If the microscope's own file lies beside its exports, read only that."""
     path = next(filter(os.path.lexists, files.values()))
     whole = [
         other
@@ -230,7 +230,7 @@ def _channel_set(frame: _Frame, files: dict[str, Path], by_stem: Mapping[str, li
 
 
 def _bare(stem: str) -> str:
-    """A path without its extension, the word that marks a merged picture, and the gaps that these leave."""
+    """Drop a word such as `Merge` from a path, and write every gap in its name as `_`."""
     *folders, parent, name = ["", *stem.split("/")]
     parent, name = (_as_word(_MERGED).sub("", text) for text in (parent, name))
     words = re.split(f"(?:{_GAP}|[()])+", name)

@@ -22,7 +22,7 @@ _HASHED_ROWS = 1024
 
 @dataclass(frozen=True)
 class Source:
-    """`path` is absolute. Its last `parts` components name it in the tables."""
+    """An image to analyse. `path` is absolute, and its last `parts` parts name it in the tables."""
 
     path: Path
     parts: int = 1
@@ -66,7 +66,7 @@ class Found:
 
 
 def discover(paths: Iterable[Path], join: str | None = None) -> Found:
-    """A named file is always an input. In a folder, what is hidden or no image is skipped.
+    """Find the images. A named file is always one. In a folder, hidden files and other files are skipped.
 
     Under fluorescence, `join` is the text of `--join`, and empty to guess which files are channels.
     """
@@ -89,7 +89,7 @@ def discover(paths: Iterable[Path], join: str | None = None) -> Found:
 
 
 def _each_image_once(sources: list[Source]) -> list[Source]:
-    """A DICOM slide, and some OME-TIFFs, are several files."""
+    """Keep one source for an image in several files, such as a DICOM slide."""
     images: dict[Path, Source] = {}
     for source in sources:
         path = source.path if source.path.is_dir() else files_of(source.path)[0]
@@ -156,7 +156,7 @@ def content_hash(path: Path, channel_files: ChannelFiles = ()) -> str:
 
 
 def pixel_hash(image: Image) -> str | None:
-    """SHA-256 of all that an analysis reads, which no caption or rating changes. None for a large slide."""
+    """Return a SHA-256 of the pixels, which a new caption does not change. A large slide gives None."""
     info = image.info
     if info.width * info.height * info.channels > MAX_HASHED_VALUES:
         return None

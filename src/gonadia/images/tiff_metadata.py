@@ -69,7 +69,7 @@ def _qptiff_name(description: str) -> str:
 
 
 def scenes(tiff: tifffile.TiffFile) -> list[int]:
-    """Return the series that are scenes. Outside OME files that is the largest: the others are previews."""
+    """Return the series that are scenes. A plain TIFF has one, its largest. The others are previews."""
     if not tiff.is_ome:
         areas = [series.keyframe.imagewidth * series.keyframe.imagelength for series in tiff.series]
         return [areas.index(max(areas))]

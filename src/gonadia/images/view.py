@@ -12,7 +12,7 @@ BAND_PX = 1280  # rows of a tall region that are resampled at a time
 
 
 class View:
-    """`image` shrunk by `downsample`, which is below 1 to enlarge. Pixels do not depend on the region."""
+    """`image` shrunk by `downsample`, or enlarged if that is below 1. A pixel is the same in any region."""
 
     def __init__(self, image: Image, downsample: float, channels: Sequence[int] | None = None) -> None:
         self.image, self.downsample = image, downsample

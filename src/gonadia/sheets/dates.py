@@ -30,7 +30,7 @@ _WORDS = parser.parserinfo()
 
 
 def read_dates(texts: Mapping[Place, str], refuse: Refusal, advice: str = ISO_ADVICE) -> dict[Place, date]:
-    """Return full dates, or raise what `refuse` makes of the first one that is unreadable or ambiguous."""
+    """Return the dates. `refuse` makes the error for the first one that is unreadable or ambiguous."""
     readings = {order: _read(texts, order) for order in ("DMY", "MDY", "YMD")}
     complete = {order: dates for order, dates in readings.items() if len(dates) == len(texts)}
     if "YMD" in complete and len(complete) > 1 and texts:
@@ -130,7 +130,7 @@ def _only_reading(
 
 
 def _check_not_half_converted(texts: Mapping[Place, str], dates: dict[Place, date], refuse: Refusal) -> None:
-    """A spreadsheet that expects the other order makes 3 October of 10/03, and leaves 13/03 as text."""
+    """Refuse dates that a spreadsheet has swapped: it made 3 October of 10/03, and left 13/03 as text."""
     converted = {place: day for place, day in dates.items() if re.match(r"\d{4}-", texts[place])}
     typed = [place for place in dates if re.match(r"\d\d?[/.-]\d", texts[place])]
     if not typed or any(day.day > 12 for day in converted.values()) or any(dates[p].day <= 12 for p in typed):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 import unicodedata
 import warnings
@@ -24,6 +25,7 @@ MAX_WORKSHEET_CELLS = 2_000_000
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODS_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 _ESCAPED_FORMULA = re.compile(r"^'(?=\s*[=+\-@])")  # as gonadia's own tables write such text
+logging.getLogger("bs4").addHandler(logging.NullHandler())  # else it warns of an empty file in the terminal
 
 Place = tuple[int, int]  # a row and a column, from 0
 Merged = tuple[Place, Place]  # the first and the last cell
@@ -50,8 +52,8 @@ def read_grids(path: Path) -> list[Grid]:
         return _worksheets(path)
     from bs4 import UnicodeDammit  # slow to load
 
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    if "\0" in text:
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    if (text := decoded.unicode_markup or "") and ("\0" in text or decoded.contains_replacement_characters):
         raise InputError("it is not a CSV, TSV or xlsx file; save it as xlsx or as CSV in UTF-8")
     return [_split(text, mark) for mark in [mark for mark in ",;\t" if mark in text] or [","]]
 
@@ -65,7 +67,7 @@ def grid_of_frame(frame: pd.DataFrame) -> Grid:
 
 
 def _split(text: str, separator: str) -> Grid:
-    """A cell in quotes may hold line breaks, so a quote that nobody closed would take in the rows below."""
+    """Split a text into cells, and find a quote that is not closed. It would swallow the rows below it."""
     lines = io.StringIO(text + "\n\n", newline="").readlines()  # so that the last row has a line below it
     read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
     # A sentence has a space after its commas. In most files, a row has none.
@@ -86,7 +88,7 @@ def _split(text: str, separator: str) -> Grid:
 
 
 def _worksheets(path: Path) -> list[Grid]:
-    """The cells are streamed first, for what calamine does not tell: their formats, and how many they are."""
+    """Read a workbook. A first pass finds what calamine cannot: zeros in formats, and a far-off cell."""
     suffix, grids = path.suffix.lower(), []
     padded: dict[str, dict[Place, str]] = defaultdict(dict)  # Excel stores animal 007 as 7, with a format
     spans: dict[str, list[Merged]] = defaultdict(list)

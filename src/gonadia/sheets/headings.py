@@ -1,4 +1,4 @@
-"""What a column's heading says about its role, and the user's word on that: `--column ROLE=HEADING`."""
+"""Tell a column's role from its heading, or from the option `--column ROLE=HEADING`."""
 
 import re
 import unicodedata
@@ -47,7 +47,7 @@ _UNLIKE = {
 
 
 def folded(text: str) -> str:
-    """Return one text for all that differ only in letter case, spacing or the width of their characters."""
+    """Return a text for comparing, without its letter case, extra spaces and full-width characters."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -56,7 +56,7 @@ def plain_name(heading: str) -> str:
 
 
 def column_names(headings: Sequence[str]) -> list[str]:
-    """Return each heading in lower case, or its role where it alone is a synonym of that."""
+    """Return each heading in lower case. A synonym such as `mouse` becomes its role, if no other is."""
     names = list(map(plain_name, headings))
     for role, synonyms in _SYNONYMS.items():
         alike = [index for index, name in enumerate(names) if re.fullmatch(synonyms, name)]
@@ -70,13 +70,18 @@ def hints_at(role: str, heading: str) -> bool:
 
 
 def rules_out(role: str, heading: str) -> bool:
-    """Whether a column is something else though it holds such values, as `Date of birth` is no day."""
+    """Whether the heading rules out the role. For example, `Date of birth` is not the day of a smear."""
     return role in _UNLIKE and bool(re.search(_UNLIKE[role], _words(heading)))
 
 
 def is_fixed_for_an_animal(name: str) -> bool:
     """Whether two values in the column of this name mean two animals."""
     return bool(re.fullmatch(_FIXED, name))
+
+
+def is_summary(name: str) -> bool:
+    """Whether the row of this name sums up the others."""
+    return bool(re.fullmatch(r"(grand )?totals?:?|sum|mean|average|median|count|sd|sem", name, re.IGNORECASE))
 
 
 def roles_named(headings: Iterable[str]) -> set[str]:
@@ -119,7 +124,7 @@ class ColumnChoices:
 
 
 def _parts(text: str, headings: list[str]) -> list[str]:
-    """`Cohort+Mouse` is two headings, unless a column is called just that."""
+    """Return the headings that a text names. `Cohort+Mouse` names two, unless a column has that name."""
     known = {WORKSHEET: WORKSHEET} | {folded(plain_name(heading)): heading for heading in headings}
     for parts in ([text], text.split("+")):
         if all(folded(plain_name(part)) in known for part in parts):

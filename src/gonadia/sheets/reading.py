@@ -13,6 +13,7 @@ from gonadia.sheets.sheet import MissingColumn, Sheet, column_letters, listed
 
 TOP_ROW = "top row"  # the heading, for --column, of the animals in a transposed table
 HEADER_WITHIN_ROWS = 100
+_NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan")  # how R, pandas and people write an empty cell
 
 
 def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
@@ -158,4 +159,6 @@ def _checked(read: Sheet, understood: Sheet) -> Sheet:
     for name in sorted(understood.unnamed):
         understood.notes.append(f"Not read, for want of a heading: {understood.columns[name]}")
         understood.drop(name)
+    for row in understood.rows.values():
+        row |= {role: "" for role in ("animal", "date", "day") if row.get(role) in _NO_VALUE}
     return understood

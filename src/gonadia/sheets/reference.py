@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
+from gonadia.sheets.headings import is_summary
 from gonadia.sheets.reading import read_sheet
 from gonadia.sheets.sheet import number_in
 from gonadia.testis.protocol import Reference
@@ -19,6 +20,8 @@ def read_reference(path: Path) -> Reference:
         )
     percents: dict[str, float] = {}
     for number, stage in sheet.filled("stage").items():
+        if is_summary(stage):
+            continue
         text = sheet.rows[number][column]
         if not 0 <= (percent := number_in(text.removesuffix("%"))) <= 100:
             raise sheet.error(number, f"{text!r} is not a percentage from 0 to 100")

@@ -7,12 +7,10 @@ from functools import partial
 
 from gonadia.errors import Remedy
 from gonadia.sheets.dates import is_clearly_a_day, looks_like_day, study_day, time_of_day
-from gonadia.sheets.headings import hints_at, rules_out
+from gonadia.sheets.headings import hints_at, is_summary, rules_out
 from gonadia.sheets.reading import transposed
 from gonadia.sheets.sheet import Sheet, listed
 from gonadia.sheets.stages import Codes, plain_code, read_entry
-
-_SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average|median|count|sd|sem", re.IGNORECASE)
 
 
 def understand_scores(sheet: Sheet, codes: Codes) -> Sheet:
@@ -126,7 +124,7 @@ def _wide(sheet: Sheet, codes: Codes) -> Sheet:
         raise sheet.missing("stage")
     sheet.require("animal", lambda: sheet.headed_as("animal") or sheet.candidates("animal", names_each_row))
     for number, animal in sheet.filled("animal").items():
-        if _SUMMARY.fullmatch(animal):
+        if is_summary(animal):
             del sheet.rows[number]
             sheet.notes.append(f"Not read as an animal: {animal!r}")
     _check_days_are_not_animals(sheet, [sheet.columns[name] for name in days])

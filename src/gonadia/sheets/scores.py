@@ -95,7 +95,7 @@ def _long_cells(sheet: Sheet) -> Iterator[_Cell]:
 
 
 def _read_days_csv(sheet: Sheet, texts: dict[int, str]) -> dict[int, str]:
-    """One study may have study days, dates and dates without a year. Each kind is read by itself."""
+    """Read the days of a study's own `days.csv`, which may mix study days with dates."""
     by_length: dict[int, dict[int, str]] = defaultdict(dict)
     for number, text in texts.items():
         by_length[len(re.findall(r"\d+", text))][number] = text
@@ -133,7 +133,7 @@ def _other(row: Values, used: set[str]) -> Values:
 
 
 def _score(entries: list[tuple[_Cell, Entry]]) -> Score:
-    """The day's earliest stage counts. Another one later in the day makes it a transition."""
+    """Return one day's score. Its earliest stage counts, and a later one makes the day a transition."""
     scored = [(cell, entry) for cell, entry in entries if entry.stage]
     at_time: dict[time | None, str | None] = {}
     for cell, entry in scored:
@@ -184,7 +184,7 @@ def _shape(sheet: Sheet, cells: list[_Cell]) -> str:
 
 
 def _rules_applied(days: dict[tuple[str, str], list[tuple[_Cell, Entry]]], codes: Codes) -> list[str]:
-    """Say what became of the entries that are more than a stage's name or a code."""
+    """Say how the entries were read that are neither a stage's name nor a code."""
     entries = {cell.text: entry for found in days.values() for cell, entry in found if entry.stage}
     read_as = [
         f"{text!r} as {entry.stage}" + f" turning to {entry.entering}" * bool(entry.entering)

@@ -21,7 +21,7 @@ class MissingColumn(GonadiaError):
 class Sheet:
     """A table. `rows` maps a row's number, as a spreadsheet shows it, to its text by column name.
 
-    A column's name is its role where it has one, and else its heading in lower case.
+    A column's name is its role, such as `animal`. Without a role, it is its heading in lower case.
     """
 
     path: Path

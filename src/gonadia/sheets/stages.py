@@ -82,7 +82,7 @@ def parse_codes(text: str) -> Codes:
 
 
 def plain_code(code: str) -> str:
-    """A spreadsheet may have saved the code 1 as 1.0 or 1,00."""
+    """Return a code for comparing. A spreadsheet may have saved the code 1 as 1.0 or 1,00."""
     return folded(code) if isnan(value := number_in(code)) else f"{value:g}"
 
 
