@@ -17,7 +17,7 @@ from gonadia.pipeline import cluster
 from gonadia.pipeline.progress import Progress
 
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-MANUAL = (Path(__file__).parents[1] / "docs" / "cluster.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[1] / "docs" / "how-to" / "cluster.md").read_text("utf-8")
 RECIPE_OPTIONS = re.search("dask scheduler (.*) --scheduler-file", MANUAL)[1].split()
 
 

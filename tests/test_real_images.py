@@ -19,10 +19,7 @@ def test_the_accuracy_benchmark_meets_its_floors_and_the_docs_state_its_figures(
     missed = {line.split(" | ")[0][2:] for line in done.stdout.splitlines() if "MISSED" in line}
     assert missed <= KNOWN_MISSES and done.stdout.count(" met |") >= 12, done.stdout + done.stderr
     assert done.returncode == bool(missed) and not done.stderr
-    manual = "\n".join(
-        (BENCHMARK.parents[1] / "docs" / page).read_text(encoding="utf-8")
-        for page in ("accuracy.md", "smear-accuracy.md")
-    )
+    manual = (BENCHMARK.parents[1] / "docs" / "accuracy.md").read_text(encoding="utf-8")
     stated = {tuple(row[1:3]): row[3] for line in manual.splitlines() if len(row := line.split("|")) > 4}
     for row in (line.split("|") for line in done.stdout.splitlines()[2:]):
         # Another processor rounds differently, which may move a borderline object.

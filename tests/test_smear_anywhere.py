@@ -139,10 +139,10 @@ def test_metestrus_is_a_class_of_the_model(model, simulate):
 
 
 def test_the_docs_state_the_cards_figures_and_the_gates(model):
-    page = (ROOT / "docs" / "smear-accuracy.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "accuracy.md").read_text(encoding="utf-8")
     for test in model.card.tests:
         assert f"| {test.data} | {test.measure} | {test.value:.3f} |" in page
-    manual = (ROOT / "docs" / "smears.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "reference" / "flags.md").read_text(encoding="utf-8")
     assert all(f" {gate:g}" in manual for gate in stager_of(model).gates.model_dump().values())
     folds = json.loads((ROOT / "benchmarks" / "folds" / "smear-stagers.json").read_bytes())
     assert folds["sha256"] == model.card.sha256
