@@ -14,6 +14,7 @@ theme:
     accent: teal
   features: [content.code.copy, navigation.footer, navigation.sections, navigation.top]
 
+extra_css: [style.css]
 hooks: [docs/generated_pages.py]
 watch: [src, CHANGELOG.md]
 
