@@ -29,7 +29,8 @@ def test_the_papers_clean_up_holds_and_the_raw_type_is_kept(dog):
     )
     assert cells.area_um2.min() >= 2
     assert cells.depth_um[cells["type"] == "SG/PL"].max() <= 13
-    assert (cells.depth_um[cells["type"] == "R"] >= 9).mean() > 0.97  # with no rule to see to it
+    # Round spermatids lie away from the membrane. The network has learned this, and no rule enforces it.
+    assert (cells.depth_um[cells["type"] == "R"] >= 9).mean() > 0.99
     elongating = cells[cells.stage == "VI-VII"]
     assert len(elongating) > 100 and not elongating["type"].isin(["R", "M"]).any()
     assert set(elongating["type"][elongating.raw_type == "R"]) <= {"E", "SG/PL"}
@@ -59,8 +60,7 @@ def test_a_40x_scan_with_a_pale_tinted_stain_gives_the_stages_of_the_20x_one(tmp
 def test_damaged_tubules_stay_in_the_tables_and_mild_ones_are_staged(tmp_path, losses, condition, stage):
     section = simulate_section("dog", SEED + 3, (520, 520), stages=["VI-VII"], losses=losses)
     large = tubules_of(tmp_path, render_he(section, 0.5, SEED + 3).pixels).query("area_um2 > 15000")
-    assert len(large) >= 3 and (large.condition == condition).mean() > 0.5, large.condition
-    assert ((large.condition == "normal") == (condition == "normal")).mean() > 0.7
+    assert len(large) >= 3 and (large.condition == condition).mean() > 0.7, large.condition
     assert (large.stage == stage).mean() > 0.7
     assert table(tmp_path / "study", "stage_frequencies").n_tubules.sum() >= 0.7 * len(large)
 
@@ -78,9 +78,10 @@ def test_tubules_that_lost_a_layer_keep_their_stage_or_get_none(tmp_path, lost, 
         next(t.stage for t in section.tubules if t.outline.contains(shapely.Point(x / 2, y / 2)))
         for x, y in zip(tubules.x_px, tubules.y_px, strict=True)
     ]
-    wrong = tubules[(tubules.stage != true) & (tubules.stage != "unstaged")]
+    is_wrong = (tubules.stage != true) & (tubules.stage != "unstaged")
+    assert tubules["flags"][~is_wrong].str.contains(f"lost-layer|no-spermatids|missing-{lost[0]}").all()
     # Without its heads, a III-IV with many SG/PL cannot be told from a V. Such a call is flagged.
-    assert len(wrong) <= (lost == ["E"]) and wrong["flags"].str.contains("low-SG/PL").all()
+    assert is_wrong.sum() <= (lost == ["E"]) and tubules["flags"][is_wrong].str.contains("low-SG/PL").all()
 
 
 def test_a_tubule_of_two_millimetres_is_one_profile_split_where_its_stage_changes(tmp_path):

@@ -37,18 +37,17 @@ def analysed(folder, pixels, protocol, um_per_px):
     return table(folder / "study", "tubules").fillna({"flags": ""}), " ".join(output.split())
 
 
-def whole_tubules_agree(first, second, tolerance=0.12):
-    """The tubules of `second` that are clear of its edge have the cells that they had, and no other stage."""
+def whole_tubules_agree(first, second, zoom=1):
+    """The tubules of `second` that are clear of its edge have the stage and the cells that they had."""
     whole = second[~second.touches_edge & ~second.excluded]
     nearest = [
-        np.hypot(first.x_px - x, first.y_px - y).idxmin() for x, y in zip(whole.x_px, whole.y_px, strict=True)
+        np.hypot(first.x_px - x * zoom, first.y_px - y * zoom).idxmin()
+        for x, y in zip(whole.x_px, whole.y_px, strict=True)
     ]
     before, after = (own.filter(regex="^n_(?!other)").sum() for own in (first.loc[nearest], whole))
     common = before >= 0.1 * before.sum()
-    pairs = list(zip(first.stage[nearest], whole.stage, strict=True))
-    assert all(a == b or "unstaged" in (a, b) for a, b in pairs)
-    assert pairs and np.mean([a == b for a, b in pairs]) >= 0.75
-    assert after[common].tolist() == pytest.approx(before[common].tolist(), rel=tolerance)
+    assert len(whole) and first.stage[nearest].tolist() == whole.stage.tolist()
+    assert after[common].tolist() == pytest.approx(before[common].tolist(), rel=0.12)
 
 
 @pytest.mark.parametrize("surround", [(0, 0, 0), (25, 45, 120)])
@@ -112,12 +111,10 @@ def test_dapi_keeps_its_counts(tmp_path, mouse, fault):
     )
 
 
-def test_a_compressed_scan_keeps_its_counts(tmp_path, dog):
-    Image.fromarray(dog.pixels).save(tmp_path / "a.jpg", quality=80)
-    study = api.testis(tmp_path / "a.jpg", tmp_path / "study", protocol="dog-he", um_per_px=0.5)
-    before, after = table(dog.study, "tubules"), study.tables["tubules"]
-    whole_tubules_agree(before.drop(columns="n_E"), after.drop(columns="n_E"))
-    whole_tubules_agree(before, after, tolerance=0.2)  # sperm heads are the least steady; see accuracy.md
+def test_a_compressed_and_coarser_scan_keeps_its_counts(tmp_path, dog):
+    Image.fromarray(dog.pixels).resize((1067, 867), Image.Resampling.BOX).save(tmp_path / "a.jpg", quality=75)
+    study = api.testis(tmp_path / "a.jpg", tmp_path / "study", protocol="dog-he", um_per_px=0.6)
+    whole_tubules_agree(table(dog.study, "tubules"), study.tables["tubules"], zoom=1.2)
 
 
 def test_a_lone_fluorescent_tubule_is_not_taken_for_glare(mouse):

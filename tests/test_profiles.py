@@ -119,10 +119,6 @@ def test_a_knockout_keeps_its_stage_and_reports_its_loss(tmp_path, stage, lost, 
     section = simulate_section("mouse", SEED + 1, (520, 520), stages=[stage], losses=dict.fromkeys(lost, 1))
     large = tubules_of(tmp_path, render_dapi(section, 0.4, SEED + 1).pixels).query("area_um2 > 18000")
     assert len(large) >= 2 and large.needs_review.all() and set(large.stage) <= {stage, "unstaged"}
-    # Where the layers that remain do not decide, a tubule gets no stage. Most must keep theirs.
-    undecided = large["flags"].str.contains("lost-layer")
-    assert undecided.mean() < 0.5
-    large = large[~undecided]
     assert large["flags"].str.contains(flag).mean() > 0.7
     for column, value in zip(["stage", "condition", "most_advanced"], expected, strict=True):
         assert value is None or (large[column] == value).mean() > 0.7, large[column]
