@@ -7,7 +7,9 @@ import { listenForKeys } from "./core/keys.js";
 import { place } from "./core/place.js";
 import { session } from "./core/session.js";
 import { hush, warn } from "./core/toast.js";
+import { candidatesPage } from "./pages/candidates.js";
 import { comparePage } from "./pages/compare.js";
+import { findingsPage } from "./pages/findings.js";
 import { galleryPage } from "./pages/gallery.js";
 import { imagesPage } from "./pages/images.js";
 import { queuePage } from "./pages/queue.js";
@@ -20,8 +22,15 @@ import { showHeader } from "./parts/header.js";
 import { button } from "./parts/widgets.js";
 
 // A page fills the element that it is given, and may return `keys`, `refresh`, `moved` and `close`.
-const ALWAYS = { images: imagesPage, slide: slidePage, smear: smearPage };
-const SIGHTED = { ...ALWAYS, queue: queuePage, gallery: galleryPage, compare: comparePage, trail: trailPage };
+const ALWAYS = { images: imagesPage, slide: slidePage, smear: smearPage, findings: findingsPage };
+const SIGHTED = {
+  ...ALWAYS,
+  queue: queuePage,
+  gallery: galleryPage,
+  compare: comparePage,
+  candidates: candidatesPage,
+  trail: trailPage,
+};
 const BLIND = { ...ALWAYS, sample: samplePage };
 
 const main = document.querySelector("main");

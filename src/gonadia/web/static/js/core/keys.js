@@ -7,13 +7,16 @@ const targetOf = (event) => event.target;
 export function listenForKeys(current, isBusy) {
   addEventListener("keydown", (event) => {
     const target = targetOf(event);
+    if (document.querySelector("dialog[open]")) return;
     if (target.matches("input:not([type=checkbox], [type=radio]), select, textarea")) {
       if (["Enter", "Escape"].includes(event.key) && !target.form && !target.matches("textarea")) {
         target.blur();
       }
       return;
     }
-    if (event.repeat || event.altKey || (event.key === "Enter" && target.matches("button, a"))) return;
+    if (event.repeat || event.altKey || (event.key === "Enter" && target.matches("button, a, summary"))) {
+      return;
+    }
     // The row of digits, whatever the keyboard's layout puts on it.
     const key = event.code.match(/^Digit(\d)$/)?.[1] ??
       (event.key.length === 1 ? event.key.toLowerCase() : event.key);

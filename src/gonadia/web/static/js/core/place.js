@@ -14,7 +14,7 @@ export const link = (path, params = {}) => `#/${path}?${query(params)}`.replace(
 
 export function linkTo({ image, kind, number }, params = {}) {
   if (kind === "smear") return link(`smear/${image}`, params);
-  return link(`slide/${image}`, kind === "marker" ? params : { [kind]: number, ...params });
+  return link(`slide/${image}`, ["tubule", "cell"].includes(kind) ? { [kind]: number, ...params } : params);
 }
 
 function amended(changes) {

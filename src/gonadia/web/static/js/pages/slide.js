@@ -12,6 +12,7 @@ import { walkBar } from "../parts/verdict.js";
 import { button, names, section, select } from "../parts/widgets.js";
 import { channelControls, titleOf, withOwnContrast } from "../viewer/channels.js";
 import { filterControls } from "../viewer/filters.js";
+import { findingsPanel } from "../viewer/findings.js";
 import { addTiles, createMap, mapKeys } from "../viewer/map.js";
 import { markerPanel } from "../viewer/marker.js";
 import { matchStepper } from "../viewer/matches.js";
@@ -39,9 +40,11 @@ export async function slidePage(root, params, key) {
   const pen = createPen(map, canvas);
   const ifSeen = (action) => (...given) => tiles.ifSeen(action)(...given);
   const showRight =
-    () => (matches.draw(), fill(right, walkBar(), look.marker ? marker.panel : selection.panel.content));
+    () => (matches.draw(),
+      fill(right, walkBar(), look.marker ? marker.panel : [selection.panel.content, findings.element]));
   const selection = createSelection(map, image, { scheme, pen, ifSeen }, showRight);
   const matches = matchStepper(image, look, selection);
+  const findings = findingsPanel(image, selection, ifSeen);
 
   async function moved({ at, tubule, cell }) {
     pen.cancel();
@@ -50,7 +53,7 @@ export async function slidePage(root, params, key) {
     if (Number.isFinite(x + y + zoom)) map.setView([y, x], zoom, { animate: false });
     else selection.centre();
   }
-  await moved(params);
+  await Promise.all([moved(params), findings.load()]);
   const tiles = addTiles(map, image); // only now, so that the whole slide is not fetched on the way to a tubule
   const overlay = addOverlay(map, image, look);
   const marker = markerPanel(image, look, overlay, showRight);
@@ -120,13 +123,17 @@ export async function slidePage(root, params, key) {
     moved: (params) => Promise.all([moved(params), overlay.reload()]),
     refresh:
       () => (matches.loadSoon(),
-        Promise.all([selection.load(), look.marker ? marker.refresh() : overlay.reload()])),
+        Promise.all([selection.load(), findings.load(), look.marker ? marker.refresh() : overlay.reload()])),
     keys: () => ({
       ...mapKeys(map),
       ...(pen.keys() ??
-        (look.marker
-          ? { Escape: marker.close }
-          : { ...WALK_KEYS, ...matches.keys, Escape: () => selection.pick(null), ...selection.panel.keys })),
+        (look.marker ? { Escape: marker.close } : {
+          ...WALK_KEYS,
+          ...matches.keys,
+          ...findings.keys,
+          Escape: () => selection.pick(null),
+          ...selection.panel.keys,
+        })),
     }),
     close: () => (Object.assign(layers, { tubules: look.tubules, cells: look.cells }), map.remove()),
   };

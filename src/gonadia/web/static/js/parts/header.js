@@ -4,6 +4,7 @@ import { post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { loadStatus, redoLast, undoLast } from "../core/edits.js";
 import { events } from "../core/events.js";
+import { place } from "../core/place.js";
 import { BLIND_SLOT, NAME_SLOT, session } from "../core/session.js";
 import { hush } from "../core/toast.js";
 import { button, checkbox } from "./widgets.js";
@@ -13,9 +14,11 @@ const SIGHTED = {
   queue: "Queue",
   gallery: "Gallery",
   compare: "Compare",
+  candidates: "Candidates",
+  findings: "Findings",
   trail: "Audit trail",
 };
-const BLIND = { images: "Images", sample: "Random sample" };
+const BLIND = { images: "Images", sample: "Random sample", findings: "Findings" };
 const POLL_MS = 4000;
 
 const why = h("input", {
@@ -59,7 +62,11 @@ addEventListener(
 function setBlind(isBlind) {
   Object.assign(session, { reader: "", blind: isBlind, walk: null });
   hush();
-  history.replaceState(null, "", isBlind ? "#/sample" : "#/images");
+  history.replaceState(
+    null,
+    "",
+    place().name === "findings" ? "#/findings" : isBlind ? "#/sample" : "#/images",
+  );
   events.emit("restart");
 }
 
@@ -74,9 +81,13 @@ export function showHeader(current) {
     maxlength: 100,
     onchange: () => ((session.who = who.value.trim()), loadStatus()),
   });
-  const pages = Object.entries(blind ? BLIND : SIGHTED).filter(
-    ([name]) => name !== "compare" || study.images.some((image) => image.has_nuclei),
-  );
+  const hasNuclei = study.images.some((image) => image.has_nuclei);
+  const isOfUse = {
+    compare: hasNuclei,
+    candidates: hasNuclei,
+    findings: study.jobs.some(({ job }) => job !== "smear"),
+  };
+  const pages = Object.entries(blind ? BLIND : SIGHTED).filter(([name]) => isOfUse[name] ?? true);
   const toggle = checkbox("Blind", blind, setBlind);
   toggle.firstChild.disabled = study.always_blind;
   document.title = [study.name, "gonadia"].filter(Boolean).join(" · ");

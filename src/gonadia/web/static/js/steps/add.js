@@ -124,7 +124,7 @@ export async function addPage(root) {
           { class: "muted" },
           image.analysed_as === intake.job
             ? "It is analysed anew. A correction lapses if its tubule or cell is not found again."
-            : "Its result by the earlier protocol is taken out, with its corrections.",
+            : "Its result by the earlier protocol is taken out, with its corrections and findings.",
         ),
         image.problem && h("p", { class: "problem" }, `It cannot be analysed: ${image.problem}.`),
       ),
