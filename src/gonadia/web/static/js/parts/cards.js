@@ -7,6 +7,7 @@ import { colourOf, named, percent } from "./widgets.js";
 const SIZE_PX = { tubule: 320, cell: 128 };
 
 export const BAR_UM = 50;
+export const UNSTAGED = "#30343a";
 
 // With `sideUm` the picture shows a square of that size, and has a scale bar.
 export function picture(card, palette, { sideUm = 0, sizePx = SIZE_PX[card.kind], pickedColour = "" } = {}) {
@@ -22,11 +23,19 @@ export function picture(card, palette, { sideUm = 0, sizePx = SIZE_PX[card.kind]
     onerror: () => frame.replaceChildren(h("span", { class: "lost" }, "Image missing")),
   });
   const outline = (points, stroke, kind) => svg("polygon", { points: points.join(" "), stroke, class: kind });
+  // The grey of a tubule without a stage would vanish on H&E, so it is drawn dark on white.
+  const isUnstaged = card.kind === "tubule" && card.call === palette.at(-1)[0];
+  const colour = card.picked?.length ? "#fff" : colourOf(palette, card.call);
+  const edge = isUnstaged
+    ? [["#fff", "under"], [UNSTAGED, "tubule"]]
+    : card.kind === "tubule"
+    ? [["#0007", "under"], [colour, "tubule"]]
+    : [[colour, "cell"]];
   const shapes = card.frame &&
     svg(
       "svg",
       { viewBox: `${x - side / 2} ${y - side / 2} ${side} ${side}` },
-      outline(card.ring, card.picked?.length ? "#fff" : colourOf(palette, card.call), card.kind),
+      edge.map(([colour, kind]) => outline(card.ring, colour, kind)),
       (card.picked ?? []).map((points) => outline(points, pickedColour, "picked")),
     );
   const bar = sideUm > 0 && h("span", { class: "bar", style: { width: `${(100 * BAR_UM) / sideUm}%` } });
