@@ -78,6 +78,7 @@ def test_bare_days_below_numbered_animals_are_not_taken_for_the_animals(read, fi
     assert stages(read(text, advised(error, "--column")))[first, "2"] == "e"
     assert stages(read(text, "animal=Mouse"))["2", first] == "e"
     assert stages(read("Mouse,15,16\n1,P,D\n2,E,M"))["1", "16"] == "d"
+    assert stages(read("Mouse,20260316,20260317\n1,P,D\n2,E,M"))["2", "2026-03-16"] == "e"
 
 
 def test_the_na_that_r_writes_is_no_animal_and_no_day(read):  # noqa: F811

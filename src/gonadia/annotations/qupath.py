@@ -30,7 +30,7 @@ _KINDS = ("tubule", "cell")
 OWN_ID = re.compile(r"[0-9a-f]{8}-90ad-81a[01]-8[0-9a-f]{3}-[0-9a-f]{12}")
 _CELL_MEASURES = {"cell": 0, "tubule": 0, "area_um2": 2, "depth": 3, "confidence": 3}  # and their decimals
 _MIN_RAY_PX = 0.25  # keeps a nucleus valid when it is rounded
-_to_json = TypeAdapter(Any).dump_json  # several times faster than `json.dumps`
+_to_json = TypeAdapter(Any).serializer.to_json  # several times faster than `json.dumps`
 
 
 def id_start(entry: Input, kind: str) -> str:
@@ -124,9 +124,11 @@ def cell_features(
         for marker in markers:
             measures = measures.assign(**{name: _short(own) for name, own in marker.columns(cells).items()})
         columns = {name: measures[name].tolist() for name in measures}
+        has_gaps = measures.isna().any(axis=None)
         for ring, name, *row in zip(rings, cells["type"].tolist(), *columns.values(), strict=True):
+            known = dict(zip(columns, row, strict=False))
             # A cell that a person added has no depth, confidence or markers.
-            yield feature(ring, name, {key: n for key, n in zip(columns, row, strict=True) if not isnan(n)})
+            yield feature(ring, name, {k: n for k, n in known.items() if not isnan(n)} if has_gaps else known)
 
 
 def _short(values: pd.Series) -> np.ndarray:

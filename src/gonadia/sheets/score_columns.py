@@ -148,7 +148,7 @@ def _wide(sheet: Sheet, codes: Codes) -> Sheet:
 
 def _check_days_are_not_animals(sheet: Sheet, headings: list[str]) -> None:
     """Headings such as 101, 102 or 47, 12 above the rows 1, 2, 3 may well be animals above their days."""
-    numbers = [int(text) for text in headings if text.isdecimal()]
+    numbers = [int(text) for text in headings if text.isdecimal() and len(text) < 4]
     if "animal" in sheet.chosen or sheet.is_transposed or len(numbers) < len(headings):
         return
     if _counts_from_1(sheet, "animal") and (min(numbers) >= 100 or numbers != sorted(numbers)):
