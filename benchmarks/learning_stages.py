@@ -14,14 +14,14 @@ from simulated_labs import calls, labelled_slides
 
 from gonadia import api
 from gonadia.corrections.steps import record
-from gonadia.labels.sources import LabelOptions, read_labels
+from gonadia.labels.sources import read_labels
 from gonadia.simulate.anatomy import Anatomy, load_anatomy
 from gonadia.simulate.section import Section
 from gonadia.simulate.stains import render_dapi
 from gonadia.study.store import open_study
 from gonadia.testis.model import load_testis
 from gonadia.training.lab import train_testis
-from gonadia.training.label_counts import MIN_PER_STAGE, count_labels
+from gonadia.training.label_counts import MIN_PER_STAGE
 from gonadia.training.learner import Refit
 from gonadia.training.testis_learner import TestisLearner
 from gonadia.web.queue import queue_order
@@ -103,7 +103,7 @@ def learning_curves(queue: pd.DataFrame, pool: Path, test: Path) -> pd.DataFrame
     learner = TestisLearner(model, protocol, 2)
     queue.to_csv(pool := pool.with_name("queue.csv"))
     seen, held_out = (
-        [(image, learner.observe(image)) for image in read_labels(sheet, protocol, LabelOptions()).images]
+        [(image, learner.observe(image)) for image in read_labels(sheet, protocol).images]
         for sheet in (pool, test)
     )
     tubules = [pair for _, own in held_out for pair in own.stages]
@@ -118,8 +118,7 @@ def learning_curves(queue: pd.DataFrame, pool: Path, test: Path) -> pd.DataFrame
             for image, own in seen
         ]
         # Too few labels leave the model as it is.
-        counts = count_labels(chosen.stage.tolist(), learner.stages, 0, None)
-        fitted = Refit(learner, examples, counts, 0).fitted(np.ones(len(examples), bool))
+        fitted = Refit(learner, examples, 0).fitted(np.ones(len(examples), bool))
         return float(np.mean([not own or learner.call(own, *fitted) != stage for stage, own in tubules]))
 
     shuffled = [queue.sample(frac=1, random_state=seed) for seed in range(SHUFFLES)]

@@ -11,8 +11,7 @@ import shapely
 from scipy.stats import binomtest
 from skimage.draw import polygon
 
-from gonadia.evaluation.confusion import dice
-from gonadia.evaluation.intervals import resampled, with_interval
+from gonadia.evaluation.intervals import ratio, resampled, with_interval
 from gonadia.evaluation.scores import Scores
 from gonadia.geometry import by_centre
 from gonadia.models.card import Test
@@ -79,9 +78,11 @@ def stage_figure(
 
 def f1(data: str, measure: str, counts: np.ndarray, reference: str, floor: float | None = None) -> Figure:
     """`counts` has a row of hits, false and missed objects for each independent unit."""
-    matrices = (resampled(len(counts)) @ np.pad(counts, ((0, 0), (0, 1)))).reshape(-1, 2, 2)
+    drawn = resampled(len(counts)) @ counts
     hits, false, missed = counts.sum(axis=0).tolist()
-    test = estimated(data, measure, with_interval(dice(matrices)[:, 0]), hits + missed, reference)
+    test = estimated(
+        data, measure, with_interval(ratio(2 * drawn[:, 0], drawn @ [2, 1, 1])), hits + missed, reference
+    )
     return Figure(test, f"{hits} found, {false} false, {missed} missed", floor)
 
 

@@ -337,7 +337,7 @@ def test_deep_training_resumes_and_leaves_what_is_unlabelled_unknown(mouse, tmp_
     for name in ("tubule_fields", "nucleus_fields"):
         cut = getattr(deep_testis, name)
         monkeypatch.setattr(
-            deep_testis, name, lambda *given, n=name, cut=cut: fields.setdefault(n, cut(*given))
+            deep_testis, name, lambda *given, n=name, cut=cut: fields.setdefault(n, list(cut(*given)))
         )
 
     def stop(line):

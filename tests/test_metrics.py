@@ -10,7 +10,6 @@ from sklearn import metrics
 
 from gonadia.evaluation.calls import Call, Calls
 from gonadia.evaluation.compare import compare
-from gonadia.evaluation.pairs import readings
 from gonadia.evaluation.scores import Scores
 from gonadia.labels.model import LabelledImage, Objects
 from gonadia.study.label import Label
@@ -89,11 +88,11 @@ def test_a_sample_without_errors_still_has_intervals():
 
 def test_each_reader_but_the_one_who_is_the_reference_is_a_point_on_the_roc():
     stages = [("A", "A"), ("B", "A"), ("B", "B"), ("A", "B"), ("B", "B"), ("B", "B")]
-    labels = [Label(name=lee, readings={"Kim": kim, "Lee": lee}) for kim, lee in stages]
-    scores = Scores(1)
-    for who, rows in pd.DataFrame(readings(Objects(labels))).groupby("who"):
-        scores.reader_points(who, rows, ["A", "B"])
-    points = scores.tables()["reader_points"].to_numpy().tolist()
+    called = [
+        (image(str(i), Objects([Label(name=lee, readings={"Kim": kim, "Lee": lee})])), Calls(FRAME, [], []))
+        for i, (kim, lee) in enumerate(stages)
+    ]
+    points = compare(called, ["A", "B"], [])["reader_points"].to_numpy().tolist()
     assert points == [["Kim", "A", 0.25, 0.5, 6], ["Kim", "B", 0.5, 0.75, 6]]
 
 

@@ -1,15 +1,14 @@
 """The commands that take in a lab's labels. Those that train are written in `gonadia.training.lab`."""
 
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from gonadia.annotations.class_names import Classes, parse_classes
 from gonadia.api.results import Outcome, publish
 from gonadia.errors import GonadiaError
-from gonadia.options import PathLike, check_stages, cores_for, optional_path
+from gonadia.options import PathLike, check_stages, optional_path
 from gonadia.study.store import open_study
 
 # The modules behind these commands load inside them, so that the other commands start no slower.
@@ -52,9 +51,7 @@ def import_annotations(
     """
     from gonadia.annotations import importing
 
-    paths = (
-        [Path(annotations)] if isinstance(annotations, str | os.PathLike) else list(map(Path, annotations))
-    )
+    paths = list(map(Path, [annotations] if isinstance(annotations, str | os.PathLike) else annotations))
     if not any(path.exists() for path in paths):
         raise GonadiaError(f"{', '.join(map(str, paths))}: no such file or folder")
     how = importing.Importing(parse_classes(classes), image, who, why, complete, confirm, corrected)
@@ -72,14 +69,7 @@ def evaluate(
     model: PathLike | None = None,
     protocol: PathLike | None = None,
     stages: int | None = None,
-    classes: Classes = None,
-    images: PathLike | None = None,
-    sheet: PathLike | None = None,
-    pattern: str | None = None,
-    um_per_px: float | None = None,
-    nuclear_channel: str | None = None,
-    workers: int | None = None,
-    say: Callable[[str], object] = lambda _: None,
+    **options: Any,
 ) -> "Validation":
     """Test a model against your labels, and write tables and a validation page.
 
@@ -93,6 +83,8 @@ def evaluate(
             labels by the shipped model.
         protocol: For testes, a protocol's name or TOML file. By default, the study's or the model's.
         stages: For smears, 3, or 4 with metestrus. By default, as in the labels.
+
+    Keyword Args:
         classes: What your class names mean, as a mapping or as texts of `"THEIRS=OURS"`.
         images: The folder of a sheet's images, if they are not in or below the sheet's own.
         sheet: A sheet of file and animal, where the labels name no animals.
@@ -111,15 +103,13 @@ def evaluate(
     """
     from gonadia.evaluation.page import folder_for, write_validation
     from gonadia.evaluation.validation import validate
-    from gonadia.labels.sources import LabelOptions, protocol_of, read_labels
+    from gonadia.labels.sources import protocol_of, read_labels
 
     if kind not in ("smear", "testis"):
         raise GonadiaError(f"unknown kind {kind!r}; choose smear or testis")
     check_stages(stages)
     folder, tested = folder_for(optional_path(out)), optional_path(model)
-    label_options = LabelOptions.given(classes, images, sheet, pattern, um_per_px, nuclear_channel)
     scheme = protocol_of(Path(labels), protocol, tested) if kind == "testis" else None
-    read = read_labels(Path(labels), scheme, label_options)
-    validation = validate(read, scheme, tested, stages, cores_for(workers), say)
-    write_validation(validation, folder)
-    return replace(validation, folder=folder)
+    validation = validate(read_labels(Path(labels), scheme, **options), tested, stages, folder)
+    write_validation(validation)
+    return validation

@@ -1,17 +1,13 @@
-"""The commands that take in a lab's labels."""
+"""The commands that take in a lab's labels. Each passes its options on to a function of `gonadia.api`."""
 
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from gonadia.cli.options import Workers
+from gonadia.cli.options import Study, Texts, Who, Workers, option
 from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
-
-if TYPE_CHECKING:
-    from gonadia.evaluation.validation import Validation
-    from gonadia.training.lab import Trained
 
 commands = typer.Typer()
 train = typer.Typer(no_args_is_help=True, help="Train a model on your own labels.")
@@ -19,76 +15,53 @@ evaluate = typer.Typer(no_args_is_help=True, help="Test a model against your own
 commands.add_typer(train, name="train")
 commands.add_typer(evaluate, name="evaluate")
 
-
-def _option(metavar: str, text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, **more)
-
-
 Labels = Annotated[
-    Path,
-    typer.Argument(help="A reviewed study, a folder of stage-named folders, or a sheet of file and stage."),
+    Path, typer.Argument(help="A reviewed study, a folder of stage folders, or a sheet of file and stage.")
 ]
-NewModel = Annotated[Path, _option("MODEL_DIR", "A new or empty folder for the model.")]
-Start = Annotated[Path | None, _option("DIR", "The model to start from.", show_default="shipped")]
+NewModel = Annotated[Path, option("MODEL_DIR", "Write the model into this new or empty folder.")]
+Start = Annotated[Path | None, option("DIR", "Start from this model.", default="the shipped one")]
 Tested = Annotated[
-    Path | None, _option("DIR", "The model to test.", show_default="a study's own calls, or the shipped one")
+    Path | None, option("DIR", "Test this model.", default="a study's calls, or the shipped one")
 ]
-Results = Annotated[Path | None, _option("DIR", "For the tables and the page.", show_default="validation")]
-Classes = Annotated[
-    list[str] | None, _option("THEIRS=OURS", "What one of your class names means.", "--class")
-]
-Images = Annotated[Path | None, _option("DIR", "Where a sheet's images lie.", show_default="its folder")]
-Sheet = Annotated[Path | None, _option("FILE", "A sheet of file and animal, if the labels name no animals.")]
-Pattern = Annotated[str | None, _option("TEXT", "The animal from file names, as in '{animal}_*'.")]
-Stages = Annotated[int | None, _option("3|4", "4 adds metestrus.", show_default="as in the labels")]
+Results = Annotated[Path | None, option("DIR", "Write the results into this folder.", default="validation")]
+Classes = Annotated[Texts, option("THEIRS=OURS", "Say what one of your class names means.", "--class")]
+Images = Annotated[Path | None, option("DIR", "Look here for a sheet's images.", default="its folder")]
+Sheet = Annotated[Path | None, option("FILE", "Read the animals from this sheet, if the labels name none.")]
+Pattern = Annotated[str | None, option("TEXT", "Read the animals from file names, as in '{animal}_*'.")]
+Stages = Annotated[int | None, option("3|4", "4 adds metestrus.", default="as in the labels")]
 Protocol = Annotated[
     str | None,
-    _option(
-        "NAME|FILE",
-        "A shipped protocol, such as dog-he, or a TOML file.",
-        show_default="the study's or model's",
-    ),
+    option("NAME|FILE", "Use this shipped protocol or TOML file.", default="the study's or model's"),
 ]
-UmPerPx = Annotated[float | None, _option("X", "Pixel size of images outside a study.")]
-Channel = Annotated[str | None, _option("NAME", "DAPI's name or number, in images outside a study.")]
-Deep = Annotated[bool, typer.Option("--deep", help="Fine-tune the networks too. Needs the extra `train`.")]
-Steps = Annotated[int | None, _option("N", "Of --deep, for each network.", show_default="600")]
-Seed = Annotated[int, typer.Option(min=0)]
+UmPerPx = Annotated[float | None, option("X", "Use this pixel size for images outside a study.")]
+Channel = Annotated[str | None, option("NAME", "Give DAPI's name or number, for images outside a study.")]
+Deep = Annotated[bool, option("", "Fine-tune the networks too. This needs the extra `train`.", "--deep")]
+Steps = Annotated[int | None, option("N", "With --deep, train each network for N steps.", default="600")]
+Recipe = Annotated[str | None, option("secreit|cbr-larget", "Train one of SECREIT's networks instead.")]
+Frozen = Annotated[int | None, option("N", "First train secreit's last layers for N epochs.", default="50")]
+Epochs = Annotated[int | None, option("N", "Train every layer of a recipe for N epochs.", default="100")]
+Seed = Annotated[int, typer.Option(min=0, help="Fix the splits and every random choice.")]
+Complete = Annotated[
+    bool, option("", "The files mark every tubule or cell, so delete the others.", "--complete")
+]
+Confirm = Annotated[bool, option("", "Take unchanged exports and QuPath's detections as right.", "--confirm")]
+Corrected = Annotated[bool, option("", "They were made with the model's calls in sight.", "--corrected")]
 
 
 @commands.command("import")
 def import_annotations(
-    study: Annotated[Path, typer.Argument(help="A study that holds the annotated images.")],
+    study: Study,
     annotations: Annotated[list[Path], typer.Argument(help="Files, or folders of them.", readable=False)],
     classes: Classes = None,
-    image: Annotated[str | None, _option("FILE", "The study's image that they are for.")] = None,
-    who: Annotated[str | None, _option("NAME", "Who made them.", show_default="your login name")] = None,
-    why: Annotated[str, _option("TEXT", "A reason, for the audit trail.")] = "",
-    complete: Annotated[
-        bool, typer.Option("--complete", help="They mark every tubule or cell: delete the others.")
-    ] = False,
-    confirm: Annotated[
-        bool, typer.Option("--confirm", help="Unchanged exports, and QuPath's detections, are right.")
-    ] = False,
-    corrected: Annotated[
-        bool, typer.Option("--corrected", help="They were made with the model's calls in sight.")
-    ] = False,
+    image: Annotated[str | None, option("FILE", "Name the study's image that they are for.")] = None,
+    who: Who = None,
+    why: Annotated[str, option("TEXT", "Give a reason, for the audit trail.")] = "",
+    complete: Complete = False,
+    confirm: Confirm = False,
+    corrected: Corrected = False,
 ) -> None:
     """Log annotations as corrections: QuPath, VIA, Supervisely, COCO, YOLO or label images."""
-    from gonadia import api
-
-    with clean_errors():
-        done = api.import_annotations(
-            study,
-            annotations,
-            classes=classes,
-            image=image,
-            who=who,
-            why=why,
-            complete=complete,
-            confirm=confirm,
-            corrected=corrected,
-        )
+    done = _call("import_annotations", **locals())
     for source, file, objects, changes, _ in done.rows:
         say(f"{source}: {file}: {objects:,} objects, {changes:,} changes")
     if done.deleted:
@@ -118,15 +91,9 @@ def train_smear(
     stages: Stages = None,
     deep: Deep = False,
     steps: Steps = None,
-    recipe: Annotated[
-        str | None, _option("secreit|cbr-larget", "Train one of SECREIT's networks instead.")
-    ] = None,
-    frozen_epochs: Annotated[
-        int | None, _option("N", "Of secreit's head alone.", min=0, show_default="50")
-    ] = None,
-    epochs: Annotated[
-        int | None, _option("N", "Of a recipe's every layer.", min=0, show_default="100")
-    ] = None,
+    recipe: Recipe = None,
+    frozen_epochs: Frozen = None,
+    epochs: Epochs = None,
     classes: Classes = None,
     images: Images = None,
     sheet: Sheet = None,
@@ -135,28 +102,7 @@ def train_smear(
     workers: Workers = None,
 ) -> None:
     """Refit the stage and cell type classifiers to your smears."""
-    from gonadia import api
-
-    with clean_errors():
-        trained = api.train_smear(
-            labels,
-            out,
-            model=model,
-            stages=stages,
-            deep=deep,
-            steps=steps,
-            recipe=recipe,
-            frozen_epochs=frozen_epochs,
-            epochs=epochs,
-            classes=classes,
-            images=images,
-            sheet=sheet,
-            pattern=pattern,
-            seed=seed,
-            workers=workers,
-            say=say,
-        )
-    _say_trained(trained)
+    _train("train_smear", **locals())
 
 
 @train.command("testis")
@@ -177,27 +123,7 @@ def train_testis(
     workers: Workers = None,
 ) -> None:
     """Refit the stage and cell type classifiers to your tubules and cells."""
-    from gonadia import api
-
-    with clean_errors():
-        trained = api.train_testis(
-            labels,
-            out,
-            model=model,
-            protocol=protocol,
-            deep=deep,
-            steps=steps,
-            classes=classes,
-            images=images,
-            sheet=sheet,
-            pattern=pattern,
-            um_per_px=um_per_px,
-            nuclear_channel=nuclear_channel,
-            seed=seed,
-            workers=workers,
-            say=say,
-        )
-    _say_trained(trained)
+    _train("train_testis", **locals())
 
 
 @evaluate.command("smear")
@@ -213,23 +139,7 @@ def evaluate_smear(
     workers: Workers = None,
 ) -> None:
     """Write tables and a validation page for smear stages and cells."""
-    from gonadia import api
-
-    with clean_errors():
-        validation = api.evaluate(
-            "smear",
-            labels,
-            out,
-            model=model,
-            stages=stages,
-            classes=classes,
-            images=images,
-            sheet=sheet,
-            pattern=pattern,
-            workers=workers,
-            say=say,
-        )
-    _say_validation(validation)
+    _evaluate(kind="smear", **locals())
 
 
 @evaluate.command("testis")
@@ -247,28 +157,18 @@ def evaluate_testis(
     workers: Workers = None,
 ) -> None:
     """Write tables and a validation page for tubules, their stages and their cells."""
+    _evaluate(kind="testis", **locals())
+
+
+def _call(function: str, **options: Any) -> Any:
     from gonadia import api
 
     with clean_errors():
-        validation = api.evaluate(
-            "testis",
-            labels,
-            out,
-            model=model,
-            protocol=protocol,
-            classes=classes,
-            images=images,
-            sheet=sheet,
-            pattern=pattern,
-            um_per_px=um_per_px,
-            nuclear_channel=nuclear_channel,
-            workers=workers,
-            say=say,
-        )
-    _say_validation(validation)
+        return getattr(api, function)(**options)
 
 
-def _say_trained(trained: "Trained") -> None:
+def _train(function: str, **options: Any) -> None:
+    trained = _call(function, say=say, **options)
     if trained.card.tests:
         say(f"{trained.card.tests[0].data}:")
     for row in trained.comparison.itertuples():
@@ -279,21 +179,20 @@ def _say_trained(trained: "Trained") -> None:
     _finish(trained.failed)
 
 
-def _say_validation(validation: "Validation") -> None:
+def _evaluate(**options: Any) -> None:
     from gonadia.evaluation.page import PAGE, headlines
 
+    validation = _call("evaluate", say=say, **options)
     for row in headlines(validation.tables["metrics"]).itertuples():
         say(f"{row.measure}: {row.value:.2f}{_interval(row)}")
-    for caution in validation.cautions:
-        say(caution)
-    say(f"Validation page: {Path(validation.folder or '') / PAGE}")
+    for line in [*validation.cautions, f"Validation page: {validation.folder / PAGE}"]:
+        say(line)
     _finish(validation.failed)
 
 
 def _interval(row: Any) -> str:
-    return (
-        "" if isnan(row.ci_low) else f" (95% interval {row.ci_low:.2f} to {row.ci_high:.2f})"
-    ) + f", n = {row.n:,}"
+    interval = "" if isnan(row.ci_low) else f" (95% interval {row.ci_low:.2f} to {row.ci_high:.2f})"
+    return f"{interval}, n = {row.n:,}"
 
 
 def _finish(failed: dict[str, str]) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 
 from gonadia.corrections.anchors import SAME_CELL_UM
-from gonadia.labels.model import LabelledImage
+from gonadia.labels.model import LabelledImage, Labels
 from gonadia.models.folder import Model
 from gonadia.smear.analysis import analyse_photo
 from gonadia.study.records import SlideInput, SmearInput
@@ -38,14 +38,18 @@ class Calls:
     reach_px: float = SMEAR_REACH_PX
 
 
-def call_smear_image(image: LabelledImage, model: Model, stages: int) -> Calls:
+def model_calls(model: Model, labels: Labels, image: LabelledImage) -> Calls:
+    """Analyse one of the images of `labels`."""
+    if labels.protocol:
+        return _slide_calls(image, model, labels.protocol, Tiling(labels.workers))
     with image.open() as opened:
-        analysis, frame = analyse_photo(opened, model, stages), _frame(opened.info.width, opened.info.height)
+        analysis = analyse_photo(opened, model, labels.smear_stages)
+        frame = shapely.box(0, 0, opened.info.width, opened.info.height)
     call = _staged(frame, analysis.call.stage, analysis.call.probabilities)
     return Calls(frame, [call], _boxed(analysis.cell_table(), image))
 
 
-def call_slide(image: LabelledImage, model: Model, protocol: Protocol, tiling: Tiling) -> Calls:
+def _slide_calls(image: LabelledImage, model: Model, protocol: Protocol, tiling: Tiling) -> Calls:
     """Nuclei are only looked for in the tubules that a label is about."""
     places = [label.shape for own in (image.stages, image.cells) for label in own.labels]
     places += [*image.stages.rejected, *image.cells.rejected]
@@ -59,29 +63,24 @@ def call_slide(image: LabelledImage, model: Model, protocol: Protocol, tiling: T
         for tubule, call in zip(analysis.tubules, analysis.calls, strict=True)
     ]
     cells = _outlined(analysis.cells.assign(rays_um=list(analysis.nuclei.rays_um)), um_per_px, image)
-    return Calls(_frame(info.width, info.height), tubules, cells, SAME_CELL_UM / um_per_px)
+    return Calls(shapely.box(0, 0, info.width, info.height), tubules, cells, SAME_CELL_UM / um_per_px)
 
 
-def stored_calls(study: Study, image: LabelledImage, stages: int) -> Calls:
+def stored_calls(study: Study, labels: Labels, image: LabelledImage) -> Calls:
     """The model's own calls, as they were before any correction."""
     entry = image.entry
     assert entry is not None
-    frame, cells = _frame(entry.width, entry.height), study.cells(entry)
+    frame, cells = shapely.box(0, 0, entry.width, entry.height), study.cells(entry)
     if isinstance(entry, SmearInput):
         call = study.smear_call(entry)
         stage, probabilities = call.model_stage, call.probabilities
-        if stages == 3 and "metestrus" in probabilities:
+        if labels.smear_stages == 3 and "metestrus" in probabilities:
             probabilities["diestrus"] += probabilities.pop("metestrus")
             stage = max(probabilities, key=probabilities.__getitem__)
         return Calls(frame, [_staged(frame, stage, probabilities)], _boxed(cells, image))
     assert isinstance(entry, SlideInput)
     tubules = [_staged(call.outline, call.model_stage, call.probabilities) for call in study.tubules(entry)]
-    um_per_px = entry.um_per_px
-    return Calls(frame, tubules, _outlined(cells, um_per_px, image), SAME_CELL_UM / um_per_px)
-
-
-def _frame(width: int, height: int) -> shapely.Polygon:
-    return shapely.box(0, 0, width, height)
+    return Calls(frame, tubules, _outlined(cells, entry.um_per_px, image), SAME_CELL_UM / entry.um_per_px)
 
 
 def _staged(shape: shapely.Geometry, stage: str, probabilities: dict[str, float]) -> Call:
@@ -89,14 +88,14 @@ def _staged(shape: shapely.Geometry, stage: str, probabilities: dict[str, float]
 
 
 def _boxed(cells: pd.DataFrame, image: LabelledImage) -> list[Call]:
-    if not image.cells:
-        return []
     x, y, half = cells.x_px, cells.y_px, cells.width_px / 2
-    return _typed(shapely.box(*np.array([x - half, y - half, x + half, y + half])), cells)
+    return (
+        _typed(shapely.box(*np.array([x - half, y - half, x + half, y + half])), cells) if image.cells else []
+    )
 
 
 def _outlined(cells: pd.DataFrame, um_per_px: float, image: LabelledImage) -> list[Call]:
-    """Of a slide's million cells, only those near a label, unless all are labelled."""
+    """A slide may have a million cells. Unless all are labelled, only those near a label are taken."""
     if image.cells and not image.cells.complete:
         places = shapely.STRtree([*(label.shape for label in image.cells.labels), *image.cells.rejected])
         points = shapely.points(cells[["x_px", "y_px"]].to_numpy(float))

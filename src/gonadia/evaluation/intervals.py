@@ -1,4 +1,7 @@
-"""95% intervals from resampling whole animals, since the images of one animal are not independent."""
+"""95% intervals from resampling whole animals, since the images of one animal are not independent.
+
+A measure is computed for all resamples at once. Its first row is the sample itself.
+"""
 
 import numpy as np
 
@@ -15,8 +18,13 @@ def resampled(units: int) -> np.ndarray:
     return np.array([np.ones(units), *(np.bincount(draw, minlength=units) for draw in draws)])
 
 
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Divide, with NaN where the whole is 0."""
+    return part / np.where(whole > 0, whole, np.nan)
+
+
 def with_interval(values: np.ndarray, trials: float = 0) -> Estimate:
-    """The value and its interval, from a measure of each row of `resampled`.
+    """Return a measure's value and interval, from its value in each row of `resampled`.
 
     Resampling cannot show an error that the sample happens to lack: 24 right of 24 are all right in every
     draw. So the interval of a share of so many `trials` is no narrower than Wilson's.
@@ -31,15 +39,6 @@ def with_interval(values: np.ndarray, trials: float = 0) -> Estimate:
     return float(values[0]), float(low), float(high)
 
 
-def f1_with_interval(values: np.ndarray, objects: float) -> Estimate:
-    """F1 is 2J / (1 + J), where J is the share of hits among all the `objects` on either side."""
-    value, low, high = (2 * share / (1 + share) for share in with_interval(values / (2 - values), objects))
-    return value, low, high
-
-
-def kappa_with_interval(values: np.ndarray, chance: float, n: float) -> Estimate:
-    """Kappa is the share of `n` that agree, on a scale that starts at the agreement by `chance`."""
-    if chance >= 1:
-        return with_interval(values)
-    _, low, high = with_interval(chance + values * (1 - chance), n)
-    return float(values[0]), (low - chance) / (1 - chance), (high - chance) / (1 - chance)
+def share(part: np.ndarray, whole: np.ndarray) -> Estimate:
+    """Estimate the share that one count is of another."""
+    return with_interval(ratio(part, whole), whole[0])

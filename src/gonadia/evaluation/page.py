@@ -5,13 +5,12 @@ import json
 from itertools import count
 from pathlib import Path
 
-import pandas as pd
-
 from gonadia import __version__
 from gonadia.drawing.colours import colours_for
 from gonadia.errors import GonadiaError
-from gonadia.evaluation.compare import Tables
+from gonadia.evaluation.compare import headlines
 from gonadia.evaluation.pairs import ALL
+from gonadia.evaluation.scores import Tables
 from gonadia.evaluation.validation import Validation
 from gonadia.labels.model import animals_of
 from gonadia.outputs.table_files import csv_bytes
@@ -34,26 +33,10 @@ TITLES = {
     "each reader": "The model against each reader",
     "readers": "Between readers",
 }
-HEADLINES = [
-    ("stage", "accuracy", "Stage accuracy"),
-    ("stage", "balanced accuracy", "Balanced stage accuracy"),
-    ("blind sample", "agreement", "Stage accuracy, blind readings alone"),
-    ("tubule outline", "F1", "Tubule F1"),
-    ("tubule area", "Dice", "Tubule area Dice"),
-    ("cell type", "accuracy", "Cell type accuracy"),
-    ("cell box", "F1", "Cell F1"),
-]
-
-
-def headlines(metrics: pd.DataFrame) -> pd.DataFrame:
-    """The few rows of `metrics` that say most, with their names as `measure`."""
-    names = pd.DataFrame(HEADLINES, columns=["subject", "measure", "name"]).assign(**{"class": ALL})
-    rows = names.merge(metrics).dropna(subset="value")
-    return rows.assign(measure=rows["name"])[["measure", "value", "ci_low", "ci_high", "n"]]
 
 
 def folder_for(out: Path | None) -> Path:
-    """A new folder, or `out` if it holds nothing but an earlier validation, as that was written."""
+    """Return a new folder, or `out` if it holds nothing but the unedited files of an earlier validation."""
     if out is None:
         names = (f"{DEFAULT_FOLDER}-{number}" if number > 1 else DEFAULT_FOLDER for number in count(1))
         return next(path for path in map(Path, names) if not path.exists())
@@ -62,22 +45,18 @@ def folder_for(out: Path | None) -> Path:
     return out
 
 
-def write_validation(validation: Validation, folder: Path) -> None:
-    files = {
-        f"{name}.csv": csv_bytes(table.round(4)) for name, table in validation.tables.items() if len(table)
-    }
-    roc = _roc_figure(validation.tables)
+def write_validation(validation: Validation) -> None:
+    """Write the tables and the page, and remove what an earlier validation wrote that is now out of date."""
+    folder, tables, roc = validation.folder, validation.tables, _roc_figure(validation.tables)
+    files = {f"{name}.csv": csv_bytes(table.round(4)) for name, table in tables.items() if len(table)}
     files |= {f"roc.{kind}": content for kind, content in (roc.files if roc else {}).items()}
     files[PAGE] = _page(validation, roc).encode(errors="replace")
-    earlier = {name for name, _ in _contents(folder) & _written(folder)}
-    record = [
-        *_written(folder),
-        *((name, hashlib.sha256(content).hexdigest()) for name, content in files.items()),
-    ]
-    for name, content in ({WRITTEN: json.dumps(sorted(set(record))).encode()} | files).items():
+    earlier = _contents(folder) & _written(folder)
+    record = earlier | {(name, hashlib.sha256(content).hexdigest()) for name, content in files.items()}
+    for name, content in ({WRITTEN: json.dumps(sorted(record)).encode()} | files).items():
         with replacing(folder / name) as scratch:
             scratch.write_bytes(content)
-    for name in earlier - files.keys():
+    for name in dict(earlier).keys() - files.keys():
         (folder / name).unlink()
 
 
@@ -111,26 +90,19 @@ def _page(validation: Validation, roc: Figure | None) -> str:
     }
     sections = []
     for subject, title in TITLES.items():
-        subject_rows = tables["metrics"][tables["metrics"].subject == subject]
-        # What holds for all classes together is listed apart, unless the classes have the same measures.
-        is_apart = ~subject_rows.measure.isin(subject_rows.measure[subject_rows["class"] != ALL])
-        grid = {
-            name: {row["measure"]: row for row in rows.to_dict("records")}
-            for name, rows in subject_rows[~is_apart].groupby("class", sort=False)
-        }
-        if len(subject_rows):
-            sections.append(
-                {
-                    "subject": subject,
-                    "title": title,
-                    "overall": subject_rows[is_apart].to_dict("records"),
-                    "measures": list(dict.fromkeys(subject_rows.measure[~is_apart])),
-                    "grid": grid,
-                    "matrices": {
-                        name: m for name, m in matrices.items() if str(name).split(":")[0] == subject
-                    },
-                }
-            )
+        if len(rows := tables["metrics"][tables["metrics"].subject == subject]):
+            # A measure of all classes together is listed apart, unless single classes have it too.
+            in_grid = rows.measure.isin(rows.measure[rows["class"] != ALL])
+            by_class = rows[in_grid].groupby("class", sort=False)
+            section = {
+                "overall": rows[~in_grid].to_dict("records"),
+                "measures": list(rows.measure[in_grid].unique()),
+                "grid": {name: own.set_index("measure").to_dict("index") for name, own in by_class},
+                "matrices": {
+                    name: own for name, own in matrices.items() if str(name).split(":")[0] == subject
+                },
+            }
+            sections.append(section | {"subject": subject, "title": title})
     return render(
         "validation.html",
         version=__version__,

@@ -1,37 +1,57 @@
 """Set one image's calls beside its labels. A call where nobody looked is neither right nor wrong."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 import shapely
 
+from gonadia.corrections.readings import consensus
 from gonadia.evaluation.calls import Call, Calls
 from gonadia.geometry import as_array, by_centre, by_overlap, meant_by, overlaps, share_within
-from gonadia.labels.model import Objects
+from gonadia.labels.model import LabelledImage, Objects
 from gonadia.study.label import Label
 
 NONE, ALL = "none", "all"  # no object on one side; and every class together
-IOUS = (0.5, 0.75)
+IOUS = {"AP50": 0.5, "AP75": 0.75}
+READER_SUBJECTS = BLIND_SAMPLE, EACH_READER, BETWEEN = "blind sample", "each reader", "readers"
 Row = dict[str, object]
 
 
-def stage_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
-    """Each stage label, with the call on its smear or tubule."""
+def all_pairs(image: LabelledImage, calls: Calls) -> Iterator[tuple[str, Row]]:
+    """Yield each row of an image with its subject. Most rows have a `reference` and a `model`."""
+    yield from stage_pairs(image.stages, calls)
+    others = {
+        "stage area": area_pairs(image.stages, calls, by_stage=True),
+        "tubule area": area_pairs(image.stages, calls, by_stage=False),
+        "tubule outline": detections(image.stages, calls.stages, as_boxes=False),
+        "cell type": cell_pairs(image.cells, calls),
+        "cell box": detections(image.cells, calls.cells, as_boxes=True),
+    }
+    yield from ((subject, row) for subject, rows in others.items() for row in rows)
+
+
+def stage_pairs(labels: Objects, calls: Calls) -> Iterator[tuple[str, Row]]:
+    """Pair each stage label, and each reader's stage, with the call on its smear or tubule.
+
+    Readers are also paired with the reference and with each other. There, a reader takes the model's place.
+    """
     outlines = as_array([call.shape for call in calls.stages])
     for label in labels.named:
-        index = meant_by(label.shape, outlines, calls.frame)
+        index, readings = meant_by(label.shape, outlines, calls.frame), label.readings
         call = calls.stages[index] if index >= 0 else Call(calls.frame, NONE, 0)
         row: Row = {"reference": label.name, "model": call.name, "blind": label.blind}
         if label.shape:
             row |= {"x_px": round(label.shape.centroid.x, 1), "y_px": round(label.shape.centroid.y, 1)}
-        yield row | {f"p_{stage}": p for stage, p in call.probabilities.items()}
-
-
-def readings(labels: Objects) -> Iterator[Row]:
-    """Each reader's stage, as `model`, beside the reference."""
-    for label in labels.named:
-        for who, stage in label.readings.items():
-            yield {"who": who, "reference": label.name, "model": stage}
+        yield "stage", row | {f"p_{stage}": p for stage, p in call.probabilities.items()}
+        if blind := [stage for who, stage in readings.items() if who not in label.sighted_readers]:
+            yield BLIND_SAMPLE, {"who": ALL, "reference": consensus(blind), "model": call.name}
+        for who, stage in readings.items():
+            name = f"{who}, with sight of the model's call" if who in label.sighted_readers else who
+            yield EACH_READER, {"who": name, "reference": stage, "model": call.name}
+            yield "readings", {"who": who, "reference": label.name, "model": stage}
+        for one, other in combinations(sorted(readings), 2):
+            yield BETWEEN, {"who": f"{one} and {other}", "reference": readings[one], "model": readings[other]}
 
 
 def cell_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
@@ -49,9 +69,7 @@ def cell_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
 
 def area_pairs(labels: Objects, calls: Calls, by_stage: bool) -> Iterator[Row]:
     """The pixels of each pair of classes. Unless `by_stage`, all drawn tubules are of one class."""
-    used = [
-        label for label in (labels.named if by_stage else labels.drawn) if label.shape and label.shape.area
-    ]
+    used = [own for own in (labels.named if by_stage else labels.drawn) if own.shape and own.shape.area]
     if not used:
         return
     theirs = as_array([label.shape for label in used])
@@ -76,14 +94,12 @@ def area_pairs(labels: Objects, calls: Calls, by_stage: bool) -> Iterator[Row]:
 def detections(labels: Objects, calls: Sequence[Call], as_boxes: bool) -> Iterator[Row]:
     """A row per drawn label and per judged call, once for all classes together and once for its own.
 
-    `hit_<IoU>` says whether a call has a label's outline, or box, when the surest calls choose first.
+    Each of the `IOUS` says whether a call matches a label's outline or box. The surest calls choose first.
     """
     calls = sorted(calls, key=lambda call: -call.confidence)
     named = [label for label in labels.drawn if label.name]
-    for used, names in (
-        (labels.drawn, [ALL]),
-        (named, {own.name for own in named} | {call.name for call in calls}),
-    ):
+    classes = {label.name for label in named} | {call.name for call in calls}
+    for used, names in ((labels.drawn, [ALL]), (named, classes)):
         judged = _judged([call.shape for call in calls], labels, used)
         for name in sorted(map(str, names)) if used else ():
             rows = [row for row, call in enumerate(calls) if name in (ALL, call.name)]
@@ -91,10 +107,10 @@ def detections(labels: Objects, calls: Sequence[Call], as_boxes: bool) -> Iterat
             theirs = as_array([label.shape for label in used if name in (ALL, label.name)])
             if as_boxes:
                 ours, theirs = shapely.envelope(ours), shapely.envelope(theirs)
-            hits = {f"hit_{iou}": by_overlap(ours, theirs, iou, in_order=True) >= 0 for iou in IOUS}
+            hits = {key: by_overlap(ours, theirs, iou, in_order=True) >= 0 for key, iou in IOUS.items()}
             yield from ({"class": name, "is_label": True} for _ in theirs)
             for index, row in enumerate(rows):
-                if judged[row] or hits[f"hit_{IOUS[0]}"][index]:
+                if judged[row] or hits["AP50"][index]:
                     own = {key: hit[index] for key, hit in hits.items()}
                     yield {"class": name, "is_label": False, "confidence": calls[row].confidence, **own}
 

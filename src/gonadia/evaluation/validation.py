@@ -1,111 +1,74 @@
 """`gonadia evaluate`: test a model on the labelled images that it has not learned from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
-from gonadia.evaluation.calls import Calls, call_slide, call_smear_image, stored_calls
-from gonadia.evaluation.compare import Tables, compare, smear_cycle
+from gonadia.evaluation.calls import model_calls, stored_calls
+from gonadia.evaluation.compare import compare
 from gonadia.evaluation.intervals import MIN_UNITS
-from gonadia.evaluation.readers import about_the_readers
-from gonadia.labels.map_images import Say, checked, map_images
+from gonadia.evaluation.scores import Tables
 from gonadia.labels.model import LabelledImage, Labels, animals_of
-from gonadia.labels.sources import in_three_stages, is_study
+from gonadia.labels.sources import is_study
 from gonadia.models.card import Card
-from gonadia.models.folder import Model, load_model
-from gonadia.smear.cells import CELL_TYPES
+from gonadia.models.folder import load_model
 from gonadia.study.store import open_study
 from gonadia.testis.model import load_testis
-from gonadia.testis.protocol import Protocol
-from gonadia.testis.slide import Tiling
 
 
 @dataclass(frozen=True)
 class Validation:
-    """`tables` go by name. `cautions` qualify every figure. `trained_on` were left out."""
+    """The result of `gonadia evaluate`."""
 
-    source: Path
-    cards: list[Card]
+    source: Path  # of the labels
+    cards: list[Card]  # of the models that were tested
     scheme: str
     images: list[LabelledImage]
     tables: Tables
-    cautions: list[str]
-    trained_on: list[str]
+    cautions: list[str]  # they qualify every figure
+    trained_on: list[str]  # images that were left out, because the model had learned from them
     failed: dict[str, str]
-    folder: Path | None = None
+    folder: Path
 
 
-def validate(
-    labels: Labels, protocol: Protocol | None, folder: Path | None, stages: int | None, workers: int, say: Say
-) -> Validation:
-    """Without a model `folder`, a study is scored by the calls that it holds, and needs no images."""
+def validate(labels: Labels, model_folder: Path | None, stages: int | None, out: Path) -> Validation:
+    """Test a model. Without a `model_folder`, a study is scored by the calls that it holds."""
+    source, protocol = labels.source, labels.protocol
     if not labels.images:
-        raise GonadiaError(
-            f"{labels.source}: it holds no labels. A call that nobody confirmed is not a label"
-        )
-    if is_study(labels.source) and not folder:
-        with open_study(labels.source) as study:
-            runs = {run["id"]: run for run in study.runs()}
-            used = [runs[image.entry.run] for image in labels.images if image.entry]
-            own = min(run["settings"].get("stages", 3) for run in used)
+        raise GonadiaError(f"{source}: it holds no labels. A call that nobody confirmed is not a label")
+    with ExitStack() as opened:
+        if is_study(source) and not model_folder:
+            study = opened.enter_context(open_study(source))
+            ids = {image.entry.run for image in labels.images if image.entry}
+            runs = [run for run in study.runs() if run["id"] in ids]
+            own = min(run["settings"].get("stages", 3) for run in runs)
             if (stages := stages or own) > own:
-                raise GonadiaError(f"{labels.source}: its smears were not all analysed with --stages 4")
-            cards = list({str(run["card"]["sha256"]): Card(**run["card"]) for run in used}.values())
-            return _validated(
-                labels, protocol, cards, stages, partial(stored_calls, study, stages=stages), 1, say
+                raise GonadiaError(f"{source}: its smears were not all analysed with --stages 4")
+            cards = list({str(run["card"]["sha256"]): Card(**run["card"]) for run in runs}.values())
+            labels = replace(labels.in_stages(stages), workers=1)
+            call = partial(stored_calls, study, labels)
+        else:
+            model = load_testis(protocol, model_folder)[1] if protocol else load_model("smear", model_folder)
+            cards, labels = [model.card], labels.in_stages(stages)
+            call = partial(model_calls, model, labels)
+        is_new = {
+            image.file: not any(c.was_trained_on(image.sha256) for c in cards) for image in labels.images
+        }
+        trained_on = [file for file in is_new if not is_new[file]]
+        if not (fresh := [image for image in labels.images if is_new[image.file]]):
+            raise GonadiaError(
+                f"{source}: the model was trained on all {len(trained_on)} of these images, so they are no"
+                " test of it; label images of other animals"
             )
-    model = load_testis(protocol, folder)[1] if protocol else load_model("smear", folder)
-    stages = stages or stages_in(labels.images)
-    call, at_once = caller(model, protocol, stages, workers)
-    return _validated(labels, protocol, [model.card], stages, call, at_once, say)
-
-
-def stages_in(images: Sequence[LabelledImage], least: int = 1) -> int:
-    """A smear's stages are four where `least` labels say metestrus."""
-    return 3 + (sum(label.name == "metestrus" for image in images for label in image.stages.labels) >= least)
-
-
-def caller(
-    model: Model, protocol: Protocol | None, stages: int, workers: int
-) -> tuple[Callable[[LabelledImage], Calls], int]:
-    """What calls an image, and how many images it should be given at once."""
-    if protocol:
-        return checked(partial(call_slide, model=model, protocol=protocol, tiling=Tiling(workers))), 1
-    return checked(partial(call_smear_image, model=model, stages=stages)), workers
-
-
-def classes_of(protocol: Protocol | None, stages: int) -> tuple[list[str], list[str]]:
-    """The stages in cycle order, and the cell types."""
-    return (list(protocol.stages), protocol.types) if protocol else (smear_cycle(stages), CELL_TYPES)
-
-
-def _validated(
-    labels: Labels,
-    protocol: Protocol | None,
-    cards: list[Card],
-    stages: int,
-    call: Callable[[LabelledImage], Calls],
-    at_once: int,
-    say: Say,
-) -> Validation:
-    trained_on = [image.file for image in labels.images if any(c.was_trained_on(image.sha256) for c in cards)]
-    if len(trained_on) == len(labels.images):
-        raise GonadiaError(
-            f"{labels.source}: the model was trained on all {len(trained_on)} of these images, so they are no"
-            " test of it; label images of other animals"
-        )
-    labels = in_three_stages(labels) if stages == 3 else labels
-    left_out = set(trained_on)
-    labels = replace(labels, images=[image for image in labels.images if image.file not in left_out])
-    called, failed = map_images(labels, call, at_once, say)
+        called = labels.map(call, fresh)
     images = [image for image, _ in called]
-    cautions = [*_about_the_test(images, cards, trained_on), *_about_the_reference(images)]
-    cautions += [*about_the_readers(images), *labels.notes]
-    tables = compare(called, *classes_of(protocol, stages))
-    scheme = protocol.scheme if protocol else f"{stages} estrous stages"
-    return Validation(labels.source, cards, scheme, images, tables, cautions, trained_on, failed)
+    cautions = [*_about_the_test(images, cards, trained_on), *_about_the_reference(images), *labels.notes]
+    tables = compare(called, labels.cycle, labels.cell_types)
+    scheme = protocol.scheme if protocol else f"{labels.smear_stages} estrous stages"
+    return Validation(source, cards, scheme, images, tables, cautions, trained_on, labels.failed, out)
 
 
 def _about_the_test(images: list[LabelledImage], cards: list[Card], trained_on: list[str]) -> Iterator[str]:
@@ -139,4 +102,11 @@ def _about_the_reference(images: list[LabelledImage]) -> Iterator[str]:
         yield (
             "Some images are partly labelled. What the model found where nobody labelled is not counted as"
             " false, so precision may be too high."
+        )
+    staged = [label for image in images for label in image.stages.named]
+    if differing := sum(len(set(label.readings.values())) > 1 for label in staged):
+        yield (
+            f"The readers differ on {differing:,} of the {len(staged):,} stages. The reference is then the"
+            " last correction, or else the stage that most readers gave, and in a tie the first reader's."
+            " Each reader is also compared with the model alone."
         )

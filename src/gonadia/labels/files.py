@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,11 +22,12 @@ SECOND_READING = ("stage 2", "stage2", "second stage")
 Found = dict[Source, tuple[str | None, list[Label]]]  # each image's animal and labels
 
 
-def read_folders(folder: Path, names: Names) -> Labels:
-    """Read labels from folders laid out as `STAGE/image` or `STAGE/ANIMAL/image`."""
+def read_folders(read: Labels, names: Names) -> list[LabelledImage]:
+    """Read `read.source`, which is laid out as `STAGE/image` or `STAGE/ANIMAL/image`."""
+    folder = read.source
     found: Found = {}
     unknown: Counter[str] = Counter()
-    for source in discover([folder], _join(names)).sources:
+    for source in _sources(folder, names):
         first, *rest = source.file.split("/")
         if not rest or not (stage := names.stage(first)):
             unknown[first if rest else ""] += 1
@@ -34,27 +37,27 @@ def read_folders(folder: Path, names: Names) -> Labels:
         raise GonadiaError(f"{folder}: these folders name no stage: {listed}. {_advice(names)}")
     if not found:
         raise GonadiaError(f"{folder}: it is no study, and has no images in folders named by stage")
-    notes = [f"Images outside the stage folders were left out: {unknown['']}."] if unknown else []
-    return _hashed(folder, found, notes)
+    if unknown:
+        read.notes.append(f"Images outside the stage folders were left out: {unknown['']}.")
+    return list(_hashed(found, read.failed))
 
 
-def read_stage_sheet(path: Path, images: Path, names: Names) -> Labels:
-    """Read labels from a sheet, skipping rows without a stage. `x_px` and `y_px` pick out a tubule."""
-    sheet = read_sheet(path, ["file", "stage"])
+def read_stage_sheet(read: Labels, images: Path, names: Names) -> list[LabelledImage]:
+    """Read the sheet `read.source`, without rows that have no stage. `x_px` and `y_px` pick out a tubule."""
+    sheet = read_sheet(path := read.source, ["file", "stage"])
     check_spellings(sheet)
     texts = [text for column in ("stage", *SECOND_READING) for text in sheet.filled(column).values()]
     if unknown := Counter(text for text in texts if not names.stage(text)):
         listed = ", ".join(f"{text!r} ({n})" for text, n in unknown.most_common(20))
         raise GonadiaError(f"{path}: these are no stages: {listed}. {_advice(names)}")
-    matches = match_files(sheet, discover([images], _join(names)).sources)
+    matches = match_files(sheet, _sources(images, names))
     animals: dict[Source, str | None] = {}
     labels: dict[Source, dict[shapely.Point | None, Label]] = defaultdict(dict)
-    missing = {}
     for number, row in sheet.rows.items():
         if not (label := _label(sheet, number, names)):
             continue
         if not (source := matches.get(number)):
-            missing[row["file"]] = f"row {number} names it, but it is not in or below {images}"
+            read.failed[row["file"]] = f"row {number} names it, but it is not in or below {images}"
             continue
         if animals.setdefault(source, row.get("animal")) != row.get("animal"):
             raise sheet.error(number, f"{row['file']} has another animal in an earlier row")
@@ -64,18 +67,15 @@ def read_stage_sheet(path: Path, images: Path, names: Names) -> Labels:
         readings = {**first.readings, **label.readings}
         stage = consensus(readings.values()) if row.get("reader") else first.name
         labels[source][label.shape] = replace(first, name=stage, readings=readings)
-    if missing and not labels:
+    if read.failed and not labels:
         raise GonadiaError(f"{path}: none of its files is in or below {images}; say where with --images")
-    found = {
-        source: (animals[source] or None, list(by_place.values())) for source, by_place in labels.items()
-    }
-    read = _hashed(path, found, [])
-    return replace(read, failed=missing | read.failed)
+    found = {source: (animals[source], list(by_place.values())) for source, by_place in labels.items()}
+    return list(_hashed(found, read.failed))
 
 
-def _join(names: Names) -> str | None:
-    """Under fluorescence, files are joined as channels where their names tell."""
-    return "" if names.is_fluorescent else None
+def _sources(folder: Path, names: Names) -> list[Source]:
+    """Under fluorescence, files are joined as channels where their names say so."""
+    return discover([folder], "" if names.is_fluorescent else None).sources
 
 
 def _label(sheet: Sheet, number: int, names: Names) -> Label | None:
@@ -83,9 +83,8 @@ def _label(sheet: Sheet, number: int, names: Names) -> Label | None:
     stage = names.stage(row["stage"]) if row["stage"] else None
     # In one of gonadia's own tables, most stages are only the model's.
     is_ours = "model stage" in row
-    if is_ours and stage == row["model stage"] and row.get("reviewed", "").casefold() != "true":
-        return None
-    if stage in (None, IGNORE):
+    is_unreviewed = is_ours and stage == row["model stage"] and row.get("reviewed", "").casefold() != "true"
+    if is_unreviewed or stage in (None, IGNORE):
         return None
     readings = {row["reader"]: stage} if row.get("reader") else {}
     if second := next((names.stage(row[column]) for column in SECOND_READING if row.get(column)), None):
@@ -97,11 +96,9 @@ def _place(sheet: Sheet, number: int) -> shapely.Point | None:
     texts = [sheet.rows[number].get(column, "") for column in ("x px", "y px")]
     if not any(texts):
         return None
-    try:
+    with suppress(ValueError):
         if all(map(math.isfinite, xy := [float(text) for text in texts])):
             return shapely.Point(xy)
-    except ValueError:
-        pass
     raise sheet.error(number, f"x_px and y_px must be numbers such as 310.5, not {' and '.join(texts)}")
 
 
@@ -109,25 +106,14 @@ def _advice(names: Names) -> str:
     return f"The stages are {', '.join(names.stages)}; map others with --class NAME=STAGE or NAME={IGNORE}"
 
 
-def _hashed(source: Path, found: Found, notes: list[str]) -> Labels:
-    images, failed = [], {}
-    for image, (animal, labels) in found.items():
+def _hashed(found: Found, failed: dict[str, str]) -> Iterator[LabelledImage]:
+    """A slide that names no animal counts as an animal of its own."""
+    for source, (animal, labels) in found.items():
+        animal = animal or (source.file if any(label.shape for label in labels) else None)
         try:
-            digest = content_hash(image.path, image.channel_files)
-        except OSError as error:
-            failed[image.file] = cause_of(error)
-            continue
-        is_slide = any(label.shape for label in labels)
-        animal = animal or (image.file if is_slide else None)
-        images.append(
-            LabelledImage(
-                image.path,
-                image.file,
-                digest,
-                animal,
-                Objects(labels),
-                scene=image.scene,
-                channel_files=image.channel_files,
+            known = source.path, source.file, content_hash(source.path, source.channel_files), animal
+            yield LabelledImage(
+                *known, Objects(labels), scene=source.scene, channel_files=source.channel_files
             )
-        )
-    return Labels(source, images, failed, notes)
+        except OSError as error:
+            failed[source.file] = cause_of(error)

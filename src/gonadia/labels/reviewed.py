@@ -1,8 +1,6 @@
 """Read a study's labels: what a person set, confirmed, drew or deleted. An unreviewed call is no label."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 
 import shapely
@@ -38,32 +36,23 @@ def study_images(study: Study, job: str) -> list[LabelledImage]:
             cells = Objects(smear_cells(study, entry), complete="cell" in complete)
         if stages or cells:
             image = LabelledImage(
-                path=entry.path,
-                file=entry.file,
-                sha256=entry.sha256,
-                animal=animal or None,
-                stages=stages,
-                cells=cells,
-                scene=entry.scene,
-                channel_files=entry.channel_files,
-                um_per_px=entry.um_per_px,
-                nuclear_channel=None if entry.nuclear_channel is None else str(entry.nuclear_channel + 1),
-                entry=entry,
+                entry.path, entry.file, entry.sha256, animal or None, stages, cells, entry=entry
             )
-            images.append(image)
+            same = {name: getattr(entry, name) for name in ("scene", "channel_files", "um_per_px")}
+            channel = None if entry.nuclear_channel is None else str(entry.nuclear_channel + 1)
+            images.append(replace(image, nuclear_channel=channel, **same))
     return images
 
 
 def _tubules(state: CorrectedSlide, complete: bool) -> Objects:
-    labels, is_blind = [], _blindness(state, "tubule")
+    labels, sighted = [], _sighted(state, "tubule")
     for number in (numbers := state.tubules.numbers()):
         call = state.tubules.call(number)
         # The stage of a profile that a person set aside says nothing.
         staged = None if state.tubules.set_by_hand(number).get("excluded") else reference_label(call)
         if staged or call.drawn:
-            labels.append(
-                replace(staged or Label(), shape=call.outline, is_drawn=call.drawn, blind=is_blind(number))
-            )
+            label = replace(staged or Label(), shape=call.outline, is_drawn=call.drawn)
+            labels.append(replace(label, blind=number not in sighted))
     deleted = [state.model.outlines[n] for n in sorted(state.tubules.deleted) if n in state.model.calls]
     shares = share_within(deleted, [state.tubules.outline(number) for number in numbers])
     rejected = [outline for outline, share in zip(deleted, shares, strict=True) if share < REPLACED_FROM]
@@ -71,29 +60,22 @@ def _tubules(state: CorrectedSlide, complete: bool) -> Objects:
 
 
 def _cells(state: CorrectedSlide, complete: bool) -> Objects:
-    cells, labels, is_blind = state.cells, [], _blindness(state, "cell")
+    cells, labels, sighted = state.cells, [], _sighted(state, "cell")
     # A cell that was given by its centre has a disc of a set size, which nobody drew.
     disc_px2 = shapely.Point(0, 0).buffer(POINT_RADIUS_UM / state.model.um_per_px, quad_segs=4).area
     for number in sorted((cells.labels.keys() | cells.drawn.keys()) - cells.deleted):
         outline = cells.outline(number)
         is_drawn = number in cells.drawn and not math.isclose(outline.area, disc_px2, rel_tol=0.002)
-        labels.append(
-            replace(
-                cells.labels.get(number, Label()), shape=outline, is_drawn=is_drawn, blind=is_blind(number)
-            )
-        )
+        label = cells.labels.get(number, Label())
+        labels.append(replace(label, shape=outline, is_drawn=is_drawn, blind=number not in sighted))
     rejected = [cells.outline(n) for n in sorted(cells.deleted) if n <= len(state.model.cells)]
     return Objects(labels, rejected, complete and len(labels) >= len(cells.table()))
 
 
-def _blindness(state: CorrectedSlide, kind: Kind) -> Callable[[int], bool]:
-    """Whether an object's call and outline were both made without sight of the model's."""
-    sighted: dict[int, bool] = defaultdict(bool)
-    for (row_kind, number, field), row in state.latest.items():
-        sighted[number] |= (
-            row_kind == kind
-            and field in ("stage", "type", OUTLINE)
-            and not row.blind
-            and TRIMMED not in row.anchor
-        )
-    return lambda number: not sighted[number]
+def _sighted(state: CorrectedSlide, kind: Kind) -> set[int]:
+    """The objects whose call or outline was made by someone who saw the model's."""
+    return {
+        number
+        for (own, number, field), row in state.latest.items()
+        if own == kind and field in ("stage", "type", OUTLINE) and not row.blind and TRIMMED not in row.anchor
+    }

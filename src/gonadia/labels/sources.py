@@ -1,7 +1,7 @@
 """Read whichever kind of labels a command was given."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from gonadia.annotations.class_names import Classes, Names, check_classes, parse_classes
@@ -11,39 +11,13 @@ from gonadia.labels.files import read_folders, read_stage_sheet
 from gonadia.labels.model import LabelledImage, Labels
 from gonadia.labels.reviewed import study_images
 from gonadia.models.folder import read_card
-from gonadia.options import PathLike, check_um_per_px, optional_path
+from gonadia.options import PathLike, check_um_per_px, cores_for, optional_path
 from gonadia.paths import DATABASE
 from gonadia.sheets.samples import read_samples
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import open_study
 from gonadia.testis.model import find_protocol
 from gonadia.testis.protocol import Protocol
-
-
-@dataclass(frozen=True)
-class LabelOptions:
-    """How to read labels. `sheet` and `pattern` name the animals, as they do for a study."""
-
-    classes: Mapping[str, str] = field(default_factory=dict)
-    images: Path | None = None  # where a sheet's files lie, if not beside it
-    sheet: Path | None = None
-    pattern: str | None = None
-    um_per_px: float | None = None
-    nuclear_channel: str | None = None
-
-    @classmethod
-    def given(
-        cls,
-        classes: Classes,
-        images: PathLike | None,
-        sheet: PathLike | None,
-        pattern: str | None,
-        um_per_px: float | None = None,
-        nuclear_channel: str | None = None,
-    ) -> "LabelOptions":
-        check_um_per_px(um_per_px)
-        paths = optional_path(images), optional_path(sheet)
-        return cls(parse_classes(classes), *paths, pattern, um_per_px, nuclear_channel)
 
 
 def is_study(path: Path) -> bool:
@@ -53,7 +27,7 @@ def is_study(path: Path) -> bool:
 
 
 def protocol_of(path: Path, named: PathLike | None, model: Path | None) -> Protocol:
-    """The protocol that was `named`, or else the study's, or else the model's."""
+    """Return the protocol that was `named`, or else the study's, or else the model's."""
     given = str(named) if named else None
     if is_study(path):
         with open_study(path) as study:
@@ -64,60 +38,61 @@ def protocol_of(path: Path, named: PathLike | None, model: Path | None) -> Proto
         if given in in_study or (given is None and len(in_study) == 1):
             return in_study[given] if given else next(iter(in_study.values()))
         if given is None or (protocol := find_protocol(given, model)).name not in in_study:
-            raise GonadiaError(
-                f"{path}: its slides are of {' and '.join(in_study)}; name one with --protocol"
-            )
+            names = " and ".join(in_study)
+            raise GonadiaError(f"{path}: its slides are of {names}; name one with --protocol")
         return protocol
     if not (given := given or (read_card(model).protocol if model else None)):
         raise GonadiaError("name the species and stain with --protocol: a shipped protocol or a TOML file")
     return find_protocol(given, model)
 
 
-def read_labels(path: Path, protocol: Protocol | None, label_options: LabelOptions) -> Labels:
-    """Read the labels of a study, a folder or a sheet. `protocol` is None for smears."""
-    names = Names(protocol, label_options.classes)
-    check_classes(label_options.classes, [names])
+def read_labels(
+    path: Path,
+    protocol: Protocol | None,
+    *,
+    classes: Classes = None,
+    images: PathLike | None = None,
+    sheet: PathLike | None = None,
+    pattern: str | None = None,
+    um_per_px: float | None = None,
+    nuclear_channel: str | None = None,
+    workers: int | None = None,
+    say: Callable[[str], object] = lambda _: None,
+) -> Labels:
+    """Read the labels of a study, a folder or a sheet. `api.evaluate` describes the options."""
+    check_um_per_px(um_per_px)
+    names = Names(protocol, given := parse_classes(classes))
+    check_classes(given, [names])
+    labels = Labels(path, [], {}, [], protocol, cores_for(workers), say)
     if is_study(path):
         with open_study(path) as study:
-            labels = Labels(path, study_images(study, protocol.name if protocol else SMEAR_JOB))
+            found = study_images(study, protocol.name if protocol else SMEAR_JOB)
     elif path.is_dir():
-        labels = read_folders(path, names)
+        found = read_folders(labels, names)
     else:
-        labels = read_stage_sheet(path, label_options.images or path.parent, names)
-    sources = [
-        Source(image.path, scene=image.scene, channel_files=image.channel_files) for image in labels.images
-    ]
-    samples = read_samples(label_options.sheet, label_options.pattern, sources)
-    images = []
-    for image in labels.images:
-        sample = samples.of(image.path, image.scene)
+        found = read_stage_sheet(labels, Path(images or path.parent), names)
+    sources = [Source(own.path, scene=own.scene, channel_files=own.channel_files) for own in found]
+    samples = read_samples(optional_path(sheet), pattern, sources)
+    for image in _without_copies(found, labels):
         described = replace(
             image,
-            animal=sample.animal if sample else image.animal,
-            um_per_px=image.um_per_px or label_options.um_per_px,
-            nuclear_channel=image.nuclear_channel or label_options.nuclear_channel,
+            animal=(samples.of(image.path, image.scene) or image).animal,
+            um_per_px=image.um_per_px or um_per_px,
+            nuclear_channel=image.nuclear_channel or nuclear_channel,
         )
-        images.append(described)
-    return _without_copies(replace(labels, images=images))
+        labels.images.append(described)
+    return labels
 
 
-def in_three_stages(labels: Labels) -> Labels:
-    return replace(labels, images=[image.renamed("metestrus", "diestrus") for image in labels.images])
-
-
-def _without_copies(labels: Labels) -> Labels:
+def _without_copies(images: list[LabelledImage], labels: Labels) -> list[LabelledImage]:
     """Keep one of each set of identical files, which could otherwise be both trained on and held out."""
     firsts: dict[tuple[str, int], LabelledImage] = {}
-    failed = dict(labels.failed)
-    for image in labels.images:
+    for image in images:
         first = firsts.setdefault((image.sha256, image.scene), image)
-        ours, theirs = (
-            [label.name for label in copy.stages.labels if not label.shape] for copy in (first, image)
-        )
+        ours, theirs = ([one.name for one in own.stages.labels if not one.shape] for own in (first, image))
         if ours and theirs and ours != theirs:
-            failed[image.file] = f"it is a copy of {first.file}, which has another stage"
-            failed[first.file] = f"it has a copy, {image.file}, with another stage"
-    copies = len(labels.images) - len(firsts)
-    notes = [f"Copies of other labelled images were left out: {copies}."] if copies else []
-    images = [image for image in firsts.values() if image.file not in failed]
-    return Labels(labels.source, images, failed, labels.notes + notes)
+            labels.failed[image.file] = f"it is a copy of {first.file}, which has another stage"
+            labels.failed[first.file] = f"it has a copy, {image.file}, with another stage"
+    if copies := len(images) - len(firsts):
+        labels.notes.append(f"Copies of other labelled images were left out: {copies}.")
+    return [image for image in firsts.values() if image.file not in labels.failed]

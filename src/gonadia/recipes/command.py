@@ -11,10 +11,8 @@ from gonadia.errors import GonadiaError
 from gonadia.models.folder import NETWORKS
 from gonadia.parallel import core_count
 from gonadia.testis.protocol import protocol_names
-from gonadia.training.lab import require_empty
-from gonadia.training.methods import require_train_extra
 from gonadia.training.network_specs import BRIGHT_FIELD, DAPI
-from gonadia.training.run import Run
+from gonadia.training.run import Run, require_empty, require_train_extra
 
 MODELS = ("smear", *protocol_names())
 SPARE_CORES = max(0, core_count() - 2)

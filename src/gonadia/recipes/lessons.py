@@ -28,7 +28,7 @@ def lessons(spec: NetworkSpec) -> dict[str, Lesson]:
         f"{light}-tubules",
         spec,
         tubule_sources.dapi_tubules if spec is DAPI else tubule_sources.bright_field_tubules,
-        lambda rng, field: tubule_crops.tubule_crop(rng, spec, field, longer=0.2),
+        partial(tubule_crops.tubule_crop, spec, longer=0.2),
         tubule_crops.SIDE,
         outline_maps,
         partial(UNet, 1, [16, 32, 48, 64, 96], outline_maps) if spec is DAPI else TubuleResNet,

@@ -51,7 +51,7 @@ def bright_field_nuclei(run: Run) -> list[Source]:
         return [real_nuclei(data, name) for name in labelled_pictures(*starts)]
 
     def of_each_species(count: int, **options: object) -> list[NucleusField]:
-        return [own for name in ("dog", "mouse", "rat") for own in simulated(name, count, **options)]  # type: ignore[arg-type]
+        return [own for name in ("dog", "mouse", "rat") for own in simulated(count, name, **options)]  # type: ignore[arg-type]
 
     ducts = of_each_species(14, ducts="epididymis", altered=Anatomy.with_other_ducts)
     return [
@@ -59,7 +59,7 @@ def bright_field_nuclei(run: Run) -> list[Source]:
         Source(0.04, of_each_species(10, altered=_poorly_fixed)),
         Source(0.04, _depleted(run, BRIGHT_FIELD, 36)),
         Source(0.045, of_each_species(14, altered=Anatomy.sertoli_only), corrects=True),
-        Source(0.035, ducts + simulated("dog", 4, ducts="vessels"), corrects=True),
+        Source(0.035, ducts + simulated(4, "dog", ducts="vessels"), corrects=True),
         Source(0.08, _other_organs(data), corrects=True),
         Source(0.11, real(*MICE, *BEARS)),
         Source(0.04, real(*RATS), corrects=True),

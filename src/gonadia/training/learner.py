@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,18 +18,18 @@ from gonadia.models.classifier import LOOK, StageClassifier
 from gonadia.models.folder import STAGE, TUNING, Model, as_json, build_model
 from gonadia.models.graph import Head, read_head, with_features, with_head
 from gonadia.training.label_counts import LabelCounts
-from gonadia.training.refit import StageRows, refit_head, refit_stages
-from gonadia.training.splits import animal_folds
+from gonadia.training.refit import refit_head, refit_stages
+from gonadia.training.splits import FOLDS, animal_folds
 
-FOLDS = 5
 MAX_OTHERS = 1500  # unlabelled cells kept per image
+Staged = list[tuple[str, Any]]  # each stage with its subject: a smear or a tubule, or None if none was found
 
 
 @dataclass(frozen=True)
 class Observation:
-    """The network's output at one image's labels. A subject is a smear or a tubule, or None if not found."""
+    """The network's output at one image's labels."""
 
-    stages: list[tuple[str, Any]]  # each stage with its subject
+    stages: Staged
     types: list[str]
     cells: np.ndarray  # the hidden layer at each cell of `types`
     others: np.ndarray  # and at cells without a label
@@ -65,12 +67,7 @@ class Learner(ABC):
     def call(self, subject: Any, model: Model, head: Head) -> str: ...
 
     def observation(
-        self,
-        image: LabelledImage,
-        stages: list[tuple[str, Any]],
-        cells: Shapes,
-        hidden: np.ndarray,
-        reach_px: float,
+        self, image: LabelledImage, stages: Staged, cells: Shapes, hidden: np.ndarray, reach_px: float
     ) -> Observation:
         """Pair the found `cells` with the image's labelled ones, and keep a sample of the unlabelled."""
         labels = image.cells.named
@@ -84,11 +81,15 @@ class Learner(ABC):
 class Refit:
     """Fits the stage classifier and the cell-type layer to any subset of the labelled images."""
 
-    def __init__(self, learner: Learner, examples: Examples, label_counts: LabelCounts, seed: int) -> None:
-        self.learner, self.label_counts, self.seed = learner, label_counts, seed
-        self.observed = [observed for _, observed in examples]
-        self.animals = np.array(animals_of([image for image, _ in examples]))
-        self._features: dict[int, tuple[Head, list[list[dict[str, float]]]]] = {}
+    def __init__(self, learner: Learner, examples: Examples, seed: int, with_cells: bool = True) -> None:
+        self.learner, self.seed = learner, seed
+        self.images, self.observed = [image for image, _ in examples], [own for _, own in examples]
+        self.animals = np.array(animals_of(self.images))
+        staged = [
+            stage for own in self.observed for stage, subject in own.stages if learner.is_usable(subject)
+        ]
+        cells = sum(len(own.types) for own in self.observed)
+        self.counts = LabelCounts(staged, learner.stages, cells * with_cells)
 
     def model(self) -> Model:
         """Return the model fitted to every label."""
@@ -100,70 +101,68 @@ class Refit:
             files[STAGE] = as_json(model.classifier)
         return build_model(model.card, files | ({TUNING: as_json(model.tuning)} if model.tuning else {}))
 
-    def cross_validated(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+    def cross_validated(self) -> list[pd.DataFrame]:
         """Return the metrics of the starting model, and those of refits with each animal held out."""
-        strata = [observed.stages[0][0] if observed.stages else "" for observed in self.observed]
+        strata = [image.stage for image in self.images]
         if not (folds := animal_folds(list(self.animals), strata, FOLDS, self.seed)):
-            return None
-        start = [(np.ones(len(self.observed), bool), self.learner.model, self.learner.head)]
-        return self._metrics(start), self._metrics([(rows, *self.fitted(~rows)) for rows in folds])
+            return []
+        start = [(np.ones(len(self.images), bool), self.learner.model, self.learner.head)]
+        return [self._metrics(start), self._metrics([(rows, *self.fitted(~rows)) for rows in folds])]
 
     def fitted(self, images: np.ndarray) -> tuple[Model, Head]:
         """Fit to the images that the mask `images` selects."""
-        learner, head, numbers = self.learner, self.learner.head, np.flatnonzero(images).tolist()
-        typed = [self.observed[number] for number in numbers if self.observed[number].types]
-        if self.label_counts.cells and typed:
-            kinds = pd.Index(learner.model.card.cell_types).get_indexer([t for s in typed for t in s.types])
-            head = refit_head(
-                head, np.vstack([s.cells for s in typed]), kinds, np.vstack([s.others for s in typed])
+        learner, head = self.learner, self.learner.head
+        if self.counts.cells and (typed := [own for own in compress(self.observed, images) if own.types]):
+            kinds = pd.Index(learner.model.card.cell_types).get_indexer(
+                [t for own in typed for t in own.types]
             )
-        features, rows, subjects = [], [], []
-        for number in numbers if self.label_counts.stages else ():
-            for (stage, subject), variants in zip(
-                self.observed[number].stages, self._variants(number, head), strict=True
-            ):
-                features += variants
-                rows += [
-                    (learner.stages.index(stage), self.animals[number], 1 / len(variants), not i)
-                    for i in range(len(variants))
-                ]
-                if variants:
-                    subjects.append(subject)
-        if not rows:
+            cells, others = np.vstack([own.cells for own in typed]), np.vstack([own.others for own in typed])
+            head = refit_head(head, cells, kinds, others)
+        if not self.counts.stages:
             return learner.model, head
-        table = StageRows(pd.DataFrame(features), *map(np.array, zip(*rows, strict=True)))
-        classifier = refit_stages(learner.prior, table, self.seed)
-        return learner.with_classifier(classifier, subjects, table.features[table.is_real]), head
+        rows, features = self._starting_rows if head is learner.head else self._rows(head, images)
+        if not (used := images[rows.image]).any():
+            return learner.model, head
+        classifier = refit_stages(learner.prior, rows[used], features[used], self.seed)
+        real = used & rows.is_real
+        return learner.with_classifier(classifier, list(rows.subject[real]), features[real]), head
 
-    def _variants(self, number: int, head: Head) -> list[list[dict[str, float]]]:
-        if number not in self._features or self._features[number][0] is not head:
-            rng = np.random.default_rng([self.seed, number])
-            self._features[number] = (
-                head,
-                [
-                    self.learner.variants(subject, head, rng)
-                    if self.learner.is_usable(subject) and stage in self.learner.stages
-                    else []
-                    for stage, subject in self.observed[number].stages
-                ],
-            )
-        return self._features[number][1]
+    @cached_property
+    def _starting_rows(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Unless cell types are refitted, every fold has the same features."""
+        return self._rows(self.learner.head, np.ones(len(self.images), bool))
+
+    def _rows(self, head: Head, images: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The `rows` and `features` that `refit_stages` takes, with the cell types that `head` gives."""
+        learner, rows, features = self.learner, [], []
+        for image in np.flatnonzero(images).tolist():
+            rng = np.random.default_rng([self.seed, image])
+            for stage, subject in self.observed[image].stages:
+                if learner.is_usable(subject) and stage in learner.stages:
+                    features += (variants := learner.variants(subject, head, rng))
+                    label = (
+                        image,
+                        subject,
+                        self.animals[image],
+                        learner.stages.index(stage),
+                        1 / len(variants),
+                    )
+                    rows += [(*label, index == 0) for index in range(len(variants))]
+        columns = ["image", "subject", "animal", "stage", "weight", "is_real"]
+        return pd.DataFrame(rows, columns=columns).astype({"image": int}), pd.DataFrame(features)
 
     def _metrics(self, folds: list[tuple[np.ndarray, Model, Head]]) -> pd.DataFrame:
         units, animals = pd.factorize(self.animals, sort=True)
         types, stages, cells = self.learner.model.card.cell_types, [], []
         for images, model, head in folds:
-            for number in np.flatnonzero(images):
-                observed, unit = self.observed[number], units[number]
-                for stage, subject in observed.stages:
+            for own, unit in compress(zip(self.observed, units, strict=True), images):
+                for stage, subject in own.stages:
                     stages.append((unit, stage, self.learner.call(subject, model, head) if subject else NONE))
-                called = head.scores(observed.cells).argmax(axis=1) if observed.types else []
-                cells += [
-                    (unit, name, types[kind]) for name, kind in zip(observed.types, called, strict=True)
-                ]
+                called = head.scores(own.cells).argmax(axis=1) if own.types else []
+                cells += [(unit, name, types[kind]) for name, kind in zip(own.types, called, strict=True)]
         scores, columns = Scores(len(animals)), ["unit", "reference", "model"]
         if stages:
             scores.stages(pd.DataFrame(stages, columns=columns), self.learner.stages)
-        if cells and self.label_counts.cells:
+        if self.counts.cells:
             scores.cell_types(pd.DataFrame(cells, columns=columns), types)
         return scores.tables()["metrics"]

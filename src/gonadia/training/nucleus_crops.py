@@ -17,7 +17,7 @@ from gonadia.training.network_specs import NetworkSpec
 from gonadia.training.run import Run
 from gonadia.training.targets import centre_targets
 
-SIDE = 160
+SIDE, CORNERS = 160, 24
 COARSEST = 2.2  # times the network's pixel size
 
 
@@ -33,12 +33,17 @@ class NucleusField:
     kinds: np.ndarray
     known: np.ndarray | None = None
 
+    @classmethod
+    def unlabelled(cls, pixels: np.ndarray, types: int, known: np.ndarray | None = None) -> "NucleusField":
+        known = np.zeros(pixels.shape[:2], np.uint8) if known is None else known
+        return cls(pixels, np.zeros((0, CORNERS, 2)), np.zeros((0, types)), known)
+
 
 def simulated_nuclei(
     run: Run,
     spec: NetworkSpec,
+    count: int,
     species: str | None = None,
-    count: int = 260,
     lost: Sequence[str] = (),
     ducts: Kind | None = None,
     altered: Callable[[Anatomy, np.random.Generator], Anatomy] | None = None,
@@ -68,7 +73,7 @@ def simulated_nuclei(
     return [replace(field, kinds=field.kinds * weights) for field in drawn]
 
 
-def nucleus_crop(rng: np.random.Generator, spec: NetworkSpec, field: NucleusField) -> Sample:
+def nucleus_crop(spec: NetworkSpec, rng: np.random.Generator, field: NucleusField) -> Sample:
     stored, targets = stored_crop(rng, field)
     return targets | {"pixels": spec.vary(rng, stored, COARSEST if rng.random() < 0.7 else 1)}
 

@@ -2,32 +2,85 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import cv2
 import numpy as np
 import torch
+from torch import nn
 
-from gonadia.paths import replacing
-from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX
+from gonadia.errors import GonadiaError
+from gonadia.labels.model import LabelledImage
+from gonadia.models.card import Source
+from gonadia.models.folder import QUADRANTS, TUNING, build_model
+from gonadia.smear.photo import read_photo
+from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX, split_quadrants
 from gonadia.smear.stage import STAGES
-from gonadia.training.loop import training_device, use_half
-from gonadia.training.quadrant_networks import CbrLargeT, QuadrantNet, Secreit
+from gonadia.training.label_counts import LabelCounts
+from gonadia.training.loop import Sample, fit, mixture, use_half
+from gonadia.training.networks import Maps, export
+from gonadia.training.quadrant_networks import VGG_BACKBONE, CbrLargeT, QuadrantNet, Secreit
+from gonadia.training.run import Run
+from gonadia.training.splits import validation_rows
+from gonadia.training.task import Task, Trained
 
 MIN_SENSITIVITY = 0.65
 BATCH = 16
+VGG = Source(
+    name="VGG16 weights, pretrained on ImageNet", credit=f"timm, {VGG_BACKBONE}", licence="BSD-3-Clause"
+)
+UNMET = "No checkpoint of this model reached 65% sensitivity in every stage on its validation images."
+Fields = Sequence[tuple[np.ndarray, int]]  # each smear's four quadrants, and the index of its stage
+
+
+def augmented(rng: np.random.Generator, quadrant: np.ndarray) -> np.ndarray:
+    """Turn by up to 180 degrees, flip, scale and shear by 10%, dim by up to half, and shift RGB by 20."""
+    angle, shear = rng.uniform(0, np.pi), [[1, rng.uniform(-0.1, 0.1)], [0, 1]]
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    linear = turn @ shear @ np.diag(rng.uniform(0.9, 1.1, 2) * rng.choice([-1, 1], 2))
+    middle = np.array([WIDTH_PX - 1, HEIGHT_PX - 1]) / 2
+    view = np.column_stack([linear, middle - linear @ middle])
+    turned = cv2.warpAffine(quadrant, view, (WIDTH_PX, HEIGHT_PX), borderMode=cv2.BORDER_REFLECT)
+    return (turned * rng.uniform(0.5, 1) + rng.uniform(-20, 20, 3)).clip(0, 255)
 
 
 @dataclass(frozen=True)
 class QuadrantRecipe:
-    """The head alone trains for `frozen_epochs`, then every layer for `epochs`."""
+    """The head alone trains for `frozen_epochs`, and then every layer for `epochs`."""
 
     network: Callable[[], QuadrantNet]
     optimiser: Callable[..., torch.optim.Optimizer]
     rate: float
     frozen_epochs: int
     epochs: int
+
+    def train(self, run: Run, network: QuadrantNet, train: Fields, validation: Fields) -> bool:
+        """Leave the chosen weights in `network`, and say whether they meet the 65% rule."""
+
+        def crop(rng: np.random.Generator, field: tuple[np.ndarray, int]) -> Sample:
+            pixels = augmented(rng, field[0][rng.integers(4)]).transpose(2, 0, 1)
+            return {"pixels": pixels, "stage": np.eye(len(STAGES))[field[1]]}
+
+        sample = mixture([(1, [own for own in train if own[1] == stage]) for stage in range(3)], crop)
+        per_epoch = max(1, 4 * len(train) // BATCH)
+        for name, epochs in (("frozen", self.frozen_epochs), ("whole", self.epochs)):
+            if epochs:
+                network.trunk.requires_grad_(name == "whole")
+                phase = _Phase(network, validation, is_final=name == "whole" or not self.epochs)
+                plan = {"steps": epochs * per_epoch, "batch": BATCH, "rate": self.rate}
+                fit(
+                    run,
+                    name,
+                    phase,
+                    sample,
+                    _hinge,
+                    plain=self.optimiser,
+                    epoch=(per_epoch, phase.check),
+                    **plan,
+                )
+                network.load_state_dict(phase.best.state_dict())
+        return bool(phase.rank[0] > 0)
 
 
 QUADRANT_RECIPES = {
@@ -36,29 +89,43 @@ QUADRANT_RECIPES = {
 }
 
 
-def augmented(rng: np.random.Generator, quadrant: np.ndarray) -> np.ndarray:
-    """Turn by up to 180 degrees, flip, scale and shear by 10%, dim by up to half, and shift RGB by 20."""
-    angle = rng.uniform(0, np.pi)
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    linear = (
-        turn
-        @ [[1, rng.uniform(-0.1, 0.1)], [0, 1]]
-        @ np.diag(rng.uniform(0.9, 1.1, 2) * rng.choice([-1, 1], 2))
-    )
-    middle = np.array([WIDTH_PX - 1, HEIGHT_PX - 1]) / 2
-    view = np.column_stack([linear, middle - linear @ middle])
-    turned = cv2.warpAffine(quadrant, view, (WIDTH_PX, HEIGHT_PX), borderMode=cv2.BORDER_REFLECT)
-    return (turned * rng.uniform(0.5, 1) + rng.uniform(-20, 20, 3)).clip(0, 255)
+class _Phase(nn.Module):
+    """A network with a copy of its best weights so far, so that a checkpoint holds both."""
+
+    def __init__(self, network: QuadrantNet, validation: Fields, is_final: bool) -> None:
+        super().__init__()
+        self.network, self.best = network, copy.deepcopy(network).requires_grad_(False)
+        self.validation, self.is_final = validation, is_final
+        self.rank = nn.Buffer(torch.tensor([0.0, -1.0]))
+
+    def forward(self, pixels: torch.Tensor) -> Maps:
+        with torch.autocast(pixels.device.type, torch.bfloat16, use_half(pixels.device.type)):
+            features = self.network.features(pixels)
+        return {"stage": self.network.head(features.float()).softmax(1)}
+
+    @torch.no_grad()
+    def check(self) -> str:
+        """Score the network. A small validation set often ties, and then the later weights are kept."""
+        self.eval()
+        batches = (torch.from_numpy(own).to(self.rank).permute(0, 3, 1, 2) for own, _ in self.validation)
+        calls = np.array([self(batch)["stage"].mean(0).argmax().item() for batch in batches])
+        truth = np.array([stage for _, stage in self.validation])
+        rank = self.rank.new_tensor(checkpoint_rank(truth, calls, self.is_final))
+        if rank.tolist() >= self.rank.tolist():
+            self.rank.copy_(rank)
+            self.best.load_state_dict(self.network.state_dict())
+        self.train()
+        return f"validation {rank[1]:.3f}"
 
 
-def hinge_loss(probabilities: torch.Tensor, stages: torch.Tensor) -> torch.Tensor:
+def _hinge(output: Maps, truth: Maps) -> Maps:
     """The categorical hinge: the true stage should lead the best other one by 1."""
-    true = torch.nn.functional.one_hot(stages, len(STAGES))
-    return ((probabilities * (1 - true)).amax(1) - (probabilities * true).sum(1) + 1).relu().mean()
+    called, true = output["stage"], truth["stage"]
+    return {"hinge": ((called * (1 - true)).amax(1) - (called * true).sum(1) + 1).relu().mean()}
 
 
 def checkpoint_rank(truth: np.ndarray, calls: np.ndarray, is_final: bool) -> tuple[bool, float]:
-    """Higher is better. The last phase wants 65% sensitivity in every stage, then the best mean."""
+    """Higher is better. The last phase wants 65% sensitivity in every stage, and then the best mean."""
     right = truth == calls
     sensitivities = [right[truth == stage].mean() for stage in np.unique(truth)]
     if is_final:
@@ -66,118 +133,48 @@ def checkpoint_rank(truth: np.ndarray, calls: np.ndarray, is_final: bool) -> tup
     return True, float(right.mean())
 
 
-class Trainer:
-    """Trains `network` on fields, each given as its four `quadrants` and the index of its stage.
-
-    With `views`, each quadrant has only that many augmented versions, and a frozen trunk's features for them
-    are computed once. That makes cross-validation affordable on a CPU.
-    """
-
-    def __init__(
-        self,
-        network: QuadrantNet,
-        quadrants: Sequence[np.ndarray],
-        stages: np.ndarray,
-        seed: int,
-        views: int = 0,
-        say: Callable[[str], object] = print,
-    ) -> None:
-        self._say = say
-        self.device = training_device()
-        self.network = network.to(self.device).to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
-        self._quadrants, self._stages, self._seed, self._views = quadrants, stages, seed, views
-        self._frozen_features: dict[tuple[int, int, int], torch.Tensor] = {}
-
-    def fit(
-        self,
-        recipe: QuadrantRecipe,
-        train: np.ndarray,
-        validation: np.ndarray,
-        checkpoints: Path | None = None,
-    ) -> bool:
-        """Leave the chosen weights in the network, and say whether they met the 65% rule."""
-        met = False
-        if recipe.frozen_epochs:
-            met = self._phase(recipe, train, validation, True, checkpoints and checkpoints / "frozen.pt")
-        if recipe.epochs:
-            self._frozen_features.clear()
-            met = self._phase(recipe, train, validation, False, checkpoints and checkpoints / "whole.pt")
-        return met
-
-    @torch.no_grad()
-    def probabilities(self, fields: np.ndarray, frozen: bool = False) -> np.ndarray:
-        self.network.eval()
-        batches = ([(int(field), quadrant, 0) for quadrant in range(4)] for field in fields)
-        return np.array([self._forward(batch, frozen).mean(0).cpu().numpy() for batch in batches])
-
-    def _phase(
-        self,
-        recipe: QuadrantRecipe,
-        train: np.ndarray,
-        validation: np.ndarray,
-        frozen: bool,
-        checkpoint: Path | None,
-    ) -> bool:
-        learner = self.network.head if frozen else self.network
-        optimiser = recipe.optimiser([p for p in learner.parameters() if p.requires_grad], recipe.rate)
-        epochs, done, best_rank, best = (
-            recipe.frozen_epochs if frozen else recipe.epochs,
-            0,
-            (False, -1.0),
-            {},
+def quadrant_model(
+    task: Task, images: list[LabelledImage], recipe: str, frozen_epochs: int | None, epochs: int | None
+) -> Trained:
+    """Train a recipe on `images`, each of which has one of the three stages."""
+    plan = QUADRANT_RECIPES[recipe]
+    if frozen_epochs and not plan.frozen_epochs:
+        raise GonadiaError(f"{recipe} trains from scratch, so it has no frozen epochs")
+    frozen_epochs = plan.frozen_epochs if frozen_epochs is None else frozen_epochs
+    plan = replace(plan, frozen_epochs=frozen_epochs, epochs=plan.epochs if epochs is None else epochs)
+    if min(plan.frozen_epochs, plan.epochs) < 0 or not plan.frozen_epochs + plan.epochs:
+        raise GonadiaError("there is nothing to do in 0 epochs or fewer")
+    read = task.labels.map(_quadrants, images)
+    images, fields = [image for image, _ in read], [(own, STAGES.index(image.stage)) for image, own in read]
+    counts = task.require(LabelCounts([image.stage for image in images], STAGES), "images that can be read")
+    animals = [image.animal or image.file for image in images]
+    if (rows := validation_rows(np.array([image.stage for image in images]), animals, task.seed)) is None:
+        raise GonadiaError(
+            "no split by animal has every stage in training and validation; label more animals"
         )
-        if checkpoint and checkpoint.exists():
-            done, best_rank, best, weights, moments = torch.load(checkpoint, map_location=self.device)
-            learner.load_state_dict(weights)
-            optimiser.load_state_dict(moments)
-        chance = 1 / np.bincount(self._stages[train])[self._stages[train]]
-        for epoch in range(done, epochs):
-            rng = np.random.default_rng([self._seed, frozen, epoch])
-            torch.manual_seed(rng.integers(2**31))
-            learner.train()
-            for _ in range(max(1, 4 * len(train) // BATCH)):
-                fields = rng.choice(train, BATCH, p=chance / chance.sum()).tolist()
-                crops = [
-                    (f, int(rng.integers(4)), 1 + int(rng.integers(self._views or 2**31))) for f in fields
-                ]
-                optimiser.zero_grad()
-                stages = torch.from_numpy(self._stages[fields]).long().to(self.device)
-                hinge_loss(self._forward(crops, frozen), stages).backward()
-                optimiser.step()
-            calls = self.probabilities(validation, frozen).argmax(axis=1)
-            rank = checkpoint_rank(self._stages[validation], calls, is_final=not frozen or not recipe.epochs)
-            # A small validation set ties often; of equals, the longer-trained is kept.
-            if rank >= best_rank:
-                best_rank, best = rank, copy.deepcopy(learner.state_dict())
-            if checkpoint:
-                self._say(f"{checkpoint.stem} epoch {epoch + 1}/{epochs}: validation {rank[1]:.3f}")
-                state = epoch + 1, best_rank, best, learner.state_dict(), optimiser.state_dict()
-                with replacing(checkpoint) as scratch:
-                    torch.save(state, scratch)
-        learner.load_state_dict(best)
-        return best_rank[0]
+    torch.manual_seed(task.seed)
+    try:
+        network, train = plan.network(), list(compress(fields, ~rows))
+    except OSError as error:
+        cause = " ".join(str(error).split())
+        raise GonadiaError(f"cannot download the backbone {VGG_BACKBONE}: {cause}") from error
+    network.fit_whitening(np.concatenate([own[:, ::16, ::16].reshape(-1, 3) for own, _ in train]))
+    met = plan.train(task.run, network, train, list(compress(fields, rows)))
 
-    def _forward(self, crops: list[tuple[int, int, int]], frozen: bool) -> torch.Tensor:
-        """Probabilities for crops named by field, quadrant and view. View 0 is the quadrant as it is."""
-        if frozen and self._views:
-            for crop in set(crops) - self._frozen_features.keys():
-                self._frozen_features[crop] = self._features([crop], frozen)
-            features = torch.cat([self._frozen_features[crop] for crop in crops])
-        else:
-            features = self._features(crops, frozen)
-        return self.network.head(features.float()).softmax(1)
+    files = {name: content for name, content in task.start.files.items() if name != TUNING}
+    sources = [VGG] * (recipe == "secreit") + task.start.card.training
+    card = task.start.card.model_copy(update={"name": f"Smear model ({recipe})", "training": sources})
+    model = build_model(card, files | {QUADRANTS: export(network, 3, (HEIGHT_PX, WIDTH_PX))})
+    limits = [
+        f"Stages come from the {recipe} recipe of Sano et al. 2020; counts and flags from the cell network.",
+        "The hinge loss pushes probabilities towards 0 and 1, so they are not calibrated.",
+    ]
+    # Images that name no animal may choose a checkpoint, but they cannot test it.
+    metrics = task.compared(model, list(compress(images, rows))) if all(i.animal for i in images) else []
+    tested_on = "The lab's validation animals, which also chose the checkpoint"
+    return task.finish(model, images, counts, metrics, tested_on, limits, "" if met else UNMET)
 
-    def _features(self, crops: list[tuple[int, int, int]], frozen: bool) -> torch.Tensor:
-        pixels = [
-            augmented(np.random.default_rng([self._seed, f, q, view]), self._quadrants[f][q])
-            if view
-            else self._quadrants[f][q]
-            for f, q, view in crops
-        ]
-        batch = torch.from_numpy(np.array(pixels, np.float32)).permute(0, 3, 1, 2).to(self.device)
-        learns = torch.is_grad_enabled() and not frozen
-        with (
-            torch.set_grad_enabled(learns),
-            torch.autocast(self.device, torch.bfloat16, use_half(self.device)),
-        ):
-            return self.network.features(batch)
+
+def _quadrants(image: LabelledImage) -> np.ndarray:
+    with image.open() as opened:
+        return split_quadrants(read_photo(opened).pixels)

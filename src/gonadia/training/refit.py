@@ -1,19 +1,16 @@
 """Refit a linear classifier to a lab's labels, with the starting classifier as the prior."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import log_softmax, logsumexp, softmax
 
-from gonadia.models.classifier import LOOK, StageClassifier
+from gonadia.models.classifier import LOOK, Scores, StageClassifier
 from gonadia.models.graph import NEVER, Head
 from gonadia.training.splits import animal_folds
 
-# The prior's standard deviations for the effect on a stage's score of the cell features, and of
-# the appearance features. With 0 for the cells the starting classifier is dropped, as it may not see them.
+# How far the features may move a stage's score, as standard deviations: first those of the cells, and then
+# those of appearance. With 0 for the cells, the starting classifier is dropped, because it reads the cells.
 Spreads = tuple[float, float]
 CHOICES: list[Spreads] = [(2, 0), (3, 4), (0, 3)]
 USUAL: Spreads = (3, 4)  # used when there is only one animal, and so no cross-validation
@@ -23,39 +20,32 @@ HEAD_SPREAD = 4
 OWN_LABELS = 10  # with fewer, a cell type is held to what the starting model calls
 
 
-@dataclass(frozen=True)
-class StageRows:
-    """Training rows. A label may have augmented copies, which share its weight; the original `is_real`."""
+def refit_stages(
+    prior: StageClassifier, rows: pd.DataFrame, features: pd.DataFrame, seed: int
+) -> StageClassifier:
+    """Refit `prior`. Held-out animals pick one of the `CHOICES`, as a stain can go with a stage by chance.
 
-    features: pd.DataFrame  # NaN where a feature is missing
-    stages: np.ndarray  # indices
-    animals: np.ndarray
-    weights: np.ndarray
-    is_real: np.ndarray
-
-    def __getitem__(self, rows: np.ndarray) -> "StageRows":
-        return StageRows(*(column[rows] for column in vars(self).values()))
-
-
-def refit_stages(prior: StageClassifier, rows: StageRows, seed: int) -> StageClassifier:
-    """Refit, choosing the prior on held-out animals, since a stain can go with a stage by chance."""
+    Each of `rows` has an `animal`, the index of its `stage`, and a `weight`. A label may have augmented
+    copies, which share its weight, and then only the original `is_real`. A missing feature is NaN.
+    """
     losses = np.zeros(len(CHOICES))
-    for held_out in animal_folds(list(rows.animals), list(rows.stages), INNER_FOLDS, seed):
-        train = rows[~held_out]
-        test = rows[held_out & rows.is_real & np.isin(rows.stages, train.stages)]
-        weights = 1 / np.bincount(rows.stages[rows.is_real])[test.stages]
-        for index, spreads in enumerate(CHOICES if len(test.stages) else []):
-            chances = softmax(_scores(_refitted(prior, train, spreads), test.features), axis=1)
-            losses[index] -= weights @ np.log(chances[np.arange(len(weights)), test.stages] + 0.01)
-    return _refitted(prior, rows, CHOICES[losses.argmin()] if losses.any() else USUAL)
+    for held_out in animal_folds(list(rows.animal), list(rows.stage), INNER_FOLDS, seed):
+        is_test = held_out & rows.is_real & rows.stage.isin(rows.stage[~held_out])
+        truth = rows.stage[is_test].to_numpy()
+        weights = 1 / np.bincount(rows.stage[rows.is_real])[truth]
+        for index, spreads in enumerate(CHOICES if len(truth) else []):
+            fitted = _refitted(prior, rows[~held_out], features[~held_out], spreads)
+            chances = softmax(_scores(fitted, features[is_test]), axis=1)
+            losses[index] -= weights @ np.log(chances[np.arange(len(truth)), truth] + 0.01)
+    return _refitted(prior, rows, features, CHOICES[losses.argmin()] if losses.any() else USUAL)
 
 
 def refit_head(head: Head, labelled: np.ndarray, kinds: np.ndarray, others: np.ndarray) -> Head:
     """Fit to the hidden layer of `labelled` cells. `others` are unlabelled, and only limit the change.
 
-    People mostly label the mistakes. Thirty spermatocytes put right as Sertoli cells must not turn every
-    spermatocyte into one, so a type keeps the cells that the model gave it, unless labels both dispute
-    some of those and show what it looks like.
+    People mostly label the mistakes. If they correct thirty spermatocytes to Sertoli cells, that must not
+    turn every spermatocyte into one. So a type keeps the unlabelled cells that the model gave it. It may
+    lose them only if some labels dispute its cells, and other labels show what it looks like.
     """
     count = len(head.bias)
     is_new = (head.bias <= NEVER) & np.isin(np.arange(count), kinds)
@@ -66,22 +56,20 @@ def refit_head(head: Head, labelled: np.ndarray, kinds: np.ndarray, others: np.n
     lost = np.bincount(was[was != kinds], minlength=count)
     is_free = (np.bincount(kinds, minlength=count) >= OWN_LABELS) & (lost > 0)
     anchors = np.where(is_free, 1, n + 2 * lost)
-    weights = np.append(
-        np.ones(n), (anchors / np.maximum(np.bincount(theirs, minlength=count), 5)).clip(max=1)[theirs]
-    )
+    weights = (anchors / np.maximum(np.bincount(theirs, minlength=count), 5)).clip(max=1)[theirs]
     targets = np.vstack([np.eye(count)[kinds], softmax(scores[n:], axis=1)])
-    centres, units = (
-        features.mean(axis=0),
-        _units(features.std(axis=0)) * len(head.weights) ** 0.5 / HEAD_SPREAD,
-    )
-    trust, bias, steps = _fit(scores, (features - centres) / units, targets, weights)
+    centres = features.mean(axis=0)
+    units = _units(features.std(axis=0)) * len(head.weights) ** 0.5 / HEAD_SPREAD
+    trust, bias, steps = _fit(scores, (features - centres) / units, targets, np.append(np.ones(n), weights))
     steps /= units[:, None]
     moved = trust * head.bias + bias - centres @ steps
     return Head(trust * head.weights + steps, np.where(head.bias <= NEVER, NEVER, moved))
 
 
-def _refitted(prior: StageClassifier, rows: StageRows, spreads: Spreads) -> StageClassifier:
-    features = rows.features.loc[:, rows.features[rows.is_real].count() >= 3]
+def _refitted(
+    prior: StageClassifier, rows: pd.DataFrame, given: pd.DataFrame, spreads: Spreads
+) -> StageClassifier:
+    features, stages = given.loc[:, given[rows.is_real].count() >= 3], rows.stage.to_numpy()
     is_look = features.columns.str.startswith(LOOK)
     is_used = np.where(is_look, spreads[1], spreads[0]) > 0
     features, is_look = features.loc[:, is_used], is_look[is_used]
@@ -93,11 +81,11 @@ def _refitted(prior: StageClassifier, rows: StageRows, spreads: Spreads) -> Stag
     units, means = features.std(ddof=0).to_numpy(float, copy=True), (features - centres).fillna(0).mean()
     for block, spread in zip((~is_look, is_look), spreads, strict=True):
         units[block] = _units(units[block]) * block.sum() ** 0.5 / (spread or 1)
-    shares = np.bincount(rows.stages, rows.weights)
-    balanced = rows.weights * shares[shares > 0].mean() / shares[rows.stages]
-    targets = np.eye(len(prior.classes))[rows.stages]
+    shares = np.bincount(stages, rows.weight)
+    balanced = rows.weight.to_numpy() * shares[shares > 0].mean() / shares[stages]
+    targets = np.eye(len(prior.classes))[stages]
     values = ((features - centres).fillna(0) - means).to_numpy() / units
-    trust, bias, steps = _fit(_scores(prior, rows.features), values, targets, balanced)
+    trust, bias, steps = _fit(_scores(prior, given), values, targets, balanced)
     steps /= units[:, None]
     weights = {name: trust * np.array(row) for name, row in prior.weights.items()}
     weights |= {name: weights.get(name, 0) + row for name, row in zip(features.columns, steps, strict=True)}
@@ -112,15 +100,17 @@ def _refitted(prior: StageClassifier, rows: StageRows, spreads: Spreads) -> Stag
 
 
 def _scores(classifier: StageClassifier, features: pd.DataFrame) -> np.ndarray:
-    names: Sequence[str] = list(classifier.weights)
-    values = features.reindex(columns=names).to_numpy(float) - [classifier.centres.get(n, 0) for n in names]
-    weights = np.reshape(list(classifier.weights.values()), (len(names), len(classifier.classes)))
-    scores = np.nan_to_num(values) @ weights + classifier.bias
-    if classifier.losses:
-        rows = features.to_dict("records")
-        added = [[loss.of(row, {}) for row in rows] for loss in classifier.losses.values()]
-        scores += logsumexp([np.zeros_like(scores), *np.reshape(added, (len(added), *scores.shape))], axis=0)
-    return scores
+    """Each stage's score for all rows at once. Its softmax is `StageClassifier.probabilities`."""
+
+    def linear(part: Scores, centres: dict[str, float]) -> np.ndarray:
+        values = features.reindex(columns=list(part.weights)) - [centres.get(n, 0) for n in part.weights]
+        weights = np.reshape(list(part.weights.values()), (-1, len(part.bias)))
+        return np.nan_to_num(values.to_numpy(float)) @ weights + part.bias
+
+    scores = linear(classifier, classifier.centres)
+    return scores + logsumexp(
+        [0 * scores, *(linear(loss, {}) for loss in classifier.losses.values())], axis=0
+    )
 
 
 def _units(deviations: np.ndarray) -> np.ndarray:

@@ -1,15 +1,20 @@
-"""What a retraining is given."""
+"""The settings of one training of networks, and what is checked before it starts."""
 
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+
+from gonadia.errors import GonadiaError
+
+CHECKPOINTS = "checkpoints"
 
 
 @dataclass(frozen=True)
 class Run:
-    """Settings of one retraining. `effort` scales every step count and simulated set; 1 is as shipped."""
+    """`effort` scales the number of steps and of simulated images. The shipped models had 1."""
 
     data: Path
     checkpoints: Path
@@ -27,3 +32,14 @@ class Run:
         """Seeds for `count` simulated images, scaled by the effort. Each `purpose` has seeds of its own."""
         first = 10_000_000 + zlib.crc32(f"{self.seed} {purpose}".encode())
         return list(range(first, first + self.scaled(count)))
+
+
+def require_empty(out: Path) -> None:
+    """Refuse an `out` that holds anything but the checkpoints of a stopped run."""
+    if out.exists() and not (out.is_dir() and all(entry.name == CHECKPOINTS for entry in out.iterdir())):
+        raise GonadiaError(f"{out}: it is not an empty folder; choose another --out")
+
+
+def require_train_extra() -> None:
+    if not all(map(find_spec, ("torch", "timm"))):
+        raise GonadiaError("this needs the extra `train`: in the checkout, run pip install '.[train]'")

@@ -9,7 +9,6 @@ import shapely
 from scipy.special import softmax
 
 from gonadia.evaluation.calls import SMEAR_REACH_PX
-from gonadia.images.files import open_image
 from gonadia.labels.model import LabelledImage
 from gonadia.models.classifier import LOOK, SmearTuning, StageClassifier, TrainingDistribution
 from gonadia.models.folder import Model
@@ -30,16 +29,14 @@ MIN_DETAIL = 0.002  # empty glass and noise have less
 class SmearLearner(Learner):
     def __init__(self, model: Model, stages: int) -> None:
         names = FOUR_STAGES[:stages]
-        weights = {
-            verdict_name(name, stages): row for name, row in zip(names, np.eye(stages).tolist(), strict=True)
-        }
+        weights = {verdict_name(name, stages): np.eye(stages)[i].tolist() for i, name in enumerate(names)}
         prior = StageClassifier(classes=names, bias=[0] * stages, weights=weights)
         if model.tuning and model.tuning.classifier.classes == names:
             prior = model.tuning.classifier
         super().__init__(model, "cells", names, prior)
 
     def observe(self, image: LabelledImage) -> Observation:
-        with open_image(image.path, True, image.scene) as opened:
+        with image.open() as opened:
             field = find_cells(read_photo(opened), self.model.networks["cells"])
         # Thousands of fields must fit in memory, and only the totals of their maps are needed.
         small = replace(
@@ -66,12 +63,8 @@ class SmearLearner(Learner):
             reach=round(max(MIN_REACH, 1.25 * np.percentile(distances, 99)), 2),
         )
         gates = stager_of(self.model).gates
-        obstacle_counts = Counter(
-            obstacle for field in subjects for obstacle in obstacles(field, gates) if obstacle in MILDER
-        )
-        waived = sorted(
-            obstacle for obstacle, n in obstacle_counts.items() if n >= max(2, WAIVED_FROM * len(subjects))
-        )
+        met = Counter(name for field in subjects for name in obstacles(field, gates) if name in MILDER)
+        waived = sorted(name for name, n in met.items() if n >= max(2, WAIVED_FROM * len(subjects)))
         min_detail = round(max(MIN_DETAIL, 0.6 * min(map(detail, subjects))), 5)
         tuning = SmearTuning(classifier=classifier, familiar=familiar, waived=waived, min_detail=min_detail)
         return replace(self.model, tuning=tuning)
@@ -80,8 +73,6 @@ class SmearLearner(Learner):
         return call_field(self._typed(subject, head), stager_of(model), len(self.stages), model.tuning).stage
 
     def _typed(self, field: Field, head: Head) -> Field:
-        return (
-            field
-            if head is self.head
-            else replace(field, kinds=softmax(head.scores(field.cell_looks), axis=1))
-        )
+        if head is self.head:
+            return field
+        return replace(field, kinds=softmax(head.scores(field.cell_looks), axis=1))

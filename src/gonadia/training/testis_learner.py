@@ -43,11 +43,9 @@ class TestisLearner(Learner):
             staged = staged_tubules(image, slide, self.model, self.tiling)
             tubules = [tubule for _, tubule in staged if tubule]
             places = [
-                in_um(label.shape, slide).centroid.buffer(AROUND_CELLS_UM, 2) for label in image.cells.named
+                in_um(own.shape, slide).centroid.buffer(AROUND_CELLS_UM, 2) for own in image.cells.named
             ]
-            around = shapely.union_all(places).difference(
-                shapely.union_all([found.outline for found in tubules])
-            )
+            around = shapely.union_all(places) - shapely.union_all([found.outline for found in tubules])
             tubules += [Tubule(part, part.exterior) for part in shapely.get_parts(around) if part.area]
             if not tubules:
                 return Observation(list(staged), [], np.zeros((0, 0)), np.zeros((0, 0)))
@@ -83,13 +81,8 @@ class TestisLearner(Learner):
 
     def call(self, subject: Subject, model: Model, head: Head) -> str:
         tubule, nuclei = subject[0], self._typed(subject[1], head)
-        return call_tubule(
-            tubule,
-            nuclei,
-            self.protocol,
-            model.classifier,
-            SlideBaseline.of([tubule], nuclei.surroundings, model.card.thresholds),
-        ).stage
+        baseline = SlideBaseline.of([tubule], nuclei.surroundings, model.card.thresholds)
+        return call_tubule(tubule, nuclei, self.protocol, model.classifier, baseline).stage
 
     def _typed(self, nuclei: Nuclei, head: Head) -> Nuclei:
         if head is self.head:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.simulate.section import Section, simulate_section
+from gonadia.testis.field import field_mask
 from gonadia.training import augment
 from gonadia.training.artefacts import add_lettering
 from gonadia.training.loop import Sample
@@ -47,6 +48,16 @@ def distance_inside_um(labels: np.ndarray, um_per_px: float) -> np.ndarray:
     square = np.ones((3, 3), np.uint8)
     interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
     return cv2.distanceTransform(interior.astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
+
+
+def outlined_field(
+    pixels: np.ndarray, um_per_px: float, outlines_um: np.ndarray, known: np.ndarray
+) -> TubuleField:
+    """Paint outlines at 1 um per pixel, which is finer than `pixels`. `known` has the size of `pixels`."""
+    labels = np.zeros([round(side * um_per_px) for side in pixels.shape[:2]], np.uint16)
+    for number, outline in enumerate(outlines_um, 1):
+        labels[field_mask(outline, labels.shape)] = number
+    return field_with_truth(pixels, distance_inside_um(labels, 1), cv2.resize(known, labels.shape[::-1]))
 
 
 def simulated_tubules(
@@ -92,7 +103,7 @@ def close_up(rng: np.random.Generator, field: TubuleField, um_per_px: float) -> 
     return TubuleField(field.pixels[top:bottom, left:right], field.truth[top:bottom, left:right])
 
 
-def tubule_crop(rng: np.random.Generator, spec: NetworkSpec, field: TubuleField, longer: float = 0) -> Sample:
+def tubule_crop(spec: NetworkSpec, rng: np.random.Generator, field: TubuleField, longer: float = 0) -> Sample:
     """`longer` is the chance that the profiles in its middle are drawn out."""
     pixels, truth = field.pixels, field.truth
     # Most crops are centred on an outlined profile, or else on some tissue, since glass teaches little.

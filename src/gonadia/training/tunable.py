@@ -12,21 +12,17 @@ from torch.nn import functional
 
 from gonadia.errors import GonadiaError
 from gonadia.models.graph import HIDDEN, in_floats, with_features
+from gonadia.training.loop import Losses, Sample, Sampler, fit
 from gonadia.training.networks import Maps
+from gonadia.training.run import Run
 from gonadia.training.targets import weighted_mean
 
 RATE = 4e-4
 BATCH = 8
 # Each takes a node's attributes and then its inputs.
 _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
-    "Conv": lambda settings, x, weight, bias=None: functional.conv2d(
-        x,
-        weight,
-        bias,
-        stride=settings["strides"],
-        padding=settings["pads"][:2],
-        dilation=settings["dilations"],
-        groups=settings["group"],
+    "Conv": lambda given, x, weight, bias=None: functional.conv2d(
+        x, weight, bias, given["strides"], given["pads"][:2], given["dilations"], given["group"]
     ),
     "MaxPool": lambda settings, x: functional.max_pool2d(
         x, settings["kernel_shape"], settings["strides"], settings["pads"][:2]
@@ -54,9 +50,7 @@ class Tunable(nn.Module):
         super().__init__()
         self._model = in_floats(onnx.load_from_string(network))
         graph = self._model.graph
-        self.weights = nn.ParameterList(
-            torch.tensor(numpy_helper.to_array(item)) for item in graph.initializer
-        )
+        self.weights = nn.ParameterList(torch.tensor(numpy_helper.to_array(own)) for own in graph.initializer)
         self._constants: dict[str, Any] = {}
         self._nodes = []
         for node in graph.node:
@@ -78,27 +72,36 @@ class Tunable(nn.Module):
 
     def groups(self) -> list[dict[str, Any]]:
         """The layers' weights differ widely in size, so each learns at a rate in proportion to its own."""
-        return [
-            {"params": [own], "share": own.detach().square().mean().sqrt().item()} for own in self.weights
-        ]
+        return [{"params": [own], "share": own.square().mean().sqrt().item()} for own in self.weights]
 
     def exported(self) -> bytes:
         for tensor, weight in zip(self._model.graph.initializer, self.weights, strict=True):
-            tensor.CopyFrom(
-                numpy_helper.from_array(np.ascontiguousarray(weight.detach().cpu().numpy()), tensor.name)
-            )
+            tensor.CopyFrom(numpy_helper.from_array(weight.contiguous().numpy(force=True), tensor.name))
         return self._model.SerializeToString()
 
 
-class Staging(nn.Module):
-    """Trains a network's hidden layers to predict the stage, with a penalty for changing its own maps."""
+def tuned(run: Run, name: str, network: bytes, sample: Sampler, losses: Losses, steps: int) -> bytes:
+    """Return `network` after it has learned from a lab's crops."""
+    fit(run, name, module := Tunable(network), sample, losses, steps=steps, batch=BATCH, rate=RATE)
+    return module.exported()
 
-    def __init__(self, network: bytes, stages: int, channels: int) -> None:
+
+def tuned_to_stages(run: Run, network: bytes, sample: Sampler, steps: int) -> bytes:
+    """Teach the hidden layers of `network` to tell stages apart, with a penalty for changing its own maps.
+
+    A crop's `stage` is one-hot, or all zero if it has none. It is read at the cells that lie `within`.
+    """
+    staging = _Staging(network, sample(np.random.default_rng(0)))
+    fit(run, "stages", staging, sample, _staging_losses, steps=steps, batch=BATCH, rate=RATE)
+    return staging.tuned.exported()
+
+
+class _Staging(nn.Module):
+    def __init__(self, network: bytes, crop: Sample) -> None:
         super().__init__()
-        self.tuned, self.start = Tunable(with_features(network)), Tunable(with_features(network, False))
-        self.start.requires_grad_(False)
-        with torch.no_grad():
-            maps = self.tuned(torch.zeros(1, channels, 64, 64))
+        self.tuned = Tunable(with_features(network))
+        self.start = Tunable(with_features(network, False)).requires_grad_(False)
+        maps, stages = self.tuned(torch.zeros(1, *crop["pixels"].shape)), len(crop["stage"])
         self.heads = nn.ModuleDict({n: nn.Conv2d(maps[n].shape[1], stages, 1) for n in HIDDEN if n in maps})
         for weight in self.heads.parameters():
             nn.init.zeros_(weight)
@@ -112,8 +115,7 @@ class Staging(nn.Module):
         return {"stage": stage, "drift": drift, "centre": start["centre"]}
 
 
-def staging_losses(output: Maps, truth: Maps) -> Maps:
-    """`stage` is one-hot, or all zero for a crop without one. It is read where cells lie `within`."""
+def _staging_losses(output: Maps, truth: Maps) -> Maps:
     weights = truth["within"] * (output["centre"].sigmoid() + 0.02)
     scores = (output["stage"] * weights).sum((2, 3)) / (weights.sum((2, 3)) + 1e-6)
     surprise = -(truth["stage"] * scores.log_softmax(1)).sum(1)
