@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedGroupKFold
 
 FOLDS = 5
 
 
 def grouped_folds(stages: np.ndarray, groups: np.ndarray, count: int = 5, seed: int = 0) -> list[np.ndarray]:
     """The row numbers of each fold. No group lies in two. This needs `count` groups or more."""
+    from sklearn.model_selection import StratifiedGroupKFold  # only the extra `train` has it
+
     splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
     return [held_out for _, held_out in splitter.split(stages, stages, groups)]
 
