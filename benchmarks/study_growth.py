@@ -13,7 +13,7 @@ from slide_speed import TIMED, cost_of
 
 from gonadia import api
 from gonadia.simulate.smear import simulate_smear
-from gonadia.study.descriptions import Description, store_description
+from gonadia.study.identity.picture import Description, store_description
 from gonadia.study.store import open_study
 
 SIZES, ADDED, DAYS = (200, 2000), 50, 20
@@ -46,7 +46,7 @@ def grown_study(folder: Path, seeds: Path, size: int) -> Path:
             smear, *result = results[(day + animal) % len(results)]
             values = {"animal": f"M{animal}", "date": str(FIRST_DAY + timedelta(day))}
             name = "{animal}_{date}".format(**values)
-            names = {"file": f"{name}.jpg", "name": name, "path": seeds / f"{name}.jpg", "outputs": []}
+            names = {"file": f"{name}.jpg", "name": name, "path": seeds / f"{name}.jpg"}
             checksums = dict.fromkeys(["sha256", "pixels"], f"{index:064x}")
             study.save(replace(smear, id=index + 1, **checksums, **names), *result)
             store_description(study, index + 1, Description(values))

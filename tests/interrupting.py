@@ -16,7 +16,7 @@ from conftest import blank_figure
 
 import gonadia
 from gonadia.cli.app import app
-from gonadia.pipeline.image_analyser import ImageAnalyser
+from gonadia.pipeline import batch
 from gonadia.report import figures
 
 STOPS = {
@@ -30,7 +30,6 @@ STORING = tuple(
     for module in (
         "paths",
         "pipeline/batch",
-        "pipeline/planning",
         "study/database",
         "study/store",
         "study/written_files",
@@ -60,9 +59,9 @@ def run(arguments, study, moment=None, stop=None):
 def main(how, count, *arguments):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     figures.render_chart = blank_figure
-    analyse, results = ImageAnalyser.__call__, {}
-    ImageAnalyser.__call__ = lambda work, source: (
-        results.get(source) or results.setdefault(source, analyse(work, source))
+    analyse, results = batch.analyse, {}
+    batch.analyse = lambda source, *rest: (
+        results.get(source) or results.setdefault(source, analyse(source, *rest))
     )
     rng, (_, moments) = random.Random(how), run(arguments, "whole")
     for study in range(int(count)):

@@ -11,7 +11,7 @@ from conftest import save_smear
 
 from gonadia import api
 from gonadia.corrections.steps import record
-from gonadia.study.relink import relink_images
+from gonadia.study.identity.relink import relink_images
 from gonadia.study.store import open_study
 
 

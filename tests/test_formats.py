@@ -106,7 +106,7 @@ def test_the_files_of_a_dicom_slide_are_one_input(data, tmp_path):
 def test_each_scene_of_a_czi_has_its_result_and_the_file_is_hashed_once(data, tmp_path, monkeypatch):
     hashed = []
     monkeypatch.setattr(
-        "gonadia.pipeline.planning.content_hash",
+        "gonadia.pipeline.batch.content_hash",
         lambda *given: hashed.append(given[0]) or content_hash(*given),
     )
     path = data / "formats" / "S3_1Pos_2Mosaic_T1_Z1_CH1.czi"

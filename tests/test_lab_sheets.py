@@ -15,9 +15,9 @@ from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source
 from gonadia.sheets.dates import read_dates
 from gonadia.sheets.headings import ColumnChoices
-from gonadia.sheets.samples import read_samples
 from gonadia.sheets.scores import read_score_sheet
 from gonadia.sheets.stages import parse_codes
+from gonadia.study.identity.told import read_samples
 
 BY_DAY = {("101", "1"): "p", ("101", "2"): "e", ("102", "1"): "d", ("102", "2"): "d"}
 BY_DATE = {(animal, f"2026-02-1{int(day) + 2}"): stage for (animal, day), stage in BY_DAY.items()}
@@ -304,10 +304,10 @@ def test_a_sample_sheet_may_have_headings_of_its_own(tmp_path, header, row):
     (tmp_path / "s.csv").write_text(long_text(header, row))
     sources = [Source(tmp_path / f"{animal}_{n}.jpg") for n, (animal, *_) in enumerate(ROWS)]
     samples = read_samples(tmp_path / "s.csv", None, sources)
-    assert [(sample.animal, sample.date) for sample in samples.by_image.values()] == list(BY_DATE)
+    assert [(sample.animal, sample.date) for sample in samples.values()] == list(BY_DATE)
 
 
 def test_a_sample_sheet_may_have_a_worksheet_per_cohort(tmp_path):
     workbook(tmp_path / "s.xlsx", A=["file,animal", "a.jpg,1"], B=["file,animal", "b.jpg,2"])
     samples = read_samples(tmp_path / "s.xlsx", None, [Source(tmp_path / f"{name}.jpg") for name in "ab"])
-    assert [samples.of(tmp_path / f"{name}.jpg", 0).animal for name in "ab"] == ["1", "2"]
+    assert [samples[Source(tmp_path / f"{name}.jpg")].animal for name in "ab"] == ["1", "2"]

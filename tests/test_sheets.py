@@ -14,7 +14,8 @@ from gonadia import api
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source
 from gonadia.sheets.reading import read_sheet
-from gonadia.sheets.samples import Sample, read_samples
+from gonadia.sheets.samples import Sample
+from gonadia.study.identity.told import read_samples
 
 CLEAN = """file,animal,date
 a.png,007,2024-03-14
@@ -196,8 +197,7 @@ def test_a_daily_run_adds_the_new_images_and_says_who_is_doubtful_or_missing(tmp
 )
 def test_a_pattern_reads_real_file_names(tmp_path, name, pattern, animal, date, other):
     samples = read_samples(None, pattern, [Source(tmp_path / name), Source(tmp_path / "x.png")])
-    assert list(samples.by_image.values()) == [Sample(animal, date, other)]
-    assert samples.files_without_row == ["x.png"]
+    assert samples == {Source(tmp_path / name): Sample(animal, date, other)}
 
 
 def test_a_pattern_never_guesses_the_order_of_a_date(tmp_path):

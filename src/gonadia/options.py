@@ -1,9 +1,9 @@
 """Check the options that several commands share."""
 
 import os
-from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 from gonadia.errors import GonadiaError
 from gonadia.parallel import core_count
@@ -16,9 +16,14 @@ def optional_path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def as_list(texts: Sequence[str]) -> list[str]:
-    """An option that repeats may be given as one text."""
-    return [texts] if isinstance(texts, str) else list(texts)
+def absolute(path: PathLike) -> Path:
+    """An absolute path, as a study stores it. A link keeps the name that the user knows."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def as_list(given: Any) -> list:
+    """An option that repeats may also be given as one text or path."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
 def cores_for(workers: int | None) -> int:

@@ -38,6 +38,9 @@ def claim(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise GonadiaError(f"{folder}: this is a file; --out takes a folder")
     if not (folder / DATABASE).exists():
+        for above in (folder.resolve(), *folder.resolve().parents):
+            if above.suffix.lower() == ".zarr" or Path(f"{above}.mrxs").is_file():
+                raise GonadiaError(f"{folder}: it lies within the image {above.name}; choose another --out")
         for name in OUTPUTS:
             if (folder / name).exists():
                 raise GonadiaError(

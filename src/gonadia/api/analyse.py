@@ -1,39 +1,30 @@
 """The commands that read images."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
-from functools import partial
-from importlib.util import find_spec
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import cast
 
 from gonadia.api.publishing import Outcome, publish
 from gonadia.errors import GonadiaError, Remedy, input_errors
 from gonadia.images.base import ImageInfo
 from gonadia.images.files import open_image
-from gonadia.images.sources import Found, Source, discover
-from gonadia.models.device import parse_device
+from gonadia.images.sources import Found, discover
 from gonadia.models.folder import read_card
-from gonadia.models.network import on_device
-from gonadia.options import PathLike, as_list, check_stages, check_um_per_px, cores_for, optional_path
-from gonadia.paths import DATABASE
-from gonadia.pipeline.batch import Analyser, run_batch
-from gonadia.pipeline.job_setup import JobSetup, Options, smear_setup, testis_setup
-from gonadia.pipeline.output_names import keep_apart
-from gonadia.pipeline.planning import plan_redo, plan_sources
-from gonadia.pipeline.progress import Progress, Stop, on_tile
+from gonadia.options import PathLike, as_list, cores_for, optional_path
+from gonadia.paths import is_output
+from gonadia.pipeline.batch import Batch
+from gonadia.pipeline.job import Options, smear_job, testis_job
+from gonadia.pipeline.progress import Progress
 from gonadia.sheets.headings import ColumnChoices
-from gonadia.sheets.patterns import read_names
 from gonadia.study.animals import animal_groups
+from gonadia.study.identity.picture import Picture
+from gonadia.study.identity.relink import Relinked, relink_images
+from gonadia.study.identity.told import Told, read_told
 from gonadia.study.job_settings import jobs_of
 from gonadia.study.records import SMEAR_JOB
-from gonadia.study.relink import Relinked, relink_images
 from gonadia.study.store import Study, new_or_open_study, open_study
-from gonadia.study.told import Told, told_of_sources
 from gonadia.testis.markers import parse_markers
-from gonadia.testis.slide import Tiling
 
 Described = Mapping[PathLike, Mapping[str, str]]
 
@@ -77,13 +68,13 @@ def smear(
     Example:
         >>> api.smear("photos/", "study", pattern="{date}_{animal}").tables["today"]
     """
-    check_stages(stages)
-    options = Options(optional_path(model), stages, pattern, reset=as_list(reset))
-    computer = _Computer(workers, scheduler, device, progress or Progress())
-    found = _find(images, Path(out))
-    with _if_it_exists(Path(out)) as study:
-        setup = smear_setup(study, options, cores_for(workers), len(found.sources))
-        return _add(study, Path(out), setup, found, _Sheet(sheet, columns, samples), computer)
+    options = Options(model=optional_path(model), stages=stages, pattern=pattern, reset=as_list(reset))
+    found = _find(images)
+    with new_or_open_study(Path(out)) as study:
+        job = smear_job(study, options, threads=max(1, cores_for(workers) // len(found.sources)))
+        outcome = Outcome(folder=study.folder, skipped=found.skipped)
+        batch = Batch(study, job, outcome, workers, scheduler, device, progress or Progress())
+        return publish(study, outcome, _add(batch, found, sheet, columns, samples))
 
 
 def testis(
@@ -137,18 +128,21 @@ def testis(
     Example:
         >>> api.testis("slides/", "study", protocol="dog-he").tables["stage_frequencies"]
     """
-    check_um_per_px(um_per_px)
-    wanted = parse_markers(as_list(markers), as_list(ring_markers))
     options = Options(
-        optional_path(model), None, pattern, um_per_px, nuclear_channel, join, wanted, as_list(reset)
+        model=optional_path(model),
+        pattern=pattern,
+        um_per_px=um_per_px,
+        nuclear_channel=nuclear_channel,
+        join=join,
+        markers=parse_markers(as_list(markers), as_list(ring_markers)),
+        reset=as_list(reset),
     )
-    computer = _Computer(workers, scheduler, device, progress or Progress())
-    with _if_it_exists(Path(out)) as study:
-        setup = testis_setup(
-            study, None if protocol is None else os.fspath(protocol), options, computer.tiling
-        )
-        found = _find(slides, Path(out), setup.settings.join if setup.is_fluorescent else None)
-        return _add(study, Path(out), setup, found, _Sheet(sheet, columns, samples), computer)
+    with new_or_open_study(Path(out)) as study:
+        job = testis_job(study, None if protocol is None else os.fspath(protocol), options)
+        found = _find(slides, job.settings.join if job.is_fluorescent else None)
+        outcome = Outcome(folder=study.folder, skipped=found.skipped, joined=found.joined)
+        batch = Batch(study, job, outcome, workers, scheduler, device, progress or Progress())
+        return publish(study, outcome, _add(batch, found, sheet, columns, samples))
 
 
 def redo(
@@ -182,26 +176,21 @@ def redo(
     Example:
         >>> api.redo("study", model="my-model").analysed
     """
-    check_stages(stages)
     if others := set(as_list(reset)) - {"model", "stages"}:
         raise GonadiaError(f"--reset {min(others)}: redo takes model or stages")
-    options = Options(optional_path(model), stages, reset=as_list(reset))
-    computer = _Computer(workers, scheduler, device, progress or Progress())
-    with open_study(Path(study)) as opened, ExitStack() as stack:
-        setups = [
-            smear_setup(opened, options, cores_for(workers), len(opened.smears()))
+    options = Options(model=optional_path(model), stages=stages, reset=as_list(reset))
+    with open_study(Path(study)) as opened:
+        jobs = [
+            smear_job(opened, options)
             if name == SMEAR_JOB
-            else testis_setup(opened, name, replace(options, stages=None), computer.tiling)
+            else testis_job(opened, name, replace(options, stages=None))
             for name in _jobs_to_redo(opened, job, options)
         ]
-        analyser, outcome = stack.enter_context(computer.analyser(setups)), Outcome(folder=opened.folder)
-
-        def redo_each() -> None:
-            for setup in setups:
-                plan = plan_redo(opened, setup, computer.progress, outcome)
-                run_batch(opened, setup, plan, computer.progress, outcome, analyser)
-
-        return publish(opened, replace(outcome, stopped=_is_stopped(redo_each)))
+        outcome = Outcome(folder=opened.folder)
+        for own in jobs:
+            if not outcome.stopped:
+                Batch(opened, own, outcome, workers, scheduler, device, progress or Progress()).redo()
+        return publish(opened, outcome)
 
 
 def info(file: PathLike) -> ImageInfo:
@@ -236,106 +225,26 @@ def relink(study: PathLike, folder: PathLike) -> Relinked:
     with open_study(Path(study)) as opened:
         result = relink_images(opened, Path(folder))
         if result.found:
-            publish(opened, Outcome(folder=opened.folder))
+            publish(opened)
         return result
 
 
-@dataclass(frozen=True)
-class _Sheet:
-    """What describes a command's images, besides their names."""
-
-    path: PathLike | None
-    columns: Sequence[str]
-    samples: Described | None
-
-    def read(self, study: Study | None, setup: JobSetup, sources: list[Source]) -> Told[Source]:
-        """A pattern that is given must fit an image and lead to an animal. The study's need not."""
-        pattern, is_given = setup.settings.pattern, bool(setup.options.pattern)
-        names, choices = (
-            read_names(pattern, sources, is_given) if pattern else {},
-            ColumnChoices(self.columns),
-        )
-        typed = {Path(path): values for path, values in (self.samples or {}).items()}
-        has_animals = bool(study and animal_groups(study))
-        told = told_of_sources(sources, names, optional_path(self.path), choices, has_animals, typed)
-        choices.check_used()
-        for source in names if is_given and not has_animals else ():
-            if not any("animal" in values for values in told.by_image[source].values()):
-                raise GonadiaError(
-                    f"--pattern {pattern}: neither it nor a sheet gives {source.file} an animal"
-                )
-        return told
-
-
-@dataclass(frozen=True)
-class _Computer:
-    """Where a command's images are analysed."""
-
-    workers: int | None
-    scheduler: str | None
-    device: str
-    progress: Progress
-
-    @property
-    def tiling(self) -> Tiling:
-        return Tiling(cores_for(self.workers), on_tile=partial(on_tile, self.progress))
-
-    @contextmanager
-    def analyser(self, setups: Sequence[JobSetup]) -> Iterator[Analyser | None]:
-        """Connect to the cluster, or else put the models on this computer's device."""
-        parse_device(self.device)
-        if self.scheduler is None:
-            for setup in setups:
-                setup.model = replace(setup.model, networks=on_device(setup.model.networks, self.device))
-            yield None
-            return
-        if not find_spec("distributed"):
-            raise GonadiaError("--scheduler needs dask; install it with: pip install 'gonadia[cluster]'")
-        from gonadia.pipeline.cluster import connected
-
-        with connected(self.scheduler, self.device, self.workers, self.progress.note) as analyser:
-            yield analyser
-
-
 def _add(
-    study: Study | None, out: Path, setup: JobSetup, found: Found, sheet: _Sheet, computer: _Computer
-) -> Outcome:
-    """A new study is made last, so that a wrong call makes none."""
-    sources, progress = [scene for source in found.sources for scene in source.scenes()], computer.progress
-    told = sheet.read(study, setup, sources)
-    with (
-        computer.analyser([setup]) as analyser,
-        nullcontext(study) if study else new_or_open_study(out) as opened,
-    ):
-        outcome = Outcome(folder=opened.folder, skipped=found.skipped, joined=found.joined)
-
-        def analyse() -> None:
-            plan = plan_sources(opened, setup, sources, told, progress, outcome)
-            run_batch(opened, setup, plan, progress, outcome, analyser)
-
-        stopped = _is_stopped(analyse)
-        if not (sheet.path or setup.settings.pattern or animal_groups(opened)):
-            outcome.files_without_row.clear()  # nobody has begun to name animals
-        if outcome.analysed and (inherited := setup.inherited()):
-            outcome.notes.append(
-                "As the study has it: "
-                + Remedy(", ".join(inherited), ", ".join(own[2:] for own in inherited))
-                + "."
-            )
-        return publish(opened, replace(outcome, stopped=stopped), told)
-
-
-def _is_stopped(work: Callable[[], None]) -> bool:
-    with suppress(Stop):
-        work()
-        return False
-    return True
-
-
-@contextmanager
-def _if_it_exists(folder: Path) -> Iterator[Study | None]:
-    with Study(folder) if (folder / DATABASE).is_file() else nullcontext() as study:
-        yield study
+    batch: Batch, found: Found, sheet: PathLike | None, columns: Sequence[str], samples: Described | None
+) -> Told:
+    study, job, tally, choices = batch.study, batch.job, batch.tally, ColumnChoices(columns)
+    pictures = [Picture(scene, is_day=not job.protocol) for own in found.sources for scene in own.scenes()]
+    # The pattern that the study remembers need not fit today's images.
+    has_animals, must_fit = bool(animal_groups(study)), bool(job.options.pattern)
+    told = read_told(pictures, sheet, job.settings.pattern, choices, has_animals, must_fit, samples)
+    choices.check_used()
+    batch.add(told)
+    if not (sheet or job.settings.pattern or animal_groups(study)):
+        tally.files_without_row.clear()  # nobody has begun to name animals
+    if tally.analysed and (inherited := job.inherited()):
+        options = Remedy(", ".join(inherited), ", ".join(own.removeprefix("--") for own in inherited))
+        tally.notes.append("As the study has it: " + options + ".")
+    return told
 
 
 def _jobs_to_redo(study: Study, job: str | None, options: Options) -> list[str]:
@@ -352,9 +261,8 @@ def _jobs_to_redo(study: Study, job: str | None, options: Options) -> list[str]:
     return [job] if job else jobs
 
 
-def _find(given: PathLike | Iterable[PathLike], out: Path, join: str | None = None) -> Found:
-    is_one = isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
-    names: list = [given] if is_one else list(cast(Iterable, given))
+def _find(given: PathLike | Iterable[PathLike], join: str | None = None) -> Found:
+    names = as_list(given) if isinstance(given, Iterable) else [given]
     if not all(isinstance(name, str | os.PathLike) for name in names):
         raise GonadiaError(
             "a study takes paths; give an array to gonadia.analyse_smear or gonadia.analyse_testis"
@@ -364,5 +272,7 @@ def _find(given: PathLike | Iterable[PathLike], out: Path, join: str | None = No
     if not any(os.path.lexists(source.path) for source in found.sources):
         cause = "no images found there" if any(map(os.path.lexists, paths)) else "no such file or folder"
         raise GonadiaError(f"{', '.join(map(str, paths))}: {cause}")
-    keep_apart(found.sources, out)
+    for source in found.sources:
+        if any(map(is_output, Path(os.path.realpath(source.path)).parents)):
+            raise GonadiaError(f"{source.path}: it lies among the outputs of a study, and is no input")
     return found

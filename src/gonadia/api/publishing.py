@@ -8,17 +8,16 @@ from gonadia.outputs.slide_exports import publish_slide
 from gonadia.outputs.table_files import write_tables
 from gonadia.outputs.tables import Tables, build_tables
 from gonadia.paths import DATABASE, EDITED
-from gonadia.pipeline.planning import Tally
+from gonadia.pipeline.batch import Tally
 from gonadia.report.page import about, write_report
 from gonadia.report.wording import listed
+from gonadia.study.identity.told import Told, rows_without_file
 from gonadia.study.input_files import forget_drawings, owner_of, settle_files
-from gonadia.study.sample_metadata import rows_without_file
 from gonadia.study.store import Study
-from gonadia.study.told import Told
 from gonadia.study.written_files import files_to_close
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Outcome(Tally):
     """What this call did with each file, and the tables of the whole study, by name."""
 
@@ -29,7 +28,6 @@ class Outcome(Tally):
     scores_read: int = 0  # places for a score by eye in this call's sheet
     scores_replaced: int = 0  # earlier scores by eye that this call changed or removed
     sheet_reading: list[str] = field(default_factory=list)  # lines that say how its sheets were understood
-    stopped: bool = False  # by its `Progress`, before it had analysed everything
 
 
 class FilesInUse(OutputError):
@@ -40,8 +38,9 @@ class FilesInUse(OutputError):
         self.paths, self.outcome = paths, outcome
 
 
-def publish(study: Study, outcome: Outcome, told: Told | None = None) -> Outcome:
+def publish(study: Study, outcome: Outcome | None = None, told: Told | None = None) -> Outcome:
     """Write the tables and report of an open study, and complete `outcome`."""
+    outcome = outcome or Outcome(folder=study.folder)
     if told:
         outcome.rows_without_file[:] = rows_without_file(study, told.unmatched)
         outcome.sheet_reading.extend(told.sheet.reading)

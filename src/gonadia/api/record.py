@@ -1,6 +1,5 @@
 """Look at what a study has been told, and change it: its animals, its images, and which of them count."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,19 +10,19 @@ import pandas as pd
 
 from gonadia.api.publishing import Outcome, publish
 from gonadia.errors import GonadiaError
-from gonadia.options import PathLike, as_list, optional_path
+from gonadia.options import PathLike, as_list
 from gonadia.outputs.record_tables import REMOVED_COLUMNS
 from gonadia.sheets.headings import ColumnChoices
+from gonadia.sheets.samples import SampleSheet
 from gonadia.study.acceptance import doubted_slides, set_accepted
-from gonadia.study.animal_changes import AnimalChanges, drop_animals
-from gonadia.study.animals import animal_groups
-from gonadia.study.descriptions import TYPED
+from gonadia.study.animals import animal_groups, drop_animals
 from gonadia.study.design import CHOICES
+from gonadia.study.identity.describing import Describing, describe_inputs
+from gonadia.study.identity.picture import TYPED, Picture
+from gonadia.study.identity.told import Told, read_told, typed_values
 from gonadia.study.job_settings import job_settings, jobs_of
-from gonadia.study.removal import removed_rows, select, set_removed
-from gonadia.study.sample_metadata import describe_inputs
+from gonadia.study.removal import Removal, removed_rows
 from gonadia.study.store import Study, open_study
-from gonadia.study.told import Told, told_of_inputs, typed_values
 
 
 def create(study: PathLike) -> Outcome:
@@ -39,7 +38,7 @@ def create(study: PathLike) -> Outcome:
         >>> api.create("study")
     """
     with Study(Path(study)) as opened:
-        return publish(opened, Outcome(folder=opened.folder))
+        return publish(opened)
 
 
 def settings(study: PathLike) -> dict[str, Any]:
@@ -100,22 +99,20 @@ def set_animals(
     Example:
         >>> api.set_animals("study", {"M1": "vehicle", "M2": "high"})
     """
-    typed = [
+    rows = [
         typed_values(str(study), {"animal": name, "group": own or ""}) for name, own in (groups or {}).items()
     ]
+    typed = Told(sheet=SampleSheet(by_animal={row.pop("animal"): row for row in rows}))
     with _changing(study, who) as (opened, outcome):
         choices = ColumnChoices(columns)
-        told = told_of_inputs(opened, None, optional_path(sheet), choices, with_files=False)
+        told = read_told([], sheet, None, choices, has_animals=True)
         choices.check_used()
         if sheet and not told.sheet.by_animal:
             raise GonadiaError(f"{sheet}: a sheet of animals has a row per animal, and no column of files")
         outcome.sheet_reading.extend(told.sheet.reading)
         drop_animals(opened, as_list(drop))
-        for source, rows in (
-            (told.source, told.sheet.by_animal),
-            (TYPED, {own.pop("animal"): own for own in typed}),
-        ):
-            AnimalChanges(opened, outcome.notes, is_correction=True).finish(rows, source, enrol=True)
+        for own in (told, typed):
+            Describing(opened, outcome.notes, is_correction=True).finish(own, enrol=True)
     return outcome
 
 
@@ -134,16 +131,17 @@ def describe(study: PathLike, images: Mapping[str, Mapping[str, str]], *, who: s
         >>> api.describe("study", {"IMG_0001.jpg": {"date": "2026-03-17"}})
     """
     with _changing(study, who) as (opened, outcome):
-        numbers = {entry.file: entry.id for entry in opened.inputs()}
-        if unknown := images.keys() - numbers.keys():
+        entries = {entry.file: entry for entry in opened.inputs()}
+        if unknown := images.keys() - entries.keys():
             raise GonadiaError(f"{min(unknown)}: the study has no such image")
-        told = Told({numbers[file]: {TYPED: typed_values(file, values)} for file, values in images.items()})
-        describe_inputs(opened, told, AnimalChanges(opened, outcome.notes, is_correction=True), outcome.notes)
+        typed = {file: {TYPED: typed_values(file, values)} for file, values in images.items()}
+        told = Told([Picture.of(entries[file], statements=own) for file, own in typed.items()])
+        describe_inputs(opened, told, outcome.notes, is_correction=True)
         duplicates = opened.duplicates()
         outcome.notes.extend(
             f"{file} is the same picture as another, and counts for no animal."
             for file in images
-            if numbers[file] in duplicates
+            if entries[file].id in duplicates
         )
     return outcome
 
@@ -246,7 +244,7 @@ def accept(
         >>> api.accept("study", "dog4.svs", why="the outlines and cells look right")
     """
     with _changing(study, who, why) as (opened, outcome):
-        for slide in doubted_slides(opened, [files] if isinstance(files, str | os.PathLike) else files):
+        for slide in doubted_slides(opened, as_list(files)):
             set_accepted(opened, slide, not undo)
     return outcome
 
@@ -260,12 +258,16 @@ def _set_removed(
     why: str,
     removed: bool,
 ) -> Outcome:
-    named = [files] if isinstance(files, str | os.PathLike) else files
+    if not (files or scores or animals):
+        raise GonadiaError("name a file, a --score or an --animal")
     with _changing(study, who, why) as (opened, outcome):
-        changes, duplicates = AnimalChanges(opened, outcome.notes), opened.duplicates()
-        set_removed(opened, select(opened, named, as_list(scores), as_list(animals), removed), removed)
+        describing, duplicates = Describing(opened, outcome.notes), opened.duplicates()
+        removal = Removal(opened, removed)
+        for names, change in ((animals, removal.animal), (files, removal.file), (scores, removal.score)):
+            for name in as_list(names):
+                change(name)
         if not removed:
-            changes.finish({}, TYPED)  # the animal may have been spelled otherwise since
+            describing.finish(Told())  # its animal may have been spelled otherwise since
         counting = duplicates.keys() & opened.samples().keys()
         outcome.notes.extend(
             f"{entry.file} is the same picture, and now counts."

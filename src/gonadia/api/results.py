@@ -5,21 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from gonadia.api.publishing import Outcome, publish
-from gonadia.options import PathLike, optional_path
+from gonadia.options import PathLike
 from gonadia.outputs.comparison_tables import check_options
 from gonadia.outputs.slide_exports import slide_export
 from gonadia.outputs.tables import build_tables
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.scores import read_score_sheet
 from gonadia.sheets.stages import parse_codes
-from gonadia.study.animal_changes import AnimalChanges
-from gonadia.study.descriptions import FILE_NAME, stored_descriptions
 from gonadia.study.design import store_choices
-from gonadia.study.job_settings import job_settings, store_job_settings
-from gonadia.study.sample_metadata import describe_inputs, remember_unmatched
+from gonadia.study.identity.describing import Describing, describe_inputs
+from gonadia.study.identity.picture import FILE_NAME, stored_descriptions
+from gonadia.study.identity.told import Told, read_told, remember_unmatched, told_of_inputs
+from gonadia.study.job_settings import job_settings, jobs_of, store_job_settings
 from gonadia.study.scores import record_scores
 from gonadia.study.store import Study, new_or_open_study, open_study
-from gonadia.study.told import Told, told_of_inputs
 
 
 def cycles(
@@ -59,23 +58,23 @@ def cycles(
     """
     choices = ColumnChoices(columns)
     with new_or_open_study(Path(out)) as study:
-        outcome = Outcome(folder=study.folder)
-        if codes is None and (kept := study.setting("codes")):
-            outcome.notes.append(f"As the study has it: --codes {kept}.")
-        scored = read_score_sheet(
-            Path(scores), parse_codes(study.setting("codes", "") if codes is None else codes), choices
-        )
-        told = told_of_inputs(study, None, optional_path(sheet), choices, with_files=False)
+        kept = study.setting("codes", "") if codes is None else ""
+        scored = read_score_sheet(Path(scores), parse_codes(codes or kept), choices)
+        told = read_told([], sheet, None, choices, has_animals=True)
         choices.check_used()
+        outcome = Outcome(folder=study.folder, scores_read=len(scored.scores), sheet_reading=scored.reading)
+        if kept:
+            outcome.notes.append(f"As the study has it: --codes {kept}.")
         with study.db.transaction():
-            animals = AnimalChanges(study, outcome.notes)
-            replaced = record_scores(study, Path(scores), scored.scores, animals, replace_all)
-            describe_inputs(study, told, animals, outcome.notes)
+            describing = Describing(study, outcome.notes)
+            outcome.scores_replaced = record_scores(
+                study, Path(scores), scored.scores, describing, replace_all
+            )
+            describing.finish(told)
             remember_unmatched(study, None, told)
             store_choices(study, control=control, periods=periods, rules=rules, codes=codes)
             _choose_endpoints(study, baseline, primary)
-        outcome = replace(outcome, scores_read=len(scored.scores), scores_replaced=replaced)
-        return publish(study, replace(outcome, sheet_reading=scored.reading), told)
+        return publish(study, outcome, told)
 
 
 def report(
@@ -115,19 +114,17 @@ def report(
     """
     with open_study(Path(study)) as opened:
         outcome, choices = Outcome(folder=opened.folder), ColumnChoices(columns)
-        told = told_of_inputs(opened, pattern, optional_path(sheet), choices)
+        told = told_of_inputs(opened, sheet, pattern, choices)
         choices.check_used()
         with opened.db.transaction():
             if sheet or pattern:
-                describe_inputs(
-                    opened, told, AnimalChanges(opened, outcome.notes, bool(sheet)), outcome.notes
-                )
+                describe_inputs(opened, told, outcome.notes, is_correction=bool(sheet))
             if pattern is not None:
                 _keep_pattern(opened, pattern, told)
             remember_unmatched(opened, None, told)
             store_choices(opened, control=control, periods=periods, rules=rules, references=reference)
             _choose_endpoints(opened, baseline, primary)
-        if told.by_image or told.sheet.by_file:
+        if told.pictures or told.sheet.by_file:
             described = stored_descriptions(opened)
             outcome.files_without_row.extend(
                 entry.file for entry in opened.inputs() if entry.id not in described
@@ -143,10 +140,8 @@ def _choose_endpoints(study: Study, baseline: str | None, primary: Sequence[str]
         check_options(study, tables, baseline, bool(primary))
 
 
-def _keep_pattern(study: Study, pattern: str, told: Told[int]) -> None:
+def _keep_pattern(study: Study, pattern: str, told: Told) -> None:
     """A pattern becomes that of each job with an image that it fits. An empty one takes every job's away."""
-    fitted = (
-        entry for entry in study.inputs() if not pattern or FILE_NAME in told.by_image.get(entry.id, {})
-    )
-    for job in {entry.job for entry in fitted}:
+    fitted = {own.entry.job for own in told.pictures if own.entry and FILE_NAME in own.statements}
+    for job in fitted if pattern else jobs_of(study):
         store_job_settings(study, job, replace(job_settings(study, job), pattern=pattern))

@@ -15,7 +15,8 @@ from gonadia.errors import GonadiaError, cause_of
 from gonadia.images.sources import Source, content_hash, discover
 from gonadia.labels.model import LabelledImage, Labels, Objects
 from gonadia.sheets.reading import Sheet, read_sheet
-from gonadia.sheets.samples import check_spellings, match_files
+from gonadia.sheets.samples import check_spellings
+from gonadia.study.identity.lookup import match_files
 from gonadia.study.label import Label
 
 SECOND_READING = ("stage 2", "stage2", "second stage")

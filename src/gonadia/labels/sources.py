@@ -13,7 +13,7 @@ from gonadia.labels.reviewed import study_images
 from gonadia.models.folder import read_card
 from gonadia.options import PathLike, check_um_per_px, cores_for, optional_path
 from gonadia.paths import DATABASE
-from gonadia.sheets.samples import read_samples
+from gonadia.study.identity.told import read_samples
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import open_study
 from gonadia.testis.model import find_protocol
@@ -71,12 +71,12 @@ def read_labels(
         found = read_folders(labels, names)
     else:
         found = read_stage_sheet(labels, Path(images or path.parent), names)
-    sources = [Source(own.path, scene=own.scene, channel_files=own.channel_files) for own in found]
-    samples = read_samples(optional_path(sheet), pattern, sources)
+    sources = {own.file: Source(own.path, scene=own.scene, channel_files=own.channel_files) for own in found}
+    samples = read_samples(optional_path(sheet), pattern, list(sources.values()))
     for image in _without_copies(found, labels):
         described = replace(
             image,
-            animal=(samples.of(image.path, image.scene) or image).animal,
+            animal=samples.get(sources[image.file], image).animal,
             um_per_px=image.um_per_px or um_per_px,
             nuclear_channel=image.nuclear_channel or nuclear_channel,
         )

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from gonadia.study.job_settings import is_outdated, job_settings, jobs_of, run_method
+from gonadia.study.job_settings import jobs_of
+from gonadia.study.method import methods, outdated_runs
 from gonadia.study.removal import removed_rows
 from gonadia.study.store import Study
 
@@ -59,14 +60,8 @@ def has_two_schemes(tables: Mapping[str, pd.DataFrame]) -> bool:
 
 def _to_redo(study: Study, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """The images that another version, model or scheme analysed than a new one would get."""
-    runs, settings = (
-        {run["id"]: run for run in study.runs()},
-        {job: job_settings(study, job) for job in jobs_of(study)},
-    )
+    runs, used, outdated = {run["id"]: run for run in study.runs()}, methods(study), outdated_runs(study)
     entries, by_person = study.inputs(), _staged_by_a_person(tables)
-    used = {entry.run for entry in entries}
-    methods = {number: run_method(runs[number]) for number in used}
-    outdated = {number for number in used if is_outdated(runs[number], settings[runs[number]["job"]])}
     samples = study.samples()
     described = [e for e in entries if e.id in samples and (samples[e.id].date or not e.is_day_of_cycle)]
     # Where no animal of a job has a group, each is still compared with itself from period to period.
@@ -79,7 +74,7 @@ def _to_redo(study: Study, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         and entry.id not in held_back
         and ("group" in samples[entry.id].other or entry.job not in with_groups)
     ]
-    mixed = {job for job in settings if len({methods[e.run] for e in compared if e.job == job}) > 1}
+    mixed = {job for job in jobs_of(study) if len({used[e.run].shared for e in compared if e.job == job}) > 1}
     in_the_way = {entry.id for entry in compared if entry.job in mixed}
     rows = [
         {"file": entry.file, "job": entry.job, "version": run["version"], "model": run["card"]["name"]}

@@ -1,194 +1,291 @@
-"""Analyse the pictures of a plan, and store each result. One bad file never stops the others."""
+"""Find the images that a command must analyse, and store each result. A bad file never stops the others."""
 
-import io
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, replace
-from functools import partial
-
-import numpy as np
-import pandas as pd
-from scipy.spatial import KDTree
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import lru_cache, partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from gonadia.corrections.log import last_id
 from gonadia.corrections.table import unmatched_count
-from gonadia.images.joined import channel_paths
-from gonadia.images.sources import Source
+from gonadia.errors import GonadiaError, InputError, cause_of
+from gonadia.images.sources import Source, content_hash, pixel_hash
+from gonadia.models.device import parse_device
+from gonadia.models.network import on_device
+from gonadia.options import cores_for
 from gonadia.parallel import ordered_map
-from gonadia.pipeline.image_analyser import ImageAnalyser, Result
-from gonadia.pipeline.input_index import InputIndex, Names
-from gonadia.pipeline.job_setup import JobSetup
-from gonadia.pipeline.planning import Plan, Tally, Task
-from gonadia.pipeline.progress import Progress, check_stop
-from gonadia.study.descriptions import Description, store_description, stored_descriptions
-from gonadia.study.input_files import settle_files, shelve, shelve_overlays, unshelve
-from gonadia.study.records import SlideInput, input_type
-from gonadia.study.store import Input, Study
+from gonadia.pipeline.analysis import Result, analyse
+from gonadia.pipeline.job import Job
+from gonadia.pipeline.markers import apply_markers
+from gonadia.pipeline.progress import Progress, Stop, check_stop, on_tile
+from gonadia.sheets.pixel_size import read_pixel_size
+from gonadia.study.identity.describing import Describing
+from gonadia.study.identity.naming import Names
+from gonadia.study.identity.picture import Picture, store_description
+from gonadia.study.identity.recognition import (
+    as_whole_images,
+    has_channels_of,
+    outdated_by,
+    recognise,
+    recognise_saved_again,
+)
+from gonadia.study.identity.told import Told, remember_unmatched
+from gonadia.study.input_files import lacks_overlay, settle_files, shelve, unshelve
+from gonadia.study.method import Method, methods
+from gonadia.study.originals import RELINKING, is_intact
+from gonadia.study.records import Input, SlideInput, input_type
+from gonadia.study.store import Study
+from gonadia.testis.markers import located
 
-# Gives each task its outcome, and yields them in their order.
-Analyser = Callable[[ImageAnalyser, Iterable[Task]], Iterator[Task]]
-
-_MIN_CELLS, _CELLS_COMPARED = 8, 2000
+if TYPE_CHECKING:
+    from gonadia.pipeline.cluster import Cluster
 
 
-def run_batch(
-    study: Study,
-    setup: JobSetup,
-    plan: Plan,
-    progress: Progress,
-    tally: Tally,
-    analyser: Analyser | None = None,
-) -> None:
-    """Store a result or a failure for each picture, and add it to `tally`."""
-    settle_files(study)
-    study.forget_failures(entry for entry, _ in plan.standing)
-    batch, by_settings = _Batch(study, setup.name, progress, tally), defaultdict(list)
-    progress.begin(setup.name, len(plan.failed) + len(plan.standing) + len(plan.due))
-    for source, cause in plan.failed.items():
-        batch.fail(source, cause)
-    for entry, job in plan.standing:
-        job.then(study, entry)
-        tally.unchanged.append(entry.file)
-        progress.unchanged(entry.file)
-    earlier = [task.earlier or task.replaces for task in plan.due]
-    if corrected := sum(isinstance(entry, SlideInput) and last_id(study, entry) > 0 for entry in earlier):
-        progress.note(
-            f"Slides with corrections that are analysed anew: {corrected:,}. "
-            "A correction lapses if its tubule or cell is not found again."
-        )
-    for task in plan.due:
-        by_settings[task.job.fingerprint].append(task)
-    begin_run = partial(
-        study.begin_run, setup.name, setup.model.card, bool(setup.settings.model), tally.skipped
-    )
-    if not plan.due:
-        begin_run({})  # for the files that were skipped
-    for tasks in by_settings.values():
-        job = tasks[0].job
-        run = begin_run(job.settings)
-        for task in (analyser or partial(_analyse_here, at_once=job.at_once))(job.work, tasks):
-            if isinstance(task.outcome, Result):
-                batch.store(task, task.outcome, run)
+@dataclass
+class Tally:
+    """What became of each file, by its name in the tables."""
+
+    analysed: list[str] = field(default_factory=list)
+    unchanged: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    failed: dict[str, str] = field(default_factory=dict)  # with the cause
+    removed: list[str] = field(default_factory=list)  # left out, since they were removed from the study
+    replaced: list[str] = field(default_factory=list)  # analysed, in place of an earlier result
+    copies: dict[str, str] = field(default_factory=dict)  # each with the input that it is a copy of
+    files_without_row: list[str] = field(default_factory=list)  # that neither the sheet nor the pattern fits
+    joined: list[str] = field(default_factory=list)  # a line for each image that is in a file per channel
+    notes: list[str] = field(default_factory=list)
+    stopped: bool = False  # by its `Progress`, before it had analysed everything
+
+
+@dataclass
+class Batch:
+    """One job's work on a study, on this computer or on the cluster of `scheduler`."""
+
+    study: Study
+    job: Job
+    tally: Tally
+    workers: int | None
+    scheduler: str | None
+    device: str
+    progress: Progress
+
+    def add(self, told: Told) -> None:
+        """Add the pictures of a command. Nothing is stored if what is `told` is refused."""
+        study, job, tally = self.study, self.job, self.tally
+        with self._running() as cluster:
+            pictures, failed = self._read(told.pictures)
+            with study.db.transaction():
+                pictures = recognise(study, job.name, pictures, tally.copies)
+                tally.notes.extend(_warnings(pictures))
+                Describing(study, tally.notes).finish(replace(told, pictures=pictures))
+                tally.removed.extend(own.file for own in pictures if own.entry and own.entry.removal)
+                pictures = [own for own in pictures if not (own.entry and own.entry.removal)]
+                tally.files_without_row.extend(own.file for own in pictures if not own.description.animal)
+                wanted = self._methods(pictures, told)
+                job.store(study)
+                remember_unmatched(study, job.name, told)
+            settle_files(study)
+            standing = self._standing(wanted)
+            study.forget_failures(standing.values())
+            self.progress.begin(job.name, len(pictures) + len(failed))
+            for source, cause in failed.items():
+                self._fail(source, cause)
+            for entry in standing.values():
+                apply_markers(study, entry, job.options.markers)
+                tally.unchanged.append(entry.file)
+                self.progress.unchanged(entry.file)
+            self._analyse({own: method for own, method in wanted.items() if own not in standing}, cluster)
+
+    def redo(self) -> None:
+        """Analyse again the job's inputs whose results cannot be compared with those of a new image."""
+        study, job, used = self.study, self.job, methods(self.study)
+        with self._running() as cluster:
+            due = {}
+            for entry in (entry for entry in study.inputs() if entry.job == job.name):
+                check_stop(self.progress)
+                before = used[entry.run]
+                if before.shared == job.method:
+                    self.tally.unchanged.append(entry.file)
+                elif is_intact(entry):
+                    due[Picture.of(entry)] = (
+                        replace(job.method, **before.settings) if job.protocol else job.method
+                    )
+                else:
+                    cause = f"the picture is no longer at {entry.path}" + RELINKING + ". Its result is kept"
+                    self.tally.failed[entry.file] = cause
+                    self.progress.failed(entry.file, cause)
+            with study.db.transaction():
+                job.store(study)
+            settle_files(study)
+            self.progress.begin(job.name, len(due))
+            self._analyse(due, cluster)
+
+    @contextmanager
+    def _running(self) -> Iterator["Cluster | None"]:
+        """Connect to the cluster, or else put the model on this computer's device. A stop ends the block."""
+        parse_device(self.device)
+        try:
+            if self.scheduler is None:
+                model = self.job.model
+                self.job.model = replace(model, networks=on_device(model.networks, self.device))
+                yield None
+            elif not find_spec("distributed"):
+                raise GonadiaError("--scheduler needs dask; install it with: pip install 'gonadia[cluster]'")
             else:
-                batch.fail(task.source, str(task.outcome))
-            check_stop(progress)
+                from gonadia.pipeline.cluster import connected
 
+                with connected(self.scheduler, self.device, self.workers, self.progress.note) as cluster:
+                    yield cluster
+        except Stop:
+            self.tally.stopped = True
 
-def _analyse_here(work: ImageAnalyser, tasks: Iterable[Task], at_once: int) -> Iterator[Task]:
-    return ordered_map(lambda task: replace(task, outcome=work(task.source)), tasks, at_once)
+    def _read(self, pictures: Sequence[Picture]) -> tuple[list[Picture], dict[Source, str]]:
+        """Hash each file and read its header. Returns the pictures, and why the others failed."""
+        job, digest, failed = self.job, lru_cache(1)(content_hash), {}  # a file's scenes follow each other
+        if job.options.join is None and "join" not in job.options.reset:
+            pictures = as_whole_images(self.study, job.name, pictures)
+        stored = (own for own in self.study.all_inputs() if own.job == job.name and own.pixels != own.sha256)
+        known = {(own.sha256, own.scene, *dict(own.channel_files)): own.pixels for own in stored}
+        for done, picture in enumerate(pictures, 1):
+            check_stop(self.progress)
+            source = picture.source
+            try:
+                with source.open(not job.is_fluorescent) as image:
+                    located(image, job.options.markers)
+                    picture.sha256, picture.info = digest(source.path, source.channel_files), image.info
+                    pixels = known.get((picture.sha256, source.scene, *dict(source.channel_files)))
+                    picture.pixels = pixels or pixel_hash(image) or picture.sha256
+                picture.written_on = date.fromtimestamp(source.path.stat().st_mtime).isoformat()
+            except Exception as error:  # image decoders raise every kind
+                failed[source] = cause_of(error)
+            self.progress.tiles("checking files", done, len(pictures))
+        return [picture for picture in pictures if picture.source not in failed], failed
 
+    def _methods(self, pictures: Sequence[Picture], told: Told) -> dict[Picture, Method]:
+        wanted, used = dict.fromkeys(pictures, self.job.method), methods(self.study)
+        for picture in pictures:
+            if self.job.protocol and picture.info:
+                said = told.sheet.by_animal.get(picture.description.animal, {}) | picture.said
+                before = used[picture.earlier.run] if picture.earlier else None
+                wanted[picture] = self.job.method_for(
+                    picture.info, before, read_pixel_size(picture.file, said)
+                )
+        return wanted
 
-class _Batch:
-    def __init__(self, study: Study, job: str, progress: Progress, tally: Tally) -> None:
-        self._study, self._job, self._progress, self._tally = study, job, progress, tally
-        self._index, self._descriptions = InputIndex(study), stored_descriptions(study)
-        self._by_place = {
-            (entry.path, entry.scene): entry
-            for entry in study.all_inputs()
-            if entry.job == job and not entry.removal
+    def _standing(self, wanted: Mapping[Picture, Method]) -> dict[Picture, Input]:
+        """The pictures whose results stand. A result stands until the lab chooses another method.
+
+        A lost overlay is worth an analysis only if that gives the same calls.
+        """
+        used, standing = methods(self.study), {}
+        of_lab = {run["id"] for run in self.study.runs() if run["is_lab_model"] or self.job.settings.model}
+        for picture, method in wanted.items():
+            if (entry := picture.entry) and not (
+                method.has_chosen_otherwise(used[entry.run], entry.run in of_lab)
+                or not has_channels_of(entry, picture.source)
+                or (method == used[entry.run] and lacks_overlay(self.study, entry))
+            ):
+                standing[picture] = entry
+        return standing
+
+    def _analyse(self, due: Mapping[Picture, Method], cluster: "Cluster | None") -> None:
+        study, job, names = self.study, self.job, Names(self.study)
+        if corrected := sum(
+            isinstance(own.earlier, SlideInput) and last_id(study, own.earlier) > 0 for own in due
+        ):
+            self.progress.note(
+                f"Slides with corrections that are analysed anew: {corrected:,}. "
+                "A correction lapses if its tubule or cell is not found again."
+            )
+        # A command that analyses nothing has a run too, for its method and for the files that it skipped.
+        about = job.name, job.model.card, bool(job.settings.model), self.tally.skipped
+        runs = {
+            own: study.begin_run(*about, own.settings) for own in dict.fromkeys(due.values()) or [job.method]
         }
+        cores, told_of_tile = cores_for(self.workers), partial(on_tile, self.progress)
 
-    def fail(self, source: Source, cause: str) -> None:
-        cause += "; its earlier result is kept" * ((source.path, source.scene) in self._by_place)
-        self._study.fail(self._job, source, cause)
-        self._tally.failed[source.file] = cause
-        self._progress.failed(source.file, cause)
+        def analyse_here(picture: Picture) -> Result | InputError:
+            return analyse(picture.source, job.model, job.protocol, due[picture], cores, told_of_tile)
 
-    def store(self, task: Task, result: Result, run: int) -> None:
+        at_once = 1 if job.protocol else max(1, min(cores, len(due)))  # a slide uses all cores by itself
+        results = cluster.analyse(job, due) if cluster else ordered_map(analyse_here, due, at_once)
+        for (picture, method), result in zip(due.items(), results, strict=True):
+            if isinstance(result, Result):
+                self._store(picture, result, names, runs[method], method)
+            else:
+                self._fail(picture.source, str(result))
+            check_stop(self.progress)
+
+    def _fail(self, source: Source, cause: str) -> None:
+        place = self.job.name, source.path, source.scene
+        if any(
+            (own.job, own.path, own.scene) == place and not own.removal for own in self.study.all_inputs()
+        ):
+            cause += "; its earlier result is kept"
+        self.study.fail(self.job.name, source, cause)
+        self.tally.failed[source.file] = cause
+        self.progress.failed(source.file, cause)
+
+    def _store(self, picture: Picture, result: Result, names: Names, run: int, method: Method) -> None:
         """The overlays are stored with the result and written afterwards, so a stop loses none."""
-        study, source, task = self._study, task.source, self._with_saved_again(task, result)
-        if task.earlier:
-            names = Names(task.earlier.id, task.earlier.file, task.earlier.name)
-        elif task.replaces:
-            names = Names(self._index.next_id(), task.replaces.file, task.replaces.name)
-        else:
-            names = self._index.new(self._job, source)
-        contents = {pattern.format(names.name): content for pattern, content in result.outputs.items()}
-        entry = input_type(self._job)(
+        study, job, tally, source = self.study, self.job, self.tally, picture.source
+        recognise_saved_again(study, picture, result.facts, result.cells)
+        if picture.description.animal and source.file in tally.files_without_row:
+            tally.files_without_row.remove(source.file)
+        entry = input_type(job.name)(
             **vars(result.facts),
-            **asdict(names),
-            job=self._job,
+            **names.of(job.name, picture),
+            job=job.name,
             path=source.path,
             scene=source.scene,
             channel_files=source.channel_files,
-            sha256=task.sha256,
-            pixels=task.pixels,
-            written_on=task.written_on,
-            fingerprint=task.job.fingerprint,
+            sha256=picture.sha256,
+            pixels=picture.pixels,
+            written_on=picture.written_on,
+            fingerprint=method.fingerprint,
             run=run,
-            outputs=list(contents),
         )
-        if task.earlier and task.earlier.pixels == entry.pixels:
-            entry = replace(entry, earlier_sha256=task.earlier.earlier_sha256)
-        if isinstance(entry, SlideInput):
-            entry = replace(entry, stage_classifier=task.job.work.model.classifier.model_dump())
-            same = entry.sha256, entry.fingerprint  # the same analysis, made again for a lost overlay
-            if (
-                isinstance(task.earlier, SlideInput)
-                and (task.earlier.sha256, task.earlier.fingerprint) == same
-            ):
-                entry = replace(entry, accepted_by=task.earlier.accepted_by)
-        outdated = [*filter(None, [task.replaces]), *self._joined_into(source)]
-        for old in outdated:
-            shelve_overlays(study, old)
-        earlier = {output for old in [*outdated, task.earlier] if old for output in old.outputs}
-        for output in earlier - contents.keys():
-            study.outputs.remove(output)
-        lost_before = unmatched_count(study, task.earlier) if task.earlier else 0
+        before = picture.entry
+        if before and before.pixels == entry.pixels:
+            entry = replace(entry, earlier_sha256=before.earlier_sha256)
+        if isinstance(before, SlideInput) and isinstance(entry, SlideInput):
+            is_same = (before.sha256, before.fingerprint) == (entry.sha256, entry.fingerprint)
+            entry = replace(entry, accepted_by=before.accepted_by if is_same else "")
+        unmatched = unmatched_count(study, before) if before else 0
         with study.db.transaction():
-            if task.replaces:
-                study.set_markers(entry, study.fitted_markers(self._job)[task.replaces.id])
-            for old in outdated:
-                study.update(aside := self._index.set_aside(old))
-                study.history.log(
-                    old.file, "replace", was=str(self._descriptions.get(old.id, "")), now=aside.file
-                )
-            if task.earlier:
-                study.history.changed(entry.file, "checksum", task.earlier.sha256[:8], entry.sha256[:8])
+            if before:
+                study.history.changed(entry.file, "checksum", before.sha256[:8], entry.sha256[:8])
+            elif picture.earlier:
+                study.set_markers(entry, study.fitted_markers(job.name)[picture.earlier.id])
+            for outdated in outdated_by(study, job.name, picture):
+                names.set_aside(outdated)
             study.save(entry, result.calls, result.cells, result.preview)
-            store_description(study, entry.id, task.description)
-            shelve(study, entry, contents)
-            task.job.then(study, entry)
+            store_description(study, entry.id, picture.description)
+            shelve(study, entry, result.overlays)
+            apply_markers(study, entry, job.options.markers)
         unshelve(study, entry)
-        if task.earlier and (lost := unmatched_count(study, entry) - lost_before) > 0:
-            self._tally.notes.append(
-                f"{entry.file}: the new analysis has no object for {lost:,} of its corrections. "
+        if before and (lapsed := unmatched_count(study, entry) - unmatched) > 0:
+            tally.notes.append(
+                f"{entry.file}: the new analysis has no object for {lapsed:,} of its corrections. "
                 "The audit trail keeps them as unmatched."
             )
-        self._tally.analysed.append(entry.file)
-        if task.earlier or task.replaces:
-            self._tally.replaced.append(entry.file)
-        self._progress.finished(entry.file, result.summary)
-
-    def _with_saved_again(self, task: Task, result: Result) -> Task:
-        """A file that was only saved again, or retouched, stays the same input, with its corrections."""
-        old = task.replaces or task.follows
-        if not old or (old.width, old.height) != (result.facts.width, result.facts.height):
-            return task
-        places = ["x_px", "y_px"]
-        then, now = self._study.cells(old, places), pd.read_parquet(io.BytesIO(result.cells), columns=places)
-        if not _are_same_cells(then.to_numpy(float), now.to_numpy(float)):
-            return task
-        before, told = self._descriptions.get(old.id, Description()), task.description
-        kept = told if task.replaces else Description(before.values | told.values, before.said | told.said)
-        if task.source.file in self._tally.files_without_row and kept.animal:
-            self._tally.files_without_row.remove(task.source.file)
-        return replace(task, earlier=old, replaces=None, description=kept)
-
-    def _joined_into(self, source: Source) -> list[Input]:
-        """The inputs whose files are now further channels of `source`, or its merged picture."""
-        paths = {*channel_paths(source.path, source.channel_files), *source.merged_files} - {source.path}
-        return [old for path in sorted(paths) if (old := self._by_place.pop((path, source.scene), None))]
+        tally.analysed.append(entry.file)
+        if picture.earlier:
+            tally.replaced.append(entry.file)
+        self.progress.finished(entry.file, result.summary)
 
 
-def _are_same_cells(then_px: np.ndarray, now_px: np.ndarray) -> bool:
-    """Both ways round, since dust on the lens is in two pictures that are otherwise unlike."""
-    has_enough = min(len(then_px), len(now_px)) >= _MIN_CELLS
-    return has_enough and _are_among(then_px, now_px) and _are_among(now_px, then_px)
-
-
-def _are_among(cells_px: np.ndarray, others_px: np.ndarray) -> bool:
-    """In another picture, the nearest cell is about as far away as its cells are from each other."""
-    others, step = KDTree(others_px), 1 + min(len(cells_px), len(others_px)) // _CELLS_COMPARED
-    spacing = np.median(others.query(others_px[::step], 2)[0][:, 1])
-    return bool(np.median(others.query(cells_px[::step])[0]) < 0.15 * spacing)
+def _warnings(pictures: Sequence[Picture]) -> list[str]:
+    """A line for each warning of the readers, since the files of one microscope all have the same."""
+    files = defaultdict(list)
+    for picture in pictures:
+        if picture.info and picture.info.warning:
+            files[picture.info.warning].append(picture.source.file)
+    return [
+        f"Warning: {first}{f' and {len(others)} more' * bool(others)}: {warning}."
+        for warning, (first, *others) in files.items()
+    ]

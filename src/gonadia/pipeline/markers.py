@@ -21,9 +21,11 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
 
     A marker's region and threshold hold for the whole study, so every other slide that has it follows.
     """
+    if not isinstance(entry, SlideInput):
+        return
     stored = study.fitted_markers(entry.job)
     known = {marker.key: marker for on_slide in [*stored.values(), stored[entry.id]] for marker in on_slide}
-    if not (given or known) or not isinstance(entry, SlideInput) or not entry.has_nuclei:
+    if not (given or known) or not entry.has_nuclei:
         study.set_markers(entry, [])
         return
     named = {marker.key: _completed(marker, known.get(marker.key)) for marker in given}

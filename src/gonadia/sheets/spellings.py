@@ -1,9 +1,11 @@
-"""Tell the names of animals that differ in spelling alone."""
+"""Tell when two spellings are one animal, when they are two, and when only the lab can say."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 
 from gonadia.sheets.headings import folded
+from gonadia.sheets.patterns import COPY_MARK
 from gonadia.sheets.sheet import Sheet
 
 
@@ -11,6 +13,32 @@ def name_key(name: str) -> str:
     """What is left without letter case, leading zeros, and gaps between a letter and a number."""
     joined = re.sub(r"(?<=[^\W\d_])[-_ .#]+(?=\d)|(?<=\d)[-_ ]+(?=[^\W\d_])", "", folded(name))
     return re.sub(r"(?<![\d.])0+(?=\d)", "", joined)
+
+
+def same_animals(coming: Collection[str], known: Collection[str]) -> dict[str, str]:
+    """The true name of each that a program has changed: Excel makes `1` of `01`, and a copy is `M4 (2)`."""
+    by_key, found = by_name_key(known), {}
+    for name in set(coming) - set(known):
+        original, alike = COPY_MARK.sub("", name), by_key.get(name_key(name), [])
+        if original != name and (original in known or original in coming):
+            found[name] = original
+        elif name.isdecimal() and len(alike) == 1 and alike[0].isdecimal() and alike[0] not in coming:
+            found[name] = alike[0]
+    return found
+
+
+def lookalikes(names: Collection[str], known: Collection[str]) -> list[tuple[str, str]]:
+    """The pairs of `names` that differ in spelling alone, and of which the first is not `known`."""
+    by_key = by_name_key(names)
+    pairs = {(name, other) for name in names for other in by_key.get(name_key(COPY_MARK.sub("", name)), [])}
+    return sorted((a, b) for a, b in pairs | {(b, a) for a, b in pairs} if a != b and a not in known)
+
+
+def by_name_key(names: Iterable[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for name in names:
+        found[name_key(name)].append(name)
+    return dict(found)
 
 
 def one_animal_or_two(pairs: Iterable[tuple[str, str]]) -> str:

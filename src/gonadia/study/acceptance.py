@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike
-from gonadia.study.input_names import InputNames
+from gonadia.study.identity.lookup import inputs_named
 from gonadia.study.records import SlideInput
-from gonadia.study.removal import named_images
 from gonadia.study.store import Study
 
 
@@ -15,10 +14,10 @@ def doubted_slides(study: Study, files: Sequence[PathLike]) -> list[SlideInput]:
     """The slides that `files` name. Of a file with several scenes, those that are in doubt."""
     if not files:
         raise GonadiaError("name the slide")
-    entries, found = study.inputs(), dict[int, SlideInput]()
-    names = InputNames(entries)
+    found: dict[int, SlideInput] = {}
     for file in files:
-        slides = [entry for entry in named_images(file, entries, names) if isinstance(entry, SlideInput)]
+        named = inputs_named(study, file)
+        slides = [slide for slide in study.slides() if slide in named]
         if not slides:
             raise GonadiaError(f"{file}: the study has no such slide")
         if not any(slide.doubts for slide in slides):

@@ -1,9 +1,10 @@
 """A study's animals and their groups."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from gonadia.errors import GonadiaError
 from gonadia.sheets.headings import folded
 from gonadia.sheets.samples import Values
 from gonadia.sheets.scores import Score
@@ -57,6 +58,18 @@ def cycling_animals(study: Study) -> set[str]:
 def awaited_animals(study: Study) -> set[str]:
     """Those that are enrolled, and have no image or score yet."""
     return enrolled_animals(study) - {mention.animal for mention in mentions(study)}
+
+
+def drop_animals(study: Study, names: Iterable[str]) -> None:
+    """Take out animals that are enrolled, and have no image or score."""
+    for name in names:
+        if name not in awaited_animals(study):
+            cause = (
+                "it has images or scores; remove those" if name in animal_groups(study) else "there is none"
+            )
+            raise GonadiaError(f"animal {name}: {cause}")
+        study.db.execute("UPDATE animals SET enrolled = 0 WHERE name = ?", (name,))
+        study.history.log(f"animal {name}", "remove")
 
 
 def natural(name: str) -> list[tuple[int, str]]:

@@ -17,7 +17,7 @@ from gonadia.study.migrations import APPLICATION_ID, FORMAT, upgrade
 
 WAIT_S = 3  # for another command to let go of the study
 _JSON_COLUMNS = {
-    *("settings", "card", "skipped", "facts", "outputs", "probabilities", "flags", "counts", "other"),
+    *("settings", "card", "skipped", "facts", "probabilities", "flags", "counts", "other"),
     *("setting", "old", "new", "anchor", "said", "stated_groups"),
 }
 # What is stored in any other table shows in the study's files, which then lag until they are written.

@@ -1,8 +1,11 @@
-"""Keep each input's own files in step with it when it is removed, restored or renamed."""
+"""Keep each input's own files in step with it when it is analysed, removed, restored or renamed.
+
+An overlay cannot be drawn again without a new analysis. So whenever it is not in its place, it is on the
+shelf: in the table `shelved`.
+"""
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import PurePosixPath
 
 from gonadia.paths import OVERLAYS, QUPATH, TABLES
@@ -19,28 +22,43 @@ def owner_of(output: str) -> str | None:
     return None
 
 
+def overlays_of(study: Study, entry: Input) -> dict[str, str]:
+    """The overlays that were written for an input, by the end of their names, such as `.heat.jpg`."""
+    stem = f"{OVERLAYS}/{entry.name}"
+    own = (output for output in study.outputs.written(f"{stem}.") if owner_of(output) == entry.name)
+    return {output.removeprefix(stem): output for output in own}
+
+
+def lacks_overlay(study: Study, entry: Input) -> bool:
+    """Whether an overlay that only an analysis can draw has been deleted."""
+    drawn = {ending for ending in overlays_of(study, entry) if not ending.startswith(".marker")}
+    return not all(
+        (study.folder / OVERLAYS / f"{entry.name}{ending}").exists() for ending in {".jpg", *drawn}
+    )
+
+
 def shelve(study: Study, entry: Input, overlays: Mapping[str, bytes]) -> None:
-    """Store an input's overlays, by their paths, until `unshelve` writes them. So no stop can lose them."""
     with study.db.transaction():
-        for output, content in overlays.items():
-            ending = output.removeprefix(f"{OVERLAYS}/{entry.name}")
+        for ending, content in overlays.items():
             study.db.put("shelved", {"input": entry.id, "ending": ending, "content": content})
 
 
 def shelve_overlays(study: Study, entry: Input) -> None:
     """Shelve those that are on the disk, before the input leaves the results or its name."""
-    own = [
-        name for name in study.outputs.written(f"{OVERLAYS}/{entry.name}.") if owner_of(name) == entry.name
-    ]
-    paths = {name: study.folder / name for name in own}
-    shelve(study, entry, {name: path.read_bytes() for name, path in paths.items() if path.is_file()})
+    paths = {ending: study.folder / output for ending, output in overlays_of(study, entry).items()}
+    shelve(study, entry, {ending: path.read_bytes() for ending, path in paths.items() if path.is_file()})
     forget_drawings(study, entry)
 
 
 def unshelve(study: Study, entry: Input) -> None:
-    for row in study.db.get("SELECT ending, content FROM shelved WHERE input = ?", entry.id):
-        with study.writing(f"{OVERLAYS}/{entry.name}{row['ending']}") as scratch:
-            scratch.write_bytes(row["content"])
+    """Write an input's shelved overlays in place of all that have its name."""
+    shelved = dict(study.db.execute("SELECT ending, content FROM shelved WHERE input = ?", (entry.id,)))
+    for ending, output in overlays_of(study, entry).items():
+        if ending not in shelved:
+            study.outputs.remove(output)
+    for ending, content in shelved.items():
+        with study.writing(f"{OVERLAYS}/{entry.name}{ending}") as scratch:
+            scratch.write_bytes(content)
     study.db.execute("DELETE FROM shelved WHERE input = ?", (entry.id,))
 
 
@@ -48,12 +66,6 @@ def forget_drawings(study: Study, entry: Input) -> None:
     """Have a slide's exports and galleries made anew."""
     for table in ("published", "galleries"):
         study.db.execute(f"UPDATE {table} SET revision = '' WHERE input = ?", (entry.id,))
-
-
-def renamed(entry: Input, file: str, name: str) -> Input:
-    stem = f"{OVERLAYS}/{entry.name}"
-    outputs = [f"{OVERLAYS}/{name}{output.removeprefix(stem)}" for output in entry.outputs if stem in output]
-    return replace(entry, file=file, name=name, outputs=outputs)
 
 
 def settle_files(study: Study) -> None:

@@ -1,14 +1,9 @@
-"""The options that a study keeps for each job, and the method that they add up to."""
+"""The options that a study keeps for each job, and its copy of a lab's model."""
 
-import hashlib
-import json
 from dataclasses import asdict, dataclass, field
 
-from gonadia import __version__
-from gonadia.study.database import Row
+from gonadia.images.base import ImageInfo
 from gonadia.study.store import Study
-
-PREFIX = "job "  # of the name of a job's setting
 
 
 @dataclass(frozen=True)
@@ -19,55 +14,35 @@ class JobSettings:
     join: str = ""
     um_per_px: dict[str, float] = field(default_factory=dict)  # by the size that a file itself states
     nuclear_channel: dict[str, str] = field(default_factory=dict)  # by the channels that a file has
-    method: str = ""  # by which the job's latest command analysed
 
 
-def job_settings(study: Study | None, job: str) -> JobSettings:
-    return JobSettings(**(study.setting(PREFIX + job, {}) if study else {}))
+def header_keys(info: ImageInfo) -> dict[str, str]:
+    """For each option that goes by the image, the key under which the study remembers it."""
+    return {
+        "um_per_px": f"{info.um_per_px:.4g}" if info.um_per_px else "unknown",
+        "nuclear_channel": f"{info.channels}: {', '.join(info.channel_names)}",
+    }
+
+
+def job_settings(study: Study, job: str) -> JobSettings:
+    return JobSettings(**study.setting(f"job {job}", {}))
 
 
 def store_job_settings(study: Study, job: str, settings: JobSettings) -> None:
-    """Store and log what differs from the study's settings."""
-    stored = study.setting(PREFIX + job)
-    if stored is not None:
-        before = JobSettings(**stored)
-        for name in ("pattern", "stages", "join"):
-            study.history.changed(job, f"--{name}", getattr(before, name), getattr(settings, name))
-        for name in ("um_per_px", "nuclear_channel"):
-            for key, was in getattr(before, name).items():
-                study.history.changed(
-                    job, f"--{name.replace('_', '-')}", was, getattr(settings, name).get(key)
-                )
-    if stored != asdict(settings):
-        study.set_setting(PREFIX + job, asdict(settings))
+    """Store a job's settings, and log those that have changed."""
+    before, now = study.setting(f"job {job}", {}), asdict(settings)
+    for name in ("pattern", "stages", "join"):
+        study.history.changed(job, f"--{name}", before.get(name), now[name])
+    for name in ("um_per_px", "nuclear_channel"):
+        for key, was in before.get(name, {}).items():
+            study.history.changed(job, f"--{name.replace('_', '-')}", was, now[name].get(key))
+    study.set_setting(f"job {job}", now)
 
 
 def jobs_of(study: Study) -> list[str]:
-    """Those that have inputs."""
+    """The jobs that have inputs."""
     return sorted({entry.job for entry in study.inputs()})
-
-
-def method_of(version: str, card: Row, settings: Row) -> str:
-    """Results may be compared only if this is the same: the version, the model's files and the scheme."""
-    parts = [version, card["sha256"], card["um_per_px"], settings.get("stages")]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def run_method(run: Row) -> str:
-    return method_of(run["version"], run["card"], run["settings"])
-
-
-def is_outdated(run: Row, settings: JobSettings) -> bool:
-    """Whether a new image would be analysed by another method than those of `run` were."""
-    return run["version"] != __version__ or run_method(run) != settings.method
 
 
 def model_files(study: Study, job: str) -> dict[str, bytes]:
     return dict(study.db.execute("SELECT name, content FROM model_files WHERE job = ?", (job,)))
-
-
-def store_model_files(study: Study, job: str, files: dict[str, bytes]) -> None:
-    if files != model_files(study, job):
-        study.db.execute("DELETE FROM model_files WHERE job = ?", (job,))
-        for name, content in files.items():
-            study.db.put("model_files", {"job": job, "name": name, "content": content})

@@ -20,7 +20,7 @@ def input_row(entry: Input, columns: Collection[str]) -> Row:
 def read_input(row: Row) -> Input:
     facts = row.pop("facts")
     facts["origin_px"] = tuple(facts["origin_px"])
-    facts["channel_files"] = tuple(map(tuple, facts.get("channel_files", ())))
+    facts["channel_files"] = tuple(map(tuple, facts["channel_files"]))
     if "protocol" in facts:
         # A rule that the pipeline has since dropped no longer bears on anything.
         rules = {name: rule for name, rule in facts["protocol"].items() if name in Protocol.model_fields}

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Literal
 import shapely
 
 from gonadia.images.base import Image, ImageInfo
-from gonadia.images.files import open_image
 from gonadia.images.joined import ChannelFiles
+from gonadia.images.sources import Source
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
 from gonadia.study.label import Label
@@ -135,11 +135,10 @@ class Input(ImageFacts, ABC):
     name: str  # the stem of its output files
     sha256: str  # of its file
     pixels: str  # the checksum by which the picture is known, whatever tags its file is given
-    fingerprint: str  # of the version, model and settings behind its calls
+    fingerprint: str  # of the method behind its calls
     run: int
     written_on: str = ""  # the day on which its file was last written
     removal: str = ""  # why it is in no result. It is also in none while its animal is removed.
-    outputs: list[str] = field(default_factory=list)
     earlier_sha256: list[str] = field(default_factory=list)  # of its file when that had other tags
     channel_files: ChannelFiles = ()  # of an image in a file per channel, of which `path` is the first
 
@@ -153,12 +152,16 @@ class Input(ImageFacts, ABC):
     def fluorescent(self) -> bool:
         return self.nuclear_channel is not None
 
+    @property
+    def source(self) -> Source:
+        return Source(self.path, self.file.count("/") + 1, self.scene, self.channel_files)
+
     def had_file(self, sha256: str) -> bool:
         return sha256 == self.sha256 or sha256 in self.earlier_sha256
 
     def open(self) -> Image:
         """Open the image's file as it was read for the analysis."""
-        return open_image(self.path, not self.fluorescent, self.scene, self.channel_files)
+        return self.source.open(not self.fluorescent)
 
     @property
     @abstractmethod

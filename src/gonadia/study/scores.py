@@ -9,8 +9,8 @@ from pathlib import Path
 
 from gonadia.analysis.calendar import calendar_of, day_indices
 from gonadia.sheets.scores import Score
-from gonadia.study.animal_changes import AnimalChanges
 from gonadia.study.database import Row
+from gonadia.study.identity.describing import Describing
 from gonadia.study.store import Study
 
 APART_DAYS = 30  # days with a longer gap between them are of different stretches of scoring
@@ -20,7 +20,7 @@ Day = dict[str, str]  # one day's stage, by animal
 
 
 def record_scores(
-    study: Study, path: Path, scores: Sequence[Score], animals: AnimalChanges, replace_all: bool
+    study: Study, path: Path, scores: Sequence[Score], animals: Describing, replace_all: bool
 ) -> int:
     """Store a sheet's scores, and return how many earlier ones are changed or gone.
 
@@ -31,8 +31,8 @@ def record_scores(
     scores = [replace(score, animal=spellings.get(score.animal, score.animal)) for score in scores]
     path, stored = path.resolve(), study.db.get("SELECT * FROM scores")
     # This sheet, also under the paths that it has been moved from.
-    paths = {own for own in {row["path"] for row in stored} if own.name == path.name and not own.exists()} | {
-        path
+    paths = {path} | {
+        own for own in {row["path"] for row in stored} if own.name == path.name and not own.exists()
     }
     earlier = [row for row in stored if not row["removed"]]
     days, removed = {score.date for score in scores}, [row for row in stored if row["removed"]]

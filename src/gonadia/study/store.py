@@ -17,6 +17,7 @@ from gonadia import __version__
 from gonadia.errors import GonadiaError, on_page
 from gonadia.images.sources import Source, has_content
 from gonadia.models.card import Card
+from gonadia.options import absolute
 from gonadia.paths import DATABASE, claim
 from gonadia.sheets.samples import Sample, Values
 from gonadia.study.database import Database, Row, decoded_row
@@ -88,7 +89,7 @@ class Study:
 
     def _follow_move(self) -> None:
         """Images and sheets that were moved or copied with the study lie where they did, as seen from it."""
-        here = Path(os.path.abspath(self.folder))  # noqa: PTH100 - as the inputs' paths are
+        here = absolute(self.folder)
         if self.setting("folder") == str(here):
             return
         before, files_lag = Path(self.setting("folder", here)), self.db.files_lag
@@ -149,11 +150,13 @@ class Study:
             self.db.put("details", {"input": entry.id, "preview": preview, "cells": cells})
             self._forget_failure(entry.job, entry.path, entry.scene)
 
-    def update(self, entry: Input) -> None:
-        """Store an input's record: its names, its place, and whether it is removed."""
+    def update(self, *entries: Input) -> None:
+        """Store the records of inputs: their names, their places, and whether they are removed."""
         with self.db.transaction():
-            self.db.execute("DELETE FROM inputs WHERE id = ?", (entry.id,))
-            self.db.put("inputs", input_row(entry, self.db.columns("inputs")), may_replace=False)
+            for entry in entries:  # all of them first, since two may swap their names
+                self.db.execute("DELETE FROM inputs WHERE id = ?", (entry.id,))
+            for entry in entries:
+                self.db.put("inputs", input_row(entry, self.db.columns("inputs")), may_replace=False)
 
     def forget_failures(self, entries: Iterable[Input]) -> None:
         """Note that these inputs' files can be read."""

@@ -8,12 +8,11 @@ from pathlib import Path
 from gonadia import api
 from gonadia.analysis.calendar import calendar_of
 from gonadia.errors import GonadiaError, Remedy, on_page
-from gonadia.sheets.spellings import one_animal_or_two
-from gonadia.study.animal_names import lookalikes, same_animals
+from gonadia.sheets.spellings import lookalikes, one_animal_or_two, same_animals
 from gonadia.study.animals import animal_groups
+from gonadia.study.identity.told import typed_values
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Study, open_study
-from gonadia.study.told import typed_values
 from gonadia.web.intake import Intake, Waiting, changing_intake, leave_out, read_intake
 from gonadia.web.tasks import Task, summary_of
 

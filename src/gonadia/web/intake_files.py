@@ -10,9 +10,8 @@ from gonadia.errors import GonadiaError, InputError, cause_of, on_page
 from gonadia.images.base import COLOURS
 from gonadia.images.files import files_of
 from gonadia.images.sources import Found, Source, content_hash, discover
-from gonadia.pipeline.job_setup import header_keys
 from gonadia.study.animals import natural
-from gonadia.study.job_settings import JobSettings, job_settings
+from gonadia.study.job_settings import JobSettings, header_keys, job_settings
 from gonadia.study.originals import ALWAYS_READ_BYTES, is_intact
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Study

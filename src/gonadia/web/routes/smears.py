@@ -6,6 +6,7 @@ from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.corrections.log import WHOLE_IMAGE
 from gonadia.outputs.tables import day_rows, today_rows
 from gonadia.sheets.scores import TRANSITION
+from gonadia.study.input_files import overlays_of
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Row, Study
 from gonadia.web.cards import call_card, call_details
@@ -28,7 +29,7 @@ def smear(app: App, reader: Person, key: str) -> Response:
         if not reader.blind:
             details |= {
                 "cells": state.read_cells()[["x_px", "y_px", "width_px", "type"]].to_numpy().tolist(),
-                "heat": next((output for output in state.entry.outputs if output.endswith(HEAT_MAP)), None),
+                "heat": overlays_of(study, state.entry).get(HEAT_MAP),
                 "days": _recent_days(app, study, state.entry, reader),
             }
         return reply(details)

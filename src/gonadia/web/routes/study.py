@@ -14,8 +14,8 @@ from gonadia.report.quality_section import GLOSSARY
 from gonadia.study.acceptance import set_accepted
 from gonadia.study.animals import animal_groups, stored_scores
 from gonadia.study.database import StudyInUse
+from gonadia.study.identity.relink import relink_images
 from gonadia.study.records import SlideInput
-from gonadia.study.relink import relink_images
 from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Input, Row
 from gonadia.web.errors import Conflict, Unknown

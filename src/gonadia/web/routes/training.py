@@ -14,7 +14,8 @@ from gonadia.errors import on_page
 from gonadia.images.sources import numbered
 from gonadia.models.folder import CARD
 from gonadia.paths import legal_name, replacing
-from gonadia.study.job_settings import is_outdated, job_settings, model_files
+from gonadia.study.job_settings import job_settings, model_files
+from gonadia.study.method import outdated_runs
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Row, Study
 from gonadia.training.label_counts import MIN_PER_STAGE
@@ -64,7 +65,7 @@ def _about(app: OpenStudy, study: Study, job: str) -> Row:
         )
     counts = Counter(label.name for label in labels if label)
     settings = job_settings(study, job)
-    outdated = {run["id"] for run in study.runs() if is_outdated(run, settings)}
+    outdated = outdated_runs(study)
     left = sum(state.entry.run in outdated for state in app.states(job))
     return {"labels": counts, "model": settings.model, "trained": trained, "left": left}
 

@@ -10,6 +10,7 @@ from gonadia.errors import GonadiaError
 from gonadia.images.channel_sets import find_channel_sets
 from gonadia.images.joined import ChannelFiles
 from gonadia.images.sources import content_hash, discover
+from gonadia.study.identity.recognition import unlikeness
 from gonadia.study.input_files import forget_drawings
 from gonadia.study.store import Input, Study
 
@@ -51,8 +52,8 @@ def relink_images(study: Study, folder: Path) -> Relinked:
                     used.add(match[0])
     moved = [entry for entry in entries if found.get(entry.id, entry) != entry]
     with study.db.transaction():
+        study.update(*found.values())
         for entry in found.values():
-            study.update(entry)
             forget_drawings(study, entry)
     # Nobody looks for a photograph that the camera has since written over with one that the study has.
     latest = {(entry.job, entry.path): entry for entry in sorted(entries, key=lambda entry: entry.id)}
@@ -61,11 +62,6 @@ def relink_images(study: Study, folder: Path) -> Relinked:
         [e.file for e in entries if latest[e.job, e.path].sha256 == e.sha256 and is_lost(e)],
         [entry.file for entry in entries if entry.id in found],
     )
-
-
-def unlikeness(path: Path, other: Path) -> list[bool]:
-    """A sorting key that puts first the paths with the same name, in folders of the same names."""
-    return [a != b for a, b in zip(path.parts[::-1], other.parts[::-1], strict=False)]
 
 
 def _match(
