@@ -147,7 +147,7 @@ def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser,
         expect(page.locator("img.leaflet-tile[src*=ff00ff]").first).to_be_visible()
         half = painted(page)
         page.get_by_label("Threshold", exact=True).fill("-5")
-        click(page, "Save threshold")
+        click(page, "This slide only")
         expect(page.locator("#toast.warned")).to_contain_text("Nothing was saved")
         page.get_by_label("Threshold on the histogram").click(position={"x": 40, "y": 50})
         assert painted(page) > 1.2 * half > 0

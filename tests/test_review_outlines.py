@@ -141,6 +141,8 @@ def test_a_wider_outline_and_a_missed_tubule_with_added_cells_count_in_the_ratio
         missed = slide.add("tubule", slide.neighbour.outline.buffer(-30), value="unstaged")["number"]
         assert slide.calls()[missed].flags == ["partly-counted"]
         slide.add("cell", shapely.Point(slide.neighbour.x_px, slide.neighbour.y_px), value="Sert")
+        assert slide.calls()[missed].flags == ["partly-counted"]  # one cell does not make a count
+        slide.change(missed, field="counted", value=True)
         assert slide.calls()[missed].flags == ["counted-by-hand"]
         ask(slide.app, "publish", {})
         assert (

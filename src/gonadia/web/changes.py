@@ -136,16 +136,16 @@ def _draw(step: Step, state: CorrectedSlide, change: Change) -> int:
     if change.action == "redraw":
         step.redraw(entry, change.kind, change.number, shape)
         return change.number
+    around = state.tubules.at(shape.centroid, state.tubules.tolerance_px) if change.kind == "cell" else []
     if change.kind == "cell" and entry.has_nuclei:
-        if not state.tubules.at(shape.centroid, state.tubules.tolerance_px):
-            raise GonadiaError(
-                "This lies in no tubule, so the cell would not be counted. Add the tubule first."
-            )
+        if not around:
+            raise GonadiaError("This lies in no tubule, so it would not be counted. Add the tubule first.")
         if (other := state.cells.under(shape.centroid)) is not None:
-            raise GonadiaError(
-                f"This lies in cell {other}, which is counted already, as {state.cells.type_of(other)}."
-            )
+            raise GonadiaError(f"This lies in cell {other}, counted already as {state.cells.type_of(other)}.")
+    partly_counted = [tubule for tubule in around if not state.value("tubule", tubule, "counted")]
     number = step.add(entry, change.kind, shape)
+    for tubule in partly_counted:  # it stays so until the person says that all its cells are marked
+        step.set(entry, "tubule", tubule, "counted", False)
     if change.value is not None:
         step.set(entry, change.kind, number, LABEL[change.kind], change.value)
     return number

@@ -98,7 +98,7 @@ def _step(app: OpenStudy, study: Study, reader: Reader, step: int) -> Row | None
     rows = rows_of_step(study, step)
     for entry in (entry for entry in app.entries.values() if rows and entry.id == rows[0].input):
         kind, number = rows[0].kind, rows[0].number
-        count = len({(row.input, row.kind, row.number) for row in rows})
+        count = len({(row.input, row.number) for row in rows if row.kind == kind})
         name = f"{kind} {number}" if kind in ("tubule", "cell") else f"a {kind}" if kind == FINDING else kind
         what = f"{count} {kind}s" if count > 1 and kind != FINDING else f"{name} of {reader.label(entry)}"
         return {"step": step, "what": what, "image": key_of(entry), "kind": kind, "number": number}

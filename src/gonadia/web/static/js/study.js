@@ -67,8 +67,9 @@ async function frame(name) {
         ),
       ),
     ),
-    task && !task.is_running && task.page.split("?")[0] === name && summary(task),
   );
+  const isDoneHere = task && !task.is_running && !session.blind && task.page.split("?")[0] === name;
+  fill(document.getElementById("summary"), isDoneHere && summary(task));
   return page;
 }
 

@@ -22,6 +22,9 @@ export function currentWalk() {
   return { title: "Smears", home: "#/images", stops, index: stops.findIndex((smear) => smear.image === key) };
 }
 
+// Whether the list is that of the slides which a pathologist has yet to examine.
+export const isExamining = () => currentWalk()?.stops[0]?.kind === "slide";
+
 // The address of `card`, from which the present list can be taken up again.
 export const detourTo = (card) => linkTo(card, { stop: place().params.stop });
 

@@ -10,6 +10,8 @@ import { askForFinding, findingList } from "../parts/findings.js";
 import { jobChoice } from "../parts/jobs.js";
 import { button, empty, named, pager, select } from "../parts/widgets.js";
 
+const withUnits = (text) => text.replace(/\bum2\b/g, "µm²").replace(/\bum\b/g, "µm");
+
 export async function candidatesPage(root, params) {
   const slidesOf = (job) => session.study.images.filter((image) => image.job === job && image.has_nuclei);
   const { scheme, control } = jobChoice(params, session.study.jobs.filter(({ job }) => slidesOf(job).length));
@@ -22,7 +24,7 @@ export async function candidatesPage(root, params) {
     return h(
       "a",
       { class: "card", href: linkTo(tubule), title: nameOf(tubule), tabindex: -1 },
-      picture(tubule, scheme.stages, { sideUm, sizePx: 400 }),
+      picture(tubule, scheme.stages, { sideUm, sizePx: 560 }),
       h(
         "span",
         { class: "caption" },
@@ -35,10 +37,16 @@ export async function candidatesPage(root, params) {
   function pair(tubule) {
     const sideUm = Math.max(...[tubule, tubule.control].map((own) => own.frame[2] * own.um_per_px));
     const recorded = h("div", {});
-    const record = () =>
-      element.querySelector("img")?.naturalWidth
-        ? askForFinding(tubule.image, tubule, findings)
-        : warn("The picture has not arrived yet.");
+    function record() {
+      if (!element.querySelector("img")?.naturalWidth) return warn("The picture has not arrived yet.");
+      const dialog = askForFinding(tubule.image, tubule, findings);
+      dialog.classList.toggle(
+        "on-left",
+        element.getBoundingClientRect().right > dialog.getBoundingClientRect().left,
+      );
+      element.classList.add("asked");
+      dialog.addEventListener("close", () => element.classList.remove("asked"));
+    }
     const element = h(
       "article",
       { class: "candidate", tabindex: 0, "aria-label": nameOf(tubule) },
@@ -54,7 +62,9 @@ export async function candidatesPage(root, params) {
         card(tubule, sideUm, "candidate"),
         card(tubule.control, sideUm, found.control ? "control" : "typical"),
       ),
-      tubule.reasons.map(([name, reason]) => h("p", {}, h("strong", {}, `${found.kinds[name]}? `), reason)),
+      tubule.reasons.map(([name, reason]) =>
+        h("p", {}, h("strong", {}, `${found.kinds[name]}? `), withUnits(reason))
+      ),
       recorded,
       button(["Record a finding", h("kbd", {}, "F")], record, { tabindex: -1 }),
     );
@@ -87,7 +97,7 @@ export async function candidatesPage(root, params) {
 
   const pick = (name) => (value) => choose({ [name]: value || null, offset: null });
   const against = found.control
-    ? `the group ${found.control}`
+    ? "the control group"
     : "the rest of the study, since no control group is chosen";
   fill(
     root,

@@ -128,7 +128,7 @@ export async function comparePage(root, params) {
             (next) => choose({ type: next || null }),
           ),
           h("span", { class: "spacer" }),
-          h("span", { class: "muted" }, `Tubules are drawn at random. The bar is ${BAR_UM} µm.`),
+          h("span", { class: "muted" }, `Tubules are chosen at random. The bar is ${BAR_UM} µm.`),
         ),
         h("div", { class: "sides" }, sides),
       ),

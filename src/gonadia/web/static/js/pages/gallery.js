@@ -37,7 +37,7 @@ function choices(params) {
     slides.length > 1 &&
     select(
       "Slide",
-      [...(isCell ? [] : [["", "All"]]), ...slides.map((slide) => [slide.key, slide.label])],
+      [...(isCell ? [] : [["", "All slides"]]), ...slides.map((slide) => [slide.key, slide.label])],
       image,
       (key) => pick("image")(key || null),
     ),

@@ -60,7 +60,9 @@ export async function queuePage(root, params) {
         h(
           "p",
           { class: "muted" },
-          "A call is doubtful if it has a flag, or its day has. The stages take turns, each with its least sure call.",
+          `A call is doubtful if ${
+            noun === "smear" ? "it or its day has a flag" : "it has a flag or no stage"
+          }. The stages take turns, each with its least sure call.`,
         ),
         total ? parts : empty(`No ${noun} is left to review.`),
       ),

@@ -5,7 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { save } from "../core/edits.js";
 import { remember } from "../core/place.js";
 import { session } from "../core/session.js";
-import { WALK_KEYS } from "../core/walk.js";
+import { isExamining, WALK_KEYS } from "../core/walk.js";
 import { doubtsNotice } from "../parts/doubts.js";
 import { unreadablePage } from "../parts/relink.js";
 import { walkBar } from "../parts/verdict.js";
@@ -20,8 +20,8 @@ import { addOverlay } from "../viewer/overlay.js";
 import { createPen } from "../viewer/pen.js";
 import { createSelection } from "../viewer/selection.js";
 
-// What the person chose to see stays while the queue goes from slide to slide.
-const layers = { tubules: true, cells: true };
+// What the person chose to see stays from slide to slide. A pathologist starts with the bare tissue.
+const LAYERS = { reviewing: { tubules: true, cells: true }, examining: { tubules: false, cells: false } };
 
 export async function slidePage(root, params, key) {
   const image = withOwnContrast(await get(`images/${key}`));
@@ -34,6 +34,7 @@ export async function slidePage(root, params, key) {
   ];
   fill(root, h("div", { class: "viewer" }, left, h("div", { class: "stage" }, canvas), right));
 
+  const layers = isExamining() ? LAYERS.examining : LAYERS.reviewing;
   const filters = session.blind ? {} : { stage: params.stage, type: params.type };
   const look = { scheme, ...layers, ...filters, fluorescent: image.fluorescent, marker: null };
   const map = createMap(canvas, image);

@@ -35,7 +35,13 @@ export function askForFinding(image, tubule, { terms, grades, sides, nothing_fou
   const stages = session.scheme(job).stages.slice(0, -1).map(([name]) => [name, name]);
   const term = h(
     "select",
-    { name: "term", size: 8, required: true, autofocus: true, "aria-label": "Term" },
+    {
+      name: "term",
+      size: Math.min(12, terms.length + 1),
+      required: true,
+      autofocus: true,
+      "aria-label": "Term",
+    },
     [...terms, nothing_found].map((name) => h("option", { value: name }, name)),
   );
   const comment = h("input", { name: "comment", maxlength: 2000, autocomplete: "off" });
@@ -88,8 +94,10 @@ export function askForFinding(image, tubule, { terms, grades, sides, nothing_fou
   function onkeydown(event) {
     const digit = event.target !== comment && event.code.match(/^(?:Digit|Numpad)(\d)$/)?.[1];
     const chosen = digit && grade.querySelectorAll("input")[digit - 1];
-    if (chosen) chosen.click();
-    else if (event.key === "Enter" && !event.target.matches("button")) form.requestSubmit();
+    if (chosen) {
+      chosen.click();
+      chosen.focus();
+    } else if (event.key === "Enter" && !event.target.matches("button")) form.requestSubmit();
     else return;
     event.preventDefault();
   }
@@ -119,6 +127,7 @@ export function askForFinding(image, tubule, { terms, grades, sides, nothing_fou
   }, form);
   document.querySelector(".page").append(dialog);
   dialog.showModal();
+  return dialog;
 }
 
 export function findingList(rows) {

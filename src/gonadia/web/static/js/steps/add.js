@@ -119,6 +119,14 @@ export async function addPage(root) {
         isSmear()
           ? typed("date", { type: "date", tabindex: -1, "aria-label": `Date of ${image.name}` })
           : questions.element,
+        image.channel_files.length > 0 &&
+          h(
+            "p",
+            { class: "muted" },
+            `${plural(image.paths.length, "file")}, joined as the channels ${
+              image.channel_files.map(([name]) => name).join(", ")
+            }.`,
+          ),
         image.analysed_as && h(
           "p",
           { class: "muted" },

@@ -15,7 +15,7 @@ export async function listPage(root) {
     oninput: () => turnTo(0),
   });
   const why = h("input", {
-    placeholder: "Reason for taking one out",
+    placeholder: "Reason to take out",
     "aria-label": "Reason",
     maxlength: 200,
   });

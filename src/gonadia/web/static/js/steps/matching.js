@@ -25,7 +25,7 @@ export function readName(image, animals, isSmear) {
 export function matcher(intake, onchange) {
   const { images } = intake;
   const isSmear = intake.job === "smear";
-  const rack = h("input", { class: "wide", "aria-label": "Rack order", placeholder: "M1-M40" });
+  const rack = h("input", { class: "wide", placeholder: "M1-M40" });
   rack.value = [...new Set([...intake.rack, ...intake.animals])].join(", ");
   const order = () => namesIn(rack.value, [...intake.rack, ...intake.animals]);
   const days = () => (isSmear ? [...Map.groupBy(images, dayOf).values()] : [images]);
@@ -107,7 +107,7 @@ export function matcher(intake, onchange) {
       "div",
       { class: "toolbar" },
       isSmear && dateField("Date", "Date of all", images),
-      labelled("Rack order", rack),
+      labelled(isSmear ? "Rack order" : "Order of animals", rack),
       labelled("Pictures each", each),
       button("Match in order", () => fillFrom(days(), 0)),
       goingOn,

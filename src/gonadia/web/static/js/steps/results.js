@@ -36,7 +36,7 @@ export async function resultsPage(root) {
       "Control group",
       [["", "None: compare no groups"], ...found.groups.map((name) => [name, name])],
       found.control ?? "",
-      (name) => changingField(post("results", { control: name })),
+      (name) => changingField(post("results", { control: name })).then(() => get("results")).then(showFiles),
     );
     const periods = h("div", {}, found.periods.map(periodRow));
     const save = () =>
@@ -51,6 +51,8 @@ export async function resultsPage(root) {
         { href: fileAddress(file), download: true },
         file.split("/").at(-1),
       );
+    const downloads = h("div", { class: "downloads" });
+    const showFiles = ({ files }) => fill(downloads, files.map(download));
     fill(
       root,
       h(
@@ -101,7 +103,7 @@ export async function resultsPage(root) {
           "section",
           { class: "box" },
           h("h2", {}, "Tables"),
-          h("div", { class: "downloads" }, found.files.map(download)),
+          showFiles(found),
           h(
             "p",
             { class: "muted" },

@@ -6,7 +6,8 @@ import { button, checkbox, section, swatch } from "../parts/widgets.js";
 
 export const titleOf = ({ name }) => (/^\d+$/.test(name) ? `Channel ${name}` : name);
 
-const slotOf = (image) => `${image.key} ${image.run}`;
+// A contrast that was set with the names in view would tell a blind reader which slide this is.
+const slotOf = (image) => `${image.key} ${image.run} ${session.blind}`;
 
 // `image`, with the channels as the person last set them in this tab.
 export const withOwnContrast = (image) => ({

@@ -3,7 +3,7 @@
 import { get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { warn } from "../core/toast.js";
-import { currentWalk, step } from "../core/walk.js";
+import { isExamining, step } from "../core/walk.js";
 import { askForFinding, findingList, saveFinding } from "../parts/findings.js";
 import { button } from "../parts/widgets.js";
 
@@ -19,12 +19,12 @@ export function findingsPanel(image, selection, ifSeen) {
     if (rows.some((row) => row.term !== found.nothing_found)) {
       return warn("Nothing was saved: this slide has findings. Withdraw them first.");
     }
-    const walk = currentWalk();
+
     saveFinding(
       image.key,
       { term: found.nothing_found },
       null,
-      () => walk?.stops[walk.index].kind === "slide" && step(1),
+      () => isExamining() && step(1),
     );
   });
 
@@ -33,8 +33,8 @@ export function findingsPanel(image, selection, ifSeen) {
     rows = found.rows.filter((row) => row.image === image.key);
     fill(
       element,
-      h("strong", {}, "Findings"),
-      !rows.length && h("span", { class: "muted" }, " · not examined"),
+      h("strong", {}, "Findings on this slide"),
+      !rows.length && h("span", { class: "muted" }, " · none yet"),
       findingList(rows),
       h(
         "div",

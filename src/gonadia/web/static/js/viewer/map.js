@@ -74,8 +74,13 @@ function scaleBar(map, umPerPx) {
 export function addTiles(map, image) {
   let isSeen = false;
   const template = (channels) => {
-    const show = channels.filter((channel) => channel.shown).map((channel) =>
-      [channel.number, channel.low, channel.high, channel.colour, channel.gamma].join(":")
+    const shown = channels.filter((channel) => channel.shown);
+    // White nuclei would outshine a marker.
+    const colourOf = (
+      { number, colour },
+    ) => (number === image.nuclear_channel && shown.length > 1 ? "808080" : colour);
+    const show = shown.map((channel) =>
+      [channel.number, channel.low, channel.high, colourOf(channel), channel.gamma].join(":")
     );
     return address(`images/${image.key}/tiles/{z}/{x}/{y}`, { show: show.join(","), run: image.run });
   };

@@ -27,10 +27,11 @@ export function markerPanel(image, look, overlay, onclose) {
     h(
       "div",
       { class: "row" },
-      button("Save threshold", () => store(false), { class: "primary" }),
       button("Save for all slides", () => store(true), {
+        class: "primary",
         title: "Each slide that has a channel of this name",
       }),
+      button("This slide only", () => store(false)),
     ),
     results,
     h("p", { class: "muted" }, "At high power, positive cells are outlined in green."),

@@ -1,5 +1,6 @@
 // Paint one tile's shapes: stage colours at low power, and cell outlines at high power.
 
+import { UNSTAGED } from "../parts/cards.js";
 import { colourOf } from "../parts/widgets.js";
 
 const NEUTRAL = "#9fb3c8";
@@ -47,7 +48,7 @@ function paintTubule(context, tubule, scale, umPerPx, isChosen, isClose, look) {
 // Its grey would vanish on H&E.
 function strokeUnstaged(context) {
   Object.assign(context, { strokeStyle: "#fff", lineWidth: 4 }).stroke();
-  Object.assign(context, { strokeStyle: "#30343a", lineWidth: 2 }).stroke();
+  Object.assign(context, { strokeStyle: UNSTAGED, lineWidth: 2 }).stroke();
 }
 
 // Black and white dashes show on any stain, and are no stage's colour.
@@ -59,17 +60,17 @@ function strokeExcluded(context, isClose) {
   context.setLineDash([]);
 }
 
-// On a bright-field slide a dark edge sets the line off: pink would vanish on eosin.
+// A dark edge sets the line off from a stain, and from a bright marker.
 function stroke(context, colour, width, look) {
-  if (!look.fluorescent) {
-    Object.assign(context, { strokeStyle: "#00000080", lineWidth: width + 1.4 }).stroke();
+  if (!look.fluorescent || colour === POSITIVE) {
+    Object.assign(context, { strokeStyle: "#00000080", lineWidth: width + 1.2 }).stroke();
   }
   Object.assign(context, { strokeStyle: colour, lineWidth: width }).stroke();
 }
 
 function paintCells(context, cells, scale, umPerPx, chosenTubules, look) {
   const { marker } = look;
-  const width = umPerPx > 0.4 && !look.type && !marker ? 1 : 1.5;
+  const width = umPerPx > 0.4 && !look.type && !marker ? 1.2 : 1.6;
   cells.ring.forEach((ring, i) => {
     if (look.type && cells.type[i] !== look.type) return;
     if (chosenTubules && !chosenTubules.has(cells.tubule[i])) return;

@@ -4,6 +4,7 @@ import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { remember } from "../core/place.js";
 import { session } from "../core/session.js";
+import { isExamining } from "../core/walk.js";
 import { cellPanel } from "./cell.js";
 import { L } from "./leaflet.js";
 import { pixelBounds } from "./map.js";
@@ -11,6 +12,11 @@ import { tubulePanel } from "./tubule.js";
 
 const GONE = 404;
 const PANELS = { tubule: tubulePanel, cell: cellPanel };
+
+const EXAMINING = [
+  "Press F to record a finding on the slide. To record one on a tubule, click that first.",
+  "Press N if you find nothing. Press → for the next slide.",
+];
 
 function help(image) {
   const lines = [
@@ -22,7 +28,10 @@ function help(image) {
   ];
   return {
     keys: {},
-    content: [h("h2", {}, "Nothing selected"), lines.map((line) => line && h("p", { class: "muted" }, line))],
+    content: [
+      h("h2", {}, isExamining() ? "Examine this slide" : "Nothing selected"),
+      (isExamining() ? EXAMINING : lines).map((line) => line && h("p", { class: "muted" }, line)),
+    ],
   };
 }
 

@@ -94,7 +94,7 @@ export function tubulePanel(tubule, { scheme, pen, pick, note, ifSeen }) {
         h(
           "p",
           { class: "muted" },
-          "The model did not look for cells throughout this outline. It enters the ratios once you add them, or tick this.",
+          "The model did not look for cells throughout this outline. Add them, and then tick this to let it enter the ratios.",
         ),
       ),
       evidence(tubule, scheme),
