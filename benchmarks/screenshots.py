@@ -20,16 +20,14 @@ from playwright.sync_api import Page
 from gonadia import api
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
-from gonadia.simulate.stains import render_dapi, render_he
+from gonadia.simulate.stains import render_dapi
 from gonadia.web.app_server import App
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 SEED = 910_000
 UM_PER_PX = 0.4
-FIELD_UM = (760, 620)
 STAGES = {"D": "diestrus", "P": "proestrus", "E": "estrus"}
 RACK, EARLIER_DAYS = "PDEDEDPDDED", "EDD"
-DOG_STAGES = ["V", "V", "V", "I-II", "III-IV", "VI-VII", "VIII"]
 
 
 def save(page: Page, name: str, height_px: int = LAPTOP["height"]) -> None:
@@ -48,6 +46,11 @@ def save(page: Page, name: str, height_px: int = LAPTOP["height"]) -> None:
 def click(page: Page, name: str, role: str = "button") -> None:
     settle(page)
     page.get_by_role(role, name=name).first.click()  # type: ignore[arg-type]
+
+
+def press(page: Page, key: str) -> None:
+    settle(page)
+    page.keyboard.press(key)
 
 
 def make_study(page: Page, name: str, groups: dict[str, str]) -> None:
@@ -130,25 +133,34 @@ def markers(page: Page, folder: Path) -> None:
 
 
 def he(page: Page, folder: Path) -> None:
-    scale = {"resolution": (1e4 / UM_PER_PX,) * 2, "resolutionunit": "CENTIMETER"}
-    for number, loss in ((1, 0.0), (2, 0.8)):
-        section = simulate_section(
-            "dog", SEED + 2, FIELD_UM, stages=DOG_STAGES, losses={"SG/PL": loss}, losses_in=["V"]
-        )
-        pixels = render_he(section, UM_PER_PX, SEED).pixels
-        tifffile.imwrite(folder / f"dog{number}.tif", pixels, tile=(256, 256), **scale)
-    make_study(page, "Dog study", {"control": "dog1", "dosed": "dog2"})
-    add(page, "dog-he", [folder / "dog1.tif", folder / "dog2.tif"])
-    analyse(page)
-    tubules = pd.read_csv(folder / "Dog study" / "tables" / "tubules.csv").query("animal == 'dog1'")
+    """The demo has six dogs. The dosed ones have lost most SG/PL of stage V."""
+    click(page, "Try the demo")
+    page.locator(".summary").get_by_role("button", name="Close").click()
+    study = page.url.partition("#")[0]
+    page.goto(f"{study}#/images")
+    tubules = pd.read_csv(folder / "demo" / "tables" / "tubules.csv").query("animal == 'dog1'")
     offsets = (tubules.x_px - tubules.x_px.mean()).abs() + (tubules.y_px - tubules.y_px.mean()).abs()
-    study, slide = page.url.partition("#")[0], page.locator("a.slide").first.get_attribute("href")
+    slide = page.get_by_role("link", name="dog1.tif").get_attribute("href")
     page.goto(f"{study}{slide}?tubule={tubules.tubule[offsets.idxmin()]}")
-    settle(page)
-    page.keyboard.press("-")
+    press(page, "-")
     save(page, "review-slide.jpg")
-    page.goto(f"{study}#/compare?stage=V&type=SG%2FPL")
+    page.goto(f"{study}#/compare?job=dog-he&stage=V&type=SG%2FPL")
     save(page, "tutorial-he-compare.jpg")
+    page.goto(f"{study}#/candidates?job=dog-he&kind=germ-cell-loss")
+    save(page, "review-candidates.jpg")
+    press(page, "Enter")
+    page.get_by_label("Cells", exact=True).uncheck()
+    press(page, "f")
+    page.get_by_label("Term", exact=True).select_option("germ cell depletion")
+    press(page, "3")
+    page.get_by_label("Comment").fill("few spermatogonia")
+    save(page, "review-finding.jpg")
+    page.goto(study.rpartition("studies/")[0])
+    save(page, "app-start.jpg", 440)
+    page.goto(f"{study}files/report.html")
+    Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(
+        IMAGES / "report.jpg", quality=75, optimize=True
+    )
 
 
 def main(folder: Path, chosen: list[str]) -> None:

@@ -97,10 +97,8 @@ def _strike_off(folder: Path, job: str, images: list[Waiting], outcome: api.Outc
         failed = {row["path"]: outcome.failed.get(row["file"], "") for row in study.failures()}
         causes = {image.id: failed.get(folder / image.paths[0], "") for image in images}
         done = {own.id: own for own in images if not causes[own.id] and not outcome.stopped}
-        earlier = {
-            (folder / own.paths[0], own.analysed_as) for own in done.values() if own.analysed_as != job
-        }
-        outdated = [slide.file for slide in study.slides() if (slide.path, slide.job) in earlier]
+        earlier = {(folder / own.paths[0], own.analysed_as) for own in done.values()}
+        outdated = [own.file for own in study.slides() if own.job != job and (own.path, own.job) in earlier]
     if outdated:
         with suppress(api.FilesInUse):  # the summary names the table already
             api.remove(folder, outdated, why=f"analysed as {job} instead")

@@ -4,8 +4,6 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from gonadia.errors import GonadiaError, InputError, cause_of, on_page
 from gonadia.images.base import COLOURS
 from gonadia.images.files import files_of
@@ -14,21 +12,12 @@ from gonadia.study.animals import natural
 from gonadia.study.job_settings import JobSettings, header_keys, job_settings
 from gonadia.study.originals import ALWAYS_READ_BYTES, is_intact
 from gonadia.study.records import SMEAR_JOB
-from gonadia.study.store import Input, Study
+from gonadia.study.store import Input, Row, Study
 from gonadia.testis.channels import channel_called, channels_to_survey
 from gonadia.testis.protocol import load_protocol, protocol_names
 from gonadia.web.intake import Intake, Waiting, delete_uploads, leave_out
 
 MAX_WAITING = 2000
-
-
-class Added(BaseModel):
-    """What became of the files of a drop or a folder."""
-
-    added: int = 0
-    relinked: int = 0  # waiting images that had been moved
-    skipped: list[str] = []  # no images
-    known: list[str] = []  # a sentence for each picture that the study or the list has already
 
 
 def job_titles() -> dict[str, str]:
@@ -38,14 +27,18 @@ def job_titles() -> dict[str, str]:
     }
 
 
-def add_images(study: Study, intake: Intake, places: list[Path]) -> Added:
-    """List the images in `places` that the study lacks. A waiting one that was moved keeps its answers."""
+def add_images(study: Study, intake: Intake, places: list[Path]) -> Row:
+    """List the images in `places` that the study lacks. A waiting one that was moved keeps its answers.
+
+    Returns how many were added and relinked, the files that are no images, and the pictures that were known.
+    """
     found = _find(intake.job, places)
     entries, settings = study.all_inputs(), job_settings(study, intake.job)
     held = [entry for entry in entries if entry.job == intake.job]
     in_place = {entry.path: entry for entry in held if not entry.removal}
     known = {e.sha256: f"{'was taken out' if e.removal else 'is in the study'} as {e.file}" for e in held}
-    listed, result = {study.folder / image.paths[0] for image in intake.images}, Added(skipped=found.skipped)
+    listed = {study.folder / image.paths[0] for image in intake.images}
+    result: Row = {"added": 0, "relinked": 0, "skipped": found.skipped, "known": []}
     sources = [
         source
         for source in sorted(found.sources, key=lambda source: natural(source.file))
@@ -59,14 +52,14 @@ def add_images(study: Study, intake: Intake, places: list[Path]) -> Added:
         if len(same := [own for own in lost if _likeness(own) == _likeness(image)]) == 1:
             lost.remove(same[0])
             same[0].paths, same[0].problem = image.paths, ""
-            result.relinked += 1
+            result["relinked"] += 1
         elif image.sha256 and image.sha256 in known:
-            result.known.append(f"{image.name} {known[image.sha256]}.")
+            result["known"].append(f"{image.name} {known[image.sha256]}.")
             delete_uploads(study.folder, [image], {entry.path for entry in entries})
         else:
             intake.images.append(image)
             known[image.sha256] = f"is waiting as {image.name}"
-            result.added += 1
+            result["added"] += 1
     return result
 
 

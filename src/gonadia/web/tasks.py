@@ -85,6 +85,7 @@ def summary_of(outcome: api.Outcome) -> list[str]:
         firsts = study.duplicates()
         twice = {own.file: firsts[own.id] for own in study.inputs() if own.id in firsts and own.file in given}
         notes = [f"{own.file}: {note}" for own in study.slides() if own.file in given for note in own.notes]
+    copies = outcome.copies | twice
     counts = {
         "Analysed": [file for file in outcome.analysed if file not in twice],
         "Analysed already": outcome.unchanged,
@@ -93,14 +94,7 @@ def summary_of(outcome: api.Outcome) -> list[str]:
         *(["Stopped. What was finished is kept."] if outcome.stopped else []),
         *(f"{what}: {len(own):,}." for what, own in counts.items() if own),
         *(f"{file} was not analysed: {on_page(cause)}." for file, cause in outcome.failed.items()),
-        *(
-            f"{file} is the same picture as {first}, so it counts once."
-            for file, first in outcome.copies.items()
-        ),
-        *(
-            f"{file} is the same picture as {first}, so it counts for no animal."
-            for file, first in twice.items()
-        ),
+        *(f"{file} is the same picture as {first}, which counts instead." for file, first in copies.items()),
         *notes,
         *(f"{file} was taken out of the study. Put it back in the image list." for file in outcome.removed),
         *(f"{file} replaces an earlier result." for file in outcome.replaced),

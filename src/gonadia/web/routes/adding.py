@@ -131,5 +131,4 @@ def end_task(app: App) -> None:
 
 def _add(app: OpenStudy, place: Path) -> Response:
     with app.open() as study, changing_intake(study) as intake:
-        added = add_images(study, intake, [place])
-    return reply(added.model_dump())
+        return reply(add_images(study, intake, [place]))

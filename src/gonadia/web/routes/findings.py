@@ -8,13 +8,15 @@ from typing import Annotated
 import pandas as pd
 from fastapi import APIRouter, Body, Response
 
-from gonadia.analysis.candidates import KINDS, candidate_tubules
+from gonadia.analysis.candidates import COLUMNS, KINDS, candidate_tubules
 from gonadia.corrections import findings
+from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import FINDING
 from gonadia.corrections.reviewed import tubules_of
 from gonadia.outputs.call_rows import tubule_row
 from gonadia.study.animals import animal_groups
 from gonadia.study.design import control_of
+from gonadia.study.store import Study
 from gonadia.web.cards import call_card, identity
 from gonadia.web.intake import Text
 from gonadia.web.routes.context import App, Offset, Person, Sighted, reply
@@ -52,23 +54,29 @@ def candidates(
     """The tubules that differ most from the controls, each with its reasons and a control tubule."""
     with app.open() as study:
         states = {own.entry.file: own for own in app.slides(job) if own.entry.has_nuclei}
-        samples, groups, rows = study.samples(), animal_groups(study), []
-        for file, state in states.items():
-            slide, sample = state.entry, samples.get(state.entry.id)
-            about = {"file": file, "protocol": job, "group": groups[sample.animal] if sample else None}
-            about["held_back"] = "yes" if slide.is_held_back else None
-            rows += [about | tubule_row(call, slide.um_per_px) for call in tubules_of(state)]
-        control, cards, ranked = control_of(study, groups.values()), [], []
-        if rows:
-            protocols = {job: max((own.entry for own in states.values()), key=lambda own: own.run).protocol}
-            found = candidate_tubules(pd.DataFrame(rows), protocols, control)
-            files = [file for file, state in states.items() if image in ("", key_of(state.entry))]
-            found = found[found.file.isin(files) & found.kind.isin([kind] if kind else KINDS)]
-            ranked = list(found.groupby(["file", "tubule"], sort=False).indices.values())
-        for own in (found.iloc[places] for places in ranked[offset : offset + CANDIDATE_PAGE]):
-            worst = own.to_dict("records")[0]
-            card = call_card(states[worst["file"]], worst["tubule"], reader)
-            card["control"] = call_card(states[worst["control_file"]], worst["control_tubule"], reader)
+        control = control_of(study, animal_groups(study).values())
+        found = _ranked(study, list(states.values()), control)
+        files = [file for file, state in states.items() if image in ("", key_of(state.entry))]
+        found = found[found.file.isin(files) & found.kind.isin([kind] if kind else KINDS)]
+        worst, cards = found.drop_duplicates(["file", "tubule"]), []
+        for row in worst[offset:][:CANDIDATE_PAGE].to_dict("records"):
+            own = found[(found.file == row["file"]) & (found.tubule == row["tubule"])]
+            card = call_card(states[row["file"]], row["tubule"], reader)
+            card["control"] = call_card(states[row["control_file"]], row["control_tubule"], reader)
             cards.append(card | {"reasons": own[["kind", "reason"]].to_numpy().tolist()})
-    page = {"total": len(ranked), "page": CANDIDATE_PAGE, "cards": cards}
+    page = {"total": len(worst), "page": CANDIDATE_PAGE, "cards": cards}
     return reply(page | {"control": control, "kinds": KINDS})
+
+
+def _ranked(study: Study, states: list[CorrectedSlide], control: str | None) -> pd.DataFrame:
+    """`candidates.csv` as it will be, even before that table is written."""
+    samples, groups, rows = study.samples(), animal_groups(study), []
+    for state in states:
+        slide, sample = state.entry, samples.get(state.entry.id)
+        about = {"file": slide.file, "protocol": slide.job, "held_back": slide.is_held_back or None}
+        about["group"] = groups[sample.animal] if sample else None
+        rows += [about | tubule_row(call, slide.um_per_px) for call in tubules_of(state)]
+    protocols = {state.entry.job: state.entry.protocol for state in states}
+    return (
+        candidate_tubules(pd.DataFrame(rows), protocols, control) if rows else pd.DataFrame(columns=COLUMNS)
+    )

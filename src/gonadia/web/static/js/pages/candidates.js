@@ -60,7 +60,13 @@ export async function candidatesPage(root, params) {
         "div",
         { class: "pair" },
         card(tubule, sideUm, "candidate"),
-        card(tubule.control, sideUm, found.control ? "control" : "typical"),
+        card(
+          tubule.control,
+          sideUm,
+          found.control && session.image(tubule.control.image).group === found.control
+            ? "control"
+            : "typical",
+        ),
       ),
       tubule.reasons.map(([name, reason]) =>
         h("p", {}, h("strong", {}, `${found.kinds[name]}? `), withUnits(reason))
