@@ -88,7 +88,7 @@ def tubules_of(design: Design, nakata: pd.DataFrame, studies: int) -> tuple[pd.D
     every_sertoli = rng.poisson(sertoli * seen["Sert"])
     table = pd.DataFrame(
         {f"n_{name}": 0 for name in PROTOCOL.types}
-        | {"file": 0, "protocol": PROTOCOL.name, "flags": "", "condition": "normal"}
+        | {"file": 0, "protocol": PROTOCOL.name, "flags": "", "condition": "normal", "most_advanced": "R"}
         | {
             "animal": animal,
             "stage": usual.stage.map(STAGES).to_numpy(),

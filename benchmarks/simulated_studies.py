@@ -72,6 +72,7 @@ def testes(
         stage=pd.Categorical.from_codes(np.where(depleted, 5, stage), [*STAGES, "unstaged"]).astype(str),
         condition=pd.Categorical.from_codes(depleted.astype(int), ["normal", "depleted"]),
         **{"file": 0, "protocol": "dog-he", "flags": "", "excluded": False, "touches_edge": False},
+        most_advanced="E",
         **{"area_um2": 31_000 * size**2, "diameter_um": 200 * size, "epithelium_height_um": 55 * size},
         membrane_um=200 * np.pi * size,
     )

@@ -1,6 +1,5 @@
 """Figures, their files and the palette."""
 
-import base64
 import io
 import itertools
 import shutil
@@ -14,14 +13,12 @@ from PIL import Image
 from skimage.color import deltaE_cie76, rgb2lab
 
 from gonadia import api
-from gonadia.drawing.colours import colours_for
+from gonadia.drawing.colours import colours_for, group_colours
 from gonadia.drawing.gallery import crops_around
-from gonadia.images.view import View
 from gonadia.report import figures
-from gonadia.report.charts.chart import DPI, Chart, laid_out, render_chart, styled
-from gonadia.report.charts.markers import profile_chart
-from gonadia.report.charts.photograph import show_photograph
+from gonadia.report.charts.chart import DPI, laid_out, styled
 from gonadia.report.charts.roc import roc_chart
+from gonadia.report.marker_figures import marker_charts
 from gonadia.study.store import open_study
 from gonadia.testis.protocol import load_protocol, protocol_names
 
@@ -117,7 +114,13 @@ def test_mouse_cells_stand_beside_the_published_table(mouse, tmp_path, drawn, da
         [100] * (len(shares) // 9), abs=0.1
     )
     folders = {path.name for path in (study / "figures").iterdir()}
-    assert folders == {"cell-types", "germ-cells", "stage-frequency", "stages-and-cells"}
+    assert folders - {"candidates"} == {
+        "cell-types",
+        "germ-cells",
+        "most-advanced",
+        "stage-frequency",
+        "stages-and-cells",
+    }
     assert_nothing_is_clipped(drawn)
 
 
@@ -126,9 +129,9 @@ def test_marker_profiles_and_roc_curves_are_drawn_with_every_stage_and_reader():
     rows = itertools.product(LONG[:2], protocol.types[:2], protocol.stages, ["a", "b"])
     values = pd.DataFrame(rows, columns=["group", "type", "stage", "animal"])
     values = values.assign(
-        marker="SOX9", measure="pct_positive", value=np.where(values.animal == "a", 20, 40)
+        marker="SOX9", measure="pct_positive", unit="% of cells", value=np.where(values.animal == "a", 20, 40)
     )
-    profile = profile_chart(values, "SOX9", "pct_positive", protocol, LONG)
+    ((_, profile),) = marker_charts(values, protocol, group_colours(LONG, None))
     assert profile.table[["n", "mean", "sd"]].drop_duplicates().to_numpy().tolist() == [[2, 30, 14.1421]]
     rates = {"false_positive_rate": [0, 0.1, 1] * 3, "sensitivity": [0, 0.9, 1] * 3}
     curves = pd.DataFrame({"stage": np.repeat(stages, 3), **rates})
@@ -170,32 +173,15 @@ def test_blank_columns_say_that_every_tubule_touches_the_edge(study):
     assert counts.per_tubule.isna().all() and counts.per_tubule_note.str.contains("edge").all()
 
 
-def test_a_picture_of_tissue_lies_upright_in_each_format():
-    pixels = np.zeros((60, 80, 3), np.uint8)
-    pixels[:30, :40], pixels[30:] = (255, 0, 0), (0, 0, 255)
-
-    def draw(figure, _):
-        show_photograph(figure.subplots(), pixels)
-        figure.axes[0].set_axis_off()
-
-    files = render_chart(Chart("", "", pd.DataFrame(), draw, (40, 30)))
-    (image,) = ElementTree.fromstring(files["svg"]).iterfind(".//{*}image")
-    jpeg = base64.b64decode(image.get("{http://www.w3.org/1999/xlink}href").partition(",")[2])
-    for content in (files["png"], jpeg):
-        shown = np.asarray(Image.open(io.BytesIO(content)).convert("RGB").resize((80, 60)))
-        assert np.allclose(shown[15::30, 20::40], pixels[15::30, 20::40], atol=4)
-    x, y, width, height = (float(image.get(name)) * 25.4 / 72 for name in ("x", "y", "width", "height"))
-    assert (x + width / 2, y + height / 2, width / height) == pytest.approx((20, 15, 4 / 3), abs=0.01)
-    assert b"/Width 80 /Height 60" in files["pdf"]
-
-
 def test_beyond_the_edge_of_the_image_a_picture_is_blank(dog):
     with open_study(dog.study) as opened:
         (slide,) = opened.slides()
+        cells = opened.cells(slide)
         tubule = min(opened.tubules(slide), key=lambda own: own.x_px)
     with slide.open() as image:
-        (corner,), (crop,) = crops_around(View(image, 1), slide, [tubule], 560)
-    assert corner[0] < 0 and (crop[:, : -corner[0]] == 255).all() and crop[:, -corner[0] :].std() > 10
+        (crop,) = crops_around(image, slide, [tubule], cells, slide.um_per_px, 560)
+    blank = int(280 - tubule.x_px)
+    assert blank > 0 and (crop.pixels[:, :blank] == 255).all() and crop.pixels[:, blank:].std() > 10
 
 
 @pytest.mark.parametrize("name", protocol_names())

@@ -62,9 +62,13 @@ def test_markers_land_in_their_cell_types_and_an_empty_channel_has_no_positives(
     assert cells.SOX9_mean[cells.SOX9_positive].median() == pytest.approx(1000, rel=0.15)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert page.count(f"threshold was {thresholds['SOX9']:g} for every slide, chosen automatically") == 2
-    assert "SOX9: % positive" in page and "ring of 1.6 µm" in page
-    profile = pd.read_csv(tmp_path / "figures" / "markers" / "mouse-dapi-SOX9-pct_positive.csv")
-    assert profile.query("type == 'Sert'")["mean"].min() > 80 and profile.stage.nunique() > 1
+    assert "Markers by cell type and stage" in page and "ring of 1.6 µm" in page
+    profile = pd.read_csv(tmp_path / "figures" / "markers" / "mouse-dapi-pct_positive.csv")
+    assert set(profile.panel) == {"SOX9", "PNA"}
+    assert (
+        profile.query("type == 'Sert' and marker == 'SOX9'")["mean"].min() > 80
+        and profile.stage.nunique() > 1
+    )
     assert (tmp_path / "overlays" / "slide.ome.marker1.jpg").exists()
 
 

@@ -1,7 +1,11 @@
-"""Cells per length of membrane, per area and per Sertoli cell, pooled over tubules."""
+"""Cell counts, shares of tubules and positive cells, pooled over tubules.
+
+Each function gives a row for each pool. A pool is the tubules that agree in the columns `by`.
+"""
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from gonadia.testis.protocol import SERTOLI
@@ -17,19 +21,42 @@ def fully_counted(tubules: pd.DataFrame) -> pd.Series:
 
 
 def cell_ratios(tubules: pd.DataFrame, types: Sequence[str], by: Sequence[str]) -> dict[str, pd.DataFrame]:
-    """By measure, a column per type and a row for each pool of `tubules` that has enough to divide by.
-
-    The tubules of a pool agree in the columns `by`. One whose membrane is not known is in no `per_100um`.
-    """
-    counts = tubules[[f"n_{name}" for name in types]].astype(float).set_axis(list(types), axis=1)
+    """For each measure, a table with a column per type. A pool with too little to divide by is left out."""
+    counts = tubules[[f"n_{name}" for name in types]].to_numpy(float, na_value=np.nan)
     divisors = {
-        "per_100um": (tubules.membrane_um.astype(float) / 100, 0),
-        "per_mm2": (tubules.area_um2.astype(float) / 1e6, 0),
-        "per_sertoli": (tubules[f"n_{SERTOLI}"].astype(float), MIN_SERTOLI_NUCLEI),
+        "per_tubule": np.where(tubules.touches_edge, np.nan, 1),
+        "per_100um": tubules.membrane_um.to_numpy(float) / 100,
+        "per_mm2": tubules.area_um2.to_numpy(float) / 1e6,
+        "per_sertoli": tubules[f"n_{SERTOLI}"].to_numpy(float, na_value=np.nan),
     }
-    pools, ratios = [tubules[name] for name in by], {}
-    for measure, (per, least) in divisors.items():
-        cells, total = counts.mul(per.notna(), axis=0).groupby(pools).sum(), per.groupby(pools).sum()
-        is_enough = (total > 0) & (total >= least)
-        ratios[measure] = cells[is_enough].div(total[is_enough], axis=0)
+    # Each measure has a block of its divisor and the counts. A tubule with no divisor is not in that block.
+    blocks = [np.column_stack([per, counts]) * (per[:, None] >= 0) for per in divisors.values()]
+    sums = pd.DataFrame(np.hstack(blocks), tubules.index).groupby([tubules[name] for name in by]).sum()
+    ratios = {}
+    for measure, block in zip(divisors, np.hsplit(sums.to_numpy(), len(divisors)), strict=True):
+        enough = block[:, 0] >= (MIN_SERTOLI_NUCLEI if measure == "per_sertoli" else 1e-12)
+        ratios[measure] = pd.DataFrame(block[enough, 1:] / block[enough, :1], sums.index[enough], list(types))
     return ratios
+
+
+def shares(tubules: pd.DataFrame, column: str, names: list[str], by: str, weight: str = "") -> pd.DataFrame:
+    """The percentage of the tubules that have each of `names` in `column`. They may count by a `weight`."""
+    amounts = tubules[weight].astype(float) if weight else pd.Series(1.0, tubules.index)
+    sums = amounts.groupby([tubules[by], tubules[column]]).sum().unstack(fill_value=0)
+    return 100 * sums.reindex(columns=names, fill_value=0).div(sums.sum(axis=1), axis=0)
+
+
+def positive_tubules(tubules: pd.DataFrame, marker: str, by: Sequence[str]) -> pd.DataFrame:
+    """How a marker's positive cells are spread over the tubules that the image's edge does not cut."""
+    column = f"{marker}_positive"
+    whole = tubules[fully_counted(tubules) & ~tubules.touches_edge & tubules[column].notna()]
+    cells, pools = whole[column].astype(float), [whole[name] for name in by]
+    return pd.DataFrame(
+        {
+            "n_tubules": cells.groupby(pools).size(),
+            "n_positive": cells.groupby(pools).sum(),
+            "positive_per_tubule": cells.groupby(pools).mean(),
+            "pct_tubules_1_or_more": 100 * (cells >= 1).groupby(pools).mean(),
+            "pct_tubules_3_or_more": 100 * (cells >= 3).groupby(pools).mean(),
+        }
+    )

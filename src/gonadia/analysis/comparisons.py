@@ -1,7 +1,6 @@
-"""Compare each group with the control and with its own baseline, the animal being the unit."""
+"""Compare each group with the control and with its own baseline. The animal is the unit."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from gonadia.analysis import ALPHA, significance
-from gonadia.analysis.doses import GroupOrder
 from gonadia.analysis.measures import MEASURES, Endpoint
 from gonadia.analysis.plan import Plan, planned
 
@@ -26,14 +24,16 @@ _COLUMNS = [
     *("mean", "control_mean", "pct_of_control", "pct_ci_low", "pct_ci_high", "n_control", "finding", "test"),
     *("note", "label", "unit", "measure", "protocol", "period", "stage", "type", "marker"),
     *("sd", "control_sd", "p_trend", "primary", "key", "p_primary", "baseline", "paired"),
+    *("side", "p_welch", "p_paired_t"),
 ]
+Members = Mapping[str, list[str]]  # the animals of each group, with the groups in order
 
 
 @dataclass
 class Comparison:
-    """One group against the control or, if `paired`, against its own baseline, which `control` then names.
+    """One group against the control, or against its own baseline, which `control` then names.
 
-    One with a `note` can give no finding, and does not count when p-values are adjusted.
+    A comparison with a `note` can give no finding, and does not count when p-values are adjusted.
     """
 
     endpoint: Endpoint
@@ -59,31 +59,28 @@ class Comparison:
 def group_tables(found: Sequence[Endpoint], plan: Plan) -> dict[str, pd.DataFrame]:
     """Return `animal_values`, `group_means`, `comparisons` and `missing_values`."""
     found = planned(found, plan)
-    comparisons = compare(found, plan)
+    comparisons = {(row.endpoint, row.group): row for row in compare(found, plan)}
     values, means, missing = [], [], list[tuple]()
-    by_endpoint: dict[Endpoint, dict[str, Comparison]] = defaultdict(dict)
-    for comparison in comparisons:
-        by_endpoint[comparison.endpoint][comparison.group] = comparison
-    for job_endpoints, members, order in _jobs(found, plan):
-        missing += _missing(job_endpoints, {group: members[group] for group in order.groups}, plan)
+    for job_endpoints, members, _ in _jobs(found, plan):
+        missing += _missing(job_endpoints, members, plan)
         for endpoint in (endpoint for endpoint in job_endpoints if not endpoint.before):
             row: dict[str, Any] = {"endpoint": endpoint.name, "label": endpoint.label, "unit": endpoint.unit}
-            for group in order.groups:
-                known = [animal for animal in members[group] if animal in endpoint.by_animal]
+            for group, animals in members.items():
+                known = list(filter(endpoint.has, animals))
                 values += [(endpoint.name, animal, group, endpoint.by_animal[animal]) for animal in known]
                 mean, sd = _mean_and_sd(_values(endpoint, known))
                 row |= {f"n ({group})": len(known), f"mean ({group})": mean, f"sd ({group})": sd}
-                if compared := by_endpoint[endpoint].get(group):
-                    row |= {f"p_adjusted ({group})": compared.p_adjusted, "p_trend": compared.p_trend}
+                if compared := comparisons.get((endpoint, group)):
+                    row[f"p_adjusted ({group})"] = compared.p_adjusted
+                    row["p_trend"] = np.fmin(row.get("p_trend", math.nan), compared.p_trend)
             means.append(row)
     wide = pd.DataFrame(means, columns=None if means else ["endpoint", "label", "unit"])
     wide = wide.astype({column: "Int64" for column in wide if column.startswith("n (")})
+    switches = dict.fromkeys(["finding", "primary", "key", "paired"], bool)
     tables = {
         "animal_values": pd.DataFrame(values, columns=["endpoint", "animal", "group", "value"]),
         "group_means": wide.reindex(columns=[*wide.columns.drop("p_trend", errors="ignore"), "p_trend"]),
-        "comparisons": pd.DataFrame(map(_row, comparisons), columns=_COLUMNS).astype(
-            dict.fromkeys(["finding", "primary", "key", "paired"], bool)
-        ),
+        "comparisons": pd.DataFrame(map(_row, comparisons.values()), columns=_COLUMNS).astype(switches),
         "missing_values": pd.DataFrame(missing, columns=_MISSING_COLUMNS).astype({"primary": bool}),
     }
     for table in tables.values():
@@ -93,116 +90,87 @@ def group_tables(found: Sequence[Endpoint], plan: Plan) -> dict[str, pd.DataFram
 
 
 def compare(found: Sequence[Endpoint], plan: Plan) -> list[Comparison]:
-    """Test every endpoint as it is ranked. No job has any bearing on another's results."""
+    """Test every endpoint. The results of one job never depend on another job."""
     comparisons: list[Comparison] = []
-    for job_endpoints, members, order in _jobs(found, plan):
+    for job_endpoints, members, doses in _jobs(found, plan):
         job = []
         for endpoint in job_endpoints:
-            if endpoint.before:
-                rows = [
-                    _against_baseline(endpoint, endpoint.before, group, members[group])
-                    for group in order.groups
-                ]
-            else:
-                rows = _against_control(endpoint, members, order, plan.control)
-            rows = [row for row in rows if len(row.values) or len(row.control_values)]
-            for row in rows:
-                row.p_adjusted = 1.0 if row.tested else math.nan
-            tested = [row for row in rows if not row.note]
-            for row, p in zip(tested, significance.holm(np.array([row.p for row in tested])), strict=True):
+            rows = list(_pairs(endpoint, members, plan.control))
+            rows = [_tested(row) for row in rows if len(row.values) or len(row.control_values)]
+            counting = [row for row in rows if not row.note]
+            for row, p in zip(
+                counting, significance.holm(np.array([row.p for row in counting])), strict=True
+            ):
                 row.p_adjusted = p
+            _add_trend(rows, doses)
             job += rows
         _adjust_primaries([row for row in job if row.endpoint.rank != "other" and not row.note])
         comparisons += job
     return comparisons
 
 
-def _jobs(
-    found: Sequence[Endpoint], plan: Plan
-) -> Iterator[tuple[list[Endpoint], dict[str, list[str]], GroupOrder]]:
-    """Each job's endpoints with the primary ones first, its animals by group, and the groups' order."""
+def _jobs(found: Sequence[Endpoint], plan: Plan) -> Iterator[tuple[list[Endpoint], Members, list[str]]]:
+    """Each job's endpoints with the primary ones first, its groups, and those that are a series of doses."""
     for job in dict.fromkeys(endpoint.job for endpoint in found):
-        job_endpoints = [endpoint for endpoint in found if endpoint.job == job]
-        job_endpoints.sort(key=lambda endpoint: ("key", "primary", "other").index(endpoint.rank))
-        animals = {
-            animal
-            for animal in plan.groups
-            if any(animal in endpoint.by_animal for endpoint in job_endpoints)
-        }
+        own = [endpoint for endpoint in found if endpoint.job == job]
+        own.sort(key=lambda endpoint: ("key", "primary", "other").index(endpoint.rank))
+        animals = {animal for animal in plan.groups if any(animal in endpoint.by_animal for endpoint in own)}
         members = plan.animals_by_group(animals | plan.jobs.get(job, set()))
-        yield job_endpoints, members, plan.order(members)
+        order = plan.order(members)
+        yield own, {group: members[group] for group in order.groups}, order.doses
 
 
-def _missing(found: list[Endpoint], members: Mapping[str, list[str]], plan: Plan) -> Iterator[tuple]:
+def _missing(found: list[Endpoint], members: Members, plan: Plan) -> Iterator[tuple]:
     """A row for each of a job's animals and each endpoint that it has no value for."""
     groups = {animal: group for group, animals in members.items() for animal in animals}
-    causes = {
-        animal: HELD_BACK if animal in plan.held_back.get(found[0].job, ()) else NOTHING_MEASURED
-        for animal in groups
-        if not any(endpoint.has(animal) for endpoint in found)
-    }
+    from_images = {endpoint for endpoint in found if MEASURES[endpoint.measure].is_from_images}
+    unmeasured = {animal for animal in groups if not any(endpoint.has(animal) for endpoint in from_images)}
     for endpoint in found:
         about = endpoint.label, endpoint.protocol, endpoint.rank != "other"
         for animal in (animal for animal in groups if not endpoint.has(animal)):
-            why = causes.get(animal, MEASURES[endpoint.measure].lack)
+            why = MEASURES[endpoint.measure].lack
+            if animal in unmeasured and endpoint in from_images:
+                why = HELD_BACK if animal in plan.held_back.get(endpoint.job, ()) else NOTHING_MEASURED
             yield endpoint.name, animal, groups[animal], why, *about
 
 
-def _against_control(
-    endpoint: Endpoint, members: Mapping[str, list[str]], order: GroupOrder, control: str | None
-) -> list[Comparison]:
-    if control is None or len(members) < 2:
-        return []
-    values = {group: _values(endpoint, members.get(group, [])) for group in [control, *order.groups]}
-    rows = [
-        Comparison(endpoint, group, control, group_values, values[control])
-        for group, group_values in values.items()
-        if group != control
-    ]
-    for row in rows:
-        _test_groups(row)
-    doses = [group for group in order.doses if len(values[group]) >= MIN_ANIMALS]
-    if len(doses) > 2 and doses[0] == control:
-        p_trend = significance.trend([values[group] for group in doses])
-        for row in rows:
-            row.p_trend = p_trend if row.group in doses else math.nan
-    return rows
+def _pairs(endpoint: Endpoint, members: Members, control: str | None) -> Iterator[Comparison]:
+    """The values of each group, beside those of its baseline or of the control."""
+    for group, animals in members.items():
+        known = list(filter(endpoint.has, animals))
+        values = _values(endpoint, known)
+        if endpoint.before:
+            yield Comparison(endpoint, group, str(endpoint.baseline), values, _values(endpoint.before, known))
+        elif control not in (None, group) and len(members) > 1:
+            yield Comparison(endpoint, group, control, values, _values(endpoint, members.get(control, [])))
 
 
-def _test_groups(row: Comparison) -> None:
-    measure, n, n_control = MEASURES[row.endpoint.measure], len(row.values), len(row.control_values)
-    if min(n, n_control) < MIN_ANIMALS:
-        row.note = TOO_SMALL
-        return
-    if measure.least_sd is None:
-        affected = np.count_nonzero(row.values), np.count_nonzero(row.control_values)
-        row.tested = significance.compare_incidence(affected[0], n, affected[1], n_control)
-    else:
-        row.tested = significance.compare_means(
-            row.values, row.control_values, measure.least_sd, measure.on_roots
-        )
-    if len({*row.values, *row.control_values}) == 1:
-        row.note = ALL_ALIKE
-
-
-def _against_baseline(endpoint: Endpoint, before: Endpoint, group: str, animals: list[str]) -> Comparison:
-    both = [animal for animal in animals if endpoint.has(animal)]
-    row = Comparison(endpoint, group, str(before.period), _values(endpoint, both), _values(before, both))
-    changes, least_sd = row.values - row.control_values, MEASURES[endpoint.measure].least_sd
-    if len(both) < MIN_ANIMALS:
+def _tested(row: Comparison) -> Comparison:
+    measure, values, controls = MEASURES[row.endpoint.measure], row.values, row.control_values
+    if min(n := len(values), len(controls)) < MIN_ANIMALS:
         row.note = TOO_SMALL
         return row
-    if least_sd is None:
-        row.tested = significance.compare_paired_incidence(
-            (changes > 0).sum(), (changes < 0).sum(), len(both)
-        )
-        if significance.compare_paired_incidence(len(both), 0, len(both)).p >= ALPHA:
-            row.note = UNREACHABLE
+    is_alike = (values == controls).all() if row.endpoint.before else len({*values, *controls}) == 1
+    if measure.least_sd is None and row.endpoint.before:
+        row.tested = significance.compare_paired_incidence(sum(values > controls), sum(values < controls), n)
+        row.note = UNREACHABLE if significance.compare_paired_incidence(n, 0, n).p >= ALPHA else None
+    elif measure.least_sd is None:
+        row.tested = significance.compare_incidence(sum(values > 0), n, sum(controls > 0), len(controls))
+    elif row.endpoint.before:
+        row.tested = significance.compare_paired_means(values - controls, measure.least_sd)
     else:
-        row.tested = significance.compare_paired_means(changes, least_sd)
-    if not changes.any():
-        row.note = ALL_ALIKE
+        row.tested = significance.compare_means(values, controls, measure.least_sd, measure.on_roots)
+    row.p_adjusted, row.note = 1.0, ALL_ALIKE if is_alike else row.note
     return row
+
+
+def _add_trend(rows: list[Comparison], doses: list[str]) -> None:
+    """A trend needs the control and two doses, each with enough animals for a test."""
+    dosed = [row for row in rows if row.group in doses and row.tested and not row.endpoint.before]
+    if len(dosed) > 1:
+        p_trend = significance.trend([dosed[0].control_values, *(row.values for row in dosed)])
+        for row in dosed:
+            row.p_trend = p_trend
 
 
 def _adjust_primaries(rows: list[Comparison]) -> None:
@@ -221,31 +189,26 @@ def _mean_and_sd(values: np.ndarray) -> tuple[float, float]:
 
 
 def _row(comparison: Comparison) -> dict[str, object]:
-    endpoint, tested = comparison.endpoint, comparison.tested
-    (mean, sd), (control_mean, control_sd) = map(_mean_and_sd, (comparison.values, comparison.control_values))
-    has_percent = control_mean > 0 and not endpoint.is_change
-    ci_low, ci_high = tested.difference if tested else (math.nan, math.nan)
-    pct_ci_low, pct_ci_high = tested.percent if tested and has_percent else (math.nan, math.nan)
-    about = ("label", "unit", "measure", "protocol", "period", "stage", "type", "marker", "baseline")
-    results = ("group", "control", "p", "p_adjusted", "p_primary", "p_trend", "finding", "note")
-    return {
-        **{name: getattr(endpoint, name) for name in about},
-        **{name: getattr(comparison, name) for name in results},
-        "endpoint": endpoint.name,
+    """A column that the comparison or its endpoint has as an attribute is taken from there."""
+    endpoint, tested, sides = (
+        comparison.endpoint,
+        comparison.tested,
+        (comparison.values, comparison.control_values),
+    )
+    row = {name: getattr(comparison, name, getattr(endpoint, name, math.nan)) for name in _COLUMNS}
+    (row["mean"], row["sd"]), (row["control_mean"], row["control_sd"]) = map(_mean_and_sd, sides)
+    row["n_animals"], row["n_control"] = map(len, sides)
+    row |= {"endpoint": endpoint.name, "estimate": row["mean"] - row["control_mean"], "test": None}
+    row |= {
         "primary": endpoint.rank != "other",
         "key": endpoint.rank == "key",
-        "paired": endpoint.before is not None,
-        "test": tested.test if tested else None,
-        "n_animals": len(comparison.values),
-        "n_control": len(comparison.control_values),
-        "mean": mean,
-        "control_mean": control_mean,
-        "sd": sd,
-        "control_sd": control_sd,
-        "estimate": mean - control_mean,
-        "ci_low": ci_low,
-        "ci_high": ci_high,
-        "pct_of_control": 100 * mean / control_mean if has_percent else math.nan,
-        "pct_ci_low": pct_ci_low,
-        "pct_ci_high": pct_ci_high,
+        "paired": bool(endpoint.before),
     }
+    if has_percent := row["control_mean"] > 0 and not endpoint.is_change:
+        row["pct_of_control"] = 100 * row["mean"] / row["control_mean"]
+    if tested:
+        row["test"], (row["ci_low"], row["ci_high"]) = tested.test, tested.difference
+        row["pct_ci_low"], row["pct_ci_high"] = tested.percent if has_percent else (math.nan, math.nan)
+        if not MEASURES[endpoint.measure].is_incidence:
+            row["p_paired_t" if row["paired"] else "p_welch"] = significance.textbook_p(*sides, row["paired"])
+    return row

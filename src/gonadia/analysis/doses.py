@@ -8,17 +8,8 @@ from dataclasses import dataclass
 _NUMBER = re.compile(r"(?<![\d.,])(\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?|\.\d+)")
 _UNIT = re.compile(r"[\s_-]*(?:([nµμumk]?)(g|m|l|gy)|(ppm|ppb|mpk|mkd|iu|%))(?![a-z])")
 _PREFIXES = {"n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "": 1, "k": 1e3}
-_LEVELS = {
-    "low": 1,
-    "ld": 1,
-    "mid": 2,
-    "middle": 2,
-    "medium": 2,
-    "intermediate": 2,
-    "md": 2,
-    "high": 3,
-    "hd": 3,
-}
+_WORDS = [("low", "ld"), ("mid", "middle", "medium", "intermediate", "md"), ("high", "hd")]
+_LEVELS = {word: level for level, words in enumerate(_WORDS, 1) for word in words}
 _LEVEL = re.compile(rf"(?<![a-z])({'|'.join(_LEVELS)})(?![a-z])")
 
 

@@ -1,16 +1,18 @@
 """Reduce a study's tables to one value per animal and endpoint. Fields, tubules and testes pool first."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from gonadia.analysis.cell_ratios import DEFAULT_RATIO, cell_ratios, fully_counted
+from gonadia.analysis.cell_ratios import DEFAULT_RATIO, cell_ratios, fully_counted, positive_tubules, shares
 from gonadia.analysis.cycles import DOUBTFUL_DAYS, NOT_CYCLING, PATTERNS
-from gonadia.analysis.measures import Endpoint, Rank
+from gonadia.analysis.measures import LEAST_CELLS, PER_TUBULE, SIDES, Endpoint, sides_of
 from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol
 
 LEAST_SHARE_OF_CELLS = 0.01  # for a type to be the one that a marker stains
+RARE_BELOW_PERCENT = 10  # a marker is rare if fewer of that type's cells are positive, as with TUNEL
 
 
 def endpoints(tables: Mapping[str, pd.DataFrame], protocols: Mapping[str, Protocol]) -> list[Endpoint]:
@@ -20,14 +22,12 @@ def endpoints(tables: Mapping[str, pd.DataFrame], protocols: Mapping[str, Protoc
         for period, rows in tables["cycles"].groupby("period", dropna=False, sort=False):
             found += _of_cycles(rows.set_index("animal"), period if pd.notna(period) else None)
     for name, protocol in sorted(protocols.items()):
-        slides = tables["tubules"][tables["tubules"].protocol == name]
-        tubules = slides[~slides.excluded]
-        found += _of_cells(tubules[fully_counted(tubules)], protocol)
-        found += _of_tubules(tubules, protocol)
-        if "markers" in tables:
-            markers = tables["markers"][tables["markers"].file.isin(slides.file.unique())]
-            for marker, rows in markers[markers["type"] != OTHER].groupby("marker", sort=False):
-                found += _of_marker(rows, protocol, marker)
+        tubules, markers = tables["tubules"][tables["tubules"].protocol == name], tables.get("markers")
+        found += (pooled := list(_of_slides(tubules, markers, protocol)))
+        leading, sides = {endpoint.stem for endpoint in pooled if endpoint.rank != "other"}, sides_of(tubules)
+        for side in SIDES if sides.nunique() > 1 else ():
+            of_side = _of_slides(tubules[sides == side], markers, protocol)
+            found += [replace(own, side=side, rank="other") for own in of_side if own.stem in leading]
     return [endpoint for endpoint in found if endpoint.protocol or len(endpoint.values)]
 
 
@@ -42,61 +42,76 @@ def _of_cycles(cycles: pd.DataFrame, period: str | None) -> Iterator[Endpoint]:
     yield endpoint("not_cycling", "not_cycling", 100 * has_stopped, rank="key")
     yield endpoint("mean_cycle_days", "mean_cycle_days", cycles.mean_cycle_days, rank="primary")
     for pattern in judged:
-        # Where the acyclic animals are just those that have stopped, they would be one finding told twice.
+        # If the acyclic animals are just those that have stopped, one finding would be told twice.
         has_it = patterns == pattern
         rank = "key" if pattern == "acyclic" and (has_it != has_stopped).any() else "other"
         yield endpoint(f"pattern_{pattern}", "pattern", 100 * has_it, type=pattern, rank=rank)
     for stage in ("estrus", "diestrus"):
-        yield endpoint(
-            f"extended_{stage}", "flag", 100 * flags.str.contains(f"extended-{stage}"), stage=stage
-        )
-    for column in cycles.columns:
-        if column.startswith(("pct_", "longest_")):
-            kind, stage, *_ = column.split("_")
-            rank = "primary" if column == "pct_diestrus" else "other"
-            yield endpoint(column, f"{kind}_days", cycles[column], stage=stage, rank=rank)
+        is_extended = flags.str.contains(f"extended-{stage}")
+        yield endpoint(f"extended_{stage}", "flag", 100 * is_extended, stage=stage)
+    for column in cycles.filter(regex="^(pct|longest)_"):
+        kind, stage, *_ = column.split("_")
+        rank = "primary" if column == "pct_diestrus" else "other"
+        yield endpoint(column, f"{kind}_days", cycles[column], stage=stage, rank=rank)
+
+
+def _of_slides(rows: pd.DataFrame, markers: pd.DataFrame | None, protocol: Protocol) -> Iterator[Endpoint]:
+    tubules = rows[~rows.excluded]
+    yield from _of_cells(tubules[fully_counted(tubules)], protocol)
+    yield from _of_tubules(tubules, protocol)
+    if markers is not None:
+        markers = markers[markers.file.isin(rows.file.unique()) & (markers["type"] != OTHER)]
+        for marker, counts in markers[markers.n_cells > 0].groupby("marker", sort=False):
+            yield from _of_marker(counts, tubules, protocol, marker)
+
+
+def _endpoint(protocol: Protocol, measure: str, values: pd.Series, leads: bool, **about: Any) -> Endpoint:
+    """An endpoint of a protocol, named after what it is about. One that `leads` is primary."""
+    parts = [protocol.name, *map(about.get, ("marker", "stage", "type")), measure]
+    about.setdefault("rank", "primary" if leads else "other")
+    return Endpoint(" ".join(filter(None, parts)), measure, values.dropna(), protocol.name, **about)
 
 
 def _of_tubules(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
-    name, judged = protocol.name, tubules.condition.notna()
-    values = _pooled(100 * (judged & tubules.condition.ne("normal")), judged, tubules.animal)
-    yield Endpoint(f"{name} pct_depleted", "pct_depleted", values, name, rank="primary")
-    whole = tubules[~tubules.touches_edge]
-    sizes: dict[str, Rank] = {"diameter_um": "primary", "epithelium_height_um": "other"}
-    for measure, rank in sizes.items():
-        values = whole[measure].astype(float).groupby(whole.animal).mean().dropna()
-        yield Endpoint(f"{name} {measure}", measure, values, name, rank=rank)
-    typed = tubules[tubules.stage.ne(UNSTAGED) | judged]  # not the merely outlined
-    areas = typed.area_um2.astype(float).groupby([typed.animal, typed.stage])
-    for measure, amounts in (("pct_tubules", areas.size()), ("pct_area", areas.sum())) if len(typed) else ():
-        by_stage = amounts.unstack(fill_value=0).reindex(columns=[*protocol.stages, UNSTAGED], fill_value=0)
-        for stage, values in (100 * by_stage.div(by_stage.sum(axis=1), axis=0)).items():
-            yield Endpoint(f"{name} {stage} {measure}", measure, values, name, stage=stage)
+    judged, whole = tubules[tubules.condition.notna()], tubules[~tubules.touches_edge]
+    is_depleted = judged.condition.ne("normal").astype(float)
+    yield _endpoint(protocol, "pct_depleted", 100 * is_depleted.groupby(judged.animal).mean(), True)
+    for measure in ("diameter_um", "epithelium_height_um"):
+        values = whole[measure].astype(float).groupby(whole.animal).mean()
+        yield _endpoint(protocol, measure, values, measure == "diameter_um")
+    typed = tubules[tubules.stage.ne(UNSTAGED) | tubules.condition.notna()]  # not the merely outlined
+    for measure, weight in (("pct_tubules", ""), ("pct_area", "area_um2")):
+        for stage, values in shares(typed, "stage", [*protocol.stages, UNSTAGED], "animal", weight).items():
+            yield _endpoint(protocol, measure, values, False, stage=stage)
+    for kind, values in shares(tubules, "most_advanced", [SERTOLI, *protocol.germ_types], "animal").items():
+        yield _endpoint(protocol, "pct_most_advanced", values, False, type=kind)
 
 
 def _of_cells(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
     """The stage and type that the protocol's gallery shows are its key endpoint."""
-    name, types = protocol.name, [kind for kind in protocol.types if kind != OTHER]
+    types = [kind for kind in protocol.types if kind != OTHER]
     # A tubule that has lost a type may have lost its stage with it, so the unstaged ones count.
     for kind in dict.fromkeys([protocol.spermatocyte, *protocol.spermatids[:1], protocol.heads]):
         holding = [stage for stage, held in protocol.stages.items() if kind in held] or list(protocol.stages)
         pooled = cell_ratios(tubules[tubules.stage.isin([*holding, UNSTAGED])], [kind], ["animal"])
         for measure, ratios in pooled.items():
-            rank: Rank = "primary" if measure == DEFAULT_RATIO else "other"
-            yield Endpoint(f"{name} {kind} {measure}", measure, ratios[kind], name, type=kind, rank=rank)
+            yield _endpoint(protocol, measure, ratios[kind], measure == DEFAULT_RATIO, type=kind)
     by_stage = cell_ratios(tubules, types, ["stage", "animal"])
-    for stage in protocol.stages:
+    for stage in [*protocol.stages, UNSTAGED]:
         for measure, ratios in by_stage.items():
-            at_stage = ratios[ratios.index.get_level_values("stage") == stage].droplevel("stage")
+            at_stage = _at(ratios, stage)
             for kind in (kind for kind in types if (kind, measure) != (SERTOLI, "per_sertoli")):
                 rank = "key" if (protocol.gallery, measure) == ((stage, kind), DEFAULT_RATIO) else "other"
-                stem = f"{name} {stage} {kind} {measure}"
-                yield Endpoint(stem, measure, at_stage[kind], name, stage=stage, type=kind, rank=rank)
+                yield _endpoint(protocol, measure, at_stage[kind], False, stage=stage, type=kind, rank=rank)
 
 
-def _of_marker(counts: pd.DataFrame, protocol: Protocol, marker: str) -> Iterator[Endpoint]:
-    """The type that is brightest in all animals together is primary. No group has a say in that choice."""
-    counts = counts[counts.n_cells > 0]
+def _of_marker(
+    counts: pd.DataFrame, tubules: pd.DataFrame, protocol: Protocol, marker: str
+) -> Iterator[Endpoint]:
+    """A common marker is judged in its brightest type, and a rare one per tubule.
+
+    Both choices are made from all animals together, so no group has a say in them.
+    """
     amounts = pd.DataFrame(
         {
             "cells": counts.n_cells,
@@ -107,28 +122,23 @@ def _of_marker(counts: pd.DataFrame, protocol: Protocol, marker: str) -> Iterato
     ).astype(float)
     totals = amounts.groupby(counts["type"]).sum()
     common = totals[totals.cells >= LEAST_SHARE_OF_CELLS * totals.cells.sum()]
-    brightest = (common.mean_intensity / common.cells).idxmax() if len(common) else None
-    by_stage = amounts.groupby([counts["type"], counts.stage, counts.animal]).sum()
-    pooled = by_stage.groupby(["type", "animal"]).sum().groupby("type")
-    parts: dict[tuple[str, str | None], pd.DataFrame] = {
-        (kind, None): sums.droplevel("type") for kind, sums in pooled
-    }
-    parts |= {key: sums.droplevel(["type", "stage"]) for key, sums in by_stage.groupby(["type", "stage"])}
-    for stage in [None, *protocol.stages]:
-        for kind in (kind for kind in protocol.types if (kind, stage) in parts):
-            sums, where = parts[kind, stage], f"{stage} {kind}" if stage else kind
-            rank: Rank = "primary" if (kind, stage) == (brightest, None) else "other"
+    brightest = (common.mean_intensity / common.cells).idxmax()
+    is_rare = (common.pct_positive / common.judged).max() < RARE_BELOW_PERCENT
+    for stage in [None, *protocol.stages, UNSTAGED]:
+        rows = counts[counts.stage == stage] if stage else counts
+        by_type = amounts.loc[rows.index].groupby([rows["type"], rows.animal]).sum()
+        by_type = by_type[by_type.cells >= (LEAST_CELLS if stage else 1)]
+        for kind in (kind for kind in protocol.types if kind in by_type.index.unique(0)):
+            sums, leads = _at(by_type, kind), (kind, stage) == (brightest, None) and not is_rare
             for measure, per in (("mean_intensity", sums.cells), ("pct_positive", sums.judged)):
-                stem, values = f"{protocol.name} {marker} {where} {measure}", _ratio(sums[measure], per)
-                yield Endpoint(
-                    stem, measure, values, protocol.name, stage=stage, type=kind, marker=marker, rank=rank
-                )
+                values = sums[measure] / per
+                yield _endpoint(protocol, measure, values, leads, stage=stage, type=kind, marker=marker)
+        spread = positive_tubules(tubules[tubules.stage == stage] if stage else tubules, marker, ["animal"])
+        for measure in PER_TUBULE:
+            leads = is_rare and not stage and measure != PER_TUBULE[-1]
+            yield _endpoint(protocol, measure, spread[measure], leads, stage=stage, marker=marker)
 
 
-def _pooled(amounts: pd.Series, per: pd.Series, animals: pd.Series) -> pd.Series:
-    return _ratio(*(part.astype(float).groupby(animals).sum() for part in (amounts, per)))
-
-
-def _ratio(amounts: pd.Series, per: pd.Series) -> pd.Series:
-    known = per.to_numpy() > 0
-    return pd.Series(amounts.to_numpy()[known] / per.to_numpy()[known], per.index[known])
+def _at(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The rows that have `name` in the first level of the index, by animal."""
+    return table[table.index.get_level_values(0) == name].droplevel(0)

@@ -10,15 +10,18 @@ from gonadia.analysis.cell_ratios import MIN_SERTOLI_NUCLEI
 from gonadia.testis.protocol import UNSTAGED
 
 CYCLES = "cycles"  # the job of the endpoints that have no protocol
+LEAST_CELLS = 10  # of a type in one stage, for a marker's value there. Fewer may all be mistyped.
+SIDES = ["left", "right"]
 Rank = Literal["key", "primary", "other"]
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A group's standard deviation counts as `least_sd` or more: a few animals often agree by chance.
+    """A kind of endpoint. `lack` says why an animal may have no value.
 
-    An incidence, which each animal has or lacks, has none. Values that spread more the higher they are, as
-    counts do, are tested `on_roots`. `lack` says why an animal may have no value.
+    In a test, a group's standard deviation is at least `least_sd`, because a few animals often agree by
+    chance. An incidence, which each animal has or lacks, has no such limit. Counts spread more the higher
+    they are, so they are tested `on_roots`.
     """
 
     label: str
@@ -26,6 +29,7 @@ class Measure:
     least_sd: float | None
     lack: str
     on_roots: bool = False
+    is_from_images: bool = True  # if not, the value stands whatever model analysed the slide
 
     @property
     def is_incidence(self) -> bool:
@@ -34,49 +38,57 @@ class Measure:
 
 _NO_PATTERN, _NO_DAY = "too few scored days for a pattern", "no scored day"
 _NO_TUBULE, _NO_STAGE = "no tubule with typed nuclei", "no measured tubule of such a stage"
+_NO_WHOLE = "no such tubule clear of the image's edge"
+_NO_SERTOLI = f"fewer than {MIN_SERTOLI_NUCLEI} Sertoli nuclei in tubules of such a stage"
+_NO_CELL, _UNJUDGED = "too few such cells were measured", "too few such cells were judged for the marker"
+_ANY_SCALE = 1e-9  # no least SD suits values whose scale is not known
+_ANIMALS, _TUBULES = "% of animals", "% of tubules"
 MEASURES = {
-    "not_cycling": Measure("Loss of cycling", "% of animals", None, _NO_PATTERN),
+    "not_cycling": Measure("Loss of cycling", _ANIMALS, None, _NO_PATTERN),
     "mean_cycle_days": Measure("Cycle length", "days", 0.4, "no complete cycle"),
-    "pattern": Measure("Animals scored {type}", "% of animals", None, _NO_PATTERN),
-    "flag": Measure("Animals with extended {stage}", "% of animals", None, _NO_PATTERN),
+    "pattern": Measure("Animals scored {type}", _ANIMALS, None, _NO_PATTERN),
+    "flag": Measure("Animals with extended {stage}", _ANIMALS, None, _NO_PATTERN),
     "pct_days": Measure("Days in {stage}", "% of days", 5, _NO_DAY),
     "longest_days": Measure("Longest {stage}", "days", 0.5, _NO_DAY),
-    "pct_tubules": Measure("Stage {stage} by tubule", "% of tubules", 1, _NO_TUBULE),
+    "pct_tubules": Measure("Stage {stage} by tubule", _TUBULES, 1, _NO_TUBULE),
     "pct_area": Measure("Stage {stage} by area", "% of area", 1, _NO_TUBULE),
     "diameter_um": Measure("Tubule diameter", "µm", 2, "no tubule clear of the image's edge"),
     "epithelium_height_um": Measure("Epithelium height", "µm", 1, "no whole tubule with a lumen"),
-    "pct_depleted": Measure("Depleted or Sertoli-only tubules", "% of tubules", 1, _NO_TUBULE),
-    "per_100um": Measure(
-        "{type}{in_stage} per 100 µm of membrane", "per 100 µm", 0.75, _NO_STAGE, on_roots=True
-    ),
-    "per_mm2": Measure("{type}{in_stage} per mm²", "per mm²", 10, _NO_STAGE, on_roots=True),
-    "per_sertoli": Measure(
-        "{type}{in_stage} per Sertoli cell",
-        "per Sertoli cell",
-        0.03,
-        f"fewer than {MIN_SERTOLI_NUCLEI} Sertoli nuclei in tubules of such a stage",
-        on_roots=True,
-    ),
-    "pct_positive": Measure(
-        "{type}{in_stage} positive for {marker}", "% of cells", 0.3, "no such cell was judged for the marker"
-    ),
-    # Files differ in their range of grey levels, so no limit suits them all.
+    "pct_depleted": Measure("Depleted or Sertoli-only tubules", _TUBULES, 1, _NO_TUBULE),
+    "pct_most_advanced": Measure("Tubules whose most advanced cell is {type}", _TUBULES, 1, _NO_TUBULE),
+    "per_tubule": Measure("{type}{in_stage} per tubule", "per tubule", 4, _NO_WHOLE, True),
+    "per_100um": Measure("{type}{in_stage} per 100 µm of membrane", "per 100 µm", 0.75, _NO_STAGE, True),
+    "per_mm2": Measure("{type}{in_stage} per mm²", "per mm²", 10, _NO_STAGE, True),
+    "per_sertoli": Measure("{type}{in_stage} per Sertoli cell", "per Sertoli cell", 0.03, _NO_SERTOLI, True),
+    "pct_positive": Measure("{type}{in_stage} positive for {marker}", "% of cells", 0.3, _UNJUDGED),
     "mean_intensity": Measure(
-        "{marker} intensity in {type}{in_stage}",
-        "grey levels",
-        1e-9,
-        "no such cell was measured",
-        on_roots=True,
+        "{marker} intensity in {type}{in_stage}", "grey levels", _ANY_SCALE, _NO_CELL, True
     ),
+    "positive_per_tubule": Measure(
+        "{marker}-positive cells per tubule{of_stage}", "per tubule", 0.02, _NO_WHOLE, True
+    ),
+    "pct_tubules_1_or_more": Measure("{marker}-positive tubules{of_stage}", _TUBULES, 1, _NO_WHOLE),
+    "pct_tubules_3_or_more": Measure(
+        "Tubules with 3 or more {marker}-positive cells{of_stage}", _TUBULES, 1, _NO_WHOLE
+    ),
+    "diagnosis": Measure("Animals with {type}", _ANIMALS, None, "not examined", is_from_images=False),
+    "sheet": Measure("{type}", "", _ANY_SCALE, "the sheet gives no number", is_from_images=False),
 }
+PER_TUBULE = ["positive_per_tubule", "pct_tubules_1_or_more", "pct_tubules_3_or_more"]
+
+
+def sides_of(table: pd.DataFrame, column: str = "side") -> pd.Series:
+    """`left`, `right` or NaN for each row. A sheet may say `L`, `Rt` or `left testis`."""
+    texts = table.reindex(columns=[column])[column].astype(str).str.lower()
+    return texts.str.extract(r"^\s*([lr])(?:eft|ight|t)?\b", expand=False).map({"l": "left", "r": "right"})
 
 
 @dataclass(frozen=True, eq=False)
 class Endpoint:
-    """`values` is by animal. An animal that gives no denominator is not in it.
+    """One number for each animal, in `values`. An animal with nothing to measure is not in it.
 
-    `stem` is the name without a period. `rank` says whether it can give a finding. With a `baseline`
-    period, `values` are each animal's change from it, or else are paired with the values `before`.
+    `stem` is the name without a period or side. `rank` says whether it can give a statistical finding.
+    With a `baseline` period, `values` are either paired with those `before`, or are the change from them.
     """
 
     stem: str
@@ -87,6 +99,7 @@ class Endpoint:
     stage: str | None = None
     type: str | None = None
     marker: str | None = None
+    side: str | None = None
     rank: Rank = "other"
     baseline: str | None = None
     before: "Endpoint | None" = None
@@ -113,23 +126,21 @@ class Endpoint:
         if self.before:
             return f"{self.stem} ({self.period} against {self.baseline})"
         name = f"{self.stem} change" if self.is_change else self.stem
-        return f"{name} ({self.period})" if self.period else name
+        return f"{name} ({self.period or self.side})" if self.period or self.side else name
 
     @cached_property
     def subject(self) -> str:
-        """The label without a period."""
-        in_stage = f" in stage {self.stage}" if self.stage else ""
-        label = MEASURES[self.measure].label
-        label = label.format(stage=self.stage, in_stage=in_stage, type=self.type, marker=self.marker)
+        """The label without a period or side."""
+        where = f"{UNSTAGED} tubules" if self.stage == UNSTAGED else f"stage {self.stage}"
+        in_stage, of_stage = (f" in {where}", f" ({where})") if self.stage else ("", "")
+        label = MEASURES[self.measure].label.format(**vars(self), in_stage=in_stage, of_stage=of_stage)
         return label.replace(f"Stage {UNSTAGED}", "Unstaged")
 
     @property
     def label(self) -> str:
-        if self.before:
-            return f"{self.subject} ({self.period}, against baseline)"
-        if self.is_change:
-            return f"{self.subject} ({self.period}, change from baseline)"
-        return f"{self.subject} ({self.period})" if self.period else self.subject
+        form = "against baseline" if self.before else "change from baseline" if self.is_change else None
+        notes = ", ".join(filter(None, [self.period, form, self.side and f"{self.side} testis"]))
+        return f"{self.subject} ({notes})" if notes else self.subject
 
     @property
     def unit(self) -> str:

@@ -31,9 +31,8 @@ class Plan:
                 members.setdefault(group, []).append(animal)
         return members or {ALL_ANIMALS: [animal for animal in self.groups if animal in animals]}
 
-    def groups_of(self, job: str) -> list[str]:
-        """In the order in which they are shown."""
-        return self.order(self.animals_by_group(self.jobs[job])).groups
+    def order_of(self, job: str) -> GroupOrder:
+        return self.order(self.animals_by_group(self.jobs[job]))
 
     def order(self, members: Mapping[str, list[str]]) -> GroupOrder:
         """A group has a dose if all of its animals that have one agree on it."""
@@ -51,12 +50,8 @@ def planned(found: Sequence[Endpoint], plan: Plan) -> list[Endpoint]:
     One that no animal has a value for stays only if it is primary.
     """
     forms = list(_forms(found, plan))
-    named = {
-        endpoint
-        for endpoint, leads in forms
-        for name in map(_plain, plan.primary)
-        if name in _full_names(endpoint) or (leads and name in _short_names(endpoint))
-    }
+    wanted = set(map(_plain, plan.primary))
+    named = {endpoint for endpoint, leads in forms if wanted and wanted & _names(endpoint, leads)}
     chosen_jobs, ranked = {endpoint.job for endpoint in named}, []
     for endpoint, leads in forms:
         if endpoint.job in chosen_jobs:
@@ -68,7 +63,7 @@ def planned(found: Sequence[Endpoint], plan: Plan) -> list[Endpoint]:
 
 def unknown_primaries(found: Sequence[Endpoint], plan: Plan) -> list[str]:
     """The names in `plan.primary` that no endpoint has."""
-    known = {name for form, _ in _forms(found, plan) for name in _full_names(form) | _short_names(form)}
+    known = {name for form, _ in _forms(found, plan) for name in _names(form, leads=True)}
     return [name for name in plan.primary if _plain(name) not in known]
 
 
@@ -83,22 +78,15 @@ def check_primaries(found: Sequence[Endpoint], plan: Plan) -> None:
 def _forms(found: Sequence[Endpoint], plan: Plan) -> Iterator[tuple[Endpoint, bool]]:
     """Each endpoint in each form that is compared, and whether that form is the one to judge it by.
 
-    Time alone can change an animal, so with a control the change between groups leads.
+    Time alone can change an animal. So if there is a control, its change is compared with the group's.
     """
-    before = {
-        measured.stem: measured for measured in found if plan.baseline and measured.period == plan.baseline
-    }
-    groups = {
-        plan.groups.get(animal)
-        for measured in found
-        if measured.job == CYCLES
-        for animal in measured.by_animal
-    }
+    before = {own.stem: own for own in found if plan.baseline and own.period == plan.baseline}
+    groups = {plan.groups.get(animal) for own in found if own.job == CYCLES for animal in own.by_animal}
     is_controlled = plan.control is not None and {plan.control} < groups - {None}
     for endpoint in found:
         earlier = before.get(endpoint.stem)
         if earlier is None or earlier is endpoint:
-            yield endpoint, earlier is None
+            yield endpoint, earlier is None and not endpoint.side
             continue
         is_incidence = MEASURES[endpoint.measure].is_incidence
         yield endpoint, is_controlled and is_incidence
@@ -108,14 +96,10 @@ def _forms(found: Sequence[Endpoint], plan: Plan) -> Iterator[tuple[Endpoint, bo
             yield replace(endpoint, values=changes, baseline=plan.baseline), True
 
 
-def _full_names(endpoint: Endpoint) -> set[str]:
-    return {_plain(endpoint.name), _plain(endpoint.label)} if endpoint.period else set()
-
-
-def _short_names(endpoint: Endpoint) -> set[str]:
-    """These hold for every period, and the last two for every protocol."""
-    names = endpoint.stem, endpoint.stem.removeprefix(f"{endpoint.protocol} "), endpoint.subject
-    return set(map(_plain, names))
+def _names(endpoint: Endpoint, leads: bool) -> set[str]:
+    """What a user may call an endpoint. The form that leads also goes without its period or protocol."""
+    short = [endpoint.stem, endpoint.stem.removeprefix(f"{endpoint.protocol} "), endpoint.subject]
+    return set(map(_plain, [endpoint.name, endpoint.label, *short * leads]))
 
 
 def _plain(name: str) -> str:

@@ -1,6 +1,10 @@
-"""The statistical tests, their intervals, and the adjustment of p-values."""
+"""The statistical tests, their intervals, and the adjustment of p-values.
+
+`scipy.stats` takes a second to load, so only the functions that need it import it.
+"""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -25,7 +29,10 @@ class Tested:
 
 
 def compare_means(group: np.ndarray, control: np.ndarray, least_sd: float, on_roots: bool = False) -> Tested:
-    """Welch's test. The spread of counts grows with their mean, so they are tested `on_roots`."""
+    """The guarded t-test: Welch's, with a least SD and a limit on its degrees of freedom.
+
+    The spread of counts grows with their mean, so they are tested `on_roots`.
+    """
     means, sizes = np.array([group.mean(), control.mean()]), np.array([len(group), len(control)])
     errors = np.maximum([group.std(ddof=1), control.std(ddof=1)], least_sd) / np.sqrt(sizes)
     margins = special.stdtrit(_freedom(errors, sizes), 1 - ALPHA / 2) * errors
@@ -37,14 +44,14 @@ def compare_means(group: np.ndarray, control: np.ndarray, least_sd: float, on_ro
         errors = np.maximum([sample.std(ddof=1) for sample in roots], least) / np.sqrt(sizes)
         difference = roots[0].mean() - roots[1].mean()
     p = 2 * special.stdtr(_freedom(errors, sizes), -abs(difference) / math.hypot(*errors))
-    return Tested("Welch's t-test" + (" on square roots" if on_roots else ""), float(p), *intervals)
+    return Tested("guarded t-test" + (" on square roots" if on_roots else ""), float(p), *intervals)
 
 
 def compare_paired_means(changes: np.ndarray, least_sd: float) -> Tested:
     error, freedom = max(changes.std(ddof=1), least_sd) / math.sqrt(len(changes)), len(changes) - 1
     mean, margin = changes.mean(), special.stdtrit(freedom, 1 - ALPHA / 2) * error
     p = 2 * special.stdtr(freedom, -abs(mean) / error)
-    return Tested("paired t-test", float(p), (mean - margin, mean + margin))
+    return Tested("guarded paired t-test", float(p), (mean - margin, mean + margin))
 
 
 @cache
@@ -53,13 +60,11 @@ def compare_incidence(affected: int, animals: int, control_affected: int, contro
 
     The interval is Newcombe's, from each group's Wilson interval, in percentage points.
     """
-    share, control_share = affected / animals, control_affected / control_animals
-    p = 1.0
-    if share != control_share:
-        from scipy.stats import boschloo_exact  # SciPy's statistics take a second to load
+    from scipy import stats
 
-        unaffected = [animals - affected, control_animals - control_affected]
-        p = float(boschloo_exact([[affected, control_affected], unaffected]).pvalue)
+    share, control_share = affected / animals, control_affected / control_animals
+    counts = [[affected, control_affected], [animals - affected, control_animals - control_affected]]
+    p = float(stats.boschloo_exact(counts).pvalue) if share != control_share else 1.0
     (low, high), (control_low, control_high) = wilson(share, animals), wilson(control_share, control_animals)
     below = math.hypot(share - low, control_high - control_share)
     above = math.hypot(high - share, control_share - control_low)
@@ -69,28 +74,32 @@ def compare_incidence(affected: int, animals: int, control_affected: int, contro
 
 def compare_paired_incidence(gained: int, lost: int, animals: int) -> Tested:
     """McNemar's test of the animals that changed, with Bonett and Price's interval in percentage points."""
-    p = min(1.0, 2 * special.bdtr(min(gained, lost), gained + lost, 0.5)) if gained + lost else 1.0
+    from scipy import stats
+
+    p = stats.binomtest(gained, gained + lost).pvalue if gained + lost else 1.0
     up, down = (gained + 1) / (animals + 2), (lost + 1) / (animals + 2)
     margin = special.ndtri(1 - ALPHA / 2) * math.sqrt((up + down - (up - down) ** 2) / (animals + 2))
     interval = 100 * max(-1, up - down - margin), 100 * min(1, up - down + margin)
     return Tested("McNemar's exact test", float(p), interval)
 
 
-def trend(groups: Sequence[np.ndarray]) -> float:
-    """The two-sided p of the Jonckheere-Terpstra test, for `groups` in order of dose.
+def textbook_p(group: np.ndarray, control: np.ndarray, is_paired: bool) -> float:
+    """The p of Welch's or the paired t-test with no guard, as other programs give it."""
+    from scipy import stats
 
-    Its statistic is Kendall's, between dose and value. The normal approximation allows for ties.
-    """
-    values, sizes = np.concatenate(groups), np.array([len(group) for group in groups])
-    doses = np.repeat(np.arange(len(groups)), sizes)
-    score = (np.sign(np.subtract.outer(values, values)) * np.greater.outer(doses, doses)).sum()
-    n, ties = np.array([len(values)]), np.unique(values, return_counts=True)[1]
-    (all_2, dose_2, tie_2), (all_3, dose_3, tie_3), (all_5, dose_5, tie_5) = (
-        [float((counts * (counts - 1) * (scale * counts + shift)).sum()) for counts in (n, sizes, ties)]
-        for scale, shift in ((0, 1), (1, -2), (2, 5))
-    )
-    variance = (all_5 - dose_5 - tie_5) / 18 + dose_3 * tie_3 / (9 * all_3) + dose_2 * tie_2 / (2 * all_2)
-    return float(2 * special.ndtr(-abs(score) / math.sqrt(variance))) if score else 1.0
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # values that are all alike
+        if is_paired:
+            return float(stats.ttest_rel(group, control).pvalue)
+        summaries = [part for own in (group, control) for part in (own.mean(), own.std(ddof=1), len(own))]
+        return float(stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue)
+
+
+def trend(groups: Sequence[np.ndarray]) -> float:
+    """The two-sided p of the Jonckheere-Terpstra test, which is Kendall's test between dose and value."""
+    from scipy import stats
+
+    values, doses = np.concatenate(groups), np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    return float(stats.kendalltau(doses, values, method="asymptotic").pvalue) if np.ptp(values) else 1.0
 
 
 def holm(p: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -123,7 +132,7 @@ def _freedom(errors: np.ndarray, sizes: np.ndarray) -> float:
 
 
 def _fieller(mean: float, control: float, margin: float, control_margin: float) -> Interval:
-    """It has no ends where the control's own interval reaches zero."""
+    """Fieller's interval of a ratio, in percent. It has no ends if the control's interval reaches zero."""
     certain = control**2 - control_margin**2
     if certain <= 0:
         return _UNKNOWN

@@ -23,7 +23,7 @@ def gallery(study: PathLike, *, stage: str, cell_type: str) -> Galleries:
 
     Args:
         study: The study's folder.
-        stage: A stage of the slides' protocol.
+        stage: A stage of the slides' protocol, or `"unstaged"`.
         cell_type: A cell type of that protocol.
 
     Returns:
@@ -37,7 +37,7 @@ def gallery(study: PathLike, *, stage: str, cell_type: str) -> Galleries:
         if not slides:
             raise GonadiaError(f"{study}: it holds no slide with typed nuclei")
         subject = (
-            _named("--stage", stage, [name for entry in slides for name in entry.protocol.stages]),
+            _named("--stage", stage, [name for entry in slides for name in [*entry.stages, entry.no_stage]]),
             _named("--type", cell_type, [name for entry in slides for name in entry.protocol.types]),
         )
         if not (slides := [entry for entry in slides if has_subject(entry, subject)]):

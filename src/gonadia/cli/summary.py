@@ -13,7 +13,7 @@ from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
 from gonadia.cli.today import say_retakes, say_today
 from gonadia.paths import OVERLAYS, QUPATH, REPORT, TABLES
 from gonadia.report.effects import effects, verdict, without_value
-from gonadia.report.findings import findings
+from gonadia.report.findings import arrests, findings
 from gonadia.report.record_notes import held_back_note
 from gonadia.report.wording import NAMES_SHOWN, counted, listed
 
@@ -60,7 +60,7 @@ def _summarise(outcome: Outcome) -> None:
     if outcome.scores_replaced:
         say(f"This sheet changed or removed {counted(outcome.scores_replaced, 'earlier score')}.")
     _say_changes(outcome.changes)
-    for line in (*findings(tables), *held_back_note(tables)):
+    for line in (*findings(tables), *arrests(tables), *held_back_note(tables)):
         say(line)
     smears = tables.get("smears", pd.DataFrame(columns=["file"]))
     if len(smears := smears[smears.file.isin([*outcome.analysed, *outcome.unchanged])]):

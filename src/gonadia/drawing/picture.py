@@ -1,6 +1,8 @@
 """Finish a picture with a legend and a scale bar, and encode it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from gonadia.drawing.colours import Colour
 
 SHIFT = 3  # shapes are drawn at eighths of a pixel
-_INK, _PAPER = (30, 30, 30), (255, 255, 255)
+_INK, WHITE = (30, 30, 30), (255, 255, 255)
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Picture:
             places.append((x, y))
             x += length
 
-        strip = Image.new("RGB", (page_width, y + em + (2 * em if self.um_per_px else 0)), _PAPER)
+        strip = Image.new("RGB", (page_width, y + em + (2 * em if self.um_per_px else 0)), WHITE)
         draw = ImageDraw.Draw(strip)
         draw.text((em, em), self.title, _INK, font, "lm", stroke_width=em / 40)
         for (label, colour), (left, middle) in zip(self.legend.items(), places, strict=True):
@@ -47,7 +49,7 @@ class Picture:
             draw.rectangle((em, middle - em / 6, right, middle + em / 6), _INK)
             draw.text((right + em / 2, middle), f"{bar_um:g} um", _INK, font, "lm")
         page = cv2.copyMakeBorder(
-            self.pixels, 0, strip.height, 0, page_width - width, cv2.BORDER_CONSTANT, value=_PAPER
+            self.pixels, 0, strip.height, 0, page_width - width, cv2.BORDER_CONSTANT, value=WHITE
         )
         page[height:] = strip
         return _encode(page, quality=88)
@@ -64,6 +66,20 @@ def resized(pixels: np.ndarray, zoom: float) -> np.ndarray:
         pixels, zoom = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA), 2 * zoom
     size = [max(1, round(side * zoom)) for side in pixels.shape[1::-1]]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR if zoom < 1 else cv2.INTER_CUBIC)
+
+
+def lettered(
+    pixels: np.ndarray, texts: Iterable[tuple[tuple[float, float], str]], em: int, anchor: str
+) -> np.ndarray:
+    """A copy with each text at its place, in black on a white label."""
+    image = Image.fromarray(pixels)
+    style: dict[str, Any] = {"font": ImageFont.load_default(em), "anchor": anchor, "align": "center"}
+    draw = ImageDraw.Draw(image, "RGBA")
+    for place, text in texts:
+        left, top, right, bottom = draw.textbbox(place, text, **style)
+        draw.rectangle((left - 3, top - 3, right + 3, bottom + 3), (*WHITE, 200))
+        draw.text(place, text, "black", **style)
+    return np.array(image)
 
 
 def fixed(values: np.ndarray) -> np.ndarray:

@@ -1,16 +1,19 @@
 """Draw a slide's tubules and nuclei over it."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+import shapely
 
-from gonadia.drawing.colours import Colour
-from gonadia.drawing.picture import SHIFT, Picture, fixed, resized
+from gonadia.drawing.colours import Colour, colours_for
+from gonadia.drawing.picture import SHIFT, Picture, fixed, lettered, resized
 from gonadia.images.view import View
+from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.testis.analysis import Analysis
 from gonadia.testis.nuclei import nucleus_outlines
+from gonadia.testis.protocol import UNSTAGED
+from gonadia.testis.staging import TubuleCall
 
 MIN_MAP_PX = 1400
 CLOSE_UP_UM_PER_PX = 0.3
@@ -23,51 +26,75 @@ def overview(analysis: Analysis) -> Picture:
 
 
 def stage_map(analysis: Analysis, colours: dict[str, Colour], title: str) -> Picture:
-    """The whole slide, with each tubule tinted by its stage. Excluded profiles have only a thin outline."""
-    slide = analysis.slide
+    """The whole slide, with the model's stage and the number of each tubule."""
+    slide, calls = analysis.slide, analysis.calls
     pixels = slide.contrast.display(slide.overview)
     pixels = resized(pixels, max(1.0, MIN_MAP_PX / max(pixels.shape[:2])))
     um_per_px = slide.um_per_px * slide.image.info.width / pixels.shape[1]
-    rings = [fixed(np.array(tubule.outline.exterior.coords) / um_per_px - 0.5) for tubule in analysis.tubules]
+    outlines = [shapely.transform(tubule.outline, lambda xy: xy / um_per_px) for tubule in analysis.tubules]
+    pixels = with_stages(pixels, outlines, calls, colours, um_per_px, 0.2, range(1, len(calls) + 1))
+    return Picture(pixels, title, colours, um_per_px)
+
+
+def reviewed_map(entry: SlideInput, preview: bytes, calls: list[TubuleRecord]) -> bytes:
+    """The report's JPEG of a slide: its tubules as they stand after review, over the stored preview."""
+    pixels = cv2.cvtColor(cv2.imdecode(np.frombuffer(preview, np.uint8), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+    pixels = resized(pixels, max(1.0, MIN_MAP_PX / 2 / max(pixels.shape[:2])))
+    zoom, colours = pixels.shape[1] / entry.width, colours_for([*entry.protocol.stages, UNSTAGED])
+    calls = [call for call in calls if call.reviewed or call.drawn or not entry.preview_shows_calls]
+    outlines = [shapely.transform(call.outline, lambda xy: xy * zoom) for call in calls]
+    pixels = with_stages(pixels, outlines, calls, colours, entry.um_per_px / zoom, 0.25)
+    return Picture(pixels, "Stages", colours, entry.um_per_px / zoom).jpeg()
+
+
+def with_stages(
+    pixels: np.ndarray,
+    outlines: Sequence[shapely.Polygon],
+    calls: Sequence[TubuleCall | TubuleRecord],
+    colours: dict[str, Colour],
+    um_per_px: float,
+    tint: float,
+    numbers: Sequence[int] = (),
+) -> np.ndarray:
+    """Outline and tint each tubule by its stage. An excluded profile has only a thin outline.
+
+    Tubules with `numbers` have their number and stage written in them, if there is room to read them.
+    """
+    rings = [fixed(shapely.get_coordinates(outline.exterior) - 0.5) for outline in outlines]
     tinted = pixels.copy()
-    for ring, call in zip(rings, analysis.calls, strict=True):
+    for ring, call in zip(rings, calls, strict=True):
         if not call.excluded:
             cv2.fillPoly(tinted, [ring], colours[call.stage], shift=SHIFT)
-    cv2.addWeighted(pixels, 0.8, tinted, 0.2, 0, pixels)
+    cv2.addWeighted(pixels, 1 - tint, tinted, tint, 0, pixels)
     del tinted
-    for ring, call in zip(rings, analysis.calls, strict=True):
+    for ring, call in zip(rings, calls, strict=True):
         width = 1 if call.excluded else int(np.clip(3 / um_per_px, 1, 6))
         cv2.polylines(pixels, [ring], True, colours[call.stage], width, cv2.LINE_AA, SHIFT)
-    return Picture(_labelled(pixels, analysis, um_per_px), title, colours, um_per_px)
+    em, size, texts = min(40, round(26 / um_per_px)), np.array(pixels.shape[1::-1]), []
+    for number, outline, call in zip(numbers if em >= 9 else (), outlines, calls, strict=False):
+        if ((centre := np.array(outline.centroid.coords[0])) >= 0).all() and (centre <= size).all():
+            stage = f"\n{call.stage}{'?' * bool(call.flags and not getattr(call, 'reviewed', False))}"
+            texts.append((tuple(centre.clip(em, size - em)), f"{number}{stage * (call.stage != UNSTAGED)}"))
+    return lettered(pixels, texts, em, "mm") if texts else pixels
 
 
 class Window:
-    """The whole of a field, or a part of a slide in the midst of the nuclei at `xy_um`."""
+    """The whole of a field, or a part of a slide in the midst of the points `xy_um`."""
 
     def __init__(self, view: View, xy_um: np.ndarray) -> None:
         extent, xy = np.array([view.width, view.height]), xy_um / CLOSE_UP_UM_PER_PX
-        size = np.minimum(extent, CLOSE_UP_PX)
+        self._size = np.minimum(extent, CLOSE_UP_PX)
         middle = xy[np.hypot(*(xy - np.median(xy, axis=0)).T).argmin()]
-        corner = (middle - size / 2).clip(0, extent - size).astype(int)
-        self._view, self._region = view, [*corner.tolist(), *size.tolist()]
-        self._corner, self._size, self._is_whole = corner, size, (size == extent).all()
+        self._corner = (middle - self._size / 2).clip(0, extent - self._size).astype(int)
+        self._is_whole = (self._size == extent).all()
+        self.region = [*self._corner.tolist(), *self._size.tolist()]  # x, y, width and height in `view`
 
-    def read(self) -> np.ndarray:
-        return self._view.read(*self._region)
-
-    def shown(self, display: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """As RGB, read a band at a time: in one piece it would set the command's peak of memory."""
-        x, y, width, height = self._region
-        picture = np.empty((height, width, 3), np.uint8)
-        for top in range(0, height, BAND_PX):
-            picture[top : top + BAND_PX] = display(
-                self._view.read(x, y + top, width, min(BAND_PX, height - top))
-            )
-        return picture
+    def place(self, xy_um: np.ndarray) -> np.ndarray:
+        return xy_um / CLOSE_UP_UM_PER_PX - self._corner
 
     def rings(self, xy_um: np.ndarray, rays_um: np.ndarray) -> list[np.ndarray]:
-        """For OpenCV, the outlines of those of the nuclei that lie in the window."""
-        xy = xy_um / CLOSE_UP_UM_PER_PX - self._corner
+        """For OpenCV, the outlines of the nuclei that lie in the window."""
+        xy = self.place(xy_um)
         seen = ((xy >= 0) & (xy < self._size)).all(axis=1)
         return list(fixed(nucleus_outlines(xy[seen] - 0.5, rays_um[seen] / CLOSE_UP_UM_PER_PX)))
 
@@ -78,37 +105,17 @@ class Window:
 def cell_close_up(analysis: Analysis, colours: dict[str, Colour]) -> Picture:
     """Nuclei outlined by type."""
     xy_um = np.concatenate([nuclei.xy_um for _, nuclei in analysis.batches], dtype=np.float32)
-    window = Window(analysis.slide.view(CLOSE_UP_UM_PER_PX), xy_um)
+    window = Window(view := analysis.slide.view(CLOSE_UP_UM_PER_PX), xy_um)
     rings: dict[str, list[np.ndarray]] = {name: [] for name in colours}
     for cells, nuclei in analysis.batches:
         for name in colours:
             chosen = (cells["type"] == name).to_numpy(bool)
             rings[name] += window.rings(nuclei.xy_um[chosen], nuclei.rays_um[chosen])
-    pixels = window.shown(analysis.slide.contrast.display)
+    x, y, width, height = window.region
+    pixels = np.empty((height, width, 3), np.uint8)
+    for top in range(0, height, BAND_PX):  # read in one piece, it would set the command's peak of memory
+        band = view.read(x, y + top, width, min(BAND_PX, height - top))
+        pixels[top : top + BAND_PX] = analysis.slide.contrast.display(band)
     for name, colour in colours.items():
         cv2.polylines(pixels, rings[name], True, colour, 2, cv2.LINE_AA, SHIFT)
     return Picture(pixels, window.title("Nuclei"), colours, CLOSE_UP_UM_PER_PX)
-
-
-def _labelled(pixels: np.ndarray, analysis: Analysis, um_per_px: float) -> np.ndarray:
-    """Write each tubule's number and stage in it, where there is room to read them."""
-    em = min(40, round(26 / um_per_px))
-    if em < 9:
-        return pixels
-    image, font = Image.fromarray(pixels), ImageFont.load_default(em)
-    draw = ImageDraw.Draw(image)
-    for number, (tubule, call) in enumerate(zip(analysis.tubules, analysis.calls, strict=True), 1):
-        staged = f"\n{call.stage}{'?' * bool(call.flags)}" if call.probabilities else ""
-        place = np.clip(tubule.centre_um / um_per_px, em, np.maximum(np.array(image.size) - em, em))
-        draw.text(
-            tuple(place),
-            f"{number}{staged}",
-            "white",
-            font,
-            "mm",
-            2,
-            "center",
-            stroke_width=2,
-            stroke_fill="black",
-        )
-    return np.asarray(image)

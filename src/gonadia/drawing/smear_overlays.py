@@ -2,10 +2,9 @@
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
 
 from gonadia.drawing.colours import colours_for
-from gonadia.drawing.picture import SHIFT, Picture, fixed, resized
+from gonadia.drawing.picture import SHIFT, Picture, fixed, lettered, resized
 from gonadia.smear.analysis import SmearAnalysis
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import UNSCORABLE
@@ -45,9 +44,11 @@ def heat_maps(analysis: SmearAnalysis, um_per_px: float | None) -> Picture:
         share = 0.85 * np.sqrt(cv2.resize((heat / top).clip(0, 1).astype(np.float32), grey.shape[1::-1]))
         panel = cv2.blendLinear(hot, grey, share, 1 - share)
         panels.append(cv2.copyMakeBorder(panel, 30, 0, 3, 3, cv2.BORDER_CONSTANT, value=(255, 255, 255)))
-    image, font = Image.fromarray(np.hstack(panels)), ImageFont.load_default(20)
-    for index, stage in enumerate(analysis.heat):
-        label = f"{stage} {analysis.call.probabilities[stage]:.2f}"
-        ImageDraw.Draw(image).text((index * panels[0].shape[1] + 6, 15), label, "black", font, "lm")
+    labels = [
+        ((index * panels[0].shape[1] + 6, 15), f"{stage} {analysis.call.probabilities[stage]:.2f}")
+        for index, stage in enumerate(analysis.heat)
+    ]
     scale = um_per_px / zoom / photo.scale if um_per_px else None
-    return Picture(np.asarray(image), "Evidence", {"speaks for the stage": _HOT}, scale)
+    return Picture(
+        lettered(np.hstack(panels), labels, 20, "lm"), "Evidence", {"speaks for the stage": _HOT}, scale
+    )

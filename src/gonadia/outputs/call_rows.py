@@ -31,8 +31,8 @@ def tubule_row(call: TubuleRecord, um_per_px: float) -> Row:
     )
 
 
-def ratio(amount: float, per: float) -> float | None:
-    return round(float(amount / per), 3) if per else None
+def ratio(amount: float, per: float, decimals: int = 3) -> float | None:
+    return round(float(amount / per), decimals) if per else None
 
 
 def _stage_columns(call: StageCall) -> Row:

@@ -46,40 +46,46 @@ def marker_facts(
     markers: Sequence[Marker],
     protocol: Protocol,
 ) -> list[Row]:
-    """Each marker's fields, its `histogram`, and its `counts`.
+    """What the tables and figures need of each marker, in a form that can be stored as JSON.
 
-    Those are rows of stage, type, cells, positive cells and mean intensity.
+    `counts` has rows of stage, type, cells, positive cells and mean intensity. `doubles` has, for each
+    later marker, the cells of those rows that are positive for both. `by_tubule` has pairs of a tubule and
+    its positive cells.
     """
     if not markers:
         return []
     names = [name for marker in markers for name in intensity_columns(marker.channel, marker.region)]
     cells = pd.concat([batch[["tubule", "type", *names]] for batch in batches], ignore_index=True)
-    return [_marker_summary(protocol, calls, cells, marker) for marker in markers]
-
-
-def _marker_summary(
-    protocol: Protocol, calls: Sequence[TubuleRecord], cells: pd.DataFrame, marker: Marker
-) -> Row:
-    stages = cells.tubule.map({call.tubule: call.stage for call in calls if not call.excluded})
-    means = marker.means(cells).dropna()
-    measured = pd.DataFrame({"positive": marker.positive(cells), "mean": means.astype(float)}).loc[
-        means.index
-    ]
-    groups = measured.groupby([stages.astype(object), cells["type"].astype(object)])
+    stages = {call.tubule: call.stage for call in calls if not call.excluded and call.counts}
+    pools = [cells.tubule.map(stages).astype(object), cells["type"].astype(object)]
     every = pd.MultiIndex.from_product([[*protocol.stages, UNSTAGED], protocol.types])
-    counts = groups.agg(n=("mean", "size"), positive=("positive", "sum"), mean=("mean", "mean"))
-    return {
-        "marker": asdict(marker),
-        "counts": [
-            (*key, int(n), int(positive), float(f"{mean:.6g}") if n else None)
-            for key, n, positive, mean in counts.reindex(every, fill_value=0).itertuples()
-        ],
-        "histogram": _histogram(means.to_numpy(float), marker.threshold or 0),
-    }
+
+    def summed(values: pd.Series) -> list:
+        return values.groupby(pools).sum().reindex(every, fill_value=0).tolist()
+
+    facts, judged = [], [marker for marker in markers if marker.threshold is not None]
+    for marker in markers:
+        means, positive = marker.means(cells).astype(float), marker.positive(cells)
+        rows = zip(every, summed(means.notna()), summed(positive), summed(means), strict=True)
+        by_tubule = positive[means.notna() & pools[0].notna()].groupby(cells.tubule).sum()
+        later = [other for other in judged if other.key > marker.key and marker in judged]
+        facts.append(
+            {
+                "marker": asdict(marker),
+                "counts": [
+                    (*key, n, hits, float(f"{total / n:.6g}") if n else None) for key, n, hits, total in rows
+                ],
+                "doubles": {other.name: summed(positive & other.positive(cells)) for other in later},
+                "by_tubule": [(int(number), n) for number, n in by_tubule.items() if marker in judged],
+                "histogram": _histogram(means.dropna().to_numpy(), marker.threshold or 0),
+            }
+        )
+    return facts
 
 
 def _histogram(means: np.ndarray, threshold: float) -> Row:
     low = float(means.min(initial=0))
     high = 1.1 * max(1e-9, threshold, float(np.percentile(means, 99.9)) if len(means) else 1)
     counts, _ = np.histogram(means.clip(max=high), HISTOGRAM_BINS, (low, high))
-    return {"low": low, "high": high, "counts": counts.tolist()}
+    dim = float(np.percentile(means, 10)) if len(means) else None  # it follows the exposure
+    return {"low": low, "high": high, "counts": counts.tolist(), "dim": dim}

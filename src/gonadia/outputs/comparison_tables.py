@@ -1,17 +1,28 @@
 """The tables that compare a study's groups, by the plan that the study keeps."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import pandas as pd
 
+from gonadia.analysis.arrests import arrests
+from gonadia.analysis.candidates import candidate_tubules
 from gonadia.analysis.comparisons import group_tables
 from gonadia.analysis.cycles import cycle_tables
 from gonadia.analysis.endpoints import endpoints
-from gonadia.analysis.measures import CYCLES, Endpoint
-from gonadia.analysis.plan import Plan, check_primaries
+from gonadia.analysis.measures import CYCLES, MEASURES, Endpoint
+from gonadia.analysis.plan import ALL_ANIMALS, Plan, check_primaries
 from gonadia.analysis.rules import CYCLE
+from gonadia.analysis.sheet_numbers import sheet_endpoints
 from gonadia.errors import GonadiaError
-from gonadia.outputs.record_tables import has_two_schemes, held_back_slides, mixed_jobs, without_held_back
+from gonadia.outputs.pathology_tables import diagnoses, incidence_rows, listing_rows
+from gonadia.outputs.record_tables import (
+    has_two_schemes,
+    held_back_slides,
+    mixed_jobs,
+    without_duplicates,
+    without_held_back,
+)
 from gonadia.sheets.headings import folded
 from gonadia.sheets.samples import Sample
 from gonadia.sheets.scores import Score
@@ -21,24 +32,60 @@ from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Study
 
 Tables = Mapping[str, pd.DataFrame]
+NO_GROUP = "no group"
 RESTS_ON_DOUBT = "no finding until the doubtful days are reviewed"
 
 
 def comparison_tables(study: Study, tables: Tables) -> dict[str, pd.DataFrame]:
-    """There are none without a control or a baseline."""
+    """The tests need a control or a baseline. The other tables by group are there if they have rows."""
     plan = plan_of(study, tables)
-    if not (plan.control or plan.baseline):
-        return {}
-    mixed = mixed_jobs(tables)
-    found = study_endpoints(study, _in_one_scheme(study, tables))
-    compared = group_tables(
-        [endpoint for endpoint in found if (endpoint.protocol or SMEAR_JOB) not in mixed], plan
-    )
-    return compared | {"comparisons": _held_by_sure_days(compared["comparisons"], study, tables, plan)}
+    found = _by_group(study, tables, plan)
+    if plan.control or plan.baseline:
+        mixed = mixed_jobs(tables)
+        comparable = [
+            endpoint
+            for endpoint in study_endpoints(study, _in_one_scheme(study, tables))
+            if (endpoint.protocol or SMEAR_JOB) not in mixed or not MEASURES[endpoint.measure].is_from_images
+        ]
+        found |= group_tables(comparable, plan)
+        found["comparisons"] = _held_by_sure_days(found["comparisons"], study, tables, plan)
+    return found
 
 
 def study_endpoints(study: Study, tables: Tables) -> list[Endpoint]:
-    return endpoints(without_held_back(tables), {slide.job: slide.protocol for slide in study.slides()})
+    """Those from the images, then the numbers of the sample sheet and the pathologist's diagnoses."""
+    protocols = {slide.job: slide.protocol for slide in study.slides()}
+    found = endpoints(without_held_back(tables), protocols)
+    found += [endpoint for job in sorted(protocols) for endpoint in sheet_values(study, job)]
+    for job, findings in tables["findings"].groupby("protocol") if "findings" in tables else ():
+        found += [endpoint for endpoint, _ in diagnoses(findings, job)]
+    return found
+
+
+def sheet_values(study: Study, job: str) -> list[Endpoint]:
+    samples = study.samples()
+    own = [samples[slide.id] for slide in study.slides() if slide.job == job and slide.id in samples]
+    slides = pd.DataFrame([sample.other | {"animal": sample.animal} for sample in own])
+    return list(sheet_endpoints(slides.rename(columns=lambda name: name.replace(" ", "_")), job))
+
+
+def pooled_tables(tables: Tables, plan: Plan, job: str) -> tuple[Tables, list[str]]:
+    """The rows of a protocol's slides that count in group results, and their groups in order.
+
+    Each row gets an animal and a group. A slide that names no animal stands for one.
+    """
+    files = tables["stage_frequencies"].file[tables["stage_frequencies"].protocol == job]
+    own = without_duplicates(
+        {name: t[t.file.isin(files)] for name, t in tables.items() if {"file", "group"} <= {*t}}
+    )
+    slides = own["stage_frequencies"]
+    order = plan.order_of(job).groups if slides.group.notna().any() else []
+    rest = NO_GROUP if order else ALL_ANIMALS if slides.animal.notna().all() else "all slides"
+    pooled = {
+        name: table.assign(animal=table.animal.fillna(table.file), group=table.group.fillna(rest))
+        for name, table in without_held_back(own).items()
+    }
+    return pooled, [*order, rest] if slides.group.isna().any() else order
 
 
 def plan_of(study: Study, tables: Tables) -> Plan:
@@ -68,6 +115,22 @@ def check_options(study: Study, tables: Tables, baseline: str | None, has_primar
         raise GonadiaError(f"--baseline {baseline}: the study has no such period; {known}")
     if has_primary:
         check_primaries(study_endpoints(study, tables), plan)
+
+
+def _by_group(study: Study, tables: Tables, plan: Plan) -> dict[str, pd.DataFrame]:
+    protocols, rows = {slide.job: slide.protocol for slide in study.slides()}, defaultdict(list)
+    for job, protocol in sorted(protocols.items()):
+        pooled, groups = pooled_tables(tables, plan, job)
+        rows["arrests"] += arrests(pooled["tubules"], protocol, plan.control)
+        if len(pooled.get("findings", ())):
+            rows["incidence"] += incidence_rows(pooled["findings"], job, groups, plan)
+            rows["animal_findings"] += listing_rows(pooled["findings"], job, groups, plan)
+    found = {name: pd.DataFrame(own) for name, own in rows.items() if own}
+    if protocols:
+        tubules = without_duplicates(tables)["tubules"]
+        names = tubules[["file", "animal", "group"]].drop_duplicates()
+        found["candidates"] = candidate_tubules(tubules, protocols, plan.control).merge(names, "left", "file")
+    return found
 
 
 def _in_one_scheme(study: Study, tables: Tables) -> Tables:

@@ -1,38 +1,44 @@
-"""Keep each slide's galleries in step with its calls."""
+"""Keep each slide's galleries, of one stage with one cell type picked out, in step with its calls."""
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from gonadia import __version__
 from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_tubules, revision
-from gonadia.drawing.gallery import UM_PER_PX, gallery, sample
+from gonadia.drawing.colours import colours_for
+from gonadia.drawing.gallery import Crop, crops_around, picked_out, tiled
+from gonadia.drawing.picture import Picture, lettered
 from gonadia.errors import InputError, input_errors
-from gonadia.images.view import View
 from gonadia.paths import OVERLAYS, legal_name
 from gonadia.study.originals import open_original
-from gonadia.study.records import SlideInput
+from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.study.store import Row, Study
+from gonadia.testis.protocol import UNSTAGED
 
 SETTING = "galleries"
-PREVIEW_PX = 1100
+COLUMNS, PANELS = 4, 8
+PANEL_PX, UM_PER_PX, PREVIEW_PX = 560, 0.5, 1100
 Subject = tuple[str, str]  # a stage and a cell type
 
 
 def galleries(study: Study, entry: SlideInput) -> list[Row]:
-    """Each gallery's `caption` and `preview`. Given the image, it follows the calls and the version."""
-    rows = []
-    for subject in _subjects(study, entry):
+    """The `caption` and `preview` of the protocol's own gallery, and of the one that was last asked for."""
+    rows, calls = [], revision(study, entry)
+    wanted = dict.fromkeys(
+        (own[0], own[1]) for own in (entry.protocol.gallery, study.setting(SETTING)) if own
+    )
+    for subject in (subject for subject in wanted if has_subject(entry, subject)):
         query = "SELECT * FROM galleries WHERE input = ? AND stage = ? AND type = ?"
-        stored, calls = study.db.get(query, entry.id, *subject), revision(study, entry)
-        stored = [row for row in stored if row["revision"].endswith(calls)]
+        stored = [row for row in study.db.get(query, entry.id, *subject) if row["revision"].endswith(calls)]
         try:
             current = [row for row in stored if row["revision"] == f"{__version__} {calls}"]
             rows += current or [draw_gallery(study, entry, subject)]
-        except InputError:
+        except InputError:  # without the image, one that an earlier version drew of the same calls will do
             rows += stored
             if not stored:
-                study.outputs.remove(gallery_file(entry, subject))  # it would show calls that no longer stand
+                study.outputs.remove(gallery_file(entry, subject))
     return [row for row in rows if row["preview"]]
 
 
@@ -40,31 +46,33 @@ def draw_gallery(study: Study, entry: SlideInput, subject: Subject) -> Row:
     """Write a gallery's file and store its preview. Raises `InputError` when the image cannot be read."""
     stage, kind = subject
     at_stage = [call for call in reviewed_tubules(study, entry) if call.stage == stage and not call.excluded]
-    shown, preview = sample(at_stage), None
-    caption = f"Stage {stage} with {kind} picked out: {len(shown)} of {len(at_stage):,} tubule"
-    caption += "" if len(at_stage) == 1 else "s"
-    if shown:
-        numbers, channel = [call.tubule for call in shown], entry.nuclear_channel
-        cells = pd.concat(
-            [batch[batch.tubule.isin(numbers)] for batch in reviewed_cell_batches(study, entry)]
-        )
-        with input_errors(entry.path), open_original(entry) as image:
-            view = View(image, UM_PER_PX / entry.um_per_px, None if channel is None else [channel])
-            picture = gallery(view, entry, shown, cells[cells["type"] == kind], caption, kind)
+    numbers, colour, preview = _sample(at_stage), colours_for(entry.cell_types)[kind], None
+    caption = f"{'Unstaged' if stage == UNSTAGED else f'Stage {stage}'} with {kind} picked out: "
+    caption += f"{len(numbers)} of {len(at_stage):,} tubule{'s' * (len(at_stage) != 1)}"
+    if numbers:
+        panels = []
+        for number, crop in zip(numbers, read_crops(study, entry, numbers, UM_PER_PX, PANEL_PX), strict=True):
+            label = f"Tubule {number}: {len(crop.nuclei.get(kind, []))} {kind}"
+            panels.append(lettered(picked_out(crop, kind, colour), [((10, 24), label)], 30, "lm"))
+        picture = Picture(tiled(panels, COLUMNS, UM_PER_PX), caption, {kind: colour})
         with study.writing(gallery_file(entry, subject)) as scratch:
             scratch.write_bytes(picture.jpeg())
         preview = picture.preview(PREVIEW_PX)
     else:
         study.outputs.remove(gallery_file(entry, subject))
-    row = {
-        "input": entry.id,
-        "stage": stage,
-        "type": kind,
-        "revision": f"{__version__} {revision(study, entry)}",
-    }
-    row |= {"caption": caption, "preview": preview}
-    study.db.put("galleries", row)
+    row = {"input": entry.id, "stage": stage, "type": kind, "caption": caption, "preview": preview}
+    study.db.put("galleries", row | {"revision": f"{__version__} {revision(study, entry)}"})
     return row
+
+
+def read_crops(
+    study: Study, entry: SlideInput, numbers: list[int], um_per_px: float, side_px: int
+) -> list[Crop]:
+    """The tubules of these numbers, as corrected. Raises `InputError` when the image cannot be read."""
+    with input_errors(entry.path), open_original(entry) as image:
+        calls = {call.tubule: call for call in reviewed_tubules(study, entry)}
+        cells = pd.concat(batch[batch.tubule.isin(numbers)] for batch in reviewed_cell_batches(study, entry))
+        return crops_around(image, entry, [calls[number] for number in numbers], cells, um_per_px, side_px)
 
 
 def gallery_file(entry: SlideInput, subject: Subject) -> str:
@@ -73,12 +81,11 @@ def gallery_file(entry: SlideInput, subject: Subject) -> str:
 
 
 def has_subject(entry: SlideInput, subject: Subject) -> bool:
-    if not entry.has_nuclei:
-        return False
-    return subject[0] in entry.protocol.stages and subject[1] in entry.protocol.types
+    return entry.has_nuclei and subject[0] in [*entry.stages, UNSTAGED] and subject[1] in entry.cell_types
 
 
-def _subjects(study: Study, entry: SlideInput) -> list[Subject]:
-    """The protocol's own, and the one that the user last asked for."""
-    wanted = ((own[0], own[1]) for own in (entry.protocol.gallery, study.setting(SETTING)) if own)
-    return [subject for subject in dict.fromkeys(wanted) if has_subject(entry, subject)]
+def _sample(tubules: list[TubuleRecord]) -> list[int]:
+    """The numbers of tubules spread evenly over the slide: whole cross-sections, if there are enough."""
+    fitting = [own for own in tubules if not own.touches_edge and own.area_um2 < 1.5 * own.diameter_um**2]
+    pool = fitting if len(fitting) >= PANELS else tubules
+    return [pool[round(place)].tubule for place in np.linspace(0, len(pool) - 1, min(PANELS, len(pool)))]

@@ -11,14 +11,16 @@ import pandas as pd
 from gonadia import __version__
 from gonadia.annotations import qupath
 from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_markers, reviewed_tubules, revision
-from gonadia.drawing.stage_map import reviewed_map
+from gonadia.drawing.marker_overlay import marker_overlay
+from gonadia.drawing.slide_overlays import reviewed_map
+from gonadia.errors import InputError, input_errors
 from gonadia.outputs.call_rows import tubule_row
 from gonadia.outputs.cell_tables import cell_table, marker_facts
-from gonadia.outputs.marker_overlays import draw_marker_overlays
-from gonadia.paths import TABLES
+from gonadia.paths import OVERLAYS, TABLES
 from gonadia.study.animals import animal_groups
+from gonadia.study.originals import open_original
 from gonadia.study.parquet import as_arrow, write_parquet
-from gonadia.study.records import SlideInput
+from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.study.store import Row, Study
 
 
@@ -58,7 +60,7 @@ def publish_slide(study: Study, entry: SlideInput) -> SlideExport:
         write_parquet(scratch, map(as_arrow, cell_tables(study, entry)))
     if not is_current:  # else only its animal or group is new, which these do not show
         qupath.write_exports(study, entry, calls, reviewed_cell_batches(study, entry), markers)
-        draw_marker_overlays(study, entry, have_changed)
+        _draw_markers(study, entry, calls, have_changed)
     facts = {"tubule_rows": export.tubule_rows, "markers": export.markers, "names": names}
     picture = reviewed_map(entry, study.preview(entry), calls)
     study.db.put("published", {"input": entry.id, "revision": wanted, "facts": facts, "picture": picture})
@@ -74,6 +76,25 @@ def cell_tables(study: Study, entry: SlideInput) -> Iterator[pd.DataFrame]:
 def stage_map(study: Study, entry: SlideInput) -> bytes:
     """The JPEG that `publish_slide` drew."""
     return study.db.get("SELECT picture FROM published WHERE input = ?", entry.id)[0]["picture"]
+
+
+def _draw_markers(study: Study, entry: SlideInput, calls: list[TubuleRecord], have_changed: bool) -> None:
+    """If the image cannot be read, the old overlays stay unless the calls `have_changed`."""
+    stem, pictures = f"{OVERLAYS}/{entry.name}.marker", {}
+    try:
+        for marker in reviewed_markers(study, entry) if any(call.counts for call in calls) else ():
+            with input_errors(entry.path), open_original(entry) as image:
+                picture = marker_overlay(image, entry, calls, reviewed_cell_batches(study, entry), marker)
+            pictures[f"{stem}{marker.channel + 1}.jpg"] = picture.jpeg()
+    except InputError:
+        if not have_changed:
+            return
+    for output in set(study.outputs.written(stem)) - set(pictures):
+        if output.removeprefix(stem).removesuffix(".jpg").isdecimal():
+            study.outputs.remove(output)
+    for output, jpeg in pictures.items():
+        with study.writing(output) as scratch:
+            scratch.write_bytes(jpeg)
 
 
 def _names(study: Study, entry: SlideInput) -> Row:

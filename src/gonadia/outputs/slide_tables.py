@@ -1,29 +1,25 @@
 """The tables of testis slides: tubules, and their sums by slide and stage."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
-from gonadia.analysis.cell_ratios import cell_ratios, fully_counted
+from gonadia.analysis.cell_ratios import cell_ratios, fully_counted, positive_tubules
+from gonadia.analysis.measures import PER_TUBULE
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import TUBULE_MEASURES, ratio
 from gonadia.study.database import Row
 from gonadia.study.records import SlideFacts
-from gonadia.testis.protocol import UNSTAGED
+from gonadia.testis.protocol import SERTOLI, UNSTAGED
 
+ALL_AT_EDGE, ALL_STAGES = "every tubule touches the image's edge", "all"
 _TUBULE_COLUMNS = [
     *("file", "protocol", "tubule", "profile", "stage", "model_stage", "confidence", "needs_review", "flags"),
     *TUBULE_MEASURES,
     "membrane_um",
 ]
-_FREQUENCY_COLUMNS = ["file", "protocol", "stage", "n_tubules", "pct_tubules", "pct_area"]
-_RATIOS = ["per_100um", "per_mm2", "per_sertoli"]
-_COUNT_COLUMNS = ["file", "protocol", "stage", "type", "n_cells", "per_tubule", *_RATIOS, "per_tubule_note"]
-_MARKER_COLUMNS = [
-    *("file", "marker", "stage", "type", "n_cells", "n_positive", "pct_positive"),
-    *("threshold", "region", "mean_intensity"),
-]
-ALL_AT_EDGE = "every tubule touches the image's edge"
+_RATIOS = ["per_tubule", "per_100um", "per_mm2", "per_sertoli"]
 
 
 class SlideRows(NamedTuple):
@@ -36,79 +32,104 @@ class SlideRows(NamedTuple):
 
 
 def slide_tables(slides: list[SlideRows], cards: list[Card]) -> dict[str, pd.DataFrame]:
-    tubules = _tubules(slides, cards)
+    """The tables of markers are there only if they have rows."""
+    tables = {"tubules": (tubules := _tubules(slides, cards))}
     kept = dict(list(tubules[~tubules.excluded].groupby("file")))
-    parts = [(slide, kept.get(slide.file, tubules[:0])) for slide in slides]
-    frequencies = [row for part in parts for row in _stage_frequencies(*part)]
-    counts = [row for part in parts if part[0].facts.has_nuclei for row in _cell_counts(*part)]
-    tables = {
-        "tubules": tubules,
-        "stage_frequencies": pd.DataFrame(frequencies, columns=_FREQUENCY_COLUMNS),
-        "cell_counts": pd.DataFrame(counts, columns=_COUNT_COLUMNS),
-    }
-    if positives := [row for slide in slides for row in _marker_rows(slide)]:
-        tables["markers"] = pd.DataFrame(positives, columns=_MARKER_COLUMNS).astype(
-            {"n_positive": "Int64"} | dict.fromkeys(["pct_positive", "threshold", "mean_intensity"], "float")
-        )
+    for name, (rows_of, columns) in _SUMS.items():
+        rows = [
+            (slide.file, *row)
+            for slide in slides
+            for row in rows_of(slide, kept.get(slide.file, tubules[:0]))
+        ]
+        if rows or "marker" not in columns:
+            table = pd.DataFrame(rows, columns=["file", *columns])
+            numbers = dict.fromkeys(table.filter(regex="^(pct_|threshold|mean_)"), "float")
+            tables[name] = table.astype(numbers | dict.fromkeys(table.filter(["n_positive"]), "Int64"))
     return tables
 
 
 def _tubules(slides: list[SlideRows], cards: list[Card]) -> pd.DataFrame:
     counts = {f"n_{name}": "Int64" for card in cards for name in card.cell_types}
     probabilities = {f"p_{stage}": "float" for card in cards for stage in card.classes}
-    rows = [
-        row | {"file": slide.file, "protocol": slide.facts.protocol.name}
-        for slide in slides
-        for row in slide.tubule_rows
-    ]
+    rows, positives = [], {}
+    for slide in slides:
+        by_marker = {f"{own['marker']['name']}_positive": dict(own["by_tubule"]) for own in slide.markers}
+        positives |= dict.fromkeys(by_marker, "Int64")
+        about = {"file": slide.file, "protocol": slide.facts.protocol.name}
+        for row in slide.tubule_rows:
+            rows.append(row | about | {name: own.get(row["tubule"]) for name, own in by_marker.items()})
     switches = dict.fromkeys(["excluded", "touches_edge", "needs_review", "reviewed"], "bool")
-    table = pd.DataFrame(rows, columns=[*_TUBULE_COLUMNS, *counts, *probabilities, "reviewed"])
-    return table.astype(counts | probabilities | switches | {"confidence": "float", "membrane_um": "float"})
+    table = pd.DataFrame(rows, columns=[*_TUBULE_COLUMNS, *counts, *probabilities, "reviewed", *positives])
+    return table.astype(
+        counts | probabilities | positives | switches | {"confidence": float, "membrane_um": float}
+    )
 
 
-def _stage_frequencies(slide: SlideRows, tubules: pd.DataFrame) -> list[tuple]:
-    rows, protocol = [], slide.facts.protocol
-    for stage in [*protocol.stages, UNSTAGED]:
+def _stage_frequencies(slide: SlideRows, tubules: pd.DataFrame) -> Iterator[tuple]:
+    for stage in [*slide.facts.protocol.stages, UNSTAGED]:
         areas = tubules.area_um2[tubules.stage == stage]
         shares = ratio(100 * len(areas), len(tubules)), ratio(100 * areas.sum(), tubules.area_um2.sum())
-        rows.append((slide.file, protocol.name, stage, len(areas), *shares))
-    return rows
+        yield slide.facts.protocol.name, stage, len(areas), *shares
 
 
-def _cell_counts(slide: SlideRows, tubules: pd.DataFrame) -> list[tuple]:
-    protocol = slide.facts.protocol
-    stages, types = [*protocol.stages, UNSTAGED], protocol.types
-    amounts = tubules[[f"n_{name}" for name in types]].astype(float).assign(tubules=1)
-    counted = fully_counted(tubules)
-    # A profile that the frame cuts would lower the mean per tubule.
-    every, full, whole = (
-        own.groupby(tubules.stage).sum().reindex(stages, fill_value=0).to_dict("index")
-        for own in (amounts, amounts[counted], amounts[counted & ~tubules.touches_edge])
-    )
+def _most_advanced(slide: SlideRows, tubules: pd.DataFrame) -> Iterator[tuple]:
+    for kind in [SERTOLI, *slide.facts.protocol.germ_types] if slide.facts.has_nuclei else ():
+        n = (tubules.most_advanced == kind).sum()
+        yield slide.facts.protocol.name, kind, n, ratio(100 * n, tubules.most_advanced.count())
+
+
+def _cell_counts(slide: SlideRows, tubules: pd.DataFrame) -> Iterator[tuple]:
+    protocol, counted = slide.facts.protocol, tubules[fully_counted(tubules)]
     ratios = {
-        measure: own.reindex(stages).round(3).to_dict("index")
-        for measure, own in cell_ratios(tubules[counted], types, ["stage"]).items()
+        name: own.round(3).to_dict() for name, own in cell_ratios(counted, protocol.types, ["stage"]).items()
     }
-    return [
-        (
-            *(slide.file, protocol.name, stage, name, int(every[stage][f"n_{name}"])),
-            ratio(whole[stage][f"n_{name}"], whole[stage]["tubules"]),
-            *(ratios[measure][stage][name] for measure in _RATIOS),
-            ALL_AT_EDGE if full[stage]["tubules"] and not whole[stage]["tubules"] else None,
-        )
-        for stage in stages
-        for name in types
-    ]
+    for stage in [*protocol.stages, UNSTAGED] if slide.facts.has_nuclei else ():
+        at_stage, is_cut = tubules[tubules.stage == stage], counted.touches_edge[counted.stage == stage]
+        note = ALL_AT_EDGE if len(is_cut) and is_cut.all() else None
+        for kind in protocol.types:
+            own = (ratios[name][kind].get(stage) for name in _RATIOS)
+            yield protocol.name, stage, kind, int(at_stage[f"n_{kind}"].sum()), *own, note
 
 
-def _marker_rows(slide: SlideRows) -> list[tuple]:
+def _markers(slide: SlideRows, _: pd.DataFrame) -> Iterator[tuple]:
     """Without a threshold no cell was judged, which is not the same as none being positive."""
-    rows = []
     for own in slide.markers:
         name, threshold, region = (own["marker"][key] for key in ("name", "threshold", "region"))
         for stage, kind, n, positive, intensity in own["counts"]:
-            calls = (
-                (None, None) if threshold is None else (positive, round(100 * positive / n, 2) if n else None)
-            )
-            rows.append((slide.file, name, stage, kind, n, *calls, threshold, region, intensity))
-    return rows
+            calls = (None, None) if threshold is None else (positive, ratio(100 * positive, n, 2))
+            yield name, stage, kind, n, *calls, threshold, region, intensity
+
+
+def _positive_tubules(slide: SlideRows, tubules: pd.DataFrame) -> Iterator[tuple]:
+    twice = pd.concat([tubules.assign(stage=ALL_STAGES), tubules], ignore_index=True)
+    for name in (own["marker"]["name"] for own in slide.markers if own["marker"]["threshold"] is not None):
+        pooled = positive_tubules(twice, name, ["stage"]).round(3)
+        pooled = pooled.reindex([ALL_STAGES, *slide.facts.protocol.stages, UNSTAGED])
+        for row in pooled.fillna({"n_tubules": 0}).astype({"n_tubules": int}).itertuples():
+            yield name, *row
+
+
+def _double_positives(slide: SlideRows, _: pd.DataFrame) -> Iterator[tuple]:
+    counts = {own["marker"]["name"]: own["counts"] for own in slide.markers}
+    for name, doubles in ((own["marker"]["name"], own["doubles"]) for own in slide.markers):
+        for other, n_both in doubles.items():
+            for first, second, both in zip(counts[name], counts[other], n_both, strict=True):
+                yield name, other, *first[:4], second[3], both, ratio(100 * both, first[2])
+
+
+# Each table's rows for one slide, and its columns after `file`.
+_CELLS = ["stage", "type", "n_cells"]
+_SUMS = {
+    "stage_frequencies": (_stage_frequencies, ["protocol", "stage", "n_tubules", "pct_tubules", "pct_area"]),
+    "cell_counts": (_cell_counts, ["protocol", *_CELLS, *_RATIOS, "per_tubule_note"]),
+    "most_advanced": (_most_advanced, ["protocol", "type", "n_tubules", "pct_tubules"]),
+    "markers": (
+        _markers,
+        ["marker", *_CELLS, "n_positive", "pct_positive", "threshold", "region", "mean_intensity"],
+    ),
+    "positive_tubules": (_positive_tubules, ["marker", "stage", "n_tubules", "n_positive", *PER_TUBULE]),
+    "double_positives": (
+        _double_positives,
+        ["marker", "other_marker", *_CELLS, "n_positive", "n_other", "n_both", "pct_both"],
+    ),
+}

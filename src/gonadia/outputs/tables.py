@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from gonadia.corrections.findings import findings_table
 from gonadia.corrections.reviewed import reviewed_smear
 from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
@@ -40,10 +41,14 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
         tables |= _cycle_tables(study, smears, groups)
     if testis := [card for card in cards if card.task == "testis"]:
         rows = [SlideRows(own.entry.file, own.entry, own.tubule_rows, own.markers) for own in slides]
-        for name, table in slide_tables(rows, testis).items():
-            tables[name] = _described(
-                table, samples if samples.date.notna().any() else samples.drop(columns="date")
+        samples = samples if samples.date.notna().any() else samples.drop(columns="date")
+        tables |= {name: _described(table, samples) for name, table in slide_tables(rows, testis).items()}
+        if len(findings := findings_table(study)):
+            findings.insert(
+                1, "protocol", findings.file.map({own.entry.file: own.entry.job for own in slides})
             )
+            # A pathologist's word stands even where the model's analysis is in doubt.
+            tables["findings"] = _described(findings, samples.drop(columns="held_back", errors="ignore"))
     tables |= record_tables(study, tables)
     tables |= comparison_tables(study, tables)
     return tables | {"corrections": corrections_table(study)}

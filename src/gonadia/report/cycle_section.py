@@ -6,6 +6,7 @@ from gonadia.analysis.measures import CYCLES
 from gonadia.analysis.plan import Plan
 from gonadia.analysis.rules import CYCLE
 from gonadia.drawing.colours import colours_for
+from gonadia.outputs.comparison_tables import NO_GROUP
 from gonadia.outputs.tables import Tables
 from gonadia.report.charts.chart import Chart
 from gonadia.report.charts.cycles import Timeline, heat_map_chart, trace_chart, transition_chart
@@ -15,14 +16,13 @@ from gonadia.study.store import Row
 
 ANIMALS_PER_MAP, ANIMALS_PER_TRACE = 48, 20  # what a printed page holds
 MOST_TRACES = 120  # a larger study has the heat maps alone, since a new day may redraw them all
-NO_GROUP = "no group"
 
 
 def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     days, cycles, transitions = tables["days"], tables["cycles"], tables["transitions"]
     stages: list[str] = [stage for stage in CYCLE if f"pct_{stage}" in cycles]
     rest = NO_GROUP if cycles.group.notna().any() else ""
-    order = [*plan.groups_of(CYCLES), rest]
+    order = [*plan.order_of(CYCLES).groups, rest]
     cycles, transitions = (
         table.fillna({"group": rest, "period": ""}).sort_values(
             "group", key=lambda names: names.map(order.index), kind="stable"

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from gonadia.analysis import ALPHA
+from gonadia.analysis.cell_ratios import DEFAULT_RATIO
 from gonadia.analysis.comparisons import HELD_BACK, MIN_ANIMALS, NOTHING_MEASURED, TOO_SMALL, UNREACHABLE
 from gonadia.analysis.measures import MEASURES
 from gonadia.outputs.comparison_tables import RESTS_ON_DOUBT
@@ -38,10 +39,10 @@ def headline(comparisons: pd.DataFrame) -> str:
     if not len(comparisons):
         return "There are no values to compare."
     if not len(primary):
-        return "No finding: no primary endpoint has a difference that can be tested."
+        return "No statistical finding: no primary endpoint has a difference that can be tested."
     if not found:
-        return f"No finding in {among}. Small groups can hide an effect: see the intervals."
-    return f"{counted(found, 'finding')} in {among}."
+        return f"No statistical finding in {among}. Small groups can hide an effect: see the intervals."
+    return f"{counted(found, 'statistical finding')} in {among}."
 
 
 def by_chance(comparisons: pd.DataFrame) -> str:
@@ -49,13 +50,14 @@ def by_chance(comparisons: pd.DataFrame) -> str:
     rest = comparisons[comparisons.note.isna() & ~comparisons.finding]
     under, tested = rest.endpoint[rest.p_adjusted < ALPHA].nunique(), rest.endpoint.nunique()
     return (
-        f"Under {ALPHA}, but no finding: {under or 'none'} of {counted(tested, 'further endpoint')}, "
+        f"Under {ALPHA}, but no statistical finding: {under or 'none'} of "
+        f"{counted(tested, 'further endpoint')}, "
         f"where chance alone would give about {brief(round(ALPHA * tested, 2 if tested < 10 else 1))}."
     )
 
 
 def remarks(comparisons: pd.DataFrame) -> list[str]:
-    """Trends that the comparisons do not show, and what could not be tested."""
+    """Trends that the comparisons do not show, what may explain a finding, and what could not be tested."""
     lines, shown = [], comparisons.endpoint[comparisons.p_adjusted < ALPHA]
     trends = comparisons[
         comparisons.primary & (comparisons.p_trend < ALPHA) & ~comparisons.endpoint.isin(shown)
@@ -68,6 +70,15 @@ def remarks(comparisons: pd.DataFrame) -> list[str]:
         lines.append(
             f"No finding yet, since it rests on doubtful days: {names}. "
             "Review those in the column days_to_review of cycles.csv."
+        )
+    widths = comparisons[(comparisons.measure == "diameter_um") & comparisons.side.isna()]
+    counts = comparisons[comparisons.finding & (comparisons.measure == DEFAULT_RATIO)]
+    for row in (
+        widths[widths.p_adjusted < ALPHA].merge(counts[["protocol", "group"]].drop_duplicates()).itertuples()
+    ):
+        lines.append(
+            f"The tubules of {row.group} are {row.pct_of_control:.0f}% as wide as the control's. "
+            "That alone changes the cells per 100 µm of membrane, so see also the counts per tubule."
         )
     keys = [comparisons.protocol.fillna("cycles"), comparisons.group, comparisons.paired]
     for (job, group, is_paired), rows in comparisons.groupby(keys, sort=False):
@@ -104,6 +115,11 @@ def percent_of_control(row: Row) -> str:
         f" ({row['pct_ci_low']:,.0f} to {row['pct_ci_high']:,.0f})" if pd.notna(row["pct_ci_low"]) else ""
     )
     return f"{row['pct_of_control']:,.0f}%{interval}"
+
+
+def plain_p(row: Row) -> float:
+    """The p that another program would give: not guarded, and not adjusted."""
+    return row["p_paired_t" if row["paired"] else "p_welch"]
 
 
 def interval(row: Row) -> str:
@@ -150,6 +166,8 @@ def _detail(row: Row) -> str:
     tests = p_is(row["p_adjusted"])
     if pd.notna(row["p_primary"]):
         tests += f" ({p_is(row['p_primary'])} over all primary endpoints)"
+    if pd.notna(plain_p(row)):
+        tests += f"; plain {'paired t-test' if row['paired'] else 'Welch'}, {p_is(plain_p(row))}"
     if pd.notna(row["p_trend"]):
         tests += f"; trend with dose, {p_is(row['p_trend'])}"
     return f"{values}: {size}; {tests}"

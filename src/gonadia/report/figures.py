@@ -30,7 +30,7 @@ class Figure:
 class Figures:
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._written = [output for output in study.outputs.written() if output.startswith(f"{FIGURES}/")]
+        self._written = study.outputs.written(f"{FIGURES}/")
         self._names: dict[str, str] = {}  # by their case-folded form, as some file systems see them
 
     def add(
@@ -45,7 +45,9 @@ class Figures:
         if len(files) < len(FORMATS):
             files = render_chart(chart, **load())
             self._write(name, files)
-        self._write(name, {"csv": csv_bytes(chart.table.drop(columns=["text", "shade"], errors="ignore"))})
+        self._write(
+            name, {"csv": csv_bytes(chart.table.drop(columns=["text", "shade", "scale"], errors="ignore"))}
+        )
         self._names[name.casefold()] = name
         return Figure(name, chart, files)
 
@@ -72,5 +74,6 @@ class Figures:
 
     def _write(self, name: str, files: Mapping[str, bytes]) -> None:
         for kind, content in files.items():
-            with self._study.writing(f"{name}.{kind}") as scratch:
-                scratch.write_bytes(content)
+            if content != self._study.outputs.read_unedited(f"{name}.{kind}"):
+                with self._study.writing(f"{name}.{kind}") as scratch:
+                    scratch.write_bytes(content)

@@ -3,11 +3,13 @@
 import pandas as pd
 
 from gonadia.analysis.cycles import DOUBTFUL_DAYS, NOT_CYCLING, OUT_OF_ORDER, PATTERNS
+from gonadia.outputs.pathology_tables import NOT_EXAMINED
 from gonadia.outputs.record_tables import without_duplicates
 from gonadia.outputs.tables import Tables
 from gonadia.report.record_notes import record_notes
 from gonadia.report.wording import counted, listed
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
+from gonadia.testis.protocol import TYPE_NAMES
 
 _PERSISTENT = {
     "diestrus": "Persistent diestrus, which is consistent with an ovariectomy or with pseudopregnancy",
@@ -18,7 +20,14 @@ _PERSISTENT = {
 def findings(tables: Tables) -> list[str]:
     """What the study holds, in a sentence or two per job."""
     once = without_duplicates(tables)
-    return [*_smears(once), *_cycles(once), *_slides(once), *_markers(once), *record_notes(tables)]
+    return [
+        *_smears(once),
+        *_cycles(once),
+        *_slides(once),
+        *_markers(once),
+        *_pathology(tables),
+        *record_notes(tables),
+    ]
 
 
 def _smears(tables: Tables) -> list[str]:
@@ -138,7 +147,7 @@ def _markers(tables: Tables) -> list[str]:
         if not len(judged):
             lines.append(
                 f"{name}: no group of brighter cells in any slide, so only its intensity is given. "
-                "If it stains every cell, give it a threshold."
+                "If it stains every cell, or very few, give it a threshold."
             )
             continue
         by_type = judged.groupby("type")[["n_positive", "n_cells"]].sum().query("n_positive > 0")
@@ -151,6 +160,34 @@ def _markers(tables: Tables) -> list[str]:
                 f"thresholds that differ between slides, from {thresholds.min():g} to {thresholds.max():g}"
             )
         lines.append(f"{name}: {found}{f' ({top})' if top else ''}, at {level}.")
+    return lines
+
+
+def arrests(tables: Tables) -> list[str]:
+    """A sentence for each group whose spermatogenesis stops early."""
+    lines = []
+    for row in tables.get("arrests", pd.DataFrame()).itertuples():
+        cells, animals = TYPE_NAMES.get(row.before, row.before), counted(row.n_animals, "animal")
+        line = (
+            f"In {row.group}, spermatogenesis appears to arrest before {cells}: {row.pct_reached:.0f}% of "
+            f"the tubules get that far ({row.n_tubules:,} {row.protocol} tubules of {animals})"
+        )
+        is_compared = pd.notna(row.control_pct_reached) and row.control != row.group
+        lines.append(
+            f"{line}, against {row.control_pct_reached:.0f}% in {row.control}." if is_compared else f"{line}."
+        )
+    return lines
+
+
+def _pathology(tables: Tables) -> list[str]:
+    lines = []
+    for job, rows in tables["animal_findings"].groupby("protocol") if "animal_findings" in tables else ():
+        examined = rows.animal[rows.term != NOT_EXAMINED].nunique()
+        terms = listed(f"{term} in {n}" for term, n in rows.term[rows.grade != ""].value_counts().items())
+        lines.append(
+            f"A pathologist examined {examined} of {counted(rows.animal.nunique(), f'{job} animal')}, "
+            f"and found {terms or 'nothing'}."
+        )
     return lines
 
 

@@ -19,11 +19,12 @@ from gonadia.report.effects import (
     interval,
     other_effects,
     percent_of_control,
+    plain_p,
     remarks,
     without_value,
 )
 from gonadia.report.figures import Figure, Figures
-from gonadia.report.wording import brief, p_is
+from gonadia.report.wording import brief, p_is, p_value
 from gonadia.study.store import Row
 
 OTHERS_LISTED, OTHERS_DRAWN = 15, 3
@@ -38,7 +39,9 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     is_nonzero = comparisons[["mean", "control_mean"]].any(axis=1)
     shown = comparisons[is_nonzero.groupby(comparisons.endpoint).transform("any").astype(bool)]
     drawable, primary = shown[shown.n_animals > 0], comparisons[comparisons.primary]
-    colours = {job: group_colours(plan.groups_of(job), plan.control) for job in comparisons.job.unique()}
+    colours = {
+        job: group_colours(plan.order_of(job).groups, plan.control) for job in comparisons.job.unique()
+    }
 
     def plots(names: Iterable[str]) -> list[Figure]:
         chosen = (drawable[drawable.endpoint == name] for name in list(dict.fromkeys(names))[:MOST_DRAWN])
@@ -63,6 +66,7 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
             for job, job_rows in usual[~usual.endpoint.isin(found)].groupby("job")
         },
         "primary_tables": {job: _side_by_side(job_rows) for job, job_rows in primary.groupby("job")},
+        "side_tables": {job: _side_by_side(rows) for job, rows in shown[shown.side.notna()].groupby("job")},
         "primary_labels": {
             job: list(job_rows.label.unique()) for job, job_rows in primary.groupby("job", sort=False)
         },
@@ -135,6 +139,7 @@ def _cell(row: Row) -> Row:
         size, test = "", "all alike"
     else:
         test = p_is(row["p_adjusted"]) if pd.isna(row["note"]) else "too few to test"
+        test += f" (plain: {p_value(plain)})" if pd.notna(plain := plain_p(row)) else ""
     return {"value": value, "results": [*filter(None, [size, test])], "finding": row["finding"]}
 
 

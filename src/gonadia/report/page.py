@@ -12,6 +12,7 @@ from gonadia.analysis import ALPHA
 from gonadia.analysis.cell_ratios import MIN_SERTOLI_NUCLEI
 from gonadia.analysis.comparisons import KEY_SHARE, MIN_ANIMALS
 from gonadia.analysis.plan import Plan, unknown_primaries
+from gonadia.corrections.findings import GRADES
 from gonadia.drawing.colours import colours_for
 from gonadia.models.card import Card
 from gonadia.outputs.comparison_tables import plan_of, study_endpoints
@@ -19,10 +20,10 @@ from gonadia.outputs.slide_exports import SlideExport
 from gonadia.outputs.tables import Tables
 from gonadia.paths import REPORT
 from gonadia.report.cycle_section import cycle_section
-from gonadia.report.figures import Figure, Figures
-from gonadia.report.findings import findings
+from gonadia.report.figures import Figures
+from gonadia.report.findings import arrests, findings
 from gonadia.report.group_section import group_section
-from gonadia.report.quality_section import GLOSSARY, quality_section, smear_pictures
+from gonadia.report.quality_section import quality_section, smear_pictures
 from gonadia.report.record_notes import held_back_note
 from gonadia.report.review_section import review_section
 from gonadia.report.templating import render
@@ -31,6 +32,7 @@ from gonadia.smear.cells import CELL_TYPES
 from gonadia.study.design import rules_of
 from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Study
+from gonadia.testis.protocol import TYPE_NAMES
 
 PICTURE_BYTES = 12_000_000  # of all pictures together; in the page they take a third more
 
@@ -44,7 +46,7 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
     testes = testis_sections(study, tables, slides, figures, plan)
     pictures = len(smears["examples"]) + len(smears["doubtful"]) if smears else 0
     pictures += sum(bool(s["picture"]) + len(s["galleries"]) for testis in testes for s in testis["slides"])
-    pictures += sum(len(testis["tubule_figures"]) for testis in testes)
+    pictures += sum(len(testis["tubule_figures"] + testis["candidate_figures"]) for testis in testes)
     cards = (Card(**run["card"]) for run in used)
     page = render(
         "report.html",
@@ -59,6 +61,7 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         baseline=plan.baseline,
         lapsed=_lapsed_options(study, tables, plan),
         held_back=held_back_note(tables),
+        arrests=arrests(tables),
         findings=findings(tables),
         compared=group_section(tables, figures, plan) if "comparisons" in tables else None,
         cycles=cycle_section(tables, figures, plan) if "cycles" in tables else None,
@@ -71,13 +74,13 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         models=list({card.model_dump_json(): card for card in cards}.values()),
         runs=list({(r["job"], r["version"], str(r["settings"]), str(r["card"])): r for r in used}.values()),
         cell_colours=colours_for(CELL_TYPES),
-        type_names=GLOSSARY["type"],
+        type_names=TYPE_NAMES,
+        grades=GRADES,
         alpha=ALPHA,
         key_share=KEY_SHARE,
         chosen_primary=plan.primary,
         min_animals=MIN_ANIMALS,
         min_sertoli_nuclei=MIN_SERTOLI_NUCLEI,
-        photograph=_photograph,
         embedded=partial(_embedded, most_bytes=PICTURE_BYTES // max(pictures, 1)),
     )
     figures.remove_others()
@@ -99,6 +102,9 @@ def about(study: Study, tables: Tables) -> dict[str, str]:
     if "comparisons" in tables:
         facts["p_adjusted"] = "Holm's method, over the groups of that endpoint"
         facts["p_primary"] = "Holm's method, over the primary endpoints of that job; it decides a finding"
+        facts["guarded t-test"] = (
+            "Welch's or the paired test with a least SD; p_welch and p_paired_t are the plain ones"
+        )
     return facts
 
 
@@ -114,20 +120,13 @@ def _lapsed_options(study: Study, tables: Tables, plan: Plan) -> list[str]:
     return lines
 
 
-def _photograph(figure: Figure) -> bytes:
-    """A figure that shows tissue, as a JPEG: its SVG is too large for the page."""
-    jpeg = io.BytesIO()
-    with Image.open(io.BytesIO(figure.files["png"])) as image:
-        image.convert("RGB").save(jpeg, "JPEG", quality=80)
-    return jpeg.getvalue()
-
-
-def _embedded(jpeg: bytes, most_bytes: int) -> str:
-    """The more pictures a page has, the smaller each is."""
-    while len(jpeg) > most_bytes:
-        zoom, smaller = min(1, 1.1 * math.sqrt(most_bytes / len(jpeg))) * 0.95, io.BytesIO()
-        with Image.open(io.BytesIO(jpeg)) as image:
-            image.thumbnail((max(image.size) * zoom,) * 2, Image.Resampling.BILINEAR)
-            image.save(smaller, "JPEG", quality=72)
-        jpeg = smaller.getvalue()
-    return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+def _embedded(picture: bytes, most_bytes: int) -> str:
+    """A JPEG or PNG as a JPEG within the page. The more pictures a page has, the smaller each is."""
+    image, zoom = Image.open(io.BytesIO(picture)), 1.0
+    while len(picture) > most_bytes or picture.startswith(b"\x89PNG"):
+        smaller, jpeg = image.convert("RGB"), io.BytesIO()
+        smaller.thumbnail((max(image.size) * zoom,) * 2, Image.Resampling.BILINEAR)
+        smaller.save(jpeg, "JPEG", quality=78)
+        picture = jpeg.getvalue()
+        zoom *= 0.95 * math.sqrt(most_bytes / len(picture))
+    return "data:image/jpeg;base64," + base64.b64encode(picture).decode()

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from gonadia.corrections.log import OUTLINE
+from gonadia.corrections.log import FINDING, OUTLINE
 from gonadia.outputs.tables import Tables
 from gonadia.report.quality_section import ROWS_LISTED
 from gonadia.study.records import SlideInput, SmearInput
@@ -18,7 +18,7 @@ def review_section(tables: Tables) -> Row:
             changed = table.stage != table.model_stage
             counts = len(table), table.reviewed.sum(), changed.sum(), table.needs_review.sum()
             calls.append((name, *map(int, counts)))
-    in_force = log[log.status.isin(["applied", "superseded"]) & log.undoes.isna()]
+    in_force = log[log.status.isin(["applied", "superseded"]) & log.undoes.isna() & (log.field != FINDING)]
     # A call that was changed and then confirmed is corrected. One that was changed back is confirmed.
     original = in_force.groupby([*_OBJECT, "field"]).old.transform("first")
     standing = in_force.assign(is_changed=(in_force.new != original) & (in_force.action != "read"))

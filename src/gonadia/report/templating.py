@@ -18,6 +18,7 @@ _ENVIRONMENT.filters |= {
     "number": wording.number,
     "brief": wording.brief,
     "p_value": wording.p_value,
+    "p_is": wording.p_is,
     "unbroken": lambda text: re.sub(r"\b([pn]) ([=<]) ", "\\1\xa0\\2\xa0", text),
     "counted": wording.counted,
     "listed": wording.listed,

@@ -26,7 +26,7 @@ def brief(value: float | None) -> str:
     """About three digits, and no exponent."""
     if value is None or pd.isna(value):
         return ""
-    text = number(value, (abs(value) < 100) + (abs(value) < 10) + (abs(value) < 0.1))
+    text = number(value, sum(abs(value) < limit for limit in (100, 10, 0.1, 0.01, 0.001)))
     text = text.rstrip("0").removesuffix(".") if "." in text else text
     return "0" if text == "-0" else text
 
@@ -44,7 +44,7 @@ def with_unit(value: float, unit: str) -> str:
     text = brief(value)
     if unit.startswith("%"):
         return text + unit
-    return f"{text} {unit.removesuffix('s') if text in ('1', '-1') else unit}"
+    return f"{text} {unit.removesuffix('s') if text in ('1', '-1') else unit}".strip()
 
 
 def listed(names: Iterable[str], most: int = NAMES_SHOWN, separator: str = ", ") -> str:

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
-from gonadia.analysis import ALPHA
 from gonadia.report.charts import marks
 from gonadia.report.charts.chart import INK, PAGE_MM, Chart
-from gonadia.testis.protocol import Protocol
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,28 +40,3 @@ def _draw(figure: "Figure", table: pd.DataFrame, rows: list[str], columns: list[
     marks.label_x(axes, columns, marks.width_mm(figure) - 45)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-
-
-def percent_of_control_chart(
-    comparisons: pd.DataFrame, unit: str, protocol: Protocol, groups: list[str]
-) -> Chart:
-    """Cell counts by stage and type. A difference that may be chance stays pale."""
-    change = np.log2(comparisons.pct_of_control.clip(lower=1) / 100)
-    shade = np.sign(comparisons.estimate) * np.where(
-        comparisons.finding, 0.9, (0.3 * change.abs()).clip(0, 0.35)
-    )
-    sign = np.select([comparisons.finding, comparisons.p_adjusted < ALPHA], ["*", "†"], "")
-    table = comparisons[["group", "stage", "type", "pct_of_control", "p_adjusted", "finding"]].assign(
-        row=comparisons.group + ", " + comparisons.stage,
-        column=comparisons["type"],
-        text=comparisons.pct_of_control.map("{:,.0f}".format) + sign,
-        shade=shade.round(2),
-    )
-    rows = [f"{group}, {stage}" for group in groups if group in set(table.group) for stage in protocol.stages]
-    caption = (
-        f"* A finding. † p under {ALPHA}, which may be chance. "
-        "Blank: the type is rare there in the control, or there is no such tubule."
-    )
-    columns = [name for name in protocol.types if name in set(table.column)]
-    title = f"Cells {unit}, as % of {comparisons.control.iloc[0]}"
-    return grid_chart(title, caption, table, rows, columns, f"Cells {unit}, % of control")

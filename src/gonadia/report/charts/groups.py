@@ -48,7 +48,7 @@ def paired_chart(rows: pd.DataFrame, pairs: pd.DataFrame, colours: Mapping[str, 
 
 
 def _finding_key(rows: pd.DataFrame) -> str:
-    return " * A finding." if rows.finding.any() else ""
+    return " * A statistical finding." if rows.finding.any() else ""
 
 
 def _width_mm(columns: int) -> float:

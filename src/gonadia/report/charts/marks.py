@@ -1,4 +1,4 @@
-"""What several figures draw alike: labels, boxes, legends, and bars with their animals."""
+"""What several figures draw alike: labels, boxes, error bars and legends."""
 
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -32,19 +32,18 @@ def width_mm(figure: "Figure") -> float:
     return figure.get_figwidth() * 25.4
 
 
-def panels(figure: "Figure", n: int, columns: int, **shared: Any) -> list["Axes"]:
+def panels(figure: "Figure", n: int, columns: int) -> list["Axes"]:
     """`n` axes, in rows of up to `columns`."""
     columns = min(n, columns)
-    axes = list(figure.subplots(-(-n // columns), columns, squeeze=False, **shared).flat)
+    axes = list(figure.subplots(-(-n // columns), columns, squeeze=False).flat)
     for unused in axes[n:]:
         unused.remove()
     return axes[:n]
 
 
-def label_x(axes: "Axes", names: Sequence[str], room_mm: float, places: ArrayLike | None = None) -> None:
+def label_x(axes: "Axes", names: Sequence[str], room_mm: float) -> None:
     """Upright if each name's words fit into its share of `room_mm`, and else slanted."""
-    places = range(len(names)) if places is None else places
-    width = int(room_mm / len(names) / CHARACTER_MM)
+    places, width = range(len(names)), int(room_mm / len(names) / CHARACTER_MM)
     if all(len(word) <= width for name in names for word in name.split()):
         axes.set_xticks(places, [wrapped(name, width, 3) for name in names])
     else:
@@ -52,12 +51,12 @@ def label_x(axes: "Axes", names: Sequence[str], room_mm: float, places: ArrayLik
         axes.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor")
 
 
-def from_zero(axes: "Axes", top: float | None = None) -> None:
-    """A y axis with few ticks, which starts at zero unless there are values below it."""
+def from_zero(axes: "Axes", top: float = 0) -> None:
+    """A y axis with few ticks, which starts at zero unless there are values below it, and reaches `top`."""
     axes.locator_params(axis="y", nbins=5, steps=[1, 2, 2.5, 5, 10])
     low, high = min(0, axes.dataLim.y0), max(0, axes.dataLim.y1)
     margin = 0.07 * (high - low) or 1
-    axes.set_ylim(low - margin if low else 0, top or high + margin)
+    axes.set_ylim(low - margin if low else 0, max(top, high + margin))
 
 
 def boxes(
@@ -93,26 +92,6 @@ def side_by_side(values: pd.Series, crowds: Sequence[pd.Series], reach: float) -
     near = values.groupby([*crowds, (values / span * 16).round()])
     sizes = near.transform("size")
     return ((near.cumcount() - (sizes - 1) / 2) * np.minimum(0.55 * reach, 2 * reach / sizes)).to_numpy()
-
-
-def bars_with_animals(
-    axes: "Axes", table: pd.DataFrame, x: str, names: Sequence[str], hue: str, colours: Mapping[str, Colour]
-) -> None:
-    """A bar of `mean` and `sd` for each `hue` at each of the `names` in `x`, and a dot per `value`."""
-    step = 0.84 / len(colours)
-    offsets = {name: (place + 0.5) * step - 0.42 for place, name in enumerate(colours)}
-    table = table.assign(
-        place=table[x].map(names.index).astype(float) + table[hue].map(offsets).astype(float)
-    )
-    bars = table.drop_duplicates([x, hue])
-    for name, alike in bars.groupby(hue, sort=False):
-        boxes(axes, alike.place - 0.46 * step, 0, 0.92 * step, alike["mean"], as_hex(colours[name]))
-    error_bars(axes, bars.place, bars["mean"], bars.sd, 0.2 * step, 0)
-    if len(dots := table[table.n > 1]):
-        places = dots.place + side_by_side(dots.value, [dots.place], 0.3 * step)
-        size = 2.4 if len(names) * len(colours) <= 24 else 1.7
-        axes.plot(places, dots.value, "o", ms=size, mfc="white", mec=INK, mew=0.4, zorder=5, clip_on=False)
-    axes.set_xlim(-0.6, len(names) - 0.4)
 
 
 def legend(figure: "Figure", colours: Mapping[str, Colour], signs: Mapping[str, str] | None = None) -> None:

@@ -18,6 +18,7 @@ from gonadia.study.identity.relink import relink_images
 from gonadia.study.records import SlideInput
 from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Input, Row
+from gonadia.testis.protocol import TYPE_NAMES
 from gonadia.web.errors import Conflict, Unknown
 from gonadia.web.reader import Reader
 from gonadia.web.routes.context import App, Person, Sighted, Words, reply
@@ -51,7 +52,7 @@ def overview(app: App, reader: Person) -> Response:
                 "control": None if reader.blind else study.setting("control"),
                 "jobs": [_scheme(newest[job], has_metestrus) for job in sorted(newest)],
                 "images": images,
-                "glossary": GLOSSARY["day"] | GLOSSARY["tubule"] | GLOSSARY["smear"] | GLOSSARY["type"],
+                "glossary": GLOSSARY["day"] | GLOSSARY["tubule"] | GLOSSARY["smear"] | TYPE_NAMES,
             }
         )
 

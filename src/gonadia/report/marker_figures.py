@@ -1,0 +1,136 @@
+"""The figures of a protocol's markers, and how they were measured."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from gonadia.analysis.measures import LEAST_CELLS, PER_TUBULE
+from gonadia.drawing.colours import Colour, as_hex, colours_for
+from gonadia.report.charts import marks
+from gonadia.report.charts.bars import bar_chart
+from gonadia.report.charts.chart import COLUMN_MM, INK, Chart
+from gonadia.report.wording import counted
+from gonadia.study.store import Row
+from gonadia.testis.intensities import COVERAGE, RING_UM
+from gonadia.testis.markers import Marker
+from gonadia.testis.protocol import OTHER, UNSTAGED, Protocol
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BACKGROUNDS_DIFFER = 2  # times, from which one threshold may not suit all slides
+_PROFILES = {"pct_positive": "positive cells", "mean_intensity": "mean intensity"}
+
+
+def marker_charts(
+    values: pd.DataFrame, protocol: Protocol, groups: Mapping[str, Colour]
+) -> Iterator[tuple[str, Chart]]:
+    """Each chart with its name. `values` are the animals' endpoints for the markers."""
+    stages = colours_for([*protocol.stages, UNSTAGED])
+    types = [kind for kind in protocol.types if kind != OTHER]
+    values = values.sort_values("marker", kind="stable")
+    for measure, words in _PROFILES.items():
+        if len(own := values[(values.measure == measure) & values.stage.notna()]):
+            panels = own.marker + ", " + own.group if len(groups) > 1 else own.marker
+            title, note = (
+                f"Markers by cell type and stage: {words}",
+                f"An animal needs {LEAST_CELLS} such cells.",
+            )
+            yield (
+                measure,
+                bar_chart(
+                    title, own.assign(panel=panels, scale=own.marker), "type", types, stages, "stage", 1, note
+                ),
+            )
+    for marker, own in values[values.measure.isin(PER_TUBULE)].groupby("marker"):
+        own = own.assign(panel=own.groupby("measure").subject.transform("first")).sort_values(
+            "order", kind="stable"
+        )
+        note = "Tubules that the image's edge cuts are left out."
+        chart = bar_chart(
+            f"{marker} per tubule",
+            own.fillna({"stage": "all"}),
+            "stage",
+            ["all", *stages],
+            groups,
+            columns=3,
+            note=note,
+        )
+        yield f"{marker}-per-tubule", chart
+
+
+def histogram_chart(
+    by_file: Mapping[str, Row], groups: Mapping[str, str], colours: Mapping[str, Colour]
+) -> Chart:
+    """`by_file` has each slide's facts of one marker, and `groups` its group."""
+    parts, name = [], ""
+    for file, facts in by_file.items():
+        name, counts = facts["marker"]["name"], facts["histogram"]["counts"]
+        edges = np.linspace(facts["histogram"]["low"], facts["histogram"]["high"], len(counts) + 1)
+        bins = {
+            "intensity": [float(f"{middle:.5g}") for middle in (edges[1:] + edges[:-1]) / 2],
+            "n_cells": counts,
+        }
+        parts.append(
+            pd.DataFrame(
+                bins
+                | {"threshold": np.float64(facts["marker"]["threshold"]), "file": file, "group": groups[file]}
+            )
+        )
+    caption = "A line is a slide, and a dashed line a threshold. The brightest cells share the last bin."
+    options = {"marker": name, "colours": dict(colours)}
+    return Chart(
+        f"{name}: intensity of the cells",
+        caption,
+        pd.concat(parts),
+        _draw_histogram,
+        (COLUMN_MM, 48),
+        options,
+    )
+
+
+def marker_method(by_file: Mapping[str, Row]) -> str:
+    """How one marker was measured and judged, in sentences."""
+    markers = [Marker(**facts["marker"]) for facts in by_file.values()]
+    first, thresholds = markers[0], sorted({own.threshold for own in markers if own.threshold is not None})
+    region = "each nucleus" if first.region == "nucleus" else f"a ring of {RING_UM:g} µm around each nucleus"
+    text = (
+        f"{first.name} was measured in {counted(len(markers), 'slide')}, as the mean grey level of "
+        f"{region}, with no background taken off. That assumes like staining and exposure throughout. "
+    )
+    dim = pd.Series({file: facts["histogram"]["dim"] for file, facts in by_file.items()}, dtype=float)
+    if dim.max() > BACKGROUNDS_DIFFER * max(dim.min(), max(thresholds, default=0) / 10):
+        text += (
+            f"Check this: the dim cells are at {dim.max():.3g} in {dim.idxmax()}, "
+            f"and at {dim.min():.3g} in {dim.idxmin()}. "
+        )
+    if not thresholds:
+        return (
+            text
+            + "No slide had a group of brighter cells, so there was no threshold, and no cell was judged."
+        )
+    text += (
+        "A cell was positive if its mean was above the threshold, "
+        f"and {COVERAGE[first.region]:.0%} of its pixels were above half of it. "
+    )
+    if len(thresholds) > 1:
+        return text + f"The slides had different thresholds, from {thresholds[0]:g} to {thresholds[-1]:g}."
+    how = "chosen automatically, as the median of the levels that part dim from bright cells in each slide"
+    how = how if all(marker.automatic for marker in markers) else "set by the investigator"
+    return text + f"The threshold was {thresholds[0]:g} for every slide, {how}."
+
+
+def _draw_histogram(figure: "Figure", table: pd.DataFrame, marker: str, colours: dict[str, Colour]) -> None:
+    """Heights are logarithmic, so that a rare positive type shows beside the rest."""
+    axes = figure.subplots()
+    for (_, group), bins in table.groupby(["file", "group"], sort=False):
+        axes.step(bins.intensity, bins.n_cells, where="mid", color=as_hex(colours[group]), linewidth=0.6)
+    for threshold in table.threshold.dropna().unique():
+        axes.axvline(threshold, color=INK, linestyle="--", linewidth=0.7)
+    axes.set_yscale("symlog", linthresh=1, linscale=0.3)
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    axes.locator_params(axis="x", nbins=5)
+    axes.set(ylim=(0, None), ylabel="Cells", xlabel=f"{marks.wrapped(marker, 24, 1)} intensity, grey levels")
+    marks.legend(figure, colours)
