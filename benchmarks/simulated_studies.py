@@ -73,6 +73,7 @@ def testes(
         condition=pd.Categorical.from_codes(depleted.astype(int), ["normal", "depleted"]),
         **{"file": 0, "protocol": "dog-he", "flags": "", "excluded": False, "touches_edge": False},
         most_advanced="E",
+        SOX9_positive=counts[:, -1],
         **{"area_um2": 31_000 * size**2, "diameter_um": 200 * size, "epithelium_height_um": 55 * size},
         membrane_um=200 * np.pi * size,
     )

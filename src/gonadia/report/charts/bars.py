@@ -100,8 +100,11 @@ def _bars_with_animals(
     marks.error_bars(
         axes, bars.place, bars["mean"], bars.sd, 0.2 * step, 0 if table.value.min() >= 0 else -np.inf
     )
-    places = dots.place + marks.side_by_side(dots.value, [dots.place], 0.3 * step)
-    axes.plot(places, dots.value, "o", ms=dot_size, mfc="white", mec=INK, mew=0.4, zorder=5, clip_on=False)
+    if len(dots):
+        places = dots.place + marks.side_by_side(dots.value, [dots.place], 0.3 * step)
+        axes.plot(
+            places, dots.value, "o", ms=dot_size, mfc="white", mec=INK, mew=0.4, zorder=5, clip_on=False
+        )
 
 
 def _draw_stacks(
