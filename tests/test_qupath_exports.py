@@ -14,7 +14,7 @@ from reviewing import copy_of
 from test_annotations import coco, export, feature, labels_of, saved
 
 from gonadia.annotations.importing import Importing, import_annotations
-from gonadia.annotations.qupath_frame import from_qupath, to_qupath
+from gonadia.annotations.qupath import from_qupath, to_qupath
 from gonadia.corrections.reviewed import reviewed_tubules
 from gonadia.images.files import open_image
 from gonadia.study.records import ImageFacts

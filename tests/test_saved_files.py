@@ -13,6 +13,7 @@ from PIL import Image
 from test_lab_sheets import advised, read, stages  # noqa: F401 - read is a fixture
 from test_misread_sheets import ODS_ROWS, write_ods
 
+from gonadia import api
 from gonadia.annotations.files import read_annotations
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import discover
@@ -98,3 +99,11 @@ def test_a_reference_may_end_in_its_total(tmp_path):
 def test_a_short_name_in_any_script_is_not_taken_for_windows_1252(read, tmp_path, encoding):  # noqa: F811
     (tmp_path / "u.csv").write_text('"animal",day,stage\na1ь,1,P', encoding)
     assert list(stages(read(tmp_path / "u.csv"))) == [("a1ь", "1")]
+
+
+def test_a_full_stop_makes_no_second_group_and_a_decimal_zero_no_second_animal(read, tmp_path):  # noqa: F811
+    scores = read("animal,group,day,stage\na,control,1,P\nb,Control.,1,D").scores
+    assert [score.other["group"] for score in scores] == ["control"] * 2
+    (tmp_path / "s.csv").write_text("animal,day,stage\n12,1,P\n12.0,2,E")
+    with pytest.raises(GonadiaError, match="may be one animal or two"):
+        api.cycles(tmp_path / "s.csv", tmp_path / "study")

@@ -3,13 +3,12 @@
 import gzip
 import json
 import re
-import unicodedata
 import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain, islice, takewhile
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from gonadia.annotations import coco, geojson, supervisely, via
@@ -18,8 +17,8 @@ from gonadia.annotations.layer import Layer
 from gonadia.annotations.qupath import id_start
 from gonadia.annotations.yolo import NAME_FILES, read_yolo
 from gonadia.errors import InputError
-from gonadia.images.channel_sets import shared_name
 from gonadia.images.files import IMAGE_SUFFIXES
+from gonadia.sheets.samples import file_key
 from gonadia.study.store import Input
 
 MAX_MB = 1000
@@ -87,17 +86,18 @@ class Images:
         self.entries = entries
         self._by_stem: dict[str, list[Input]] = defaultdict(list)
         for entry in entries:
-            for stem in {_EXTENSION.sub("", _parts(name)[-1]) for name in _names_of(entry)}:
+            names = [entry.file, entry.name, *(entry.source.names if entry.channel_files else ())]
+            for stem in {_EXTENSION.sub("", file_key(str(name))[-1]) for name in names}:
                 self._by_stem[stem].append(entry)
 
     def named(self, name: str) -> Input | None:
-        """Of several with that name, the one that shares its extension and most of its folders."""
-        parts = _parts(name)
+        """Return the image of that name. Of several, take the one that shares most folders with it."""
+        parts = file_key(name) or ("",)
         stem = _EXTENSION.sub("", parts[-1])
         found = self._by_stem.get(stem) or self._by_stem.get(_TOOLS_ENDING.sub("", stem), [])
 
         def likeness(entry: Input) -> tuple[int, bool]:
-            stored = _parts(str(entry.path))
+            stored = file_key(str(entry.path))
             folders = zip(stored[-2::-1], parts[-2::-1], strict=False)
             return len(list(takewhile(lambda pair: pair[0] == pair[1], folders))), stored[-1] == parts[-1]
 
@@ -111,13 +111,3 @@ class Images:
         own_id = next((own.exported.id for own in layer.annotations if own.exported and own.exported.id), "")
         known = [entry for entry in self.entries if own_id[:8] == id_start(entry, "tubule")[:8]]
         return known[0] if len(known) == 1 else self.named(layer.image)
-
-
-def _names_of(entry: Input) -> list[str]:
-    """An image in a file per channel goes by any of its files, and by what their names have in common."""
-    shared = [shared_name(entry.path, entry.channel_files)] if entry.channel_files else []
-    return [entry.file, entry.name, *(file for _, file in entry.channel_files), *filter(None, shared)]
-
-
-def _parts(name: str) -> tuple[str, ...]:
-    return PureWindowsPath(unicodedata.normalize("NFKC", name).casefold()).parts or ("",)

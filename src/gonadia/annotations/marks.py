@@ -10,8 +10,7 @@ from gonadia.annotations.class_names import BACKGROUND, CELL, EXCLUDED, IGNORE, 
 from gonadia.annotations.copies import without_copies
 from gonadia.annotations.layer import CROWDS, DETECTIONS, FRACTIONS, OBJECT_NAME, Layer, classed, largest
 from gonadia.annotations.outcome import Imported
-from gonadia.annotations.qupath import class_code
-from gonadia.annotations.qupath_frame import from_qupath
+from gonadia.annotations.qupath import class_code, from_qupath
 from gonadia.errors import InputError
 from gonadia.study.label import Label
 from gonadia.study.store import Input

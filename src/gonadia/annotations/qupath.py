@@ -13,11 +13,10 @@ import shapely
 from pydantic import TypeAdapter
 
 from gonadia.annotations.layer import largest
-from gonadia.annotations.qupath_frame import to_qupath
 from gonadia.drawing.colours import colours_for
 from gonadia.paths import QUPATH
 from gonadia.study.label import Label
-from gonadia.study.records import SlideFacts, SlideInput, TubuleRecord
+from gonadia.study.records import ImageFacts, SlideFacts, SlideInput, TubuleRecord
 from gonadia.study.store import Input, Study
 from gonadia.testis.cell_table import rays_of
 from gonadia.testis.markers import Marker
@@ -29,6 +28,7 @@ EXPORTED_AS = "exported_as"
 _KINDS = ("tubule", "cell")
 OWN_ID = re.compile(r"[0-9a-f]{8}-90ad-81a[01]-8[0-9a-f]{3}-[0-9a-f]{12}")
 _CELL_MEASURES = {"cell": 0, "tubule": 0, "area_um2": 2, "depth": 3, "confidence": 3}  # and their decimals
+_MIRRORED_X, _MIRRORED_Y = (2, 3, 6, 7), (3, 4, 7, 8)  # EXIF orientations; from 5 on, the axes are swapped
 _MIN_RAY_PX = 0.25  # keeps a nucleus valid when it is rounded
 _to_json = TypeAdapter(Any).serializer.to_json  # several times faster than `json.dumps`
 
@@ -142,3 +142,19 @@ def cell_rings(entry: SlideFacts, cells: pd.DataFrame) -> np.ndarray:
     rays_px = rays_of(cells) / entry.um_per_px
     corners = nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px.clip(_MIN_RAY_PX))
     return np.concatenate([corners, corners[:, :1]], axis=1)
+
+
+def to_qupath(xy: np.ndarray, image: ImageFacts) -> np.ndarray:
+    """QuPath counts from the corner of the scanned area, in the file's own rows, and ignores EXIF."""
+    xy = (_mirrored(xy, image) - image.origin_px) / (1, image.y_stretch)
+    return xy[..., ::-1] if image.orientation >= 5 else xy
+
+
+def from_qupath(xy: np.ndarray, image: ImageFacts) -> np.ndarray:
+    xy = xy[..., ::-1] if image.orientation >= 5 else xy
+    return _mirrored(xy * (1, image.y_stretch) + image.origin_px, image)
+
+
+def _mirrored(xy: np.ndarray, image: ImageFacts) -> np.ndarray:
+    axes = image.orientation in _MIRRORED_X, image.orientation in _MIRRORED_Y
+    return np.where(axes, (image.width, image.height) - xy, xy) if any(axes) else xy

@@ -102,7 +102,7 @@ def check_spellings(sheet: Sheet) -> None:
     for column in ("group", "period"):
         spellings: Values = {}
         for number, text in sheet.filled(column).items():
-            sheet.rows[number][column] = spellings.setdefault(folded(text), text)
+            sheet.rows[number][column] = spellings.setdefault(folded(text).rstrip("."), text)
     groups: Values = {}
     for number, group in sheet.filled("group").items():
         if (animal := sheet.rows[number].get("animal")) and groups.setdefault(animal, group) != group:

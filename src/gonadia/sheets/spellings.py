@@ -12,6 +12,7 @@ from gonadia.sheets.sheet import Sheet
 def name_key(name: str) -> str:
     """What is left without letter case, leading zeros, and gaps between a letter and a number."""
     joined = re.sub(r"(?<=[^\W\d_])[-_ .#]+(?=\d)|(?<=\d)[-_ ]+(?=[^\W\d_])", "", folded(name))
+    joined = re.sub(r"^(\d+)\.0$", r"\1", joined)  # pandas writes 12 as 12.0
     return re.sub(r"(?<![\d.])0+(?=\d)", "", joined)
 
 
