@@ -40,8 +40,14 @@ def drawn(monkeypatch):
     return charts
 
 
+def kind_of(chart):
+    """Charts of one kind are laid out alike."""
+    options = chart.options
+    return chart.draw, options.get("x"), options.get("is_incidence"), len(options.get("periods", ()))
+
+
 def assert_nothing_is_clipped(charts):
-    for chart, more in {chart.draw: (chart, more) for chart, more in charts}.values():
+    for chart, more in {kind_of(chart): (chart, more) for chart, more in charts}.values():
         with styled():
             figure = laid_out(chart, **more)
             (left, bottom), (right, top) = figure.get_tightbbox().get_points()
@@ -92,7 +98,7 @@ def test_new_numbers_are_drawn_and_long_names_are_not_clipped(tmp_path, drawn):
     sheet.to_csv(tmp_path / "s.csv", index=False)
     periods = [f"{LONG[0]}=..12", "dosing=13.."]
     api.cycles(tmp_path / "s.csv", tmp_path / "study", periods=periods, control=LONG[0], baseline=LONG[0])
-    assert len({chart.draw for chart, _ in drawn}) == 6
+    assert len({kind_of(chart) for chart, _ in drawn}) == 7
     assert_nothing_is_clipped(drawn)
     drawn.clear()
     sheet.replace({24: {"E": "D"}}).to_csv(tmp_path / "s.csv", index=False)

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from statistics import fmean
 
 import pandas as pd
@@ -18,7 +18,7 @@ OUT_OF_ORDER, NOT_CYCLING, DOUBTFUL_DAYS = "out-of-order", "not-cycling", "doubt
 
 @dataclass(frozen=True)
 class Cycle:
-    """It lasted `days` at the best guess, and surely from `fewest_days` to `most_days`."""
+    """`days` is the likeliest length. The true one lies from `fewest_days` to `most_days`."""
 
     days: int
     fewest_days: int
@@ -65,52 +65,63 @@ def score_cycles(
         "pattern": pattern,
         "flags": ";".join(flags + [OUT_OF_ORDER] * bool(out_of_order(series, rules, transitional))),
         "cycle_days": ";".join(str(cycle.days) for cycle in cycles),
+        "rules": rules.name,
         "days_unscored": max(series) - min(series) + 1 - len(series) if series else 0,
         "n_inferred": sum(cycle.fewest_days < cycle.most_days for cycle in cycles),
         "n_left_out": len(spans) - len(cycles),
     }
 
 
+def stages_of(days: pd.DataFrame) -> list[str]:
+    """The stages that a table of days was scored in. Metestrus is one only if it could be given."""
+    has_metestrus = "p_metestrus" in days or (days.stage == "metestrus").any()
+    return [stage for stage in CYCLE if has_metestrus or stage != "metestrus"]
+
+
+def series_of(days: pd.DataFrame) -> dict[str, dict[int, str]]:
+    """Each animal's scored days. An animal that has none gets an empty series."""
+    series: dict[str, dict[int, str]] = defaultdict(dict)
+    for animal, day, stage in days.loc[days.stage.isin(CYCLE), ["animal", "day_index", "stage"]].to_numpy():
+        series[animal][day] = stage
+    return series
+
+
 def cycle_tables(
-    days: pd.DataFrame,
-    groups: Mapping[str, str | None],
-    periods: Sequence[str],
-    rules: Rules,
-    stages: list[str],
+    days: pd.DataFrame, groups: Mapping[str, str | None], periods: Sequence[Sequence], rules: Rules
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return `cycles` and `transitions`. `groups` names every animal, and each period is scored apart."""
-    scored: dict[tuple[str, str | None], dict[int, str]] = defaultdict(dict)
-    transitional: dict[str, set[int]] = defaultdict(set)
-    to_review: dict[str, dict[int, str]] = defaultdict(dict)
-    for day in days[days.stage.isin(CYCLE)].itertuples():
-        scored[day.animal, day.period if pd.notna(day.period) else None][day.day_index] = day.stage
-        if isinstance(text := getattr(day, "transition", None), str) and text:
-            transitional[day.animal].add(day.day_index)
-        if day.needs_review:
-            to_review[day.animal][day.day_index] = day.date
+    """Return `cycles` and `transitions` for the animals in `groups`. Each period is scored apart.
+
+    Each of `periods` starts with its name. If there are none, the periods of `days` are used.
+    """
+    names, stages = (
+        [name for name, *_ in periods] or days.sort_values("day_index").period.dropna(),
+        stages_of(days),
+    )
+    scored = {name: series_of(days[days.period == name]) for name in dict.fromkeys(names)} or {
+        None: series_of(days)
+    }
+    transitional, doubtful = series_of(days[days.transition.notna()]), series_of(days[days.needs_review])
+    dates = dict(zip(zip(days.animal, days.day_index, strict=True), days.date, strict=True))
     steps: dict[tuple[str | None, str | None], Counter[tuple[str, str]]] = defaultdict(Counter)
     rows = []
-    for animal, group in groups.items():
-        for period in periods or (None,):
-            series = scored[animal, period]
-            scores = score_cycles(series, rules, stages, transitional[animal], to_review[animal])
-            gaps = {name: scores.pop(name) for name in ("days_unscored", "n_inferred", "n_left_out")}
-            gaps["days_to_review"] = ";".join(
-                date for day, date in to_review[animal].items() if day in series
-            )
-            rows.append(
-                {"animal": animal, "group": group, "period": period, **scores, "rules": rules.name, **gaps}
-            )
-            steps[group, period].update(
-                (stage, series[day + 1]) for day, stage in series.items() if day + 1 in series
-            )
+    for (animal, group), period in product(groups.items(), scored):
+        series = scored[period][animal]
+        row = {"animal": animal, "group": group, "period": period}
+        row |= score_cycles(series, rules, stages, transitional[animal], doubtful[animal])
+        rows.append(
+            row
+            | {"days_to_review": ";".join(dates[animal, day] for day in doubtful[animal] if day in series)}
+        )
+        steps[group, period].update(
+            (stage, series[day + 1]) for day, stage in series.items() if day + 1 in series
+        )
     whole = dict.fromkeys(["longest_estrus_days", "longest_diestrus_days"], "Int64")
     fractions = dict.fromkeys(["mean_cycle_days", *(f"pct_{stage}" for stage in stages)], "float")
     return pd.DataFrame(rows).astype(whole | fractions), _transitions(steps, stages)
 
 
 def _signs(stretches: list[Series], rules: Rules) -> list[str]:
-    """The flags for long runs and pauses that any one of the stretches shows by itself."""
+    """The flags for long runs and pauses. Each stretch of days is looked at by itself."""
     longest: Counter[str] = Counter()
     pauses = []
     for series in stretches:
@@ -128,7 +139,7 @@ def _signs(stretches: list[Series], rules: Rules) -> list[str]:
 
 
 def _sure_stretches(series: Series, doubtful: Container[int]) -> list[Series]:
-    """A doubtful day may be of any stage, so it ends a run or a pause. Its own stretch is left empty."""
+    """The stretches between doubtful days. Such a day may be of any stage, so it ends a run or a pause."""
     return [
         {} if is_doubtful else {day: series[day] for day in days}
         for is_doubtful, days in groupby(sorted(series), lambda day: day in doubtful)
@@ -149,7 +160,7 @@ def _pattern(signs: list[str], cycles: Sequence[Cycle | None], rules: Rules) -> 
 def _verdict(
     series: Series, cycles: list[Cycle], rules: Rules, doubtful: Container[int]
 ) -> tuple[str, list[str]]:
-    """The pattern and its flags. What is abnormal stands only if the sure days show it too."""
+    """The pattern and its flags. An animal is abnormal only if it is so without its doubtful days too."""
     signs = _signs([series], rules)
     pattern = _pattern(signs, cycles, rules)
     sure = {day: stage for day, stage in series.items() if day not in doubtful}
@@ -165,7 +176,7 @@ def _verdict(
 
 
 def _cycles(onsets: list[Onset], rules: Rules) -> Iterator[Cycle | None]:
-    """The span from each sure onset to the next, or None where it cannot be known to be one cycle."""
+    """The cycle from each sure onset to the next. An interval that might hide an onset gives None."""
     low, high = rules.regular_cycle_days
     for first, last in pairwise(place for place, onset in enumerate(onsets) if onset.is_sure):
         start, *between, end = onsets[first : last + 1]
@@ -178,7 +189,7 @@ def _cycles(onsets: list[Onset], rules: Rules) -> Iterator[Cycle | None]:
 
 
 def _days_without_onset(series: Series, onsets: list[Onset]) -> list[int]:
-    """The scored days before, between and after the onsets. Mere room for one does not count."""
+    """The number of scored days before, between and after the onsets. A `hidden` onset is passed over."""
     cuts = [onset for onset in onsets if onset.kind != "hidden"]
     ends = [onset.latest for onset in cuts]
     is_onset = {onset.latest for onset in cuts if onset.kind != "unknown"}
@@ -187,7 +198,10 @@ def _days_without_onset(series: Series, onsets: list[Onset]) -> list[int]:
 
 
 def _longest_runs(series: Series, rules: Rules) -> Counter[str]:
-    """In scored days. A run goes on over short gaps only if one part of it is extended by itself."""
+    """The longest estrus and diestrus, in scored days.
+
+    The parts on both sides of a short gap are added up only if one of them is already an extended run.
+    """
     extended = {"estrus": rules.extended_estrus_days, "diestrus": rules.extended_diestrus_days}
     runs: list[tuple[str, list[int]]] = []  # the stage, and the length of each unbroken part
     before = 0

@@ -24,7 +24,7 @@ class GroupOrder:
 def order_groups(groups: Iterable[str], control: str | None, doses: Mapping[str, str]) -> GroupOrder:
     """Order `groups` by their `doses`, as a sheet gives them, or else by the doses in their names.
 
-    Groups form a series of doses when their texts differ in nothing but the amount. The others, such as a
+    Groups form a series of doses if their texts differ only in the amount. The others, such as a
     recovery group or a positive control, keep their order after that series.
     """
     groups = list(groups)

@@ -15,7 +15,7 @@ _SHORTEST_LAP_DAYS = 3  # proestrus, estrus and diestrus; metestrus often passes
 
 @dataclass(frozen=True)
 class Onset:
-    """The start of a cycle, on `day` at the best guess, and surely from `earliest` to `latest`.
+    """The start of a cycle. `day` is the likeliest day, and the true one lies from `earliest` to `latest`.
 
     - `seen`: the day before had another stage.
     - `inferred`: the stages around it show that it took place.
@@ -78,7 +78,7 @@ def _likeliest_day(series: Series, before: int, after: int, onset_stage: str) ->
 
 
 def _days_unseen(series: Series, day: int, direction: int) -> int:
-    """How much shorter than usual the run is that goes from `day` in `direction`."""
+    """How many days of a run probably lie in the gap beside `day`. The rest of it goes in `direction`."""
     seen = 1
     while series.get(day + direction * seen) == series[day]:
         seen += 1

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from gonadia.analysis.cycles import cycle_tables
 from gonadia.analysis.rules import Rules, load_rules
 from gonadia.errors import GonadiaError
 from gonadia.library.arguments import naming_arguments
 from gonadia.options import PathLike, as_list
-from gonadia.outputs.days import cycles_of_days, day_table
+from gonadia.outputs.days import day_table
 from gonadia.sheets.grids import grid_of_frame
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.scores import read_score_sheet
@@ -60,4 +61,4 @@ def count_cycles(
     animals = sorted({score.animal for score in scored}, key=lambda name: (natural(name), name))
     about = {animal: named.get(animal) for animal in animals}, spans, counting
     no_smears = pd.DataFrame(columns=["animal", "date"])
-    return cycles_of_days(day_table(no_smears, scored, *about), *about)[0]
+    return cycle_tables(day_table(no_smears, scored, *about), *about)[0]

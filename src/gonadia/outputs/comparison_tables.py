@@ -12,7 +12,6 @@ from gonadia.analysis.cycles import cycle_tables
 from gonadia.analysis.endpoints import endpoints
 from gonadia.analysis.measures import CYCLES, MEASURES, Endpoint
 from gonadia.analysis.plan import ALL_ANIMALS, Plan, check_primaries
-from gonadia.analysis.rules import CYCLE
 from gonadia.analysis.sheet_numbers import sheet_endpoints
 from gonadia.errors import GonadiaError
 from gonadia.outputs.pathology_tables import diagnoses, incidence_rows, listing_rows
@@ -42,9 +41,11 @@ def comparison_tables(study: Study, tables: Tables) -> dict[str, pd.DataFrame]:
     found = _by_group(study, tables, plan)
     if plan.control or plan.baseline:
         mixed = mixed_jobs(tables)
+        if has_two_schemes(tables):
+            tables = {**tables, "cycles": _cycles(study, tables, tables["days"])}
         comparable = [
             endpoint
-            for endpoint in study_endpoints(study, _in_one_scheme(study, tables))
+            for endpoint in study_endpoints(study, tables)
             if (endpoint.protocol or SMEAR_JOB) not in mixed or not MEASURES[endpoint.measure].is_from_images
         ]
         found |= group_tables(comparable, plan)
@@ -133,10 +134,6 @@ def _by_group(study: Study, tables: Tables, plan: Plan) -> dict[str, pd.DataFram
     return found
 
 
-def _in_one_scheme(study: Study, tables: Tables) -> Tables:
-    return {**tables, "cycles": _cycles(study, tables, tables["days"])} if has_two_schemes(tables) else tables
-
-
 def _held_by_sure_days(comparisons: pd.DataFrame, study: Study, tables: Tables, plan: Plan) -> pd.DataFrame:
     """A finding in the cycles stands only if it is also one without the days that wait for review."""
     found = comparisons.finding & comparisons.protocol.isna()
@@ -150,14 +147,11 @@ def _held_by_sure_days(comparisons: pd.DataFrame, study: Study, tables: Tables, 
 
 
 def _cycles(study: Study, tables: Tables, days: pd.DataFrame) -> pd.DataFrame:
-    """The cycles of `days`. Where only some days could be called metestrus, it counts as diestrus on all."""
-    stages: list[str] = [stage for stage in CYCLE if f"pct_{stage}" in tables["cycles"]]
+    """The cycles of `days`. If only some days could be called metestrus, all of it counts as diestrus."""
     if has_two_schemes(tables):
-        days = days.replace({"stage": {"metestrus": "diestrus"}})
-        stages = [stage for stage in stages if stage != "metestrus"]
-    animals = set(tables["cycles"].animal)
-    groups = {animal: group for animal, group in animal_groups(study).items() if animal in animals}
-    return cycle_tables(days, groups, _periods(tables), rules_of(study), stages)[0]
+        days = days.replace({"stage": {"metestrus": "diestrus"}}).drop(columns="p_metestrus", errors="ignore")
+    groups = dict.fromkeys(tables["cycles"].animal)
+    return cycle_tables(days, groups, [[name] for name in _periods(tables)], rules_of(study))[0]
 
 
 def _periods(tables: Tables) -> list[str]:

@@ -8,8 +8,8 @@ from datetime import time
 import pandas as pd
 
 from gonadia.analysis.calendar import day_indices
-from gonadia.analysis.cycles import OUT_OF_ORDER, cycle_tables, out_of_order
-from gonadia.analysis.rules import CYCLE, Rules
+from gonadia.analysis.cycles import OUT_OF_ORDER, out_of_order, series_of
+from gonadia.analysis.rules import Rules
 from gonadia.outputs.call_rows import DAY_DECISION
 from gonadia.sheets.dates import time_of_day
 from gonadia.sheets.scores import TRANSITION, Score
@@ -32,7 +32,7 @@ def day_table(
     periods: Sequence[Period],
     rules: Rules,
 ) -> pd.DataFrame:
-    """Where `periods` are given they hold, and else those that the sheets name."""
+    """A row per animal and day. If no `periods` are given, those that the sheets name are used."""
     probabilities = [column for column in smears.columns if column.startswith("p_")]
     fields = defaultdict(list)
     for field in smears.dropna(subset=["animal", "date"]).to_dict("records"):
@@ -42,46 +42,31 @@ def day_table(
         days[score.animal, score.date] = _by_eye(score, days.get((score.animal, score.date), {}))
     index = day_indices([*(day for _, day in days), *(score.date for score in scores)])
     in_period = periods_by_day(periods, index)
-    series: dict[str, dict[int, str]] = defaultdict(dict)
-    transitional: dict[str, set[int]] = defaultdict(set)
-    for (animal, day), row in days.items():
-        if row["stage"] != UNSCORABLE:
-            series[animal][index[day]] = row["stage"]
-        if row.get(TRANSITION):
-            transitional[animal].add(index[day])
-    astray = {
-        (animal, day)
-        for animal, own in series.items()
-        for day in out_of_order(own, rules, transitional[animal])
-    }
     rows = []
     for animal, day in sorted(days, key=lambda key: (natural(key[0]), key[0], index[key[1]])):
         row = days[animal, day] | {"animal": animal, "date": day, "day_index": index[day]}
-        flags = row["flags"] + [OUT_OF_ORDER] * ((animal, index[day]) in astray)
-        row |= {"group": groups[animal], "period": in_period.get(day) if periods else row["period"]}
-        rows.append(row | {"flags": ";".join(flags), "needs_review": bool(flags) and not row["reviewed"]})
+        rows.append(
+            row | {"group": groups[animal], "period": in_period.get(day) if periods else row["period"]}
+        )
     columns = [
         *("animal", "date", "stage", *probabilities, "confidence", "needs_review", "flags", "n_fields"),
         *(*CELL_TYPES, "group", "period", "day_index", "source", "reviewed", TRANSITION),
     ]
-    kinds = dict.fromkeys([*CELL_TYPES, "n_fields"], "Int64") | dict.fromkeys(
-        ["needs_review", "reviewed"], "bool"
-    )
-    return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})
-
-
-def cycles_of_days(
-    days: pd.DataFrame, groups: Mapping[str, str | None], periods: Sequence[Period], rules: Rules
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`cycles` and `transitions`, from a `day_table` that has rows."""
-    names = [name for name, *_ in periods] or days.sort_values("day_index").period.dropna()
-    has_metestrus = "p_metestrus" in days or (days.stage == "metestrus").any()
-    stages: list[str] = [stage for stage in CYCLE if has_metestrus or stage != "metestrus"]
-    return cycle_tables(days, groups, list(dict.fromkeys(names)), rules, stages)
+    kinds = dict.fromkeys([*CELL_TYPES, "n_fields"], "Int64") | {"reviewed": "bool", "confidence": "float"}
+    table = pd.DataFrame(rows, columns=columns).astype(kinds)
+    transitional = series_of(table[table[TRANSITION].notna()])
+    astray = {
+        animal: out_of_order(own, rules, transitional[animal]) for animal, own in series_of(table).items()
+    }
+    flags = [
+        row["flags"] + [OUT_OF_ORDER] * (row["day_index"] in astray.get(row["animal"], ())) for row in rows
+    ]
+    table["flags"] = pd.Series(map(";".join, flags), dtype=str)
+    return table.assign(needs_review=(table["flags"] != "") & ~table.reviewed)
 
 
 def _from_images(fields: list[Row], probabilities: list[str]) -> Row:
-    """As with scores by eye, the day's earliest stage counts, and another one later makes it a transition."""
+    """The day has the stage of its first smear. If a later smear has another, the day is a transition."""
     smears = [_pooled(own, probabilities) for own in _by_smear(fields)]
     if not (staged := [smear for smear in smears if smear["stage"] != UNSCORABLE]):
         return _pooled(fields, probabilities)
@@ -111,9 +96,9 @@ def _minute(field: Row) -> int:
 
 
 def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
-    """A field has as much say as it has cells, and an unscorable one none.
+    """One call from several fields, each weighted by its cells. Unscorable fields are left out.
 
-    A person's latest decision on the day outranks them all.
+    If a person has decided the day's stage, that stage is used.
     """
     scored = [field for field in fields if field["stage"] != UNSCORABLE]
     reviewed = [field for field in scored if field["reviewed"]]
@@ -138,7 +123,7 @@ def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
     is_decided = bool(latest[DAY_DECISION]) or is_unanimous or not model_stage
     stage = latest["stage"] if is_decided else model_stage
     is_checked = stage in seen  # a person has seen a field of the day's stage
-    # A field's doubt stands only if no field is free of it.
+    # The day takes a field's flag only if all of its fields have it.
     shared = set.intersection(*(set(field["flags"].split(";")) for field in scored)) - {""}
     doubts = {
         "close-call": not is_checked and (max(by_model.values()) < CLOSE_CALL or "close-call" in shared),
@@ -164,7 +149,7 @@ def _by_eye(score: Score, from_images: Row) -> Row:
         "flags": ["images-differ"] * alike.isdisjoint(seen),
         "period": score.other.get("period") or from_images.get("period"),
         "source": "eye",
-        TRANSITION: score.other.get(TRANSITION),
+        TRANSITION: score.other.get(TRANSITION) or None,
         "reviewed": True,
     }
 

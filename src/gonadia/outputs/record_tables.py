@@ -33,7 +33,7 @@ def without_duplicates(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataF
 
 
 def without_held_back(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """The tables without the rows of slides in doubt that nobody has accepted, for results by group."""
+    """The tables without the slides that are held back, for results by group."""
     return {name: own[own.held_back.isna()] if "held_back" in own else own for name, own in tables.items()}
 
 
@@ -59,7 +59,7 @@ def has_two_schemes(tables: Mapping[str, pd.DataFrame]) -> bool:
 
 
 def _to_redo(study: Study, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """The images that another version, model or scheme analysed than a new one would get."""
+    """The images that were analysed with another version, model or scheme than a new image would be."""
     runs, used, outdated = {run["id"]: run for run in study.runs()}, methods(study), outdated_runs(study)
     entries, by_person = study.inputs(), _staged_by_a_person(tables)
     samples = study.samples()
@@ -87,7 +87,7 @@ def _to_redo(study: Study, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _staged_by_a_person(tables: Mapping[str, pd.DataFrame]) -> set[str]:
-    """The smears of the days whose stage no model decides."""
+    """The smears of reviewed days. They need no new analysis."""
     if "smears" not in tables or "days" not in tables:
         return set()
     smears, days = tables["smears"], tables["days"]

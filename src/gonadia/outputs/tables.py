@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from gonadia.analysis.cycles import cycle_tables
 from gonadia.corrections.findings import findings_table
 from gonadia.corrections.reviewed import reviewed_smear
 from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import DAY_DECISION, smear_row
 from gonadia.outputs.comparison_tables import comparison_tables
-from gonadia.outputs.days import cycles_of_days, day_table
+from gonadia.outputs.days import day_table
 from gonadia.outputs.record_tables import record_tables
 from gonadia.outputs.slide_exports import SlideExport
 from gonadia.outputs.slide_tables import SlideRows, slide_tables
@@ -119,5 +120,5 @@ def _cycle_tables(study: Study, smears: pd.DataFrame, groups: dict[str, str | No
         return {"days": days}
     cycling, today = cycling_animals(study), today_rows(study, days)
     groups = {animal: group for animal, group in groups.items() if animal in cycling}
-    cycles, transitions = cycles_of_days(days, groups, periods, rules)
+    cycles, transitions = cycle_tables(days, groups, periods, rules)
     return {"days": days, "today": today, "cycles": cycles, "transitions": transitions}

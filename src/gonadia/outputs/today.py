@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from gonadia.analysis.calendar import calendar_of
+from gonadia.analysis.cycles import series_of, stages_of
 from gonadia.analysis.forecast import UNTESTED_SPECIES, Forecast, days_in_stage, shipped_table
 from gonadia.analysis.rules import CYCLE
 from gonadia.sheets.scores import TRANSITION
@@ -15,19 +16,9 @@ from gonadia.study.store import Row
 
 POSSIBLY = 0.25  # the probability of proestrus from which an animal of another stage is possibly in it
 _COLUMNS = [
-    *(
-        "animal",
-        "group",
-        "date",
-        "stage",
-        "confidence",
-        "flags",
-        "status",
-        "last_date",
-        "note",
-        "p_proestrus",
-    ),
-    *("p_proestrus_tomorrow", "stage_yesterday", "days_in_stage", "mating_order", "forecast_table"),
+    *("animal", "group", "date", "stage", "confidence", "flags", "status", "last_date", "note"),
+    *("p_proestrus", "p_proestrus_tomorrow", "stage_yesterday", "days_in_stage", "mating_order"),
+    "forecast_table",
 ]
 
 
@@ -36,13 +27,10 @@ def today_table(days: pd.DataFrame, groups: Mapping[str, str | None], species: s
     records = days.sort_values("day_index", kind="stable").to_dict("records")
     today = {calendar_of(row["date"]): row for row in records}
     latest = {row["animal"]: row for row in records}
-    series: dict[str, dict[int, str]] = defaultdict(dict)
-    p_proestrus: dict[str, dict[int, float]] = defaultdict(dict)
+    series, p_proestrus = series_of(days), defaultdict[str, dict[int, float]](dict)
     for row in (row for row in records if row["stage"] != UNSCORABLE):
-        series[row["animal"]][row["day_index"]] = row["stage"]
         p_proestrus[row["animal"]][row["day_index"]] = _probabilities(row).get("proestrus", 0)
-    stages = 4 if "p_metestrus" in days or (days.stage == "metestrus").any() else 3
-    forecast = Forecast(shipped_table(species, stages), series, p_proestrus)
+    forecast = Forecast(shipped_table(species, len(stages_of(days))), series, p_proestrus)
     rows = []
     for animal, group in groups.items():
         last, own = latest.get(animal, {}), series[animal]
@@ -75,7 +63,7 @@ def retake_note(flags: str) -> str:
 
 
 def _probabilities(day: Row) -> dict[str, float]:
-    """Of each stage. One that a person gave or confirmed is certain."""
+    """The probability of each stage. A stage that a person gave or confirmed is certain."""
     if day["reviewed"] or pd.isna(day["confidence"]):
         return {day["stage"]: 1.0}
     return {stage: day[f"p_{stage}"] for stage in CYCLE if pd.notna(day.get(f"p_{stage}"))}

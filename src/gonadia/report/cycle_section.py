@@ -1,15 +1,12 @@
 """What the page shows of estrous cycles."""
 
-from collections.abc import Callable
-
 from gonadia.analysis.measures import CYCLES
 from gonadia.analysis.plan import Plan
 from gonadia.analysis.rules import CYCLE
 from gonadia.drawing.colours import colours_for
 from gonadia.outputs.comparison_tables import NO_GROUP
 from gonadia.outputs.tables import Tables
-from gonadia.report.charts.chart import Chart
-from gonadia.report.charts.cycles import Timeline, heat_map_chart, trace_chart, transition_chart
+from gonadia.report.charts.cycles import Timeline, days_chart, transition_chart
 from gonadia.report.figures import Figure, Figures
 from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.store import Row
@@ -31,24 +28,26 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     )
     timeline, rows = Timeline.of(days), list(dict.fromkeys(zip(cycles.animal, cycles.group, strict=True)))
 
-    def in_parts(chart: Callable[..., Chart], folder: str, most: int) -> list[Figure]:
+    def in_parts(folder: str, most: int) -> list[Figure]:
         parts = (rows[start : start + most] for start in range(0, len(rows), most))
-        return [figures.add(chart(days, part, stages), folder, "animals") for part in parts]
+        return [
+            figures.add(days_chart(days, part, stages, folder == "traces"), folder, "animals")
+            for part in parts
+        ]
 
+    steps = [figures.add(transition_chart(transitions), "transitions")] if transitions.n_days.any() else []
     today = tables["today"].fillna({"flags": "", "last_date": "", "note": ""})
     return {
         "stages": stages,
         "colours": colours_for([*CYCLE, UNSCORABLE]),
-        "heat_maps": in_parts(heat_map_chart, "heat-map", ANIMALS_PER_MAP),
-        "traces": in_parts(trace_chart, "traces", ANIMALS_PER_TRACE) if len(rows) <= MOST_TRACES else [],
+        "heat_maps": in_parts("heat-map", ANIMALS_PER_MAP),
+        "traces": in_parts("traces", ANIMALS_PER_TRACE) if len(rows) <= MOST_TRACES else [],
         "groups": {
             group: members.to_dict("records") for group, members in cycles.groupby("group", sort=False)
         },
         "has_periods": cycles.period.any(),
         "has_gaps": cycles[["n_inferred", "n_left_out"]].any(axis=None),
-        "transitions": [figures.add(transition_chart(transitions), "transitions")]
-        if transitions.n_days.any()
-        else [],
+        "transitions": steps,
         "today": today.to_dict("records") if (days.source == "images").any() else [],
         "by_eye": (days.source == "eye").any(),
         "span": (next(iter(timeline.columns)), next(reversed(timeline.columns))),

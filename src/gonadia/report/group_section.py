@@ -8,21 +8,10 @@ import pandas as pd
 from gonadia.analysis.comparisons import ALL_ALIKE
 from gonadia.analysis.measures import CYCLES, MEASURES
 from gonadia.analysis.plan import Plan
-from gonadia.drawing.colours import Colour, group_colours
+from gonadia.drawing.colours import group_colours
 from gonadia.outputs.tables import Tables
-from gonadia.report.charts.groups import group_chart, paired_chart
-from gonadia.report.effects import (
-    affected,
-    by_chance,
-    effects,
-    headline,
-    interval,
-    other_effects,
-    percent_of_control,
-    plain_p,
-    remarks,
-    without_value,
-)
+from gonadia.report import effects
+from gonadia.report.charts.groups import group_chart
 from gonadia.report.figures import Figure, Figures
 from gonadia.report.wording import brief, p_is, p_value
 from gonadia.study.store import Row
@@ -44,23 +33,31 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     }
 
     def plots(names: Iterable[str]) -> list[Figure]:
-        chosen = (drawable[drawable.endpoint == name] for name in list(dict.fromkeys(names))[:MOST_DRAWN])
-        return [_plot(rows, values, figures, colours[rows.job.iloc[0]]) for rows in chosen if len(rows)]
+        chosen = {
+            name: drawable[drawable.endpoint == name] for name in list(dict.fromkeys(names))[:MOST_DRAWN]
+        }
+        return [
+            figures.add(group_chart(rows, values, colours[rows.job.iloc[0]]), "comparisons", name)
+            for name, rows in chosen.items()
+            if len(rows)
+        ]
 
-    found, others = comparisons.endpoint[comparisons.finding], other_effects(comparisons)
+    found, others = comparisons.endpoint[comparisons.finding], effects.other_effects(comparisons)
     # The lines from the baseline go with a primary endpoint, whichever form of it is tested.
     subjects = drawable.groupby(["job", "measure", "period", "stage", "type"], dropna=False).ngroup()
     usual = drawable[drawable.primary | (drawable.paired & subjects.isin(subjects[drawable.primary]))]
     further = dict.fromkeys(row["endpoint"] for row in others if row["endpoint"] not in set(usual.endpoint))
     return {
-        "headline": headline(comparisons),
-        "effects": effects(comparisons),
+        "headline": effects.headline(comparisons),
+        "effects": effects.effects(comparisons),
         "effect_plots": plots(found),
-        "by_chance": by_chance(comparisons) if (comparisons.note.isna() & ~comparisons.finding).any() else "",
+        "by_chance": effects.by_chance(comparisons)
+        if (comparisons.note.isna() & ~comparisons.finding).any()
+        else "",
         "others": others[:OTHERS_LISTED],
         "other_plots": plots(list(further)[:OTHERS_DRAWN]),
         "n_others": len(others),
-        "remarks": [*remarks(comparisons), *without_value(tables["missing_values"])],
+        "remarks": [*effects.remarks(comparisons), *effects.without_value(tables["missing_values"])],
         "plots": {
             job: plots(job_rows.endpoint)
             for job, job_rows in usual[~usual.endpoint.isin(found)].groupby("job")
@@ -75,23 +72,6 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         "tests": set(comparisons.test.dropna()),
         "has_trend": comparisons.p_trend.notna().any(),
     }
-
-
-def _plot(
-    rows: pd.DataFrame, values: pd.DataFrame, figures: Figures, colours: Mapping[str, Colour]
-) -> Figure:
-    first = rows.iloc[0]
-    if not first.paired:
-        chart = group_chart(rows, values[values.endpoint == first.endpoint], colours)
-        return figures.add(chart, "comparisons", first.endpoint)
-    stem = first.endpoint.removesuffix(f" ({first.period} against {first.baseline})")
-    before, after = (
-        values[values.endpoint == f"{stem} ({period})"] for period in (first.baseline, first.period)
-    )
-    pairs = before[["group", "animal"]].assign(before=before.value).merge(after[["animal", "value"]])
-    return figures.add(
-        paired_chart(rows, pairs.rename(columns={"value": "after"}), colours), "comparisons", first.endpoint
-    )
 
 
 def _side_by_side(comparisons: pd.DataFrame) -> list[Row]:
@@ -132,14 +112,14 @@ def _table_row(rows: Mapping[str, Row], groups: list[str]) -> Row:
 
 def _cell(row: Row) -> Row:
     value = f"{_summary(row, 'control_')} → {_summary(row)}" if row["paired"] else _summary(row)
-    size = percent_of_control(row) if pd.notna(row["pct_ci_low"]) or pd.isna(row["ci_low"]) else ""
+    size = effects.percent_of_control(row) if pd.notna(row["pct_ci_low"]) or pd.isna(row["ci_low"]) else ""
     if not size and pd.notna(row["ci_low"]):
-        size = f"{'+' if row['estimate'] > 0 else ''}{brief(row['estimate'])} ({interval(row)})"
+        size = f"{'+' if row['estimate'] > 0 else ''}{brief(row['estimate'])} ({effects.interval(row)})"
     if row["note"] == ALL_ALIKE:
         size, test = "", "all alike"
     else:
         test = p_is(row["p_adjusted"]) if pd.isna(row["note"]) else "too few to test"
-        test += f" (plain: {p_value(plain)})" if pd.notna(plain := plain_p(row)) else ""
+        test += f" (plain: {p_value(plain)})" if pd.notna(plain := effects.plain_p(row)) else ""
     return {"value": value, "results": [*filter(None, [size, test])], "finding": row["finding"]}
 
 
@@ -149,5 +129,5 @@ def _summary(row: Row, prefix: str = "") -> str:
     if not n:
         return "no value"
     if MEASURES[row["measure"]].is_incidence:
-        return affected(mean, n)
+        return effects.affected(mean, n)
     return f"{brief(mean)} ± {brief(sd)} ({n})" if n > 1 else f"{brief(mean)} (1)"

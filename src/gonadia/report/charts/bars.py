@@ -97,9 +97,7 @@ def _bars_with_animals(
     bars, dots = table.drop_duplicates("place"), table[table.n > 1]
     for name, alike in bars.groupby(hue, sort=False):
         marks.boxes(axes, alike.place - 0.46 * step, 0, 0.92 * step, alike["mean"], as_hex(colours[name]))
-    marks.error_bars(
-        axes, bars.place, bars["mean"], bars.sd, 0.2 * step, 0 if table.value.min() >= 0 else -np.inf
-    )
+    marks.error_bars(axes, bars.place, bars["mean"], bars.sd, 0.2 * step, table.value.min())
     if len(dots):
         places = dots.place + marks.side_by_side(dots.value, [dots.place], 0.3 * step)
         axes.plot(

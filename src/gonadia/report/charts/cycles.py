@@ -54,18 +54,29 @@ class Timeline:
         return max(self.columns.values()) + 1
 
 
-def heat_map_chart(days: pd.DataFrame, rows: Rows, stages: list[str]) -> Chart:
-    caption = "A blank day is unscored."
-    if days.needs_review.any():
-        caption += " A pale day with a dot is doubtful, and nobody has reviewed it."
-    return _chart("Stage by animal and day", caption, days, rows, stages, is_trace=False)
-
-
-def trace_chart(days: pd.DataFrame, rows: Rows, stages: list[str]) -> Chart:
-    caption = f"From top to bottom of each trace: {', '.join(stages)}. The line breaks at an unscored day."
-    if days.needs_review.any():
-        caption += " An open circle is a doubtful day."
-    return _chart("Each animal's cycles", caption, days, rows, stages, is_trace=True)
+def days_chart(days: pd.DataFrame, rows: Rows, stages: list[str], is_trace: bool) -> Chart:
+    """The stage of each animal on each day, as a trace or as a heat map."""
+    title, caption = "Stage by animal and day", "A blank day is unscored."
+    doubt = " A pale day with a dot is doubtful, and nobody has reviewed it."
+    if is_trace:
+        title, doubt = "Each animal's cycles", " An open circle is a doubtful day."
+        caption = (
+            f"From top to bottom of each trace: {', '.join(stages)}. The line breaks at an unscored day."
+        )
+    # A chart spans the days of its own animals, so that a new day of others does not redraw it.
+    own = days[days.animal.isin([animal for animal, _ in rows])].reset_index(drop=True)
+    timeline, lines = (
+        Timeline.of(days if own.empty else own),
+        len(rows) + len({group for _, group in rows if group}),
+    )
+    table = own[["animal", "group", "date", "stage"]].assign(
+        out_of_order=own["flags"].str.contains(OUT_OF_ORDER),
+        doubtful=own.needs_review & (own.stage != UNSCORABLE),
+    )
+    draw, row_mm = (_draw_traces, TRACE_ROW_MM) if is_trace else (_draw_map, MAP_ROW_MM)
+    size = min(PAGE_MM, max(120, 40 + 5 * len(timeline))), FRAME_MM + lines * row_mm
+    options = {"timeline": timeline, "rows": rows, "stages": stages}
+    return Chart(title, caption + doubt * int(table.doubtful.any()), table, draw, size, options)
 
 
 def transition_chart(transitions: pd.DataFrame) -> Chart:
@@ -81,32 +92,6 @@ def transition_chart(transitions: pd.DataFrame) -> Chart:
     caption = "Of the days in one stage, the percentage that are followed by each stage on the next day."
     x_label = "Stage of one day → stage of the next, %"
     return grid_chart("Day-to-day transitions", caption, table, table.row.unique(), columns, x_label)
-
-
-def _chart(
-    title: str,
-    caption: str,
-    days: pd.DataFrame,
-    rows: Rows,
-    stages: list[str],
-    is_trace: bool,
-) -> Chart:
-    # A chart spans the days of its own animals, so that a new day of others does not redraw it.
-    own = days[days.animal.isin([animal for animal, _ in rows])]
-    days, timeline = own, Timeline.of(days if own.empty else own)
-    table = days[["animal", "group", "date", "stage"]].assign(
-        out_of_order=days["flags"].str.contains(OUT_OF_ORDER),
-        doubtful=days.needs_review & (days.stage != UNSCORABLE),
-    )
-    lines = len(rows) + len({group for _, group in rows if group})
-    size = (
-        min(PAGE_MM, max(120, 40 + 5 * len(timeline))),
-        FRAME_MM + lines * (TRACE_ROW_MM if is_trace else MAP_ROW_MM),
-    )
-    options = {"timeline": timeline, "rows": rows, "stages": stages}
-    return Chart(
-        title, caption, table.reset_index(drop=True), _draw_traces if is_trace else _draw_map, size, options
-    )
 
 
 def _draw_map(

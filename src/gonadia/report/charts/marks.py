@@ -56,34 +56,29 @@ def from_zero(axes: "Axes", top: float = 0) -> None:
     axes.locator_params(axis="y", nbins=5, steps=[1, 2, 2.5, 5, 10])
     low, high = min(0, axes.dataLim.y0), max(0, axes.dataLim.y1)
     margin = 0.07 * (high - low) or 1
+    if low:
+        axes.axhline(0, color=INK, linewidth=0.4, linestyle=":")
     axes.set_ylim(low - margin if low else 0, max(top, high + margin))
 
 
 def boxes(
     axes: "Axes", x: ArrayLike, y: ArrayLike, width: ArrayLike, height: ArrayLike, colour: str, **style: Any
 ) -> None:
-    """Rectangles of one colour, as one shape: an artist for each would take a millisecond."""
-    from matplotlib.patches import PathPatch
-    from matplotlib.path import Path
+    """Rectangles of one colour, as one artist. An artist for each would take a millisecond."""
+    from matplotlib.collections import PolyCollection
 
-    left, low, wide, tall = (
-        np.ravel(part).astype(float) for part in np.broadcast_arrays(x, y, width, height)
+    left, low, wide, tall = (np.ravel(part) for part in np.broadcast_arrays(x, y, width, height))
+    corners = np.array(
+        [[left, low], [left + wide, low], [left + wide, low + tall], [left, low + tall]], float
     )
-    corners = np.array([[left, low], [left + wide, low], [left + wide, low + tall], [left, low + tall]])
-    corners = corners.transpose(2, 0, 1)[np.isfinite(low + tall)]
-    if len(corners):
-        path = Path.make_compound_path_from_polys(corners)
-        axes.add_artist(PathPatch(path, facecolor=colour, **({"linewidth": 0} | style)))
-        axes.update_datalim(corners.reshape(-1, 2))
+    axes.add_collection(PolyCollection(corners.transpose(2, 0, 1), facecolor=colour, linewidth=0, **style))
 
 
-def error_bars(axes: "Axes", x: ArrayLike, mean: ArrayLike, sd: ArrayLike, cap: float, least: float) -> None:
-    """From one SD below the mean, but not below `least`, to one above."""
-    x, mean, sd = (np.asarray(part, float) for part in (x, mean, sd))
-    low, high, gap = np.maximum(mean - sd, least), mean + sd, np.full(len(x), np.nan)
-    xs = [x - cap, x + cap, gap, x, x, gap, x - cap, x + cap, gap]
-    ys = [low, low, gap, low, high, gap, high, high, gap]
-    axes.plot(np.transpose(xs).ravel(), np.transpose(ys).ravel(), color=INK, linewidth=0.6, zorder=4)
+def error_bars(axes: "Axes", x: ArrayLike, mean: pd.Series, sd: pd.Series, cap: float, lowest: float) -> None:
+    """One SD either way. A bar stops at zero, unless the `lowest` value is below that."""
+    low, high = (mean - sd).clip(lower=0 if lowest >= 0 else None), mean + sd
+    axes.vlines(x, low, high, INK, linewidth=0.6, zorder=4)
+    axes.hlines([*low, *high], np.tile(x, 2) - cap, np.tile(x, 2) + cap, INK, linewidth=0.6, zorder=4)
 
 
 def side_by_side(values: pd.Series, crowds: Sequence[pd.Series], reach: float) -> np.ndarray:

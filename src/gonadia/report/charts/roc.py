@@ -22,26 +22,25 @@ def roc_chart(
     """Both tables have `stage`, `false_positive_rate` and `sensitivity`, and `readers` has `reader`."""
     table = pd.concat([part for part in (curves.assign(reader=""), readers) if len(part)], ignore_index=True)
     stages, names = list(curves.stage.unique()), list(readers.reader.unique())
-    columns = _columns(len(stages))
+    columns = len(stages) if len(stages) <= 4 else 3 if len(stages) <= 6 else 4
     side = min(60, PAGE_MM / columns)
-    size = (
-        side * max(2, columns),
-        (side + 3) * -(-len(stages) // columns),
-    )
-    options = {"areas": {stage: areas[stage] for stage in stages}, "colours": dict(colours)}
+    size = side * max(2, columns), (side + 3) * -(-len(stages) // columns)
+    options = {
+        "areas": {stage: areas[stage] for stage in stages},
+        "colours": dict(colours),
+        "columns": columns,
+    }
     caption = "The curve is the model's."
     if names:
         caption += " A point is a reader, against the same reference; having a say in it flatters a reader."
     return Chart("ROC of each stage against the rest", caption, table, _draw, size, options)
 
 
-def _columns(stages: int) -> int:
-    return stages if stages <= 4 else 3 if stages <= 6 else 4
-
-
-def _draw(figure: "Figure", table: pd.DataFrame, areas: dict[str, float], colours: dict[str, Colour]) -> None:
+def _draw(
+    figure: "Figure", table: pd.DataFrame, areas: dict[str, float], colours: dict[str, Colour], columns: int
+) -> None:
     signs = dict(zip(table.reader[table.reader != ""].unique(), cycle(_SIGNS)))
-    for axes, stage in zip(marks.panels(figure, len(areas), _columns(len(areas))), areas, strict=True):
+    for axes, stage in zip(marks.panels(figure, len(areas), columns), areas, strict=True):
         axes.plot([0, 1], [0, 1], ":", color=INK, linewidth=0.5)
         for reader, rates in table[table.stage == stage].groupby("reader"):
             points = rates.false_positive_rate, rates.sensitivity
