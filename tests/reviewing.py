@@ -7,9 +7,11 @@ import time
 from contextlib import closing, contextmanager
 from urllib.parse import quote, urlsplit
 
+import pandas as pd
 from conftest import save_smear
 
 from gonadia import api
+from gonadia.corrections.reviewed import reviewed_cell_batches
 from gonadia.corrections.steps import record
 from gonadia.study.identity.relink import relink_images
 from gonadia.study.store import open_study
@@ -29,6 +31,10 @@ def correcting(folder, **signature):
     """Yield a step, and the study's first input."""
     with open_study(folder) as study, record(study, **{"who": "Ann"} | signature) as step:
         yield step, study.inputs()[0]
+
+
+def reviewed_cells(study, slide):
+    return pd.concat(reviewed_cell_batches(study, slide), ignore_index=True)
 
 
 def read(folder, reader):

@@ -13,11 +13,10 @@ from formats import write_mrxs
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from reviewing import copy_of, correcting, read
+from reviewing import copy_of, correcting, read, reviewed_cells
 
 from gonadia.annotations.class_names import Names
 from gonadia.annotations.files import read_annotations
-from gonadia.corrections.reviewed import reviewed_cells
 from gonadia.labels.reviewed import study_images
 from gonadia.study.store import open_study
 from gonadia.testis.protocol import load_protocol

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import shapely
 from conftest import gonadia, save_slide, save_smear
-from reviewing import copy_of, correcting, read
+from reviewing import copy_of, correcting, read, reviewed_cells
 
-from gonadia.corrections.reviewed import reviewed_cells, reviewed_smear, reviewed_tubules, revision
+from gonadia.corrections.reviewed import reviewed_smear, reviewed_tubules, revision
 from gonadia.corrections.steps import record
 from gonadia.corrections.table import corrections_table
 from gonadia.corrections.undoing import undo

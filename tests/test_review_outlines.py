@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import shapely
 from conftest import table
-from reviewing import ask, change, copy_of, correct, read
+from reviewing import ask, change, copy_of, correct, read, reviewed_cells
 
 from gonadia import api
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.restaging import restaged
-from gonadia.corrections.reviewed import reviewed_cells, reviewed_tubules
+from gonadia.corrections.reviewed import reviewed_tubules
 from gonadia.study.store import open_study
 from gonadia.testis.tubules import Tubule
 from gonadia.web.session import key_of

@@ -17,7 +17,7 @@ REACH_UM = 12  # no nucleus reaches farther from its centre
 
 
 class Cells:
-    """Holds only what differs from the model's calls. Tubule 0 stands for none."""
+    """The cells that differ from the model's. A cell that lies in no tubule has the tubule 0."""
 
     def __init__(self, tubules: Tubules) -> None:
         self.tubules, self.model = tubules, tubules.model
@@ -75,7 +75,7 @@ class Cells:
         return self._types(rows, self._owners(rows))[0]
 
     def table(self, bounds: Bounds | None = None) -> pd.DataFrame:
-        """The cells within `bounds`, or all. One in no tubule stays only if a person attended to it."""
+        """The cells within `bounds`, or all. One outside all tubules stays if a person drew or typed it."""
         stored = self.model.cells
         rows = np.arange(len(stored)) if bounds is None else self.model.rows_within(bounds)
         owners = self._owners(rows)
@@ -124,10 +124,8 @@ class Cells:
         if not len(doubtful):
             return owners
         owners[np.isin(owners, [*tubules.drawn, *tubules.deleted])] = 0
-        points, numbers = (
-            shapely.points(self.model.cell_xy[rows[doubtful]]),
-            np.array(list(tubules.drawn), int),
-        )
+        points = shapely.points(self.model.cell_xy[rows[doubtful]])
+        numbers = np.array(list(tubules.drawn), int)
         outlines, tree = np.array(list(tubules.drawn.values()), object), shapely.STRtree(points)
         outline, point = tree.query(outlines, "dwithin", tubules.tolerance_px)
         orphan = owners[doubtful[point]] == 0
@@ -138,10 +136,8 @@ class Cells:
 
     def _types(self, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """A cell is typed anew where a person changed its tubule, or that tubule's stage."""
-        types, changed = (
-            self.model.cell_types(rows),
-            self.tubules.corrected.keys() | self.tubules.drawn.keys(),
-        )
+        types = self.model.cell_types(rows)
+        changed = self.tubules.corrected.keys() | self.tubules.drawn.keys()
         stages: dict[str, list[int]] = {}
         for number in changed.intersection(np.unique(owners).tolist()):
             call = self.tubules.call(number)

@@ -5,19 +5,18 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from gonadia.corrections.anchors import Landmarks
-from gonadia.corrections.log import FINDING, OUTLINE, READING, Correction, Kind, undone_steps
+from gonadia.corrections.log import FINDING, OUTLINE, READING, Correction, Kind, log_of, undone_steps
 from gonadia.study.database import Row
 from gonadia.study.records import Input, StageCall
 from gonadia.study.store import Study
-from gonadia.testis.markers import Marker
 
 
 class CorrectedImage(ABC):
     """An image's calls with its corrections applied. See `CorrectedSmear` and `CorrectedSlide`."""
 
-    def __init__(self, entry: Input, markers: Sequence[Marker], log: Sequence[Correction]) -> None:
-        self.entry = entry
-        self.markers = {marker.channel: marker for marker in markers}
+    def __init__(self, study: Study, entry: Input) -> None:
+        self.entry, log = entry, log_of(study, entry)
+        self.markers = {marker.channel: marker for marker in study.markers(entry)}
         self.log: list[Correction] = []
         self.standing: dict[int, int] = {}  # by the id of each correction in force, its object's number now
         self.undone = undone_steps(log)

@@ -1,7 +1,7 @@
 """A slide's tubules, cells and markers with a person's corrections applied."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from gonadia.corrections.anchors import Landmarks, object_at
 from gonadia.corrections.cells import Cells
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.drawn_tubules import PARTLY_COUNTED
-from gonadia.corrections.log import FINDING, OUTLINE, TRIMMED, Correction, Kind, log_of
+from gonadia.corrections.log import FINDING, OUTLINE, TRIMMED, Correction, Kind
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.corrections.shapes import as_text
 from gonadia.corrections.tubules import COUNTED, Tubules
@@ -32,7 +32,7 @@ class CorrectedSlide(CorrectedImage):
 
     entry: SlideInput
 
-    def __init__(self, model: ModelCalls, markers: Sequence[Marker], log: Sequence[Correction]) -> None:
+    def __init__(self, study: Study, model: ModelCalls) -> None:
         self.model = model
         self.tubules = Tubules(model)
         self.cells = Cells(self.tubules)
@@ -40,17 +40,16 @@ class CorrectedSlide(CorrectedImage):
         self._found: dict[tuple[int, Kind, int], int | None] = {}  # objects of earlier runs
         self._taken: set[tuple[int, Kind, int]] = set()
         self._drawings: dict[int, list[tuple[Correction, shapely.Polygon]]] = {}  # by step, of earlier runs
-        super().__init__(model.entry, markers, log)
+        super().__init__(study, model.entry)
 
     @classmethod
     def of(
         cls, study: Study, entry: SlideInput, read_cells: Callable[[], pd.DataFrame] | None = None
     ) -> Self:
-        model = ModelCalls(entry, study.tubules(entry), read_cells or partial(study.cells, entry))
-        return cls(model, study.markers(entry), log_of(study, entry))
+        return cls(study, ModelCalls(entry, study.tubules(entry), read_cells or partial(study.cells, entry)))
 
     def replayed(self, study: Study) -> Self:
-        return type(self)(self.model, study.markers(self.entry), log_of(study, self.entry))
+        return type(self)(study, self.model)
 
     def calls(self) -> list[tuple[int, TubuleRecord]]:
         return [(number, self.tubules.call(number)) for number in self.tubules.numbers()]

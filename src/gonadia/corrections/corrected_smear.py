@@ -1,7 +1,6 @@
 """A smear's call with a person's corrections applied."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable
 from typing import Any, Self
 
 import pandas as pd
@@ -9,7 +8,7 @@ from scipy.spatial import KDTree
 
 from gonadia.corrections.anchors import Landmarks
 from gonadia.corrections.corrected_image import CorrectedImage
-from gonadia.corrections.log import WHOLE_IMAGE, Correction, Kind, log_of, with_stage
+from gonadia.corrections.log import WHOLE_IMAGE, Correction, Kind, with_stage
 from gonadia.study.records import SmearInput, SmearRecord
 from gonadia.study.store import Study
 
@@ -21,26 +20,12 @@ class CorrectedSmear(CorrectedImage):
 
     entry: SmearInput
 
-    def __init__(
-        self,
-        entry: SmearInput,
-        call: SmearRecord,
-        read_cells: Callable[[], pd.DataFrame],
-        log: Sequence[Correction],
-    ) -> None:
-        self.call = self._model_call = call
-        self.read_cells = read_cells
-        super().__init__(entry, [], log)
-
-    @classmethod
-    def of(
-        cls, study: Study, entry: SmearInput, read_cells: Callable[[], pd.DataFrame] | None = None
-    ) -> Self:
-        cached = cache(read_cells or (lambda: study.cells(entry)))
-        return cls(entry, study.smear_call(entry), cached, log_of(study, entry))
+    def __init__(self, study: Study, entry: SmearInput, read_cells: Callable[[], pd.DataFrame]) -> None:
+        self.call, self.read_cells = study.smear_call(entry), read_cells
+        super().__init__(study, entry)
 
     def replayed(self, study: Study) -> Self:
-        return type(self)(self.entry, self._model_call, self.read_cells, log_of(study, self.entry))
+        return type(self)(study, self.entry, self.read_cells)
 
     def calls(self) -> list[tuple[int, SmearRecord]]:
         return [(WHOLE_IMAGE, self.call)]

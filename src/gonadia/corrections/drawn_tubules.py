@@ -31,7 +31,7 @@ OF_THE_PICTURE = {*DEFECTS, "pixel-size"}
 
 
 def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleRecord:
-    """It has the call of the model's tubule with much the same cells, or else is staged from its own."""
+    """It keeps the call of the model's tubule with much the same cells. Otherwise it is staged anew."""
     covered = {n: outline.intersection(model.outlines[n]).area for n in model.tubules_at(outline)}
     parent = model.calls.get(max(covered, key=covered.__getitem__, default=0))
     tubule = drawn_geometry(model, outline)
@@ -43,7 +43,7 @@ def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleReco
     margins = shapely.buffer([model.outlines[n] for n in covered], MARGIN_UM / model.um_per_px, quad_segs=2)
     searched = outline.intersection(shapely.union_all(margins)).area / outline.area if covered else 0
     if parent and searched > 0.5:
-        call = replace(parent, **dict.fromkeys(EPITHELIUM_MEASURES), **measures)
+        call = replace(parent, **dict.fromkeys(EPITHELIUM_MEASURES) | measures)
         call = _from_own_cells(model, call, parent, tubule) if model.entry.has_nuclei else call
     else:
         call = TubuleRecord(

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from datetime import UTC, datetime
 
 import shapely
 
@@ -15,12 +14,12 @@ from gonadia.study.store import Input, Row, Study
 def keep(
     study: Study, step: Step, entry: Input, kind: str, complete: bool, cells: Sequence[Label] = ()
 ) -> bool:
-    """Store these in place of the image's earlier ones, and say whether they differ."""
+    """Store what an import says of one kind of object in an image. Returns whether that is new."""
     marks = json.dumps([(as_text(cell.shape), cell.name or "", cell.blind) for cell in cells])
     last = _latest(study, entry).get(kind)
     if last and (last["complete"], last["marks"]) == (complete, marks):
         return False
-    signature = {"who": step.who, "made": datetime.now(UTC).isoformat(timespec="seconds"), "why": step.why}
+    signature = {"who": step.who, "made": step.made, "why": step.why}
     row = {"input": entry.id, "sha256": entry.sha256, "kind": kind, "complete": complete, "marks": marks}
     study.db.put("imports", row | signature)
     return True

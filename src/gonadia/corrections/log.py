@@ -83,10 +83,6 @@ def with_stage(call: AnyCall, row: Correction) -> AnyCall:
     return replace(call, label=label, labels_by_reader={**call.labels_by_reader, row.who: label})
 
 
-def append(study: Study, correction: Correction) -> Correction:
-    return replace(correction, id=study.db.put("corrections", vars(correction) | {"id": None}))
-
-
 def log_of(study: Study, entry: Input) -> list[Correction]:
     return _read(study, "input = ?", entry.id)
 
@@ -125,14 +121,10 @@ def last_undo(study: Study, who: str, only_blind: bool) -> int:
 
 def _last_of(study: Study, who: str, only_blind: bool, condition: str) -> int:
     query = f"SELECT step FROM corrections AS earlier WHERE who = ? AND blind >= ? AND {condition}"
-    return next(
-        (row["step"] for row in study.db.get(f"{query} ORDER BY id DESC LIMIT 1", who, only_blind)), 0
-    )
+    rows = study.db.get(f"{query} ORDER BY id DESC LIMIT 1", who, only_blind)
+    return rows[0]["step"] if rows else 0
 
 
 def _read(study: Study, condition: str, value: int) -> list[Correction]:
     rows = study.db.get(f"SELECT * FROM corrections WHERE {condition} ORDER BY id", value)
-    return [
-        Correction(blind=bool(row.pop("blind")), decides_day=bool(row.pop("decides_day")), **row)
-        for row in rows
-    ]
+    return [Correction(**row) for row in rows]

@@ -13,7 +13,7 @@ def consensus(stages: Iterable[str]) -> str:
 
 
 def reference_label(call: StageCall) -> Label | None:
-    """The correction if its maker saw the model's call, and else the consensus of the blind readers.
+    """The label to learn from: a correction made in sight of the model, or else the blind consensus.
 
     The label's `readings` hold each person's blind reading, or their correction if they made none.
     """

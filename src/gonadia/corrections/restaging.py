@@ -20,11 +20,13 @@ def restaged(model: ModelCalls, tubule: Tubule, rows: np.ndarray) -> TubuleCall:
     if not tubule.membrane.is_empty:
         # A split may run along a membrane that the model missed, and a merge removes one that it made up.
         depth_um = shapely.distance(shapely.points(xy_um), tubule.membrane)
+    # The type that each nucleus had from its look and place, before the old stage changed it.
+    placed = pd.Index(model.protocol.types).get_indexer(cells.placed_type)
     ones = np.ones(len(rows))
     nuclei = Nuclei(
         xy_um=xy_um,
         rays_um=np.reshape(list(cells.rays_um), (-1, len(RAY_ANGLES))),
-        probabilities=np.eye(len(model.protocol.types))[_type_indices(cells, model.protocol.types)],
+        probabilities=np.eye(len(model.protocol.types))[placed],
         density=ones,
         sharpness=ones,
         tubule=np.zeros(len(rows), int),
@@ -35,8 +37,3 @@ def restaged(model: ModelCalls, tubule: Tubule, rows: np.ndarray) -> TubuleCall:
     )
     baseline = SlideBaseline.of([tubule], nuclei.surroundings, Thresholds())
     return call_tubule(tubule, nuclei, model.protocol, model.classifier, baseline)
-
-
-def _type_indices(cells: pd.DataFrame, types: list[str]) -> np.ndarray:
-    """The type that each nucleus' look and place gave it, before the old stage had its say."""
-    return pd.Index(types).get_indexer(cells.placed_type)

@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
+from functools import cache, partial
 
 import pandas as pd
 
@@ -27,12 +28,12 @@ def corrected_image(
     if isinstance(entry, SlideInput):
         return CorrectedSlide.of(study, entry, read_cells)
     assert isinstance(entry, SmearInput)
-    return CorrectedSmear.of(study, entry, read_cells)
+    return CorrectedSmear(study, entry, cache(read_cells or partial(study.cells, entry)))
 
 
 def reviewed_smear(study: Study, smear: SmearInput) -> SmearRecord:
     """`study.smear_call` as corrected."""
-    return CorrectedSmear.of(study, smear).call
+    return CorrectedSmear(study, smear, cache(partial(study.cells, smear))).call
 
 
 def reviewed_tubules(study: Study, slide: SlideInput) -> list[TubuleRecord]:
@@ -56,19 +57,12 @@ def with_counts(call: TubuleRecord, counts: dict[str, int]) -> TubuleRecord:
     return replace(call, counts={} if is_unknown else counts)
 
 
-def reviewed_cells(study: Study, entry: SlideInput) -> pd.DataFrame:
-    """`study.cells` as corrected, by cell number, then `model_type`, `reviewed`, `blind` and `drawn`.
+def reviewed_cell_batches(study: Study, entry: SlideInput) -> Iterator[pd.DataFrame]:
+    """`study.cell_batches` as corrected, with the columns `model_type`, `reviewed`, `blind` and `drawn`.
 
     A cell that a person added has its place, outline, area, tubule and type, and no other measure. Its tubule
     is 0 if it lies in none. The model's cells that lie in none after a correction are left out.
     """
-    if not last_id(study, entry):
-        return unreviewed(study.cells(entry))
-    return CorrectedSlide.of(study, entry).cells.table()
-
-
-def reviewed_cell_batches(study: Study, entry: SlideInput) -> Iterator[pd.DataFrame]:
-    """`reviewed_cells` in batches. Only a slide whose corrections change its cells is read in one piece."""
     if last_id(study, entry) and _changes_cells(state := CorrectedSlide.of(study, entry)):
         cells = state.cells.table()
         batches: Iterator[pd.DataFrame] = (

@@ -11,7 +11,6 @@ from typing import Any
 
 import shapely
 
-from gonadia.corrections.anchors import object_at
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import (
@@ -22,7 +21,6 @@ from gonadia.corrections.log import (
     WHOLE_IMAGE,
     Correction,
     Kind,
-    append,
     last_step,
     slot_of,
 )
@@ -37,7 +35,7 @@ from gonadia.testis.markers import Marker
 class Step:
     """The changes of one action, which are stored and undone together.
 
-    An object goes by its number in `reviewed_tubules` or `reviewed_cells`. Places are in pixels.
+    An object goes by its number in the tables of tubules and cells. Places are in pixels.
     Each method raises `GonadiaError`, and records nothing, for a change that cannot be made.
     """
 
@@ -49,7 +47,7 @@ class Step:
         self.records_new_reasons = False  # an import's reason names its file, and is no news
         self.day_stages: dict[int, str] = {}  # by input, the stage of a smear's day as the person saw it
         self._study, self._load = study, load
-        self._made = datetime.now(UTC).isoformat(timespec="seconds")
+        self.made = datetime.now(UTC).isoformat(timespec="seconds")
         self._state: CorrectedImage | None = None
 
     def state(self, entry: Input) -> CorrectedImage:
@@ -64,14 +62,10 @@ class Step:
             raise GonadiaError(f"{entry.file}: a {entry.noun} has only a stage")
         return state
 
-    def find(self, entry: Input, kind: Kind, place: shapely.Geometry) -> int | None:
-        """The tubule with much the same outline as `place`, or the cell with much the same centre."""
-        return object_at(self.slide(entry).objects(kind), place)
-
     def set(self, entry: Input, kind: Kind, number: int, field: str, value: Any) -> None:
-        """Set one of the fields in `Input.choices`. The value that it has already confirms it.
+        """Set one of the fields in `Input.choices`. Giving a field its present value confirms it.
 
-        What the person has said already is recorded again only with a new reason.
+        If the person has said the same before, it is recorded again only with a new reason.
         """
         state = self._holding(entry, kind, number)
         if value not in (choices := entry.choices(kind, field)):
@@ -126,10 +120,8 @@ class Step:
             raise GonadiaError(f"{entry.file}: channel {marker.channel + 1} was not measured")
         if marker.threshold is None or not 0 <= marker.threshold < math.inf:
             raise GonadiaError(f"marker {marker.name!r}: the threshold must be a number from 0")
-        last = state.latest.get(("marker", marker.channel, "threshold"))
-        if state.markers.get(marker.channel) != replace(marker, automatic=False) or self._has_new_reason(
-            last
-        ):
+        has_new_reason = self._has_new_reason(state.latest.get(("marker", marker.channel, "threshold")))
+        if state.markers.get(marker.channel) != replace(marker, automatic=False) or has_new_reason:
             anchor = state.anchor("marker", marker.channel) | {"name": marker.name, "region": marker.region}
             old = state.value("marker", marker.channel, "threshold")
             self._write(state, "marker", marker.channel, "threshold", old, marker.threshold, anchor)
@@ -150,8 +142,8 @@ class Step:
     def take_back(self, state: CorrectedImage, row: Correction) -> None:
         """Log the reverse of `row`. `state` is out of date from then on."""
         # An unmatched correction has no number in this analysis, so it keeps that of its own.
-        now = self._where(state, state.standing[row.id]) if row.id in state.standing else {}
-        self._append(replace(row, **now, **self._signature(), undoes=row.step, old=row.new, new=row.old))
+        now = _where(state.entry, state.standing[row.id]) if row.id in state.standing else {}
+        self._append(vars(row) | now | {"undoes": row.step, "old": row.new, "new": row.old})
 
     def _has_new_reason(self, last: Correction | None) -> bool:
         return self.records_new_reasons and bool(self.why) and (last is None or last.why != self.why)
@@ -173,27 +165,18 @@ class Step:
         anchor: Row | None = None,
         decides_day: bool = False,
     ) -> None:
-        anchor = anchor or state.anchor(kind, number)
-        change = {"kind": kind, "anchor": anchor, "field": field, "old": old, "new": new}
-        row = self._where(state, number) | self._signature() | change
-        state.play(self._append(Correction(**row, undoes=None, decides_day=decides_day)))
+        change = {"kind": kind, "field": field, "old": old, "new": new, "decides_day": decides_day}
+        change |= {"anchor": anchor or state.anchor(kind, number), "undoes": None}
+        state.play(self._append(_where(state.entry, number) | change))
 
-    def _where(self, state: CorrectedImage, number: int) -> Row:
-        entry = state.entry
-        return {"input": entry.id, "run": entry.run, "sha256": entry.sha256, "number": number}
-
-    def _signature(self) -> Row:
-        return {
-            "step": self.number,
-            "who": self.who,
-            "made": self._made,
-            "why": self.why,
-            "blind": self.blind,
-        }
-
-    def _append(self, row: Correction) -> Correction:
+    def _append(self, row: Row) -> Correction:
         self.rows += 1
-        return append(self._study, row)
+        row |= {"step": self.number, "who": self.who, "made": self.made, "why": self.why, "blind": self.blind}
+        return Correction(**row | {"id": self._study.db.put("corrections", row | {"id": None})})
+
+
+def _where(entry: Input, number: int) -> Row:
+    return {"input": entry.id, "run": entry.run, "sha256": entry.sha256, "number": number}
 
 
 @contextmanager

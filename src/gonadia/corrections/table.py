@@ -23,17 +23,13 @@ def corrections_table(study: Study) -> pd.DataFrame:
     `status` is `applied`, `superseded`, `undone`, `unmatched`, or `removed` with its image.
     """
     rows: dict[int, Row] = {}
-    for entry in study.inputs():
-        if last_id(study, entry):
-            state = corrected_image(study, entry)
-            rows |= {row.id: described(state, row) for row in state.log}
-    for entry in study.inputs(removed=True):
-        if last_id(study, entry):
-            state = corrected_image(study, entry)
-            out = {"status": "unmatched" if entry.removal == REPLACED else "removed", "object_now": ""}
-            rows |= {
-                row.id: described(state, row) | (out if row.id in state.standing else {}) for row in state.log
-            }
+    in_results = {entry.id for entry in study.inputs()}
+    for entry in (entry for entry in study.all_inputs() if last_id(study, entry)):
+        state = corrected_image(study, entry)
+        out = {"status": "unmatched" if entry.removal == REPLACED else "removed", "object_now": ""}
+        for row in state.log:
+            is_out = entry.id not in in_results and row.id in state.standing
+            rows[row.id] = described(state, row) | (out if is_out else {})
     table = pd.DataFrame([rows[key] for key in sorted(rows)], columns=COLUMNS)
     return table.astype({"blind": bool, "step": "int64", "undoes": "Int64"})
 
@@ -66,10 +62,8 @@ def described(state: CorrectedImage, row: Correction) -> Row:
 
 
 def status_of(state: CorrectedImage, row: Correction) -> str:
-    if row.undoes:
-        return "undone" if row.step in state.undone else "applied"
     if row.id not in state.standing:
-        return "undone" if row.step in state.undone else "unmatched"
+        return "undone" if row.step in state.undone else "applied" if row.undoes else "unmatched"
     return "applied" if state.latest[row.kind, state.standing[row.id], row.slot] is row else "superseded"
 
 

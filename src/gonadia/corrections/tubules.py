@@ -20,7 +20,7 @@ MIN_LEFT = 0.3  # share of a neighbour that must remain for it to be trimmed, an
 
 
 class Tubules:
-    """Holds only what differs from the model's calls."""
+    """The tubules that differ from the model's."""
 
     def __init__(self, model: ModelCalls) -> None:
         self.model = model

@@ -55,11 +55,8 @@ def _check_redo(state: CorrectedImage, rows: list[Correction]) -> None:
     added = {(row.kind, row.number) for row in rows if row.action == "add"}
     reshaped = {row.number for row in rows if (row.kind, row.field) == ("tubule", OUTLINE)}
     for row in rows:
-        if (
-            row.kind in ("tubule", "cell")
-            and (row.kind, row.number) not in added
-            and not state.has(row.kind, row.number)
-        ):
+        is_object = row.kind in ("tubule", "cell") and (row.kind, row.number) not in added
+        if is_object and not state.has(row.kind, row.number):
             raise GonadiaError(f"{row.kind} {row.number} is no longer there")
         if isinstance(state, CorrectedSlide) and _has_tubule_outline(row, row.new):
             for number in set(state.tubules.under(shapely.from_wkt(row.new))) - reshaped:

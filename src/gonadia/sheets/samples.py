@@ -10,10 +10,10 @@ from gonadia.images.files import IMAGE_SUFFIXES
 from gonadia.images.sources import Source
 from gonadia.sheets.cohorts import check_cohorts
 from gonadia.sheets.dates import is_date, time_of_day
-from gonadia.sheets.headings import ColumnChoices, folded
+from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.reading import find_sheets
 from gonadia.sheets.sheet import Sheet
-from gonadia.sheets.spellings import check_letter_case
+from gonadia.sheets.spellings import check_letter_case, group_key
 
 Values = dict[str, str]
 
@@ -75,7 +75,7 @@ def file_rows(sheet: Sheet) -> dict[int, Values]:
 def with_later_row(earlier: Values, values: Values, sheet: Sheet, row: int, subject: str) -> Values:
     """Add what a later worksheet says of a file or an animal. It only fills gaps."""
     for name in ("animal", "date", "group") if "file" in sheet.columns else ("group",):
-        if name in earlier and name in values and folded(earlier[name]) != folded(values[name]):
+        if name in earlier and name in values and group_key(earlier[name]) != group_key(values[name]):
             raise sheet.error(
                 row,
                 f"{subject} has the {name} {earlier[name]} in an earlier worksheet, and here {values[name]}",
@@ -102,7 +102,7 @@ def check_spellings(sheet: Sheet) -> None:
     for column in ("group", "period"):
         spellings: Values = {}
         for number, text in sheet.filled(column).items():
-            sheet.rows[number][column] = spellings.setdefault(folded(text).rstrip("."), text)
+            sheet.rows[number][column] = spellings.setdefault(group_key(text), text)
     groups: Values = {}
     for number, group in sheet.filled("group").items():
         if (animal := sheet.rows[number].get("animal")) and groups.setdefault(animal, group) != group:

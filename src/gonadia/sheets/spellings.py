@@ -8,11 +8,18 @@ from gonadia.sheets.headings import folded
 from gonadia.sheets.patterns import COPY_MARK
 from gonadia.sheets.sheet import Sheet
 
+_NUMBER = re.compile(r"(\d+)(\.0)?")  # pandas writes 1101 as 1101.0 if its column has a gap
+
+
+def group_key(name: str) -> str:
+    """A group's or a period's name without letter case and a final full stop."""
+    return folded(name).removesuffix(".")
+
 
 def name_key(name: str) -> str:
-    """What is left without letter case, leading zeros, and gaps between a letter and a number."""
-    joined = re.sub(r"(?<=[^\W\d_])[-_ .#]+(?=\d)|(?<=\d)[-_ ]+(?=[^\W\d_])", "", folded(name))
-    joined = re.sub(r"^(\d+)\.0$", r"\1", joined)  # pandas writes 12 as 12.0
+    """An animal's name without letter case, leading zeros, and gaps between a letter and a number."""
+    name = number[1] if (number := _NUMBER.fullmatch(name)) else folded(name)
+    joined = re.sub(r"(?<=[^\W\d_])[-_ .#]+(?=\d)|(?<=\d)[-_ ]+(?=[^\W\d_])", "", name)
     return re.sub(r"(?<![\d.])0+(?=\d)", "", joined)
 
 
@@ -23,7 +30,7 @@ def same_animals(coming: Collection[str], known: Collection[str]) -> dict[str, s
         original, alike = COPY_MARK.sub("", name), by_key.get(name_key(name), [])
         if original != name and (original in known or original in coming):
             found[name] = original
-        elif name.isdecimal() and len(alike) == 1 and alike[0].isdecimal() and alike[0] not in coming:
+        elif len(alike) == 1 and alike[0] not in coming and all(map(_NUMBER.fullmatch, [name, *alike])):
             found[name] = alike[0]
     return found
 

@@ -1,24 +1,15 @@
 """A study's animals and their groups."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 
 from gonadia.errors import GonadiaError
-from gonadia.sheets.headings import folded
-from gonadia.sheets.samples import Values
+from gonadia.sheets.samples import Sample, Values
 from gonadia.sheets.scores import Score
-from gonadia.study.records import input_type
+from gonadia.sheets.spellings import group_key
+from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Study
-
-
-@dataclass(frozen=True)
-class Mention:
-    """An image or a score of an animal. A slide's date is no `day` of a cycle."""
-
-    animal: str
-    day: str | None
-    other: Values
 
 
 def stored_scores(study: Study) -> list[Score]:
@@ -34,30 +25,28 @@ def stored_scores(study: Study) -> list[Score]:
 
 def animal_groups(study: Study) -> dict[str, str | None]:
     """Every animal's group, in the order of their names. A group keeps its first spelling."""
-    names = {mention.animal for mention in mentions(study)} | enrolled_animals(study)
+    names = {mention.animal for mention in mentions(study)} | _enrolled(study)
     groups: dict[str, str | None] = dict.fromkeys(sorted(names, key=lambda name: (natural(name), name)))
     spellings: Values = {}
     for name, values in study.animal_values().items():
         if name in groups and (group := values.get("group")):
-            groups[name] = spellings.setdefault(folded(group), group)
+            groups[name] = spellings.setdefault(group_key(group), group)
     return groups
 
 
-def enrolled_animals(study: Study) -> set[str]:
-    """Those that are in the study even without an image or a score."""
-    return {
-        name for (name,) in study.db.execute("SELECT name FROM animals WHERE enrolled")
-    } - study.removed_animals()
+def _enrolled(study: Study) -> set[str]:
+    query = "SELECT name FROM animals WHERE enrolled AND name NOT IN removed_animals"
+    return {name for (name,) in study.db.execute(query)}
 
 
 def cycling_animals(study: Study) -> set[str]:
-    """Those with a dated smear, or a place in a sheet of scores."""
-    return {mention.animal for mention in mentions(study) if mention.day}
+    """The animals that have a dated smear, or a place in a sheet of scores."""
+    return {mention.animal for mention in mentions(study) if mention.date}
 
 
 def awaited_animals(study: Study) -> set[str]:
-    """Those that are enrolled, and have no image or score yet."""
-    return enrolled_animals(study) - {mention.animal for mention in mentions(study)}
+    """The animals that are enrolled, and have no image or score yet."""
+    return _enrolled(study) - {mention.animal for mention in mentions(study)}
 
 
 def drop_animals(study: Study, names: Iterable[str]) -> None:
@@ -80,10 +69,8 @@ def natural(name: str) -> list[tuple[int, str]]:
     ]
 
 
-def mentions(study: Study) -> Iterator[Mention]:
-    jobs = dict(study.db.execute("SELECT id, job FROM inputs"))
-    for number, sample in study.samples().items():
-        is_day = input_type(jobs[number]).is_day_of_cycle
-        yield Mention(sample.animal, sample.date if is_day else None, sample.other)
-    for score in stored_scores(study):
-        yield Mention(score.animal, score.date, score.other)
+def mentions(study: Study) -> list[Sample]:
+    """Each image and score that counts for an animal. A slide has no date here, since it is no cycle day."""
+    smears = {number for (number,) in study.db.execute("SELECT id FROM inputs WHERE job = ?", (SMEAR_JOB,))}
+    images = [own if n in smears else replace(own, date=None) for n, own in study.samples().items()]
+    return images + [Sample(score.animal, score.date, score.other) for score in stored_scores(study)]

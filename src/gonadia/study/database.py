@@ -20,6 +20,7 @@ _JSON_COLUMNS = {
     *("settings", "card", "skipped", "facts", "probabilities", "flags", "counts", "other"),
     *("setting", "old", "new", "anchor", "said", "stated_groups"),
 }
+_BOOLEAN_COLUMNS = {"excluded", "touches_edge", "blind", "decides_day"}
 # What is stored in any other table shows in the study's files, which then lag until they are written.
 _NO_NEWS = {"written", "published", "galleries", "shelved", "blind_samples"}
 
@@ -95,7 +96,7 @@ class Database:
     def transaction(self, is_opening: bool = False) -> Iterator[None]:
         """All of the block's changes are stored, or none. An inner block joins the outer one.
 
-        What is done on opening a study is no change of the user's.
+        A block that `is_opening` the study is allowed in a read-only one, and does not keep an upgrade.
         """
         if self._is_changing:
             yield
@@ -198,6 +199,8 @@ def decoded_row(columns: Sequence[str], values: Sequence[Any]) -> Row:
     row = dict(zip(columns, values, strict=True))
     for column in _JSON_COLUMNS.intersection(columns):
         row[column] = json.loads(row[column])
+    for column in _BOOLEAN_COLUMNS.intersection(columns):
+        row[column] = bool(row[column])
     if "path" in row:
         row["path"] = Path(os.fsdecode(row["path"]))
     return row

@@ -12,8 +12,8 @@ from gonadia.analysis.rules import Rules, load_rules
 from gonadia.errors import GonadiaError, Remedy
 from gonadia.options import PathLike, as_list
 from gonadia.sheets.dates import read_days
-from gonadia.sheets.headings import folded
 from gonadia.sheets.reference import read_reference
+from gonadia.sheets.spellings import group_key
 from gonadia.study.animals import animal_groups
 from gonadia.study.store import Study
 from gonadia.testis.protocol import Protocol, Reference
@@ -51,8 +51,8 @@ def rules_of(study: Study) -> Rules:
 
 def control_of(study: Study, groups: Iterable[str | None]) -> str | None:
     """The control as `groups` spell it, if it still is among them."""
-    control = folded(study.setting("control", ""))
-    return next((group for group in groups if group and folded(group) == control), None)
+    control = group_key(study.setting("control", ""))
+    return next((group for group in groups if group and group_key(group) == control), None)
 
 
 def reference_of(study: Study, protocol: Protocol) -> Reference | None:
@@ -102,13 +102,13 @@ def parse_periods(texts: Sequence[str]) -> list[Period]:
 
 
 def _group_called(study: Study, name: str) -> str:
-    groups = {folded(group): group for group in animal_groups(study).values() if group}
-    if folded(name) not in groups:
+    groups = {group_key(group): group for group in animal_groups(study).values() if group}
+    if group_key(name) not in groups:
         known = (
             f"the groups are {', '.join(groups.values())}" if groups else "add a sheet with a column group"
         )
         raise GonadiaError(_DASHES + f"control {name}: no animal is in this group; {known}")
-    return groups[folded(name)]
+    return groups[group_key(name)]
 
 
 def _with_reference(study: Study, path: PathLike) -> dict[str, object]:

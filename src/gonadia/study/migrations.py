@@ -5,12 +5,15 @@ So the scripts that start a new study also upgrade an old one.
 """
 
 import io
+import json
 import sqlite3
 from importlib.resources import files
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import shapely
+
+from gonadia.testis.protocol import Protocol
 
 FORMAT = 4
 APPLICATION_ID = int.from_bytes(b"gnda")
@@ -26,8 +29,16 @@ def upgrade(connection: sqlite3.Connection, version: int) -> None:
     if scripts:
         connection.create_function("with_column", 3, _with_column)
         connection.create_function("membrane_of", 6, _membrane_of)
+        connection.create_function("known_rules", 1, _known_rules)
         marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
         connection.executescript("\n".join(["BEGIN;", *scripts, marks]))
+
+
+def _known_rules(protocol: str) -> str:
+    """For scripts: a protocol, as JSON, without the rules that the analysis no longer has."""
+    return json.dumps(
+        {name: own for name, own in json.loads(protocol).items() if name in Protocol.model_fields}
+    )
 
 
 def _with_column(parquet: bytes, name: str, value: str | None) -> bytes:

@@ -197,22 +197,10 @@ class SmearInput(Input):
     call_table = "smears"
     no_stage = UNSCORABLE
     is_day_of_cycle = True
-
-    @property
-    def stages(self) -> list[str]:
-        return FOUR_STAGES
-
-    @property
-    def cell_types(self) -> list[str]:
-        return CELL_TYPES
-
-    @property
-    def title(self) -> str:
-        return "Smears"
-
-    @property
-    def scheme(self) -> str:
-        return ""
+    stages = FOUR_STAGES
+    cell_types = CELL_TYPES
+    title = "Smears"
+    scheme = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+import shapely
 
 from gonadia import __version__
 from gonadia.errors import GonadiaError, on_page
@@ -23,7 +24,6 @@ from gonadia.sheets.samples import Sample, Values
 from gonadia.study.database import Database, Row, decoded_row
 from gonadia.study.history import History
 from gonadia.study.parquet import read_batches
-from gonadia.study.record_rows import call_row, input_row, read_input, read_smear, read_tubule
 from gonadia.study.records import (
     SMEAR_JOB,
     Input,
@@ -32,9 +32,11 @@ from gonadia.study.records import (
     SmearRecord,
     StageCall,
     TubuleRecord,
+    input_type,
 )
 from gonadia.study.written_files import WrittenFiles
 from gonadia.testis.markers import Marker, with_shared_thresholds
+from gonadia.testis.protocol import Protocol
 
 # In SQL: a row of `inputs` is in the results.
 _COUNTS = "removal = '' AND id NOT IN (SELECT input FROM samples WHERE animal IN removed_animals)"
@@ -88,7 +90,7 @@ class Study:
             raise
 
     def _follow_move(self) -> None:
-        """Images and sheets that were moved or copied with the study lie where they did, as seen from it."""
+        """If the study's folder has moved, look for its images and sheets in the same places beside it."""
         here = absolute(self.folder)
         if self.setting("folder") == str(here):
             return
@@ -105,7 +107,7 @@ class Study:
             self.db.files_lag = files_lag
 
     def _sheets(self) -> set[Path]:
-        """Those that have given scores, or described an image or an animal."""
+        """The sheets that have given scores, or described an image or an animal."""
         rows = self.db.get("SELECT said FROM samples UNION SELECT said FROM animals")
         sheets = {Path(source) for row in rows for source in row["said"]}
         sheets |= {row["path"] for row in self.db.get("SELECT DISTINCT path FROM scores")}
@@ -135,7 +137,7 @@ class Study:
         with self.db.transaction():
             for failure in self.failures():
                 if not os.path.lexists(failure["path"]):
-                    self._forget_failure(failure["job"], failure["path"], failure["scene"])
+                    self.forget_failed_file(failure["path"])
             run |= {"card": card.model_dump(), "is_lab_model": is_lab_model, "skipped": skipped}
             return self.db.put("runs", run)
 
@@ -146,9 +148,12 @@ class Study:
             self.db.execute(f"DELETE FROM {table} WHERE input = ?", (entry.id,))
             self.update(entry)
             for call in calls:
-                self.db.put(table, call_row(entry, call, columns))
+                row = {name: value for name, value in vars(call).items() if name in columns}
+                if "outline" in row:
+                    row["outline"], row["membrane"] = shapely.to_wkb([row["outline"], row["membrane"]])
+                self.db.put(table, {"input": entry.id, **row})
             self.db.put("details", {"input": entry.id, "preview": preview, "cells": cells})
-            self._forget_failure(entry.job, entry.path, entry.scene)
+            self.forget_failures([entry])
 
     def update(self, *entries: Input) -> None:
         """Store the records of inputs: their names, their places, and whether they are removed."""
@@ -156,13 +161,17 @@ class Study:
             for entry in entries:  # all of them first, since two may swap their names
                 self.db.execute("DELETE FROM inputs WHERE id = ?", (entry.id,))
             for entry in entries:
-                self.db.put("inputs", input_row(entry, self.db.columns("inputs")), may_replace=False)
+                facts = dict(vars(entry))  # the fields that have no column of their own
+                row = {name: facts.pop(name) for name in self.db.columns("inputs") if name in facts}
+                facts |= {"protocol": entry.protocol.model_dump()} if isinstance(entry, SlideInput) else {}
+                self.db.put("inputs", row | {"facts": facts}, may_replace=False)
 
     def forget_failures(self, entries: Iterable[Input]) -> None:
-        """Note that these inputs' files can be read."""
+        """Note that these inputs' files can be read. Scene 0 stands for a whole file."""
+        statement = "DELETE FROM failures WHERE job = ? AND path = ? AND scene IN (0, ?)"
         with self.db.transaction():
             for entry in entries:
-                self._forget_failure(entry.job, entry.path, entry.scene)
+                self.db.execute(statement, (entry.job, os.fsencode(entry.path), entry.scene))
 
     def forget_failed_file(self, path: Path) -> None:
         with self.db.transaction():
@@ -189,7 +198,7 @@ class Study:
         return with_shared_thresholds(own[entry.id], [m for slide in counting for m in own[slide.id]])
 
     def fitted_markers(self, job: str) -> dict[int, list[Marker]]:
-        """By input, as stored: an automatic threshold is the one that fits that slide alone."""
+        """Each slide's markers as they are stored. Here an automatic threshold fits that slide alone."""
         query = (
             "SELECT markers.* FROM markers JOIN inputs ON id = input WHERE job = ? AND removal = '' "
             "ORDER BY input, channel"
@@ -218,7 +227,7 @@ class Study:
         }
 
     def animal_values(self) -> dict[str, Values]:
-        """By animal, its group and what else a sheet of animals gave it."""
+        """Each animal's group, and the other values that a sheet of animals gave it."""
         return {
             row["name"]: row["other"] for row in self.db.get("SELECT name, other FROM animals ORDER BY rowid")
         }
@@ -264,7 +273,7 @@ class Study:
         columns = self.db.columns("inputs")
         for row in rows:
             if row not in self._decoded_inputs:
-                self._decoded_inputs[row] = read_input(decoded_row(columns, row))
+                self._decoded_inputs[row] = _read_input(decoded_row(columns, row))
         return [self._decoded_inputs[row] for row in rows]
 
     def failures(self) -> list[Row]:
@@ -273,15 +282,19 @@ class Study:
     def smear_call(self, smear: SmearInput) -> SmearRecord:
         """The model's call, without corrections."""
         (row,) = self.db.get("SELECT * FROM smears WHERE input = ?", smear.id)
-        return read_smear(row)
+        del row["input"]
+        return SmearRecord(**row)
 
     def tubules(self, slide: SlideInput) -> list[TubuleRecord]:
         """The model's tubules, without corrections."""
         rows = self.db.get("SELECT * FROM tubules WHERE input = ? ORDER BY rowid", slide.id)
-        return [read_tubule(row) for row in rows]
+        for row in rows:
+            del row["input"]
+            row["outline"], row["membrane"] = shapely.from_wkb([row["outline"], row["membrane"]])
+        return [TubuleRecord(**row) for row in rows]
 
     def cells(self, entry: Input, columns: list[str] | None = None) -> pd.DataFrame:
-        """All columns, or only `columns`: the outlines in `rays_um` are the dearest by far."""
+        """The model's cells. Naming `columns` saves time, since `rays_um` is slow to read."""
         (row,) = self.db.get("SELECT cells FROM details WHERE input = ?", entry.id)
         return pd.read_parquet(io.BytesIO(row["cells"]), columns=columns)
 
@@ -294,7 +307,11 @@ class Study:
         (row,) = self.db.get("SELECT preview FROM details WHERE input = ?", entry.id)
         return row["preview"]
 
-    def _forget_failure(self, job: str, path: Path, scene: int) -> None:
-        """Scene 0 stands for the whole file, which has opened if any scene has."""
-        statement = "DELETE FROM failures WHERE job = ? AND path = ? AND scene IN (0, ?)"
-        self.db.execute(statement, (job, os.fsencode(path), scene))
+
+def _read_input(row: Row) -> Input:
+    facts = row.pop("facts")
+    facts["origin_px"] = tuple(facts["origin_px"])
+    facts["channel_files"] = tuple(map(tuple, facts["channel_files"]))
+    if "protocol" in facts:
+        facts["protocol"] = Protocol(**facts["protocol"])
+    return input_type(row["job"])(**row, **facts)

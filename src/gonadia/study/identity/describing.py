@@ -9,9 +9,16 @@ from gonadia.analysis.calendar import calendar_of
 from gonadia.errors import GonadiaError, Remedy
 from gonadia.sheets.cohorts import one_or_two
 from gonadia.sheets.headings import folded, is_fixed_for_an_animal
-from gonadia.sheets.samples import Values
-from gonadia.sheets.spellings import by_name_key, lookalikes, name_key, one_animal_or_two, same_animals
-from gonadia.study.animals import Mention, animal_groups, mentions, stored_scores
+from gonadia.sheets.samples import Sample, Values
+from gonadia.sheets.spellings import (
+    by_name_key,
+    group_key,
+    lookalikes,
+    name_key,
+    one_animal_or_two,
+    same_animals,
+)
+from gonadia.study.animals import animal_groups, mentions, stored_scores
 from gonadia.study.identity.picture import (
     Description,
     Picture,
@@ -35,7 +42,7 @@ class Describing:
 
     def __init__(self, study: Study, notes: list[str], is_correction: bool = False) -> None:
         self._study, self.notes, self._is_correction = study, notes, is_correction
-        self._before, self._known = list(mentions(study)), {*animal_groups(study), *study.removed_animals()}
+        self._before, self._known = mentions(study), {*animal_groups(study), *study.removed_animals()}
         self._rows = {row["name"]: row for row in study.db.get("SELECT * FROM animals ORDER BY rowid")}
         self._groups: dict[str, dict[str, str]] = defaultdict(dict)  # as images and scores state them
         self.scored: set[tuple[str, str]] = set()  # the animal and day of each score of this command
@@ -48,7 +55,7 @@ class Describing:
     def state_group(self, animal: str, group: str | None) -> None:
         """Note the group that an image or a score gives its animal."""
         if group:
-            self._groups[animal].setdefault(folded(group), group)
+            self._groups[animal].setdefault(group_key(group), group)
 
     def finish(self, told: Told, enrol: bool = False) -> None:
         """Give each picture its description, store those of stored inputs and of animals, and check them.
@@ -74,7 +81,7 @@ class Describing:
             raise self._refusal(one_animal_or_two(pairs))
         self._check(after, told.sheet.is_animal_chosen)
 
-    def _describe_pictures(self, told: Told) -> list[Mention]:
+    def _describe_pictures(self, told: Told) -> list[Sample]:
         """Returns what the pictures that are not stored yet will say of their animals."""
         stored, coming, kept = stored_descriptions(self._study), [], []
         spellings = self.spellings({picture.said.get("animal", "") for picture in told.pictures} - {""})
@@ -98,7 +105,7 @@ class Describing:
             if told.speaker in picture.statements and contradicts(said, now.values):
                 kept.append(f"{picture.file} ({own})")
             if not picture.entry:
-                coming.append(Mention(own.animal, own.date if picture.is_day else None, values))
+                coming.append(Sample(own.animal, own.date if picture.is_day else None, values))
         if kept:
             more = f" and {len(kept) - _NAMED:,} more" if len(kept) > _NAMED else ""
             self.notes.append(
@@ -149,7 +156,7 @@ class Describing:
                 self._study.history.changed(f"animal {animal}", name, was, now.values.get(name))
                 self._clear_from_data(animal, name)
         row |= {"other": now.values, "said": now.said}
-        if "group" in values and folded(values["group"]) != folded(now.values.get("group", "")):
+        if "group" in values and group_key(values["group"]) != group_key(now.values.get("group", "")):
             self._note_kept(animal, values["group"])
 
     def _clear_from_data(self, animal: str, name: str) -> None:
@@ -162,9 +169,9 @@ class Describing:
     def _regroup(self, animal: str, groups: dict[str, str], is_elsewhere: bool, is_listed: bool) -> None:
         """Images and scores move an animal only if the command has all of them, and they agree."""
         row = self._row(animal)
-        current, stated = row["other"].get("group", ""), {folded(group) for group in row["stated_groups"]}
-        others = [group for key, group in groups.items() if key != folded(current)]
-        news = [group for group in others if folded(group) not in stated]
+        current, stated = row["other"].get("group", ""), {group_key(group) for group in row["stated_groups"]}
+        others = [group for key, group in groups.items() if key != group_key(current)]
+        news = [group for group in others if group_key(group) not in stated]
         row["stated_groups"] += [group for key, group in groups.items() if key not in stated]
         if is_listed or not others:
             return
@@ -186,17 +193,19 @@ class Describing:
         kept = self._rows[animal]["other"].get("group", "no group")
         self.notes.append(f"Animal {animal} stays in {kept}, not {group}. To move it, use " + _MOVING + ".")
 
-    def _check(self, after: list[Mention], may_change_cohort: bool) -> None:
+    def _check(self, after: list[Sample], may_change_cohort: bool) -> None:
         """Refuse what this command gives a second spelling, a second kind of day, or a second cohort."""
 
-        def conflicts(pair_of: Callable[[Mention], tuple[str, str | None]]) -> list[tuple[str, str, str]]:
+        def conflicts(pair_of: Callable[[Sample], tuple[str, str | None]]) -> list[tuple[str, str, str]]:
             before, now = _by_key(map(pair_of, self._before)), _by_key(map(pair_of, after))
             twice = {key: own for key, own in now.items() if len(own) > 1 and set(own) - set(before[key])}
             return [(key, values[0], values[-1]) for key, values in twice.items()]
 
-        for _, a, b in conflicts(lambda own: (folded(own.other.get("period", "")), own.other.get("period"))):
+        for _, a, b in conflicts(
+            lambda own: (group_key(own.other.get("period", "")), own.other.get("period"))
+        ):
             raise self._refusal(f"{b!r} and {a!r} may be one period or two; spell them alike or apart")
-        for animal, a, b in conflicts(lambda own: (own.animal, own.day and calendar_of(own.day))):
+        for animal, a, b in conflicts(lambda own: (own.animal, own.date and calendar_of(own.date))):
             raise self._refusal(f"animal {animal} would have both {a} and {b}; use one kind")
         names = set() if may_change_cohort else {name for mention in after for name in mention.other}
         for name in sorted(filter(is_fixed_for_an_animal, names)):

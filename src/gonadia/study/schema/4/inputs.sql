@@ -25,3 +25,6 @@ ALTER TABLE inputs_4 RENAME TO inputs;
 
 -- A job's method is now that of its latest run.
 UPDATE settings SET setting = json_remove(setting, '$.method') WHERE name LIKE 'job %';
+
+UPDATE inputs SET facts = json_set(facts, '$.protocol', json(known_rules(json_extract(facts, '$.protocol'))))
+WHERE job != 'smear';

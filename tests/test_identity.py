@@ -1,0 +1,63 @@
+"""Which picture and which animal: spellings, worksheets that disagree, and files that swap their names."""
+
+from pathlib import Path
+
+import openpyxl
+import pytest
+from conftest import gonadia, save_smear, table
+
+from gonadia import api
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def scores(*rows):
+    Path("s.csv").write_text("\n".join(["animal,date,stage,group", *rows]))
+    return "s.csv"
+
+
+def test_a_full_stop_makes_no_new_group_and_a_decimal_zero_no_new_animal():
+    api.cycles(scores("1101,2026-03-16,P,control", "1102,2026-03-16,P,Control."), "study")
+    outcome = api.cycles(scores("1101.0,2026-03-17,E,control.", "1.5,2026-03-17,E,low"), "study")
+    assert "Read as animals of the study: 1101.0 as 1101." in outcome.notes
+    assert api.animals("study") == {"1.5": "low", "1101": "control", "1102": "control"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cause"),
+    [
+        ("file,animal a.png,M1", "file,animal a.png,M2", "a.png has the animal M1 in an earlier worksheet"),
+        ("animal,group a,low", "animal,group a,high", "animal a has the group low in an earlier worksheet"),
+        ("file,animal,weight a.png,M1,20", "file,animal,weight,side a.png,M1,21,left", None),
+    ],
+)
+def test_two_worksheets_may_add_to_each_other_but_not_disagree_on_the_animal(first, second, cause):
+    book = openpyxl.Workbook()
+    for page, text in ((book.active, first), (book.create_sheet(), second)):
+        for row in text.split():
+            page.append(row.split(","))
+    book.save("s.xlsx")
+    call = save_smear(Path("a.png")), "--pattern", "{animal}", "--sheet", "s.xlsx", "--out", "study"
+    result = gonadia("smear", *call, status=2 if cause else 0)
+    if cause:
+        assert cause in result.stderr and not Path("study").exists()
+    else:
+        smears = table(Path("study"), "smears")
+        assert smears[["animal", "weight", "side"]].to_numpy().tolist() == [["M1", 20, "left"]]
+
+
+def test_two_photographs_that_swap_their_names_take_their_stages_and_overlays_along():
+    a, b = save_smear(Path("in/a.png"), "estrus"), save_smear(Path("in/b.png"), "diestrus")
+    api.smear("in", "study", pattern="{animal}")
+    before = {path.name: path.read_bytes() for path in Path("study/overlays").iterdir()}
+    spare = a.rename("spare.png")
+    b.rename(a)
+    spare.rename(b)
+    outcome = api.smear("in", "study")
+    assert not outcome.analysed
+    assert outcome.tables["smears"].set_index("animal").stage.to_dict() == {"a": "diestrus", "b": "estrus"}
+    swapped = {"ba"[name[0] == "b"] + name[1:]: content for name, content in before.items()}
+    assert {path.name: path.read_bytes() for path in Path("study/overlays").iterdir()} == swapped
