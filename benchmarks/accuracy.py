@@ -12,7 +12,7 @@ import typer
 from scoring import HEADER
 
 from gonadia.models.folder import CARD, SHIPPED, as_json, load_model
-from gonadia.recipes.provenance import with_training_images
+from gonadia.recipes.cards import with_training_images
 
 BENCHMARKS = {
     "smear": smear_accuracy.figures,

@@ -17,7 +17,7 @@ from gonadia.models.card import Test
 from gonadia.models.folder import Model, load_model
 from gonadia.parallel import core_count, ordered_map
 from gonadia.recipes import datasets
-from gonadia.recipes.lab_pictures import TEST_BEAR, TEST_MINK
+from gonadia.recipes.datasets import TEST_BEAR, TEST_MINK
 from gonadia.recipes.real_regions import SERTOLI_ONLY, real_slide, regions
 from gonadia.testis.analysis import analyse_slide
 from gonadia.testis.nuclei import NucleusFinder, find_nuclei

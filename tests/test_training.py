@@ -1,16 +1,19 @@
 """The retraining command, at a small share of its steps."""
 
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from conftest import gonadia, save_smear, table
 from scipy import ndimage
 
 from gonadia.models.folder import SHIPPED, load_model
 from gonadia.models.network import Network
+from gonadia.recipes.real_regions import regions
 
 
 def retrain(*arguments, cwd):
@@ -18,10 +21,27 @@ def retrain(*arguments, cwd):
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
 
 
+@pytest.fixture
+def small_data(data, tmp_path):
+    """The data folder, with only a few files of each large set."""
+    folder, named = tmp_path / "data", tuple(regions().picture.unique())
+    counts = {"dapi/dsb2018": 30, "he/nuinsseg": 9, "he/carnivore": 7, "he/mouse_fields": 9}
+    for part, count in counts.items():
+        for own in (path for path in (data / part).iterdir() if path.is_dir()):
+            left_out = [path.name for path in sorted(own.iterdir())[count:]]
+            shutil.copytree(own, folder / part / own.name, ignore=shutil.ignore_patterns(*left_out))
+    for part in ("dapi/staged", "dapi/strip", "dapi/nakata", "he/labs"):
+        shutil.copytree(data / part, folder / part)
+    pictures = pd.read_csv(data / "he/labs/pictures.csv")
+    pictures[pictures.file.str.startswith(named)].to_csv(folder / "he/labs/pictures.csv")
+    (folder / "smear").mkdir()
+    return folder
+
+
 @pytest.mark.torch
-def test_retraining_writes_a_model_that_the_commands_load(data, tmp_path, mouse):
-    options = "--start", SHIPPED / "mouse-dapi", "--effort", 0.01, "--seed", 1
-    done = retrain("mouse-dapi", data, "--out", "model", *options, cwd=tmp_path)
+def test_retraining_writes_a_model_that_the_commands_load(small_data, tmp_path, mouse):
+    options = "--start", SHIPPED / "mouse-dapi", "--effort", 0.001, "--seed", 1
+    done = retrain("mouse-dapi", small_data, "--out", "model", *options, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     gonadia(
         "testis",
@@ -44,7 +64,7 @@ def test_a_student_learns_from_a_large_teacher_and_workers_change_nothing(tmp_pa
     import transformers
 
     from gonadia.recipes.lessons import lessons
-    from gonadia.recipes.teaching import Schedule, Source, sampler, taught
+    from gonadia.recipes.teaching import Source
     from gonadia.training.network_specs import DAPI
     from gonadia.training.nucleus_crops import simulated_nuclei
     from gonadia.training.run import Run
@@ -55,13 +75,10 @@ def test_a_student_learns_from_a_large_teacher_and_workers_change_nothing(tmp_pa
     )
     said = []
     run = Run(tmp_path, tmp_path / "a", say=said.append)
-    fields, brief = simulated_nuclei(run, DAPI, count=2), Schedule(3, 1, 1e-3)
-    lesson = replace(
-        lessons(DAPI)["nuclei"], sources=lambda _: [Source(1, fields)], teacher=brief, from_nothing=brief
-    )
+    fields, brief = simulated_nuclei(run, DAPI, count=2), dict.fromkeys(["teacher", "student"], (3, 1, 1e-3))
+    lesson = replace(lessons(DAPI)["nuclei"], sources=lambda _: [Source(1, fields)], phases=brief)
     alone, helped = (
-        taught(lesson, own, sampler(lesson, own), None)
-        for own in (run, replace(run, checkpoints=tmp_path / "b", workers=1))
+        lesson.teach(own, None)[0] for own in (run, replace(run, checkpoints=tmp_path / "b", workers=1))
     )
     assert alone == helped and set(Network(alone)(np.ones((64, 96, 1)))) == {"centre", "kind", "size"}
     assert said[0].startswith("dapi-nuclei-teacher 3/3") and "taught_kind" in said[1]

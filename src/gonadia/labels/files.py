@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from gonadia.images.sources import Source, content_hash, discover
 from gonadia.labels.model import LabelledImage, Labels, Objects
 from gonadia.sheets.reading import Sheet, read_sheet
 from gonadia.sheets.samples import check_spellings
+from gonadia.sheets.sheet import number_in
 from gonadia.study.identity.lookup import match_files
 from gonadia.study.label import Label
 
@@ -97,9 +97,8 @@ def _place(sheet: Sheet, number: int) -> shapely.Point | None:
     texts = [sheet.rows[number].get(column, "") for column in ("x px", "y px")]
     if not any(texts):
         return None
-    with suppress(ValueError):
-        if all(map(math.isfinite, xy := [float(text) for text in texts])):
-            return shapely.Point(xy)
+    if all(map(math.isfinite, xy := [number_in(text) for text in texts])):
+        return shapely.Point(xy)
     raise sheet.error(number, f"x_px and y_px must be numbers such as 310.5, not {' and '.join(texts)}")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from gonadia.cli.options import Texts, option
 from gonadia.cli.terminal import clean_errors, say
 from gonadia.errors import GonadiaError
 from gonadia.models.folder import NETWORKS
@@ -20,23 +21,15 @@ SPARE_CORES = max(0, core_count() - 2)
 
 def main(
     model: Annotated[str, typer.Argument(help=", ".join(MODELS))],
-    data: Annotated[Path, typer.Argument(help="The data folder; docs/models.md gives its layout.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder for the model.")],
+    data: Annotated[Path, typer.Argument(help="The data folder, laid out as in the manual.")],
+    out: Annotated[Path, option("DIR", "A new or empty folder for the model.")],
     seed: Annotated[int, typer.Option(min=0)] = 0,
     effort: Annotated[float, typer.Option(min=0.001, help="Share of the full number of steps.")] = 1.0,
-    checkpoints: Annotated[Path, typer.Option(metavar="DIR", help="A stopped run resumes from here.")] = Path(
-        "checkpoints"
-    ),
+    checkpoints: Annotated[Path, option("DIR", "A stopped run resumes from here.")] = Path("checkpoints"),
     start: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", help="Fine-tune this model's networks. Without it, a testis model needs a GPU."
-        ),
+        Path | None, option("DIR", "Fine-tune this model. Without it, testis needs a GPU.")
     ] = None,
-    keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NETWORK", help="Leave this network of --start as it is, such as tubules."),
-    ] = None,
+    keep: Annotated[Texts, option("NETWORK", "Leave this network of --start as it is.")] = None,
     workers: Annotated[int, typer.Option(min=0, help="Processes that make crops.")] = SPARE_CORES,
 ) -> None:
     """Retrain one of gonadia's shipped models from the data folder."""

@@ -1,6 +1,5 @@
 """Which files of the data folder may be trained on, and their labels. Nothing here needs torch."""
 
-from importlib.resources import files
 from pathlib import Path
 
 import cv2
@@ -10,19 +9,17 @@ from scipy import ndimage
 
 from gonadia.images.files import read_pixels
 
+OWN = Path(__file__).parent  # holds the labels that come with gonadia
+# The tubule network learns from neither animal. The nucleus network learns from 259 nuclei of the bear.
+TEST_ANIMALS = TEST_BEAR, TEST_MINK = "bear_21737", "mink_M02"
 SERIES_KEPT_BACK = ("LBN42", "LBN43")  # two of the four mice that were photographed for 21 days
 # What people staged and the smear network never learns from, so that it can be scored and calibrated.
 EXPERIMENT_KEPT_BACK, MICE_KEPT_BACK = "Auto3", ("CRH20", "CRH24", "CRH34")
 NUINSSEG_UM_PER_PX = 0.25
 # The testis, and every sixth slide in alphabetical order.
 NUINSSEG_TEST_SLIDES = (
-    "human_testis",
-    "human_bladder",
-    "human_kidney",
-    "human_pancreas",
-    "human_spleen",
-    "mouse_heart",
-    "mouse_thymus",
+    *(f"human_{organ}" for organ in ("testis", "bladder", "kidney", "pancreas", "spleen")),
+    *(f"mouse_{organ}" for organ in ("heart", "thymus")),
 )
 
 
@@ -45,9 +42,8 @@ def lavage_labels(data: Path) -> pd.DataFrame:
 
 def staged_by_people(data: Path) -> pd.DataFrame:
     """SECREIT's fields and the lab's lavages. The network learns from those marked `for_network`."""
-    rows = pd.concat(
-        [smear_labels(data).query("source == 'secreit'"), lavage_labels(data)], ignore_index=True
-    )
+    secreit = smear_labels(data).query("source == 'secreit'")
+    rows = pd.concat([secreit, lavage_labels(data)], ignore_index=True)
     kept_back = [*rows.split_group[rows.experiment == EXPERIMENT_KEPT_BACK], *MICE_KEPT_BACK]
     return rows.assign(for_network=~rows.split_group.isin(kept_back)).dropna(subset="stage")
 
@@ -58,30 +54,20 @@ def lavage_training_rows(data: Path) -> pd.DataFrame:
     `leukocytes`, `cornified` and `nucleated` are percent of the cells' area. The network learns from those
     marked `for_network`.
     """
-    with (files("gonadia.recipes") / "lavage_shares.csv").open() as file:
-        shares = pd.read_csv(file)
+    shares = pd.read_csv(OWN / "lavage_shares.csv")
     rows = lavage_labels(data).merge(shares.assign(file="wet/" + shares.file))
     return rows.assign(for_network=~rows.animal.isin(SERIES_KEPT_BACK))
 
 
 def smear_boxes(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     """Read a YOLO file as rows of kind, x, y and width in pixels, without its zero-sized boxes."""
-    boxes = np.array(path.read_text().split(), float).reshape(-1, 5) * [
-        1,
-        shape[1],
-        shape[0],
-        shape[1],
-        shape[0],
-    ]
+    boxes = np.array(path.read_text().split(), float).reshape(-1, 5) * [1, *shape[1::-1] * 2]
     cells = np.column_stack([boxes[:, :3], np.sqrt(boxes[:, 3] * boxes[:, 4])])
     cells = cells[cells[:, 3] > 2]
     leukocytes, nucleated = cells[:, 0] == 0, cells[:, 0] == 2
     # A few files swap these two classes, which shows as leukocytes far larger than epithelial cells.
-    if (
-        leukocytes.any()
-        and nucleated.any()
-        and np.median(cells[leukocytes, 3]) > 1.4 * np.median(cells[nucleated, 3])
-    ):
+    widths = [np.median(cells[rows, 3]) if rows.any() else np.nan for rows in (leukocytes, nucleated)]
+    if widths[0] > 1.4 * widths[1]:
         cells[leukocytes, 0], cells[nucleated, 0] = 2, 0
     return cells
 
@@ -92,6 +78,12 @@ def carnivore_fields(data: Path) -> dict[str, list[Path]]:
     for path in sorted(data.glob("he/carnivore/images/*.jpg")):
         fields.setdefault(path.stem.rsplit("_", 1)[0], []).append(path)
     return fields
+
+
+def carnivores(data: Path, kind: str) -> list[Path]:
+    """The fields of the bears or of the mink that are not set aside for testing."""
+    paths = sorted(data.glob(f"he/carnivore/images/{kind}*.jpg"))
+    return [path for path in paths if not path.name.startswith(TEST_ANIMALS)]
 
 
 def nuinsseg_training_images(data: Path) -> list[Path]:

@@ -6,7 +6,6 @@ says that whatever no other row covers is background.
 """
 
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
@@ -16,13 +15,12 @@ import shapely
 
 from gonadia.images.array import ArrayImage
 from gonadia.images.files import read_rgb
+from gonadia.recipes.datasets import OWN
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.training.network_specs import BRIGHT_FIELD, NetworkSpec, as_stored
 
 Use = Literal["train", "tuning", "test"]
-# The tubule network learns from neither animal. The nucleus network learns from 259 nuclei of the bear.
-TEST_ANIMALS = TEST_BEAR, TEST_MINK = "bear_21737", "mink_M02"
 # Pictures of the training sites that no network learns from. Errors are studied and thresholds fitted there.
 TUNING = (
     "fyp_he_20x.png",
@@ -59,14 +57,12 @@ class LabPicture:
 def lab_pictures(data: Path, use: Use) -> dict[str, LabPicture]:
     """By the name of its file, each picture that is set aside for `use`."""
     folder = data / "he" / "labs"
-    with (files("gonadia.recipes") / "lab_outlines.csv").open("rb") as table:
-        labels = pd.read_csv(table, keep_default_na=False)
-    pictures = {}
+    labels, pictures = pd.read_csv(OWN / "lab_outlines.csv", keep_default_na=False), {}
     for row in pd.read_csv(folder / "pictures.csv").itertuples():
         if use == ("tuning" if row.file in TUNING else row.use):
             own = labels[labels.file == row.file]
             outlines = [
-                Outline(kind, stage, shapely.Polygon(_corners(corners) * row.um_per_px))
+                Outline(kind, stage, polygon(corners, row.um_per_px))
                 for kind, stage, corners in zip(own.kind, own.stage, own.corners_px, strict=True)
                 if corners
             ]
@@ -87,5 +83,5 @@ def stored_slide(slide: Slide, um_per_px: float) -> np.ndarray:
     return as_stored(slide.contrast.apply(view.read(0, 0, view.width, view.height)))
 
 
-def _corners(text: str) -> np.ndarray:
-    return np.array(text.split(), float).reshape(-1, 2)
+def polygon(corners: str, scale: float = 1) -> shapely.Polygon:
+    return shapely.Polygon(np.array(corners.split(), float).reshape(-1, 2) * scale)

@@ -1,4 +1,4 @@
-"""The four testis networks: what each learns from, its losses and its schedules."""
+"""The four testis networks: what each learns from, its losses and its phases."""
 
 from functools import partial
 
@@ -7,8 +7,8 @@ import torch
 from torch.nn import functional
 
 from gonadia.recipes import nucleus_sources, tubule_sources
-from gonadia.recipes.teaching import Lesson, Schedule
-from gonadia.recipes.tubule_student import TubuleResNet
+from gonadia.recipes.architectures import TubuleResNet
+from gonadia.recipes.teaching import Lesson
 from gonadia.testis.nuclei import RAY_ANGLES
 from gonadia.testis.protocol import load_protocol
 from gonadia.training import nucleus_crops, tubule_crops
@@ -17,40 +17,35 @@ from gonadia.training.network_specs import DAPI, NetworkSpec
 from gonadia.training.networks import Maps, UNet
 from gonadia.training.targets import map_loss, object_losses, weighted_mean
 
-LABELS_SAY = 0.3  # against the teacher's 1, which has learned them and carries them over to real tissue
+LABELS_SAY = 0.3  # the weight of the labels; that of the teacher's maps is 1
 
 
 def lessons(spec: NetworkSpec) -> dict[str, Lesson]:
-    """By the name of the network."""
-    light, outline_maps = "dapi" if spec is DAPI else "he", {"inside": 1, "core": 1, "foreign": 1}
+    """Return the lesson of each network. In tuning, the rate is a share of each layer's weights."""
+    light, tuning_steps = ("dapi", 5000) if spec is DAPI else ("he", 1600)
+    outline_maps = {"inside": 1, "core": 1, "foreign": 1}
     nucleus_maps = {"centre": 1, "kind": len(load_protocol(spec.protocol).types), "size": len(RAY_ANGLES)}
     tubules = Lesson(
         f"{light}-tubules",
         spec,
         tubule_sources.dapi_tubules if spec is DAPI else tubule_sources.bright_field_tubules,
         partial(tubule_crops.tubule_crop, spec, longer=0.2),
-        tubule_crops.SIDE,
         outline_maps,
         partial(UNet, 1, [16, 32, 48, 64, 96], outline_maps) if spec is DAPI else TubuleResNet,
         tubule_crops.tubule_losses,
         _tubule_losses,
-        teacher=Schedule(1000, 48, 8e-5),
-        from_nothing=Schedule(9500, 96, 1.5e-3),
-        fine_tuning=Schedule(5000 if spec is DAPI else 1600, 8, 3e-3),
+        {"teacher": (1000, 48, 8e-5), "student": (9500, 96, 1.5e-3), "tuning": (tuning_steps, 8, 3e-3)},
     )
     nuclei = Lesson(
         f"{light}-nuclei",
         spec,
         nucleus_sources.dapi_nuclei if spec is DAPI else nucleus_sources.bright_field_nuclei,
         partial(_two_scans, spec),
-        nucleus_crops.SIDE,
         nucleus_maps,
         partial(UNet, spec.channels, [32, 64, 112, 160], nucleus_maps),
         object_losses,
         _nucleus_losses,
-        teacher=Schedule(2500, 48, 8e-5),
-        from_nothing=Schedule(15_000, 48, 3e-3),
-        fine_tuning=Schedule(2000, 8, 3e-3),
+        {"teacher": (2500, 48, 8e-5), "student": (15_000, 48, 3e-3), "tuning": (2000, 8, 3e-3)},
     )
     return {"tubules": tubules, "nuclei": nuclei}
 
@@ -58,10 +53,7 @@ def lessons(spec: NetworkSpec) -> dict[str, Lesson]:
 def _two_scans(spec: NetworkSpec, rng: np.random.Generator, field: nucleus_crops.NucleusField) -> Sample:
     """One crop, nearly as it was scanned, and as another lab might have scanned it."""
     stored, targets = nucleus_crops.stored_crop(rng, field)
-    scans = (
-        spec.vary(rng, stored, 1, restain=0.3),
-        spec.vary(rng, stored, nucleus_crops.COARSEST, restain=0.65),
-    )
+    scans = spec.vary(rng, stored, 1, restain=0.3), spec.vary(rng, stored, nucleus_crops.COARSEST, 0.65)
     return targets | {"pixels": np.concatenate(scans)}
 
 
@@ -75,9 +67,7 @@ def _tubule_losses(output: Maps, teacher: Maps, truth: Maps) -> Maps:
 
 def _nucleus_losses(output: Maps, teacher: Maps, truth: Maps) -> Maps:
     """Both scans learn the labels and the teacher's maps, and the worse one also the better one's."""
-    truth, teacher = (
-        {name: torch.cat([own, own]) for name, own in maps.items()} for maps in (truth, teacher)
-    )
+    truth, teacher = ({name: torch.cat([own] * 2) for name, own in maps.items()} for maps in (truth, teacher))
     corrects, centre = truth["corrects"], teacher["centre"].sigmoid()
     is_corrected = corrects * (truth["kind"].sum(1, keepdim=True) > 0)
     kinds = torch.where(is_corrected > 0, functional.normalize(truth["kind"], 1), teacher["kind"].softmax(1))

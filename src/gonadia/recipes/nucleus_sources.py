@@ -1,46 +1,47 @@
-"""The pictures that the nucleus networks learn from, each kind with its share of the crops."""
+"""The pictures that the nucleus networks learn from, each kind with its share of the crops.
+
+A file of `nuclei/` has one real picture's nuclei as ellipses. They are model-labelled, and no person has
+checked them. They are a network's calls, which a vision-language model corrected on overlays, or typed by
+their tubule's stage or their place. An empty type could not be told, and an `unsure` one may be no nucleus.
+"""
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+import pandas as pd
+import shapely
 
 from gonadia.images.files import read_pixels, read_rgb
 from gonadia.recipes import datasets
-from gonadia.recipes.lab_pictures import TEST_ANIMALS, lab_pictures, stored_slide, surveyed
-from gonadia.recipes.real_nuclei import labelled_pictures, real_nuclei
-from gonadia.recipes.real_regions import SERTOLI_ONLY, nakata_slides, real_slide
+from gonadia.recipes.lab_pictures import lab_pictures, stored_slide, surveyed
+from gonadia.recipes.real_regions import SERTOLI_ONLY, nakata_slides, real_slide, regions
 from gonadia.recipes.teaching import Source
 from gonadia.simulate.anatomy import Anatomy
 from gonadia.testis.field import field_mask
 from gonadia.testis.protocol import OTHER, load_protocol
 from gonadia.testis.slide import Slide
-from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec
-from gonadia.training.nucleus_crops import SIDE, NucleusField, simulated_nuclei
+from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec, network_spec
+from gonadia.training.nucleus_crops import CORNERS, SIDE, NucleusField, simulated_nuclei
 from gonadia.training.run import Run
 
 MICE, BEARS, RATS = ("2023-", "2024-"), ("bear",), ("laminario", "anas")
-# Their lymphocytes look like young spermatocytes, so they teach no type.
-LYMPHOID = ("spleen", "thymus", "lymph", "tonsil")
-PIECE_PX = 2 * SIDE
+LYMPHOID = ("spleen", "thymus", "lymph", "tonsil")  # lymphocytes look like young spermatocytes
+ANGLES = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
 
 
 def dapi_nuclei(run: Run) -> list[Source]:
-    simulated, data = partial(simulated_nuclei, run, DAPI), run.data
-    real = labelled_pictures("stage_", "strip")
-    slides = [real_slide(data, name) for name in real], nakata_slides(data)
-    mice, panels = (
-        [_unlabelled(stored_slide(one, DAPI.cell_um_per_px), DAPI) for one in own] for own in slides
-    )
+    simulated, data, mice = partial(simulated_nuclei, run, DAPI), run.data, _pictures("stage_", "strip")
     return [
-        Source(0.36, simulated(count=300)),
-        Source(0.06, _depleted(run, DAPI, 60)),
-        Source(0.02, simulated(count=20, altered=Anatomy.sertoli_only), corrects=True),
-        Source(0.17, [real_nuclei(data, name) for name in real]),
+        Source(0.36, simulated(300)),
+        Source(0.06, simulated(60, losses=_arrests(DAPI))),
+        Source(0.02, simulated(20, altered=Anatomy.sertoli_only), corrects=True),
+        Source(0.17, [_model_labelled(data, name) for name in mice]),
         Source(0.05, _cultured_cells(data)),
-        Source(0.17, mice),
-        Source(0.17, panels),
+        Source(0.17, [_unlabelled(real_slide(data, name)) for name in mice]),
+        Source(0.17, [_unlabelled(slide) for slide in nakata_slides(data)]),
     ]
 
 
@@ -48,46 +49,63 @@ def bright_field_nuclei(run: Run) -> list[Source]:
     simulated, data = partial(simulated_nuclei, run, BRIGHT_FIELD), run.data
 
     def real(*starts: str) -> list[NucleusField]:
-        return [real_nuclei(data, name) for name in labelled_pictures(*starts)]
+        return [_model_labelled(data, name) for name in _pictures(*starts)]
 
-    def of_each_species(count: int, **options: object) -> list[NucleusField]:
-        return [own for name in ("dog", "mouse", "rat") for own in simulated(count, name, **options)]  # type: ignore[arg-type]
+    def of_each_species(count: int, **options: Any) -> list[NucleusField]:
+        return [own for name in ("dog", "mouse", "rat") for own in simulated(count, name, **options)]
 
-    ducts = of_each_species(14, ducts="epididymis", altered=Anatomy.with_other_ducts)
+    def carnivores(kind: str) -> list[NucleusField]:
+        slides = (surveyed(read_rgb(path), 0.4, BRIGHT_FIELD) for path in datasets.carnivores(data, kind))
+        return [piece for slide in slides for piece in _pieces(slide)]
+
+    ducts = of_each_species(14, ducts="epididymis", missing_share=1, altered=Anatomy.with_other_ducts)
     return [
         Source(0.18, of_each_species(40)),
-        Source(0.04, of_each_species(10, altered=_poorly_fixed)),
-        Source(0.04, _depleted(run, BRIGHT_FIELD, 36)),
+        Source(0.04, of_each_species(10, altered=lambda anatomy, rng: anatomy.pyknotic(rng.uniform(0.4, 1)))),
+        Source(0.04, simulated(36, losses=_arrests(BRIGHT_FIELD))),
         Source(0.045, of_each_species(14, altered=Anatomy.sertoli_only), corrects=True),
-        Source(0.035, ducts + simulated(4, "dog", ducts="vessels"), corrects=True),
+        Source(0.035, ducts + simulated(4, ducts="vessels", missing_share=1), corrects=True),
         Source(0.08, _other_organs(data), corrects=True),
         Source(0.11, real(*MICE, *BEARS)),
         Source(0.04, real(*RATS), corrects=True),
         Source(0.08, real(SERTOLI_ONLY), corrects=True),
         Source(0.03, real("vetrini_epi"), corrects=True),
         Source(0.19, _other_sites(run)),
-        Source(
-            0.06, [piece for name in labelled_pictures(*MICE) for piece in _pieces(real_slide(data, name))]
-        ),
-        Source(0.04, _carnivores(data, "bear")),
-        Source(0.03, _carnivores(data, "mink")),
+        Source(0.06, [piece for name in _pictures(*MICE) for piece in _pieces(real_slide(data, name))]),
+        Source(0.04, carnivores("bear")),
+        Source(0.03, carnivores("mink")),
     ]
 
 
-def _poorly_fixed(anatomy: Anatomy, rng: np.random.Generator) -> Anatomy:
-    return anatomy.pyknotic(rng.uniform(0.4, 1))
-
-
-def _depleted(run: Run, spec: NetworkSpec, count: int) -> list[NucleusField]:
-    """Without these a network expects germ cells in any epithelium, and would hide the loss of them."""
+def _arrests(spec: NetworkSpec) -> list[dict[str, float]]:
+    """The losses of each arrest. Without them a network expects germ cells anywhere, and hides their loss."""
     protocol = load_protocol(spec.protocol)
     types = protocol.germ_types
-    arrests = [0, *(types.index(name) for name in (protocol.spermatocyte, *protocol.spermatids))]
-    return [
-        field
-        for first in arrests
-        for field in simulated_nuclei(run, spec, count=count // len(arrests), lost=types[first:])
-    ]
+    firsts = types[0], protocol.spermatocyte, *protocol.spermatids
+    return [dict.fromkeys(types[types.index(first) :], 1.0) for first in firsts]
+
+
+def _pictures(*starts: str) -> list[str]:
+    """The names of the pictures that have a file of nuclei, and begin with one of `starts`."""
+    return sorted(path.stem for path in datasets.OWN.glob("nuclei/*.csv") if path.name.startswith(starts))
+
+
+def _model_labelled(data: Path, name: str) -> NucleusField:
+    slide, own = real_slide(data, name), regions()[regions().picture == name]
+    pixels = stored_slide(slide, scale := network_spec(slide.protocol).cell_um_per_px)
+    kept_back, listed = (
+        field_mask(shapely.GeometryCollection(list(own.shape_um[own.kind == kind])), pixels.shape, 1 / scale)
+        for kind in ("kept-back", "listed")
+    )
+    pixels[kept_back], known = pixels.max(), listed.view(np.uint8)
+    nuclei = pd.read_csv(datasets.OWN / "nuclei" / f"{name}.csv", keep_default_na=False)
+    for x, y, width in (nuclei.query("type == 'unsure'")[["x_um", "y_um", "width_um"]] / scale).to_numpy():
+        cv2.circle(known, (int(x), int(y)), int(width / 2), 0, -1)
+    nuclei = nuclei.query("type != 'unsure'")
+    x, y, length, width, angle = nuclei.drop(columns="type").to_numpy(float).T[..., None]
+    ring = (length * np.cos(ANGLES) + 1j * width * np.sin(ANGLES)) / 2 * np.exp(1j * np.radians(angle))
+    kinds = nuclei["type"].to_numpy(str)[:, None] == np.array(slide.protocol.types)
+    return NucleusField(pixels, np.dstack([x + ring.real, y + ring.imag]) / scale - 0.5, kinds * 1.0, known)
 
 
 def _other_organs(data: Path) -> list[NucleusField]:
@@ -112,15 +130,13 @@ def _cultured_cells(data: Path) -> list[NucleusField]:
 
 
 def _rings(image: Path) -> np.ndarray:
-    """The corners (n, 24, 2) of the nuclei in the label image that belongs to `image`."""
+    """The corners of each nucleus in the label image that belongs to `image`."""
     labels, rings = datasets.label_image(image, "instances"), []
-    for label in np.unique(labels)[1:]:
-        contours, _ = cv2.findContours(
-            (labels == label).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
-        )
+    for mask in ((labels == label).view(np.uint8) for label in np.unique(labels)[1:]):
+        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
         if len(ring := max(contours, key=len)[:, 0]) >= 12:
-            rings.append(ring[np.linspace(0, len(ring), 24, endpoint=False).astype(int)])
-    return np.array(rings).reshape(-1, 24, 2)
+            rings.append(ring[np.linspace(0, len(ring), CORNERS, endpoint=False).astype(int)])
+    return np.array(rings).reshape(-1, CORNERS, 2)
 
 
 def _outlined(
@@ -142,28 +158,15 @@ def _other_sites(run: Run) -> list[NucleusField]:
     return fields
 
 
-def _carnivores(data: Path, kind: str) -> list[NucleusField]:
-    animals = datasets.carnivore_fields(data).items()
-    paths = (
-        path for name, own in animals if name.startswith(kind) and name not in TEST_ANIMALS for path in own
-    )
-    return [piece for path in paths for piece in _pieces(surveyed(read_rgb(path), 0.4, BRIGHT_FIELD))]
-
-
 def _pieces(slide: Slide) -> list[NucleusField]:
-    """The squares of a bright-field picture that hold tissue."""
-    pixels = stored_slide(slide, BRIGHT_FIELD.cell_um_per_px)
+    """The squares of a bright-field picture that hold tissue. They have no labels."""
+    pixels, types = stored_slide(slide, BRIGHT_FIELD.cell_um_per_px), len(slide.protocol.types)
     inside = field_mask(slide.field_um, pixels.shape, 1 / BRIGHT_FIELD.cell_um_per_px)
-    rows, columns = (range(0, max(1, side - SIDE), PIECE_PX * 3 // 4) for side in inside.shape)
-    boxes = (np.s_[y : y + PIECE_PX, x : x + PIECE_PX] for y in rows for x in columns)
-    return [
-        _unlabelled(pixels[box].copy(), BRIGHT_FIELD)
-        for box in boxes
-        if inside[box].mean() > 0.9 and (pixels[box][..., 1] < 125).mean() > 0.25
-    ]
+    rows, columns = (range(0, max(1, side - SIDE), SIDE * 3 // 2) for side in inside.shape)
+    boxes = (np.s_[y : y + 2 * SIDE, x : x + 2 * SIDE] for y in rows for x in columns)
+    tissue = (box for box in boxes if inside[box].mean() > 0.9 and (pixels[box][..., 1] < 125).mean() > 0.25)
+    return [NucleusField.unlabelled(pixels[box].copy(), types) for box in tissue]
 
 
-def _unlabelled(pixels: np.ndarray, spec: NetworkSpec) -> NucleusField:
-    """Only the teacher can say what is in it."""
-    kinds = np.zeros((0, len(load_protocol(spec.protocol).types)))
-    return NucleusField(pixels, np.zeros((0, 24, 2)), kinds, np.zeros(pixels.shape[:2], np.uint8))
+def _unlabelled(slide: Slide) -> NucleusField:
+    return NucleusField.unlabelled(stored_slide(slide, DAPI.cell_um_per_px), len(slide.protocol.types))

@@ -8,16 +8,14 @@
 """
 
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import shapely
 
 from gonadia.images.files import read_pixels, read_rgb
-from gonadia.recipes.datasets import nakata_training_panels
-from gonadia.recipes.lab_pictures import lab_pictures, surveyed
+from gonadia.recipes.datasets import OWN, nakata_training_panels
+from gonadia.recipes.lab_pictures import lab_pictures, polygon, surveyed
 from gonadia.testis.slide import Slide
 from gonadia.training.network_specs import BRIGHT_FIELD, DAPI
 
@@ -27,10 +25,8 @@ SERTOLI_ONLY = "kingdomms_depleted_mid"
 @cache
 def regions() -> pd.DataFrame:
     """The rows of `regions.csv`, each with its `shape_um`."""
-    with (files("gonadia.recipes") / "regions.csv").open("rb") as table:
-        rows = pd.read_csv(table, keep_default_na=False)
-    corners = (np.array(text.split(), float).reshape(-1, 2) for text in rows.pop("corners_um"))
-    return rows.assign(shape_um=[shapely.Polygon(own) for own in corners])
+    rows = pd.read_csv(OWN / "regions.csv", keep_default_na=False)
+    return rows.assign(shape_um=rows.pop("corners_um").map(polygon))
 
 
 def real_slide(data: Path, name: str) -> Slide:

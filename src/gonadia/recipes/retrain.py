@@ -1,21 +1,24 @@
-"""Build a whole model folder from the data folder."""
+"""Build a whole model from the data folder: its networks, its thresholds and its stage classifier."""
 
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from gonadia.models.classifier import StageClassifier
+from gonadia.models.card import Card
 from gonadia.models.folder import STAGE, as_json, load_model, save_model
 from gonadia.models.network import Network
+from gonadia.recipes import stage_examples
 from gonadia.recipes.cards import new_card
-from gonadia.recipes.provenance import with_training_images
+from gonadia.recipes.lessons import lessons
 from gonadia.recipes.smear_correction import corrected
 from gonadia.recipes.smear_examples import examples
 from gonadia.recipes.smear_fields import SmearFields
 from gonadia.recipes.smear_network import sampler, smear_network
 from gonadia.recipes.smear_stage import fit_smear_stage
-from gonadia.recipes.testis_model import train_testis_model
-from gonadia.testis.protocol import load_protocol
+from gonadia.recipes.thresholds import fit_thresholds
+from gonadia.recipes.tubule_stage import fit_tubule_stage
+from gonadia.testis.nuclei import NucleusFinder
+from gonadia.testis.protocol import Protocol, load_protocol
+from gonadia.training.network_specs import network_spec
 from gonadia.training.run import Run
 
 
@@ -23,25 +26,37 @@ def retrain(model: str, run: Run, out: Path) -> None:
     """`out` gets its files only at the end, so a stopped run can be repeated with the same command."""
     command = f"python -m gonadia.training {model} DATA --out DIR --seed {run.seed}"
     command += f" --effort {run.effort:g}" * (run.effort != 1) + " --start START" * bool(run.start)
-    command += "".join(f" --keep {name}" for name in run.keep)
-    card = new_card(model, command)
-    card = with_training_images(card, run.data)
+    card = new_card(model, command + "".join(f" --keep {name}" for name in run.keep), run.data)
     out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory() as name:
-        scratch = Path(name)
-        if model == "smear":
-            classifier = _smear(run, scratch)
-        else:
-            classifier, card = train_testis_model(load_protocol(model), card, run, scratch)
-        networks = {file.name: file.read_bytes() for file in scratch.iterdir()}
-        save_model(out, card, networks | {STAGE: as_json(classifier)})
+    save_model(out, card, _smear(run) if model == "smear" else _testis(load_protocol(model), card, run))
 
 
-def _smear(run: Run, out: Path) -> StageClassifier:
+def _smear(run: Run) -> dict[str, bytes]:
     network = load_model("smear", run.start).networks["cells"] if run.start else Network(smear_network(run))
     if "cells" not in run.keep:
         # A few simulated pictures are enough to remind it of what it knows.
         familiar = sampler(SmearFields(replace(run, effort=0.3 * run.effort)))
         network = Network(corrected(run, network.onnx, familiar))
-    (out / "cells.onnx").write_bytes(network.onnx)
-    return fit_smear_stage(examples(run.data, network, run.seed))
+    return {
+        "cells.onnx": network.onnx,
+        STAGE: as_json(fit_smear_stage(examples(run.data, network, run.seed))),
+    }
+
+
+def _testis(protocol: Protocol, card: Card, run: Run) -> dict[str, bytes]:
+    """Return the model's files, and complete its `card`. Mouse and rat in H&E share the dog's networks."""
+    spec, networks = network_spec(protocol), {}
+    if run.start or protocol.name != spec.protocol:
+        start = load_model(spec.protocol, run.start)
+        networks, card.made, card.thresholds = start.networks, start.card.made, start.card.thresholds
+    if protocol.name == spec.protocol:
+        for name, lesson in lessons(spec).items():
+            if name not in run.keep:
+                network, how = lesson.teach(run, networks[name].onnx if run.start else None)
+                networks[name], card.made[name] = Network(network), f"{card.made.get(name, '')} {how}".strip()
+        card.thresholds = fit_thresholds(run, spec, networks["tubules"], networks["nuclei"])
+    finder = NucleusFinder(networks["nuclei"], spec.cell_um_per_px, card.thresholds.min_score)
+    real = stage_examples.in_stages_of(protocol, stage_examples.real_examples(run, spec, finder))
+    staged = [*stage_examples.simulated_examples(run, protocol, finder), *real]
+    files = {f"{name}.onnx": network.onnx for name, network in networks.items()}
+    return files | {STAGE: as_json(fit_tubule_stage(staged, protocol, run.seed))}

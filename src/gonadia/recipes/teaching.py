@@ -7,25 +7,27 @@ To fine-tune, the network as it was is the teacher. It keeps what no label shows
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
+import onnx
 import torch
+from onnxruntime.quantization import QuantType, quantize_static
 from torch import nn
 
-from gonadia.recipes.large_teacher import LargeTeacher
-from gonadia.training.loop import Sample, Sampler, fit, mixture, training_device, use_half
+from gonadia.recipes.architectures import LargeTeacher
+from gonadia.training.loop import Losses, Sample, Sampler, fit, mixture, training_device, use_half
 from gonadia.training.network_specs import NetworkSpec
 from gonadia.training.networks import Maps, export
 from gonadia.training.run import Run
 from gonadia.training.tunable import Tunable
 
-Crop = Callable[[np.random.Generator, Any], Sample]
 
-
-@dataclass(frozen=True)
-class Source:
-    """Pictures of one kind. Where they `correct` the teacher, its answer gives way to their labels."""
+class Source(NamedTuple):
+    """Pictures of one kind, with their share of the crops. Labels that correct overrule the teacher."""
 
     share: float
     fields: Sequence[Any]
@@ -33,32 +35,57 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Schedule:
-    steps: int
-    batch: int
-    rate: float
-
-
-@dataclass(frozen=True)
 class Lesson:
-    """All that differs between the networks.
-
-    A `crop` has `pixels` and targets. Where it has two scans, they follow each other as channels, and the
-    teacher sees the first. The student's losses take its maps, the teacher's and the targets.
-    """
+    """All that differs between the networks. A phase has the `steps`, `batch` and `rate` that `fit` takes."""
 
     name: str
     spec: NetworkSpec
     sources: Callable[[Run], list[Source]]
-    crop: Crop
-    side_px: int
-    maps: dict[str, int]
+    crop: Callable[[np.random.Generator, Any], Sample]  # its `pixels` may be two scans, one after the other
+    maps: dict[str, int]  # the channels of each
     student: Callable[[], nn.Module]
-    label_losses: Callable[[Maps, Maps], Maps]
-    student_losses: Callable[[Maps, Maps, Maps], Maps]
-    teacher: Schedule
-    from_nothing: Schedule
-    fine_tuning: Schedule  # its rate is a share of each layer's weights
+    label_losses: Losses
+    student_losses: Callable[[Maps, Maps, Maps], Maps]  # of its maps, the teacher's, and the targets
+    phases: dict[str, tuple[int, int, float]]
+
+    def teach(self, run: Run, start: bytes | None) -> tuple[bytes, str]:
+        """Return the student as ONNX, and how it was made, in words. `start` is a network to fine-tune."""
+        sources = [(own.share, [(field, own.corrects) for field in own.fields]) for own in self.sources(run)]
+        sample = mixture(
+            sources, lambda rng, own: self.crop(rng, own[0]) | {"corrects": np.array([[[own[1]]]])}
+        )
+        device, channels = training_device(), self.spec.channels
+        half = device == "cuda" or use_half(device)
+
+        def learn(phase: str, network: nn.Module, losses: Losses, groups: Any = None) -> str:
+            steps, batch, rate = self.phases[phase]
+            plan: dict[str, Any] = {
+                "steps": steps,
+                "batch": batch,
+                "rate": rate,
+                "groups": groups,
+                "half": half,
+            }
+            fit(run, f"{self.name}-{phase}", network, sample, losses, **plan)
+            return f"{run.scaled(steps):,} steps"
+
+        def taught(teacher: nn.Module, output: Maps, truth: Maps) -> Maps:
+            with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=half):
+                answers = teacher(truth["pixels"])
+            return self.student_losses(output, {name: own.float() for name, own in answers.items()}, truth)
+
+        torch.manual_seed(run.seed)
+        if start:
+            tuned, teacher = Tunable(start), _Scans(Tunable(start), channels, 1).to(device)
+            steps = learn("tuning", _Scans(tuned, channels, 2), partial(taught, teacher), tuned.groups())
+            network, how = tuned.exported(), f"Fine-tuned for {steps}, as its own teacher."
+        else:
+            student, teacher = self.student(), _Scans(large := LargeTeacher(self.maps), channels, 1)
+            first = learn("teacher", teacher, self.label_losses, large.groups())
+            steps = learn("student", _Scans(student, channels, 2), partial(taught, teacher))
+            network = export(student, channels)
+            how = f"Taught for {steps} by DINOv2-base, which had learned the labels for {first}."
+        return _in_eight_bits(network, sample, run.seed) if "kind" in self.maps else network, how
 
 
 class _Scans(nn.Module):
@@ -73,41 +100,25 @@ class _Scans(nn.Module):
         return self.network(scans.contiguous(memory_format=torch.channels_last))
 
 
-def sampler(lesson: Lesson, run: Run) -> Sampler:
-    def crop(rng: np.random.Generator, pair: tuple[Any, bool]) -> Sample:
-        return lesson.crop(rng, pair[0]) | {"corrects": np.full((1, 1, 1), pair[1])}
+def _in_eight_bits(network: bytes, sample: Sampler, seed: int) -> bytes:
+    """Round a nucleus network, which makes it a quarter of the size and about twice as fast.
 
-    sources = lesson.sources(run)
-    return mixture([(own.share, [(field, own.corrects) for field in own.fields]) for own in sources], crop)
-
-
-def taught(lesson: Lesson, run: Run, sample: Sampler, start: bytes | None) -> bytes:
-    """Return the student as ONNX. `start` is the network to fine-tune, if there is one."""
-    torch.manual_seed(run.seed)
-    device, channels = training_device(), lesson.spec.channels
-    half = device == "cuda" or use_half(device)
-    learn = partial(fit, run, sample=sample, half=half)
-    if start:
-        student: Any = Tunable(start)
-        teacher, schedule, groups = _Scans(Tunable(start), channels, 1), lesson.fine_tuning, student.groups()
-    else:
-        large = LargeTeacher(lesson.side_px, lesson.maps)
-        teacher, plan = _Scans(large, channels, 1), vars(lesson.teacher)
-        learn(f"{lesson.name}-teacher", teacher, losses=lesson.label_losses, groups=large.groups(), **plan)
-        student, schedule, groups = lesson.student(), lesson.from_nothing, None
-    teacher.to(device).eval()
-
-    def losses(output: Maps, truth: Maps) -> Maps:
-        with torch.no_grad(), torch.autocast(device, torch.bfloat16, enabled=half):
-            answers = teacher(truth["pixels"])
-        return lesson.student_losses(output, {name: own.float() for name, own in answers.items()}, truth)
-
-    learn(lesson.name, _Scans(student, channels, 2), losses=losses, groups=groups, **vars(schedule))
-    return student.exported() if isinstance(student, Tunable) else export(student, channels)
-
-
-def by_size(network: nn.Module) -> list[dict[str, Any]]:
-    """With its normalisation folded in, a network's layers differ widely in size. Each moves by its own."""
-    return [
-        {"params": [own], "share": own.detach().square().mean().sqrt().item()} for own in network.parameters()
-    ]
+    Some crops show the range of each layer. The last layers stay in floats, as a lab's labels refit them.
+    """
+    model, rng = onnx.load_from_string(network), np.random.default_rng(seed)
+    scans = (scan for _ in range(24) for scan in np.split(sample(rng)["pixels"], 2))
+    crops = ({"pixels": scan[None].astype(np.float32)} for scan in scans)
+    outputs = {output.name for output in model.graph.output}
+    for number, node in enumerate(model.graph.node):
+        node.name = f"{node.op_type}{number}"
+    with TemporaryDirectory() as folder:
+        quantize_static(
+            model,
+            path := Path(folder, "rounded.onnx"),
+            SimpleNamespace(get_next=partial(next, crops, None)),
+            per_channel=True,
+            reduce_range=True,  # without it, sums overflow on processors that have only AVX2
+            activation_type=QuantType.QUInt8,
+            nodes_to_exclude=[node.name for node in model.graph.node if node.output[0] in outputs],
+        )
+        return path.read_bytes()

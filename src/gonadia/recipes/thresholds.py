@@ -1,7 +1,7 @@
 """Fit the thresholds of a testis model, mostly on images that its networks did not learn from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from zlib import crc32
 
 import numpy as np
@@ -14,8 +14,9 @@ from gonadia.models.network import Maps, Network
 from gonadia.recipes.lab_pictures import lab_pictures, surveyed
 from gonadia.recipes.real_regions import nakata_slides
 from gonadia.recipes.stage_examples import rescanned
+from gonadia.simulate.anatomy import Anatomy
 from gonadia.simulate.noise import blur
-from gonadia.simulate.section import Section, simulate_section
+from gonadia.simulate.section import Section
 from gonadia.testis.ducts import count_evidence
 from gonadia.testis.nuclei import Nuclei, NucleusFinder, find_nuclei
 from gonadia.testis.protocol import SERTOLI, load_protocol
@@ -29,6 +30,7 @@ CORES = np.arange(0.6, 0.91, 0.05)
 BLURS_UM = np.arange(0.4, 2.1, 0.2)
 SAME_NUCLEUS_UM = 2.5
 KEPT_WHEN_SHARP = 0.85  # share of the nuclei that must keep their type in tissue that passes for sharp
+Field = tuple[Section, np.ndarray, Slide]  # with its stored pixels, and another scan of them
 
 
 class _Remembering(Network):
@@ -44,34 +46,14 @@ class _Remembering(Network):
         return self._maps[key]
 
 
-@dataclass(frozen=True)
-class _Field:
-    section: Section
-    stored: np.ndarray
-    scan: Slide
-
-    def nuclei(self, finder: NucleusFinder, slide: Slide | None = None) -> Nuclei:
-        tubules = [Tubule(own.outline, own.outline.exterior) for own in self.section.tubules]
-        return find_nuclei(slide or self.scan, tubules, finder, Tiling())
-
-
 def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Network) -> Thresholds:
-    protocol, finder = (
-        load_protocol(spec.protocol),
-        NucleusFinder(nuclei, spec.cell_um_per_px, SCORES[0]),
-    )
+    finder = NucleusFinder(nuclei, spec.cell_um_per_px, SCORES[0])
     sound = list(_fields(run, spec, 18, {}))
-    found = [field.nuclei(finder) for field in sound]
-    # A false cell hides a loss. But in bright field, real sperm heads score lower than simulated ones.
-    miss = 1 if spec is BRIGHT_FIELD else 0.25
-    min_score = _best(SCORES, [_detection_merit(sound, found, score, miss) for score in SCORES])
-    finder = replace(finder, min_score=min_score)
-    bare = Nuclei.joined(
-        [field.nuclei(finder) for field in _fields(run, spec, 6, dict.fromkeys(protocol.germ_types, 1.0))]
-    )
+    finder = replace(finder, min_score=_min_score(sound, spec, finder))
+    bare = _fields(run, spec, 6, dict.fromkeys(load_protocol(spec.protocol).germ_types, 1.0))
     return Thresholds(
-        min_score=min_score,
-        sure_score=_sure_score(bare, spec),
+        min_score=finder.min_score,
+        sure_score=_sure_score(Nuclei.joined([_nuclei(scan, finder, own) for own, _, scan in bare]), spec),
         min_core=_min_core(run, spec, _Remembering(tubules)),
         nuclei_say=_nuclei_say(run, spec, finder),
         sharp=_sharp(sound[:4], spec, finder),
@@ -79,33 +61,32 @@ def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Networ
     )
 
 
-def _fields(run: Run, spec: NetworkSpec, count: int, losses: dict[str, float]) -> Iterator[_Field]:
-    species = ["dog", "mouse", "rat"] if spec is BRIGHT_FIELD else ["mouse"]
-    for seed in run.seeds(f"thresholds {losses}", count):
-        section = simulate_section(
-            spec.anatomy(species[seed % len(species)]), seed, (250, 250), losses=losses
-        )
-        scale = spec.cell_um_per_px
+def _fields(run: Run, spec: NetworkSpec, count: int, losses: dict[str, float]) -> Iterator[Field]:
+    species, scale = ["dog", "mouse", "rat"] if spec is BRIGHT_FIELD else "mouse", spec.cell_um_per_px
+    seeds = run.seeds(f"thresholds {losses}", count)
+    for section, seed in spec.sections(seeds, 250, species=species, losses=losses):
         stored = spec.prepare(spec.render(section, scale, seed).pixels, scale, scale)
-        yield _Field(
-            section, stored, surveyed(rescanned(np.random.default_rng(seed), spec, stored), scale, spec)
-        )
+        yield section, stored, surveyed(rescanned(np.random.default_rng(seed), spec, stored), scale, spec)
 
 
-def _best(levels: np.ndarray, merits: list[float]) -> float:
-    """The middle of the levels that are as good as the best, to within half a point."""
-    return round(float(np.median(levels[np.array(merits) >= max(merits) - 0.005])), 3)
+def _nuclei(slide: Slide, finder: NucleusFinder, section: Section | None = None) -> Nuclei:
+    """The nuclei in the tubules of `section`, or else in the whole slide."""
+    outlines = [own.outline for own in section.tubules] if section else [slide.field_um]
+    return find_nuclei(slide, [Tubule(own, own.boundary) for own in outlines], finder, Tiling())
 
 
-def _detection_merit(fields: list[_Field], found: list[Nuclei], min_score: float, miss: float) -> float:
-    """The F score in which a missed nucleus costs `miss` times as much as a false one."""
-    hits, total = 0, 0.0
-    for field, nuclei in zip(fields, found, strict=True):
-        true, xy_um = field.section.nuclei.query("tubule >= 0"), nuclei.xy_um[nuclei.scores >= min_score]
-        distance_um, nearest = KDTree(true[["x_um", "y_um"]]).query(xy_um)
-        hits += len(set(nearest[distance_um < SAME_NUCLEUS_UM]))
-        total += miss * len(true) + len(xy_um)
-    return (1 + miss) * hits / max(total, 1)
+def _min_score(fields: list[Field], spec: NetworkSpec, finder: NucleusFinder) -> float:
+    """The middle of the scores whose F score is as good as the best, to within half a point."""
+    # A false cell hides a loss, so in DAPI a miss costs less. In bright field, real sperm heads score low.
+    miss, hits, total = 1 if spec is BRIGHT_FIELD else 0.25, np.zeros(len(SCORES)), np.zeros(len(SCORES))
+    for section, _, scan in fields:
+        true, found = section.nuclei.query("tubule >= 0"), _nuclei(scan, finder, section)
+        distance_um, nearest = KDTree(true[["x_um", "y_um"]]).query(found.xy_um)
+        kept = found.scores >= SCORES[:, None]
+        hits += [len(set(nearest[rows & (distance_um < SAME_NUCLEUS_UM)])) for rows in kept]
+        total += miss * len(true) + kept.sum(axis=1)
+    merits = (1 + miss) * hits / total.clip(1)
+    return round(float(np.median(SCORES[merits >= merits.max() - 0.005])), 3)
 
 
 def _sure_score(bare: Nuclei, spec: NetworkSpec) -> float:
@@ -119,11 +100,10 @@ def _sure_score(bare: Nuclei, spec: NetworkSpec) -> float:
 def _nuclei_say(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> float:
     """The share of the nuclei in simulated ducts that the network does not take for a tubule's."""
     counts = np.zeros(2)
-    for seed in run.seeds("thresholds ducts", 6):
-        anatomy = spec.anatomy().with_other_ducts(np.random.default_rng(seed))
-        section = simulate_section(anatomy, seed, (300, 300), missing_share=1, ducts="epididymis")
+    ducts = {"altered": Anatomy.with_other_ducts, "missing_share": 1, "ducts": "epididymis"}
+    for section, seed in spec.sections(run.seeds("thresholds ducts", 6), 300, **ducts):
         slide = surveyed(spec.render(section, finder.um_per_px, seed).pixels, finder.um_per_px, spec)
-        nuclei = _all_nuclei(slide, finder)
+        nuclei = _nuclei(slide, finder)
         in_lining = map_coordinates(section.lining, nuclei.xy_um.T[::-1], order=0) > 0.5
         counts += count_evidence(nuclei[in_lining], slide.protocol, 1)[:, 0]
     return round(float(counts[0] / max(counts.sum(), 1)), 2)
@@ -136,31 +116,27 @@ def _familiar(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> float:
         slides = [own.surveyed() for own in pictures if own.is_testis and own.um_per_px <= COARSEST_UM_PER_PX]
     else:
         slides = nakata_slides(run.data)
-    found = (_all_nuclei(slide, finder) for slide in slides[: run.scaled(len(slides))])
+    found = (_nuclei(slide, finder) for slide in slides[: run.scaled(len(slides))])
     certainty = [own.probabilities.max(axis=1).mean() for own in found if len(own)]
     return round(float(np.percentile(certainty or [0], 5)), 3)
 
 
-def _all_nuclei(slide: Slide, finder: NucleusFinder) -> Nuclei:
-    return find_nuclei(slide, [Tubule(slide.field_um, slide.field_um.boundary)], finder, Tiling())
-
-
-def _sharp(fields: list[_Field], spec: NetworkSpec, finder: NucleusFinder) -> float:
+def _sharp(fields: list[Field], spec: NetworkSpec, finder: NucleusFinder) -> float:
     """Blur the fields until too many nuclei are lost or retyped, and measure the sharpness there."""
 
-    def typed(field: _Field, blur_um: float) -> Nuclei:
-        light = field.stored.astype(np.float32) ** (2 if spec.channels == 1 else 1)
-        return field.nuclei(
-            finder, surveyed(blur(light, blur_um / spec.cell_um_per_px), spec.cell_um_per_px, spec)
+    def typed(blur_um: float) -> tuple[Nuclei, np.ndarray]:
+        found, scale = [], spec.cell_um_per_px
+        for section, stored, _ in fields:
+            light = blur(stored.astype(np.float32) ** (2 if spec.channels == 1 else 1), blur_um / scale)
+            found.append(_nuclei(surveyed(light, scale, spec), finder, section))
+        return (nuclei := Nuclei.joined(found)), np.bincount(
+            nuclei.probabilities.argmax(axis=1), minlength=16
         )
 
-    sharp, sharpness = [typed(field, 0) for field in fields], 0.0
-    counts = np.bincount(Nuclei.joined(sharp).probabilities.argmax(axis=1), minlength=16)
-    for blur_um in BLURS_UM:
-        soft = Nuclei.joined([typed(field, blur_um) for field in fields])
-        kept = np.minimum(counts, np.bincount(soft.probabilities.argmax(axis=1), minlength=16)).sum()
+    counts, sharpness = typed(0)[1], 0.0
+    for soft, soft_counts in map(typed, BLURS_UM):
         sharpness = float(np.median(soft.sharpness)) if len(soft) else sharpness
-        if kept < KEPT_WHEN_SHARP * counts.sum():
+        if np.minimum(counts, soft_counts).sum() < KEPT_WHEN_SHARP * counts.sum():
             break
     return round(sharpness, 3)
 
@@ -170,30 +146,19 @@ def _min_core(run: Run, spec: NetworkSpec, network: Network) -> float:
 
     Those are of the training sites. The network is less sure of other sites' tubules.
     """
-    slides = []
-    for seed in run.seeds("cores", 5):
-        section = simulate_section(
-            spec.anatomy(), seed, (800, 800), damaged_share=0.2, capsule=True, missing_share=0.1
-        )
-        slides.append(
-            (
-                surveyed(spec.render(section, 1, seed).pixels, 1, spec),
-                [own.outline for own in section.tubules],
-            )
-        )
+    sections = spec.sections(run.seeds("cores", 5), 800, damaged_share=0.2, capsule=True, missing_share=0.1)
+    slides = [
+        (surveyed(spec.render(section, 1, seed).pixels, 1, spec), [own.outline for own in section.tubules])
+        for section, seed in sections
+    ]
     pictures = lab_pictures(run.data, "tuning").values() if spec is BRIGHT_FIELD else []
     slides += [(own.surveyed(), own.shapes("tubule", "unknown")) for own in pictures if own.is_complete]
 
     def merit(min_core: float) -> float:
-        hits, total = 0, 0.0
+        hits, total, finder = 0, 0, TubuleFinder(network, spec.tubule_um_per_px, min_core, spec.views)
         for slide, outlines in slides:
             true = [own for own in shapely.intersection(outlines, slide.field_um) if own.area > 3000]
-            found = [
-                own.outline
-                for own in find_tubules(
-                    slide, TubuleFinder(network, spec.tubule_um_per_px, min_core, spec.views), Tiling()
-                )
-            ]
+            found = [own.outline for own in find_tubules(slide, finder, Tiling())]
             hits += sum(2 * (a & b).area > (a | b).area for a in true for b in found if a.intersects(b))
             total += len(true) + len(found)
         return 2 * hits / max(total, 1)

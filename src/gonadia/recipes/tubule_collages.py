@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.training.scans import slow_waves
-from gonadia.training.tubule_crops import TubuleField, distance_inside_um, field_with_truth
+from gonadia.training.tubule_crops import TubuleField, labelled_field
 
 SIDE = 320
 ANGLES = np.linspace(0, 2 * np.pi, 90, endpoint=False)
@@ -34,10 +34,8 @@ class _CutOut:
 def collages(seeds: Sequence[int], fields: Sequence[TubuleField], um_per_px: float) -> list[TubuleField]:
     """Each is made from one of `fields`, so that no change of colour gives a wall away."""
     usable = [(field, cut_outs) for field in fields if (cut_outs := _cut_outs(field, um_per_px))]
-    return [
-        _collage(rng, *usable[rng.integers(len(usable))], um_per_px)
-        for rng in map(np.random.default_rng, seeds)
-    ]
+    draws = map(np.random.default_rng, seeds)
+    return [_collage(rng, *usable[rng.integers(len(usable))], um_per_px) for rng in draws]
 
 
 def _cut_outs(field: TubuleField, um_per_px: float) -> list[_CutOut]:
@@ -47,9 +45,7 @@ def _cut_outs(field: TubuleField, um_per_px: float) -> list[_CutOut]:
     is_known = np.pad(known[2:-2, 2:-2] > 0.5, 2)
     for mask in (labels == label for label in range(1, count + 1)):
         centre, reach = np.argwhere(mask).mean(axis=0)[::-1], max(mask.shape)
-        rays = cv2.warpPolar(
-            mask.astype(np.uint8), (reach, len(ANGLES)), centre, reach, cv2.WARP_FILL_OUTLIERS
-        )
+        rays = cv2.warpPolar(mask.view(np.uint8), (reach, len(ANGLES)), centre, reach, cv2.WARP_FILL_OUTLIERS)
         radii = ndimage.uniform_filter1d(rays.argmin(axis=1) + INSIDE_UM / um_per_px - 0.5, 3, mode="wrap")
         is_round = radii.min() > max(radii.max() / 2, MIN_RADIUS_UM / um_per_px)
         if is_round and is_known[ndimage.binary_dilation(mask, iterations=2)].mean() > 0.995:
@@ -75,9 +71,8 @@ def _collage(
     pasted = np.atleast_3d(pasted)
     outside = np.interp((reach - 1) * radius, [0.5, 2], [0, 1])[..., None]
     pixels = pasted + (_interstitium(rng, pasted, reach < 1) - pasted) * outside
-    labels = ((owner + 1) * (reach < 1)).astype(np.uint16)
     stored = pixels.clip(0, 255).astype(np.uint8).squeeze()
-    return field_with_truth(stored, distance_inside_um(labels, um_per_px), np.ones(labels.shape), is_duct)
+    return labelled_field(stored, (owner + 1) * (reach < 1), um_per_px, 1, is_duct)
 
 
 def _packing(rng: np.random.Generator, radius: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """The real pictures that the tubule networks learn from, and examples of what holds no tubule."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,32 +12,31 @@ import shapely
 from gonadia.errors import InputError
 from gonadia.images.files import read_pixels, read_rgb
 from gonadia.recipes import datasets
-from gonadia.recipes.lab_pictures import TEST_ANIMALS, LabPicture, stored_slide, surveyed
+from gonadia.recipes.lab_pictures import LabPicture, stored_slide, surveyed
 from gonadia.recipes.real_regions import nakata_slides
 from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.testis.field import field_mask
 from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec, rescale
 from gonadia.training.run import Run
-from gonadia.training.tubule_crops import CORE_UM, TubuleField, distance_inside_um, field_with_truth
+from gonadia.training.tubule_crops import CORE_UM, TubuleField, field_with_truth, labelled_field, painted
 
 RIM_UM = 5  # outside an outline, where there is surely no other tubule
 BETWEEN_UM = 20  # and so is a gap that is twice this wide at most
-FOREIGN_ALONE = np.array([1, 0, 1], np.float32)  # see `other_organs`
 
 
 def lab_field(picture: LabPicture) -> TubuleField:
-    slide = picture.surveyed()
-    pixels = stored_slide(slide, BRIGHT_FIELD.tubule_um_per_px)
-    shape = tuple(round(side * BRIGHT_FIELD.tubule_um_per_px) for side in pixels.shape[:2])  # 1 um pixels
+    slide, scale, profiles = (
+        picture.surveyed(),
+        BRIGHT_FIELD.tubule_um_per_px,
+        picture.shapes("tubule", "duct"),
+    )
+    pixels = stored_slide(slide, scale)
 
     def mask(*shapes: shapely.Geometry) -> np.ndarray:
-        return np.any([field_mask(own, shape) for own in (*shapes, shapely.Polygon())], axis=0)
+        return painted(shapes, pixels, scale) > 0
 
-    profiles, labels = picture.shapes("tubule", "duct"), np.zeros(shape, np.uint16)
-    for number, profile in enumerate(profiles, 1):
-        labels[mask(profile)] = number
     # The teacher's masks stop short of the frame, where a tubule has no wall.
-    labels = np.pad(labels[RIM_UM:-RIM_UM, RIM_UM:-RIM_UM], RIM_UM, mode="edge")
+    labels = np.pad(painted(profiles, pixels, scale)[RIM_UM:-RIM_UM, RIM_UM:-RIM_UM], RIM_UM, mode="edge")
     near = shapely.union_all(shapely.buffer(profiles, BETWEEN_UM)).buffer(RIM_UM - BETWEEN_UM)
     known = mask(near.buffer(0), *picture.shapes("background", "vessel")) | picture.is_complete
     known &= ~mask(*picture.shapes("unknown"))
@@ -45,27 +45,20 @@ def lab_field(picture: LabPicture) -> TubuleField:
     # Outlines are sure only within the field, and the surround lies beyond its fringe.
     known &= within | ~mask(slide.field_um.buffer(0.03 * np.sqrt(slide.field_um.area)))
     x0, y0, x1, y1 = (np.array(slide.field_um.buffer(60).bounds) / 2).clip(0).astype(int)
-    field = field_with_truth(pixels, distance_inside_um(labels, 1), known, is_duct)
+    field = labelled_field(pixels, labels, 1, known, is_duct)
     return TubuleField(field.pixels[y0:y1, x0:x1].copy(), field.truth[y0:y1, x0:x1].copy())
 
 
 def carnivores(data: Path, kind: str) -> list[TubuleField]:
-    """The fields of the bears or the mink that are not set aside for testing."""
-    return [
-        _labelled(BRIGHT_FIELD, read_rgb(path), datasets.carnivore_tubules(path), 0.4)
-        for animal, images in datasets.carnivore_fields(data).items()
-        if animal.startswith(kind) and animal not in TEST_ANIMALS
-        for path in images
-    ]
+    paths = datasets.carnivores(data, kind)
+    return [_labelled(BRIGHT_FIELD, read_rgb(path), datasets.carnivore_tubules(path), 0.4) for path in paths]
 
 
 def mouse_fields(data: Path) -> list[TubuleField]:
-    return [
-        _labelled(
-            BRIGHT_FIELD, read_rgb(path), datasets.label_image(path, "masks") > 0, 0.302, only_near=True
-        )
-        for path in sorted(data.glob("he/mouse_fields/images/*.jpg"))
-    ]
+    """Only the middle tubule of each has a mask, so only a thin band around it is known."""
+    paths = sorted(data.glob("he/mouse_fields/images/*.jpg"))
+    masks = {path: datasets.label_image(path, "masks") > 0 for path in paths}
+    return [_labelled(BRIGHT_FIELD, read_rgb(path), mask, 0.302, RIM_UM) for path, mask in masks.items()]
 
 
 def dapi_cut_outs(data: Path) -> list[TubuleField]:
@@ -85,8 +78,23 @@ def dapi_strips(data: Path) -> list[TubuleField]:
     for slide in (own for own in nakata_slides(data) if own.image.info.width < 0.9 * own.image.info.height):
         pixels = stored_slide(slide, DAPI.tubule_um_per_px)
         upper = np.indices(pixels.shape)[0] < 0.6 * len(pixels)
-        fields.append(field_with_truth(pixels, np.full(pixels.shape, 2 * CORE_UM), upper))
+        fields.append(field_with_truth(pixels, 2 * CORE_UM, upper))
     return fields
+
+
+def close_up(rng: np.random.Generator, field: TubuleField, um_per_px: float) -> TubuleField:
+    """The picture of someone who let one profile of `field` fill the frame, or nearly."""
+    distance_um = field.truth[..., 0]
+    middles = np.argwhere((distance_um > 55) & (distance_um >= cv2.dilate(distance_um, np.ones((25, 25)))))
+    if not len(middles):
+        return field
+    middle = middles[rng.integers(len(middles))]
+    radius = distance_um[tuple(middle)] / um_per_px
+    middle, half = middle + rng.normal(0, 0.3 * radius, 2), radius * rng.uniform(0.5, 1.2, 2)
+    (top, left), (bottom, right) = ((middle + side * half).clip(0).astype(int) for side in (-1, 1))
+    if min(field.truth[top:bottom, left:right].shape[:2]) < 26:
+        return field
+    return TubuleField(field.pixels[top:bottom, left:right], field.truth[top:bottom, left:right])
 
 
 def as_dapi(field: TubuleField) -> TubuleField:
@@ -126,54 +134,45 @@ def other_organs(data: Path) -> list[TubuleField]:
             slide = surveyed(read_rgb(path), (2, 1.3, 2.6)[index % 3], BRIGHT_FIELD)
             pixels = stored_slide(slide, scale)
             inside = field_mask(slide.field_um, pixels.shape, 1 / scale)
-            fields.append(field_with_truth(pixels, 0 * inside, 0 * inside, inside))
+            fields.append(field_with_truth(pixels, 0, 0, inside))
     return fields
 
 
 def without_tubules(data: Path, spec: NetworkSpec) -> list[TubuleField]:
     """Other organs; and cultured cells for DAPI, or smears for bright field."""
-    organs = [read_rgb(path) for path in datasets.nuinsseg_training_images(data)]
+    organs = [rescale(read_rgb(path), 0.25) for path in datasets.nuinsseg_training_images(data)]
     if spec is BRIGHT_FIELD:
         smears = (read_rgb(data / "smear" / file) for file in datasets.smear_training_rows(data).file[::10])
-        return _mosaics(spec, organs, datasets.NUINSSEG_UM_PER_PX) + [
-            _empty(spec.prepare(own, 1, 2)) for own in smears
-        ]
+        return [_foreign(spec, own) for own in (*_mosaics(organs), *smears)]
     cultures = [read_rgb(path)[:256, :256, 0] for path in sorted(data.glob("dapi/dsb2018/images/*"))[::3]]
-    cultures = [tile for tile in cultures if tile.shape == (256, 256)]
-    mosaics = _mosaics(spec, cultures, 0.5) + _mosaics(spec, [255 - tile[..., 0] for tile in organs], 0.25)
+    cultures = [rescale(tile, 0.5) for tile in cultures if tile.shape == (256, 256)]
     # At low power they look like a tubule that fills the picture, so they must not teach that it is none.
-    return [TubuleField(own.pixels, own.truth * FOREIGN_ALONE) for own in mosaics]
+    mosaics = *_mosaics(cultures), *_mosaics([255 - tile[..., 0] for tile in organs])
+    return [_foreign(spec, own, known=0) for own in mosaics]
 
 
 def static(run: Run, spec: NetworkSpec) -> list[TubuleField]:
-    rng = np.random.default_rng(run.seed)
-    grains = np.exp(rng.uniform(0, 4, 24))
-    planes = (
-        np.dstack([smooth_noise(rng, (400, 400), grain) for _ in range(spec.channels)]) for grain in grains
-    )
-    return [_empty(spec.prepare((150 + rng.uniform(3, 50) * noise).clip(0), 1, 2)) for noise in planes]
+    rng, fields = np.random.default_rng(run.seed), []
+    for grain in np.exp(rng.uniform(0, 4, 24)):
+        noise = np.dstack([smooth_noise(rng, (400, 400), grain) for _ in range(spec.channels)])
+        fields.append(_foreign(spec, (150 + rng.uniform(3, 50) * noise).clip(0)))
+    return fields
 
 
 def _labelled(
-    spec: NetworkSpec, pixels: np.ndarray, labels: np.ndarray, um_per_px: float, only_near: bool = False
+    spec: NetworkSpec, pixels: np.ndarray, labels: np.ndarray, um_per_px: float, known_um: float = np.inf
 ) -> TubuleField:
-    """With `only_near`, other tubules are unlabelled, so only a thin band outside the labels is known."""
-    outside_um = cv2.distanceTransform((labels == 0).astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
-    known = outside_um < (RIM_UM if only_near else np.inf)
-    stored = spec.prepare(pixels, um_per_px, spec.tubule_um_per_px)
-    return field_with_truth(stored, distance_inside_um(labels.astype(np.uint16), um_per_px), known)
+    """What lies farther than `known_um` from the labels is unknown."""
+    known = cv2.distanceTransform((labels == 0).astype(np.uint8), cv2.DIST_L2, 5) * um_per_px < known_um
+    return labelled_field(spec.prepare(pixels, um_per_px, spec.tubule_um_per_px), labels, um_per_px, known)
 
 
-def _empty(pixels: np.ndarray) -> TubuleField:
-    everywhere = np.ones(pixels.shape[:2])
-    return field_with_truth(pixels, 0 * everywhere, everywhere, everywhere)
+def _foreign(spec: NetworkSpec, pixels: np.ndarray, known: float = 1) -> TubuleField:
+    """`pixels` are 1 um wide, and show no testis."""
+    return field_with_truth(spec.prepare(pixels, 1, spec.tubule_um_per_px), 0, known, 1)
 
 
-def _mosaics(spec: NetworkSpec, tiles: list[np.ndarray], um_per_px: float) -> list[TubuleField]:
-    """Runs of nine small tiles, joined to fill a crop."""
-    small = [rescale(tile, um_per_px) for tile in tiles]
-    joined = (
-        np.vstack([np.hstack(small[i + j : i + j + 3]) for j in (0, 3, 6)])
-        for i in range(0, len(small) - 8, 9)
-    )
-    return [_empty(spec.prepare(mosaic, 1, spec.tubule_um_per_px)) for mosaic in joined]
+def _mosaics(tiles: list[np.ndarray]) -> Iterator[np.ndarray]:
+    """Join runs of nine small tiles, to fill a crop."""
+    for i in range(0, len(tiles) - 8, 9):
+        yield np.vstack([np.hstack(tiles[i + j : i + j + 3]) for j in (0, 3, 6)])

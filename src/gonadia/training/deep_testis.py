@@ -16,6 +16,7 @@ from gonadia.models.folder import Model, build_model
 from gonadia.testis.field import field_mask
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.slide import Slide, Tiling
+from gonadia.training import tubule_crops
 from gonadia.training.label_counts import LabelCounts
 from gonadia.training.loop import Sample, mixture
 from gonadia.training.network_specs import as_stored, network_spec
@@ -23,13 +24,7 @@ from gonadia.training.nucleus_crops import CORNERS, NucleusField, nucleus_crop, 
 from gonadia.training.targets import object_losses
 from gonadia.training.task import Task
 from gonadia.training.testis_learner import staged_tubules, surveyed
-from gonadia.training.tubule_crops import (
-    TubuleField,
-    outlined_field,
-    simulated_tubules,
-    tubule_crop,
-    tubule_losses,
-)
+from gonadia.training.tubule_crops import TubuleField, simulated_tubules, tubule_crop, tubule_losses
 from gonadia.training.tunable import tuned, tuned_to_stages
 
 LABELLED, SIMULATED = 0.7, 0.3  # shares of the crops
@@ -83,7 +78,8 @@ def tuned_testis(task: Task, images: list[LabelledImage], counts: LabelCounts, s
 def tubule_fields(slide: Slide, labels: Objects, um_per_px: float) -> Iterator[TubuleField]:
     drawn = as_array([label.shape for label in labels.drawn])
     for pixels, rows, place, known in _windows(slide, drawn, labels, um_per_px, 80, TUBULE_RIM_UM):
-        yield outlined_field(pixels, um_per_px, place(drawn[rows], um_per_px), known)
+        inside = tubule_crops.painted(place(drawn[rows], um_per_px), pixels, um_per_px)
+        yield tubule_crops.labelled_field(pixels, inside, 1, known)
 
 
 def nucleus_fields(slide: Slide, labels: Objects, um_per_px: float) -> Iterator[NucleusField]:

@@ -1,13 +1,14 @@
 """Real and simulated testis images, brought to a network's scale and contrast."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 
 from gonadia.simulate.anatomy import Anatomy, load_anatomy
-from gonadia.simulate.section import Section
+from gonadia.simulate.section import Section, simulate_section
 from gonadia.simulate.stains import Micrograph, render_dapi, render_he
 from gonadia.testis.contrast import BrightField, Fluorescence
 from gonadia.testis.protocol import Protocol, load_protocol
@@ -31,6 +32,22 @@ class NetworkSpec:
         """The anatomy of `species`, by default that of `protocol`, with these networks' cell types."""
         anatomy = load_anatomy(species or load_protocol(self.protocol).species)
         return anatomy if self.channels == 1 else anatomy.in_bright_field()
+
+    def sections(self, seeds: list[int], side_um: int, **options: Any) -> Iterator[tuple[Section, int]]:
+        """Simulate a section for each seed. An option that is a list takes each of its values in turn.
+
+        The options are those of `simulate_section`, the `species`, and a function that gives an `altered`
+        anatomy from its usual one and a random generator.
+        """
+        for seed in seeds:
+            own = {
+                key: each[seed % len(each)] if isinstance(each, list) else each
+                for key, each in options.items()
+            }
+            anatomy = self.anatomy(own.pop("species", None))
+            if altered := own.pop("altered", None):
+                anatomy = altered(anatomy, np.random.default_rng(seed))
+            yield simulate_section(anatomy, seed, (side_um, side_um), **own), seed
 
     def render(self, section: Section, um_per_px: float, seed: int) -> Micrograph:
         if self.channels == 1:
@@ -57,9 +74,9 @@ class NetworkSpec:
                 pixels = np.sqrt(scans.fluorescence_scan(rng, pixels * pixels, coarsest))
             return augment.channels_first(augment.relight(rng, pixels))
         pixels = augment.restain(rng, pixels, restain)
-        return augment.channels_first(
-            scans.bright_field_scan(rng, pixels, coarsest) if coarsest > 1 else pixels
-        )
+        if coarsest > 1:
+            pixels = scans.bright_field_scan(rng, pixels, coarsest)
+        return augment.channels_first(pixels)
 
 
 DAPI = NetworkSpec("mouse-dapi", 1, 2.5, 0.32, 4)
@@ -77,6 +94,5 @@ def as_stored(applied: np.ndarray) -> np.ndarray:
 
 
 def rescale(pixels: np.ndarray, factor: float) -> np.ndarray:
-    return cv2.resize(
-        pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
-    )
+    method = cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR
+    return cv2.resize(pixels, None, fx=factor, fy=factor, interpolation=method)

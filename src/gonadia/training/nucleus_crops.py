@@ -1,13 +1,10 @@
 """Training crops for the nucleus network, from labelled or simulated fields."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from gonadia.simulate.anatomy import Anatomy
-from gonadia.simulate.ducts import Kind
-from gonadia.simulate.section import simulate_section
 from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX
 from gonadia.testis.protocol import load_protocol
 from gonadia.training import augment
@@ -40,34 +37,16 @@ class NucleusField:
 
 
 def simulated_nuclei(
-    run: Run,
-    spec: NetworkSpec,
-    count: int,
-    species: str | None = None,
-    lost: Sequence[str] = (),
-    ducts: Kind | None = None,
-    altered: Callable[[Anatomy, np.random.Generator], Anatomy] | None = None,
+    run: Run, spec: NetworkSpec, count: int, species: str | None = None, **options: Any
 ) -> list[NucleusField]:
-    """Fields of `species`: without the `lost` cell types, with `ducts` for tubules, or `altered`."""
-    protocol, anatomy = load_protocol(spec.protocol), spec.anatomy(species)
+    """`options` are those of `NetworkSpec.sections`. Rare cell types get more weight."""
+    types, stages = np.array(load_protocol(spec.protocol).types), list(spec.anatomy(species).stages)
     # Stages with two generations of spermatids are the most frequent, so they are drawn twice as often.
-    stages, drawn = [*anatomy.stages, *list(anatomy.stages)[:2]], []
-    for seed in run.seeds(f"nuclei {species} {lost} {ducts} {altered and altered.__name__}", count):
-        section = simulate_section(
-            altered(anatomy, np.random.default_rng(seed)) if altered else anatomy,
-            seed,
-            (250, 250),
-            stages=stages,
-            losses=dict.fromkeys(lost, 1.0),
-            damaged_share=0.15,
-            capsule=seed % 12 == 0,
-            missing_share=float(ducts is not None),
-            ducts=ducts,
-        )
-        image = spec.render(section, spec.cell_um_per_px, seed)
-        pixels = spec.prepare(image.pixels, spec.cell_um_per_px, spec.cell_um_per_px)
-        kinds = section.nuclei.type.to_numpy()[:, None] == np.array(protocol.types)
-        drawn.append(NucleusField(pixels, image.outlines_px, kinds))
+    usual = {"stages": (*stages, *stages[:2]), "damaged_share": 0.15, "capsule": [True] + [False] * 10}
+    seeds, scale, drawn = run.seeds(("nuclei", species, options), count), spec.cell_um_per_px, []
+    for section, seed in spec.sections(seeds, 250, species=species, **usual, **options):
+        image, kinds = spec.render(section, scale, seed), section.nuclei.type.to_numpy()[:, None] == types
+        drawn.append(NucleusField(spec.prepare(image.pixels, scale, scale), image.outlines_px, kinds))
     counts = np.concatenate([field.kinds for field in drawn]).sum(axis=0) + 1
     weights = (counts.mean() / counts) ** 0.3
     return [replace(field, kinds=field.kinds * weights) for field in drawn]
@@ -87,9 +66,7 @@ def stored_crop(rng: np.random.Generator, field: NucleusField) -> tuple[np.ndarr
         focus = centres[rng.integers(len(centres))] + rng.normal(0, 25, 2)
     elif field.known is not None and len(places := np.argwhere(field.known[::16, ::16])):
         focus = places[rng.integers(len(places)), ::-1] * 16.0
-    view = augment.random_view(
-        rng, focus.clip(SIDE / 2, extent - SIDE / 2), float(np.exp(rng.normal(0, 0.09))), SIDE
-    )
+    view = augment.random_view(rng, focus.clip(SIDE / 2, extent - SIDE / 2), rng.lognormal(0, 0.09), SIDE)
     xy = augment.move(centres, view)
     seen = (np.abs(xy - SIDE / 2) < SIDE / 2 + 4).all(axis=1)
     # Linear interpolation would leave every crop softer than the sharpest real scans.
@@ -98,16 +75,10 @@ def stored_crop(rng: np.random.Generator, field: NucleusField) -> tuple[np.ndarr
     xy = xy[seen]
     offsets = augment.move(field.outlines[seen], view) - xy[:, None]
     angles, lengths = np.arctan2(offsets[..., 1], offsets[..., 0]), np.hypot(offsets[..., 0], offsets[..., 1])
-    order = angles.argsort(axis=1)
-    angles, lengths = np.take_along_axis(angles, order, 1), np.take_along_axis(lengths, order, 1)
-    rays = np.array(
-        [np.interp(RAY_ANGLES, a, r, period=2 * np.pi) for a, r in zip(angles, lengths, strict=True)]
-    )
-    rays = rays.reshape(-1, len(RAY_ANGLES)).clip(1)
+    rays = [np.interp(RAY_ANGLES, *ring, period=2 * np.pi) for ring in zip(angles, lengths, strict=True)]
+    radii = np.reshape(rays, (-1, len(RAY_ANGLES))).clip(1)
     known = np.ones(field.pixels.shape[:2], np.uint8) if field.known is None else field.known
-    spread = (rays.mean(axis=1) * 0.3).clip(2, 3.6)
-    targets = centre_targets(
-        SIDE, 2, xy, spread, {"kind": field.kinds[seen], "size": np.log(rays / RAY_UNIT_PX)}
-    )
+    values = {"kind": field.kinds[seen], "size": np.log(radii / RAY_UNIT_PX)}
+    targets = centre_targets(SIDE, 2, xy, (radii.mean(axis=1) * 0.3).clip(2, 3.6), values)
     # The mirror image past the field's edge has no labels.
     return stored, targets | {"known": augment.warp(known, view, SIDE, fill=0)[None, ::2, ::2]}

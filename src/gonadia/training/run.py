@@ -1,5 +1,6 @@
 """The settings of one training of networks, and what is checked before it starts."""
 
+import re
 import zlib
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -28,9 +29,10 @@ class Run:
     def scaled(self, count: int) -> int:
         return max(2, round(count * self.effort))
 
-    def seeds(self, purpose: str, count: int) -> list[int]:
+    def seeds(self, purpose: object, count: int) -> list[int]:
         """Seeds for `count` simulated images, scaled by the effort. Each `purpose` has seeds of its own."""
-        first = 10_000_000 + zlib.crc32(f"{self.seed} {purpose}".encode())
+        named = re.sub(r" at 0x\w+", "", str(purpose))  # a function's address differs from run to run
+        first = 10_000_000 + zlib.crc32(f"{self.seed} {named}".encode())
         return list(range(first, first + self.scaled(count)))
 
 

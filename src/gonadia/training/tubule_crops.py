@@ -1,12 +1,14 @@
 """Training crops and losses for the tubule network, from labelled or simulated fields."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
+import shapely
 
 from gonadia.simulate.noise import blur, smooth_noise
-from gonadia.simulate.section import Section, simulate_section
 from gonadia.testis.field import field_mask
 from gonadia.training import augment
 from gonadia.training.artefacts import add_lettering
@@ -21,6 +23,12 @@ SIDE = 192
 # A tubule's core lies this far inside its membrane, so the cores of neighbours never touch.
 CORE_UM = 11
 BACKGROUND = (0, 1, 0)
+Plane = np.ndarray | float
+USUAL_TISSUE = {
+    "damaged_share": [0, 0.05, 0.1, 0.1, 0.8, 0.1],
+    "capsule": [True] * 4 + [False] * 7,
+    "missing_share": [0, 0, 0, 0, 0.05, 0.05, 0.5],
+}
 
 
 @dataclass(frozen=True)
@@ -31,76 +39,48 @@ class TubuleField:
     truth: np.ndarray
 
 
-def field_with_truth(
-    pixels: np.ndarray, distance_um: np.ndarray, known: np.ndarray, is_duct: np.ndarray | None = None
-) -> TubuleField:
+def field_with_truth(pixels: np.ndarray, distance_um: Plane, known: Plane, is_duct: Plane = 0) -> TubuleField:
     """`distance_um` is measured inside the outlines of tubules and ducts, wherever that is `known`.
 
-    `is_duct` is 1 in ducts, vessels and other organs. The planes may be finer than `pixels`.
+    `is_duct` is 1 in ducts, vessels and other organs. A plane may be one number, or finer than `pixels`.
     """
-    is_duct = np.zeros(known.shape) if is_duct is None else is_duct
-    truth = np.dstack([np.minimum(distance_um, 100), known, is_duct]).astype(np.float32)
-    return TubuleField(pixels, cv2.resize(truth, pixels.shape[1::-1], interpolation=cv2.INTER_AREA))
+    planes = (np.atleast_2d(own).astype(np.float32) for own in (np.minimum(distance_um, 100), known, is_duct))
+    size = pixels.shape[1::-1]
+    return TubuleField(
+        pixels, np.dstack([cv2.resize(own, size, interpolation=cv2.INTER_AREA) for own in planes])
+    )
 
 
-def distance_inside_um(labels: np.ndarray, um_per_px: float) -> np.ndarray:
-    """How far each pixel lies inside its label, which is uint16 and 0 outside the profiles."""
-    square = np.ones((3, 3), np.uint8)
-    interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
-    return cv2.distanceTransform(interior.astype(np.uint8), cv2.DIST_L2, 5) * um_per_px
-
-
-def outlined_field(
-    pixels: np.ndarray, um_per_px: float, outlines_um: np.ndarray, known: np.ndarray
+def labelled_field(
+    pixels: np.ndarray, labels: np.ndarray, um_per_px: float, known: Plane, is_duct: Plane = 0
 ) -> TubuleField:
-    """Paint outlines at 1 um per pixel, which is finer than `pixels`. `known` has the size of `pixels`."""
+    """`labels` numbers the profiles from 1, and has pixels of `um_per_px`."""
+    square, labels = np.ones((3, 3), np.uint8), labels.astype(np.uint16)
+    interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
+    distance_px = cv2.distanceTransform(interior.astype(np.uint8), cv2.DIST_L2, 5)
+    return field_with_truth(pixels, distance_px * um_per_px, known, is_duct)
+
+
+def painted(outlines_um: Iterable[shapely.Geometry], pixels: np.ndarray, um_per_px: float) -> np.ndarray:
+    """Number the outlines from 1, in a raster that covers `pixels` at 1 um per pixel."""
     labels = np.zeros([round(side * um_per_px) for side in pixels.shape[:2]], np.uint16)
     for number, outline in enumerate(outlines_um, 1):
         labels[field_mask(outline, labels.shape)] = number
-    return field_with_truth(pixels, distance_inside_um(labels, 1), cv2.resize(known, labels.shape[::-1]))
+    return labels
 
 
 def simulated_tubules(
-    run: Run, spec: NetworkSpec, count: int, species: str | None = None, lifted_um: float = 0
+    run: Run, spec: NetworkSpec, count: int, side_um: int = 900, **options: Any
 ) -> list[TubuleField]:
-    fields = []
-    for seed in run.seeds(f"tubules {species} {lifted_um}", count):
-        section = simulate_section(
-            spec.anatomy(species),
-            seed,
-            (900, 900),
-            damaged_share=(0, 0.05, 0.1, 0.1, 0.8, 0.1)[seed % 6],
-            capsule=seed % 11 < 4 or lifted_um > 0,
-            lifted_um=lifted_um,
-            missing_share=(0, 0, 0, 0, 0.05, 0.05, 0.5)[seed % 7],
-        )
-        fields.append(rendered_field(spec, section, seed))
+    """`options` are those of `NetworkSpec.sections`. Ducts of the epididymis are outlined like tubules."""
+    fields, seeds = [], run.seeds(("tubules", options), count)
+    for section, seed in spec.sections(seeds, side_um, **USUAL_TISSUE | options):
+        pixels = spec.prepare(spec.render(section, 1, seed).pixels, 1, spec.tubule_um_per_px)
+        distance_um, ducts = section.distance_um.clip(0), (section.ducts > 0.5).astype(np.uint8)
+        if options.get("ducts") == "epididymis":
+            distance_um = np.maximum(distance_um, cv2.distanceTransform(ducts, cv2.DIST_L2, 5))
+        fields.append(field_with_truth(pixels, distance_um, 1, ducts))
     return fields
-
-
-def rendered_field(
-    spec: NetworkSpec, section: Section, seed: int, outline_ducts: bool = False
-) -> TubuleField:
-    pixels = spec.prepare(spec.render(section, 1, seed).pixels, 1, spec.tubule_um_per_px)
-    distance_um, ducts = section.distance_um.clip(0), (section.ducts > 0.5).astype(np.uint8)
-    if outline_ducts:
-        distance_um = np.maximum(distance_um, cv2.distanceTransform(ducts, cv2.DIST_L2, 5))
-    return field_with_truth(pixels, distance_um, np.ones(ducts.shape), ducts)
-
-
-def close_up(rng: np.random.Generator, field: TubuleField, um_per_px: float) -> TubuleField:
-    """The picture of someone who let one profile of `field` fill the frame, or nearly."""
-    distance_um = field.truth[..., 0]
-    middles = np.argwhere((distance_um > 55) & (distance_um >= cv2.dilate(distance_um, np.ones((25, 25)))))
-    if not len(middles):
-        return field
-    middle = middles[rng.integers(len(middles))]
-    radius = distance_um[tuple(middle)] / um_per_px
-    middle, half = middle + rng.normal(0, 0.3 * radius, 2), radius * rng.uniform(0.5, 1.2, 2)
-    (top, left), (bottom, right) = ((middle + side * half).clip(0).astype(int) for side in (-1, 1))
-    if min(field.truth[top:bottom, left:right].shape[:2]) < 26:
-        return field
-    return TubuleField(field.pixels[top:bottom, left:right], field.truth[top:bottom, left:right])
 
 
 def tubule_crop(spec: NetworkSpec, rng: np.random.Generator, field: TubuleField, longer: float = 0) -> Sample:
@@ -118,10 +98,10 @@ def tubule_crop(spec: NetworkSpec, rng: np.random.Generator, field: TubuleField,
         left, top = corner = (centre - size / 2).clip(0, (pixels.shape[1::-1] - size).clip(0)).astype(int)
         pixels, truth = (own[top : top + size[1], left : left + size[0]] for own in (pixels, truth))
         centre = centre - corner
-    zoom = float(np.exp(rng.normal(0, 0.2)))
+    zoom = rng.lognormal(0, 0.2)
     view = augment.random_view(rng, centre, zoom, SIDE)
     pixels, truth = augment.warp(pixels, view, SIDE), augment.warp(truth, view, SIDE)
-    if longer and rng.random() < longer:
+    if rng.random() < longer:
         pixels, truth = _lengthened(rng, pixels, truth)
     if rng.random() < 0.4:
         pixels, truth = _bent(rng, pixels, truth)
@@ -181,9 +161,8 @@ def _blank_area(rng: np.random.Generator, spec: NetworkSpec) -> tuple[np.ndarray
     """Where there is no picture, and its level: a block left unscanned, or an eyepiece's surround."""
     if spec.channels == 1 or rng.random() < 0.35:
         blank = np.zeros((SIDE, SIDE), bool)
-        blank[
-            tuple(np.s_[:n] if rng.random() < 0.5 else np.s_[-n:] for n in rng.integers(20, SIDE - 40, 2))
-        ] = True
+        rows, columns = (np.s_[:n] if rng.random() < 0.5 else np.s_[-n:] for n in rng.integers(20, 152, 2))
+        blank[rows, columns] = True
         return blank, float(spec.channels > 1)
     radius, angle = np.exp(rng.uniform(np.log(45), np.log(700))), rng.uniform(0, 2 * np.pi)
     centre = SIDE / 2 + max(0, radius - rng.uniform(0, 80)) * np.array([np.cos(angle), np.sin(angle)])
