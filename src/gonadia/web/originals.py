@@ -31,7 +31,8 @@ class Originals:
             stat = entry.path.stat()
             key = entry.id, entry.run, entry.path, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size
             with self._locks[key]:
-                pyramid = self._open[key] = self._open.pop(key, None) or self._opened(entry, key)
+                still_open = self._open.pop(key, None)
+                pyramid = self._open[key] = still_open or self._opened(entry, key)
             for oldest in list(self._open)[:-OPEN_FILES]:
                 self._open.pop(oldest, None)
             yield pyramid

@@ -29,6 +29,7 @@ export function doubtsNotice(image) {
     const reason = takeReason();
     const answer = await post(`images/${image.key}/accepted`, { accepted, run: image.run, why: reason.why });
     reason.spent();
+    await post("publish").catch(() => {}); // the header shows a failure
     draw(answer.accepted_by);
     tell(accepted ? "Saved: this slide counts in the group results" : "Saved: this slide is held back");
     await loadStatus();
