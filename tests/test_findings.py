@@ -107,3 +107,10 @@ def test_the_list_of_terms_can_be_edited_and_a_term_in_use_keeps_its_spelling(st
             set_finding_terms(opened, [" "])
     say(study, Finding("edema", "minimal"))
     assert findings(study, "term") == [("edema",), (ATROPHY,)]
+
+
+def test_a_slide_in_which_no_tubule_was_found_takes_a_finding(study):
+    with open_study(study) as opened:
+        opened.db.execute("DELETE FROM tubules")
+    say(study, Finding(ATROPHY, "severe"))
+    assert findings(study, "term", "grade") == [(ATROPHY, "severe")]

@@ -25,14 +25,14 @@ Place = Annotated[float, Field(ge=-1e7, le=1e7)]
 
 
 class Target(BaseModel, extra="forbid"):
-    """`version` is that of the object when the browser got it."""
+    """An object, with the `version` that it had when the browser showed it."""
 
     number: int = Field(0, ge=0, lt=2**31)
     version: str = ""
 
 
 class Change(Target):
-    """Without a `field`, it is the stage of a smear or tubule that is set, or the type of a cell."""
+    """One change. Without a `field`, it sets the stage of a smear or tubule, or the type of a cell."""
 
     image: str
     kind: Kind
@@ -77,7 +77,7 @@ def check(state: CorrectedImage, change: Change, reader: Reader) -> None:
 
 
 def on_other_slides(change: Change, state: CorrectedImage, others: Iterable[CorrectedSlide]) -> list[Change]:
-    """A marker's change for each of `others` that has measured a channel of the same name."""
+    """Repeat a marker's change for each of `others` that has a channel of the same name."""
     name, changes = dict(enumerate(_channel_names(state.entry))).get(change.number), []
     for other in others:
         if other is not state and other.entry.has_nuclei:

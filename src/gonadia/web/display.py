@@ -107,7 +107,7 @@ def as_jpeg(pixels: np.ndarray, channels: list[Channel]) -> bytes:
 
 
 def preview(source: Source, size_px: int, is_slide: bool, channel: int | None) -> bytes:
-    """A JPEG of a photograph, or of the middle of a slide, before it is analysed. Or of one `channel`."""
+    """A JPEG of a waiting photograph, or of the middle of a slide. A `channel` is shown alone, in grey."""
     with input_errors(source.file), source.open() as image:
         info = image.info
         width, height = (min(side, MAX_FIELD_PX) if is_slide else side for side in (info.width, info.height))

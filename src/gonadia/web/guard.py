@@ -25,7 +25,7 @@ _HEADERS = {
 
 
 class Guard:
-    """`ticket` leads to the token once. It starts the browser, whose command line other users can read."""
+    """Other users can read the browser's command line, so it gets `ticket`, which works only once."""
 
     def __init__(self, app: ASGIApp, upload_bytes: int = MAX_BODY_BYTES) -> None:
         self._app, self._upload_bytes = app, upload_bytes  # the limit of a PUT

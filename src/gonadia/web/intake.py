@@ -35,7 +35,7 @@ class Answers(BaseModel):
 
 
 class Waiting(Answers):
-    """One image, with what its header says. `paths` are its files, from the study's folder if within it."""
+    """One image, and what its header says. Its `paths` are relative if they lie in the study's folder."""
 
     id: str
     name: str

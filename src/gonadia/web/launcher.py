@@ -10,7 +10,7 @@ from gonadia.web.workspace import studies_folder
 
 
 def make_launcher(studies: Path) -> Path:
-    """It starts this Python, in a window that stays open while the app runs."""
+    """Make a launcher that starts this Python, in a window that stays open while the app runs."""
     option = "" if studies == studies_folder(None) else f' --studies "{studies.as_posix()}"'
     if set(studies.as_posix() if option else "") & set("\"'`$%\\\n"):
         raise GonadiaError(f"{studies}: a launcher cannot name a folder with quotes, $ or % in its path")

@@ -19,7 +19,7 @@ AnyFound = TypeVar("AnyFound", bound=Found)
 
 
 def counted_calls(states: Sequence[CorrectedImage]) -> list[Found]:
-    """The calls that the tables count, but for those on slides too coarse to be staged by eye."""
+    """The calls that the tables count. Slides that are too coarse to stage by eye are left out."""
     return [
         (state, number, call)
         for state in states

@@ -86,7 +86,7 @@ def finish_upload(app: App, batch: str) -> Response:
 
 @router.post("/intake/folder")
 def add_folder(app: App, folder: Folder) -> Response:
-    """These images stay where they are."""
+    """List a folder's images without copying them."""
     if not (place := typed_path(folder)).exists():
         raise GonadiaError(f"{place}: no such file or folder")
     return _add(app, place)

@@ -40,7 +40,7 @@ Sighted = Annotated[Reader, SIGHTED]
 
 
 def reply(content: object) -> Response:
-    """FastAPI's own encoder is too slow for a tile's outlines, and fails on some file names."""
+    """Answer in JSON. FastAPI's own encoder is too slow for outlines, and fails on some file names."""
     text = json.dumps(content, separators=(",", ":"), allow_nan=False)
     return Response(text, media_type="application/json")
 

@@ -32,7 +32,7 @@ class Gallery(BaseModel):
 
 @router.get("/queue")
 def queue(app: App, reader: Sighted, job: str) -> Response:
-    """A smear also has the flags of its day, until that is reviewed. `doubtful` calls come first."""
+    """The unreviewed calls, with the doubtful ones first. A smear also has its unreviewed day's flags."""
     with app.open() as study:
         found = [item for item in counted_calls(app.states(job)) if not item[2].reviewed]
         days = days_of(app, study) if input_type(job).is_day_of_cycle else []
@@ -92,7 +92,7 @@ def cell_gallery(app: App, reader: Sighted, asked: Annotated[Gallery, Query()]) 
 def at_stage(
     app: App, reader: Sighted, images: str, stage: str, type: str = "", offset: Offset = 0
 ) -> Response:
-    """Tubules of these slides in a random order, with their cells of `type`, and the mean of whole ones."""
+    """These slides' tubules at one stage, with their cells of `type`. The means are of whole tubules."""
     found, cards = [], []
     with app.open():
         for state in (app.image(key) for key in images.split(",")):

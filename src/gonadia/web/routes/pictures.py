@@ -68,7 +68,7 @@ def square(
     side: Annotated[float, Query(ge=4, le=60_000)],
     size: Annotated[int, Query(ge=16, le=1024)],
 ) -> Response:
-    """In the usual contrast, and of a fluorescent slide only the nuclei."""
+    """The picture on a card. It has the usual contrast, and shows only the nuclei of a fluorescent slide."""
     entry = app.entry(key)
     channels = [channel for channel in _usual(app, entry) if channel.shown]
     with app.originals.reading(entry) as pyramid:

@@ -57,7 +57,7 @@ async def read_sheet(app: App, reader: Person, request: Request, name: str) -> R
 
 @router.get("/inputs")
 def inputs(app: App) -> Response:
-    """The newest first, and those that were taken out."""
+    """The study's images, with the newest first, and those that were taken out or failed."""
     with app.open() as study:
         samples, duplicates, failures = study.samples(), study.duplicates(), study.failures()
         removed = [row for row in removed_rows(study) if row["kind"] != "score"]

@@ -50,7 +50,7 @@ def shapes(
 
 
 def _tubules(state: CorrectedSlide, numbers: list[int], tolerance_px: float, reader: Reader) -> list[Row]:
-    """Keys without a value are left out: the whole slide has thousands of tubules."""
+    """Empty values are left out, because one tile may show thousands of tubules."""
     tubules = []
     for number, ring in zip(
         numbers, rings([state.tubules.outline(n) for n in numbers], tolerance_px), strict=True
@@ -96,7 +96,7 @@ def object_at(
 
 @router.get("/matches")
 def matches(app: App, reader: Sighted, key: str, stage: str = "", type: str = "") -> Response:
-    """The numbers of the tubules at `stage`, or with a `type`, of the cells of that type within them."""
+    """The numbers of the tubules at `stage`. With a `type`, the numbers of their cells of that type."""
     with app.slide(key, with_nuclei=bool(type)) as state:
         tubules = _at_stage(state, state.tubules.numbers(), stage)
         if not type:

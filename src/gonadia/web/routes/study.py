@@ -99,7 +99,7 @@ def accept(
     run: Annotated[int, Body()],
     why: Words = "",
 ) -> Response:
-    """`run` is the analysis that the page shows."""
+    """Accept a slide that is in doubt, or hold it back. `run` is the analysis that the page shows."""
     with app.open() as study:
         slide = app.entry(key)
         if slide.run != run:

@@ -107,7 +107,7 @@ def _step(app: OpenStudy, study: Study, reader: Reader, step: int) -> Row | None
 
 @router.get("/trail")
 def trail(app: App, reader: Sighted, unmatched: bool = False, offset: Offset = 0) -> Response:
-    """The newest first."""
+    """One page of the audit trail, with the newest row first."""
     with app.open():
         rows = [(state, row) for state in map(app.state, app.entries.values()) for row in state.log]
         lost = [pair for pair in rows if status_of(*pair) == "unmatched"]

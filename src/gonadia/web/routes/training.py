@@ -80,7 +80,7 @@ def _trained(folder: Path, job: str) -> list[Row]:
 
 
 def _train(folder: Path, job: str, task: Task) -> list[str]:
-    """Every label so far is learned from, so each training starts from the shipped model."""
+    """Train from the shipped model on all labels so far, and store how the new model compares with it."""
     out = next(path for name in numbered(legal_name(job)) if not (path := folder / MODELS / name).exists())
     learn = api.train_smear if job == SMEAR_JOB else partial(api.train_testis, protocol=job)
     trained = learn(folder, out, say=task.say)
