@@ -1,6 +1,5 @@
-import sharing  # noqa: F401  # isort: skip
+import sharing  # isort: skip
 
-import io
 import os
 import zipfile
 import zlib
@@ -14,11 +13,12 @@ import pytest
 import tifffile
 from hypothesis import settings
 from PIL import Image
+from stand_ins import blank_figure, leave_out_the_report, never_wait_for_the_disk
 from typer.testing import CliRunner
 
 from gonadia.cli.app import app
 from gonadia.report import figures
-from gonadia.report.charts.chart import FORMATS, render_chart
+from gonadia.report.charts.chart import render_chart
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
 from gonadia.simulate.stains import render_dapi, render_he
@@ -33,19 +33,28 @@ NO_TORCH = "needs the train extra"
 
 
 def pytest_addoption(parser):
-    parser.addoption("--draw-figures", action="store_true", help="Let Matplotlib draw in every test.")
+    parser.addoption("--draw-figures", action="store_true", help="Write and draw the report in every test.")
 
 
 def pytest_configure(config):
     """Drawing takes seconds per report. Most tests make each chart's table, and a blank for its picture."""
+    never_wait_for_the_disk()
     if not config.getoption("--draw-figures"):
         figures.render_chart = blank_figure
 
 
-def blank_figure(chart, **_):
-    picture = io.BytesIO()
-    Image.new("RGB", (8, 8)).save(picture, "PNG")
-    return dict.fromkeys(FORMATS, picture.getvalue() + chart.fingerprint.encode())
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """The mark `no_report` holds for the test itself. Its fixtures, which others share, write the report."""
+    is_left_out = item.get_closest_marker("no_report") and not item.get_closest_marker("report")
+    with pytest.MonkeyPatch.context() as patch:
+        if is_left_out and not item.config.getoption("--draw-figures"):
+            leave_out_the_report(patch)
+        return (yield)
+
+
+def pytest_runtest_teardown():
+    sharing.trim_store()
 
 
 @pytest.fixture
@@ -78,6 +87,10 @@ def table(study, name):
     return pd.read_csv(study / "tables" / f"{name}.csv", dtype={"flags": object})
 
 
+def page_of(study):
+    return (study / "report.html").read_text(encoding="utf-8")
+
+
 def unpacked(number, folder):
     """The sample study that was written in this format."""
     with zipfile.ZipFile(RELEASED / f"study-format-{number}.zip") as archive:
@@ -102,7 +115,7 @@ def save_smear(path, stage="estrus", seed=0, speck=0, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     pixels = _smear_pixels(stage, seed).copy()
     pixels[0, :speck] ^= 1
-    Image.fromarray(pixels).save(path, **options)
+    Image.fromarray(pixels).save(path, **{"compress_level": 0} | options)
     return path
 
 
@@ -111,6 +124,13 @@ def save_slide(path, pixels, um_per_px):
         path, pixels, tile=(256, 256), resolution=(1e4 / um_per_px,) * 2, resolutionunit="CENTIMETER"
     )
     return path
+
+
+def tubules_in(folder, pixels, protocol, um_per_px):
+    """Analyse these pixels as a slide, into `folder / "study"`, and return the table of tubules."""
+    path = save_slide(folder / "a.tif", pixels, um_per_px)
+    gonadia("testis", path, "--protocol", protocol, "--out", folder / "study")
+    return table(folder / "study", "tubules").fillna({"flags": ""})
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ import signal
 import sys
 from pathlib import Path
 
-from conftest import blank_figure
+from stand_ins import blank_figure
 
 import gonadia
 from gonadia.cli.app import app

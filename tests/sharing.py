@@ -10,26 +10,25 @@ import pickle
 import sys
 import tempfile
 import uuid
+from contextlib import suppress
 from functools import lru_cache, wraps
 from importlib import import_module
-from importlib.resources import files
 from pathlib import Path
 
-SIMULATIONS = {
-    "lavage": ["simulate_lavage"],
-    "section": ["simulate_section"],
-    "smear": ["simulate_smear"],
-    "stains": ["render_dapi", "render_he"],
-}
+import gonadia
+
+PREFIX = "gonadia-tests-"
+MOST_BYTES = 1_500_000_000  # in the folder of one run
 
 # Two test processes already fill two cores, and further threads would only spin.
-for library in ("OMP", "OPENBLAS", "MKL"):
-    os.environ.setdefault(f"{library}_NUM_THREADS", "1")
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    os.environ.setdefault(name, "1")
 
 # The first process makes the folder, and the workers that it starts inherit its name.
-SCRATCH = tempfile.TemporaryDirectory(prefix="gonadia-tests-")
-STORE = Path(os.environ.setdefault("GONADIA_TEST_STORE", SCRATCH.name))
+if "GONADIA_TEST_STORE" not in os.environ:
+    SCRATCH = tempfile.TemporaryDirectory(prefix=PREFIX)
+    os.environ["GONADIA_TEST_STORE"] = SCRATCH.name
+STORE = Path(os.environ["GONADIA_TEST_STORE"])
 STORE.mkdir(parents=True, exist_ok=True)
 
 # Without cached bytecode, each command that a test starts would first compile pandas and SciPy.
@@ -43,12 +42,27 @@ def stored(key, make):
     """What `make()` returned the first time that this key was asked for. Each caller gets its own copy."""
     import joblib
 
-    path = STORE / joblib.hash(key, "sha1")
-    if not path.exists():
-        partial = STORE / uuid.uuid4().hex
-        partial.write_bytes(pickle.dumps(make(), protocol=5))
-        partial.replace(path)
-    return pickle.loads(path.read_bytes())
+    path = STORE / f"{joblib.hash(key, 'sha1')}.pickle"
+    try:
+        os.utime(path)
+        content = path.read_bytes()
+    except OSError:
+        content, partial = pickle.dumps(make(), protocol=5), STORE / uuid.uuid4().hex
+        partial.write_bytes(content)
+        with suppress(PermissionError):  # on Windows, if the other worker is reading the same result
+            partial.replace(path)
+    return pickle.loads(content)
+
+
+def trim_store():
+    """Keep the folder of one run small, by deleting what was used longest ago."""
+    if STORE.name.startswith(PREFIX):
+        with suppress(OSError):  # the other worker is at it too
+            files = [(path.stat(), path) for path in STORE.glob("*.pickle")]
+            total = 0
+            for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+                if (total := total + status.st_size) > MOST_BYTES:
+                    path.unlink()
 
 
 def share_network_runs():
@@ -67,25 +81,25 @@ def share_network_runs():
     onnxruntime.InferenceSession.run = run
 
 
-def share_simulations():
-    """Each image is simulated once. A change to any file of the simulator makes all of them again."""
-    paths = sorted(Path(str(files("gonadia.simulate"))).rglob("*.*"))
-    source = b"".join(path.read_bytes() for path in paths if path.suffix in (".py", ".toml"))
-    version = hashlib.sha1(source).hexdigest()
+def share(function, packages):
+    """Run a function once for the same arguments, and again after any change to the source of `packages`."""
+    module, _, name = function.rpartition(".")
+    module = import_module(f"gonadia.{module}")
+    real, root = getattr(module, name), Path(gonadia.__file__).parent
+    paths = sorted(path for package in packages for path in (root / package).rglob("*.*"))
+    source = hashlib.sha1(b"".join(path.read_bytes() for path in paths if path.suffix in (".py", ".toml")))
 
-    def shared(simulate):
-        @wraps(simulate)
-        def once(*arguments, **options):
-            key = version, simulate.__name__, arguments, options
-            return stored(key, lambda: simulate(*arguments, **options))
+    @wraps(real)
+    def once(*arguments, **options):
+        return stored((source.hexdigest(), name, arguments, options), lambda: real(*arguments, **options))
 
-        return once
-
-    for name, functions in SIMULATIONS.items():
-        module = import_module(f"gonadia.simulate.{name}")
-        for function in functions:
-            setattr(module, function, shared(getattr(module, function)))
+    setattr(module, name, once)
 
 
 share_network_runs()
-share_simulations()
+share("simulate.smear.simulate_smear", ["simulate"])
+share("simulate.lavage.simulate_lavage", ["simulate"])
+share("simulate.section.simulate_section", ["simulate"])
+share("simulate.stains.render_dapi", ["simulate"])
+share("simulate.stains.render_he", ["simulate"])
+share("smear.cells.find_cells", ["smear", "models"])

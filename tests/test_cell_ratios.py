@@ -15,6 +15,7 @@ from gonadia.corrections.reviewed import reviewed_tubules
 from gonadia.corrections.steps import record
 from gonadia.study.store import open_study
 
+pytestmark = pytest.mark.no_report
 RATIOS = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "germ_cell_ratios.py"))
 
 
@@ -109,6 +110,7 @@ def test_a_drawn_outline_is_membrane_but_for_the_frame_and_the_rim_of_an_eyepiec
     assert rows.touches_edge[2]
 
 
+@pytest.mark.report
 def test_the_default_endpoints_are_per_membrane_and_an_animal_without_one_is_named(study):
     output = gonadia("report", study, "--primary", "").stdout
     rows = table(study, "comparisons").query("primary and measure.str.startswith('per_')")

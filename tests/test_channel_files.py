@@ -11,6 +11,7 @@ from gonadia.errors import GonadiaError, InputError
 from gonadia.images.channel_sets import find_channel_sets, shared_name
 from gonadia.images.files import open_image
 
+pytestmark = pytest.mark.no_report
 PLANES = np.random.default_rng(0).integers(0, 255, (3, 20, 30), np.uint8)
 
 

@@ -52,7 +52,7 @@ def test_a_cluster_that_loses_a_worker_writes_what_a_local_run_writes(tmp_path, 
     options = {"protocol": "mouse-dapi", "scheduler": str(tmp_path / "scheduler.json")}
     spread = api.testis(slides, tmp_path / "spread", progress=Killing(), **options)
     local = api.testis(slides, tmp_path / "local", protocol="mouse-dapi")
-    assert workers[0].poll() == -9 and workers[1].poll() is None
+    assert workers[0].poll() == (1 if sys.platform == "win32" else -9) and workers[1].poll() is None
     assert len(spread.analysed) == 6 and spread.failed == local.failed and len(local.failed) == 1
     assert written(tmp_path / "spread") == written(tmp_path / "local")
     assert len(api.testis(slides, tmp_path / "local", **options).unchanged) == 6

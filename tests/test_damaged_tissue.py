@@ -59,6 +59,7 @@ def test_a_protocol_file_may_change_a_limit_and_a_misspelt_one_is_named(tmp_path
     )
 
 
+@pytest.mark.slow
 def test_a_real_sertoli_only_testis_has_no_normal_tubule_and_no_stage(data, tmp_path):
     (picture,) = (own for own in lab_pictures(data, "train").values() if own.path.stem == SERTOLI_ONLY)
     tubules = counted(tmp_path, picture.path, "dog-he", picture.um_per_px)
@@ -72,6 +73,7 @@ def test_a_real_tubule_that_fills_the_picture_is_outlined_and_staged(data, tmp_p
     assert tubules.stage.tolist() == [stage]
 
 
+@pytest.mark.slow
 def test_the_flags_of_real_tubules_agree_with_their_counts(data, tmp_path):
     tubules = counted(tmp_path, data / "he/labs/laminario_x200.jpg", "rat-he", 0.26)
     germ = tubules[[f"n_{name}" for name in load_protocol("rat-he").germ_types]]

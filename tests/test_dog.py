@@ -1,12 +1,13 @@
 """What is particular to the dog: the paper's clean-up, damaged and long tubules, and galleries."""
 
 import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from conftest import SEED, gonadia, save_slide, table
+from conftest import SEED, gonadia, save_slide, table, tubules_in
 from PIL import Image
 
 from gonadia.drawing.colours import colours_for
@@ -16,11 +17,7 @@ from gonadia.testis.protocol import load_protocol
 
 GERM_CELLS = ["SG/PL", "SP", "M", "R", "E"]
 
-
-def tubules_of(folder, pixels, um_per_px=0.5):
-    path = save_slide(folder / "a.tif", pixels, um_per_px)
-    gonadia("testis", path, "--protocol", "dog-he", "--out", folder / "study")
-    return table(folder / "study", "tubules").fillna({"flags": ""})
+tubules_of = partial(tubules_in, protocol="dog-he", um_per_px=0.5)
 
 
 def test_the_papers_clean_up_holds_and_the_raw_type_is_kept(dog):

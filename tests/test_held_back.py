@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browsing import click, launched_browser, settle, visiting
-from conftest import gonadia, save_slide, table, unpacked
+from conftest import gonadia, page_of, save_slide, table, unpacked
 from playwright.sync_api import expect
 from reviewing import ask
 
@@ -38,10 +38,6 @@ def analyse(tmp_path, dog, monkeypatch):
         return set(api.report(tmp_path / "study", control="control").tables["animal_values"].animal)
 
     return run
-
-
-def page_of(study):
-    return (study / "report.html").read_text(encoding="utf-8")
 
 
 def animals_in_results(study):
@@ -83,17 +79,20 @@ def test_a_slide_in_doubt_is_named_and_left_out_until_it_is_accepted_which_can_b
     ("file", "cause"),
     [("mouse.tif", "not in doubt"), ("f1_2026-03-10.jpg", "no such slide"), ("x.tif", "no such slide")],
 )
+@pytest.mark.no_report
 def test_a_call_that_names_another_image_accepts_nothing(stored, file, cause):
     assert cause in gonadia("accept", stored, "wrong-size.tif", file, status=2).stderr
     assert "d2" not in set(api.report(stored).tables["animal_values"].animal)
 
 
+@pytest.mark.no_report
 def test_an_animal_keeps_the_values_of_its_other_slide(stored):
     before = api.report(stored).tables["animal_values"]
     after = api.describe(stored, {"wrong-size.tif": {"animal": "d1", "group": "control"}}).tables
     pd.testing.assert_frame_equal(after["animal_values"], before)
 
 
+@pytest.mark.no_report
 def test_a_slide_that_is_held_back_neither_moves_a_shared_threshold_nor_bars_a_comparison(stored):
     with open_study(stored) as study:
         mouse, unfamiliar = (slide for slide in study.slides() if slide.job == "mouse-dapi")

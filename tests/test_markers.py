@@ -15,6 +15,7 @@ from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_dapi
 from gonadia.testis.markers import choose_threshold
 
+pytestmark = pytest.mark.no_report
 NAMES = ["SOX9", "DAPI", "PNA", "=<b>empty"]
 
 
@@ -47,6 +48,7 @@ def percent_positive(study, marker):
     return (100 * own.n_positive / own.n_cells).dropna()
 
 
+@pytest.mark.report
 def test_markers_land_in_their_cell_types_and_an_empty_channel_has_no_positives(stained, tmp_path):
     output = run(stained, tmp_path, "--marker", "SOX9", "--ring-marker", "PNA", "--marker", "4").stdout
     sox9, pna = percent_positive(tmp_path, "SOX9"), percent_positive(tmp_path, "PNA")
@@ -72,6 +74,7 @@ def test_markers_land_in_their_cell_types_and_an_empty_channel_has_no_positives(
     assert (tmp_path / "overlays" / "slide.ome.marker1.jpg").exists()
 
 
+@pytest.mark.report
 def test_a_new_threshold_or_marker_runs_no_network_and_keeps_the_others(stained, tmp_path, monkeypatch):
     run(stained, tmp_path, "--marker", "SOX9=500")
     monkeypatch.setattr("gonadia.models.network.Network.__call__", None)

@@ -12,8 +12,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import blank_figure, gonadia, save_slide, save_smear, table, written
+from conftest import gonadia, save_slide, save_smear, table, written
 from reviewing import ask, change, correct
+from stand_ins import blank_figure
 
 from gonadia import api
 from gonadia.errors import GonadiaError
@@ -21,6 +22,7 @@ from gonadia.study.store import Study, new_or_open_study
 
 HERE = Path(__file__).parent
 STATUSES = {"ctrl-c": {130}, "kill": {-9}, "full-disk": {1, 2}}
+OTHER_WAYS = [("ctrl-c", "smear"), ("full-disk", "smear"), ("kill", "testis")]
 
 
 @pytest.fixture
@@ -31,7 +33,9 @@ def images(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
-@pytest.mark.parametrize(("how", "job"), [*((how, "smear") for how in STATUSES), ("kill", "testis")])
+@pytest.mark.parametrize(
+    ("how", "job"), [("kill", "smear"), *(pytest.param(*way, marks=pytest.mark.slow) for way in OTHER_WAYS)]
+)
 def test_a_run_that_is_stopped_at_any_moment_is_finished_by_the_same_command(
     tmp_path, images, mouse, monkeypatch, how, job
 ):

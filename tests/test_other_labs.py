@@ -208,12 +208,14 @@ def test_no_shipped_model_learned_from_the_sites_and_the_animal_that_test_it(dat
         assert not any(word in test.data for test in card.tests for word in ("trained on", "bear"))
 
 
+@pytest.mark.slow
 def test_a_real_photograph_through_an_eyepiece_is_outlined_whole(data, tmp_path):
     path = data / "he/labs/laminario_x40.jpg"
     tubules = api.testis(path, tmp_path, protocol="rat-he", um_per_px=1.21).tables["tubules"]
     assert 100 <= (~tubules.excluded).sum() <= 190 and 250 < tubules.diameter_um.median() < 330
 
 
+@pytest.mark.slow
 def test_sound_tubules_at_the_soft_rim_of_a_photograph_are_blurred_and_not_depleted(data, tmp_path):
     path = data / "he/labs/laminario_x200.jpg"
     tubules = api.testis(path, tmp_path, protocol="rat-he", um_per_px=0.26).tables["tubules"]
@@ -221,6 +223,7 @@ def test_sound_tubules_at_the_soft_rim_of_a_photograph_are_blurred_and_not_deple
     assert len(counted) >= 6 and set(counted.condition) == {"normal"} and "blurred" in set(tubules["flags"])
 
 
+@pytest.mark.slow
 def test_tissue_whose_cells_have_shrunk_apart_has_no_folds(data, tmp_path):
     path = data / "he/labs/vetrini_40x.jpg"
     tubules = api.testis(path, tmp_path, protocol="rat-he", um_per_px=0.5).tables["tubules"]

@@ -1,12 +1,13 @@
 """What is measured, flagged, excluded or split without anyone's help."""
 
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
 import shapely
-from conftest import SEED, gonadia, save_slide, table
+from conftest import SEED, table, tubules_in
 
 from gonadia.images.array import ArrayImage
 from gonadia.models.folder import load_model
@@ -16,17 +17,7 @@ from gonadia.testis.analysis import analyse_slide
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.slide import Tiling
 
-
-def tubules_of(folder, pixels, um_per_px=0.4):
-    gonadia(
-        "testis",
-        save_slide(folder / "a.tif", pixels, um_per_px),
-        "--protocol",
-        "mouse-dapi",
-        "--out",
-        folder / "study",
-    )
-    return table(folder / "study", "tubules").fillna({"flags": ""})
+tubules_of = partial(tubules_in, protocol="mouse-dapi", um_per_px=0.4)
 
 
 def middle_tubule(mouse):

@@ -20,6 +20,8 @@ from gonadia.images.files import open_image
 from gonadia.study.records import ImageFacts
 from gonadia.study.store import open_study
 
+pytestmark = pytest.mark.no_report
+
 
 @pytest.fixture
 def study(mouse, tmp_path):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from conftest import gonadia, table
 
-pytestmark = pytest.mark.accuracy
+pytestmark = pytest.mark.slow
 BENCHMARK = Path(__file__).parents[1] / "benchmarks" / "accuracy.py"
 # Their floors stand, and accuracy.md says why they are missed. Their figures are held to that page below.
 KNOWN_MISSES = {"Tubules of one polar bear", "Six fields of Meikar et al., each turned four ways"}

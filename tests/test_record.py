@@ -20,6 +20,7 @@ from gonadia.errors import GonadiaError
 from gonadia.models.folder import SHIPPED, STAGE, as_json, load_model, save_model
 from gonadia.study.store import open_study
 
+pytestmark = pytest.mark.no_report
 MON, TUE, WED = "2026-03-16", "2026-03-17", "2026-03-18"
 PATTERN = "--pattern", "{animal}_{date}"
 
@@ -100,6 +101,7 @@ def test_the_scheme_and_the_labs_model_hold_until_they_are_reset():
     assert rows("smears", "stage") == [[stage]] * 2
 
 
+@pytest.mark.report
 def test_a_pixel_size_holds_for_its_slide_and_for_later_ones_from_that_scanner(mouse):
     def sizes(*arguments):
         gonadia("testis", *arguments, "--out", "study")
@@ -116,6 +118,7 @@ def test_a_pixel_size_holds_for_its_slide_and_for_later_ones_from_that_scanner(m
     assert "in 3 mouse-dapi slides" in Path("study/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.report
 def test_results_of_two_schemes_are_not_compared_until_they_are_redone():
     for group, animals, stages in (("control", "abc", 4), ("dosed", "def", 3)):
         for animal in animals:
@@ -229,6 +232,7 @@ def test_one_photograph_counts_once_and_the_wrong_one_can_be_removed():
     assert "Duplicates" not in smear("in") and rows("days", "animal", "n_fields") == [["M2", "0"]]
 
 
+@pytest.mark.report
 def test_a_slide_counts_once_and_is_never_drawn_on_other_tissue(dog):
     shutil.copytree(dog.study.parent, "lab")
     study, slide = Path("lab/study"), Path("lab/slide.tif")

@@ -9,7 +9,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from conftest import gonadia, table
+from conftest import gonadia, page_of, table
 from PIL import Image
 
 from gonadia import api
@@ -23,16 +23,12 @@ def study(tmp_path, dog):
     return shutil.copytree(dog.study, tmp_path / "study")
 
 
-def page(study):
-    return (study / "report.html").read_text(encoding="utf-8")
-
-
 def test_users_text_stays_text_in_page_figures_csv_and_workbook(tmp_path, drawing):
     rows = [[animal, group, *"PED"] for animal, group in zip(HOSTILE, ["+x", "<i>&"] * 3, strict=False)]
     pd.DataFrame(rows, columns=["animal", "group", "-2", "-1", "1"]).to_csv(tmp_path / "s.csv", index=False)
     study = tmp_path / "study"
     api.cycles(tmp_path / "s.csv", study, control="+x", periods=["=<u>=-2..1"])
-    assert not re.search("<(script|i|u)>", page(study)) and "&lt;script&gt;" in page(study)
+    assert not re.search("<(script|i|u)>", page_of(study)) and "&lt;script&gt;" in page_of(study)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["s.csv", "study"]
     assert "=1+1" in ElementTree.parse(study / "figures" / "traces" / "animals.svg").getroot().itertext()
     assert all(ElementTree.parse(path).getroot().tag.endswith("svg") for path in study.rglob("*.svg"))
@@ -47,7 +43,7 @@ def test_users_text_stays_text_in_page_figures_csv_and_workbook(tmp_path, drawin
 
 
 def test_the_page_has_its_sections_in_order_and_loads_nothing(study):
-    text = page(study)
+    text = page_of(study)
     sections = ["findings", "testis-1", "quality", "review", "methods", "slides", "models"]
     assert [name for name in re.findall(r'<h2 id="([^"]+)"', text) if name != "examples"] == sections
     for link in re.findall(r'(?:src|href)="([^"]*)"', text):
@@ -103,7 +99,7 @@ def test_sixteen_slides_of_detailed_pictures_stay_under_20_mb_and_are_compared_b
     rows = [f"{n},dog{(n - 1) // 2},{'control' if n < 9 else 'dosed'}" for n in range(1, 17)]
     (tmp_path / "s.csv").write_text("\n".join(["file,animal,group", *rows]))
     comparisons = api.report(study, sheet=tmp_path / "s.csv", control="control").tables["comparisons"]
-    assert page(study).count('alt="Stage map') == 16 and (study / "report.html").stat().st_size < 20e6
+    assert page_of(study).count('alt="Stage map') == 16 and (study / "report.html").stat().st_size < 20e6
     assert set(comparisons.n_animals) == {4} and not comparisons.finding.any()
 
 
@@ -112,4 +108,4 @@ def test_a_duct_is_not_explained_as_a_choice_of_stages(study):
         opened.db.execute("UPDATE tubules SET flags = json_array('duct-or-vessel')")
         opened.db.execute("DELETE FROM published")
     api.report(study)
-    assert "A duct of the epididymis" in page(study) and "Either of two stages" not in page(study)
+    assert "A duct of the epididymis" in page_of(study) and "Either of two stages" not in page_of(study)

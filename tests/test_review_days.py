@@ -10,6 +10,7 @@ from gonadia import api
 from gonadia.corrections.steps import record
 from gonadia.study.store import open_study
 
+pytestmark = pytest.mark.no_report
 MONDAY, TUESDAY = "2026-03-16", "2026-03-17"
 
 

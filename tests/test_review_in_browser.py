@@ -22,6 +22,7 @@ from conftest import gonadia, save_smear, table
 from playwright.sync_api import expect
 from reviewing import ask, copy_of
 
+pytestmark = pytest.mark.no_report
 browser = pytest.fixture(scope="module")(launched_browser)
 
 

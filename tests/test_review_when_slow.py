@@ -22,6 +22,7 @@ from reviewing import ask, copy_of, smear_study
 
 from gonadia import api
 
+pytestmark = pytest.mark.no_report
 browser = pytest.fixture(scope="module")(launched_browser)
 
 
