@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -167,6 +168,7 @@ def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser,
     assert said == "{:,} of {:,} cells are positive".format(*counted)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such names")
 def test_one_key_scores_a_smear_and_moves_on_and_blind_mode_shows_no_name(browser, tmp_path):
     names = [f"<img src=x onerror=alert(1)> {day}.png" for day in (1, 2, 3)]
     for seed, name in enumerate(names):

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -136,6 +137,7 @@ def test_tables_and_report_are_rebuilt_from_the_database_alone(tmp_path, slide):
     assert "data:image/jpeg" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such names")
 def test_file_names_stay_text(tmp_path, study):
     for name in ("=1+1.png", "<img src=x onerror=a()>.png", "[red]a{0}\x1b[2J\nb.png"):
         save_smear(tmp_path / "in" / name)
