@@ -100,7 +100,7 @@ def queued(labels: Path, study: Path) -> pd.DataFrame:
 def learning_curves(queue: pd.DataFrame, pool: Path, test: Path) -> pd.DataFrame:
     """The error by number of labels. This is `gonadia train`'s own fit, but each tubule is looked at once."""
     protocol, model = load_testis("mouse-dapi", None)
-    learner = TestisLearner(model, protocol, 2)
+    learner = TestisLearner(model, read_labels(pool, protocol))
     queue.to_csv(pool := pool.with_name("queue.csv"))
     seen, held_out = (
         [(image, learner.observe(image)) for image in read_labels(sheet, protocol).images]

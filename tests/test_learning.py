@@ -224,7 +224,9 @@ def test_labelled_cells_teach_their_types(mouse, tmp_path):
         assert after[now] == pytest.approx(before[was], rel=0.25)
 
 
-def test_a_new_scheme_is_a_protocol_file_and_labels(mouse, tmp_path):
+@pytest.fixture
+def halves(mouse, tmp_path):
+    """A protocol of two stages, and `labels.csv` with the true stage of each tubule that it finds."""
     protocol, study = tmp_path / "halves.toml", tmp_path / "study"
     protocol.write_text(
         'species = "mouse"\nstain = "DAPI"\nfluorescent = true\nscheme = "two halves"\n'
@@ -242,6 +244,11 @@ def test_a_new_scheme_is_a_protocol_file_and_labels(mouse, tmp_path):
     ]
     sheet = tubules[["file", "x_px", "y_px"]].assign(stage=truth)
     sheet.to_csv(tmp_path / "labels.csv")
+    return protocol, sheet
+
+
+def test_a_new_scheme_is_a_protocol_file_and_labels(mouse, halves, tmp_path):
+    protocol, sheet = halves
     options = "--protocol", protocol, "--images", mouse.path.parent
     gonadia("train", "testis", tmp_path / "labels.csv", *options, "--out", tmp_path / "model")
     protocol.unlink()
@@ -359,6 +366,17 @@ def test_deep_training_resumes_and_leaves_what_is_unlabelled_unknown(mouse, tmp_
 @pytest.mark.torch
 def test_deep_training_on_stages_is_compared_on_a_held_out_animal(unstained, tmp_path):
     trained = train_smear(unstained[1], tmp_path / "model", deep=True, steps=2)
-    # The start reads unstained smears too, so two steps need only beat chance.
-    assert trained.comparison.n.tolist() == [6, 6] and trained.comparison.new[0] > 0.5
+    assert trained.comparison.n.tolist() == [6, 6] and trained.comparison.new[0] > trained.comparison.start[0]
     assert len(api.evaluate("smear", unstained[1], tmp_path / "v", model=tmp_path / "model").images) == 6
+
+
+@pytest.mark.torch
+def test_deep_training_on_stages_tunes_the_nucleus_network_on_the_epithelium(mouse, halves, tmp_path):
+    protocol, sheet = halves
+    sheet.assign(x_px=sheet.x_px.astype(str).str.replace(".", ",")).to_csv(tmp_path / "labels.csv")
+    options, said = {"protocol": protocol, "images": mouse.path.parent, "deep": True, "steps": 2}, []
+    card = train_testis(tmp_path / "labels.csv", tmp_path / "model", say=said.append, **options).card
+    shipped = load_model("mouse-dapi").card.sha256
+    assert any(line.startswith("stages 2/2") for line in said) and card.classes == ["I-VIII", "IX-XII"]
+    assert card.sha256["nuclei.onnx"] != shipped["nuclei.onnx"]
+    assert card.sha256["tubules.onnx"] == shipped["tubules.onnx"]

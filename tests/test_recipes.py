@@ -1,11 +1,13 @@
 """`gonadia train smear`: SECREIT's recipes."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from conftest import gonadia, save_smear, table
 
+from gonadia import api
 from gonadia.smear.quadrants import split_quadrants
 
 FOLDERS = {"D": "diestrus", "Prooestrus": "proestrus", "estrus": "estrus"}
@@ -20,13 +22,41 @@ def labels(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def narrow(monkeypatch):
+    """Both networks with a few channels and no download, so that they train in a moment."""
+    from torch import nn
+
+    from gonadia.training import quadrant_networks
+
+    def vgg(*_):
+        return SimpleNamespace(features=nn.Sequential(nn.Conv2d(3, 4, 16, 16), nn.ReLU(), nn.MaxPool2d(2)))
+
+    monkeypatch.setattr(quadrant_networks, "WIDTHS", [4] * 5)
+    monkeypatch.setattr(quadrant_networks, "timm_network", vgg)
+
+
+@pytest.mark.torch
+def test_a_stopped_recipe_resumes_and_ends_with_the_same_network(labels, narrow, tmp_path):
+    def stop(line):
+        if line.startswith("whole 1/"):
+            raise KeyboardInterrupt
+
+    said, plan = [], {"recipe": "secreit", "frozen_epochs": 2, "epochs": 2}
+    with pytest.raises(KeyboardInterrupt):
+        api.train_smear(labels, tmp_path / "stopped", say=stop, **plan)
+    resumed = api.train_smear(labels, tmp_path / "stopped", say=said.append, **plan)
+    assert {"frozen: resuming from step 2", "whole: resuming from step 1"} <= set(said)
+    assert resumed.card.sha256 == api.train_smear(labels, tmp_path / "whole", **plan).card.sha256
+
+
 @pytest.mark.torch
 @pytest.mark.parametrize(
     "options",
     [["cbr-larget", "--epochs", 1], ["secreit", "--frozen-epochs", 1, "--epochs", 0]],
     ids=lambda o: o[0],
 )
-def test_a_recipe_writes_an_ordinary_model_folder(labels, tmp_path, options):
+def test_a_recipe_writes_an_ordinary_model_folder(labels, narrow, tmp_path, options):
     model, image = tmp_path / "model", labels / "estrus" / "animal 0" / "0.png"
     assert "validation" in gonadia("train", "smear", labels, "--out", model, "--recipe", *options).stdout
     assert sorted(path.name for path in model.iterdir()) == [

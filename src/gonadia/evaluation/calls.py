@@ -89,9 +89,8 @@ def _staged(shape: shapely.Geometry, stage: str, probabilities: dict[str, float]
 
 def _boxed(cells: pd.DataFrame, image: LabelledImage) -> list[Call]:
     x, y, half = cells.x_px, cells.y_px, cells.width_px / 2
-    return (
-        _typed(shapely.box(*np.array([x - half, y - half, x + half, y + half])), cells) if image.cells else []
-    )
+    boxes = shapely.box(*np.array([x - half, y - half, x + half, y + half]))
+    return _typed(boxes, cells) if image.cells else []
 
 
 def _outlined(cells: pd.DataFrame, um_per_px: float, image: LabelledImage) -> list[Call]:

@@ -35,9 +35,8 @@ def compare(
     if "stage" in found:
         scores.stages(found["stage"], stages)
     if "stage area" in found:
-        scores.areas(
-            "stage area", found["stage area"], stages, found["stage"].reference.value_counts(), whole
-        )
+        n = found["stage"].reference.value_counts()
+        scores.areas("stage area", found["stage area"], stages, n, whole)
     if "tubule area" in found:
         n = pd.Series({ALL: sum(len(image.stages.drawn) for image in images)})
         scores.areas("tubule area", found["tubule area"], [ALL], n, whole)

@@ -82,9 +82,8 @@ class Scores:
         others = table.total[:, None] - table.labelled
         left_alone = others - table.called + table.hits
         for index, stage in enumerate(stages):
-            self._add(
-                "stage", stage, counts[index], specificity=share(left_alone[:, index], others[:, index])
-            )
+            specificity = share(left_alone[:, index], others[:, index])
+            self._add("stage", stage, counts[index], specificity=specificity)
         for stage, count in zip(stages, counts, strict=True):
             if f"p_{stage}" in pairs and 0 < count < n:
                 # This many trials give a share of one half the variance of an AUC of one half.
@@ -184,7 +183,7 @@ class Scores:
 
         true, false = rates(self._weights[0])
         self._rows["roc"] += [(stage, *point) for point in zip([np.inf, *-negated], false, true, strict=True)]
-        return np.array([np.trapezoid(*rates(weights)) for weights in self._weights])
+        return np.array([np.trapezoid(true, false) for true, false in map(rates, self._weights)])
 
     def _frequencies(self, by: str, table: Confusion, n: int) -> None:
         reference, model = (100 * ratio(own, table.total[:, None]) for own in (table.labelled, table.called))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
@@ -54,11 +55,9 @@ def validate(labels: Labels, model_folder: Path | None, stages: int | None, out:
             model = load_testis(protocol, model_folder)[1] if protocol else load_model("smear", model_folder)
             cards, labels = [model.card], labels.in_stages(stages)
             call = partial(model_calls, model, labels)
-        is_new = {
-            image.file: not any(c.was_trained_on(image.sha256) for c in cards) for image in labels.images
-        }
-        trained_on = [file for file in is_new if not is_new[file]]
-        if not (fresh := [image for image in labels.images if is_new[image.file]]):
+        is_known = [any(card.was_trained_on(image.sha256) for card in cards) for image in labels.images]
+        trained_on = [image.file for image in compress(labels.images, is_known)]
+        if not (fresh := [image for image in labels.images if image.file not in trained_on]):
             raise GonadiaError(
                 f"{source}: the model was trained on all {len(trained_on)} of these images, so they are no"
                 " test of it; label images of other animals"
@@ -96,9 +95,8 @@ def _about_the_reference(images: list[LabelledImage]) -> Iterator[str]:
             " A reader who sees a call tends to accept it, and one who picks the calls to look at picks no"
             " fair sample. For a validation, score a random sample blind."
         )
-    if any(own.drawn and not own.complete for image in images for own in (image.stages, image.cells)) or any(
-        image.cells and not image.cells.complete for image in images
-    ):
+    partly = [own for image in images for own in (image.stages, image.cells) if not own.complete]
+    if any(own.drawn for own in partly) or any(own.cells and not own.cells.complete for own in images):
         yield (
             "Some images are partly labelled. What the model found where nobody labelled is not counted as"
             " false, so precision may be too high."

@@ -111,9 +111,9 @@ def _hashed(found: Found, failed: dict[str, str]) -> Iterator[LabelledImage]:
     for source, (animal, labels) in found.items():
         animal = animal or (source.file if any(label.shape for label in labels) else None)
         try:
-            known = source.path, source.file, content_hash(source.path, source.channel_files), animal
-            yield LabelledImage(
-                *known, Objects(labels), scene=source.scene, channel_files=source.channel_files
-            )
+            sha256 = content_hash(source.path, source.channel_files)
         except OSError as error:
             failed[source.file] = cause_of(error)
+        else:
+            image = LabelledImage(source.path, source.file, sha256, animal, Objects(labels))
+            yield replace(image, scene=source.scene, channel_files=source.channel_files)

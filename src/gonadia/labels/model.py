@@ -121,9 +121,8 @@ class Labels:
                 return InputError(cause_of(error))
 
         results, at_once = [], 1 if self.protocol else self.workers  # one slide takes all the workers
-        for done, (image, result) in enumerate(
-            zip(images, ordered_map(work, images, at_once), strict=True), 1
-        ):
+        for done, result in enumerate(ordered_map(work, images, at_once), 1):
+            image = images[done - 1]
             if isinstance(result, InputError):
                 self.failed[image.file] = str(result)
             else:

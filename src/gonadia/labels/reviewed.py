@@ -35,12 +35,10 @@ def study_images(study: Study, job: str) -> list[LabelledImage]:
             stages = Objects([label for label in labels if label])
             cells = Objects(smear_cells(study, entry), complete="cell" in complete)
         if stages or cells:
-            image = LabelledImage(
-                entry.path, entry.file, entry.sha256, animal or None, stages, cells, entry=entry
-            )
+            image = LabelledImage(entry.path, entry.file, entry.sha256, animal or None, stages, cells)
             same = {name: getattr(entry, name) for name in ("scene", "channel_files", "um_per_px")}
             channel = None if entry.nuclear_channel is None else str(entry.nuclear_channel + 1)
-            images.append(replace(image, nuclear_channel=channel, **same))
+            images.append(replace(image, entry=entry, nuclear_channel=channel, **same))
     return images
 
 

@@ -63,12 +63,10 @@ class TubuleResNet(nn.Module):
         backbone = timm_network(STUDENT_BACKBONE)
         stem = nn.Conv2d(1, 64, 7, 2, 3, bias=False)
         stem.load_state_dict({"weight": backbone.conv1.weight.detach().sum(1, keepdim=True)})
-        first = (
-            nn.Sequential(stem, backbone.bn1, backbone.act1),
-            nn.Sequential(backbone.maxpool, backbone.layer1),
-        )
+        first = nn.Sequential(stem, backbone.bn1, backbone.act1)
+        second = nn.Sequential(backbone.maxpool, backbone.layer1)
         last = nn.Sequential(conv_layer(256, 128, 3, 2), conv_layer(128, 128))
-        self.stages = nn.ModuleList([*first, backbone.layer2, backbone.layer3[:1], last])
+        self.stages = nn.ModuleList([first, second, backbone.layer2, backbone.layer3[:1], last])
         widths = [16, 32, 48, 64, 96]
         self.lateral = nn.ModuleList(map(partial(conv_layer, size=1), [64, 64, 128, 256, 128], widths))
         self.decoder = Decoder(widths)

@@ -21,10 +21,8 @@ def new_card(model: str, command: str, data: Path) -> Card:
         fields = texts[model] | {"task": model, "classes": STAGES, "cell_types": CELL_TYPES}
     else:
         protocol, own = load_protocol(model), texts.get(model, {})
-        spec, common = (
-            network_spec(protocol),
-            texts["fluorescent" if protocol.fluorescent else "bright-field"],
-        )
+        spec = network_spec(protocol)
+        common = texts["fluorescent" if protocol.fluorescent else "bright-field"]
         fields = common | own | {"task": "testis", "protocol": model, "views": spec.views}
         fields["name"] = f"{protocol.species.capitalize()} {protocol.stain.split()[0]} model"
         fields["limits"] = own.get("limits", []) + common["limits"]

@@ -37,10 +37,8 @@ def _smear(run: Run) -> dict[str, bytes]:
         # A few simulated pictures are enough to remind it of what it knows.
         familiar = sampler(SmearFields(replace(run, effort=0.3 * run.effort)))
         network = Network(corrected(run, network.onnx, familiar))
-    return {
-        "cells.onnx": network.onnx,
-        STAGE: as_json(fit_smear_stage(examples(run.data, network, run.seed))),
-    }
+    stager = fit_smear_stage(examples(run.data, network, run.seed))
+    return {"cells.onnx": network.onnx, STAGE: as_json(stager)}
 
 
 def _testis(protocol: Protocol, card: Card, run: Run) -> dict[str, bytes]:

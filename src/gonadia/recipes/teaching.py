@@ -50,23 +50,17 @@ class Lesson:
 
     def teach(self, run: Run, start: bytes | None) -> tuple[bytes, str]:
         """Return the student as ONNX, and how it was made, in words. `start` is a network to fine-tune."""
-        sources = [(own.share, [(field, own.corrects) for field in own.fields]) for own in self.sources(run)]
-        sample = mixture(
-            sources, lambda rng, own: self.crop(rng, own[0]) | {"corrects": np.array([[[own[1]]]])}
-        )
+        sources = [
+            (share, [(field, {"corrects": np.full((1, 1, 1), corrects)}) for field in fields])
+            for share, fields, corrects in self.sources(run)
+        ]
+        sample = mixture(sources, lambda rng, own: self.crop(rng, own[0]) | own[1])
         device, channels = training_device(), self.spec.channels
         half = device == "cuda" or use_half(device)
 
         def learn(phase: str, network: nn.Module, losses: Losses, groups: Any = None) -> str:
             steps, batch, rate = self.phases[phase]
-            plan: dict[str, Any] = {
-                "steps": steps,
-                "batch": batch,
-                "rate": rate,
-                "groups": groups,
-                "half": half,
-            }
-            fit(run, f"{self.name}-{phase}", network, sample, losses, **plan)
+            fit(run, f"{self.name}-{phase}", network, sample, losses, steps, batch, rate, groups, half)
             return f"{run.scaled(steps):,} steps"
 
         def taught(teacher: nn.Module, output: Maps, truth: Maps) -> Maps:

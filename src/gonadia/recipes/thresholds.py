@@ -129,9 +129,8 @@ def _sharp(fields: list[Field], spec: NetworkSpec, finder: NucleusFinder) -> flo
         for section, stored, _ in fields:
             light = blur(stored.astype(np.float32) ** (2 if spec.channels == 1 else 1), blur_um / scale)
             found.append(_nuclei(surveyed(light, scale, spec), finder, section))
-        return (nuclei := Nuclei.joined(found)), np.bincount(
-            nuclei.probabilities.argmax(axis=1), minlength=16
-        )
+        nuclei = Nuclei.joined(found)
+        return nuclei, np.bincount(nuclei.probabilities.argmax(axis=1), minlength=16)
 
     counts, sharpness = typed(0)[1], 0.0
     for soft, soft_counts in map(typed, BLURS_UM):

@@ -25,12 +25,8 @@ BETWEEN_UM = 20  # and so is a gap that is twice this wide at most
 
 
 def lab_field(picture: LabPicture) -> TubuleField:
-    slide, scale, profiles = (
-        picture.surveyed(),
-        BRIGHT_FIELD.tubule_um_per_px,
-        picture.shapes("tubule", "duct"),
-    )
-    pixels = stored_slide(slide, scale)
+    slide, profiles = picture.surveyed(), picture.shapes("tubule", "duct")
+    pixels = stored_slide(slide, scale := BRIGHT_FIELD.tubule_um_per_px)
 
     def mask(*shapes: shapely.Geometry) -> np.ndarray:
         return painted(shapes, pixels, scale) > 0

@@ -1,6 +1,5 @@
 """The pictures that the tubule networks learn from, each kind with its share of the crops."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -17,9 +16,8 @@ from gonadia.training.tubule_crops import TubuleField, simulated_tubules
 
 def dapi_tubules(run: Run) -> list[Source]:
     rng = np.random.default_rng(run.seed)
-    simulated = simulated_tubules(run, DAPI, 48) + simulated_tubules(
-        run, DAPI, 10, capsule=True, lifted_um=220
-    )
+    simulated = simulated_tubules(run, DAPI, 48)
+    simulated += simulated_tubules(run, DAPI, 10, capsule=True, lifted_um=220)
     cut_outs, ducts = real.dapi_cut_outs(run.data), _beside_ducts(run, DAPI, ["mouse"])
     packed = collages(run.seeds("collages", 80), cut_outs, DAPI.tubule_um_per_px)
     labs = [own for own in lab_pictures(run.data, "train").values() if own.shapes("tubule", "duct")]
@@ -55,16 +53,12 @@ def bright_field_tubules(run: Run) -> list[Source]:
         for index, own in enumerate([outlined, mice, bears + mink[::3]])
     ]
     walls = {"species": ["dog", "dog", "mouse"], "altered": [_atrophic, *[Anatomy.with_thick_walls] * 3]}
+    thick_walled = simulated(40, 700, damaged_share=0.5, capsule=False, missing_share=0, **walls)
+    lifted = simulated(6, species="mouse", capsule=True, lifted_um=150)
     return [
         Source(0.05, simulated(24, species="dog")),
-        Source(
-            0.09,
-            simulated(40, 700, damaged_share=0.5, capsule=False, missing_share=0, **walls),
-            corrects=True,
-        ),
-        Source(
-            0.03, simulated(12, species="mouse") + simulated(6, species="mouse", capsule=True, lifted_um=150)
-        ),
+        Source(0.09, thick_walled, corrects=True),
+        Source(0.03, simulated(12, species="mouse") + lifted),
         Source(0.03, simulated(14, species="rat")),
         Source(0.14, _beside_ducts(run, spec, ["dog", "rat", "mouse"]), corrects=True),
         Source(0.17, testes),
@@ -94,6 +88,6 @@ def _beside_ducts(run: Run, spec: NetworkSpec, species: list[str]) -> list[Tubul
     ]
 
 
-def _close_ups(run: Run, spec: NetworkSpec, fields: Sequence[TubuleField]) -> list[TubuleField]:
+def _close_ups(run: Run, spec: NetworkSpec, fields: list[TubuleField]) -> list[TubuleField]:
     draws = map(np.random.default_rng, run.seeds("close-ups", 1500))
     return [real.close_up(rng, fields[rng.integers(len(fields))], spec.tubule_um_per_px) for rng in draws]

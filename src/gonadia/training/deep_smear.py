@@ -36,7 +36,7 @@ def tuned_smear(task: Task, images: list[LabelledImage], counts: LabelCounts, st
     rng = np.random.default_rng(run.seed)
     foreign = smear_crops.simulated_sections(replace(run, effort=0.2))
     foreign += [smear_crops.static_field(rng) for _ in range(3)]
-    sources = [
+    sources: list[tuple[float, list]] = [
         (0.08, [("foreign", field) for field in foreign]),
         (0.2, [("simulated", at_working_zoom(smear.pixels, smear.cells)) for smear in drawn]),
         *((0.72 / len(by_stage), own) for own in by_stage),

@@ -45,12 +45,9 @@ def tuned_testis(task: Task, images: list[LabelledImage], counts: LabelCounts, s
             tubules = list(tubule_fields(slide, image.stages, scales["tubules"])) if counts.outlines else []
             if counts.cells:
                 return tubules, list(nucleus_fields(slide, image.cells, scales["nuclei"]))
-            staged = (
-                staged_tubules(image, slide, start, tiling) if counts.stages and slide.shows_nuclei else []
-            )
-            return tubules, [
-                (_epithelium(slide, own.outline, scales["nuclei"]), s) for s, own in staged if own
-            ]
+            is_staged, scale = counts.stages and slide.shows_nuclei, scales["nuclei"]
+            staged = staged_tubules(image, slide, start, tiling) if is_staged else []
+            return tubules, [(_epithelium(slide, own.outline, scale), stage) for stage, own in staged if own]
 
     def staged_crop(rng: np.random.Generator, staged: tuple[NucleusField, str]) -> Sample:
         stored, targets = stored_crop(rng, staged[0])

@@ -116,9 +116,8 @@ def train_testis(
     require_empty(Path(out))
     scheme = protocol_of(Path(labels), protocol, optional_path(model))
     read, start = read_labels(Path(labels), scheme, **options), starting_model(scheme, optional_path(model))
-    task = Task(
-        read, start, Path(out), _command("testis", model, steps, seed, {"protocol": scheme.name}), seed
-    )
+    command = _command("testis", model, steps, seed, {"protocol": scheme.name})
+    task = Task(read, start, Path(out), command, seed)
     return _fine_tuned(task, steps) if steps else _refitted(task)
 
 
@@ -147,10 +146,9 @@ def _refitted(task: Task) -> Trained:
     task.require(counts)
     refit = _refit(task, task.start, [own for own in labels.images if own.stages.named or own.cells.named])
     labels.say("Fitting, and comparing with the starting model on held-out animals...")
-    known = sum(task.start.card.was_trained_on(image.sha256) for image in refit.images)
-    limits = [f"Its start had been trained on {known} of these images, so its tests are too good."] * (
-        known > 0
-    )
+    limits = []
+    if known := sum(task.start.card.was_trained_on(image.sha256) for image in refit.images):
+        limits.append(f"Its start had been trained on {known} of these images, so its tests are too good.")
     tested_on = "The lab's labels, cross-validated by animal or slide"
     return task.finish(refit.model(), refit.images, refit.counts, refit.cross_validated(), tested_on, limits)
 
@@ -178,12 +176,8 @@ def _fine_tuned(task: Task, steps: int) -> Trained:
 
 
 def _refit(task: Task, model: Model, images: list[LabelledImage], with_cells: bool = True) -> Refit:
-    labels, protocol = task.labels, task.labels.protocol
-    learner = (
-        TestisLearner(model, protocol, labels.workers)
-        if protocol
-        else SmearLearner(model, labels.smear_stages)
-    )
+    labels = task.labels
+    learner = TestisLearner(model, labels) if labels.protocol else SmearLearner(model, labels.smear_stages)
     refit = Refit(learner, labels.map(learner.observe, images), task.seed, with_cells)
     which = "of the labels are in images that can be read, and on objects that the model finds"
     task.require(refit.counts, which)

@@ -17,16 +17,14 @@ class LabelCounts:
         self, staged: Sequence[str], stages: Sequence[str], cells: int = 0, outlines: int | None = None
     ) -> None:
         counts, missing = {stage: staged.count(stage) for stage in stages}, {}
-        if short := [
-            f"{MIN_PER_STAGE - n} more for {stage}" for stage, n in counts.items() if n < MIN_PER_STAGE
-        ]:
+        short = [f"{MIN_PER_STAGE - n} more for {stage}" for stage, n in counts.items() if n < MIN_PER_STAGE]
+        if short:
             missing["stages"] = f"each stage needs {MIN_PER_STAGE} labels: {', '.join(short)}"
         if cells < MIN_CELLS:
             missing["cell types"] = f"cell types need {MIN_CELLS} labelled cells: {MIN_CELLS - cells} more"
         if outlines is not None and outlines < MIN_OUTLINES:
-            missing["outlines"] = (
-                f"outlines need {MIN_OUTLINES} drawn tubules: {MIN_OUTLINES - outlines} more"
-            )
+            more = MIN_OUTLINES - outlines
+            missing["outlines"] = f"outlines need {MIN_OUTLINES} drawn tubules: {more} more"
         given = {"stages": sum(counts.values()), "cell types": cells, "outlines": outlines or 0}
         self.stages, self.cells, self.outlines = (0 if kind in missing else n for kind, n in given.items())
         self.missing = missing  # by kind, how many more are needed

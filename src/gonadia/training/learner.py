@@ -85,9 +85,7 @@ class Refit:
         self.learner, self.seed = learner, seed
         self.images, self.observed = [image for image, _ in examples], [own for _, own in examples]
         self.animals = np.array(animals_of(self.images))
-        staged = [
-            stage for own in self.observed for stage, subject in own.stages if learner.is_usable(subject)
-        ]
+        staged = [stage for own in self.observed for stage, one in own.stages if learner.is_usable(one)]
         cells = sum(len(own.types) for own in self.observed)
         self.counts = LabelCounts(staged, learner.stages, cells * with_cells)
 
@@ -113,9 +111,8 @@ class Refit:
         """Fit to the images that the mask `images` selects."""
         learner, head = self.learner, self.learner.head
         if self.counts.cells and (typed := [own for own in compress(self.observed, images) if own.types]):
-            kinds = pd.Index(learner.model.card.cell_types).get_indexer(
-                [t for own in typed for t in own.types]
-            )
+            names = learner.model.card.cell_types
+            kinds = np.array([names.index(name) for own in typed for name in own.types])
             cells, others = np.vstack([own.cells for own in typed]), np.vstack([own.others for own in typed])
             head = refit_head(head, cells, kinds, others)
         if not self.counts.stages:
@@ -140,14 +137,8 @@ class Refit:
             for stage, subject in self.observed[image].stages:
                 if learner.is_usable(subject) and stage in learner.stages:
                     features += (variants := learner.variants(subject, head, rng))
-                    label = (
-                        image,
-                        subject,
-                        self.animals[image],
-                        learner.stages.index(stage),
-                        1 / len(variants),
-                    )
-                    rows += [(*label, index == 0) for index in range(len(variants))]
+                    label = image, subject, self.animals[image], learner.stages.index(stage)
+                    rows += [(*label, 1 / len(variants), index == 0) for index in range(len(variants))]
         columns = ["image", "subject", "animal", "stage", "weight", "is_real"]
         return pd.DataFrame(rows, columns=columns).astype({"image": int}), pd.DataFrame(features)
 

@@ -75,7 +75,6 @@ def fit(
     network: nn.Module,
     sample: Sampler,
     losses: Losses,
-    *,
     steps: int,
     batch: int,
     rate: float,

@@ -12,7 +12,7 @@ from gonadia.smear.stage import STAGES
 from gonadia.training.networks import Maps, timm_network
 
 VGG_BACKBONE = "vgg16.tv_in1k"
-WIDTH = 512  # channels of the last convolution, in both
+WIDTHS = [32, 64, 128, 256, 512]  # of CBR-LargeT's convolutions; VGG16's last is as wide
 
 
 class QuadrantNet(nn.Module, ABC):
@@ -52,24 +52,15 @@ class Secreit(QuadrantNet):
     """VGG16's 13 convolutions, and two dense layers."""
 
     def __init__(self, pretrained: bool = True) -> None:
-        backbone = timm_network(VGG_BACKBONE, pretrained)
-        hidden, last = (
-            nn.Linear(WIDTH * (HEIGHT_PX // 32) * (WIDTH_PX // 32), 500),
-            nn.Linear(500, len(STAGES)),
-        )
-        head = nn.Sequential(
-            nn.MaxPool2d(2), nn.Flatten(), nn.Dropout(0.2), hidden, nn.ReLU(), nn.Dropout(0.2), last
-        )
-        super().__init__(backbone.features[:-1], head)
+        trunk = timm_network(VGG_BACKBONE, pretrained).features[:-1]
+        hidden = nn.Linear(WIDTHS[-1] * (HEIGHT_PX // 32) * (WIDTH_PX // 32), 500)
+        dense = nn.Dropout(0.2), hidden, nn.ReLU(), nn.Dropout(0.2), nn.Linear(500, len(STAGES))
+        super().__init__(trunk, nn.Sequential(nn.MaxPool2d(2), nn.Flatten(), *dense))
 
     def logit_gradients(self, features: torch.Tensor) -> torch.Tensor:
         hidden, last = self.head.get_parameter("3.weight"), self.head.get_parameter("6.weight")
         active = (self.head[:5](features) > 0).float()
-        return (
-            ((last * active[:, None]) @ hidden)
-            .reshape(-1, len(STAGES), WIDTH, hidden.shape[1] // WIDTH)
-            .sum(3)
-        )
+        return ((last * active[:, None]) @ hidden).unflatten(2, (WIDTHS[-1], -1)).sum(3)
 
 
 class CbrLargeT(QuadrantNet):
@@ -77,10 +68,10 @@ class CbrLargeT(QuadrantNet):
 
     def __init__(self) -> None:
         layers: list[nn.Module] = []
-        for before, after in pairwise([3, 32, 64, 128, 256, WIDTH]):
+        for before, after in pairwise([3, *WIDTHS]):
             convolution = nn.Conv2d(before, after, 7, padding=3, bias=False)
             layers += [convolution, nn.BatchNorm2d(after), nn.ReLU(True), nn.MaxPool2d(3, 2, 1)]
-        head = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTH, len(STAGES)))
+        head = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTHS[-1], len(STAGES)))
         super().__init__(nn.Sequential(*layers[:-1]), head)
 
     def logit_gradients(self, features: torch.Tensor) -> torch.Tensor:

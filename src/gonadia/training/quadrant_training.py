@@ -27,9 +27,7 @@ from gonadia.training.task import Task, Trained
 
 MIN_SENSITIVITY = 0.65
 BATCH = 16
-VGG = Source(
-    name="VGG16 weights, pretrained on ImageNet", credit=f"timm, {VGG_BACKBONE}", licence="BSD-3-Clause"
-)
+VGG = Source(name="VGG16, pretrained on ImageNet", credit=f"timm, {VGG_BACKBONE}", licence="BSD-3-Clause")
 UNMET = "No checkpoint of this model reached 65% sensitivity in every stage on its validation images."
 Fields = Sequence[tuple[np.ndarray, int]]  # each smear's four quadrants, and the index of its stage
 
@@ -68,17 +66,8 @@ class QuadrantRecipe:
             if epochs:
                 network.trunk.requires_grad_(name == "whole")
                 phase = _Phase(network, validation, is_final=name == "whole" or not self.epochs)
-                plan = {"steps": epochs * per_epoch, "batch": BATCH, "rate": self.rate}
-                fit(
-                    run,
-                    name,
-                    phase,
-                    sample,
-                    _hinge,
-                    plain=self.optimiser,
-                    epoch=(per_epoch, phase.check),
-                    **plan,
-                )
+                plan, epoch = (epochs * per_epoch, BATCH, self.rate), (per_epoch, phase.check)
+                fit(run, name, phase, sample, _hinge, *plan, plain=self.optimiser, epoch=epoch)
                 network.load_state_dict(phase.best.state_dict())
         return bool(phase.rank[0] > 0)
 
@@ -149,9 +138,7 @@ def quadrant_model(
     counts = task.require(LabelCounts([image.stage for image in images], STAGES), "images that can be read")
     animals = [image.animal or image.file for image in images]
     if (rows := validation_rows(np.array([image.stage for image in images]), animals, task.seed)) is None:
-        raise GonadiaError(
-            "no split by animal has every stage in training and validation; label more animals"
-        )
+        raise GonadiaError("no split by animal has every stage on both sides; label more animals")
     torch.manual_seed(task.seed)
     try:
         network, train = plan.network(), list(compress(fields, ~rows))

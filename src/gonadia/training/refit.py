@@ -108,9 +108,8 @@ def _scores(classifier: StageClassifier, features: pd.DataFrame) -> np.ndarray:
         return np.nan_to_num(values.to_numpy(float)) @ weights + part.bias
 
     scores = linear(classifier, classifier.centres)
-    return scores + logsumexp(
-        [0 * scores, *(linear(loss, {}) for loss in classifier.losses.values())], axis=0
-    )
+    losses = (linear(loss, {}) for loss in classifier.losses.values())
+    return scores + logsumexp([0 * scores, *losses], axis=0)
 
 
 def _units(deviations: np.ndarray) -> np.ndarray:

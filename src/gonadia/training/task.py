@@ -139,9 +139,8 @@ def _verdict(comparison: pd.DataFrame, worse: list[str], images: list[LabelledIm
         return f"On held-out animals this model is worse than the one it started from: {'; '.join(worse)}."
     if len(comparison):
         return ""
-    cause = (
-        "no animal or slide could be held out" if any(animals_of(images)) else "the labels name no animals"
-    )
+    is_named = any(animals_of(images))
+    cause = "no animal or slide could be held out" if is_named else "the labels name no animals"
     return f"This model is untested, and may be worse than the one it started from: {cause}."
 
 

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from gonadia.corrections.anchors import SAME_CELL_UM
 from gonadia.errors import InputError
 from gonadia.geometry import meant_by
-from gonadia.labels.model import LabelledImage
+from gonadia.labels.model import LabelledImage, Labels
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
 from gonadia.models.graph import Head
@@ -31,9 +31,10 @@ Subject = tuple[Tubule, Nuclei]
 
 
 class TestisLearner(Learner):
-    def __init__(self, model: Model, protocol: Protocol, workers: int) -> None:
-        super().__init__(model, "nuclei", list(protocol.stages), model.classifier)
-        self.protocol, self.tiling = protocol, Tiling(workers)
+    def __init__(self, model: Model, labels: Labels) -> None:
+        assert labels.protocol is not None
+        super().__init__(model, "nuclei", labels.cycle, model.classifier)
+        self.protocol, self.tiling = labels.protocol, Tiling(labels.workers)
 
     def observe(self, image: LabelledImage) -> Observation:
         """Nuclei are looked for only where the labels are, so a slide's size hardly matters."""

@@ -45,10 +45,8 @@ def field_with_truth(pixels: np.ndarray, distance_um: Plane, known: Plane, is_du
     `is_duct` is 1 in ducts, vessels and other organs. A plane may be one number, or finer than `pixels`.
     """
     planes = (np.atleast_2d(own).astype(np.float32) for own in (np.minimum(distance_um, 100), known, is_duct))
-    size = pixels.shape[1::-1]
-    return TubuleField(
-        pixels, np.dstack([cv2.resize(own, size, interpolation=cv2.INTER_AREA) for own in planes])
-    )
+    resized = [cv2.resize(own, pixels.shape[1::-1], interpolation=cv2.INTER_AREA) for own in planes]
+    return TubuleField(pixels, np.dstack(resized))
 
 
 def labelled_field(

@@ -19,13 +19,13 @@ from gonadia.training.targets import weighted_mean
 
 RATE = 4e-4
 BATCH = 8
-# Each takes a node's attributes and then its inputs.
+# Each takes the attributes that a node is `given`, and then its inputs.
 _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "Conv": lambda given, x, weight, bias=None: functional.conv2d(
         x, weight, bias, given["strides"], given["pads"][:2], given["dilations"], given["group"]
     ),
-    "MaxPool": lambda settings, x: functional.max_pool2d(
-        x, settings["kernel_shape"], settings["strides"], settings["pads"][:2]
+    "MaxPool": lambda given, x: functional.max_pool2d(
+        x, given["kernel_shape"], given["strides"], given["pads"][:2]
     ),
     "Relu": lambda _, x: x.relu(),
     "HardSwish": lambda _, x: functional.hardswish(x),
@@ -35,11 +35,11 @@ _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "Div": lambda _, x, y: x / y,
     "Slice": lambda _, x, starts, ends, axes, steps=None: x.narrow(axes[0], starts[0], ends[0] - starts[0]),
     "Identity": lambda _, x: x,
-    "Concat": lambda settings, *parts: torch.cat(parts, settings["axis"]),
-    "Resize": lambda settings, x, scales: functional.interpolate(
-        x, scale_factor=scales[2:], mode="bilinear" if settings["mode"] == b"linear" else "nearest"
+    "Concat": lambda given, *parts: torch.cat(parts, given["axis"]),
+    "Resize": lambda given, x, scales: functional.interpolate(
+        x, scale_factor=scales[2:], mode="bilinear" if given["mode"] == b"linear" else "nearest"
     ),
-    "DepthToSpace": lambda settings, x: functional.pixel_shuffle(x, settings["blocksize"]),
+    "DepthToSpace": lambda given, x: functional.pixel_shuffle(x, given["blocksize"]),
 }
 
 
