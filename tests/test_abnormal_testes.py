@@ -88,7 +88,8 @@ def test_a_group_that_arrests_has_a_table_a_figure_an_endpoint_and_a_sentence(do
     assert stacks.pct_tubules[DOSES[2], "SP"] == 100 and stacks.pct_tubules[DOSES[0], "SP"] < 20
     compared = table(study, "comparisons").set_index(["endpoint", "group"])
     assert compared.p_adjusted["dog-he SP pct_most_advanced", DOSES[2]] < 0.001
-    sentence = "In 100 mg/kg, spermatogenesis appears to arrest before round spermatids: 0% of the tubules"
+    sentence = "of 3 animals), spermatogenesis appears to arrest before round spermatids: 0% of the tubules"
+    assert "In 100 mg/kg (" in output and "get that far, against 100% in 0 mg/kg." in output
     assert sentence in output and sentence in page(study) and output.count("appears to arrest") == 1
 
 
@@ -114,6 +115,17 @@ def test_an_arrest_is_named_by_the_first_layer_that_few_tubules_reach(most_advan
     tubules = pd.DataFrame({"most_advanced": kinds, "animal": "a", "group": "KO", "excluded": False})
     found = [row["before"] for row in arrests(tubules, load_protocol("mouse-dapi"), None)]
     assert found == [before] * bool(before)
+
+
+@pytest.mark.parametrize(("in_control", "arrested_groups"), [(18, ["dosed"]), (4, []), (None, [])])
+def test_a_lack_of_heads_is_an_arrest_only_if_the_stain_shows_them_in_the_control(
+    in_control, arrested_groups
+):
+    heads = {"dosed": 2} | ({"control": in_control} if in_control else {})
+    rows = [(group, group, "E" if n < heads[group] else "R", False) for group in heads for n in range(20)]
+    tubules = pd.DataFrame(rows, columns=["animal", "group", "most_advanced", "excluded"])
+    found = arrests(tubules, load_protocol("rat-he"), "control" if in_control else None)
+    assert [row["group"] for row in found] == arrested_groups
 
 
 def test_incidence_counts_each_examined_animal_once_with_its_worse_side(dosed):

@@ -69,7 +69,7 @@ def _endpoint(protocol: Protocol, measure: str, values: pd.Series, leads: bool, 
     """An endpoint of a protocol, named after what it is about. One that `leads` is primary."""
     parts = [protocol.name, *map(about.get, ("marker", "stage", "type")), measure]
     about.setdefault("rank", "primary" if leads else "other")
-    return Endpoint(" ".join(filter(None, parts)), measure, values.dropna(), protocol.name, **about)
+    return Endpoint(" ".join(filter(None, parts)), measure, values, protocol.name, **about)
 
 
 def _of_tubules(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
@@ -77,7 +77,7 @@ def _of_tubules(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]
     is_depleted = judged.condition.ne("normal").astype(float)
     yield _endpoint(protocol, "pct_depleted", 100 * is_depleted.groupby(judged.animal).mean(), True)
     for measure in ("diameter_um", "epithelium_height_um"):
-        values = whole[measure].astype(float).groupby(whole.animal).mean()
+        values = whole[measure].astype(float).groupby(whole.animal).mean().dropna()
         yield _endpoint(protocol, measure, values, measure == "diameter_um")
     typed = tubules[tubules.stage.ne(UNSTAGED) | tubules.condition.notna()]  # not the merely outlined
     for measure, weight in (("pct_tubules", ""), ("pct_area", "area_um2")):
@@ -99,10 +99,11 @@ def _of_cells(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
     by_stage = cell_ratios(tubules, types, ["stage", "animal"])
     for stage in [*protocol.stages, UNSTAGED]:
         for measure, ratios in by_stage.items():
-            at_stage = _at(ratios, stage)
-            for kind in (kind for kind in types if (kind, measure) != (SERTOLI, "per_sertoli")):
+            for kind, values in (
+                _at(ratios, stage).drop(columns=[SERTOLI] * (measure == "per_sertoli")).items()
+            ):
                 rank = "key" if (protocol.gallery, measure) == ((stage, kind), DEFAULT_RATIO) else "other"
-                yield _endpoint(protocol, measure, at_stage[kind], False, stage=stage, type=kind, rank=rank)
+                yield _endpoint(protocol, measure, values, False, stage=stage, type=kind, rank=rank)
 
 
 def _of_marker(
@@ -131,7 +132,7 @@ def _of_marker(
         for kind in (kind for kind in protocol.types if kind in by_type.index.unique(0)):
             sums, leads = _at(by_type, kind), (kind, stage) == (brightest, None) and not is_rare
             for measure, per in (("mean_intensity", sums.cells), ("pct_positive", sums.judged)):
-                values = sums[measure] / per
+                values = (sums[measure] / per).dropna()
                 yield _endpoint(protocol, measure, values, leads, stage=stage, type=kind, marker=marker)
         spread = positive_tubules(tubules[tubules.stage == stage] if stage else tubules, marker, ["animal"])
         for measure in PER_TUBULE:

@@ -54,7 +54,8 @@ def marker_overlay(
     if len(positive):
         margin_um, width = (RARE_RING_UM, 4) if len(positive) < RARE_SHARE * n_cells else (0.5, 2)
         rings = window.rings(xy_um, np.stack(list(positive.rays_um)) + margin_um)
-        cv2.polylines(pixels, rings, True, WHITE, width, cv2.LINE_AA, SHIFT)
+        for colour, rim in (((0, 0, 0), 2), (WHITE, 0)):
+            cv2.polylines(pixels, rings, True, colour, width + rim, cv2.LINE_AA, SHIFT)
     level, legend = "no threshold, so no cell is judged", {"signal": _SIGNAL}
     if marker.threshold is not None:
         level, legend[f"positive ({len(positive):,} of {n_cells:,})"] = (

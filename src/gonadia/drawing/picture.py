@@ -77,7 +77,7 @@ def lettered(
     draw = ImageDraw.Draw(image, "RGBA")
     for place, text in texts:
         left, top, right, bottom = draw.textbbox(place, text, **style)
-        draw.rectangle((left - 3, top - 3, right + 3, bottom + 3), (*WHITE, 200))
+        draw.rectangle((left - 3, top - 3, right + 3, bottom + 3), (*WHITE, 150))
         draw.text(place, text, "black", **style)
     return np.array(image)
 

@@ -70,7 +70,7 @@ def with_stages(
     for ring, call in zip(rings, calls, strict=True):
         width = 1 if call.excluded else int(np.clip(3 / um_per_px, 1, 6))
         cv2.polylines(pixels, [ring], True, colours[call.stage], width, cv2.LINE_AA, SHIFT)
-    em, size, texts = min(40, round(26 / um_per_px)), np.array(pixels.shape[1::-1]), []
+    em, size, texts = min(28, round(26 / um_per_px)), np.array(pixels.shape[1::-1]), []
     for number, outline, call in zip(numbers if em >= 9 else (), outlines, calls, strict=False):
         if ((centre := np.array(outline.centroid.coords[0])) >= 0).all() and (centre <= size).all():
             stage = f"\n{call.stage}{'?' * bool(call.flags and not getattr(call, 'reviewed', False))}"

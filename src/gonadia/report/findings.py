@@ -9,7 +9,7 @@ from gonadia.outputs.tables import Tables
 from gonadia.report.record_notes import record_notes
 from gonadia.report.wording import counted, listed
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
-from gonadia.testis.protocol import TYPE_NAMES
+from gonadia.testis.protocol import SERTOLI, TYPE_NAMES
 
 _PERSISTENT = {
     "diestrus": "Persistent diestrus, which is consistent with an ovariectomy or with pseudopregnancy",
@@ -167,15 +167,14 @@ def arrests(tables: Tables) -> list[str]:
     """A sentence for each group whose spermatogenesis stops early."""
     lines = []
     for row in tables.get("arrests", pd.DataFrame()).itertuples():
-        cells, animals = TYPE_NAMES.get(row.before, row.before), counted(row.n_animals, "animal")
-        line = (
-            f"In {row.group}, spermatogenesis appears to arrest before {cells}: {row.pct_reached:.0f}% of "
-            f"the tubules get that far ({row.n_tubules:,} {row.protocol} tubules of {animals})"
-        )
-        is_compared = pd.notna(row.control_pct_reached) and row.control != row.group
-        lines.append(
-            f"{line}, against {row.control_pct_reached:.0f}% in {row.control}." if is_compared else f"{line}."
-        )
+        what = f"spermatogenesis appears to arrest before {TYPE_NAMES.get(row.before, row.before)}"
+        share = f"{row.pct_reached:.0f}% of the tubules get that far"
+        if row.after == SERTOLI:
+            what, share = "most tubules appear to lack germ cells", f"{row.pct_reached:.0f}% have any"
+        if pd.notna(row.control_pct_reached) and row.control != row.group:
+            share += f", against {row.control_pct_reached:.0f}% in {row.control}"
+        seen = f"{row.n_tubules:,} {row.protocol} tubules of {counted(row.n_animals, 'animal')}"
+        lines.append(f"In {row.group} ({seen}), {what}: {share}.")
     return lines
 
 
