@@ -18,7 +18,7 @@ from gonadia.drawing.gallery import crops_around
 from gonadia.report import figures
 from gonadia.report.charts.chart import DPI, laid_out, styled
 from gonadia.report.charts.roc import roc_chart
-from gonadia.report.marker_figures import marker_charts
+from gonadia.report.testis_figures import ProtocolCharts
 from gonadia.study.store import open_study
 from gonadia.testis.protocol import load_protocol, protocol_names
 
@@ -137,7 +137,9 @@ def test_marker_profiles_and_roc_curves_are_drawn_with_every_stage_and_reader():
     values = values.assign(
         marker="SOX9", measure="pct_positive", unit="% of cells", value=np.where(values.animal == "a", 20, 40)
     )
-    ((_, profile),) = marker_charts(values, protocol, group_colours(LONG, None))
+    profile = ProtocolCharts(
+        protocol, values.assign(side=None, order=0), group_colours(LONG, None)
+    ).markers()["pct_positive"]
     assert profile.table[["n", "mean", "sd"]].drop_duplicates().to_numpy().tolist() == [[2, 30, 14.1421]]
     rates = {"false_positive_rate": [0, 0.1, 1] * 3, "sensitivity": [0, 0.9, 1] * 3}
     curves = pd.DataFrame({"stage": np.repeat(stages, 3), **rates})

@@ -64,7 +64,7 @@ def test_markers_land_in_their_cell_types_and_an_empty_channel_has_no_positives(
     assert cells.SOX9_mean[cells.SOX9_positive].median() == pytest.approx(1000, rel=0.15)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert page.count(f"threshold was {thresholds['SOX9']:g} for every slide, chosen automatically") == 2
-    assert "Markers by cell type and stage" in page and "ring of 1.6 µm" in page
+    assert "Markers by type and stage" in page and "ring of 1.6 µm" in page
     profile = pd.read_csv(tmp_path / "figures" / "markers" / "mouse-dapi-pct_positive.csv")
     assert set(profile.panel) == {"SOX9", "PNA"}
     assert (

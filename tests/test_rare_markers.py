@@ -9,6 +9,7 @@ from conftest import gonadia, table
 from PIL import Image
 
 from gonadia.drawing.colours import colours_for
+from gonadia.report.marker_figures import marker_method
 from gonadia.testis.protocol import load_protocol
 
 
@@ -83,3 +84,10 @@ def test_the_overlay_has_the_stages_and_a_wide_ring_around_a_rare_positive(study
     cells = pd.read_parquet(study / "tables" / "cells").query("TUNEL_positive and x_px > 60 and y_px > 60")
     x, y = (cells[["x_px", "y_px"]].iloc[0] * mouse.um_per_px / 0.3).astype(int)
     assert tissue[y, x - 48 : x - 28].min(axis=1).max() > 200
+
+
+@pytest.mark.parametrize(("dim", "is_told"), [(130, False), (320, True)])
+def test_the_report_says_when_slides_differ_in_their_background(dim, is_told):
+    marker = {"name": "SOX9", "threshold": 500}
+    slides = {file: {"marker": marker, "histogram": {"dim": own}} for file, own in (("a", 100), ("b", dim))}
+    assert (f"the dim cells are at {dim} in b, and at 100 in a" in marker_method(slides)) == is_told

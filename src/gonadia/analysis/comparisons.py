@@ -210,5 +210,7 @@ def _row(comparison: Comparison) -> dict[str, object]:
         row["test"], (row["ci_low"], row["ci_high"]) = tested.test, tested.difference
         row["pct_ci_low"], row["pct_ci_high"] = tested.percent if has_percent else (math.nan, math.nan)
         if not MEASURES[endpoint.measure].is_incidence:
-            row["p_paired_t" if row["paired"] else "p_welch"] = significance.textbook_p(*sides, row["paired"])
+            row["p_paired_t" if row["paired"] else "p_welch"] = significance.textbook_p(
+                *sides, bool(endpoint.before)
+            )
     return row

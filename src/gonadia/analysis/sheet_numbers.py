@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gonadia.analysis.measures import SIDES, Endpoint, sides_of
+from gonadia.analysis.measures import MEASURES, SIDES, Endpoint, sides_of
 
 # The numbers under these headings are labels or settings, and were not measured on the animal.
 _LABEL = re.compile(
@@ -22,7 +22,8 @@ def sheet_endpoints(slides: pd.DataFrame, job: str) -> Iterator[Endpoint]:
             _numbers(slides[name]).groupby([slides.animal, sides_of(slides).fillna("")]).mean().dropna()
         )
         if len(by_testis):
-            pooled = Endpoint(f"{job} {name}", "sheet", by_testis.groupby("animal").mean(), job, type=name)
+            label = f"sheet_{name}" if name in MEASURES else name  # such as a diameter measured by hand
+            pooled = Endpoint(f"{job} {label}", "sheet", by_testis.groupby("animal").mean(), job, type=label)
             yield pooled
             by_side = by_testis.unstack().reindex(columns=SIDES)
             if by_side.left.sub(by_side.right).any():  # a body weight is the same on both sides

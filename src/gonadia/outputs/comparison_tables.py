@@ -119,7 +119,8 @@ def check_options(study: Study, tables: Tables, baseline: str | None, has_primar
 
 
 def _by_group(study: Study, tables: Tables, plan: Plan) -> dict[str, pd.DataFrame]:
-    protocols, rows = {slide.job: slide.protocol for slide in study.slides()}, defaultdict(list)
+    protocols = {slide.job: slide.protocol for slide in study.slides()}
+    rows: dict[str, list[dict]] = defaultdict(list)
     for job, protocol in sorted(protocols.items()):
         pooled, groups = pooled_tables(tables, plan, job)
         rows["arrests"] += arrests(pooled["tubules"], protocol, plan.control)

@@ -42,7 +42,7 @@ def day_table(
         days[score.animal, score.date] = _by_eye(score, days.get((score.animal, score.date), {}))
     index = day_indices([*(day for _, day in days), *(score.date for score in scores)])
     in_period = periods_by_day(periods, index)
-    rows = []
+    rows: list[Row] = []
     for animal, day in sorted(days, key=lambda key: (natural(key[0]), key[0], index[key[1]])):
         row = days[animal, day] | {"animal": animal, "date": day, "day_index": index[day]}
         rows.append(

@@ -24,14 +24,14 @@ def diagnoses(findings: pd.DataFrame, job: str) -> Iterator[tuple[Endpoint, pd.S
     held, said = sides_of(findings, "sheet_side"), _sides(findings)
     levels = findings.grade.map({grade: level for level, grade in enumerate(GRADES, 1)})
     for term in sorted(set(findings.term) - {NOTHING_FOUND}, key=str.casefold):
-        parts = {None: levels.where(findings.term == term, 0)}
+        parts: dict[str | None, pd.Series] = {None: levels.where(findings.term == term, 0)}
         for side in SIDES if said[findings.term == term].notna().all() else ():
             is_on_side = said.isin([side, "both"])
             parts[side] = parts[None].where(is_on_side, 0)[is_on_side | held.isna() | (held == side)]
-        for side, own in parts.items():
+        for testis, own in parts.items():
             grades = own.groupby(findings.animal).max()
             yield (
-                Endpoint(f"{job} {term}", "diagnosis", 100.0 * (grades > 0), job, type=term, side=side),
+                Endpoint(f"{job} {term}", "diagnosis", 100.0 * (grades > 0), job, type=term, side=testis),
                 grades,
             )
 

@@ -51,7 +51,7 @@ def slide_tables(slides: list[SlideRows], cards: list[Card]) -> dict[str, pd.Dat
 def _tubules(slides: list[SlideRows], cards: list[Card]) -> pd.DataFrame:
     counts = {f"n_{name}": "Int64" for card in cards for name in card.cell_types}
     probabilities = {f"p_{stage}": "float" for card in cards for stage in card.classes}
-    rows, positives = [], {}
+    rows, positives = [], dict[str, str]()
     for slide in slides:
         by_marker = {f"{own['marker']['name']}_positive": dict(own["by_tubule"]) for own in slide.markers}
         positives |= dict.fromkeys(by_marker, "Int64")

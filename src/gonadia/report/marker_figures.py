@@ -1,64 +1,23 @@
-"""The figures of a protocol's markers, and how they were measured."""
+"""How a marker was measured and judged: in sentences, and as its cells' intensities beside the threshold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from gonadia.analysis.measures import LEAST_CELLS, PER_TUBULE
-from gonadia.drawing.colours import Colour, as_hex, colours_for
+from gonadia.drawing.colours import Colour, as_hex
 from gonadia.report.charts import marks
-from gonadia.report.charts.bars import bar_chart
 from gonadia.report.charts.chart import COLUMN_MM, INK, Chart
 from gonadia.report.wording import counted
 from gonadia.study.store import Row
 from gonadia.testis.intensities import COVERAGE, RING_UM
 from gonadia.testis.markers import Marker
-from gonadia.testis.protocol import OTHER, UNSTAGED, Protocol
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BACKGROUNDS_DIFFER = 2  # times, from which one threshold may not suit all slides
-_PROFILES = {"pct_positive": "positive cells", "mean_intensity": "mean intensity"}
-
-
-def marker_charts(
-    values: pd.DataFrame, protocol: Protocol, groups: Mapping[str, Colour]
-) -> Iterator[tuple[str, Chart]]:
-    """Each chart with its name. `values` are the animals' endpoints for the markers."""
-    stages = colours_for([*protocol.stages, UNSTAGED])
-    types = [kind for kind in protocol.types if kind != OTHER]
-    values = values.sort_values("marker", kind="stable")
-    for measure, words in _PROFILES.items():
-        if len(own := values[(values.measure == measure) & values.stage.notna()]):
-            panels = own.marker + ", " + own.group if len(groups) > 1 else own.marker
-            title, note = (
-                f"Markers by cell type and stage: {words}",
-                f"An animal needs {LEAST_CELLS} such cells.",
-            )
-            yield (
-                measure,
-                bar_chart(
-                    title, own.assign(panel=panels, scale=own.marker), "type", types, stages, "stage", 1, note
-                ),
-            )
-    for marker, own in values[values.measure.isin(PER_TUBULE)].groupby("marker"):
-        own = own.assign(panel=own.groupby("measure").subject.transform("first")).sort_values(
-            "order", kind="stable"
-        )
-        note = "Tubules that the image's edge cuts are left out."
-        chart = bar_chart(
-            f"{marker} per tubule",
-            own.fillna({"stage": "all"}),
-            "stage",
-            ["all", *stages],
-            groups,
-            columns=3,
-            note=note,
-        )
-        yield f"{marker}-per-tubule", chart
 
 
 def histogram_chart(
@@ -69,26 +28,14 @@ def histogram_chart(
     for file, facts in by_file.items():
         name, counts = facts["marker"]["name"], facts["histogram"]["counts"]
         edges = np.linspace(facts["histogram"]["low"], facts["histogram"]["high"], len(counts) + 1)
-        bins = {
-            "intensity": [float(f"{middle:.5g}") for middle in (edges[1:] + edges[:-1]) / 2],
-            "n_cells": counts,
-        }
-        parts.append(
-            pd.DataFrame(
-                bins
-                | {"threshold": np.float64(facts["marker"]["threshold"]), "file": file, "group": groups[file]}
-            )
+        middles = [float(f"{middle:.5g}") for middle in (edges[1:] + edges[:-1]) / 2]
+        bins = pd.DataFrame(
+            {"intensity": middles, "n_cells": counts, "threshold": facts["marker"]["threshold"]}
         )
+        parts.append(bins.astype({"threshold": float}).assign(file=file, group=groups[file]))
     caption = "A line is a slide, and a dashed line a threshold. The brightest cells share the last bin."
-    options = {"marker": name, "colours": dict(colours)}
-    return Chart(
-        f"{name}: intensity of the cells",
-        caption,
-        pd.concat(parts),
-        _draw_histogram,
-        (COLUMN_MM, 48),
-        options,
-    )
+    title, options = f"{name}: intensity of the cells", {"marker": name, "colours": dict(colours)}
+    return Chart(title, caption, pd.concat(parts), _draw_histogram, (COLUMN_MM, 48), options)
 
 
 def marker_method(by_file: Mapping[str, Row]) -> str:
@@ -107,10 +54,7 @@ def marker_method(by_file: Mapping[str, Row]) -> str:
             f"and at {dim.min():.3g} in {dim.idxmin()}. "
         )
     if not thresholds:
-        return (
-            text
-            + "No slide had a group of brighter cells, so there was no threshold, and no cell was judged."
-        )
+        return text + "No slide had a group of brighter cells, so no cell was judged."
     text += (
         "A cell was positive if its mean was above the threshold, "
         f"and {COVERAGE[first.region]:.0%} of its pixels were above half of it. "

@@ -1,6 +1,7 @@
 """What the page shows of testis slides: each protocol's figures and pathology, and each slide."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import pandas as pd
 
@@ -11,9 +12,9 @@ from gonadia.outputs.comparison_tables import pooled_tables, sheet_values
 from gonadia.outputs.galleries import galleries
 from gonadia.outputs.slide_exports import SlideExport, stage_map
 from gonadia.outputs.tables import Tables
-from gonadia.report import testis_figures as charts
-from gonadia.report.figures import Figure, Figures
-from gonadia.report.marker_figures import histogram_chart, marker_charts, marker_method
+from gonadia.report.figures import Figures
+from gonadia.report.marker_figures import histogram_chart, marker_method
+from gonadia.report.testis_figures import ProtocolCharts, animal_values
 from gonadia.report.tubule_figures import TubuleFigures
 from gonadia.study.animals import natural
 from gonadia.study.design import reference_of
@@ -28,76 +29,57 @@ def testis_sections(
     study: Study, tables: Tables, exports: list[SlideExport], figures: Figures, plan: Plan
 ) -> list[Row]:
     """One per protocol, with its slides by group and animal."""
-    sections = []
+    pictured, sections = {slide.entry.file for slide in exports[:SLIDES_PICTURED]}, []
     for job in sorted({slide.entry.job for slide in exports}):
         pooled, groups = pooled_tables(tables, plan, job)
-        slides = [slide for slide in exports if slide.entry.job == job]
-        rows = [
-            _slide(study, slide.entry, tables, number < SLIDES_PICTURED)
-            for number, slide in enumerate(exports)
-            if slide.entry.job == job
-        ]
-        rows.sort(key=lambda row: ([*groups, row["group"]].index(row["group"]), natural(row["animal"])))
-        section = {"job": job, "slides": rows, "groups": groups} | _pathology(tables, job)
-        sections.append(section | _figures(study, slides, tables, pooled, groups, figures, plan))
+        own = {slide.entry.file: slide for slide in exports if slide.entry.job == job}
+        slides = [_slide(study, slide.entry, tables, file in pictured) for file, slide in own.items()]
+        slides.sort(key=lambda row: ([*groups, row["group"]].index(row["group"]), natural(row["animal"])))
+        group_of = dict(pooled["stage_frequencies"][["file", "group"]].to_numpy())
+        protocol = own[next(iter(group_of or own))].entry.protocol
+        found = [*endpoints(pooled, {job: protocol}), *sheet_values(study, job)]
+        values = animal_values(
+            found, dict(pooled["stage_frequencies"][["animal", "group"]].to_numpy()), groups
+        )
+        charts = ProtocolCharts(protocol, values, group_colours(groups, plan.control))
+        cells = charts.cells(pooled["cell_counts"])
+        cells |= charts.percent_of_control(tables["comparisons"]) if "comparisons" in tables else {}
+        drawn = {"stage": charts.stages(reference_of(study, protocol)), "cell": cells, "side": charts.sides()}
+        section: Row = {"job": job, "protocol": protocol, "slides": slides, "groups": groups}
+        for name, by_folder in drawn.items():
+            section[f"{name}_figures"] = [
+                figures.add(chart, folder, job) for folder, chart in by_folder.items()
+            ]
+        tubules = TubuleFigures(
+            study, {file: slide.entry for file, slide in own.items()}, pooled["tubules"], figures
+        )
+        dosed = [group for group in groups if group != plan.control]
+        section["tubule_figures"] = list(tubules.stages(groups))
+        section["candidate_figures"] = list(tubules.candidates(pooled["candidates"], dosed))
+        section |= _markers([own[file] for file in group_of], group_of, charts, figures)
+        sections.append(section | _pathology(tables, job) | {"doubles": _doubles(pooled, groups)})
     return sections
 
 
-def _figures(
-    study: Study,
-    exports: list[SlideExport],
-    tables: Tables,
-    pooled: Tables,
-    order: list[str],
-    figures: Figures,
-    plan: Plan,
+def _markers(
+    slides: list[SlideExport], group_of: dict[str, str], charts: ProtocolCharts, figures: Figures
 ) -> Row:
-    counting, tubules = pooled["stage_frequencies"], pooled["tubules"]
-    group_of_file, slides = (
-        dict(zip(counting.file, counting.group, strict=True)),
-        {own.entry.file: own.entry for own in exports},
-    )
-    protocol, groups = (
-        slides[next(iter(group_of_file or slides))].protocol,
-        group_colours(order, plan.control),
-    )
-    found = [*endpoints(pooled, {protocol.name: protocol}), *sheet_values(study, protocol.name)]
-    values = charts.animal_values(found, dict(zip(counting.animal, counting.group, strict=True)), groups)
-    both, markers = values[values.side.isna()], defaultdict[str, dict[str, Row]](dict)
-    for slide in (slide for slide in exports if slide.entry.file in group_of_file):
+    by_marker, drawn = defaultdict[str, dict[str, Row]](dict), charts.markers()
+    for slide in slides:
         for facts in slide.markers:
-            markers[facts["marker"]["name"]][slide.entry.file] = facts
-
-    def added(drawn: charts.Charts) -> list[Figure]:
-        return [figures.add(chart, folder, protocol.name) for folder, chart in drawn]
-
-    of_markers = [*marker_charts(both[both.marker.notna()], protocol, groups)]
-    of_markers += [
-        (f"{name}-histogram", histogram_chart(own, group_of_file, groups)) for name, own in markers.items()
-    ]
-    cell_figures = added(charts.cell_charts(both, pooled["cell_counts"], protocol, groups))
-    if "comparisons" in tables:
-        cell_figures += added(charts.percent_of_control_charts(tables["comparisons"], protocol))
-    pictured = TubuleFigures(study, slides, tubules, figures)
-    dosed = [group for group in order if group != plan.control]
-    return {
-        "protocol": protocol,
-        "stage_figures": added(charts.stage_charts(both, protocol, groups, reference_of(study, protocol))),
-        "tubule_figures": list(pictured.stages(order)),
-        "cell_figures": cell_figures,
-        "side_figures": added(charts.side_charts(values, groups)),
-        "candidate_figures": list(pictured.candidates(pooled["candidates"], dosed)),
-        "marker_figures": [figures.add(chart, "markers", protocol.name, name) for name, chart in of_markers],
-        "marker_methods": list(map(marker_method, markers.values())),
-        "doubles": _doubles(pooled["double_positives"], order) if "double_positives" in pooled else [],
-    }
+            by_marker[facts["marker"]["name"]][slide.entry.file] = facts
+    for name, by_file in by_marker.items():
+        drawn[f"{name}-histogram"] = histogram_chart(by_file, group_of, charts.groups)
+    added = [figures.add(chart, "markers", charts.protocol.name, name) for name, chart in drawn.items()]
+    return {"marker_figures": added, "marker_methods": list(map(marker_method, by_marker.values()))}
 
 
-def _doubles(table: pd.DataFrame, groups: list[str]) -> list[Row]:
+def _doubles(pooled: Mapping[str, pd.DataFrame], groups: list[str]) -> list[Row]:
     """The cells of each group that are positive for both markers of a pair."""
-    sums = table.groupby(["marker", "other_marker", "group"])[
-        ["n_cells", "n_positive", "n_other", "n_both"]
-    ].sum()
+    if "double_positives" not in pooled:
+        return []
+    pairs = pooled["double_positives"].groupby(["marker", "other_marker", "group"])
+    sums = pairs[["n_cells", "n_positive", "n_other", "n_both"]].sum()
     return sums.reindex(groups, level="group").reset_index().to_dict("records")
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from gonadia.analysis.candidates import KINDS
 from gonadia.corrections.reviewed import revision
 from gonadia.drawing.colours import GREY, Colour, colours_for
-from gonadia.drawing.gallery import marked, picked_out, tiled
+from gonadia.drawing.gallery import Crop, marked, picked_out, tiled
 from gonadia.errors import InputError
 from gonadia.outputs.galleries import read_crops
 from gonadia.report.charts import marks
@@ -93,7 +93,8 @@ class TubuleFigures:
         """A picture for each column, all at one scale."""
         rows = pd.DataFrame(shown + controls, columns=["file", "tubule"]).merge(self.tubules, "left")
         widest_um = max(max(entry.width, entry.height) * entry.um_per_px for entry in entries)
-        um_per_px, crops = min(1.3 * max(100, rows.diameter_um.max()), 1.1 * widest_um) / PANEL_PX, {}
+        um_per_px = min(1.3 * max(100, rows.diameter_um.max()), 1.1 * widest_um) / PANEL_PX
+        crops: dict[int, Crop] = {}
         for entry in entries:
             own = rows[rows.file == entry.file]
             read = read_crops(self.study, entry, own.tubule.tolist(), um_per_px, PANEL_PX)

@@ -23,9 +23,9 @@ def bar_chart(
     x: str,
     names: Sequence[str],
     colours: Mapping[str, Colour],
+    note: str = "",
     hue: str = "group",
     columns: int = 0,
-    note: str = "",
 ) -> Chart:
     """A bar for each `hue` at each of the `names` in the column `x`, in each `panel` of `values`.
 
@@ -42,22 +42,25 @@ def bar_chart(
 
 
 def stack_chart(
-    title: str,
-    caption: str,
-    table: pd.DataFrame,
-    x: str,
-    names: Sequence[str],
-    colours: Mapping[str, Colour],
-    unit: str,
+    title: str, values: pd.DataFrame, x: str, names: Sequence[str], colours: Mapping[str, Colour], note: str
 ) -> Chart:
-    """At each of the `names` in the column `x`, the share of each `type`, which is in the column `unit`.
+    """At each of the `names` in the column `x`, the mean share of each `type`.
 
-    If `x` is not the group, each group has a panel.
+    `values` has a row per animal, with its share in `pct_cells` or `pct_tubules`. Unless `x` is the group,
+    each group has a panel.
     """
-    n_panels = 1 if x == "group" else table.group.nunique()
+    (unit,), pools = (
+        values.filter(like="pct_"),
+        values.groupby([*dict.fromkeys(["group", x, "type"])], sort=False),
+    )
+    table = pools[unit].agg(n_animals="size", **{unit: "mean"}, sd="std").round(3)
+    table = table.join(pools[["n_cells"]].sum()) if "n_cells" in values else table
+    n_panels = 1 if x == "group" else values.group.nunique()
     size = COLUMN_MM if x == "group" and len(names) <= 5 else PAGE_MM, 52 * -(-n_panels // 4)
     options = {"x": x, "names": list(names), "colours": dict(colours), "unit": unit}
-    return Chart(title, caption, table, _draw_stacks, size, options)
+    return Chart(
+        title, f"The mean over the animals. {note}", table.reset_index(), _draw_stacks, size, options
+    )
 
 
 def _draw_bars(

@@ -71,7 +71,9 @@ def boxes(
     corners = np.array(
         [[left, low], [left + wide, low], [left + wide, low + tall], [left, low + tall]], float
     )
-    axes.add_collection(PolyCollection(corners.transpose(2, 0, 1), facecolor=colour, linewidth=0, **style))
+    axes.add_collection(
+        PolyCollection(list(corners.transpose(2, 0, 1)), facecolor=colour, linewidth=0, **style)
+    )
 
 
 def error_bars(axes: "Axes", x: ArrayLike, mean: pd.Series, sd: pd.Series, cap: float, lowest: float) -> None:
