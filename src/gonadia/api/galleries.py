@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gonadia.api.publishing import Outcome, publish
+from gonadia.api.publishing import publish
 from gonadia.errors import GonadiaError, InputError
 from gonadia.options import PathLike
 from gonadia.outputs.galleries import SETTING, draw_gallery, gallery_file, has_subject
@@ -52,7 +52,7 @@ def gallery(study: PathLike, *, stage: str, cell_type: str) -> Galleries:
             except InputError as error:
                 drawn.failed[entry.file] = str(error)
         opened.set_setting(SETTING, subject)
-        publish(opened, Outcome(folder=opened.folder))
+        publish(opened)
         return drawn
 
 

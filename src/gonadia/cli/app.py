@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from gonadia import __version__
-from gonadia.cli import corrections, gallery, learning, study
+from gonadia.cli import corrections, learning, study
 from gonadia.cli.terminal import say
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for module in (study, gallery, corrections, learning):
+for module in (study, corrections, learning):
     app.add_typer(module.commands)
 
 

@@ -198,6 +198,25 @@ def _named(files: Texts) -> list[Path | str]:
 
 
 @commands.command()
+def gallery(
+    study: Study,
+    stage: Annotated[str, option("NAME", "Show the tubules of this stage, such as V or unstaged.")],
+    cell_type: Annotated[str, option("NAME", "Pick out this cell type, such as SG/PL.", "--type")],
+) -> None:
+    """Picture each slide's tubules of one stage, with one cell type picked out."""
+    from gonadia import api
+
+    with clean_errors():
+        drawn = api.gallery(study, stage=stage, cell_type=cell_type)
+    for file, picture in drawn.pictures.items():
+        say(f"{file}: {picture or 'no tubule is at that stage'}")
+    for cause in drawn.failed.values():
+        say(f"error: {cause}; if it has moved, run gonadia relink", error=True)
+    if drawn.failed:
+        raise typer.Exit(SOME_FAILED)
+
+
+@commands.command()
 def demo(out: Out = Path("gonadia-demo")) -> None:
     """Analyse a small simulated study of a control and a dosed group."""
     from gonadia.cli.summary import run

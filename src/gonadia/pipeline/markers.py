@@ -17,7 +17,7 @@ from gonadia.testis.markers import Marker, located
 
 
 def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
-    """Set `given` on a slide, with the study's other markers that it has a channel for.
+    """Give a slide the markers in `given`, and those of the study's others for which it has a channel.
 
     A marker's region and threshold hold for the whole study, so every other slide that has it follows.
     """
@@ -50,7 +50,7 @@ def apply_markers(study: Study, entry: Input, given: Sequence[Marker]) -> None:
 
 
 def _completed(given: Marker, known: Marker | None) -> Marker:
-    """A threshold that is left out is the study's, unless that was for another region."""
+    """A marker without a threshold takes the study's, if that is for the same region."""
     if known:
         given = replace(given, name=known.name)
     if given.automatic or given.threshold is not None:

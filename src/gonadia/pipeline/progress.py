@@ -2,7 +2,7 @@
 
 
 class Progress:
-    """Told how a batch goes. This one says nothing; subclass it to show something."""
+    """Follows an analysis, and can stop it. This class shows nothing: subclass it to show something."""
 
     def begin(self, job: str, inputs: int) -> None:
         """`inputs` is how many calls of `finished`, `unchanged` and `failed` follow."""
@@ -23,7 +23,7 @@ class Progress:
 
 
 class Stop(BaseException):
-    """Unwinds a batch whose `Progress` says to stop. Like Ctrl+C, it is no fault of an image."""
+    """Ends a batch whose `Progress` says to stop. Like Ctrl+C, it is not caught as an image's error."""
 
 
 def check_stop(progress: Progress) -> None:

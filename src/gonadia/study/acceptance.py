@@ -11,7 +11,7 @@ from gonadia.study.store import Study
 
 
 def doubted_slides(study: Study, files: Sequence[PathLike]) -> list[SlideInput]:
-    """The slides that `files` name. Of a file with several scenes, those that are in doubt."""
+    """The slides in doubt that `files` name. A file that has none is refused."""
     if not files:
         raise GonadiaError("name the slide")
     found: dict[int, SlideInput] = {}
@@ -27,7 +27,7 @@ def doubted_slides(study: Study, files: Sequence[PathLike]) -> list[SlideInput]:
 
 
 def set_accepted(study: Study, slide: SlideInput, accepted: bool) -> None:
-    """Store and log the decision, under the history's name and reason. Saying it again changes nothing."""
+    """Store and log the decision. Repeating it changes nothing."""
     if slide.doubts and accepted == slide.is_held_back:
         with study.db.transaction():
             study.update(replace(slide, accepted_by=study.history.name if accepted else ""))

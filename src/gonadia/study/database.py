@@ -21,7 +21,7 @@ _JSON_COLUMNS = {
     *("setting", "old", "new", "anchor", "said", "stated_groups"),
 }
 _BOOLEAN_COLUMNS = {"excluded", "touches_edge", "blind", "decides_day"}
-# What is stored in any other table shows in the study's files, which then lag until they are written.
+# A change to any other table puts the study's tables and report out of date.
 _NO_NEWS = {"written", "published", "galleries", "shelved", "blind_samples"}
 
 Row = dict[str, Any]
@@ -32,10 +32,10 @@ class StudyInUse(GonadiaError):
 
 
 class Database:
-    """Locked against other connections until it is closed.
+    """An open database. No other command can use it until it is closed.
 
-    An older format is upgraded at once, but that is kept only with the first change. So a call that is
-    refused, or only reads, leaves the file as it was.
+    An older format is upgraded at once, in a transaction that stays open until the first change. So a call
+    that is refused, or only reads, leaves the file as it was. A call must store nothing before its checks.
     """
 
     def __init__(self, path: Path) -> None:
@@ -86,7 +86,7 @@ class Database:
         """Delete the file before letting go of it, so that a waiting command stores nothing in it."""
         try:
             self.path.unlink()
-        except PermissionError:  # Windows deletes no open file, and so none that another command waits for
+        except PermissionError:  # Windows deletes no open file, so a waiting command keeps it
             self.close()
             with suppress(PermissionError):
                 self.path.unlink()

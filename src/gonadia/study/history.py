@@ -15,7 +15,7 @@ _DONE = {
 
 
 class History:
-    """`who` and `why` go with each change that is logged from now on."""
+    """A study's log. Each change is logged under the name in `who`, with the reason in `why`."""
 
     def __init__(self, db: Database) -> None:
         self._db = db

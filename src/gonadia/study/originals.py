@@ -15,7 +15,7 @@ RELINKING = Remedy("; find it with `gonadia relink`", "; relink it under Review"
 
 
 def current_hash(path: Path, channel_files: ChannelFiles = ()) -> str:
-    """`content_hash`, which for a slide takes seconds, remembered for as long as this program runs."""
+    """The image's `content_hash`. That of a large slide takes seconds, so this program remembers it."""
     stats = [part.stat() for part in files_of(path, channel_files)]
     if sum(stat.st_size for stat in stats) <= ALWAYS_READ_BYTES:
         return content_hash(path, channel_files)

@@ -24,13 +24,13 @@ def record_scores(
 ) -> int:
     """Store a sheet's scores, and return how many earlier ones are changed or gone.
 
-    A score that was removed stays so, until a sheet gives its day another stage. The scores of a removed
-    sheet stay out only if this is that sheet, unedited.
+    A removed score stays out until a sheet gives its day another stage. A removed sheet stays out as long
+    as it is given again without an edit.
     """
     spellings = animals.spellings({score.animal for score in scores})
     scores = [replace(score, animal=spellings.get(score.animal, score.animal)) for score in scores]
     path, stored = path.resolve(), study.db.get("SELECT * FROM scores")
-    # This sheet, also under the paths that it has been moved from.
+    # A sheet of this name that is no longer in its place was this one, before it was moved.
     paths = {path} | {
         own for own in {row["path"] for row in stored} if own.name == path.name and not own.exists()
     }
@@ -71,10 +71,10 @@ def _stages(rows: Iterable[Row]) -> dict[tuple[str, str], str | None]:
 
 
 def _outdated(earlier: list[Row], paths: set[Path], scores: Sequence[Score]) -> list[Row]:
-    """An edited sheet replaces what it gave before, but only on the days that it spans.
+    """The earlier scores that an edited sheet replaces: its own, on the days that it spans.
 
-    And only if it is still about the same animals: people also save each day's or each cohort's scores under
-    one name. Days outside the span go only where they were mistyped.
+    People also save each day's or each cohort's scores under one name. So a sheet about other animals
+    replaces nothing, and a day outside the span goes only if its date was mistyped.
     """
     calendar, animals = calendar_of(scores[0].date), {score.animal for score in scores}
     earlier = [row for row in earlier if calendar_of(row["date"]) == calendar]
@@ -88,7 +88,7 @@ def _outdated(earlier: list[Row], paths: set[Path], scores: Sequence[Score]) -> 
     before, now = _by_day(earlier), _by_day(map(asdict, scores))
     mistyped = set(_in_wrong_year(before, now, index)) if calendar == "dates" else set()
     outdated = [row for row in earlier if row["date"] in mistyped and row["animal"] in animals]
-    # An edited sheet that now ends earlier, and has the scores of a later day on a day that had none.
+    # A day after the sheet's new end was mistyped if its scores now stand on a day that had none.
     news = [stages for day, stages in now.items() if not stages.keys() & before.get(day, {}).keys()]
     redated = {
         day
@@ -99,7 +99,7 @@ def _outdated(earlier: list[Row], paths: set[Path], scores: Sequence[Score]) -> 
 
 
 def _in_wrong_year(before: Mapping[str, Day], now: Mapping[str, Day], index: Mapping[str, int]) -> list[str]:
-    """Each stretch of earlier days that the sheet gives again, whole, in another year."""
+    """The earlier days whose year was mistyped. The sheet gives their whole stretch in another year."""
     by_month_and_day = {day[5:]: stages for day, stages in now.items()}
 
     def is_given_again(day: str) -> bool:

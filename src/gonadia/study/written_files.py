@@ -13,7 +13,7 @@ from gonadia.study.database import Database
 
 
 class WrittenFiles:
-    """An `output` is a path within `folder`, with forward slashes."""
+    """The one list of the files that gonadia wrote. An `output` is a path within `folder`, with `/`."""
 
     def __init__(self, folder: Path, db: Database) -> None:
         self._folder, self._db = folder, db
@@ -50,7 +50,7 @@ class WrittenFiles:
                     self._db.execute("DELETE FROM written WHERE output = ?", (output,))
 
     def read_unedited(self, output: str) -> bytes:
-        """The content of `output` if it is as gonadia wrote it, and else nothing."""
+        """The content of `output`. It is empty unless the file is as gonadia wrote it."""
         path = self._path(output)
         content = path.read_bytes() if path.is_file() else b""
         return content if hashlib.sha256(content).hexdigest() in self._contents(output) else b""
@@ -87,13 +87,13 @@ class WrittenFiles:
         return {row["sha256"] for row in self._db.get("SELECT sha256 FROM written WHERE output = ?", output)}
 
     def _keep_if_edited(self, output: str, content: str | None) -> None:
-        """Move aside what is not known to be gonadia's. It may be a morning's work in QuPath."""
+        """Move a file aside unless gonadia wrote this content. It may be a morning's work in QuPath."""
         if content not in (known := self._contents(output)):
             places = (self._folder / EDITED / str(number) / output for number in count(1))
             kept = next(place for place in places if not os.path.lexists(place))
             kept.parent.mkdir(parents=True, exist_ok=True)
             self._path(output).rename(kept)
-            if "" not in known:  # which stands for a file that was written with no checksum
+            if "" not in known:  # format 1 kept no checksums, so this file may never have been edited
                 self.moved_aside.append(output)
 
     def _path(self, output: str) -> Path:

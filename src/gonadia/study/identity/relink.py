@@ -17,15 +17,11 @@ from gonadia.study.store import Input, Study
 
 @dataclass(frozen=True)
 class Relinked:
-    """Inputs by their names in the tables.
+    """What became of the study's images, by their names in the tables."""
 
-    A `found` one is in the folder, and `relinked` if that is a new place. A `missing` one is neither in the
-    folder nor where it was.
-    """
-
-    relinked: list[str]
-    missing: list[str]
-    found: list[str]
+    relinked: list[str]  # found in a new place
+    missing: list[str]  # neither in the folder nor in their old place
+    found: list[str]  # in the folder, whether or not that is a new place
 
 
 def relink_images(study: Study, folder: Path) -> Relinked:
@@ -55,7 +51,7 @@ def relink_images(study: Study, folder: Path) -> Relinked:
         study.update(*found.values())
         for entry in found.values():
             forget_drawings(study, entry)
-    # Nobody looks for a photograph that the camera has since written over with one that the study has.
+    # A photograph is not missing if the camera wrote a later input of the study over it.
     latest = {(entry.job, entry.path): entry for entry in sorted(entries, key=lambda entry: entry.id)}
     return Relinked(
         [entry.file for entry in moved],
@@ -70,7 +66,7 @@ def _match(
     guessed: Mapping[Path, ChannelFiles],
     digest: Callable[[Path, ChannelFiles], str | None],
 ) -> tuple[Path, ChannelFiles] | None:
-    """Of several copies, the one in the most like-named folders. Renamed channels keep their names."""
+    """The path and channel files with the input's content. Of copies, the most similar path is taken."""
     for path in sorted(paths, key=lambda path: unlikeness(path, entry.path)):
         pairs = zip(entry.channel_files, guessed.get(path, ()), strict=False)
         renamed = tuple((name, file) for (name, _), (_, file) in pairs)
