@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
+import tifffile
 from conftest import gonadia, save_smear, table
+from PIL import Image
 
 from gonadia import api
+from gonadia.labels.sources import read_labels
 
 
 @pytest.fixture(autouse=True)
@@ -61,3 +65,16 @@ def test_two_photographs_that_swap_their_names_take_their_stages_and_overlays_al
     assert outcome.tables["smears"].set_index("animal").stage.to_dict() == {"a": "diestrus", "b": "estrus"}
     swapped = {"ba"[name[0] == "b"] + name[1:]: content for name, content in before.items()}
     assert {path.name: path.read_bytes() for path in Path("study/overlays").iterdir()} == swapped
+
+
+def test_a_row_for_one_scene_outranks_the_row_for_its_file():
+    with tifffile.TiffWriter("two.ome.tif", ome=True) as file:
+        for stage in ("estrus", "diestrus"):
+            file.write(np.array(Image.open(save_smear(Path("a.png"), stage))), photometric="rgb")
+    (sheet := Path("s.csv")).write_text("file,animal\ntwo.ome.tif#2,M2\ntwo.ome.tif,M1")
+    assert api.smear("two.ome.tif", "study", sheet=sheet).tables["smears"].animal.tolist() == ["M1", "M2"]
+    sheet.write_text("file,scene,animal\ntwo.ome.tif,1,M3\ntwo.ome.tif,,M4")
+    assert api.report("study", sheet=sheet).tables["smears"].animal.tolist() == ["M3", "M4"]
+    sheet.write_text("file,stage\ntwo.ome.tif#2,diestrus")
+    (image,) = read_labels(sheet, None).images
+    assert (image.path.name, image.scene) == ("two.ome.tif", 2)

@@ -69,7 +69,7 @@ def test_the_tables_are_written_before_windows_ends_a_review_whose_console_is_cl
     monkeypatch.setattr(corrections, "sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(corrections, "say", person)
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr("gonadia.web.outputs.PAUSE_S", 1e6)  # so that only the closing writes them
+    monkeypatch.setattr("gonadia.web.open_study.PAUSE_S", 1e6)  # so that only the closing writes them
     gonadia("review", study, "--no-browser")
     assert table(study, "smears").stage.tolist() == ["unscorable"]
     assert answers == [False]  # Windows would have ended the program at an answer to the closing
