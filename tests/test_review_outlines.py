@@ -12,7 +12,7 @@ from reviewing import ask, change, copy_of, correct, read, reviewed_cells
 
 from gonadia import api
 from gonadia.corrections.corrected_slide import CorrectedSlide
-from gonadia.corrections.restaging import restaged
+from gonadia.corrections.drawn_tubules import restaged
 from gonadia.corrections.reviewed import reviewed_tubules
 from gonadia.study.store import open_study
 from gonadia.testis.tubules import Tubule

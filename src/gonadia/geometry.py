@@ -1,4 +1,4 @@
-"""Pair found objects with reference ones. A pairing gives each found object's partner, or -1."""
+"""Measure how shapes overlap, and pair them. A pairing gives each found object's partner, or -1."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,13 @@ import shapely
 Shapes = Sequence[shapely.Geometry] | np.ndarray
 
 
-def as_array(shapes: Shapes) -> np.ndarray:
+def as_array(shapes: shapely.Geometry | Shapes) -> np.ndarray:
     return np.array(shapes, object).reshape(-1)
+
+
+def largest_part(shapes: shapely.Geometry | Shapes) -> shapely.Geometry:
+    """Return the largest piece of a shape or of several. If there is none, return an empty polygon."""
+    return max(shapely.get_parts(as_array(shapes)), key=lambda part: part.area, default=shapely.Polygon())
 
 
 def overlaps(found: Shapes, reference: Shapes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

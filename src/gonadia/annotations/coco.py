@@ -6,8 +6,9 @@ from typing import Any
 import pycocotools.mask
 import shapely
 
-from gonadia.annotations.layer import CROWDS, Layer, box, classed, is_box, largest, polygon, traced
+from gonadia.annotations.layer import CROWDS, Layer, box, classed, is_box, polygon, traced
 from gonadia.errors import InputError
+from gonadia.geometry import largest_part
 from gonadia.study.label import Label
 
 MAX_MASK_MEGAPIXELS = 150
@@ -34,7 +35,7 @@ def read_coco(content: dict[str, Any]) -> list[Layer]:
 
 def _outline(segmentation: list | dict) -> shapely.Geometry:
     if isinstance(segmentation, list):
-        return largest([polygon(corners) for corners in segmentation])
+        return largest_part([polygon(corners) for corners in segmentation])
     height, width = segmentation["size"]
     if height * width > MAX_MASK_MEGAPIXELS * 10**6:
         raise InputError(f"a run-length mask may have {MAX_MASK_MEGAPIXELS} megapixels at most")
@@ -44,4 +45,4 @@ def _outline(segmentation: list | dict) -> shapely.Geometry:
         segmentation = pycocotools.mask.frPyObjects(segmentation, height, width)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # of NumPy 2, about the library's own arrays
-        return largest(traced(pycocotools.mask.decode(segmentation)))
+        return largest_part(traced(pycocotools.mask.decode(segmentation)))

@@ -72,7 +72,3 @@ def traced_labels(labels: np.ndarray) -> Iterator[tuple[int, list[shapely.Geomet
 
 def is_box(shape: shapely.Geometry) -> bool:
     return shape.area > 0.999 * shape.envelope.area > 0
-
-
-def largest(pieces: Sequence[shapely.Geometry]) -> shapely.Geometry:
-    return max(pieces, key=lambda piece: piece.area, default=shapely.Polygon())

@@ -8,10 +8,11 @@ import shapely
 
 from gonadia.annotations.class_names import BACKGROUND, CELL, EXCLUDED, IGNORE, TUBULE, UNCLASSED, Names
 from gonadia.annotations.copies import without_copies
-from gonadia.annotations.layer import CROWDS, DETECTIONS, FRACTIONS, OBJECT_NAME, Layer, classed, largest
+from gonadia.annotations.layer import CROWDS, DETECTIONS, FRACTIONS, OBJECT_NAME, Layer, classed
 from gonadia.annotations.outcome import Imported
 from gonadia.annotations.qupath import class_code, from_qupath
 from gonadia.errors import InputError
+from gonadia.geometry import largest_part
 from gonadia.study.label import Label
 from gonadia.study.store import Input
 
@@ -102,5 +103,5 @@ def _in_pixels(labels: list[Label], layer: Layer, entry: Input) -> list[Label]:
     for index in np.flatnonzero(~shapely.is_valid(shapes) | (shapely.get_num_geometries(shapes) > 1)):
         if shapes[index] is not None:
             whole = shapely.make_valid(shapes[index], method="structure", keep_collapsed=False)
-            shapes[index] = largest(shapely.get_parts(whole))
+            shapes[index] = largest_part(whole)
     return [replace(label, shape=shape) for label, shape in zip(labels, shapes, strict=True)]

@@ -12,8 +12,8 @@ import pandas as pd
 import shapely
 from pydantic import TypeAdapter
 
-from gonadia.annotations.layer import largest
 from gonadia.drawing.colours import colours_for
+from gonadia.geometry import largest_part
 from gonadia.paths import QUPATH
 from gonadia.study.label import Label
 from gonadia.study.records import ImageFacts, SlideFacts, SlideInput, TubuleRecord
@@ -106,7 +106,7 @@ def tubule_features(entry: SlideFacts, calls: list[TubuleRecord]) -> Iterator[by
     for call in calls:
         outline = shapely.transform(call.outline, lambda xy: to_qupath(xy, entry))
         # Snapping to QuPath's grid here keeps the polygon valid there.
-        snapped = largest(shapely.get_parts(shapely.set_precision(outline, 0.01)))
+        snapped = largest_part(shapely.set_precision(outline, 0.01))
         measurements = {key: getattr(call, key) for key in ("tubule", "area_um2", "diameter_um")}
         measurements |= {key: int(getattr(call, key)) for key in ("excluded", "reviewed")}
         measurements |= {f"p_{stage}": round(p, 4) for stage, p in call.probabilities.items()}

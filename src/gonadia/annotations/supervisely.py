@@ -9,7 +9,8 @@ import numpy as np
 import PIL.Image
 import shapely
 
-from gonadia.annotations.layer import Layer, box, classed, largest, polygon, traced
+from gonadia.annotations.layer import Layer, box, classed, polygon, traced
+from gonadia.geometry import largest_part
 from gonadia.study.label import Label
 
 MAX_BITMAP_MB = 50
@@ -34,7 +35,7 @@ def _shape(found: dict[str, Any]) -> shapely.Geometry:
         png = zlib.decompressobj().decompress(base64.b64decode(bitmap["data"]), MAX_BITMAP_MB * 10**6)
         with PIL.Image.open(io.BytesIO(png), formats=["PNG"]) as picture:
             mask = np.atleast_3d(np.array(picture))[..., -1] > 0
-        return largest(traced(mask, bitmap["origin"]))
+        return largest_part(traced(mask, bitmap["origin"]))
     corners = found["points"]["exterior"]
     if found.get("geometryType") == "rectangle":  # both corners are pixels of the box
         return box(*np.min(corners, axis=0), *np.ptp(corners, axis=0) + 1)

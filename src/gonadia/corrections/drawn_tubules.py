@@ -3,19 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import shapely
 from shapely import Polygon
 
 from gonadia.corrections.drawn_membrane import drawn_geometry
 from gonadia.corrections.model_calls import ModelCalls
-from gonadia.corrections.restaging import restaged
 from gonadia.corrections.shapes import overlap
+from gonadia.models.card import Thresholds
 from gonadia.study.records import TubuleRecord
 from gonadia.study.store import Row
+from gonadia.testis.cell_table import rays_of
 from gonadia.testis.epithelium import EPITHELIUM_MEASURES
-from gonadia.testis.nuclei import TOLERANCE_UM
+from gonadia.testis.nuclei import TOLERANCE_UM, bare_nuclei
 from gonadia.testis.protocol import UNSTAGED
-from gonadia.testis.quality import DUCT
+from gonadia.testis.quality import DUCT, SlideBaseline
+from gonadia.testis.staging import TubuleCall, call_tubule
 from gonadia.testis.tubules import Tubule
 
 PARTLY_COUNTED, COUNTED_BY_HAND = "partly-counted", "counted-by-hand"
@@ -89,3 +92,18 @@ def _from_own_cells(
         excluded=parent.excluded and (anew.excluded or not DEFECTS.isdisjoint(inherited)),
         flags=list(dict.fromkeys([RESHAPED, *anew.flags, *inherited])),
     )
+
+
+def restaged(model: ModelCalls, tubule: Tubule, rows: np.ndarray) -> TubuleCall:
+    """Stage `tubule` from these rows of the stored cells. No network runs, and no image is read."""
+    assert model.classifier
+    cells, xy_um = model.cells.take(rows), model.cell_xy[rows] * model.um_per_px
+    depth_um = cells.depth_um.to_numpy(float)
+    if not tubule.membrane.is_empty:
+        # A split may run along a membrane that the model missed, and a merge removes one that it made up.
+        depth_um = shapely.distance(shapely.points(xy_um), tubule.membrane)
+    # The type that each nucleus had from its look and place, before the old stage changed it.
+    placed = pd.Index(model.protocol.types).get_indexer(cells.placed_type)
+    nuclei = bare_nuclei(xy_um, rays_of(cells), np.eye(len(model.protocol.types))[placed], depth_um)
+    baseline = SlideBaseline.of([tubule], nuclei.surroundings, Thresholds())
+    return call_tubule(tubule, nuclei, model.protocol, model.classifier, baseline)

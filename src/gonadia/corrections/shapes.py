@@ -7,6 +7,7 @@ from shapely import Polygon
 from gonadia.corrections.log import Kind
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.errors import GonadiaError
+from gonadia.geometry import largest_part
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Row
 from gonadia.testis.nuclei import RAY_ANGLES, nucleus_outlines
@@ -33,8 +34,7 @@ def tidied(shape: shapely.Geometry, kind: Kind, entry: SlideInput) -> Polygon:
     if kind == "cell" and isinstance(shape, shapely.Point):
         shape = shape.buffer(POINT_RADIUS_UM / um_per_px, quad_segs=4)
     inside = shapely.make_valid(shape, method="structure").intersection(frame_of(entry))
-    pieces = [part for part in shapely.get_parts(shapely.set_precision(inside, 0.01)) if part.area]
-    largest = max(pieces, key=lambda part: part.area, default=Polygon())
+    largest = largest_part(shapely.set_precision(inside, 0.01))
     if largest.area * um_per_px**2 < MIN_AREA_UM2[kind]:
         raise GonadiaError(f"{entry.file}: this outline is too small for a {kind}, or lies outside the image")
     return Polygon(largest.exterior)

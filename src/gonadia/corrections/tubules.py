@@ -11,6 +11,7 @@ from gonadia.corrections.drawn_tubules import COUNTED_BY_HAND, PARTLY_COUNTED, d
 from gonadia.corrections.log import READING, Correction, with_stage
 from gonadia.corrections.model_calls import ModelCalls
 from gonadia.corrections.shapes import MIN_AREA_UM2
+from gonadia.geometry import largest_part
 from gonadia.study.records import TubuleRecord
 from gonadia.testis.nuclei import TOLERANCE_UM
 
@@ -71,9 +72,7 @@ class Tubules:
     def rest(self, number: int, outline: Polygon) -> Polygon | None:
         """What `outline` leaves of a tubule, or None if that is too little to keep."""
         whole = self.outline(number)
-        rest = max(
-            shapely.get_parts(whole.difference(outline)), key=lambda part: part.area, default=Polygon()
-        )
+        rest = largest_part(whole.difference(outline))
         least_px2 = max(MIN_LEFT * whole.area, 2 * MIN_AREA_UM2["tubule"] / self.model.um_per_px**2)
         return rest if rest.area >= least_px2 else None
 

@@ -168,6 +168,9 @@ def _tubule_records(analysis: Analysis) -> list[TubuleRecord]:
     counted_types = analysis.slide.protocol.types if analysis.slide.shows_nuclei else []
     for number, (tubule, call) in enumerate(zip(analysis.tubules, analysis.calls, strict=True), 1):
         x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
+        measures: dict[str, Any] = {
+            name: getattr(call.epithelium, name, None) for name in EPITHELIUM_MEASURES
+        }
         record = TubuleRecord(
             tubule=number,
             profile=analysis.profiles[number - 1],
@@ -177,7 +180,7 @@ def _tubule_records(analysis: Analysis) -> list[TubuleRecord]:
             counts={name: counts[number, name] for name in counted_types},
             condition=call.condition,
             most_advanced=call.most_advanced,
-            **{name: getattr(call.epithelium, name, None) for name in EPITHELIUM_MEASURES},
+            **measures,
             excluded=call.excluded,
             touches_edge=tubule.touches_edge,
             x_px=x_px,

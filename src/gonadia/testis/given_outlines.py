@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import shapely
 
 from gonadia.errors import InputError
+from gonadia.geometry import largest_part
 from gonadia.testis.slide import Slide
 from gonadia.testis.tubules import Tubule
 
@@ -17,6 +18,6 @@ def given_tubules(slide: Slide, outlines_px: Sequence[shapely.Polygon], margin_u
         inside = shapely.make_valid(outline, method="structure").intersection(slide.field_um)
         if not inside.area:
             raise InputError(f"outline {number} covers none of it; give the corners as x and y in its pixels")
-        largest = max(shapely.get_parts(inside), key=lambda part: part.area)
-        tubules.append(Tubule.within(shapely.Polygon(largest.exterior), slide.field_um, margin_um))
+        filled = shapely.Polygon(largest_part(inside).exterior)
+        tubules.append(Tubule.within(filled, slide.field_um, margin_um))
     return tubules

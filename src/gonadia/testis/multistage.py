@@ -8,6 +8,7 @@ import shapely
 from scipy import ndimage
 from skimage.graph import MCP_Geometric
 
+from gonadia.geometry import largest_part
 from gonadia.testis.limits import Limits
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.raster import STEP_UM, Raster
@@ -82,10 +83,8 @@ def _best_cut(position: np.ndarray, nuclei: Nuclei, stager: Stager, limits: Limi
 
 
 def _largest(shape: shapely.Geometry) -> shapely.Polygon:
-    """Without the spikes of no width that a cut leaves along the membrane."""
-    shape = shape.buffer(-0.002, join_style="mitre").buffer(0.002, join_style="mitre")
-    polygons = [part for part in shapely.get_parts(shape) if isinstance(part, shapely.Polygon)]
-    return max(polygons, key=lambda part: part.area, default=shapely.Polygon())
+    """Return the largest piece, without the spikes of no width that a cut leaves along the membrane."""
+    return largest_part(shape.buffer(-0.002, join_style="mitre").buffer(0.002, join_style="mitre"))
 
 
 def _part(tubule: Tubule, outline: shapely.Polygon) -> Tubule:

@@ -72,20 +72,15 @@ class Nuclei:
         return (self.rays_um * np.roll(self.rays_um, 1, axis=1)).sum(axis=1) * np.sin(RAY_ANGLES[1]) / 2
 
 
+def bare_nuclei(xy_um: np.ndarray, rays_um: np.ndarray, types: np.ndarray, depth_um: np.ndarray) -> Nuclei:
+    """Return the nuclei of one tubule when its pixels are not at hand. `types` are their probabilities."""
+    ones, looks = np.ones(len(xy_um), np.float32), np.zeros((len(xy_um), 0), np.float16)
+    return Nuclei(xy_um, rays_um, types, ones, ones, np.zeros(len(xy_um), int), depth_um, looks, ones, ones)
+
+
 def no_nuclei(types: int) -> Nuclei:
     xy, rays, probabilities = (np.zeros((0, n), np.float32) for n in (2, len(RAY_ANGLES), types))
-    return Nuclei(
-        xy,
-        rays,
-        probabilities,
-        np.zeros(0),
-        np.zeros(0),
-        np.zeros(0, int),
-        np.zeros(0),
-        np.zeros((0, 0), np.float16),
-        np.zeros(0, np.float32),
-        np.zeros(0, np.float32),
-    )
+    return bare_nuclei(xy, rays, probabilities, np.zeros(0))
 
 
 def nucleus_outlines(xy: np.ndarray, rays: np.ndarray) -> np.ndarray:

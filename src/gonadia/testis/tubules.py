@@ -14,6 +14,7 @@ from scipy.special import expit
 from shapely import Polygon
 from skimage.segmentation import watershed
 
+from gonadia.geometry import largest_part
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.images.view import View
 from gonadia.models.folder import Model
@@ -113,7 +114,7 @@ def find_tubules(slide: Slide, finder: TubuleFinder, tiling: Tiling) -> list[Tub
             .simplify(0.6 * um_per_px)
             .buffer(um_per_px / 2, quad_segs=1)
         )
-        largest = max(shapely.get_parts(grown.intersection(slide.field_um)), key=lambda part: part.area)
+        largest = largest_part(grown.intersection(slide.field_um))
         if largest.area >= MIN_AREA_UM2:
             tubule = Tubule.within(Polygon(largest.exterior), slide.field_um, 1.5 * um_per_px)
             tubules.append(replace(tubule, foreign=foreign))
