@@ -64,16 +64,16 @@ def from_zero(axes: "Axes", top: float = 0) -> None:
 def boxes(
     axes: "Axes", x: ArrayLike, y: ArrayLike, width: ArrayLike, height: ArrayLike, colour: str, **style: Any
 ) -> None:
-    """Rectangles of one colour, as one artist. An artist for each would take a millisecond."""
-    from matplotlib.collections import PolyCollection
+    """Rectangles of one colour, as one shape. A shape for each would make a heat map slow and large."""
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
 
     left, low, wide, tall = (np.ravel(part) for part in np.broadcast_arrays(x, y, width, height))
-    corners = np.array(
-        [[left, low], [left + wide, low], [left + wide, low + tall], [left, low + tall]], float
-    )
-    axes.add_collection(
-        PolyCollection(list(corners.transpose(2, 0, 1)), facecolor=colour, linewidth=0, **style)
-    )
+    corners = np.array([[left, low], [left + wide, low], [left + wide, low + tall], [left, low + tall]])
+    corners = corners.transpose(2, 0, 1).astype(float)
+    path = Path.make_compound_path_from_polys(corners)
+    axes.add_artist(PathPatch(path, facecolor=colour, linewidth=0, **style))
+    axes.update_datalim(corners.reshape(-1, 2))
 
 
 def error_bars(axes: "Axes", x: ArrayLike, mean: pd.Series, sd: pd.Series, cap: float, lowest: float) -> None:
