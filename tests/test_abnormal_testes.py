@@ -221,3 +221,16 @@ def test_unstaged_tubules_have_a_gallery_and_the_worst_stand_beside_a_control(do
     ) and first.control_tubule != first.tubule
     assert "Unstaged with SP picked out" in page(study)
     assert f"tubule {worst.tubule}, unstaged. {first.reason}".replace("'", "&#39;") in page(study)
+
+
+def test_a_finding_is_listed_without_a_sheet_and_its_sides_are_not_guessed(dog, tmp_path):
+    study = shutil.copytree(dog.study, tmp_path / "study")
+    with open_study(study) as opened, record(opened, who="Ann") as step:
+        record_finding(opened, step, opened.slides()[0], Finding(ATROPHY, "mild"))
+        record_finding(opened, step, opened.slides()[0], Finding(RETENTION, "marked", "left"))
+    rows = api.report(study).tables["incidence"]
+    assert rows[["term", "side", "n_examined", "n_affected"]].to_numpy().tolist() == [
+        *([RETENTION, side, 1, n] for side, n in (("either", 1), ("left", 1), ("right", 0))),
+        [ATROPHY, "either", 1, 1],
+    ]
+    assert rows.p_adjusted.isna().all() and "1 of 1" in page(study)

@@ -31,13 +31,11 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
     cards, inputs = [Card(**run["card"]) for run in study.runs()], study.inputs()
     groups = animal_groups(study)
     samples = _samples(study, inputs, groups)
-    smears = _described(
-        _smears({smear.file: reviewed_smear(study, smear) for smear in study.smears()}), samples
-    )
+    calls = {smear.file: reviewed_smear(study, smear) for smear in study.smears()}
+    smears, tables = _described(_smears(calls), samples), {}
     smears = smears[list(dict.fromkeys(["file", "animal", "date", *smears.columns]))]
-    tables = (
-        {"smears": smears.drop(columns=DAY_DECISION)} if any(card.task == SMEAR_JOB for card in cards) else {}
-    )
+    if any(card.task == SMEAR_JOB for card in cards):
+        tables["smears"] = smears.drop(columns=DAY_DECISION)
     if tables or stored_scores(study):
         tables |= _cycle_tables(study, smears, groups)
     if testis := [card for card in cards if card.task == "testis"]:
@@ -45,10 +43,9 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
         samples = samples if samples.date.notna().any() else samples.drop(columns="date")
         tables |= {name: _described(table, samples) for name, table in slide_tables(rows, testis).items()}
         if len(findings := findings_table(study)):
-            findings.insert(
-                1, "protocol", findings.file.map({own.entry.file: own.entry.job for own in slides})
-            )
-            # A pathologist's word stands even where the model's analysis is in doubt.
+            jobs = {own.entry.file: own.entry.job for own in slides}
+            findings.insert(1, "protocol", findings.file.map(jobs))
+            # A pathologist's finding counts even if the model's analysis of that slide is in doubt.
             tables["findings"] = _described(findings, samples.drop(columns="held_back", errors="ignore"))
     tables |= record_tables(study, tables)
     tables |= comparison_tables(study, tables)

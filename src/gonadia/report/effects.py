@@ -25,7 +25,7 @@ def other_effects(comparisons: pd.DataFrame) -> list[Row]:
 
 
 def verdict(comparisons: pd.DataFrame) -> list[str]:
-    """A line to stand above the findings, then those that follow them."""
+    """For the terminal: the line above the statistical findings, and then the lines below them."""
     lines = [headline(comparisons)]
     if others := other_effects(comparisons):
         names = listed((row["headline"] for row in others), OTHERS_NAMED, "; ")
@@ -58,10 +58,9 @@ def by_chance(comparisons: pd.DataFrame) -> str:
 
 def remarks(comparisons: pd.DataFrame) -> list[str]:
     """Trends that the comparisons do not show, what may explain a finding, and what could not be tested."""
-    lines, shown = [], comparisons.endpoint[comparisons.p_adjusted < ALPHA]
-    trends = comparisons[
-        comparisons.primary & (comparisons.p_trend < ALPHA) & ~comparisons.endpoint.isin(shown)
-    ]
+    lines, under = [], comparisons[comparisons.p_adjusted < ALPHA]
+    trends = comparisons[comparisons.primary & (comparisons.p_trend < ALPHA)]
+    trends = trends[~trends.endpoint.isin(under.endpoint)]
     if len(trends := trends.drop_duplicates("endpoint")):
         names = listed((f"{row.label} ({p_is(row.p_trend)})" for row in trends.itertuples()), separator="; ")
         lines.append(f"A trend with dose, though no group differs by itself: {names}.")
@@ -71,11 +70,9 @@ def remarks(comparisons: pd.DataFrame) -> list[str]:
             f"No finding yet, since it rests on doubtful days: {names}. "
             "Review those in the column days_to_review of cycles.csv."
         )
-    widths = comparisons[(comparisons.measure == "diameter_um") & comparisons.side.isna()]
+    widths = under[(under.measure == "diameter_um") & under.side.isna()]
     counts = comparisons[comparisons.finding & (comparisons.measure == DEFAULT_RATIO)]
-    for row in (
-        widths[widths.p_adjusted < ALPHA].merge(counts[["protocol", "group"]].drop_duplicates()).itertuples()
-    ):
+    for row in widths.merge(counts[["protocol", "group"]].drop_duplicates()).itertuples():
         lines.append(
             f"The tubules of {row.group} are {row.pct_of_control:.0f}% as wide as the control's. "
             "That alone changes the cells per 100 µm of membrane, so see also the counts per tubule."
@@ -85,11 +82,8 @@ def remarks(comparisons: pd.DataFrame) -> list[str]:
         small = rows[rows.primary & rows.note.isin([TOO_SMALL, UNREACHABLE])]
         if (rows.note == TOO_SMALL).all():
             sizes = f"{group} has {counted(rows.n_animals.max(), 'animal')}"
-            sizes += (
-                " scored in both periods"
-                if is_paired
-                else f" and {rows.control.iloc[0]} {rows.n_control.max()}"
-            )
+            control = f" and {rows.control.iloc[0]} {rows.n_control.max()}"
+            sizes += " scored in both periods" if is_paired else control
             lines.append(f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} with a value.")
         elif len(small):
             lines.append(
@@ -152,11 +146,8 @@ def _detail(row: Row) -> str:
         size = percent_of_control(row).replace("% (", "% of control (95% CI ")
     other = "at baseline" if row["paired"] else f"in {row['control']}"
     if MEASURES[row["measure"]].is_incidence:
-        dosed, control = (
-            affected(row["mean"], row["n_animals"]),
-            affected(row["control_mean"], row["n_control"]),
-        )
-        values = f"{dosed} animals, against {control} {other}"
+        control = affected(row["control_mean"], row["n_control"])
+        values = f"{affected(row['mean'], row['n_animals'])} animals, against {control} {other}"
     else:
         dosed, control = with_unit(row["mean"], row["unit"]), brief(row["control_mean"])
         control += "%" if row["unit"].startswith("%") else ""

@@ -102,9 +102,7 @@ def about(study: Study, tables: Tables) -> dict[str, str]:
     if "comparisons" in tables:
         facts["p_adjusted"] = "Holm's method, over the groups of that endpoint"
         facts["p_primary"] = "Holm's method, over the primary endpoints of that job; it decides a finding"
-        facts["guarded t-test"] = (
-            "Welch's or the paired test with a least SD; p_welch and p_paired_t are the plain ones"
-        )
+        facts["guarded t-test"] = "A t-test with a least SD; p_welch and p_paired_t are the plain ones"
     return facts
 
 
