@@ -118,11 +118,25 @@ def _measures(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[_Measure]:
         words = f"It has {{}} {name.replace('{', '{{').replace('}', '}}')} per 100 um of membrane"
         yield _Measure("germ-cell-loss", counts / hundreds, -1, 0.5 / hundreds**0.5, words, name in layers)
     yield _Measure("retained-heads", column("basal_heads"), 1, 0.5, "It has {} heads near the membrane")
+    heads, words = (
+        column(f"n_{protocol.heads}").where(tubules.stage.isin(_without_heads(protocol))),
+        "It has {} mature heads",
+    )
+    yield _Measure("retained-heads", heads, 1, 0.5, words, depends_on_stage=True)
     yield _Measure("vacuoles", column("vacuoles_um2"), 1, 4, "Its vacuoles cover {} um2")
     yield _Measure("cells-in-lumen", column("cells_in_lumen"), 1, 0.5, "It has {} cells in its lumen")
     diameter = column("diameter_um").where(~tubules.touches_edge)
     yield _Measure("narrow", diameter, -1, 0.4, "It is {} um across")
     yield _Measure("wide", diameter, 1, 0.4, "It is {} um across")
+
+
+def _without_heads(protocol: Protocol) -> list[str]:
+    """The stages at which any cell that is counted as a head should have been released."""
+    return [
+        stage
+        for stage in protocol.after_release
+        if protocol.heads not in (*protocol.stages[stage], *protocol.counts_as.get(stage, {}).values())
+    ]
 
 
 def _scores(measures: list[_Measure], controls: pd.Index, are_of_one_stage: bool) -> pd.DataFrame:

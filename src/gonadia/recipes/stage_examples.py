@@ -14,12 +14,13 @@ from gonadia.testis.field import field_mask
 from gonadia.testis.nuclei import Nuclei, NucleusFinder, find_nuclei
 from gonadia.testis.protocol import Protocol, load_protocol
 from gonadia.testis.slide import Slide, Tiling
+from gonadia.testis.staging import ALL_SPERMATIDS
 from gonadia.testis.tubules import Tubule
 from gonadia.training.network_specs import BRIGHT_FIELD, NetworkSpec, network_spec
 from gonadia.training.nucleus_crops import COARSEST
 from gonadia.training.run import Run
 
-SECTIONS = 110
+SECTIONS, ARRESTED_SECTIONS = 110, 24
 REAL_SCANS = 4
 Staged = Sequence[tuple[shapely.Polygon, str]]
 
@@ -29,15 +30,19 @@ class Example:
     stage: str
     nuclei: Nuclei
     source: int  # the examples of one section or picture share it
-    lost: str = ""  # a cell type
+    lost: str = ""  # a cell type, or `ALL_SPERMATIDS`
     is_real: bool = False
 
 
 def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> list[Example]:
-    """One section in four has lost a cell type, and some are poorly fixed. Pixel sizes are some 10% off."""
+    """One section in four has lost a cell type, and further ones have lost all their spermatids.
+
+    Some are poorly fixed, and pixel sizes are some 10% off.
+    """
     spec = network_spec(protocol)
     anatomy = spec.anatomy(protocol.species)
     side_um = min(440, round(1.5 * max(anatomy.diameter_um)))
+    arrested = run.seeds(f"arrests {protocol.name}", ARRESTED_SECTIONS)
 
     def look(seed: int) -> list[Example]:
         rng = np.random.default_rng(seed)
@@ -45,16 +50,22 @@ def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> l
             seed % 4 == 0
         )
         fixed = anatomy.pyknotic(rng.uniform(0.4, 1)) if spec is BRIGHT_FIELD and seed % 7 == 3 else anatomy
-        section = simulate_section(fixed, seed, (side_um, side_um), losses={lost: 1})
+        losses = dict.fromkeys(protocol.spermatids if seed in arrested else [lost], 1)
+        section = simulate_section(fixed, seed, (side_um, side_um), losses=losses)
         pixels = spec.render(section, spec.cell_um_per_px, seed).pixels
         stored = spec.prepare(pixels, spec.cell_um_per_px, spec.cell_um_per_px)
         staged = [(tubule.outline, tubule.stage) for tubule in section.tubules]
         return [
-            Example(stage, nuclei, seed, lost if lost in anatomy.types_in(stage) else "")
+            Example(
+                stage,
+                nuclei,
+                seed,
+                ALL_SPERMATIDS if seed in arrested else lost * (lost in anatomy.types_in(stage)),
+            )
             for stage, nuclei in _scanned(rng, spec, finder, stored, staged)
         ]
 
-    seeds = run.seeds(f"stages {protocol.name}", SECTIONS)
+    seeds = run.seeds(f"stages {protocol.name}", SECTIONS) + arrested
     return [example for part in ordered_map(look, seeds, core_count()) for example in part]
 
 

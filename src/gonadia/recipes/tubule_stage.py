@@ -11,6 +11,7 @@ from gonadia.recipes.stage_examples import Example
 from gonadia.testis.features import tubule_features, type_probabilities
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import Protocol
+from gonadia.testis.staging import ALL_SPERMATIDS
 from gonadia.training.network_specs import network_spec
 
 VARIANTS = 8
@@ -20,6 +21,9 @@ NEVER = -30.0
 MAX_WRONG = 0.03  # the share of sound tubules that may be wrong and unflagged
 MAX_RIVAL = 0.125  # any higher lets wrong stages through, and any lower leaves many sound tubules without one
 STRENGTH = 200
+# An arrest of meiosis leaves only the cells on the membrane. They tell no stage, so all share this loss.
+INNER_LAYERS, ANY_STAGE = "inner layers", ""
+BASAL_LAYER_UM = 8, 11  # how deep those cells may lie
 
 
 def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> StageClassifier:
@@ -44,7 +48,7 @@ def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> 
 
 
 def _rows(examples: list[Example], protocol: Protocol, rng: np.random.Generator) -> pd.DataFrame:
-    """Each example as it is and roughened, and each sound one also without each of its layers."""
+    """Each example as it is and roughened, and each sound one also with each of the losses."""
     anatomy, rows = network_spec(protocol).anatomy(protocol.species), []
     for example in examples:
         layers = (
@@ -54,10 +58,17 @@ def _rows(examples: list[Example], protocol: Protocol, rng: np.random.Generator)
         )
         versions = [(example.lost, example.nuclei)] * 2
         versions += [(example.lost, _roughened(rng, example.nuclei, protocol)) for _ in range(VARIANTS)]
+        layers += {"": [ALL_SPERMATIDS, INNER_LAYERS], ALL_SPERMATIDS: [INNER_LAYERS]}.get(example.lost, [])
         for name in layers * 2:
             versions.append((name, _roughened(rng, _without(rng, example.nuclei, name, protocol), protocol)))
         rows += [
-            (example.stage, lost, example.source, example.is_real, tubule_features(nuclei, protocol))
+            (
+                ANY_STAGE if lost == INNER_LAYERS else example.stage,
+                lost,
+                example.source,
+                example.is_real,
+                tubule_features(nuclei, protocol),
+            )
             for lost, nuclei in versions
             if _can_be_staged(nuclei, protocol)
         ]
@@ -83,6 +94,9 @@ def _fitted(rows: pd.DataFrame, protocol: Protocol) -> StageClassifier:
     )
     slopes = fitted.coef_ / units
     linear = dict(zip(names, np.column_stack([fitted.intercept_ - slopes @ means, slopes]), strict=True))
+    linear |= {
+        (stage, lost): linear[own, lost] for own, lost in names if own == ANY_STAGE for stage in stages
+    }
     absent = np.append(NEVER, np.zeros(len(means)))
     sound = np.array([linear.get((stage, ""), absent) for stage in stages])
 
@@ -91,14 +105,14 @@ def _fitted(rows: pd.DataFrame, protocol: Protocol) -> StageClassifier:
         return Scores(bias=bias, weights=dict(zip(features.columns, columns, strict=True)))
 
     losses = {}
-    for name in (name for name in protocol.germ_types if _can_be_lost(name, protocol)):
+    for name in sorted(set(rows.lost) - {""}):
         added = np.array(
             [
                 linear[stage, name] - own if (stage, name) in linear else absent
                 for stage, own in zip(stages, sound, strict=True)
             ]
         )
-        added[:, 0] += np.log(LOSS_PRIOR)
+        added[:, 0] += np.log(LOSS_PRIOR / (len(stages) if name == INNER_LAYERS else 1))
         losses[name] = scores(added)
     return StageClassifier(classes=stages, losses=losses, **scores(sound).model_dump())
 
@@ -108,14 +122,15 @@ def _types(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
 
 
 def _can_be_staged(nuclei: Nuclei, protocol: Protocol) -> bool:
-    types = _types(nuclei, protocol)
-    germ = np.isin(types, protocol.germ_types).sum()
-    spermatids, limits = np.isin(types, protocol.spermatids).sum(), protocol.limits
-    return bool(germ >= limits.least_germ_cells and spermatids >= limits.arrested_below * germ)
+    return np.isin(_types(nuclei, protocol), protocol.germ_types).sum() >= protocol.limits.least_germ_cells
 
 
 def _without(rng: np.random.Generator, nuclei: Nuclei, name: str, protocol: Protocol) -> Nuclei:
-    return nuclei[(_types(nuclei, protocol) != name) | (rng.random(len(nuclei)) < rng.uniform(-0.1, 0.15))]
+    """A few of the lost cells may be left."""
+    is_lost = np.isin(_types(nuclei, protocol), [name] if name in protocol.types else protocol.spermatids)
+    if name == INNER_LAYERS:
+        is_lost |= nuclei.depth_um > rng.uniform(*BASAL_LAYER_UM)
+    return nuclei[~is_lost | (rng.random(len(nuclei)) < rng.uniform(-0.1, 0.15))]
 
 
 def _roughened(rng: np.random.Generator, nuclei: Nuclei, protocol: Protocol) -> Nuclei:

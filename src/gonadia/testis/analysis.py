@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import shapely
 from gonadia.images.base import Image
 from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
+from gonadia.parallel import ordered_map
 from gonadia.testis.cell_table import CellBatches
 from gonadia.testis.ducts import count_evidence, weighed
 from gonadia.testis.features import tubule_features
@@ -25,6 +26,7 @@ from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.spill import Spill, rows_by_group
 from gonadia.testis.staging import TubuleCall, call_tubule
 from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules
+from gonadia.testis.vacuoles import vacuole_area
 
 TUBULES_PER_BATCH = 100
 
@@ -81,6 +83,10 @@ def analyse_slide(
     if tubules and slide.shows_nuclei:
         found = nuclei_by_tile(slide, tubules, NucleusFinder.of(model), tiling)
         profiles, tubules, calls = _staged(tubules, found, protocol, model, batches, outlines_px is None)
+        if not protocol.fluorescent:  # DAPI does not show the cytoplasm
+            calls = list(
+                ordered_map(partial(_with_vacuoles, slide), zip(tubules, calls, strict=True), tiling.workers)
+            )
     else:
         profiles = list(range(1, len(tubules) + 1))
         tubules = weighed(tubules, np.zeros((2, len(tubules))), 0, protocol) if tubules else []
@@ -94,6 +100,15 @@ def analyse_slide(
         meter.measure()
     notes += tissue_notes(tubules, calls, batches, thresholds)
     return Analysis(slide, tubules, profiles, calls, batches, notes)
+
+
+def _with_vacuoles(slide: Slide, called: tuple[Tubule, TubuleCall]) -> TubuleCall:
+    tubule, call = called
+    if call.epithelium is None:
+        return call
+    return replace(
+        call, epithelium=replace(call.epithelium, vacuoles_um2=vacuole_area(slide, tubule.outline))
+    )
 
 
 def _staged(

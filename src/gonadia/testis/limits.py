@@ -38,6 +38,10 @@ class Limits(BaseModel, frozen=True, extra="forbid"):
     rival_from: float = 0.15  # probability from which the other of two `hard_to_tell` stages stays possible
     least_heads: int = 10  # with fewer, it always does
 
+    # Heads at the base, from which a tubule is flagged after their release. A sound one has a few.
+    retained_heads: int = 8
+    retained_heads_per_100um: float = 1  # of membrane, for a long profile
+
     # A long profile is split where it passes into another stage.
     least_part_um: float = 150  # along it; a shorter part is an oblique end
     least_part_nuclei: int = 80

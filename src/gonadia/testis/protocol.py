@@ -67,6 +67,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     only_in: dict[str, list[str]]  # types that occur in these stages alone
     counts_as: dict[str, dict[str, str]] = {}  # by stage, types that are counted as another
     per_spermatocyte: dict[str, dict[str, float]] = {}  # by stage, types that are flagged below this ratio
+    after_release: list[str] = []  # the stages that follow the release of the mature spermatids
     hard_to_tell: list[tuple[str, str]] = []  # pairs of stages that only the spermatid heads tell apart
     limits: Limits = Limits()
     gallery: tuple[str, str] | None = None  # the stage and type that every report pictures and tests first

@@ -103,6 +103,7 @@ def _faults(protocol: Protocol) -> Iterator[str]:
             "counts_as",
             "per_spermatocyte",
             "hard_to_tell",
+            "after_release",
             "gallery",
         }
         used = list(value.values()) if field == "stages" else value

@@ -14,6 +14,7 @@ from gonadia.testis.retyping import Typing
 from gonadia.testis.tubules import Tubule
 
 LOST_LAYER = "lost-layer"
+ALL_SPERMATIDS = "all spermatids"  # one of the losses that a stage classifier may have learned
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,10 @@ def call_tubule(
 ) -> TubuleCall:
     typing, limits = Typing.of(type_probabilities(nuclei, protocol), protocol), protocol.limits
     types, counts = np.array(protocol.types)[typing.placed], _counts(typing.placed, protocol)
-    germ, spermatids = (
-        sum(map(counts.__getitem__, own)) for own in (protocol.germ_types, protocol.spermatids)
-    )
+    germ, spermatids = sum(counts[name] for name in protocol.germ_types), _spermatid_share(counts, protocol)
     is_sparse = germ < protocol.depleted_below_per_100um * tubule.membrane.length / 100
-    is_arrested = spermatids < limits.arrested_below * germ
-    epithelium = measure_epithelium(
-        tubule, nuclei, types == protocol.heads, np.isin(types, protocol.spermatids)
-    )
+    is_arrested = spermatids < limits.arrested_below
+    epithelium = measure_epithelium(tubule, nuclei, types, protocol)
     is_depleted = is_sparse or is_arrested
     quality = judge_profile(tubule, nuclei, epithelium, baseline, limits, germ + counts[SERTOLI], is_depleted)
     if quality.excluded:
@@ -51,26 +48,46 @@ def call_tubule(
     sure = (np.isin(types, protocol.germ_types) & (nuclei.scores >= baseline.thresholds.sure_score)).sum()
     if is_sparse and sure < counts[SERTOLI] / 2:
         return TubuleCall(UNSTAGED, {}, "sertoli-only", SERTOLI, epithelium, flags=[*flags, "no-germ-cells"])
-    flags += ["sparse"] * (is_sparse and not is_arrested)
-    if is_arrested:
-        read = TubuleCall(flags=["no-spermatids"])
-    elif germ < limits.least_germ_cells:
+    flags += ["no-spermatids"] if is_arrested else ["sparse"] * is_sparse
+    if germ < limits.least_germ_cells:
         read = TubuleCall(flags=["few-cells"])
     elif not classifier.weights:
         read = TubuleCall(flags=["untaught"])
-    elif spermatids < limits.least_spermatids * germ:
-        read = TubuleCall(flags=[LOST_LAYER])
+    elif spermatids < limits.least_spermatids and ALL_SPERMATIDS not in classifier.losses:
+        read = TubuleCall(flags=[LOST_LAYER])  # this classifier has never seen such a tubule
     else:
         read = _read_stage(tubule, nuclei, counts, protocol, classifier)
+    # The flag `no-spermatids` already says why such a tubule may have no stage.
+    flags += [
+        flag for flag in read.flags if not (is_arrested and flag in (LOST_LAYER, "few-cells", "untaught"))
+    ]
+    least_heads = max(limits.retained_heads, limits.retained_heads_per_100um * tubule.membrane.length / 100)
+    flags += ["retained-heads"] * (
+        read.stage in protocol.after_release and epithelium.basal_heads >= least_heads
+    )
     # What is said of its layers is said of the cells as the tables count them, at that stage.
     counted = _counts(typing.at(read.stage, protocol), protocol)
     return replace(
         read,
         condition="depleted" if is_depleted else "normal",
-        most_advanced=[SERTOLI, *_present(counted, protocol)][-1],
+        most_advanced=most_advanced(counted, protocol),
         epithelium=epithelium,
-        flags=[*flags, *read.flags, *_lacking(read.stage, counted, protocol)],
+        flags=[*flags, *_lacking(read.stage, counted, protocol)],
     )
+
+
+def most_advanced(counts: dict[str, int], protocol: Protocol) -> str:
+    """The most mature type that forms a layer. A few spermatids in an arrested tubule may all be false."""
+    absent = (
+        protocol.spermatids if _spermatid_share(counts, protocol) < protocol.limits.arrested_below else []
+    )
+    return [SERTOLI, *(name for name in _present(counts, protocol) if name not in absent)][-1]
+
+
+def _spermatid_share(counts: dict[str, int], protocol: Protocol) -> float:
+    """Of the germ cells."""
+    germ = sum(counts[name] for name in protocol.germ_types)
+    return sum(counts[name] for name in protocol.spermatids) / max(germ, 1)
 
 
 def _counts(kinds: np.ndarray, protocol: Protocol) -> dict[str, int]:
@@ -109,7 +126,12 @@ def _read_stage(
     probabilities = dict(zip(classifier.classes, explanations.sum(axis=0).tolist(), strict=True))
     stage, limits = max(probabilities, key=probabilities.__getitem__), protocol.limits
     if np.delete(explanations[1:], classifier.classes.index(stage), axis=1).sum() > classifier.max_rival:
-        return TubuleCall(flags=[LOST_LAYER])
+        two = [name for name in probabilities if probabilities[name] >= sorted(probabilities.values())[-2]]
+        is_one_of_two = (
+            len(two) == 2 < len(probabilities)
+            and sum(map(probabilities.__getitem__, two)) >= 1 - classifier.max_rival
+        )
+        return TubuleCall(flags=[LOST_LAYER, *["-or-".join(two)] * is_one_of_two])
     flags = ["close-call"] if probabilities[stage] < classifier.close_call else []
     for pair in (pair for pair in protocol.hard_to_tell if stage in pair):
         has_rival = min(probabilities[name] for name in pair) >= limits.rival_from
