@@ -78,3 +78,9 @@ def test_a_row_for_one_scene_outranks_the_row_for_its_file():
     sheet.write_text("file,stage\ntwo.ome.tif#2,diestrus")
     (image,) = read_labels(sheet, None).images
     assert (image.path.name, image.scene) == ("two.ome.tif", 2)
+
+
+def test_the_images_of_a_removed_animal_are_not_analysed_again_for_their_overlays():
+    api.smear(save_smear(Path("M1.png")), "study", pattern="{animal}")
+    api.remove("study", animals=["M1"])
+    assert api.smear("M1.png", "study").unchanged == ["M1.png"]

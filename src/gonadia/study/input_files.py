@@ -31,6 +31,8 @@ def overlays_of(study: Study, entry: Input) -> dict[str, str]:
 
 def lacks_overlay(study: Study, entry: Input) -> bool:
     """Whether an overlay that only an analysis can draw has been deleted."""
+    if study.db.get("SELECT 1 FROM shelved WHERE input = ?", entry.id):  # as while its animal is removed
+        return False
     drawn = {ending for ending in overlays_of(study, entry) if not ending.startswith(".marker")}
     return not all(
         (study.folder / OVERLAYS / f"{entry.name}{ending}").exists() for ending in {".jpg", *drawn}
