@@ -46,7 +46,8 @@ def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleReco
     margins = shapely.buffer([model.outlines[n] for n in covered], MARGIN_UM / model.um_per_px, quad_segs=2)
     searched = outline.intersection(shapely.union_all(margins)).area / outline.area if covered else 0
     if parent and searched > 0.5:
-        call = replace(parent, **dict.fromkeys(EPITHELIUM_MEASURES) | measures)
+        unknown: Row = dict.fromkeys(EPITHELIUM_MEASURES)
+        call = replace(parent, **unknown, **measures)
         call = _from_own_cells(model, call, parent, tubule) if model.entry.has_nuclei else call
     else:
         call = TubuleRecord(

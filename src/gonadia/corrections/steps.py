@@ -172,7 +172,8 @@ class Step:
     def _append(self, row: Row) -> Correction:
         self.rows += 1
         row |= {"step": self.number, "who": self.who, "made": self.made, "why": self.why, "blind": self.blind}
-        return Correction(**row | {"id": self._study.db.put("corrections", row | {"id": None})})
+        row["id"] = self._study.db.put("corrections", row | {"id": None})
+        return Correction(**row)
 
 
 def _where(entry: Input, number: int) -> Row:
