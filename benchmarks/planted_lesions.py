@@ -19,7 +19,8 @@ from planting import Planter
 import gonadia
 from gonadia.analysis.candidates import KINDS, LEAST_SCORE, candidate_tubules
 from gonadia.images.files import read_rgb
-from gonadia.recipes.lab_pictures import TEST_MINK, lab_pictures
+from gonadia.recipes.datasets import TEST_MINK
+from gonadia.recipes.lab_pictures import lab_pictures
 from gonadia.simulate.section import simulate_section
 from gonadia.testis.protocol import UNSTAGED, Protocol, load_protocol
 from gonadia.training.network_specs import network_spec
