@@ -75,7 +75,7 @@ def possible(row: pd.Series, protocol: Protocol, has_heads: bool) -> list[str]:
 
 
 def analysed(picture: tuple[np.ndarray, float], protocol: Protocol):
-    return gonadia.analyse_testis(picture[0], protocol, um_per_px=picture[1], workers=1)
+    return gonadia.analyse_testis(picture[0], protocol.name, um_per_px=picture[1], workers=1)
 
 
 def counted(result) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from skimage.filters import threshold_otsu
 from gonadia.images.array import ArrayImage
 from gonadia.images.files import read_rgb
 from gonadia.models.folder import Model, load_model
-from gonadia.testis.intensities import IntensityMeter
+from gonadia.testis.intensities import measured_columns
 from gonadia.testis.markers import Marker
 from gonadia.testis.nuclei import NucleusFinder, find_nuclei
 from gonadia.testis.protocol import UNSTAGED, load_protocol
@@ -75,13 +75,12 @@ def nakata_nuclei(data: Path, model: Model) -> tuple[pd.DataFrame, pd.DataFrame]
         slide = survey(image, PROTOCOL, model.card.um_per_px["tubules"], None, "3", Tiling())
         finder, frame = NucleusFinder.of(model), Tubule(slide.field_um, slide.field_um.exterior)
         nuclei = find_nuclei(slide, [frame], finder, Tiling())
-        meter = IntensityMeter(slide, finder.um_per_px, Tiling())
-        meter.add(0, nuclei)
-        meter.measure()
         away_um, nearest = KDTree(nuclei.xy_um).query(own[["x", "y"]] * sizes[file])
         marked.loc[own.index, "row"] = np.where(away_um <= REACH_UM, nearest + sum(map(len, found)), -1)
         found.append(
-            meter.table(0).assign(file=file, type=np.take(PROTOCOL.types, nuclei.probabilities.argmax(1)))
+            pd.DataFrame(nuclei.channels, columns=measured_columns(3)).assign(
+                file=file, type=np.take(PROTOCOL.types, nuclei.probabilities.argmax(1))
+            )
         )
     cells = pd.concat(found, ignore_index=True).replace({"type": {f"{ELONGATED}.*": ELONGATED}}, regex=True)
     types = marked.cell_type.str.split().str[0].map(TYPES)

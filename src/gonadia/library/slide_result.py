@@ -33,7 +33,7 @@ from gonadia.study.parquet import as_arrow
 from gonadia.study.records import SlideFacts, TubuleRecord
 from gonadia.testis.analysis import Analysis
 from gonadia.testis.markers import Marker
-from gonadia.testis.nucleus_shapes import paint_nuclei
+from gonadia.testis.nuclei import paint_nuclei
 from gonadia.testis.protocol import UNSTAGED
 
 if TYPE_CHECKING:

@@ -8,9 +8,10 @@ from sklearn.linear_model import LogisticRegression
 
 from gonadia.models.classifier import Scores, StageClassifier
 from gonadia.recipes.stage_examples import Example
-from gonadia.testis.features import tubule_features, type_probabilities
+from gonadia.testis.features import tubule_features
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import Protocol
+from gonadia.testis.retyping import type_probabilities
 from gonadia.testis.staging import ALL_SPERMATIDS
 from gonadia.training.network_specs import network_spec
 

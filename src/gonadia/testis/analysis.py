@@ -2,30 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import shapely
 
 from gonadia.images.base import Image
-from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
 from gonadia.parallel import ordered_map
 from gonadia.testis.cell_table import CellBatches
 from gonadia.testis.ducts import count_evidence, weighed
-from gonadia.testis.features import tubule_features
-from gonadia.testis.given_outlines import given_tubules
-from gonadia.testis.intensities import IntensityMeter
 from gonadia.testis.multistage import split_by_stage
 from gonadia.testis.notes import outline_notes, tissue_notes
 from gonadia.testis.nuclei import Nuclei, NucleusFinder, no_nuclei, nuclei_by_tile
 from gonadia.testis.protocol import Protocol
-from gonadia.testis.quality import SlideBaseline, judge_outline
+from gonadia.testis.quality import SlideBaseline, outline_faults
 from gonadia.testis.slide import Slide, Tiling, survey
 from gonadia.testis.spill import Spill, rows_by_group
 from gonadia.testis.staging import TubuleCall, call_tubule
-from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules
+from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules, given_tubules
 from gonadia.testis.vacuoles import vacuole_area
 
 TUBULES_PER_BATCH = 100
@@ -77,38 +73,34 @@ def analyse_slide(
     if only_at_px is not None:
         places = shapely.STRtree(shapely.transform(only_at_px, lambda xy: xy * slide.um_per_px))
         tubules = [tubule for tubule in tubules if len(places.query(tubule.outline, "intersects"))]
-    has_markers = protocol.fluorescent and image.info.channels > 1
-    meter = IntensityMeter(slide, scales["nuclei"], tiling) if has_markers else None
-    batches = CellBatches(protocol, slide.um_per_px, meter)
+    batches = CellBatches(slide)
     if tubules and slide.shows_nuclei:
         found = nuclei_by_tile(slide, tubules, NucleusFinder.of(model), tiling)
         profiles, tubules, calls = _staged(tubules, found, protocol, model, batches, outlines_px is None)
         if not protocol.fluorescent:  # DAPI does not show the cytoplasm
-            calls = list(
-                ordered_map(partial(_with_vacuoles, slide), zip(tubules, calls, strict=True), tiling.workers)
-            )
+            calls = _with_vacuoles(slide, tubules, calls, tiling.workers)
     else:
         profiles = list(range(1, len(tubules) + 1))
         tubules = weighed(tubules, np.zeros((2, len(tubules))), 0, protocol) if tubules else []
-        qualities = (judge_outline(tubule, thresholds, protocol.limits) for tubule in tubules)
-        calls = [TubuleCall(excluded=q.excluded, flags=[*q.flags, "too-coarse"]) for q in qualities]
+        faults = (outline_faults(tubule, thresholds, protocol.limits) for tubule in tubules)
+        calls = [TubuleCall(excluded=bool(own), flags=[*own, "too-coarse"]) for own in faults]
     if slide.shrink > 1:  # the pictures of a large slide need the room
         model.networks["nuclei"].release_memory()
     if not batches.count:
         batches.add(no_nuclei(len(protocol.types)), calls)  # an empty table still has its columns
-    if meter:
-        meter.measure()
     notes += tissue_notes(tubules, calls, batches, thresholds)
     return Analysis(slide, tubules, profiles, calls, batches, notes)
 
 
-def _with_vacuoles(slide: Slide, called: tuple[Tubule, TubuleCall]) -> TubuleCall:
-    tubule, call = called
-    if call.epithelium is None:
-        return call
-    return replace(
-        call, epithelium=replace(call.epithelium, vacuoles_um2=vacuole_area(slide, tubule.outline))
-    )
+def _with_vacuoles(
+    slide: Slide, tubules: list[Tubule], calls: list[TubuleCall], workers: int
+) -> list[TubuleCall]:
+    def measured(index: int) -> TubuleCall:
+        call, outline = calls[index], tubules[index].outline
+        epithelium = call.epithelium and replace(call.epithelium, vacuoles_um2=vacuole_area(slide, outline))
+        return replace(call, epithelium=epithelium)
+
+    return list(ordered_map(measured, range(len(calls)), workers))
 
 
 def _staged(
@@ -140,32 +132,16 @@ def _staged(
     for group, first in enumerate(range(0, len(outlined), TUBULES_PER_BATCH)):
         nuclei = Nuclei.joined(waiting.parts(group) or [no_nuclei(len(protocol.types))]).in_order()
         renumbered, in_group = [], outlined[first : first + TUBULES_PER_BATCH]
-        for profile, tubule, inside in _parts(in_group, first, nuclei, protocol, model.classifier, may_split):
-            renumbered.append(replace(inside, tubule=np.full(len(inside), len(tubules))))
-            profiles.append(profile)
-            tubules.append(tubule)
-            calls.append(call_tubule(tubule, inside, protocol, model.classifier, baseline))
+        for number, whole in enumerate(
+            zip(in_group, nuclei.by_tubule(len(in_group), first), strict=True), first + 1
+        ):
+            for tubule, inside in (
+                split_by_stage(*whole, protocol, model.classifier) if may_split else [whole]
+            ):
+                renumbered.append(replace(inside, tubule=np.full(len(inside), len(tubules))))
+                profiles.append(number)
+                tubules.append(tubule)
+                calls.append(call_tubule(tubule, inside, protocol, model.classifier, baseline))
         if len(nuclei):
             batches.add(Nuclei.joined(renumbered), calls)
     return profiles, tubules, calls
-
-
-def _parts(
-    tubules: list[Tubule],
-    first: int,
-    nuclei: Nuclei,
-    protocol: Protocol,
-    classifier: StageClassifier,
-    may_split: bool,
-) -> list[tuple[int, Tubule, Nuclei]]:
-    """Each profile, or each of its parts, with the profile's number and its nuclei. `first` counts from 0."""
-
-    def stager(own: Nuclei) -> np.ndarray:
-        return np.array(list(classifier.probabilities(tubule_features(own, protocol, classifier)).values()))
-
-    profiles = enumerate(zip(tubules, nuclei.by_tubule(len(tubules), first), strict=True), first + 1)
-    return [
-        (number, *part)
-        for number, profile in profiles
-        for part in (split_by_stage(*profile, stager, protocol.limits) if may_split else [profile])
-    ]

@@ -5,43 +5,27 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from gonadia.testis.features import type_probabilities
-from gonadia.testis.intensities import IntensityMeter
+from gonadia.testis.intensities import measured_columns
 from gonadia.testis.nuclei import RAY_ANGLES, Nuclei
-from gonadia.testis.protocol import Protocol
 from gonadia.testis.retyping import Typing
+from gonadia.testis.slide import Slide
 from gonadia.testis.spill import Spill, rows_by_group
 from gonadia.testis.staging import TubuleCall
 
 
 class CellBatches:
-    """Iterating gives each batch as a table and its nuclei, row for row. A tubule lies in one batch.
+    """Iterating gives each batch as a table and its nuclei, row for row. A tubule lies in one batch."""
 
-    With a `meter`, the tables also have each channel's intensities, once it has measured them.
-    """
-
-    def __init__(self, protocol: Protocol, um_per_px: float, meter: IntensityMeter | None) -> None:
-        self._protocol, self._um_per_px, self.meter = protocol, um_per_px, meter
-        self._batches: Spill[tuple[pd.DataFrame, Nuclei]] = Spill()
-        self.count = 0
+    def __init__(self, slide: Slide) -> None:
+        self._slide, self._batches, self.count = slide, Spill[tuple[pd.DataFrame, Nuclei]](), 0
 
     def add(self, nuclei: Nuclei, calls: Sequence[TubuleCall]) -> None:
         """Number and type `nuclei`, whose `tubule` is an index into `calls`."""
-        table = _cell_table(nuclei, calls, self._protocol, self._um_per_px, self.count + 1)
-        batch = len(self._batches.groups())
-        self._batches.add(batch, (table, nuclei))
-        if self.meter:
-            self.meter.add(batch, nuclei)
+        self._batches.add(self.count, (_cell_table(nuclei, calls, self._slide, self.count + 1), nuclei))
         self.count += len(nuclei)
 
-    def nuclei(self) -> Iterator[Nuclei]:
-        """Each batch's nuclei alone."""
-        return (self._batches.parts(batch)[0][1] for batch in self._batches.groups())
-
     def __iter__(self) -> Iterator[tuple[pd.DataFrame, Nuclei]]:
-        for batch in self._batches.groups():
-            ((table, nuclei),) = self._batches.parts(batch)
-            yield table.join(self.meter.table(batch)) if self.meter else table, nuclei
+        return (self._batches.parts(first)[0] for first in self._batches.groups())
 
 
 def rays_of(cells: pd.DataFrame) -> np.ndarray:
@@ -49,10 +33,9 @@ def rays_of(cells: pd.DataFrame) -> np.ndarray:
     return np.concatenate(cells.rays_um.tolist() or [[]]).reshape(len(cells), len(RAY_ANGLES))
 
 
-def _cell_table(
-    nuclei: Nuclei, calls: Sequence[TubuleCall], protocol: Protocol, um_per_px: float, first_number: int
-) -> pd.DataFrame:
-    typing = Typing.of(type_probabilities(nuclei, protocol), protocol)
+def _cell_table(nuclei: Nuclei, calls: Sequence[TubuleCall], slide: Slide, first_number: int) -> pd.DataFrame:
+    protocol, um_per_px, columns = slide.protocol, slide.um_per_px, measured_columns(slide.measured_channels)
+    typing = Typing.of(nuclei, protocol)
     kinds, depth = np.empty(len(nuclei), int), np.empty(len(nuclei))
     for tubule, rows in rows_by_group(nuclei.tubule):
         kinds[rows] = Typing(typing.placed[rows], typing.anytime[rows]).at(calls[tubule].stage, protocol)
@@ -73,5 +56,8 @@ def _cell_table(
         "placed_type": names.take(typing.placed),
         "anytime_type": names.take(typing.anytime),
     }
+    table |= zip(
+        columns, nuclei.channels.reshape(len(nuclei), len(columns)).T.astype(np.float32), strict=True
+    )
     digits = {"x_px": 2, "y_px": 2, "area_um2": 2, "depth": 3, "depth_um": 2, "confidence": 3}
     return pd.DataFrame(table).round(digits)

@@ -1,6 +1,5 @@
 """Split a long profile where it passes from one stage into another."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,27 +8,29 @@ from scipy import ndimage
 from skimage.graph import MCP_Geometric
 
 from gonadia.geometry import largest_part
-from gonadia.testis.limits import Limits
+from gonadia.models.classifier import StageClassifier
+from gonadia.testis.features import tubule_features
 from gonadia.testis.nuclei import Nuclei
+from gonadia.testis.protocol import Protocol
 from gonadia.testis.raster import STEP_UM, Raster
 from gonadia.testis.tubules import Tubule
 
 WINDOW_UM = 50
 
-# The probability of each stage, given some nuclei.
-Stager = Callable[[Nuclei], np.ndarray]
-
 
 def split_by_stage(
-    tubule: Tubule, nuclei: Nuclei, stager: Stager, limits: Limits
+    tubule: Tubule, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier
 ) -> list[tuple[Tubule, Nuclei]]:
     """Return the profile whole, or its parts, each with its nuclei."""
-    if len(nuclei) < 2 * limits.least_part_nuclei or tubule.outline.area < 1.6 * tubule.diameter_um**2:
+    if (
+        len(nuclei) < 2 * protocol.limits.least_part_nuclei
+        or tubule.outline.area < 1.6 * tubule.diameter_um**2
+    ):
         return [(tubule, nuclei)]
     raster = Raster(tubule.outline)
     along = _distance_along(raster)
     position = raster.at(along, nuclei.xy_um)
-    cut = _best_cut(position, nuclei, stager, limits)
+    cut = _best_cut(position, nuclei, protocol, classifier)
     if cut is None:
         return [(tubule, nuclei)]
     first = _largest(tubule.outline.intersection(raster.polygon(along < cut).simplify(STEP_UM)))
@@ -39,7 +40,7 @@ def split_by_stage(
     points = shapely.points(nuclei.xy_um)
     in_first = shapely.distance(points, first) <= shapely.distance(points, second)
     parts = ((_part(tubule, first), nuclei[in_first]), (_part(tubule, second), nuclei[~in_first]))
-    return [piece for part in parts for piece in split_by_stage(*part, stager, limits)]
+    return [piece for part in parts for piece in split_by_stage(*part, protocol, classifier)]
 
 
 def _distance_along(raster: Raster) -> np.ndarray:
@@ -60,8 +61,15 @@ def _distance_along(raster: Raster) -> np.ndarray:
     return along[tuple(nearest_inside)]
 
 
-def _best_cut(position: np.ndarray, nuclei: Nuclei, stager: Stager, limits: Limits) -> float | None:
+def _best_cut(
+    position: np.ndarray, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier
+) -> float | None:
     """The place where two stages explain the windows along the profile best, if its sides clearly differ."""
+
+    def stager(own: Nuclei) -> np.ndarray:
+        return classifier.explanations(tubule_features(own, protocol, classifier)).sum(axis=0)
+
+    limits = protocol.limits
     window = (position // WINDOW_UM).astype(int)
     windows = (nuclei[window == index] for index in range(window.max() + 1))
     evidence = np.cumsum([len(own) * np.log(stager(own) + 0.02) for own in windows], axis=0)

@@ -68,7 +68,7 @@ def tissue_notes(
 def type_certainty(calls: list[TubuleCall], batches: CellBatches) -> float:
     """The mean probability of the likeliest type, over the nuclei of counted tubules. 1 if they are few."""
     is_counted, total, count = np.array([not call.excluded for call in calls], bool), 0.0, 0
-    for nuclei in batches.nuclei():
+    for _, nuclei in batches:
         best = nuclei.probabilities.max(axis=1)[is_counted[nuclei.tubule]]
         total, count = total + float(best.sum()), count + len(best)
     return total / count if count >= MIN_NUCLEI else 1

@@ -10,9 +10,11 @@ import shapely
 from scipy.spatial import KDTree
 
 from gonadia.images.tiles import Tile, tile_grid
+from gonadia.images.view import View
 from gonadia.models.folder import Model
 from gonadia.models.network import Network, Objects, find_objects
 from gonadia.testis.appearance_features import nucleus_looks
+from gonadia.testis.intensities import channel_intensities
 from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.tubules import Tubule
 
@@ -38,6 +40,7 @@ class Nuclei:
     looks: np.ndarray  # (n, k); see appearance_features.py
     scores: np.ndarray  # how sure the network is that there is a nucleus
     intensity: np.ndarray  # of its stain; see `intensity` in contrast.py
+    channels: np.ndarray  # (n, k); see intensities.py. k is 0 unless the slide has further channels.
 
     def __len__(self) -> int:
         return len(self.xy_um)
@@ -69,13 +72,19 @@ class Nuclei:
 
     @property
     def area_um2(self) -> np.ndarray:
-        return (self.rays_um * np.roll(self.rays_um, 1, axis=1)).sum(axis=1) * np.sin(RAY_ANGLES[1]) / 2
+        return _areas(self.rays_um)
+
+
+def _areas(rays: np.ndarray) -> np.ndarray:
+    return (rays * np.roll(rays, 1, axis=1)).sum(axis=1) * np.sin(RAY_ANGLES[1]) / 2
 
 
 def bare_nuclei(xy_um: np.ndarray, rays_um: np.ndarray, types: np.ndarray, depth_um: np.ndarray) -> Nuclei:
     """Return the nuclei of one tubule when its pixels are not at hand. `types` are their probabilities."""
-    ones, looks = np.ones(len(xy_um), np.float32), np.zeros((len(xy_um), 0), np.float16)
-    return Nuclei(xy_um, rays_um, types, ones, ones, np.zeros(len(xy_um), int), depth_um, looks, ones, ones)
+    ones, none = np.ones(len(xy_um), np.float32), np.zeros((len(xy_um), 0), np.float16)
+    return Nuclei(
+        xy_um, rays_um, types, ones, ones, np.zeros(len(xy_um), int), depth_um, none, ones, ones, none
+    )
 
 
 def no_nuclei(types: int) -> Nuclei:
@@ -86,6 +95,13 @@ def no_nuclei(types: int) -> Nuclei:
 def nucleus_outlines(xy: np.ndarray, rays: np.ndarray) -> np.ndarray:
     """Return corners (n, rays, 2), in the units of `xy` and `rays`."""
     return xy[:, None] + rays[..., None] * np.column_stack([np.cos(RAY_ANGLES), np.sin(RAY_ANGLES)])
+
+
+def paint_nuclei(labels: np.ndarray, xy_px: np.ndarray, rays_px: np.ndarray, numbers: np.ndarray) -> None:
+    """Fill each nucleus with its number, in their order. OpenCV also fills the pixels under an outline."""
+    corners = nucleus_outlines(xy_px - 0.5, rays_px - 0.5)
+    for number, ring in zip(numbers.tolist(), (corners * 16).astype(np.int32), strict=True):
+        cv2.fillPoly(labels, [ring], number, shift=4)
 
 
 @dataclass(frozen=True)
@@ -111,23 +127,27 @@ def nuclei_by_tile(
 ) -> Iterator[Nuclei]:
     """Yield the nuclei of each tile that holds a part of `tubules`."""
     um_per_px = finder.um_per_px
-    view = slide.view(um_per_px)
+    view, all_channels = slide.view(um_per_px), View(slide.image, um_per_px / slide.um_per_px)
     index = shapely.STRtree([tubule.outline for tubule in tubules])
 
     def nearby(tile: Tile) -> list[int]:
         box = shapely.box(
-            *(np.array([tile.x, tile.y, tile.x + tile.width, tile.y + tile.height]) * um_per_px)
+            *np.multiply([tile.x, tile.y, tile.x + tile.width, tile.y + tile.height], um_per_px)
         )
         return sorted(index.query(box, "dwithin", TOLERANCE_UM))
 
     def work(tile: Tile) -> Nuclei:
-        raw = tile.read(view, HALO_PX)
+        planes = tile.read(all_channels if slide.measured_channels else view, HALO_PX)
+        raw = planes[..., slide.channels] if slide.measured_channels else planes
         pixels = slide.contrast.apply(raw)
         maps = finder.network(pixels)
         found = find_objects(maps, finder.min_score)
         found = _without_nested(found.without_doubles(0.9 * RAY_UNIT_PX * found.sizes.min(axis=1)))
         corner = np.array([tile.x, tile.y]) - HALO_PX
-        found = found[tile.owns(found.xy + corner)]
+        found = found[Tile(0, 0, view.width, view.height).owns(found.xy + corner)]  # not their mirror images
+        channels = _in_channels(planes, found, um_per_px) if slide.measured_channels else found.xy[:, :0]
+        is_own = tile.owns(found.xy + corner)
+        found, channels = found[is_own], channels[is_own]
         half = np.atleast_3d(cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
         amount = slide.contrast.amount(half)
         density, sharpness = _surroundings(amount, slide.contrast.thickness(half), found.xy, um_per_px)
@@ -140,13 +160,21 @@ def nuclei_by_tile(
             row[close] = shapely.distance(points[close], outline)
         owner, outside_um = near[away.argmin(axis=0)], away.min(axis=0)
         depth_um = shapely.distance(points, [tubules[i].membrane for i in owner]) * (outside_um == 0)
-        rays_um, looks = (
-            found.sizes * RAY_UNIT_PX * um_per_px,
-            nucleus_looks(maps, pixels, found, RAY_UNIT_PX),
-        )
+        rays_um = found.sizes * RAY_UNIT_PX * um_per_px
+        looks = nucleus_looks(maps, pixels, found, RAY_UNIT_PX)
         intensity = slide.contrast.intensity(_mean_within(raw[..., 0], found))
         nuclei = Nuclei(
-            xy_um, rays_um, found.kinds, density, sharpness, owner, depth_um, looks, found.scores, intensity
+            xy_um,
+            rays_um,
+            found.kinds,
+            density,
+            sharpness,
+            owner,
+            depth_um,
+            looks,
+            found.scores,
+            intensity,
+            channels,
         )
         return nuclei[outside_um <= TOLERANCE_UM]
 
@@ -167,6 +195,14 @@ def _without_nested(found: Objects) -> Objects:
     types = found.kinds.argmax(axis=1)
     nested = (np.hypot(x, y) < found.sizes[strong, ray] * RAY_UNIT_PX + 1) & (types[strong] == types[weak])
     return found[np.setdiff1d(np.arange(len(types)), weak[nested])]
+
+
+def _in_channels(pixels: np.ndarray, found: Objects, um_per_px: float) -> np.ndarray:
+    """Where two nuclei overlap, the pixels go to the smaller, which would otherwise vanish."""
+    order = np.argsort(-_areas(found.sizes), kind="stable")
+    labels = np.zeros(pixels.shape[:2], np.float32)  # OpenCV dilates no 32-bit integers
+    paint_nuclei(labels, found.xy[order], found.sizes[order] * RAY_UNIT_PX, np.arange(len(order)) + 1)
+    return channel_intensities(pixels, labels, len(order), um_per_px)[order.argsort()]
 
 
 def _mean_within(plane: np.ndarray, found: Objects) -> np.ndarray:

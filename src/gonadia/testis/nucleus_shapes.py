@@ -1,6 +1,5 @@
-"""Measure and paint nuclei from their outlines."""
+"""Measure the shapes of nuclei from their outlines."""
 
-import cv2
 import numpy as np
 
 from gonadia.testis.nuclei import nucleus_outlines
@@ -30,10 +29,3 @@ def shape_measures(rays_um: np.ndarray) -> dict[str, np.ndarray]:
         "width_um": (4 * np.sqrt(middle - apart)).round(2),
         "circularity": (4 * np.pi * area / perimeter**2).round(3),
     }
-
-
-def paint_nuclei(labels: np.ndarray, xy_px: np.ndarray, rays_px: np.ndarray, numbers: np.ndarray) -> None:
-    """Fill each nucleus with its number, in their order. OpenCV also fills the pixels under an outline."""
-    corners = nucleus_outlines(xy_px - 0.5, rays_px - 0.5)
-    for number, ring in zip(numbers.tolist(), (corners * 16).astype(np.int32), strict=True):
-        cv2.fillPoly(labels, [ring], number, shift=4)

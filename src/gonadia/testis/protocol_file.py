@@ -11,6 +11,9 @@ from gonadia.errors import GonadiaError, cause_of
 from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol, load_protocol, protocol_names
 
 REQUIRED = ("species", "stain", "fluorescent", "scheme", "stages")
+# The fields that name stages as well as types.
+_NAMING_STAGES = {"only_in", "needs_per_100um", "without_signs", "counts_as", "per_spermatocyte"}
+_NAMING_STAGES |= {"hard_to_tell", "after_release", "gallery"}
 MAX_KB = 100
 DEFAULT_BASES = {True: "mouse-dapi", False: "dog-he"}  # by `fluorescent`
 
@@ -93,20 +96,9 @@ def _faults(protocol: Protocol) -> Iterator[str]:
     for name in protocol.reference.percent if protocol.reference else ():
         if name not in stages:
             yield f"reference: {name!r} is not among the stages"
-    for field, value in protocol.model_dump(
-        exclude={"name", "base", "reference", "limits", *REQUIRED[:-1]}
-    ).items():
-        of_stages = {
-            "only_in",
-            "needs_per_100um",
-            "without_signs",
-            "counts_as",
-            "per_spermatocyte",
-            "hard_to_tell",
-            "after_release",
-            "gallery",
-        }
-        used = list(value.values()) if field == "stages" else value
-        for name in _names(used):
-            if name not in types and not (field in of_stages and name in stages):
-                yield f"{field}: {name!r} is not among the {'stages or ' * (field in of_stages)}types"
+    unchecked = {"name", "base", "reference", "limits", *REQUIRED[:-1]}
+    for field, value in protocol.model_dump(exclude=unchecked).items():
+        may_be_stage = field in _NAMING_STAGES
+        for name in _names(list(value.values()) if field == "stages" else value):
+            if name not in types and not (may_be_stage and name in stages):
+                yield f"{field}: {name!r} is not among the {'stages or ' * may_be_stage}types"

@@ -37,23 +37,16 @@ class SlideBaseline:
         return cls(float(np.median(whole or [0])), density, sharpness, thresholds)
 
 
-@dataclass(frozen=True)
-class Quality:
-    flags: list[str]
-    excluded: bool
-
-
-def judge_outline(tubule: Tubule, thresholds: Thresholds, limits: Limits) -> Quality:
-    """What can be told without counting cells."""
+def outline_faults(tubule: Tubule, thresholds: Thresholds, limits: Limits) -> list[str]:
+    """The flag that excludes a profile before any cell is counted, if there is one."""
     if tubule.foreign >= thresholds.foreign:
-        return Quality([DUCT], excluded=True)
-    if tubule.diameter_um < (
-        limits.least_cut_diameter_um if tubule.touches_edge else limits.least_diameter_um
-    ):
-        return _too_narrow(tubule)
-    if tubule.touches_edge and (tubule.outline.area < limits.least_cut_area_um2 or tubule.membrane.is_empty):
-        return _too_narrow(tubule)
-    return Quality([], excluded=False)
+        return [DUCT]
+    if not tubule.touches_edge:
+        return ["grazing"] * (tubule.diameter_um < limits.least_diameter_um)
+    is_small = (
+        tubule.diameter_um < limits.least_cut_diameter_um or tubule.outline.area < limits.least_cut_area_um2
+    )
+    return ["cut-off"] * (is_small or tubule.membrane.is_empty)
 
 
 def judge_profile(
@@ -64,16 +57,16 @@ def judge_profile(
     limits: Limits,
     epithelial: int,
     is_depleted: bool,
-) -> Quality:
-    """`epithelial` counts the Sertoli and germ cells among `nuclei`."""
-    if (quality := judge_outline(tubule, baseline.thresholds, limits)).excluded:
-        return quality
+) -> tuple[list[str], bool]:
+    """Return its flags, and whether it is excluded. `epithelial` counts its Sertoli and germ cells."""
+    if faults := outline_faults(tubule, baseline.thresholds, limits):
+        return faults, True
     if epithelial < max(limits.least_nuclei, limits.least_nuclei_per_100um * tubule.membrane.length / 100):
-        return Quality(["no-nuclei"], excluded=True)
+        return ["no-nuclei"], True
     # An atrophic tubule is narrow too, but it is hollow or depleted, and it must stay in the results.
     is_solid = not (epithelium.lumen_um2 or is_depleted)
     if is_solid and tubule.diameter_um < limits.grazing_share * baseline.diameter_um:
-        return _too_narrow(tubule)
+        return ["cut-off" if tubule.touches_edge else "grazing"], True
     defects = {
         "torn": (0 if is_depleted else epithelium.bare_um, limits.torn_um),
         "folded": ((nuclei.density > limits.fold_density * baseline.density).mean(), limits.folded_share),
@@ -84,8 +77,4 @@ def judge_profile(
     is_unreadable = is_depleted and bool(np.median(nuclei.sharpness) < limits.soft_share * baseline.sharpness)
     if is_unreadable and "blurred" not in flags:
         flags.append("blurred")
-    return Quality(flags, is_unreadable or any(amount > levels[1] for amount, levels in defects.values()))
-
-
-def _too_narrow(tubule: Tubule) -> Quality:
-    return Quality(["cut-off" if tubule.touches_edge else "grazing"], excluded=True)
+    return flags, is_unreadable or any(amount > levels[1] for amount, levels in defects.values())

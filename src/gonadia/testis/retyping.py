@@ -1,11 +1,30 @@
-"""What a tubule's stage does to the types of its nuclei. No network runs here, so a review can redo it."""
+"""How a nucleus' place and its tubule's stage change its type. No network runs, so a review can redo this."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import UNSTAGED, Protocol
+
+
+def type_probabilities(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
+    """The network's probabilities, without the types that a nucleus' place rules out."""
+    names, depth_um, area_um2 = protocol.types, nuclei.depth_um[:, None], nuclei.area_um2[:, None]
+    allowed = depth_um <= [protocol.within_um.get(name, np.inf) for name in names]
+    allowed &= depth_um >= [protocol.beyond_um.get(name, 0) for name in names]
+    is_large_enough = area_um2 >= [protocol.basal_from_um2.get(name, 0) for name in names]
+    allowed &= is_large_enough | (depth_um > protocol.limits.basal_um)
+    # A trace remains, so that a nucleus which can be nothing else keeps its type.
+    probabilities, ruled_out = (
+        nuclei.probabilities * np.where(allowed, 1, 1e-12),
+        nuclei.probabilities * ~allowed,
+    )
+    for pair in protocol.alike:
+        both = [names.index(name) for name in pair]
+        probabilities[:, both] += ruled_out[:, both[::-1]] * allowed[:, both]
+    return probabilities
 
 
 @dataclass(frozen=True)
@@ -16,7 +35,8 @@ class Typing:
     anytime: np.ndarray  # the best of those that no stage rules out
 
     @classmethod
-    def of(cls, probabilities: np.ndarray, protocol: Protocol) -> "Typing":
+    def of(cls, nuclei: Nuclei, protocol: Protocol) -> "Typing":
+        probabilities = type_probabilities(nuclei, protocol)
         anytime = probabilities * [name not in protocol.only_in for name in protocol.types]
         return cls(probabilities.argmax(axis=1), anytime.argmax(axis=1))
 

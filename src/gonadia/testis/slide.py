@@ -67,6 +67,11 @@ class Slide:
     def shows_nuclei(self) -> bool:
         return self.um_per_px <= COARSEST_UM_PER_PX
 
+    @property
+    def measured_channels(self) -> int:
+        """How many channels are measured on each nucleus: all of them, if any may show a marker."""
+        return self.image.info.channels if self.protocol.fluorescent and self.image.info.channels > 1 else 0
+
     def view(self, um_per_px: float) -> View:
         """Taken from the overview where whole blocks of that will do, which saves decoding the file again."""
         blocks = um_per_px / self.um_per_px / self.shrink

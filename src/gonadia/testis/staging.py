@@ -6,7 +6,7 @@ import numpy as np
 
 from gonadia.models.classifier import StageClassifier
 from gonadia.testis.epithelium import Epithelium, measure_epithelium
-from gonadia.testis.features import tubule_features, type_probabilities
+from gonadia.testis.features import tubule_features
 from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import SERTOLI, UNSTAGED, Protocol
 from gonadia.testis.quality import SlideBaseline, judge_profile
@@ -33,18 +33,20 @@ class TubuleCall:
 def call_tubule(
     tubule: Tubule, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier, baseline: SlideBaseline
 ) -> TubuleCall:
-    typing, limits = Typing.of(type_probabilities(nuclei, protocol), protocol), protocol.limits
+    typing, limits = Typing.of(nuclei, protocol), protocol.limits
     types, counts = np.array(protocol.types)[typing.placed], _counts(typing.placed, protocol)
     germ, spermatids = sum(counts[name] for name in protocol.germ_types), _spermatid_share(counts, protocol)
     is_sparse = germ < protocol.depleted_below_per_100um * tubule.membrane.length / 100
     is_arrested = spermatids < limits.arrested_below
     epithelium = measure_epithelium(tubule, nuclei, types, protocol)
     is_depleted = is_sparse or is_arrested
-    quality = judge_profile(tubule, nuclei, epithelium, baseline, limits, germ + counts[SERTOLI], is_depleted)
-    if quality.excluded:
-        return TubuleCall(excluded=True, flags=quality.flags)
+    flags, excluded = judge_profile(
+        tubule, nuclei, epithelium, baseline, limits, germ + counts[SERTOLI], is_depleted
+    )
+    if excluded:
+        return TubuleCall(excluded=True, flags=flags)
 
-    flags = [*quality.flags, "split"] if tubule.is_part else list(quality.flags)
+    flags += ["split"] * tubule.is_part
     sure = (np.isin(types, protocol.germ_types) & (nuclei.scores >= baseline.thresholds.sure_score)).sum()
     if is_sparse and sure < counts[SERTOLI] / 2:
         return TubuleCall(UNSTAGED, {}, "sertoli-only", SERTOLI, epithelium, flags=[*flags, "no-germ-cells"])
@@ -57,14 +59,11 @@ def call_tubule(
         read = TubuleCall(flags=[LOST_LAYER])  # this classifier has never seen such a tubule
     else:
         read = _read_stage(tubule, nuclei, counts, protocol, classifier)
-    # The flag `no-spermatids` already says why such a tubule may have no stage.
-    flags += [
-        flag for flag in read.flags if not (is_arrested and flag in (LOST_LAYER, "few-cells", "untaught"))
-    ]
+    needless = [LOST_LAYER, "few-cells", "untaught"] if is_arrested else []  # `no-spermatids` says enough
+    flags += [flag for flag in read.flags if flag not in needless]
     least_heads = max(limits.retained_heads, limits.retained_heads_per_100um * tubule.membrane.length / 100)
-    flags += ["retained-heads"] * (
-        read.stage in protocol.after_release and epithelium.basal_heads >= least_heads
-    )
+    if read.stage in protocol.after_release and epithelium.basal_heads >= least_heads:
+        flags.append("retained-heads")
     # What is said of its layers is said of the cells as the tables count them, at that stage.
     counted = _counts(typing.at(read.stage, protocol), protocol)
     return replace(
@@ -78,9 +77,8 @@ def call_tubule(
 
 def most_advanced(counts: dict[str, int], protocol: Protocol) -> str:
     """The most mature type that forms a layer. A few spermatids in an arrested tubule may all be false."""
-    absent = (
-        protocol.spermatids if _spermatid_share(counts, protocol) < protocol.limits.arrested_below else []
-    )
+    is_arrested = _spermatid_share(counts, protocol) < protocol.limits.arrested_below
+    absent = protocol.spermatids if is_arrested else []
     return [SERTOLI, *(name for name in _present(counts, protocol) if name not in absent)][-1]
 
 
@@ -126,12 +124,10 @@ def _read_stage(
     probabilities = dict(zip(classifier.classes, explanations.sum(axis=0).tolist(), strict=True))
     stage, limits = max(probabilities, key=probabilities.__getitem__), protocol.limits
     if np.delete(explanations[1:], classifier.classes.index(stage), axis=1).sum() > classifier.max_rival:
-        two = [name for name in probabilities if probabilities[name] >= sorted(probabilities.values())[-2]]
-        is_one_of_two = (
-            len(two) == 2 < len(probabilities)
-            and sum(map(probabilities.__getitem__, two)) >= 1 - classifier.max_rival
-        )
-        return TubuleCall(flags=[LOST_LAYER, *["-or-".join(two)] * is_one_of_two])
+        least = sorted(probabilities.values())[-2]
+        two = {name: own for name, own in probabilities.items() if own >= least}  # in the order of the cycle
+        is_one_of_two = len(two) == 2 and sum(two.values()) >= 1 - classifier.max_rival
+        return TubuleCall(flags=[LOST_LAYER, "-or-".join(two)] if is_one_of_two else [LOST_LAYER])
     flags = ["close-call"] if probabilities[stage] < classifier.close_call else []
     for pair in (pair for pair in protocol.hard_to_tell if stage in pair):
         has_rival = min(probabilities[name] for name in pair) >= limits.rival_from

@@ -1,6 +1,7 @@
 """Outline tubules tile by tile, and join the pieces of those that cross tiles."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,6 +15,7 @@ from scipy.special import expit
 from shapely import Polygon
 from skimage.segmentation import watershed
 
+from gonadia.errors import InputError
 from gonadia.geometry import largest_part
 from gonadia.images.tiles import Tile, tile_grid
 from gonadia.images.view import View
@@ -119,6 +121,19 @@ def find_tubules(slide: Slide, finder: TubuleFinder, tiling: Tiling) -> list[Tub
             tubule = Tubule.within(Polygon(largest.exterior), slide.field_um, 1.5 * um_per_px)
             tubules.append(replace(tubule, foreign=foreign))
     return sorted(tubules, key=lambda tubule: (tubule.outline.centroid.x, tubule.outline.centroid.y))
+
+
+def given_tubules(slide: Slide, outlines_px: Sequence[shapely.Polygon], margin_um: float) -> list[Tubule]:
+    """Take a person's outlines. Each is membrane, except within `margin_um` of the field's rim."""
+    tubules = []
+    for number, outline_px in enumerate(outlines_px, 1):
+        outline = shapely.transform(outline_px, lambda xy: xy * slide.um_per_px)
+        inside = shapely.make_valid(outline, method="structure").intersection(slide.field_um)
+        if not inside.area:
+            raise InputError(f"outline {number} covers none of it; give the corners as x and y in its pixels")
+        filled = shapely.Polygon(largest_part(inside).exterior)
+        tubules.append(Tubule.within(filled, slide.field_um, margin_um))
+    return tubules
 
 
 def _from_all_sides(finder: TubuleFinder, pixels: np.ndarray) -> Maps:
