@@ -31,7 +31,7 @@ def simulated() -> Iterator[Field]:
 
 
 def real(data: Path) -> Iterator[Field]:
-    """Each source is one group. One of them is depleted, and none has an arrest."""
+    """Each source is one group. One has lost its germ cells, and the others have spermatids."""
     for path in sorted((data / "he" / "mouse_fields" / "images").iterdir()):
         yield "mouse-he", "mouse fields", "mouse fields", path, 0.302
     figure = np.asarray(Image.open(data / "he" / "lesions" / "snyder_fig1.jpg").convert("RGB"))

@@ -234,3 +234,15 @@ def test_a_finding_is_listed_without_a_sheet_and_its_sides_are_not_guessed(dog, 
         [ATROPHY, "either", 1, 1],
     ]
     assert rows.p_adjusted.isna().all() and "1 of 1" in page(study)
+
+
+def test_the_most_advanced_cell_follows_a_reviewers_corrections(dog, tmp_path):
+    study = shutil.copytree(dog.study, tmp_path / "study")
+    first, second = table(study, "tubules").query("most_advanced == 'E'").nsmallest(2, "n_E").tubule
+    cells = pd.read_parquet(study / "tables" / "cells").query("tubule == @first and type in ['R', 'E']")
+    with open_study(study) as opened, record(opened, who="Ann") as step:
+        for number in cells.cell:
+            step.set(opened.slides()[0], "cell", number, "type", "other")
+        step.set(opened.slides()[0], "tubule", second, "condition", "sertoli-only")
+    now = api.report(study).tables["tubules"].set_index("tubule").most_advanced
+    assert now[first] in ("SP", "M") and now[second] == "Sert"

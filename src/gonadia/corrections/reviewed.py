@@ -19,6 +19,7 @@ from gonadia.study.parquet import BATCH_ROWS
 from gonadia.study.records import SlideInput, SmearInput, SmearRecord, TubuleRecord
 from gonadia.study.store import Input, Study
 from gonadia.testis.markers import Marker
+from gonadia.testis.staging import most_advanced
 
 
 def corrected_image(
@@ -48,7 +49,11 @@ def tubules_of(state: CorrectedSlide) -> list[TubuleRecord]:
         return calls
     counted = Counter(state.cells.table().groupby(["tubule", "type"]).size().to_dict())
     types = state.entry.cell_types
-    return [with_counts(call, {name: counted[call.tubule, name] for name in types}) for call in calls]
+    for index, call in enumerate(calls):
+        calls[index] = anew = with_counts(call, {name: counted[call.tubule, name] for name in types})
+        if call.condition and anew.counts and anew.counts != call.counts:
+            calls[index] = replace(anew, most_advanced=most_advanced(anew.counts, state.entry.protocol))
+    return calls
 
 
 def with_counts(call: TubuleRecord, counts: dict[str, int]) -> TubuleRecord:

@@ -3,6 +3,7 @@
 from gonadia.study.database import Row
 from gonadia.study.records import SmearInput, SmearRecord, StageCall, TubuleRecord
 from gonadia.testis.epithelium import EPITHELIUM_MEASURES
+from gonadia.testis.protocol import SERTOLI
 
 DAY_DECISION = "day_decision"  # a column that only the days need
 TUBULE_MEASURES = [
@@ -25,6 +26,7 @@ def tubule_row(call: TubuleRecord, um_per_px: float) -> Row:
     return (
         _stage_columns(call)
         | {name: getattr(call, name) for name in ("tubule", "profile", *TUBULE_MEASURES)}
+        | ({"most_advanced": SERTOLI} if call.condition == "sertoli-only" else {})  # a person may say so
         | {"membrane_um": None if call.membrane is None else round(call.membrane.length * um_per_px, 1)}
         | {f"n_{name}": n for name, n in call.counts.items()}
         | {"needs_review": is_doubtful and not call.reviewed}
