@@ -26,6 +26,7 @@ from gonadia.training.refit import refit_head
 from gonadia.training.splits import animal_folds
 
 PROTOCOLS = Path(__file__).parents[1] / "docs" / "protocols"
+pytestmark = pytest.mark.no_report
 
 
 def save_unstained(path, stage, seed):
@@ -247,6 +248,7 @@ def halves(mouse, tmp_path):
     return protocol, sheet
 
 
+@pytest.mark.report
 def test_a_new_scheme_is_a_protocol_file_and_labels(mouse, halves, tmp_path):
     protocol, sheet = halves
     options = "--protocol", protocol, "--images", mouse.path.parent
@@ -380,3 +382,19 @@ def test_deep_training_on_stages_tunes_the_nucleus_network_on_the_epithelium(mou
     assert any(line.startswith("stages 2/2") for line in said) and card.classes == ["I-VIII", "IX-XII"]
     assert card.sha256["nuclei.onnx"] != shipped["nuclei.onnx"]
     assert card.sha256["tubules.onnx"] == shipped["tubules.onnx"]
+
+
+@pytest.mark.torch
+def test_deep_training_on_a_smears_boxes_tunes_its_network_and_keeps_its_classifier(tmp_path):
+    smear = simulate_smear("metestrus", SEED, 512, 384)
+    Image.fromarray(smear.pixels).save(tmp_path / "a.png")
+    rows = (f"{kind:.0f} {x / 512} {y / 384} {px / 512} {px / 384}" for kind, x, y, px in smear.cells)
+    (tmp_path / "a.txt").write_text("\n".join(rows))
+    api.smear(tmp_path / "a.png", study := tmp_path / "study")
+    api.import_annotations(study, tmp_path / "a.txt", classes=["0=leukocytes", "1=cornified", "2=nucleated"])
+    assert (
+        "cells 2/2"
+        in gonadia("train", "smear", study, "--out", tmp_path / "m", "--deep", "--steps", 2).stdout
+    )
+    ours, shipped = card_of(tmp_path / "m")["sha256"], card_of(SHIPPED / "smear")["sha256"]
+    assert [name for name in ours if ours[name] != shipped.get(name)] == ["cells.onnx"]

@@ -8,6 +8,7 @@ from conftest import gonadia, save_smear, table
 from gonadia.models.folder import SHIPPED, STAGE, as_json, load_model, save_model
 
 JOBS = ["smear", "mouse-dapi", "dog-he", "mouse-he", "rat-he"]
+pytestmark = pytest.mark.no_report
 
 
 def test_shipped_models_are_small_and_carry_credit_tests_and_limits():

@@ -11,6 +11,7 @@ from gonadia import api
 from gonadia.smear.quadrants import split_quadrants
 
 FOLDERS = {"D": "diestrus", "Prooestrus": "proestrus", "estrus": "estrus"}
+pytestmark = pytest.mark.no_report
 
 
 @pytest.fixture(scope="module")
