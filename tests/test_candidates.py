@@ -8,7 +8,7 @@ from gonadia.analysis.candidates import COLUMNS, candidate_tubules
 from gonadia.testis.protocol import load_protocol
 
 PROTOCOLS = {"mouse-he": load_protocol("mouse-he")}
-# Cells in a tubule with 600 um of membrane.
+# Cells in a tubule with 600 µm of membrane.
 USUAL = {
     "I-V": {"SG/PL": 12, "SP": 60, "M": 0, "R": 160, "E": 100, "Sert": 15},
     "X-XI": {"SG/PL": 6, "SP": 120, "M": 0, "R": 0, "E": 120, "Sert": 15},
@@ -32,12 +32,12 @@ def study(**changes):
 @pytest.mark.parametrize(
     ("changes", "kind", "reason"),
     [
-        ({"n_R": 30}, "germ-cell-loss", "It has 5 round spermatids per 100 um of membrane, against 2"),
-        ({"basal_heads": 20}, "retained-heads", "It has 20 heads near the membrane, against 0"),
-        ({"vacuoles_um2": 900}, "vacuoles", "Its vacuoles cover 900 um2, against 0"),
+        ({"n_R": 30}, "germ-cell-loss", "It has 5 round spermatids per 100 µm of membrane, against 2"),
+        ({"basal_heads": 20}, "retained-heads", "It has 20 spermatid heads near the membrane, against 0"),
+        ({"vacuoles_um2": 900}, "vacuoles", "It has 900 µm² of vacuoles, against 0"),
         ({"cells_in_lumen": 12}, "cells-in-lumen", "It has 12 cells in its lumen, against 0"),
-        ({"diameter_um": 120}, "narrow", "It is 120 um across, against"),
-        ({"diameter_um": 300}, "wide", "It is 300 um across, against"),
+        ({"diameter_um": 120}, "narrow", "It is 120 µm across, against"),
+        ({"diameter_um": 300}, "wide", "It is 300 µm across, against"),
     ],
 )
 def test_the_changed_tubule_comes_first_with_its_reason_and_a_control_of_its_stage(changes, kind, reason):
@@ -67,3 +67,16 @@ def test_what_cannot_be_judged_is_no_candidate():
     for tubules in (study(n_R=0, excluded=True), study(diameter_um=90, touches_edge=True), study()[:0]):
         found = candidate_tubules(tubules, PROTOCOLS, "control", least_score=5)
         assert found.empty and list(found) == COLUMNS
+
+
+def test_a_long_profile_may_have_more_of_a_rare_thing():
+    long = {f"n_{name}": 8 * n for name, n in USUAL["I-V"].items()} | {"membrane_um": 8 * 600}
+    for changes, is_listed in (({}, True), (long, False)):
+        found = candidate_tubules(study(basal_heads=8, **changes), PROTOCOLS, "control")
+        assert ("retained-heads" in found.kind.tolist()) == is_listed
+
+
+def test_an_older_analysis_is_ranked_by_the_measures_that_it_has():
+    older = study(n_R=30).assign(basal_heads=None, vacuoles_um2=None, cells_in_lumen=None)
+    assert candidate_tubules(older, PROTOCOLS, "control").kind[0] == "germ-cell-loss"
+    assert candidate_tubules(older.assign(membrane_um=None, touches_edge=True), PROTOCOLS, "control").empty

@@ -34,8 +34,9 @@ class _Measure:
     values: pd.Series
     direction: int  # 1 if more is abnormal, and -1 if less is
     least_spread: float | pd.Series  # of the square roots. Chance alone makes them vary this much.
-    words: str  # for one value
+    words: tuple[str, str]  # before and after a value
     depends_on_stage: bool = False  # so much that controls of other stages say nothing
+    size: float | pd.Series = 1  # of each tubule. A long profile has more of everything.
 
 
 def candidate_tubules(
@@ -88,9 +89,8 @@ def _ranked(
     by_stage[""], scores[""] = controls.index, _scores(measures, controls.index, False)
     for stage, own in tubules.groupby(compared):
         rows = by_stage[stage]
-        typical = tubules.loc[
-            (scores[stage].loc[rows].abs().max(axis=1) + 10 * tubules.touches_edge).idxmin()
-        ]
+        oddness = scores[stage].loc[rows].abs().max(axis=1).fillna(0) + 10 * tubules.touches_edge[rows]
+        typical = tubules.loc[oddness.idxmin()]  # a whole tubule, if there is one
         for kind in KINDS:
             of_kind = scores[stage].loc[own.index, [n for n, one in enumerate(measures) if one.kind == kind]]
             of_kind = of_kind[of_kind.max(axis=1) >= least_score]
@@ -100,7 +100,9 @@ def _ranked(
                 yield tubules.loc[best.index, ["file", "tubule", "stage"]].assign(
                     kind=kind,
                     score=best[number].round(2),
-                    reason=[measure.words.format(_number(one)) + usual for one in measure.values[best.index]],
+                    reason=[
+                        f" {_number(one)} ".join(measure.words) + usual for one in measure.values[best.index]
+                    ],
                     control_file=typical.file,
                     control_tubule=typical.tubule,
                 )
@@ -115,19 +117,21 @@ def _measures(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[_Measure]:
     hundreds = column("membrane_um").where(fully_counted(tubules) & (tubules.membrane_um > 0)) / 100
     layers = {TYPE_NAMES.get(name, f"{name} cells"): column(f"n_{name}") for name in protocol.germ_types}
     for name, counts in {"germ cells": sum(layers.values()), **layers}.items():
-        words = f"It has {{}} {name.replace('{', '{{').replace('}', '}}')} per 100 um of membrane"
+        words = "It has", f"{name} per 100 µm of membrane"
         yield _Measure("germ-cell-loss", counts / hundreds, -1, 0.5 / hundreds**0.5, words, name in layers)
-    yield _Measure("retained-heads", column("basal_heads"), 1, 0.5, "It has {} heads near the membrane")
-    heads, words = (
-        column(f"n_{protocol.heads}").where(tubules.stage.isin(_without_heads(protocol))),
-        "It has {} mature heads",
-    )
-    yield _Measure("retained-heads", heads, 1, 0.5, words, depends_on_stage=True)
-    yield _Measure("vacuoles", column("vacuoles_um2"), 1, 4, "Its vacuoles cover {} um2")
-    yield _Measure("cells-in-lumen", column("cells_in_lumen"), 1, 0.5, "It has {} cells in its lumen")
+    size = (hundreds / hundreds.quantile(0.75)).fillna(1).clip(lower=1)
+    heads = column(f"n_{protocol.heads}").where(tubules.stage.isin(_without_heads(protocol)))
+    rare = [
+        ("retained-heads", column("basal_heads"), 0.5, "spermatid heads near the membrane"),
+        ("retained-heads", heads, 0.5, "mature spermatid heads"),
+        ("vacuoles", column("vacuoles_um2"), 4, "µm² of vacuoles"),
+        ("cells-in-lumen", column("cells_in_lumen"), 0.5, "cells in its lumen"),
+    ]
+    for kind, values, least_spread, what in rare:
+        yield _Measure(kind, values, 1, least_spread, ("It has", what), values is heads, size)
     diameter = column("diameter_um").where(~tubules.touches_edge)
-    yield _Measure("narrow", diameter, -1, 0.4, "It is {} um across")
-    yield _Measure("wide", diameter, 1, 0.4, "It is {} um across")
+    yield _Measure("narrow", diameter, -1, 0.4, ("It is", "µm across"))
+    yield _Measure("wide", diameter, 1, 0.4, ("It is", "µm across"))
 
 
 def _without_heads(protocol: Protocol) -> list[str]:
@@ -146,7 +150,7 @@ def _scores(measures: list[_Measure], controls: pd.Index, are_of_one_stage: bool
     """
     columns = []
     for measure in measures:
-        roots = measure.direction * measure.values**0.5
+        roots = measure.direction * (measure.values / measure.size) ** 0.5
         middle, high = roots[controls].quantile([0.5, 0.9])
         scores = (roots - middle) / np.maximum((high - middle) / 1.28, measure.least_spread)
         columns.append(scores if are_of_one_stage or not measure.depends_on_stage else scores * np.nan)

@@ -35,14 +35,14 @@ class Example:
 
 
 def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> list[Example]:
-    """One section in four has lost a cell type, and further ones have lost all their spermatids.
+    """One section in four has lost a cell type, and further ones of the mouse have lost all spermatids.
 
     Some are poorly fixed, and pixel sizes are some 10% off.
     """
     spec = network_spec(protocol)
     anatomy = spec.anatomy(protocol.species)
     side_um = min(440, round(1.5 * max(anatomy.diameter_um)))
-    arrested = run.seeds(f"arrests {protocol.name}", ARRESTED_SECTIONS)
+    arrested = run.seeds(f"arrests {protocol.name}", ARRESTED_SECTIONS) * (protocol.species == "mouse")
 
     def look(seed: int) -> list[Example]:
         rng = np.random.default_rng(seed)

@@ -51,28 +51,20 @@ def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> 
 def _rows(examples: list[Example], protocol: Protocol, rng: np.random.Generator) -> pd.DataFrame:
     """Each example as it is and roughened, and each sound one also with each of the losses."""
     anatomy, rows = network_spec(protocol).anatomy(protocol.species), []
+    learns_arrests = any(example.lost == ALL_SPERMATIDS for example in examples)
+    arrests = {"": [ALL_SPERMATIDS, INNER_LAYERS], ALL_SPERMATIDS: [INNER_LAYERS]} if learns_arrests else {}
+    least_spermatids = 0 if learns_arrests else protocol.limits.arrested_below
     for example in examples:
-        layers = (
-            []
-            if example.lost
-            else [name for name in anatomy.types_in(example.stage) if _can_be_lost(name, protocol)]
-        )
+        held = [] if example.lost else anatomy.types_in(example.stage)
+        layers = [name for name in held if _can_be_lost(name, protocol)] + arrests.get(example.lost, [])
         versions = [(example.lost, example.nuclei)] * 2
         versions += [(example.lost, _roughened(rng, example.nuclei, protocol)) for _ in range(VARIANTS)]
-        layers += {"": [ALL_SPERMATIDS, INNER_LAYERS], ALL_SPERMATIDS: [INNER_LAYERS]}.get(example.lost, [])
         for name in layers * 2:
             versions.append((name, _roughened(rng, _without(rng, example.nuclei, name, protocol), protocol)))
-        rows += [
-            (
-                ANY_STAGE if lost == INNER_LAYERS else example.stage,
-                lost,
-                example.source,
-                example.is_real,
-                tubule_features(nuclei, protocol),
-            )
-            for lost, nuclei in versions
-            if _can_be_staged(nuclei, protocol)
-        ]
+        for lost, nuclei in versions:
+            if _can_be_staged(nuclei, protocol, least_spermatids):
+                stage = ANY_STAGE if lost == INNER_LAYERS else example.stage
+                rows.append((stage, lost, example.source, example.is_real, tubule_features(nuclei, protocol)))
     return pd.DataFrame(rows, columns=["stage", "lost", "source", "is_real", "features"])
 
 
@@ -122,8 +114,10 @@ def _types(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
     return np.array(protocol.types)[type_probabilities(nuclei, protocol).argmax(axis=1)]
 
 
-def _can_be_staged(nuclei: Nuclei, protocol: Protocol) -> bool:
-    return np.isin(_types(nuclei, protocol), protocol.germ_types).sum() >= protocol.limits.least_germ_cells
+def _can_be_staged(nuclei: Nuclei, protocol: Protocol, least_spermatids: float) -> bool:
+    types = _types(nuclei, protocol)
+    germ, spermatids = (np.isin(types, names).sum() for names in (protocol.germ_types, protocol.spermatids))
+    return bool(germ >= protocol.limits.least_germ_cells and spermatids >= least_spermatids * germ)
 
 
 def _without(rng: np.random.Generator, nuclei: Nuclei, name: str, protocol: Protocol) -> Nuclei:
