@@ -20,12 +20,14 @@ from playwright.sync_api import Page
 from gonadia import api
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
-from gonadia.simulate.stains import render_dapi
+from gonadia.simulate.stains import render_dapi, render_he
 from gonadia.web.app_server import App
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 SEED = 910_000
-UM_PER_PX = 0.4
+UM_PER_PX, DOG_UM_PER_PX = 0.4, 0.5
+FIELD_UM = (760, 620)
+DOG_STAGES = ["V", "V", "V", "I-II", "III-IV", "VI-VII", "VIII"]
 STAGES = {"D": "diestrus", "P": "proestrus", "E": "estrus"}
 RACK, EARLIER_DAYS = "PDEDEDPDDED", "EDD"
 
@@ -126,6 +128,7 @@ def markers(page: Page, folder: Path) -> None:
     analyse(page)
     click(page, "section.tif", "link")
     click(page, "Channel 1")
+    page.get_by_label("Name of the marker").fill("SYCP3")
     page.get_by_label("Threshold", exact=True).fill("50")
     page.keyboard.press("Enter")
     page.keyboard.press("+")
@@ -133,40 +136,54 @@ def markers(page: Page, folder: Path) -> None:
 
 
 def he(page: Page, folder: Path) -> None:
-    """The demo has six dogs. The dosed ones have lost most SG/PL of stage V."""
-    click(page, "Try the demo")
-    page.locator(".summary").get_by_role("button", name="Close").click()
-    study = page.url.partition("#")[0]
-    page.goto(f"{study}#/images")
-    tubules = pd.read_csv(folder / "demo" / "tables" / "tubules.csv").query("animal == 'dog1'")
+    """The dosed dogs have lost most SG/PL of stage V. One has also lost other cells in some tubules."""
+    scale = {"resolution": (1e4 / DOG_UM_PER_PX,) * 2, "resolutionunit": "CENTIMETER"}
+    for number, (seed, loss, damaged) in enumerate([(2, 0, 0), (2, 0.8, 0), (3, 0.8, 0.4)], 1):
+        lesions = {"losses": {"SG/PL": loss}, "losses_in": ["V"], "damaged_share": damaged}
+        section = simulate_section("dog", SEED + seed, FIELD_UM, stages=DOG_STAGES, **lesions)
+        pixels = render_he(section, DOG_UM_PER_PX, SEED).pixels
+        tifffile.imwrite(folder / f"dog{number}.tif", pixels, tile=(256, 256), **scale)
+    make_study(page, "Dog study", {"control": "dog1", "dosed": "dog2, dog3"})
+    add(page, "dog-he", sorted(folder.glob("dog?.tif")))
+    analyse(page)
+    tubules = pd.read_csv(folder / "Dog study" / "tables" / "tubules.csv").query("animal == 'dog1'")
     offsets = (tubules.x_px - tubules.x_px.mean()).abs() + (tubules.y_px - tubules.y_px.mean()).abs()
-    slide = page.get_by_role("link", name="dog1.tif").get_attribute("href")
+    study, slide = page.url.partition("#")[0], page.locator("a.slide").first.get_attribute("href")
+    api.report(folder / "Dog study", control="control")
     page.goto(f"{study}{slide}?tubule={tubules.tubule[offsets.idxmin()]}")
     press(page, "-")
     save(page, "review-slide.jpg")
-    page.goto(f"{study}#/compare?job=dog-he&stage=V&type=SG%2FPL")
+    page.goto(f"{study}#/compare?stage=V&type=SG%2FPL")
     save(page, "tutorial-he-compare.jpg")
-    page.goto(f"{study}#/candidates?job=dog-he&kind=germ-cell-loss")
+    page.goto(f"{study}#/candidates")
     save(page, "review-candidates.jpg")
     press(page, "Enter")
     page.get_by_label("Cells", exact=True).uncheck()
     press(page, "f")
     page.get_by_label("Term", exact=True).select_option("germ cell depletion")
-    press(page, "3")
-    page.get_by_label("Comment").fill("few spermatogonia")
+    press(page, "4")
+    page.get_by_label("Comment").fill("no spermatids")
     save(page, "review-finding.jpg")
-    page.goto(study.rpartition("studies/")[0])
-    save(page, "app-start.jpg", 440)
-    page.goto(f"{study}files/report.html")
-    Image.open(io.BytesIO(page.screenshot())).convert("RGB").save(
-        IMAGES / "report.jpg", quality=75, optimize=True
+
+
+def demo(page: Page, folder: Path) -> None:
+    start = page.url
+    click(page, "Try the demo")
+    page.get_by_role("link", name="Open the report").wait_for()
+    page.goto(start)
+    page.get_by_text("It is made in").evaluate(
+        "(line) => (line.textContent = 'It is made in ~/gonadia-studies')"
     )
+    save(page, "app-start.jpg", 460)
+    page.set_viewport_size({"width": 1100, "height": 860})
+    page.goto((folder / "demo" / "report.html").as_uri())
+    page.screenshot(path=IMAGES / "report.jpg", quality=75)
 
 
 def main(folder: Path, chosen: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with App(folder, who="Your name") as app, chromium() as browser:
-        for tutorial in (smears, markers, he):
+    with App(folder, who="Ann") as app, chromium() as browser:
+        for tutorial in (smears, markers, he, demo):
             if tutorial.__name__ in chosen or not chosen:
                 page = browser.new_page(viewport=LAPTOP, locale="en-GB")
                 page.set_default_timeout(300_000)
