@@ -175,7 +175,7 @@ def demo(page: Page, folder: Path) -> None:
         "(line) => (line.textContent = 'It is made in ~/gonadia-studies')"
     )
     save(page, "app-start.jpg", 460)
-    page.set_viewport_size({"width": 1100, "height": 860})
+    page.set_viewport_size({"width": 1100, "height": 840})
     page.goto((folder / "demo" / "report.html").as_uri())
     page.screenshot(path=IMAGES / "report.jpg", quality=75)
 
