@@ -155,6 +155,7 @@ def test_edits_in_qupath_come_back_as_corrections_and_untouched_calls_do_not(stu
     assert (len(image.stages.named), len(image.stages.drawn), len(image.cells.labels)) == (2, 2, 1)
 
 
+@pytest.mark.slow
 def test_qupath_counts_from_the_bounds_of_an_mrxs(dog, tmp_path):
     write_mrxs(tmp_path / "slide.mrxs", dog.pixels[:, :500], dog.um_per_px, (32752, 109084))
     gonadia("testis", tmp_path / "slide.mrxs", "--protocol", "dog-he", "--out", study := tmp_path / "study")

@@ -113,6 +113,7 @@ def test_after_a_kill_only_unfinished_images_wait_and_the_tables_are_known_to_la
     assert table(study.folder, "days").animal.tolist() == ["R1"]
 
 
+@pytest.mark.slow
 def test_a_model_is_trained_on_the_corrections_compared_and_applied(study, tmp_path, monkeypatch):
     for index, stage in enumerate(STAGES * 4):
         save_smear(tmp_path / "smears" / f"M{index // 3}_2026-03-1{index % 3}_{stage}.png", stage, index)

@@ -40,6 +40,7 @@ def workers(tmp_path):
         yield pair
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_writes_what_a_local_run_writes(tmp_path, workers, mouse):
     class Killing(Progress):
         def finished(self, file, summary):

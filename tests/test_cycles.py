@@ -214,7 +214,8 @@ def test_both_real_sheets_load_as_they_are(tmp_path, data):
     for name in ("mice_a", "mice_b"):
         sheet = data / "cycles" / f"{name}.csv"
         cycles = api.cycles(sheet, tmp_path, codes="1=P,2=E,3=M,4=D").tables["cycles"].set_index("animal")
-        cells = pd.read_csv(sheet, index_col=0, dtype=str)
+        cells = pd.read_csv(sheet, dtype=str)
+        cells = cells.set_index(cells.columns[0])
         assert cycles.days_scored[cells.index].tolist() == cells.count(axis=1).tolist()
     assert (cycles.days_scored > 0).sum() == 79
     assert cycles.loc["C9", ["cycle_days", "pattern"]].tolist() == [

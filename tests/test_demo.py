@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from conftest import gonadia, save_smear, table
 
 # Runs the command line with Python's sockets refused, then prints which heavy libraries were loaded.
@@ -30,6 +31,7 @@ def watched(*arguments, cwd):
     return done.stdout.splitlines()
 
 
+@pytest.mark.slow
 def test_the_demo_runs_all_three_jobs_offline_and_says_that_it_is_simulated(tmp_path):
     *_, last_word, loaded = watched("demo", cwd=tmp_path)
     assert "simulated" in last_word

@@ -33,6 +33,7 @@ def test_the_papers_clean_up_holds_and_the_raw_type_is_kept(dog):
     assert set(elongating["type"][elongating.raw_type == "R"]) <= {"E", "SG/PL"}
 
 
+@pytest.mark.slow
 def test_a_40x_scan_with_a_pale_tinted_stain_gives_the_stages_of_the_20x_one(tmp_path):
     section = simulate_section("dog", SEED + 2, (480, 420))
     fine = render_he(section, 0.25, SEED + 2).pixels
@@ -81,6 +82,7 @@ def test_tubules_that_lost_a_layer_keep_their_stage_or_get_none(tmp_path, lost, 
     assert is_wrong.sum() <= (lost == ["E"]) and tubules["flags"][is_wrong].str.contains("low-SG/PL").all()
 
 
+@pytest.mark.slow
 def test_a_tubule_of_two_millimetres_is_one_profile_split_where_its_stage_changes(tmp_path):
     # A stretch of one long tubule, joined to its mirror image again and again, runs on without a seam.
     seed = SEED + 9  # one tubule runs right across this field

@@ -138,6 +138,7 @@ def test_a_fluorescence_mrxs_gives_every_channel_by_name_or_is_refused(data):
     assert info(folder / "bf.mrxs")["um_per_px"] == 0.499
 
 
+@pytest.mark.slow
 def test_an_mrxs_slide_is_analysed_where_it_was_scanned_and_exported_from_its_bounds(tmp_path, dog):
     pixels, origin = (dog.pixels[:1024, :1280] * 0.85).astype(np.uint8), (32752, 109084)
     path = write_mrxs(tmp_path / "slide.mrxs", pixels, dog.um_per_px, origin)

@@ -105,6 +105,7 @@ def test_a_slide_that_is_held_back_neither_moves_a_shared_threshold_nor_bars_a_c
     assert "m1" not in set(api.accept(stored, "unfamiliar.tif").tables["animal_values"].animal)
 
 
+@pytest.mark.slow
 def test_accepting_is_about_one_analysis_and_the_right_pixel_size_needs_none(analyse, tmp_path):
     study = tmp_path / "study"
     assert analyse(WRONG_UM_PER_PX) == set() and "Held back from" in page_of(study)

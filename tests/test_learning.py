@@ -72,6 +72,7 @@ def unstained(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_labels_teach_what_cell_counts_miss(unstained, tmp_path):
     model, _, others, said = unstained
     new, start = card_of(model)["tests"][:2]
@@ -146,6 +147,7 @@ def test_the_shipped_models_know_their_training_images(data, tmp_path):
         assert "no test of it" in gonadia(*call, *options, status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_model_that_is_worse_says_so_and_one_without_animals_is_untested(tmp_path):
     rows = []
     for animal in range(3):  # one animal's stages were entered a row off
@@ -249,6 +251,7 @@ def halves(mouse, tmp_path):
 
 
 @pytest.mark.report
+@pytest.mark.slow
 def test_a_new_scheme_is_a_protocol_file_and_labels(mouse, halves, tmp_path):
     protocol, sheet = halves
     options = "--protocol", protocol, "--images", mouse.path.parent

@@ -104,6 +104,7 @@ def test_a_reviewers_threshold_outlasts_the_same_command_but_not_a_new_threshold
     assert table(tmp_path, "corrections").new.tolist() == [450.5, 4000]
 
 
+@pytest.mark.slow
 def test_all_slides_share_one_threshold_so_a_weak_marker_is_lower_in_the_knockout(stained, tmp_path):
     channels, study, rows = (
         tifffile.imread(stained)[:2, 300:900, 300:900],

@@ -73,6 +73,7 @@ def test_a_damaged_profile_is_flagged_with_the_reason(tmp_path, mouse, defect):
     assert tubules["flags"].str.contains(defect).sum() <= 2
 
 
+@pytest.mark.slow
 def test_a_long_profile_of_two_stages_is_split_where_they_meet(tmp_path):
     # A seed fixes the outlines whatever the stages, so two sections can be joined across a long profile.
     seed = SEED + 36  # this one has a profile that runs across the field
