@@ -33,6 +33,8 @@ plugins:
             separate_signature: true
             line_length: 90
             members_order: source
+            docstring_options:
+              warn_missing_types: false  # keyword arguments that a function passes on have no annotation
             filters: ["!^_"]
 
 markdown_extensions:

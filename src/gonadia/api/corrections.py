@@ -29,7 +29,7 @@ def review(
         The running app, with its `url`. Its `close`, or the end of a `with` block, stops it and brings the
         tables and the report up to date.
 
-    Example:
+    Examples:
         >>> with api.review("study") as app:
         ...     app.wait()
     """
@@ -50,7 +50,7 @@ def audit_trail(study: PathLike) -> pd.DataFrame:
     Returns:
         The rows of `corrections.csv`.
 
-    Example:
+    Examples:
         >>> api.audit_trail("study").query("status == 'applied'")
     """
     with open_study(Path(study)) as opened:

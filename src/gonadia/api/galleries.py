@@ -29,7 +29,7 @@ def gallery(study: PathLike, *, stage: str, cell_type: str) -> Galleries:
     Returns:
         Each slide's file in `pictures`, and the cause for each slide that `failed`.
 
-    Example:
+    Examples:
         >>> api.gallery("study", stage="V", cell_type="SG/PL").pictures
     """
     with open_study(Path(study)) as opened:

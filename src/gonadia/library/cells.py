@@ -29,7 +29,7 @@ def read_cells(study: PathLike, files: Sequence[str] | None = None) -> pd.DataFr
     Returns:
         A row per nucleus, with the columns of `tables/cells/`, and `held_back` if a slide is.
 
-    Example:
+    Examples:
         >>> gonadia.read_cells("study").query("not excluded").groupby(["group", "type"]).area_um2.mean()
     """
     with open_study(Path(study)) as opened:
@@ -55,7 +55,7 @@ def to_anndata(cells: pd.DataFrame) -> "AnnData":
         Each marker's mean in `X` and its calls in `layers["positive"]`, x and y in pixels in
         `obsm["spatial"]`, and the other columns in `obs`.
 
-    Example:
+    Examples:
         >>> gonadia.to_anndata(gonadia.read_cells("study")).write_h5ad("cells.h5ad")
     """
     if not find_spec("anndata"):

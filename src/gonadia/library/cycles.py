@@ -41,7 +41,7 @@ def count_cycles(
     Returns:
         A row per animal and period, with the columns of a study's `cycles.csv`.
 
-    Example:
+    Examples:
         >>> gonadia.count_cycles(scores, rules="rat")[["animal", "n_cycles", "pattern"]]
     """
     if not isinstance(scores, pd.DataFrame | str | os.PathLike):

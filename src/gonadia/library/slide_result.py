@@ -150,7 +150,7 @@ class SlideResult:
             tubule: The number of one tubule, to see it closely.
             ax: Matplotlib's axes to draw on; by default those of a new figure.
 
-        Example:
+        Examples:
             >>> result.plot("cells", tubule=3).figure.savefig("tubule-3.png")
         """
         from gonadia.library.plots import plot_slide  # Matplotlib is slow to load

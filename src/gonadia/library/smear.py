@@ -104,7 +104,7 @@ def analyse_smear(
     Returns:
         Its `stage`, `probabilities`, `flags`, `counts` and `cells`.
 
-    Example:
+    Examples:
         >>> gonadia.analyse_smear(rgb).stage
     """
     with naming_arguments():

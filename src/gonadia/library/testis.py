@@ -75,7 +75,7 @@ def analyse_testis(
     Returns:
         Its `tubules`, `cells` and `stage_frequencies` as data frames, with label images, plots and exports.
 
-    Example:
+    Examples:
         >>> gonadia.analyse_testis(pixels, protocol="mouse-dapi", um_per_px=0.161).stage_frequencies
     """
     with naming_arguments():
