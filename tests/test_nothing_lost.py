@@ -5,9 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -18,7 +16,7 @@ from stand_ins import blank_figure
 
 from gonadia import api
 from gonadia.errors import GonadiaError
-from gonadia.study.store import Study, new_or_open_study
+from gonadia.study.store import Study
 
 HERE = Path(__file__).parent
 STATUSES = {"ctrl-c": {130}, "kill": {-9}, "full-disk": {1, 2}}
@@ -117,16 +115,12 @@ def test_a_redo_that_is_stopped_before_it_has_written_an_overlay_loses_none(tmp_
     assert written(tmp_path / "study" / "overlays") == written(tmp_path / "whole" / "overlays")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows deletes no file that is open")
-def test_a_refused_first_command_deletes_no_study_under_one_that_waits(tmp_path, monkeypatch):
-    study, connect, is_waiting = tmp_path / "study", sqlite3.connect, threading.Event()
+def test_of_two_first_commands_the_slower_one_neither_deletes_nor_overwrites_the_study(tmp_path):
     (sheet := tmp_path / "s.csv").write_text("animal,date,stage\na,2026-03-16,P")
-    with ThreadPoolExecutor() as pool, pytest.raises(GonadiaError), new_or_open_study(study):
-        monkeypatch.setattr("sqlite3.connect", lambda *a, **k: (connect(*a, **k), is_waiting.set())[0])
-        second = pool.submit(api.cycles, sheet, study)
-        is_waiting.wait()
-        raise GonadiaError("refused")
-    assert second.result().scores_read == 1 and api.animals(study) == {"a": None}
+    with pytest.raises(GonadiaError, match="another command"), Study(study := tmp_path / "study") as slower:
+        assert api.cycles(sheet, study).scores_read == 1
+        slower.set_setting("control", "vehicle")
+    assert api.animals(study) == {"a": None} and api.settings(study)["control"] is None
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it hangs up")

@@ -156,6 +156,7 @@ def test_out_never_overwrites_other_peoples_files(images, study):
 
 
 def test_a_study_in_use_is_refused(images, study):
+    api.create(study)
     with Study(study):
         assert "another command" in gonadia("smear", images, "--out", study, status=2).stderr
 

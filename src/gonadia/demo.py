@@ -63,6 +63,7 @@ def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> ap
             raise GonadiaError(
                 f"{folder}: the demo would add simulated images to a real study; choose another --out"
             )
+        study.db.keep()
         for image, content in zip(images, ordered_map(_draw, images, core_count()), strict=True):
             with study.writing(f"{SIMULATED}/{image.file}") as scratch:
                 scratch.write_bytes(content)

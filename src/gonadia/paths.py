@@ -33,8 +33,8 @@ def is_output(path: Path) -> bool:
     return path.name in OUTPUTS and ((folder.parent.parent if is_moved else folder) / DATABASE).exists()
 
 
-def claim(folder: Path) -> None:
-    """Make `folder` ready to hold a study, unless that would overwrite somebody's files."""
+def check_study_folder(folder: Path) -> None:
+    """Refuse a folder in which a new study would overwrite somebody's files."""
     if folder.exists() and not folder.is_dir():
         raise GonadiaError(f"{folder}: this is a file; --out takes a folder")
     if not (folder / DATABASE).exists():
@@ -46,10 +46,6 @@ def claim(folder: Path) -> None:
                 raise GonadiaError(
                     f"{folder}: it is not a study, yet already holds {name}; choose another --out"
                 )
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise GonadiaError(f"{folder}: cannot create this folder: {error.strerror}") from error
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from gonadia.api.analyse import info, redo, relink, smear, testis
 from gonadia.api.corrections import audit_trail, review
 from gonadia.api.galleries import Galleries, gallery
 from gonadia.api.learning import evaluate, import_annotations
-from gonadia.api.publishing import FilesInUse, Outcome
+from gonadia.api.publishing import FilesInUse
 from gonadia.api.record import (
     accept,
     animals,
@@ -22,6 +22,7 @@ from gonadia.api.record import (
     settings,
 )
 from gonadia.api.results import cycles, report
+from gonadia.pipeline.batch import Outcome
 from gonadia.pipeline.progress import Progress
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gonadia.api.publishing import Outcome, publish
+from gonadia.api.publishing import publish
 from gonadia.errors import GonadiaError, Remedy, input_errors
 from gonadia.images.base import ImageInfo
 from gonadia.images.files import open_image
@@ -13,7 +13,7 @@ from gonadia.images.sources import Found, discover
 from gonadia.models.folder import read_card
 from gonadia.options import PathLike, as_list, cores_for, optional_path
 from gonadia.paths import is_output
-from gonadia.pipeline.batch import Batch
+from gonadia.pipeline.batch import Batch, Outcome
 from gonadia.pipeline.job import Options, smear_job, testis_job
 from gonadia.pipeline.progress import Progress
 from gonadia.sheets.headings import ColumnChoices
@@ -23,7 +23,7 @@ from gonadia.study.identity.relink import Relinked, relink_images
 from gonadia.study.identity.told import Told, read_told
 from gonadia.study.job_settings import jobs_of
 from gonadia.study.records import SMEAR_JOB
-from gonadia.study.store import Study, new_or_open_study, open_study
+from gonadia.study.store import Study, open_study
 from gonadia.testis.markers import parse_markers
 
 Described = Mapping[PathLike, Mapping[str, str]]
@@ -70,7 +70,7 @@ def smear(
     """
     options = Options(model=optional_path(model), stages=stages, pattern=pattern, reset=as_list(reset))
     found = _find(images)
-    with new_or_open_study(Path(out)) as study:
+    with Study(Path(out)) as study:
         job = smear_job(study, options, threads=max(1, cores_for(workers) // len(found.sources)))
         outcome = Outcome(folder=study.folder, skipped=found.skipped)
         batch = Batch(study, job, outcome, workers, scheduler, device, progress or Progress())
@@ -137,7 +137,7 @@ def testis(
         markers=parse_markers(as_list(markers), as_list(ring_markers)),
         reset=as_list(reset),
     )
-    with new_or_open_study(Path(out)) as study:
+    with Study(Path(out)) as study:
         job = testis_job(study, None if protocol is None else os.fspath(protocol), options)
         found = _find(slides, job.settings.join if job.is_fluorescent else None)
         outcome = Outcome(folder=study.folder, skipped=found.skipped, joined=found.joined)
@@ -232,7 +232,7 @@ def relink(study: PathLike, folder: PathLike) -> Relinked:
 def _add(
     batch: Batch, found: Found, sheet: PathLike | None, columns: Sequence[str], samples: Described | None
 ) -> Told:
-    study, job, tally, choices = batch.study, batch.job, batch.tally, ColumnChoices(columns)
+    study, job, outcome, choices = batch.study, batch.job, batch.outcome, ColumnChoices(columns)
     pictures = [Picture(scene, is_day=not job.protocol) for own in found.sources for scene in own.scenes()]
     # The pattern that the study remembers need not fit today's images.
     has_animals, must_fit = bool(animal_groups(study)), bool(job.options.pattern)
@@ -240,10 +240,10 @@ def _add(
     choices.check_used()
     batch.add(told)
     if not (sheet or job.settings.pattern or animal_groups(study)):
-        tally.files_without_row.clear()  # nobody has begun to name animals
-    if tally.analysed and (inherited := job.inherited()):
+        outcome.files_without_row.clear()  # nobody has begun to name animals
+    if outcome.analysed and (inherited := job.inherited()):
         options = Remedy(", ".join(inherited), ", ".join(own.removeprefix("--") for own in inherited))
-        tally.notes.append("As the study has it: " + options + ".")
+        outcome.notes.append("As the study has it: " + options + ".")
     return told
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from gonadia.annotations.class_names import Classes, parse_classes
-from gonadia.api.results import Outcome, publish
+from gonadia.api.publishing import publish
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike, check_stages, optional_path
 from gonadia.study.store import open_study
@@ -57,7 +57,7 @@ def import_annotations(
     how = importing.Importing(parse_classes(classes), image, who, why, complete, confirm, corrected)
     with open_study(Path(study)) as opened:
         imported = importing.import_annotations(opened, paths, how)
-        publish(opened, Outcome(folder=opened.folder))
+        publish(opened)
     return imported
 
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from gonadia.api.publishing import Outcome, publish
+from gonadia.api.publishing import publish
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike, as_list
 from gonadia.outputs.record_tables import REMOVED_COLUMNS
+from gonadia.pipeline.batch import Outcome
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.samples import SampleSheet
 from gonadia.study.acceptance import doubted_slides, set_accepted

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gonadia.api.publishing import Outcome, publish
+from gonadia.api.publishing import publish
 from gonadia.options import PathLike
 from gonadia.outputs.comparison_tables import check_options
 from gonadia.outputs.slide_exports import slide_export
 from gonadia.outputs.tables import build_tables
+from gonadia.pipeline.batch import Outcome
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.scores import read_score_sheet
 from gonadia.sheets.stages import parse_codes
@@ -18,7 +19,7 @@ from gonadia.study.identity.picture import FILE_NAME, stored_descriptions
 from gonadia.study.identity.told import Told, read_told, remember_unmatched, told_of_inputs
 from gonadia.study.job_settings import job_settings, jobs_of, store_job_settings
 from gonadia.study.scores import record_scores
-from gonadia.study.store import Study, new_or_open_study, open_study
+from gonadia.study.store import Study, open_study
 
 
 def cycles(
@@ -57,7 +58,7 @@ def cycles(
         >>> api.cycles("scores.xlsx", "study", control="vehicle").tables["cycles"]
     """
     choices = ColumnChoices(columns)
-    with new_or_open_study(Path(out)) as study:
+    with Study(Path(out)) as study:
         kept = study.setting("codes", "") if codes is None else ""
         scored = read_score_sheet(Path(scores), parse_codes(codes or kept), choices)
         told = read_told([], sheet, None, choices, has_animals=True)

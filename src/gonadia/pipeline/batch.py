@@ -7,7 +7,10 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import lru_cache, partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from gonadia.corrections.log import last_id
 from gonadia.corrections.table import unmatched_count
@@ -44,10 +47,12 @@ if TYPE_CHECKING:
     from gonadia.pipeline.cluster import Cluster
 
 
-@dataclass
-class Tally:
-    """What became of each file, by its name in the tables."""
+@dataclass(kw_only=True)
+class Outcome:
+    """What a call did with each file, by its name in the tables, and the `tables` of the whole study."""
 
+    folder: Path
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by name
     analysed: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
@@ -58,6 +63,11 @@ class Tally:
     files_without_row: list[str] = field(default_factory=list)  # that neither the sheet nor the pattern fits
     joined: list[str] = field(default_factory=list)  # a line for each image that is in a file per channel
     notes: list[str] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)  # a sentence for each row that it added to the history
+    rows_without_file: list[str] = field(default_factory=list)  # of the sample sheet
+    sheet_reading: list[str] = field(default_factory=list)  # lines that say how its sheets were understood
+    scores_read: int = 0  # places for a score by eye in this call's sheet
+    scores_replaced: int = 0  # earlier scores by eye that this call changed or removed
     stopped: bool = False  # by its `Progress`, before it had analysed everything
 
 
@@ -67,7 +77,7 @@ class Batch:
 
     study: Study
     job: Job
-    tally: Tally
+    outcome: Outcome
     workers: int | None
     scheduler: str | None
     device: str
@@ -75,16 +85,16 @@ class Batch:
 
     def add(self, told: Told) -> None:
         """Add the pictures of a command. Nothing is stored if what is `told` is refused."""
-        study, job, tally = self.study, self.job, self.tally
+        study, job, outcome = self.study, self.job, self.outcome
         with self._running() as cluster:
             pictures, failed = self._read(told.pictures)
             with study.db.transaction():
-                pictures = recognise(study, job.name, pictures, tally.copies)
-                tally.notes.extend(_warnings(pictures))
-                Describing(study, tally.notes).finish(replace(told, pictures=pictures))
-                tally.removed.extend(own.file for own in pictures if own.entry and own.entry.removal)
+                pictures = recognise(study, job.name, pictures, outcome.copies)
+                outcome.notes.extend(_warnings(pictures))
+                Describing(study, outcome.notes).finish(replace(told, pictures=pictures))
+                outcome.removed.extend(own.file for own in pictures if own.entry and own.entry.removal)
                 pictures = [own for own in pictures if not (own.entry and own.entry.removal)]
-                tally.files_without_row.extend(own.file for own in pictures if not own.description.animal)
+                outcome.files_without_row.extend(own.file for own in pictures if not own.description.animal)
                 wanted = self._methods(pictures, told)
                 job.store(study)
                 remember_unmatched(study, job.name, told)
@@ -96,7 +106,7 @@ class Batch:
                 self._fail(source, cause)
             for entry in standing.values():
                 apply_markers(study, entry, job.options.markers)
-                tally.unchanged.append(entry.file)
+                outcome.unchanged.append(entry.file)
                 self.progress.unchanged(entry.file)
             self._analyse({own: method for own, method in wanted.items() if own not in standing}, cluster)
 
@@ -109,14 +119,14 @@ class Batch:
                 check_stop(self.progress)
                 before = used[entry.run]
                 if before.shared == job.method:
-                    self.tally.unchanged.append(entry.file)
+                    self.outcome.unchanged.append(entry.file)
                 elif is_intact(entry):
                     due[Picture.of(entry)] = (
                         replace(job.method, **before.settings) if job.protocol else job.method
                     )
                 else:
                     cause = f"the picture is no longer at {entry.path}" + RELINKING + ". Its result is kept"
-                    self.tally.failed[entry.file] = cause
+                    self.outcome.failed[entry.file] = cause
                     self.progress.failed(entry.file, cause)
             with study.db.transaction():
                 job.store(study)
@@ -128,6 +138,7 @@ class Batch:
     def _running(self) -> Iterator["Cluster | None"]:
         """Connect to the cluster, or else put the model on this computer's device. A stop ends the block."""
         parse_device(self.device)
+        cores_for(self.workers)  # both refuse a wrong value, before anything is stored
         try:
             if self.scheduler is None:
                 model = self.job.model
@@ -141,14 +152,14 @@ class Batch:
                 with connected(self.scheduler, self.device, self.workers, self.progress.note) as cluster:
                     yield cluster
         except Stop:
-            self.tally.stopped = True
+            self.outcome.stopped = True
 
     def _read(self, pictures: Sequence[Picture]) -> tuple[list[Picture], dict[Source, str]]:
         """Hash each file and read its header. Returns the pictures, and why the others failed."""
         job, digest, failed = self.job, lru_cache(1)(content_hash), {}  # a file's scenes follow each other
         if job.options.join is None and "join" not in job.options.reset:
             pictures = as_whole_images(self.study, job.name, pictures)
-        stored = (own for own in self.study.all_inputs() if own.job == job.name and own.pixels != own.sha256)
+        stored = (own for own in self.study.of_job(job.name) if own.pixels != own.sha256)
         known = {(own.sha256, own.scene, *dict(own.channel_files)): own.pixels for own in stored}
         for done, picture in enumerate(pictures, 1):
             check_stop(self.progress)
@@ -202,7 +213,7 @@ class Batch:
                 "A correction lapses if its tubule or cell is not found again."
             )
         # A command that analyses nothing has a run too, for its method and for the files that it skipped.
-        about = job.name, job.model.card, bool(job.settings.model), self.tally.skipped
+        about = job.name, job.model.card, bool(job.settings.model), self.outcome.skipped
         runs = {
             own: study.begin_run(*about, own.settings) for own in dict.fromkeys(due.values()) or [job.method]
         }
@@ -221,21 +232,19 @@ class Batch:
             check_stop(self.progress)
 
     def _fail(self, source: Source, cause: str) -> None:
-        place = self.job.name, source.path, source.scene
-        if any(
-            (own.job, own.path, own.scene) == place and not own.removal for own in self.study.all_inputs()
-        ):
+        kept = (own for own in self.study.of_job(self.job.name) if not own.removal)
+        if any((own.path, own.scene) == (source.path, source.scene) for own in kept):
             cause += "; its earlier result is kept"
         self.study.fail(self.job.name, source, cause)
-        self.tally.failed[source.file] = cause
+        self.outcome.failed[source.file] = cause
         self.progress.failed(source.file, cause)
 
     def _store(self, picture: Picture, result: Result, names: Names, run: int, method: Method) -> None:
         """The overlays are stored with the result and written afterwards, so a stop loses none."""
-        study, job, tally, source = self.study, self.job, self.tally, picture.source
+        study, job, outcome, source = self.study, self.job, self.outcome, picture.source
         recognise_saved_again(study, picture, result.facts, result.cells)
-        if picture.description.animal and source.file in tally.files_without_row:
-            tally.files_without_row.remove(source.file)
+        if picture.description.animal and source.file in outcome.files_without_row:
+            outcome.files_without_row.remove(source.file)
         entry = input_type(job.name)(
             **vars(result.facts),
             **names.of(job.name, picture),
@@ -269,13 +278,13 @@ class Batch:
             apply_markers(study, entry, job.options.markers)
         unshelve(study, entry)
         if before and (lapsed := unmatched_count(study, entry) - unmatched) > 0:
-            tally.notes.append(
+            outcome.notes.append(
                 f"{entry.file}: the new analysis has no object for {lapsed:,} of its corrections. "
                 "The audit trail keeps them as unmatched."
             )
-        tally.analysed.append(entry.file)
+        outcome.analysed.append(entry.file)
         if picture.earlier:
-            tally.replaced.append(entry.file)
+            outcome.replaced.append(entry.file)
         self.progress.finished(entry.file, result.summary)
 
 

@@ -15,11 +15,10 @@ from gonadia.study.store import Study
 def stored_scores(study: Study) -> list[Score]:
     """The scores by eye that count, each with its animal's values."""
     animals = study.animal_values()
-    query = (
-        "SELECT animal, date, stage, other FROM scores WHERE NOT removed AND animal NOT IN removed_animals"
-    )
+    query = "SELECT * FROM scores WHERE NOT (removed OR is_covered OR animal IN removed_animals)"
     return [
-        Score(**row | {"other": animals.get(row["animal"], {}) | row["other"]}) for row in study.db.get(query)
+        Score(row["animal"], row["date"], row["stage"], animals.get(row["animal"], {}) | row["other"])
+        for row in study.db.get(query)
     ]
 
 

@@ -34,26 +34,23 @@ class StudyInUse(GonadiaError):
 class Database:
     """An open database. No other command can use it until it is closed.
 
-    An older format is upgraded at once, in a transaction that stays open until the first change. So a call
-    that is refused, or only reads, leaves the file as it was. A call must store nothing before its checks.
+    A call that is refused, or only reads, leaves the disk as it was. For that, a new study lives in memory
+    until its first change, and an older one is upgraded in a transaction that stays open until then.
+    A call must store nothing before its checks.
     """
 
     def __init__(self, path: Path) -> None:
-        self.path, self._is_changing = path, False
+        self.path, self._is_changing, self._is_in_memory = path, False, not path.exists()
         self._backup: Path | None = None  # while an upgrade is not yet kept, the name for the older file
         self.is_read_only = path.exists() and not all(os.access(own, os.W_OK) for own in (path, path.parent))
-        try:
+        with _opening(path):
             file = _working_copy(path, path.stat().st_mtime_ns) if self.is_read_only else path
-            self._connection = _locked(file)
+            self._connection = _locked(":memory:" if self._is_in_memory else file)
             try:
                 self._upgrade()
             except BaseException:
                 self.close()
                 raise
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise StudyInUse(f"{path}: another command is using this study") from error
-            raise GonadiaError(f"{path}: {error}") from error
 
     def _upgrade(self) -> None:
         is_new = not self.execute("SELECT 1 FROM sqlite_master").fetchone()
@@ -71,7 +68,15 @@ class Database:
         if not self._backup:
             self._connection.commit()
 
-    def keep_upgrade(self) -> None:
+    def keep(self) -> None:
+        """Put a new study, or the upgrade of an older one, on the disk."""
+        if self._is_in_memory:
+            with _opening(self.path), closing(self._connection) as draft:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self._connection, self._is_in_memory = _locked(self.path), False
+                if self.execute("SELECT 1 FROM sqlite_master").fetchone():
+                    raise StudyInUse(f"{self.path}: another command has just made this study; try again")
+                draft.backup(self._connection)
         if self._backup:
             Path(f"{self._backup}.part").replace(self._backup)
             self._connection.commit()
@@ -82,21 +87,11 @@ class Database:
             Path(f"{self._backup}.part").unlink(missing_ok=True)
         self._connection.close()
 
-    def delete(self) -> None:
-        """Delete the file before letting go of it, so that a waiting command stores nothing in it."""
-        try:
-            self.path.unlink()
-        except PermissionError:  # Windows deletes no open file, so a waiting command keeps it
-            self.close()
-            with suppress(PermissionError):
-                self.path.unlink()
-        self.close()
-
     @contextmanager
     def transaction(self, is_opening: bool = False) -> Iterator[None]:
         """All of the block's changes are stored, or none. An inner block joins the outer one.
 
-        A block that `is_opening` the study is allowed in a read-only one, and does not keep an upgrade.
+        A block that `is_opening` the study is allowed in a read-only one, and is not yet kept.
         """
         if self._is_changing:
             yield
@@ -115,7 +110,7 @@ class Database:
         finally:
             self._is_changing = False
         if not is_opening:
-            self.keep_upgrade()
+            self.keep()
 
     @property
     def files_lag(self) -> bool:
@@ -130,7 +125,7 @@ class Database:
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> sqlite3.Cursor:
         cursor = self._connection.execute(statement, parameters)
         if cursor.rowcount > 0 and not self._is_changing:  # a change by itself
-            self.keep_upgrade()
+            self.keep()
         return cursor
 
     def columns(self, table: str) -> list[str]:
@@ -155,33 +150,26 @@ class Database:
         return [decoded_row(keys, row) for row in cursor]
 
 
-def _locked(path: Path) -> sqlite3.Connection:
-    """Wait for the lock. If the command that had it has deleted the file, begin again with a new one."""
-    while True:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            connection = sqlite3.connect(path, timeout=WAIT_S, isolation_level=None)
-        except sqlite3.Error:
-            if path.parent.exists():
-                raise
-            continue  # it has deleted the folder too
-        opened, failure = _inode(path), None
-        try:
-            connection.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE; COMMIT")
-        except sqlite3.Error as error:
-            failure = error
-        is_same_file = opened is not None and opened == _inode(path)
-        if is_same_file and not failure:
-            return connection
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise GonadiaError(f"{path.parent}: cannot write in this folder: {error.strerror}") from error
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise StudyInUse(f"{path}: another command is using this study") from error
+        raise GonadiaError(f"{path}: {error}") from error
+
+
+def _locked(path: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=WAIT_S, isolation_level=None)
+    try:
+        connection.executescript("BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE; COMMIT")
+    except sqlite3.Error:
         connection.close()
-        if is_same_file and failure:
-            raise failure
-
-
-def _inode(path: Path) -> int | None:
-    with suppress(FileNotFoundError):
-        return path.stat().st_ino
-    return None
+        raise
+    return connection
 
 
 @cache

@@ -61,7 +61,8 @@ def unshelve(study: Study, entry: Input) -> None:
     for ending, content in shelved.items():
         with study.writing(f"{OVERLAYS}/{entry.name}{ending}") as scratch:
             scratch.write_bytes(content)
-    study.db.execute("DELETE FROM shelved WHERE input = ?", (entry.id,))
+    if entry.name not in map(owner_of, study.outputs.in_use):
+        study.db.execute("DELETE FROM shelved WHERE input = ?", (entry.id,))
 
 
 def forget_drawings(study: Study, entry: Input) -> None:

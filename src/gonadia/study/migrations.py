@@ -15,7 +15,7 @@ import shapely
 
 from gonadia.testis.protocol import Protocol
 
-FORMAT = 4
+FORMAT = 5
 APPLICATION_ID = int.from_bytes(b"gnda")
 
 

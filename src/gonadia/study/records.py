@@ -5,9 +5,9 @@ All that differs between the two jobs in a study is declared on `SmearInput` and
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import shapely
 
@@ -158,6 +158,11 @@ class Input(ImageFacts, ABC):
 
     def had_file(self, sha256: str) -> bool:
         return sha256 == self.sha256 or sha256 in self.earlier_sha256
+
+    def found_at(self, path: Path, sha256: str) -> Self:
+        """This input with the place and checksum that its file has now. New tags change the checksum."""
+        earlier = self.earlier_sha256 if sha256 == self.sha256 else [*self.earlier_sha256, self.sha256]
+        return replace(self, path=path, sha256=sha256, earlier_sha256=earlier)
 
     def open(self) -> Image:
         """Open the image's file as it was read for the analysis."""

@@ -12,7 +12,7 @@ from gonadia.study.animals import animal_groups
 from gonadia.study.identity.lookup import inputs_named
 from gonadia.study.identity.picture import Description, stored_descriptions
 from gonadia.study.records import REMOVED
-from gonadia.study.scores import BY_ITSELF, WITH_SHEET, score_name
+from gonadia.study.scores import BY_ITSELF, WITH_SHEET, cover_scores, score_name
 from gonadia.study.store import Input, Row, Study
 
 
@@ -39,7 +39,7 @@ class Removal:
                 else:
                     study.db.execute("DELETE FROM removed_animals WHERE name = ?", (name,))
                 study.history.log(f"animal {name}", self._action)
-            elif not self._removing:
+            elif not (self._removing or self._is_just_back(name)):
                 for entry in study.inputs(removed=True):
                     if entry.removal == REMOVED and self._description(entry).animal == name:
                         self._image(entry)
@@ -49,7 +49,8 @@ class Removal:
     def file(self, file: PathLike) -> None:
         """An image, a sheet of scores, or a file that failed and is to be cleared from the report."""
         study, path = self._study, Path(file).resolve()
-        scores = [row for row in self._scores() if row["path"] == path or row["path"].name == file]
+        scores = study.db.get("SELECT * FROM scores")
+        scores = [row for row in scores if row["path"] == path or row["path"].name == file]
         if len(sheets := {row["path"] for row in scores}) > 1:
             raise GonadiaError(f"{file} could be {' or '.join(sorted(map(str, sheets)))}")
         failures = study.failures() if self._removing else []
@@ -64,6 +65,7 @@ class Removal:
         for row in scores:
             if not (self._removing and row["removed"] == BY_ITSELF):
                 self._score(row, WITH_SHEET)
+        cover_scores(study)
 
     def score(self, text: str) -> None:
         """One score by eye, given as `ANIMAL:DAY`."""
@@ -98,7 +100,12 @@ class Removal:
             raise GonadiaError(f"{name}: it is out with its animal; put back the animal {animal}")
 
     def _scores(self) -> list[Row]:
-        return self._study.db.get("SELECT * FROM scores")
+        return self._study.db.get("SELECT * FROM scores WHERE NOT is_covered")
+
+    def _is_just_back(self, animal: str) -> bool:
+        """Whether it was put back after the last removal, so that this command only repeats that."""
+        query = "SELECT action FROM history WHERE action = 'remove' OR (action, subject) = ('restore', ?)"
+        return self._study.db.get(f"{query} ORDER BY id", f"animal {animal}")[-1:] == [{"action": "restore"}]
 
     def _description(self, entry: Input) -> Description:
         return self._descriptions.get(entry.id, Description())
@@ -123,7 +130,7 @@ def removed_rows(study: Study) -> list[Row]:
     rows += [
         {"name": score_name(row), "kind": "score", "animal": row["animal"], "date": row["date"]}
         for row in study.db.get("SELECT * FROM scores WHERE removed OR animal IN removed_animals")
-        if row["stage"]
+        if row["stage"] and not row["is_covered"]
     ]
     steps = {
         step["now"] or step["subject"]: {"who": step["who"], "when": step["made"], "why": step["why"]}

@@ -29,37 +29,54 @@ def record_scores(
     """
     spellings = animals.spellings({score.animal for score in scores})
     scores = [replace(score, animal=spellings.get(score.animal, score.animal)) for score in scores]
-    path, stored = path.resolve(), study.db.get("SELECT * FROM scores")
+    path, stored = path.resolve(), study.db.get("SELECT * FROM scores ORDER BY turn")
     # A sheet of this name that is no longer in its place was this one, before it was moved.
     paths = {path} | {
         own for own in {row["path"] for row in stored} if own.name == path.name and not own.exists()
     }
-    earlier = [row for row in stored if not row["removed"]]
-    days, removed = {score.date for score in scores}, [row for row in stored if row["removed"]]
-    of_sheet = _stages(row for row in removed if row["path"] in paths and row["date"] in days)
-    is_removed_sheet = not replace_all and of_sheet == _stages(map(asdict, scores))
-    out = _stages(row for row in removed if is_removed_sheet or row["removed"] == BY_ITSELF)
+    given, days = _stages(map(asdict, scores)), {score.date for score in scores}
+    removed, earlier = ([row for row in stored if bool(row["removed"]) == own] for own in (True, False))
+    if not replace_all and given == _stages(r for r in removed if r["path"] in paths and r["date"] in days):
+        _note_left_out(animals, sum(map(bool, given.values())))
+        return 0
     for row in earlier if replace_all else _outdated(earlier, paths, scores):
-        study.db.execute("DELETE FROM scores WHERE animal = ? AND date = ?", (row["animal"], row["date"]))
-    kept = {
-        key for key, stage in _stages(study.db.get("SELECT * FROM scores WHERE NOT removed")).items() if stage
-    }
-    left_out = 0
+        # A score that is taken out of its sheet must not come back from an older version of that sheet.
+        is_gone = not (row["is_covered"] or given.get((row["animal"], row["date"])))
+        statement = "DELETE FROM scores WHERE animal = ? AND date = ? AND NOT removed AND (path = ? OR ?)"
+        study.db.execute(statement, (row["animal"], row["date"], os.fsencode(row["path"]), is_gone))
+    out = _stages(row for row in removed if row["removed"] == BY_ITSELF and not row["is_covered"])
+    sheet = {"path": path, "turn": 1 + (stored[-1]["turn"] if stored else 0)}
     for score in scores:
         key, other = (score.animal, score.date), dict(score.other)
         animals.state_group(score.animal, other.pop("group", None))
         animals.scored.add(key)
-        if key in out and score.stage in (None, out[key]):
-            left_out += bool(score.stage)
-        elif score.stage or key not in kept:
-            study.db.put("scores", asdict(score) | {"other": other, "path": os.fspath(path)})
-    if left_out:
-        animals.notes.append(f"Left out, since they were removed: {left_out:,} of this sheet's scores.")
-    now = _stages(study.db.get("SELECT * FROM scores WHERE NOT removed"))
-    changed = [row for row in earlier if row["stage"] not in (None, now.get((row["animal"], row["date"])))]
-    for row in changed:
-        study.history.changed(score_name(row), "stage", row["stage"], now.get((row["animal"], row["date"])))
+        state = BY_ITSELF if key in out and score.stage in (None, out[key]) else 0
+        if score.stage or not state:
+            study.db.put("scores", asdict(score) | sheet | {"other": other, "removed": state})
+    _note_left_out(animals, sum(bool(stage) and given.get(key) == stage for key, stage in out.items()))
+    cover_scores(study)
+    before = _stages(row for row in earlier if row["stage"] and not row["is_covered"])
+    now = _stages(study.db.get("SELECT * FROM scores WHERE NOT (removed OR is_covered)"))
+    changed = [key for key, stage in before.items() if stage != now.get(key)]
+    for key in changed:
+        study.history.changed(":".join(key), "stage", before[key], now.get(key))
     return len(changed)
+
+
+def cover_scores(study: Study) -> None:
+    """Where several sheets have an animal's day, the last to score it decides, unless it is removed."""
+    study.db.execute(f"""
+        UPDATE scores SET is_covered = rowid NOT IN (
+            SELECT first_value(rowid) OVER (
+                PARTITION BY animal, date ORDER BY removed = {WITH_SHEET}, stage IS NULL, turn DESC
+            ) FROM scores
+        )
+    """)
+
+
+def _note_left_out(animals: Describing, count: int) -> None:
+    if count:
+        animals.notes.append(f"Left out, since they were removed: {count:,} of this sheet's scores.")
 
 
 def score_name(row: Row) -> str:

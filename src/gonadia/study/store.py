@@ -5,9 +5,10 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +20,7 @@ from gonadia.errors import GonadiaError, on_page
 from gonadia.images.sources import Source, has_content
 from gonadia.models.card import Card
 from gonadia.options import absolute
-from gonadia.paths import DATABASE, claim
+from gonadia.paths import DATABASE, check_study_folder
 from gonadia.sheets.samples import Sample, Values
 from gonadia.study.database import Database, Row, decoded_row
 from gonadia.study.history import History
@@ -49,23 +50,6 @@ def open_study(folder: Path) -> "Study":
     return Study(folder)
 
 
-@contextmanager
-def new_or_open_study(folder: Path) -> Iterator["Study"]:
-    """Open a study, or make one. A call that is refused before it has stored anything leaves none behind."""
-    is_new = not (folder / DATABASE).exists()
-    new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
-    with Study(folder) as study:
-        try:
-            yield study
-        except GonadiaError:
-            if is_new and not study.db.get("SELECT 1 FROM runs UNION SELECT 1 FROM scores"):
-                study.db.delete()
-                with suppress(OSError):
-                    for path in new_folders:
-                        path.rmdir()
-            raise
-
-
 def _moved(path: Path, before: Path, here: Path) -> Path:
     """Where `path` lies if it has gone along with a folder from `before` to `here`."""
     is_related = path.anchor == before.anchor
@@ -73,13 +57,12 @@ def _moved(path: Path, before: Path, here: Path) -> Path:
 
 
 class Study:
-    """An open study. It stays locked against other commands until it is closed."""
+    """An open study, which may be new. It stays locked against other commands until it is closed."""
 
     def __init__(self, folder: Path) -> None:
-        claim(folder)
+        check_study_folder(folder)
         self.folder = folder
         self.checkpoint: Callable[[], None] = lambda: None  # called often while files are written; may raise
-        self._decoded_inputs: dict[tuple, Input] = {}
         self.db = Database(folder / DATABASE)
         self.outputs = WrittenFiles(folder, self.db)
         try:
@@ -98,7 +81,8 @@ class Study:
         with self.db.transaction(is_opening=True):
             for entry in self.all_inputs():
                 path = _moved(entry.path, before, here)
-                if path != entry.path and has_content(path, entry.sha256, entry.channel_files):
+                has_moved = path.exists() and not entry.path.exists()  # it may have been retaken since
+                if has_moved or (path != entry.path and has_content(path, entry.sha256, entry.channel_files)):
                     self.update(replace(entry, path=path))
             for sheet in self._sheets():
                 if (path := _moved(sheet, before.resolve(), here.resolve())).is_file():
@@ -114,7 +98,8 @@ class Study:
         return set(filter(Path.is_absolute, sheets))
 
     def _rename_sheet(self, old: Path, new: Path) -> None:
-        self.db.execute("UPDATE scores SET path = ? WHERE path = ?", (os.fsencode(new), os.fsencode(old)))
+        paths = os.fsencode(new), os.fsencode(old)
+        self.db.execute("UPDATE OR REPLACE scores SET path = ? WHERE path = ?", paths)
         keys = [f"{json.dumps(os.fspath(path))}:" for path in (old, new)]
         for table in ("samples", "animals"):
             self.db.execute(f"UPDATE {table} SET said = replace(said, ?1, ?2) WHERE instr(said, ?1)", keys)
@@ -256,6 +241,10 @@ class Study:
     def all_inputs(self) -> list[Input]:
         return [*self.inputs(), *self.inputs(removed=True)]
 
+    def of_job(self, job: str) -> list[Input]:
+        """A job's inputs, with those that were removed or replaced."""
+        return self._inputs("job = ?", job)
+
     def removed_animals(self) -> set[str]:
         return {name for (name,) in self.db.execute("SELECT name FROM removed_animals")}
 
@@ -268,13 +257,9 @@ class Study:
         return [entry for entry in entries if isinstance(entry, SlideInput)]
 
     def _inputs(self, condition: str, *parameters: object) -> list[Input]:
-        """A command asks many times, so a row that has not changed is decoded only once."""
-        rows = self.db.execute(f"SELECT * FROM inputs WHERE {condition} ORDER BY file", parameters).fetchall()
-        columns = self.db.columns("inputs")
-        for row in rows:
-            if row not in self._decoded_inputs:
-                self._decoded_inputs[row] = _read_input(decoded_row(columns, row))
-        return [self._decoded_inputs[row] for row in rows]
+        rows = self.db.execute(f"SELECT * FROM inputs WHERE {condition} ORDER BY file", parameters)
+        columns = tuple(column[0] for column in rows.description)
+        return [_read_input(columns, row) for row in rows]
 
     def failures(self) -> list[Row]:
         return self.db.get("SELECT * FROM failures ORDER BY file")
@@ -308,7 +293,10 @@ class Study:
         return row["preview"]
 
 
-def _read_input(row: Row) -> Input:
+@lru_cache(100_000)
+def _read_input(columns: tuple[str, ...], values: tuple) -> Input:
+    """A command asks many times, so a row that has not changed is decoded only once."""
+    row = decoded_row(columns, values)
     facts = row.pop("facts")
     facts["origin_px"] = tuple(facts["origin_px"])
     facts["channel_files"] = tuple(map(tuple, facts["channel_files"]))

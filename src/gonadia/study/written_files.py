@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from gonadia.errors import GonadiaError, OutputError
+from gonadia.errors import GonadiaError
 from gonadia.paths import EDITED, scratch_beside
 from gonadia.study.database import Database
 
@@ -17,17 +17,8 @@ class WrittenFiles:
 
     def __init__(self, folder: Path, db: Database) -> None:
         self._folder, self._db = folder, db
-        self._in_use: list[str] | None = None
+        self.in_use: set[str] = set()  # left as they are, since another program holds them open
         self.moved_aside: list[str] = []  # to `EDITED`, since the study was opened
-
-    @contextmanager
-    def passing_over_files_in_use(self) -> Iterator[list[str]]:
-        """Within the block, an output that another program holds open is left as it is, and listed."""
-        self._in_use = []
-        try:
-            yield self._in_use
-        finally:
-            self._in_use = None
 
     @contextmanager
     def writing(self, output: str) -> Iterator[Path]:
@@ -64,10 +55,9 @@ class WrittenFiles:
         """Windows lets nobody replace or remove a file that is open in Excel."""
         try:
             yield
-        except PermissionError as error:
-            if self._in_use is None:
-                raise OutputError(files_to_close([self._path(output)])) from error
-            self._in_use.append(output)
+            self.in_use.discard(output)
+        except PermissionError:
+            self.in_use.add(output)
 
     def _replace(self, output: str, scratch: Path) -> None:
         path = self._path(output)
@@ -100,14 +90,6 @@ class WrittenFiles:
         if Path(output).anchor or ".." in Path(output).parts:
             raise GonadiaError(f"{self._folder}: the study is damaged: it names {output}, outside its folder")
         return self._folder / output
-
-
-def files_to_close(paths: Sequence[Path]) -> str:
-    them = "it" if len(paths) == 1 else "them"
-    return (
-        f"{', '.join(map(str, paths))}: out of date, because a program such as Excel holds {them} open; "
-        f"close {them} and run the command again"
-    )
 
 
 def _sha256(path: Path) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from gonadia.api.publishing import Outcome, publish
+from gonadia.api.publishing import publish
 from gonadia.errors import GonadiaError, on_page
 from gonadia.pipeline.progress import Stop
 from gonadia.web.display import Channel
@@ -37,7 +37,7 @@ class OpenStudy(StudySession):
         self.is_name_locked = blind and bool(name)
         with self.open() as study:  # a folder that is no study is refused here
             if self.entries:
-                study.db.keep_upgrade()  # or else each request would make it anew
+                study.db.keep()  # or else each request would upgrade an older study anew
 
     def reader_called(self, name: str, blind: bool) -> Reader:
         """A blind launch keeps the first name that it is given, so nobody sees another reader's calls."""
@@ -57,7 +57,7 @@ class OpenStudy(StudySession):
             study.checkpoint = checkpoint
             if study.db.files_lag:
                 try:
-                    publish(study, Outcome(folder=study.folder))
+                    publish(study)
                 except FAILURES as error:
                     self.failure = on_page(error)
                     raise

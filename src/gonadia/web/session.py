@@ -31,16 +31,13 @@ class StudySession:
         self.entries: dict[str, Input] = {}  # by key, as of the last opening
         self.task: Task | None = None  # the running one, or else the last
         self._lock = threading.Lock()
-        self._stamp: list[tuple] = []
         self._states: dict[int, tuple[object, CorrectedImage]] = {}
         self._cells_read: dict[int, int] = {}  # how many, by input, the oldest first
 
     @contextmanager
     def open(self) -> Iterator[Study]:
         with self.changing(), open_study(self.folder) as self._study:
-            stamp = self._study.db.execute("SELECT * FROM inputs").fetchall()
-            if stamp != self._stamp:
-                self._stamp, self.entries = stamp, {key_of(entry): entry for entry in self._study.inputs()}
+            self.entries = {key_of(entry): entry for entry in self._study.inputs()}
             yield self._study
 
     @contextmanager

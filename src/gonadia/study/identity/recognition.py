@@ -53,7 +53,7 @@ def recognise(study: Study, job: str, pictures: Sequence[Picture], copies: dict[
     """
     # An input may be known only by its file so far, or have been read with other names for its channels.
     met = {(picture.sha256, picture.source.scene): picture.pixels for picture in pictures}
-    for entry in (entry for entry in study.all_inputs() if entry.job == job):
+    for entry in study.of_job(job):
         if (pixels := met.get((entry.sha256, entry.scene), entry.pixels)) != entry.pixels:
             study.update(replace(entry, pixels=pixels))
     matcher = _Matcher(study, job, pictures)
@@ -91,7 +91,8 @@ class _Matcher:
     def __init__(self, study: Study, job: str, pictures: Sequence[Picture]) -> None:
         self.taken: set[int] = set()  # the inputs that have found their picture
         self._pictures, self._known = pictures, defaultdict(Description, stored_descriptions(study))
-        stored = [entry for entry in study.all_inputs() if entry.job == job and entry.removal != REPLACED]
+        stored = [entry for entry in study.of_job(job) if entry.removal != REPLACED]
+        self._replaced = [entry for entry in study.of_job(job) if entry.removal == REPLACED]
         self._by_content, self._by_place = defaultdict(list), defaultdict(list)
         for entry in sorted(stored, key=lambda entry: -entry.id):
             self._by_content[entry.pixels, entry.scene].append(entry)
@@ -136,11 +137,18 @@ class _Matcher:
         return gone[0] if gone else None
 
     def copied(self, picture: Picture) -> Input | None:
-        """A copy under another name is an input of its own, unless the picture was removed."""
-        alike = self._alike(picture)
+        """A copy under another name is an input of its own, unless the picture was removed or replaced.
+
+        A replaced picture comes back only if it is put in the place of an input again.
+        """
+        alike, source = self._alike(picture), picture.source
+        if not (alike or self._by_place[source.path, source.scene]):
+            alike = [
+                own for own in self._replaced if own.pixels == picture.pixels and own.path != source.path
+            ]
         is_removed = all(entry.removal for entry in alike)
         for entry in sorted(alike, key=lambda entry: (bool(entry.removal), entry.id)):
-            if self._agrees(picture, entry) and (is_removed or entry.path.name == picture.source.path.name):
+            if self._agrees(picture, entry) and (is_removed or entry.path.name == source.path.name):
                 return entry
         return None
 
@@ -202,12 +210,10 @@ def _follow_moves(study: Study, found: Mapping[Picture, Input]) -> None:
     renamed = {picture: entry for picture, entry in renamed.items() if not entry.removal}
     names, changed = Names(study, freed=list(renamed.values())), []
     for picture, entry in found.items():
-        now = replace(entry, path=picture.source.path)
+        now = entry.found_at(picture.source.path, picture.sha256)
         if picture in renamed:
             shelve_overlays(study, entry)
             now = replace(now, **names.take(picture.source))
-        if picture.sha256 != entry.sha256:
-            now = replace(now, sha256=picture.sha256, earlier_sha256=[*entry.earlier_sha256, entry.sha256])
         if has_channels_of(entry, picture.source):
             now = replace(now, channel_files=picture.source.channel_files)
         picture.entry, picture.is_renamed, picture.written_on = now, now.file != entry.file, entry.written_on
@@ -253,8 +259,6 @@ def outdated_by(study: Study, job: str, picture: Picture) -> list[Input]:
     """The input that it is a retake of, and those whose files are now its channels or its merged picture."""
     source = picture.source
     paths = {*channel_paths(source.path, source.channel_files), *source.merged_files} - {source.path}
-    stored = (
-        [entry for entry in study.all_inputs() if entry.job == job and not entry.removal] if paths else []
-    )
-    joined = [entry for entry in stored if entry.path in paths and entry.scene == source.scene]
+    stored = study.of_job(job) if paths else []
+    joined = [own for own in stored if own.path in paths and own.scene == source.scene and not own.removal]
     return [picture.predecessor, *joined] if picture.predecessor and picture.is_retake else joined

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from gonadia.errors import GonadiaError
 from gonadia.images.channel_sets import find_channel_sets
 from gonadia.images.joined import ChannelFiles
-from gonadia.images.sources import content_hash, discover
+from gonadia.images.sources import content_hash, discover, pixel_hash
 from gonadia.study.identity.recognition import unlikeness
 from gonadia.study.input_files import forget_drawings
 from gonadia.study.store import Input, Study
@@ -44,12 +45,13 @@ def relink_images(study: Study, folder: Path) -> Relinked:
                 used = taken[entry.job, entry.scene, entry.sha256]
                 free = [p for p in paths if p not in used and (p.name == entry.path.name) == is_named]
                 if match := _match(entry, free, guessed, digest):
-                    found[entry.id] = replace(entry, path=match[0], channel_files=match[1])
-                    used.add(match[0])
+                    found[entry.id] = match
+                    used.add(match.path)
     moved = [entry for entry in entries if found.get(entry.id, entry) != entry]
     with study.db.transaction():
         study.update(*found.values())
-        for entry in found.values():
+        for entry in (entry for entry in entries if entry.id in found):
+            study.history.changed(entry.file, "checksum", entry.sha256[:8], found[entry.id].sha256[:8])
             forget_drawings(study, entry)
     # A photograph is not missing if the camera wrote a later input of the study over it.
     latest = {(entry.job, entry.path): entry for entry in sorted(entries, key=lambda entry: entry.id)}
@@ -65,16 +67,23 @@ def _match(
     paths: Sequence[Path],
     guessed: Mapping[Path, ChannelFiles],
     digest: Callable[[Path, ChannelFiles], str | None],
-) -> tuple[Path, ChannelFiles] | None:
-    """The path and channel files with the input's content. Of copies, the most similar path is taken."""
+) -> Input | None:
+    """The input at the most similar path that has its content. With its name, the same pixels are enough."""
     for path in sorted(paths, key=lambda path: unlikeness(path, entry.path)):
         pairs = zip(entry.channel_files, guessed.get(path, ()), strict=False)
         renamed = tuple((name, file) for (name, _), (_, file) in pairs)
         as_stored = [entry.channel_files] * (not entry.channel_files or path.name == entry.path.name)
         for files in (*as_stored, *([renamed] if renamed else [])):
-            if digest(path, files) == entry.sha256:
-                return path, files
+            there, sha256 = replace(entry, path=path, channel_files=files), digest(path, files)
+            if sha256 and (sha256 == entry.sha256 or (path.name == entry.path.name and _has_pixels(there))):
+                return there.found_at(path, sha256)
     return None
+
+
+def _has_pixels(entry: Input) -> bool:
+    with suppress(Exception), entry.open() as image:  # image decoders raise every kind
+        return pixel_hash(image) == entry.pixels
+    return False
 
 
 def _hash_if_readable(path: Path, channel_files: ChannelFiles) -> str | None:

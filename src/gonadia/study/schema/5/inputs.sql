@@ -1,5 +1,5 @@
--- An input gets the checksum of its pixels. It loses its list of outputs, since `written` has them all.
-CREATE TABLE inputs_4 (
+-- An input loses its list of outputs, since `written` has them all.
+CREATE TABLE inputs_5 (
     id INTEGER PRIMARY KEY,
     job TEXT NOT NULL,
     path BLOB NOT NULL,             -- absolute, in the file system's bytes
@@ -15,13 +15,13 @@ CREATE TABLE inputs_4 (
     pixels TEXT NOT NULL            -- `sha256` for a large slide, and for an older input until its file is met
 );
 
-INSERT INTO inputs_4
+INSERT INTO inputs_5
 SELECT
     id, job, path, scene, file, name, sha256, fingerprint, run,
-    json_insert(facts, '$.channel_files', json_array()), written_on, removal, sha256
+    json_insert(facts, '$.channel_files', json_array()), written_on, removal, pixels
 FROM inputs;
 DROP TABLE inputs;
-ALTER TABLE inputs_4 RENAME TO inputs;
+ALTER TABLE inputs_5 RENAME TO inputs;
 
 -- A job's method is now that of its latest run.
 UPDATE settings SET setting = json_remove(setting, '$.method') WHERE name LIKE 'job %';
