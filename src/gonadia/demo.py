@@ -13,13 +13,12 @@ from gonadia import api
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike
 from gonadia.parallel import core_count, ordered_map
-from gonadia.paths import DATABASE
+from gonadia.paths import DATABASE, SIMULATED
 from gonadia.pipeline.progress import Progress
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.smear import simulate_smear
 from gonadia.simulate.stains import render_dapi, render_he
 from gonadia.smear.stage import STAGES
-from gonadia.study.simulated import SIMULATED, simulated_inputs
 from gonadia.study.store import Study
 
 PLANTED = "Two effects were planted in the dosed group: extended diestrus, and loss of SG/PL in dog stage V."
@@ -59,7 +58,9 @@ def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> ap
             f"{folder}: it is not a study, yet already holds {SIMULATED}; choose another --out"
         )
     with Study(folder) as study:
-        if len(simulated_inputs(study)) < len(study.inputs()) or study.db.get("SELECT 1 FROM scores LIMIT 1"):
+        if len(study.simulated_inputs()) < len(study.inputs()) or study.db.get(
+            "SELECT 1 FROM scores LIMIT 1"
+        ):
             raise GonadiaError(
                 f"{folder}: the demo would add simulated images to a real study; choose another --out"
             )

@@ -11,6 +11,7 @@ from gonadia.errors import GonadiaError
 DATABASE, REPORT = "study.db", "report.html"
 TABLES, FIGURES, OVERLAYS, QUPATH = "tables", "figures", "overlays", "qupath"
 OUTPUTS = (TABLES, FIGURES, OVERLAYS, QUPATH, REPORT)
+SIMULATED = "simulated"  # the images that the demo drew
 EDITED = "edited"  # outputs that somebody had changed when they were written anew
 NAME_BYTES = 80  # with its folders, this leaves half of Windows' 260 characters to the study's own path
 

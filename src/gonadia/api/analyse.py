@@ -237,7 +237,6 @@ def _add(
     # The pattern that the study remembers need not fit today's images.
     has_animals, must_fit = bool(animal_groups(study)), bool(job.options.pattern)
     told = read_told(pictures, sheet, job.settings.pattern, choices, has_animals, must_fit, samples)
-    choices.check_used()
     batch.add(told)
     if not (sheet or job.settings.pattern or animal_groups(study)):
         outcome.files_without_row.clear()  # nobody has begun to name animals

@@ -15,7 +15,7 @@ from gonadia.outputs.record_tables import REMOVED_COLUMNS
 from gonadia.pipeline.batch import Outcome
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.samples import SampleSheet
-from gonadia.study.acceptance import doubted_slides, set_accepted
+from gonadia.study.acceptance import set_accepted
 from gonadia.study.animals import animal_groups, drop_animals
 from gonadia.study.design import CHOICES
 from gonadia.study.identity.describing import Describing, describe_inputs
@@ -105,9 +105,7 @@ def set_animals(
     ]
     typed = Told(sheet=SampleSheet(by_animal={row.pop("animal"): row for row in rows}))
     with _changing(study, who) as (opened, outcome):
-        choices = ColumnChoices(columns)
-        told = read_told([], sheet, None, choices, has_animals=True)
-        choices.check_used()
+        told = read_told([], sheet, None, ColumnChoices(columns), has_animals=True)
         if sheet and not told.sheet.by_animal:
             raise GonadiaError(f"{sheet}: a sheet of animals has a row per animal, and no column of files")
         outcome.sheet_reading.extend(told.sheet.reading)
@@ -153,6 +151,7 @@ def remove(
     *,
     scores: Sequence[str] = (),
     animals: Sequence[str] = (),
+    undo: bool = False,
     who: str | None = None,
     why: str = "",
 ) -> Outcome:
@@ -163,6 +162,7 @@ def remove(
         files: Images, by their names in the tables or their paths; sheets of scores; or files that failed.
         scores: Single scores by eye, each as `"ANIMAL:DAY"`.
         animals: Animals that stay out, with the images and scores that they have or get later.
+        undo: Put them back, as `restore` does.
         who: The name for the history; by default the login.
         why: The reason, for the history.
 
@@ -172,7 +172,23 @@ def remove(
     Example:
         >>> api.remove("study", "2026-03-17_M4.jpg", why="wrong cage")
     """
-    return _set_removed(study, files, scores, animals, who, why, removed=True)
+    if not (files or scores or animals):
+        raise GonadiaError("name a file, a --score or an --animal")
+    with _changing(study, who, why) as (opened, outcome):
+        describing, duplicates = Describing(opened, outcome.notes), opened.duplicates()
+        removal = Removal(opened, not undo)
+        for names, change in ((animals, removal.animal), (files, removal.file), (scores, removal.score)):
+            for name in as_list(names):
+                change(name)
+        if undo:
+            describing.finish(Told())  # its animal may have been spelled otherwise since
+        counting = duplicates.keys() & opened.samples().keys()
+        outcome.notes.extend(
+            f"{entry.file} is the same picture, and now counts."
+            for entry in opened.inputs()
+            if entry.id in counting
+        )
+    return outcome
 
 
 def restore(
@@ -200,7 +216,7 @@ def restore(
     Example:
         >>> api.restore("study", "a.jpg")
     """
-    return _set_removed(study, files, scores, animals, who, why, removed=False)
+    return remove(study, files, scores=scores, animals=animals, undo=True, who=who, why=why)
 
 
 def removed(study: PathLike) -> pd.DataFrame:
@@ -244,37 +260,11 @@ def accept(
     Example:
         >>> api.accept("study", "dog4.svs", why="the outlines and cells look right")
     """
+    if not files:
+        raise GonadiaError("name the slide")
     with _changing(study, who, why) as (opened, outcome):
-        for slide in doubted_slides(opened, as_list(files)):
-            set_accepted(opened, slide, not undo)
-    return outcome
-
-
-def _set_removed(
-    study: PathLike,
-    files: PathLike | Sequence[PathLike],
-    scores: Sequence[str],
-    animals: Sequence[str],
-    who: str | None,
-    why: str,
-    removed: bool,
-) -> Outcome:
-    if not (files or scores or animals):
-        raise GonadiaError("name a file, a --score or an --animal")
-    with _changing(study, who, why) as (opened, outcome):
-        describing, duplicates = Describing(opened, outcome.notes), opened.duplicates()
-        removal = Removal(opened, removed)
-        for names, change in ((animals, removal.animal), (files, removal.file), (scores, removal.score)):
-            for name in as_list(names):
-                change(name)
-        if not removed:
-            describing.finish(Told())  # its animal may have been spelled otherwise since
-        counting = duplicates.keys() & opened.samples().keys()
-        outcome.notes.extend(
-            f"{entry.file} is the same picture, and now counts."
-            for entry in opened.inputs()
-            if entry.id in counting
-        )
+        for file in as_list(files):
+            set_accepted(opened, file, not undo)
     return outcome
 
 

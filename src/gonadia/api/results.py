@@ -62,7 +62,6 @@ def cycles(
         kept = study.setting("codes", "") if codes is None else ""
         scored = read_score_sheet(Path(scores), parse_codes(codes or kept), choices)
         told = read_told([], sheet, None, choices, has_animals=True)
-        choices.check_used()
         outcome = Outcome(folder=study.folder, scores_read=len(scored.scores), sheet_reading=scored.reading)
         if kept:
             outcome.notes.append(f"As the study has it: --codes {kept}.")
@@ -116,7 +115,6 @@ def report(
     with open_study(Path(study)) as opened:
         outcome, choices = Outcome(folder=opened.folder), ColumnChoices(columns)
         told = told_of_inputs(opened, sheet, pattern, choices)
-        choices.check_used()
         with opened.db.transaction():
             if sheet or pattern:
                 describe_inputs(opened, told, outcome.notes, is_correction=bool(sheet))

@@ -3,15 +3,23 @@
 import atexit
 import gc
 import os
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from gonadia import __version__
 from gonadia.cli import corrections, learning, study
-from gonadia.cli.terminal import say
+from gonadia.cli.terminal import clean_errors, say
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class _Commands(TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        with clean_errors():
+            return super().invoke(context)
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for module in (study, corrections, learning):
     app.add_typer(module.commands)
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import gonadia
 from gonadia.cli.options import Study, Who, option
-from gonadia.cli.terminal import clean_errors, say
+from gonadia.cli.terminal import say
 
 if TYPE_CHECKING:
     from gonadia.web.local_server import LocalServer
@@ -43,14 +44,13 @@ def app(
     from gonadia.web.launcher import make_launcher
     from gonadia.web.workspace import studies_folder
 
-    with clean_errors():
-        if launcher:
-            say(f"Made {make_launcher(studies_folder(studies))}")
-            return
-        with App(studies, port=port, who=who) as server:
-            if browser:
-                server.open_browser()
-            _serve(server, f"gonadia is at {server.url}", "Keep this window open. Press Ctrl+C to stop.")
+    if launcher:
+        say(f"Made {make_launcher(studies_folder(studies))}")
+        return
+    with App(studies, port=port, who=who) as server:
+        if browser:
+            server.open_browser()
+        _serve(server, f"gonadia is at {server.url}", "Keep this window open. Press Ctrl+C to stop.")
 
 
 @commands.command()
@@ -64,9 +64,7 @@ def review(
     ] = False,
 ) -> None:
     """Check and correct a study's calls in the browser."""
-    from gonadia import api
-
-    with clean_errors(), api.review(study, port=port, browser=browser, who=who, blind=blind) as server:
+    with gonadia.api.review(study, port=port, browser=browser, who=who, blind=blind) as server:
         saved = "Each correction is saved when you make it. Press Ctrl+C to stop."
         _serve(server, f"Review at {server.url}", saved)
     say("The tables and the report are up to date.")

@@ -1,13 +1,15 @@
 """The commands that take in a lab's labels. Each passes its options on to a function of `gonadia.api`."""
 
+from collections.abc import Callable
 from math import isnan
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+import gonadia
 from gonadia.cli.options import Study, Texts, Who, Workers, option
-from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
+from gonadia.cli.terminal import end_with_errors, say
 
 commands = typer.Typer()
 train = typer.Typer(no_args_is_help=True, help="Train a model on your own labels.")
@@ -61,7 +63,7 @@ def import_annotations(
     corrected: Corrected = False,
 ) -> None:
     """Log annotations as corrections: QuPath, VIA, Supervisely, COCO, YOLO or label images."""
-    done = _call("import_annotations", **locals())
+    done = gonadia.api.import_annotations(**locals())
     for source, file, objects, changes, _ in done.rows:
         say(f"{source}: {file}: {objects:,} objects, {changes:,} changes")
     if done.deleted:
@@ -80,7 +82,7 @@ def import_annotations(
     ):
         if names:
             say(f"{what}: {', '.join(names[:10])}{f' and {len(names) - 10} more' * (len(names) > 10)}.")
-    _finish(done.failed)
+    end_with_errors(done.failed)
 
 
 @train.command("smear")
@@ -102,7 +104,7 @@ def train_smear(
     workers: Workers = None,
 ) -> None:
     """Refit the stage and cell type classifiers to your smears."""
-    _train("train_smear", **locals())
+    _train(gonadia.api.train_smear, **locals())
 
 
 @train.command("testis")
@@ -123,7 +125,7 @@ def train_testis(
     workers: Workers = None,
 ) -> None:
     """Refit the stage and cell type classifiers to your tubules and cells."""
-    _train("train_testis", **locals())
+    _train(gonadia.api.train_testis, **locals())
 
 
 @evaluate.command("smear")
@@ -160,15 +162,8 @@ def evaluate_testis(
     _evaluate(kind="testis", **locals())
 
 
-def _call(function: str, **options: Any) -> Any:
-    from gonadia import api
-
-    with clean_errors():
-        return getattr(api, function)(**options)
-
-
-def _train(function: str, **options: Any) -> None:
-    trained = _call(function, say=say, **options)
+def _train(function: Callable, **options: Any) -> None:
+    trained = function(say=say, **options)
     if trained.card.tests:
         say(f"{trained.card.tests[0].data}:")
     for row in trained.comparison.itertuples():
@@ -176,27 +171,20 @@ def _train(function: str, **options: Any) -> None:
     for note in filter(None, [*trained.notes, trained.card.caution]):
         say(note)
     say(f"Model written to {trained.folder}." + ("" if trained.is_worse else " Use it with --model."))
-    _finish(trained.failed)
+    end_with_errors(trained.failed)
 
 
 def _evaluate(**options: Any) -> None:
     from gonadia.evaluation.page import PAGE, headlines
 
-    validation = _call("evaluate", say=say, **options)
+    validation = gonadia.api.evaluate(say=say, **options)
     for row in headlines(validation.tables["metrics"]).itertuples():
         say(f"{row.measure}: {row.value:.2f}{_interval(row)}")
     for line in [*validation.cautions, f"Validation page: {validation.folder / PAGE}"]:
         say(line)
-    _finish(validation.failed)
+    end_with_errors(validation.failed)
 
 
 def _interval(row: Any) -> str:
     interval = "" if isnan(row.ci_low) else f" (95% interval {row.ci_low:.2f} to {row.ci_high:.2f})"
     return f"{interval}, n = {row.n:,}"
-
-
-def _finish(failed: dict[str, str]) -> None:
-    for file, cause in failed.items():
-        say(f"error: {file}: {cause}", error=True)
-    if failed:
-        raise typer.Exit(SOME_FAILED)

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+import gonadia
 from gonadia.cli.options import Out, Study, Texts, Who, Workers, option
-from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
+from gonadia.cli.terminal import SOME_FAILED, end_with_errors, say
 
 commands = typer.Typer()
 
@@ -34,15 +35,27 @@ Why = Annotated[str, option("TEXT", "Your reason, for history.csv.")]
 
 
 def _api_command(declared: Callable[..., None]) -> None:
-    """Make a command that calls the function of the same name in `gonadia.api`, with the same options."""
+    """Make a command that calls the function of the same name in `gonadia.api`, with the same options.
+
+    The body of `declared` runs afterwards.
+    """
 
     @commands.command()
     @wraps(declared)
     def command(**options: Any) -> None:
-        from gonadia import api
-        from gonadia.cli.summary import run
+        from gonadia.cli.running import run
 
-        run(getattr(api, declared.__name__), **options)
+        run(getattr(gonadia.api, declared.__name__), **options)
+        declared(**options)
+
+
+def _paths_or_names(files: Texts) -> list[Path | str]:
+    """A text that is no path is a name in the tables."""
+    return [Path(file) if Path(file).exists() else file for file in files or ()]
+
+
+def _files(text: str) -> Any:
+    return typer.Argument(help=text, callback=_paths_or_names)
 
 
 @_api_command
@@ -153,48 +166,36 @@ def redo(
     """Analyse again the images that another version, model or scheme analysed. Corrections are kept."""
 
 
-@commands.command()
+@_api_command
 def remove(
     study: Study,
     files: Annotated[
-        Texts, typer.Argument(help="Images, by path or as the tables name them; or sheets of scores.")
+        Texts, _files("Images, by path or as the tables name them; or sheets of scores.")
     ] = None,
-    score: Annotated[Texts, option("ANIMAL:DAY", "Remove one score by eye.")] = None,
-    animal: Annotated[Texts, option("NAME", "Remove an animal, with its later images and scores.")] = None,
+    scores: Annotated[Texts, option("ANIMAL:DAY", "Remove one score by eye.", "--score")] = None,
+    animals: Annotated[
+        Texts, option("NAME", "Remove an animal, with its later data too.", "--animal")
+    ] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Put them back.")] = False,
     why: Why = "",
     who: Who = None,
 ) -> None:
     """Take images or scores out of every result. No rerun brings them back, and no file is deleted."""
-    from gonadia import api
-    from gonadia.cli.summary import run
-
-    change = api.restore if undo else api.remove
-    run(change, study=study, files=_named(files), scores=score, animals=animal, who=who, why=why)
     if not undo:
         say("The same command with --undo puts them back.")
 
 
-@commands.command()
+@_api_command
 def accept(
     study: Study,
-    files: Annotated[list[str], typer.Argument(help="Slides, by path or as the tables name them.")],
+    files: Annotated[list[str], _files("Slides, by path or as the tables name them.")],
     undo: Annotated[bool, typer.Option("--undo", help="Hold them back again.")] = False,
     why: Why = "",
     who: Who = None,
 ) -> None:
     """Let slides count in the group results that were held back for their pixel size or unfamiliar nuclei."""
-    from gonadia import api
-    from gonadia.cli.summary import run
-
-    run(api.accept, study=study, files=_named(files), undo=undo, who=who, why=why)
     if not undo:
         say("The same command with --undo holds them back again.")
-
-
-def _named(files: Texts) -> list[Path | str]:
-    """A text that is no path is a name in the tables."""
-    return [Path(file) if Path(file).exists() else file for file in files or ()]
 
 
 @commands.command()
@@ -204,10 +205,7 @@ def gallery(
     cell_type: Annotated[str, option("NAME", "Pick out this cell type, such as SG/PL.", "--type")],
 ) -> None:
     """Picture each slide's tubules of one stage, with one cell type picked out."""
-    from gonadia import api
-
-    with clean_errors():
-        drawn = api.gallery(study, stage=stage, cell_type=cell_type)
+    drawn = gonadia.api.gallery(study, stage=stage, cell_type=cell_type)
     for file, picture in drawn.pictures.items():
         say(f"{file}: {picture or 'no tubule is at that stage'}")
     for cause in drawn.failed.values():
@@ -219,7 +217,7 @@ def gallery(
 @commands.command()
 def demo(out: Out = Path("gonadia-demo")) -> None:
     """Analyse a small simulated study of a control and a dosed group."""
-    from gonadia.cli.summary import run
+    from gonadia.cli.running import run
     from gonadia.demo import PLANTED, demo
 
     say("Drawing simulated smears and testis sections...")
@@ -233,10 +231,7 @@ def info(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show an image's size, channels and pixel size."""
-    from gonadia import api
-
-    with clean_errors():
-        header = api.info(file)
+    header = gonadia.api.info(file)
     facts = {
         key: getattr(header, key)
         for key in ("width", "height", "channels", "channel_names", "dtype", "um_per_px")
@@ -259,14 +254,8 @@ def info(
 @commands.command()
 def relink(study: Study, folder: Annotated[Path, typer.Argument(help="Where its images are now.")]) -> None:
     """Find a study's images again after they were moved or renamed."""
-    from gonadia import api
-
-    with clean_errors():
-        outcome = api.relink(study, folder)
+    outcome = gonadia.api.relink(study, folder)
     counts = f"{len(outcome.relinked)} relinked, {len(outcome.missing)} missing"
     in_place = len(outcome.found) - len(outcome.relinked)
     say(f"{counts}, {in_place} in place." if in_place else f"{counts}.")
-    for file in outcome.missing:
-        say(f"error: {file}: no image in {folder} has its content", error=True)
-    if outcome.missing:
-        raise typer.Exit(SOME_FAILED)
+    end_with_errors(dict.fromkeys(outcome.missing, f"no image in {folder} has its content"))

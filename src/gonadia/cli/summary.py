@@ -1,15 +1,9 @@
-"""Run a command, and end it with a summary: what it did, what the study holds, and where to look."""
-
-from collections.abc import Callable
-from inspect import signature
-from typing import Any
+"""The summary that ends a command: what it did, what the study holds, and where to look."""
 
 import pandas as pd
-import typer
 
-from gonadia.api import FilesInUse, Outcome
-from gonadia.cli.progress import showing_progress
-from gonadia.cli.terminal import SOME_FAILED, clean_errors, say
+from gonadia.api import Outcome
+from gonadia.cli.terminal import say
 from gonadia.cli.today import say_retakes, say_today
 from gonadia.paths import OVERLAYS, QUPATH, REPORT, TABLES
 from gonadia.report.effects import effects, verdict, without_value
@@ -18,23 +12,7 @@ from gonadia.report.record_notes import held_back_note
 from gonadia.report.wording import NAMES_SHOWN, counted, listed
 
 
-def run(function: Callable[..., Outcome], **options: Any) -> None:
-    """Call a function of the API with the options that were given, and say what it did."""
-    given = {name: value for name, value in options.items() if value is not None}
-    has_progress = "progress" in signature(function).parameters
-    with clean_errors():
-        try:
-            with showing_progress() as progress:
-                outcome = function(**given, progress=progress) if has_progress else function(**given)
-        except FilesInUse as error:  # a table is open in Excel, and all else is done
-            _summarise(error.outcome)
-            raise
-    _summarise(outcome)
-    if outcome.failed:
-        raise typer.Exit(SOME_FAILED)
-
-
-def _summarise(outcome: Outcome) -> None:
+def summarise(outcome: Outcome) -> None:
     tables = outcome.tables
     counts = {name: len(getattr(outcome, name)) for name in ("analysed", "unchanged", "failed")}
     if any(counts.values()):

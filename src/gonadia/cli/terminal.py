@@ -3,7 +3,7 @@
 import sqlite3
 import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import typer
@@ -19,6 +19,14 @@ def say(text: str, error: bool = False) -> None:
     line = "".join(ascii(c)[1:-1] if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)
     encoding = stream.encoding or "utf-8"
     print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+def end_with_errors(failed: Mapping[str, str]) -> None:
+    """Print each file that failed with its cause. If there is one, end the command."""
+    for file, cause in failed.items():
+        say(f"error: {file}: {cause}", error=True)
+    if failed:
+        raise typer.Exit(SOME_FAILED)
 
 
 @contextmanager

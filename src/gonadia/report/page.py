@@ -30,7 +30,6 @@ from gonadia.report.templating import render
 from gonadia.report.testis_section import testis_sections
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.study.design import rules_of
-from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Study
 from gonadia.testis.protocol import TYPE_NAMES
 
@@ -52,7 +51,7 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         "report.html",
         title=study.folder.resolve().name,
         version=__version__,
-        n_simulated=len(simulated_inputs(study)),
+        n_simulated=len(study.simulated_inputs()),
         n_inputs=len(inputs),
         n_animals=len(plan.groups),
         group_sizes={group: len(members[group]) for group in order} if any(plan.groups.values()) else {},
@@ -91,7 +90,7 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
 def about(study: Study, tables: Tables) -> dict[str, str]:
     """What a reader of the tables alone must know."""
     facts = {"gonadia": __version__}
-    if simulated_inputs(study):
+    if study.simulated_inputs():
         facts["images"] = "simulated"
     facts |= {f"scheme of {e.job}": e.scheme for e in study.slides()}
     facts |= {

@@ -20,7 +20,7 @@ from gonadia.errors import GonadiaError, on_page
 from gonadia.images.sources import Source, has_content
 from gonadia.models.card import Card
 from gonadia.options import absolute
-from gonadia.paths import DATABASE, check_study_folder
+from gonadia.paths import DATABASE, SIMULATED, check_study_folder
 from gonadia.sheets.samples import Sample, Values
 from gonadia.study.database import Database, Row, decoded_row
 from gonadia.study.history import History
@@ -244,6 +244,11 @@ class Study:
     def of_job(self, job: str) -> list[Input]:
         """A job's inputs, with those that were removed or replaced."""
         return self._inputs("job = ?", job)
+
+    def simulated_inputs(self) -> list[Input]:
+        written = set(self.outputs.written(SIMULATED))
+        in_folder = (entry for entry in self.inputs() if entry.path.parent.name == SIMULATED)
+        return [entry for entry in in_folder if f"{SIMULATED}/{entry.path.name}" in written]
 
     def removed_animals(self) -> set[str]:
         return {name for (name,) in self.db.execute("SELECT name FROM removed_animals")}

@@ -79,6 +79,8 @@ def read_told(
             picture.statements[TYPED] = typed_values(picture.file, values)
         if must_fit and not has_animals and picture.source in named and "animal" not in picture.said:
             raise GonadiaError(f"--pattern {pattern}: neither it nor a sheet gives {picture.file} an animal")
+    if columns:
+        columns.check_used()
     told.unmatched.extend(("", animal, None) for animal in sheet.by_animal)
     return told
 

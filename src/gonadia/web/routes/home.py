@@ -8,7 +8,7 @@ from fastapi import APIRouter, Body, Depends, Request, Response
 
 from gonadia import __version__
 from gonadia.demo import PLANTED, demo
-from gonadia.study.simulated import SIMULATED
+from gonadia.paths import SIMULATED
 from gonadia.web.launcher import make_launcher
 from gonadia.web.routes.context import OpenStudy, reply
 from gonadia.web.routes.folders import Folder, typed_path

@@ -9,14 +9,12 @@ from fastapi.responses import FileResponse
 
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.drawing.colours import as_hex, colours_for
-from gonadia.errors import GonadiaError
 from gonadia.report.quality_section import GLOSSARY
 from gonadia.study.acceptance import set_accepted
 from gonadia.study.animals import animal_groups, stored_scores
 from gonadia.study.database import StudyInUse
 from gonadia.study.identity.relink import relink_images
 from gonadia.study.records import SlideInput
-from gonadia.study.simulated import simulated_inputs
 from gonadia.study.store import Input, Row
 from gonadia.testis.protocol import TYPE_NAMES
 from gonadia.web.errors import Conflict, Unknown
@@ -48,7 +46,7 @@ def overview(app: App, reader: Person) -> Response:
                 "who": app.reader.who,
                 "always_blind": app.reader.blind,
                 "is_name_locked": app.is_name_locked,
-                "simulated": bool(simulated_inputs(study)),
+                "simulated": bool(study.simulated_inputs()),
                 "control": None if reader.blind else study.setting("control"),
                 "jobs": [_scheme(newest[job], has_metestrus) for job in sorted(newest)],
                 "images": images,
@@ -104,11 +102,9 @@ def accept(
         slide = app.entry(key)
         if slide.run != run:
             raise Conflict("This slide has been analysed anew. Nothing was saved: reload the page.")
-        if not (isinstance(slide, SlideInput) and slide.doubts):
-            raise GonadiaError("This image is not in doubt, so it counts already.")
         study.history.who, study.history.why = reader.who, why.strip()
-        set_accepted(study, slide, accepted)
-    return reply({"accepted_by": (slide.accepted_by or reader.who) if accepted else ""})
+        set_accepted(study, slide.file, accepted)
+        return reply({"accepted_by": next(own.accepted_by for own in study.slides() if own.id == slide.id)})
 
 
 @router.post("/api/relink")

@@ -1,14 +1,16 @@
-"""Show a batch's progress: a line per input that needed work and, in a terminal, bars."""
+"""Run a command, and show its progress: a line per input that needed work and, in a terminal, bars."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from inspect import signature
+from typing import Any
 
 import typer
 from rich import progress as bars
 from rich.console import Console
 
-from gonadia.cli.terminal import INTERRUPTED, say
-from gonadia.pipeline.progress import Progress
+from gonadia.api import FilesInUse, Outcome, Progress
+from gonadia.cli.summary import summarise
+from gonadia.cli.terminal import INTERRUPTED, SOME_FAILED, say
 
 
 class _Lines(Progress):
@@ -46,13 +48,23 @@ class _Lines(Progress):
         self._display.update(self._tiles, visible=False)
 
 
-@contextmanager
-def showing_progress() -> Iterator[Progress]:
+def run(function: Callable[..., Outcome], **options: Any) -> None:
+    """Call a function of the API with the options that were given, and say what it did."""
+    given = {name: value for name, value in options.items() if value is not None}
     console = Console(soft_wrap=True, markup=False, emoji=False, highlight=False)
     columns = "{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
-    with bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as display:
-        try:
-            yield _Lines(display)
-        except KeyboardInterrupt:
-            say("Stopped. What was finished is kept, and the same command does the rest.", error=True)
-            raise typer.Exit(INTERRUPTED) from None
+    display = bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    if "progress" in signature(function).parameters:
+        given["progress"] = _Lines(display)
+    try:
+        with display:
+            outcome = function(**given)
+    except KeyboardInterrupt:
+        say("Stopped. What was finished is kept, and the same command does the rest.", error=True)
+        raise typer.Exit(INTERRUPTED) from None
+    except FilesInUse as error:  # a table is open in Excel, and all else is done
+        summarise(error.outcome)
+        raise
+    summarise(outcome)
+    if outcome.failed:
+        raise typer.Exit(SOME_FAILED)
