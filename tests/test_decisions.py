@@ -1,6 +1,8 @@
 """What a person has decided stays decided, whatever is repeated, copied or moved afterwards."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +12,7 @@ from reviewing import ask
 from test_record import MON, PATTERN, TUE, WED, photo, rows, sheet, smear
 
 from gonadia import api
+from gonadia.models.folder import SHIPPED
 from gonadia.web.app_server import App
 
 pytestmark = pytest.mark.no_report
@@ -121,3 +124,25 @@ def test_an_overlay_that_another_program_holds_open_stops_no_analysis_and_is_wri
         assert "a.jpg: out of date" in smear("in", status=1) and len(rows("smears", "file")) == 2
     api.report("study")
     assert Path("study/overlays/a.jpg").read_bytes() != before
+
+
+@pytest.mark.parametrize(("stages", "animals"), [("PED", ["M1", "M2"]), ("PEE", ["1", "2", "M1", "M2"])])
+def test_animals_that_are_all_renamed_in_their_sheet_count_once(stages, animals):
+    def give(prefix, stages):
+        days = list(zip((MON, TUE, WED), stages, strict=True))
+        lines = (f"{prefix}{number},{day},{stage}" for number in (1, 2) for day, stage in days)
+        api.cycles(sheet("s.csv", "animal,date,stage", *lines), "study")
+
+    give("", "PED")
+    give("M", stages)
+    assert list(api.animals("study")) == animals
+
+
+def test_a_labs_model_is_not_called_trained_anew_when_only_its_card_is_written_otherwise():
+    api.smear(photo("a.png"), "study", model=shutil.copytree(SHIPPED / "smear", "model"))
+    with closing(sqlite3.connect("study/study.db")) as database:  # as an earlier release wrote it
+        database.executescript(
+            "UPDATE model_files SET content = CAST(content || ' ' AS BLOB) WHERE name = 'card.json'"
+        )
+    outcome = api.smear("a.png", "study")
+    assert (outcome.unchanged, outcome.changes) == (["a.png"], [])

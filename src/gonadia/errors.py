@@ -29,6 +29,9 @@ class Remedy(str):
         return self
 
 
+RELINKING = Remedy("; find it with `gonadia relink`", "; relink it under Review")
+
+
 def on_page(message: object) -> str:
     """A message or an error, as the app and the report word it."""
     return text.on_page if isinstance(text := str(message), Remedy) else text

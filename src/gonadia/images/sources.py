@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import chain, count
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from gonadia.images.joined import ChannelFiles, channel_paths
 from gonadia.paths import DATABASE, is_output
 
 MAX_HASHED_VALUES = 200_000_000  # a colour photograph of 64 megapixels has fewer
+ALWAYS_READ_BYTES = 100 << 20  # a larger image is hashed again only once its files' sizes or times differ
 _HASHED_ROWS = 1024
 
 
@@ -167,7 +169,18 @@ def pixel_hash(image: Image) -> str | None:
     return digest.hexdigest()
 
 
-def has_content(path: Path, sha256: str, channel_files: ChannelFiles = ()) -> bool:
-    with suppress(OSError):
-        return content_hash(path, channel_files) == sha256
-    return False
+def current_hash(path: Path, channel_files: ChannelFiles = ()) -> str:
+    """`content_hash`, or "" if a file cannot be read. That of a large slide is slow, and is remembered."""
+    try:
+        stats = [part.stat() for part in files_of(path, channel_files)]
+        if sum(stat.st_size for stat in stats) <= ALWAYS_READ_BYTES:
+            return content_hash(path, channel_files)
+        stamps = tuple((stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats)
+        return _remembered_hash(path, channel_files, hash(stamps))
+    except OSError:
+        return ""
+
+
+@lru_cache(1024)
+def _remembered_hash(path: Path, channel_files: ChannelFiles, _stamps: int) -> str:
+    return content_hash(path, channel_files)

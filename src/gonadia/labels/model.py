@@ -8,15 +8,14 @@ from typing import TypeVar
 
 import shapely
 
-from gonadia.errors import GonadiaError, InputError, cause_of
+from gonadia.errors import RELINKING, GonadiaError, InputError, cause_of
 from gonadia.images.base import Image
 from gonadia.images.files import open_image
 from gonadia.images.joined import ChannelFiles
-from gonadia.images.sources import has_content
+from gonadia.images.sources import current_hash
 from gonadia.parallel import ordered_map
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.study.label import Label
-from gonadia.study.originals import RELINKING
 from gonadia.study.store import Input
 from gonadia.testis.protocol import Protocol
 
@@ -70,7 +69,7 @@ class LabelledImage:
 
     def open(self, white_background: bool = True) -> Image:
         """Open the image, unless its file has changed since it was labelled in a study."""
-        if self.entry and not has_content(self.path, self.sha256, self.channel_files):
+        if self.entry and current_hash(self.path, self.channel_files) != self.sha256:
             raise InputError(f"it is no longer at {self.path}, or has changed" + RELINKING)
         return open_image(self.path, white_background, self.scene, self.channel_files)
 

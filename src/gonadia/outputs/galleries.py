@@ -12,7 +12,6 @@ from gonadia.drawing.gallery import Crop, crops_around, picked_out, tiled
 from gonadia.drawing.picture import Picture, lettered
 from gonadia.errors import InputError, input_errors
 from gonadia.paths import OVERLAYS, legal_name
-from gonadia.study.originals import open_original
 from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.study.store import Row, Study
 from gonadia.testis.protocol import UNSTAGED
@@ -69,7 +68,7 @@ def read_crops(
     study: Study, entry: SlideInput, numbers: list[int], um_per_px: float, side_px: int
 ) -> list[Crop]:
     """The tubules of these numbers, as corrected. Raises `InputError` when the image cannot be read."""
-    with input_errors(entry.path), open_original(entry) as image:
+    with input_errors(entry.path), entry.open_original() as image:
         calls = {call.tubule: call for call in reviewed_tubules(study, entry)}
         cells = pd.concat(batch[batch.tubule.isin(numbers)] for batch in reviewed_cell_batches(study, entry))
         return crops_around(image, entry, [calls[number] for number in numbers], cells, um_per_px, side_px)

@@ -18,7 +18,6 @@ from gonadia.outputs.call_rows import tubule_row
 from gonadia.outputs.cell_tables import cell_table, marker_facts
 from gonadia.paths import OVERLAYS, TABLES
 from gonadia.study.animals import animal_groups
-from gonadia.study.originals import open_original
 from gonadia.study.parquet import as_arrow, write_parquet
 from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.study.store import Row, Study
@@ -83,7 +82,7 @@ def _draw_markers(study: Study, entry: SlideInput, calls: list[TubuleRecord], ha
     stem, pictures = f"{OVERLAYS}/{entry.name}.marker", {}
     try:
         for marker in reviewed_markers(study, entry) if any(call.counts for call in calls) else ():
-            with input_errors(entry.path), open_original(entry) as image:
+            with input_errors(entry.path), entry.open_original() as image:
                 picture = marker_overlay(image, entry, calls, reviewed_cell_batches(study, entry), marker)
             pictures[f"{stem}{marker.channel + 1}.jpg"] = picture.jpeg()
     except InputError:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from gonadia.corrections.log import last_id
 from gonadia.corrections.table import unmatched_count
-from gonadia.errors import GonadiaError, InputError, cause_of
+from gonadia.errors import RELINKING, GonadiaError, InputError, cause_of
 from gonadia.images.sources import Source, content_hash, pixel_hash
 from gonadia.models.device import parse_device
 from gonadia.models.network import on_device
@@ -38,7 +38,6 @@ from gonadia.study.identity.recognition import (
 from gonadia.study.identity.told import Told, remember_unmatched
 from gonadia.study.input_files import lacks_overlay, settle_files, shelve, unshelve
 from gonadia.study.method import Method, methods
-from gonadia.study.originals import RELINKING, is_intact
 from gonadia.study.records import Input, SlideInput, input_type
 from gonadia.study.store import Study
 from gonadia.testis.markers import located
@@ -120,7 +119,7 @@ class Batch:
                 before = used[entry.run]
                 if before.shared == job.method:
                     self.outcome.unchanged.append(entry.file)
-                elif is_intact(entry):
+                elif entry.is_intact():
                     due[Picture.of(entry)] = (
                         replace(job.method, **before.settings) if job.protocol else job.method
                     )

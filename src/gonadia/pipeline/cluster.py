@@ -15,7 +15,7 @@ import distributed
 
 from gonadia import __version__
 from gonadia.errors import GonadiaError, InputError, OutputError
-from gonadia.images.sources import Source, has_content
+from gonadia.images.sources import Source, current_hash
 from gonadia.models.device import provider_for
 from gonadia.models.folder import Model
 from gonadia.models.network import on_device
@@ -127,7 +127,7 @@ def _run(
     """On a worker. Its cores are shared out among the inputs that it takes at once."""
     _check_worker(method.version, device)
     worker = distributed.get_worker()
-    if not has_content(source.path, sha256, source.channel_files):
+    if current_hash(source.path, source.channel_files) != sha256:
         return InputError(
             f"worker {worker.address} does not see this file at {source.path}; use a shared folder"
         )

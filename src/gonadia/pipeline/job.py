@@ -114,7 +114,8 @@ class Job:
         files = self.model.files | {CARD: as_json(self.model.card)} if self.settings.model else {}
         was, now = (own.model or "the shipped one" for own in (job_settings(study, self.name), self.settings))
         if (held := model_files(study, self.name)) != files:
-            now += " (trained anew)" if held and now == was else ""
+            if now == was and any(held[name] != files.get(name) for name in held.keys() - {CARD, PROTOCOL}):
+                now += " (trained anew)"
             study.db.execute("DELETE FROM model_files WHERE job = ?", (self.name,))
             for name, content in files.items():
                 study.db.put("model_files", {"job": self.name, "name": name, "content": content})

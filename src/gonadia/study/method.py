@@ -51,10 +51,14 @@ class Method:
 
     def has_chosen_otherwise(self, before: "Method", with_lab_model: bool) -> bool:
         """Whether this differs from `before` by the lab's choice. A new release and its models are none."""
-        if self.settings != before.settings or (with_lab_model and self.model != before.model):
-            return True
-        protocols = {dict(method.model).get(PROTOCOL) for method in (self, before)}
-        return self.version == before.version and len(protocols) > 1
+        files, files_before = dict(self.model), dict(before.model)
+        # A new release may write the same protocol with other fields.
+        has_other_protocol = files.pop(PROTOCOL, None) != files_before.pop(PROTOCOL, None)
+        return (
+            self.settings != before.settings
+            or (with_lab_model and files != files_before)
+            or (has_other_protocol and self.version == before.version)
+        )
 
 
 def methods(study: Study) -> dict[int, Method]:

@@ -11,9 +11,10 @@ from typing import Any, ClassVar, Literal, Self
 
 import shapely
 
+from gonadia.errors import InputError
 from gonadia.images.base import Image, ImageInfo
 from gonadia.images.joined import ChannelFiles
-from gonadia.images.sources import Source
+from gonadia.images.sources import Source, current_hash
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
 from gonadia.study.label import Label
@@ -167,6 +168,16 @@ class Input(ImageFacts, ABC):
     def open(self) -> Image:
         """Open the image's file as it was read for the analysis."""
         return self.source.open(not self.fluorescent)
+
+    def is_intact(self) -> bool:
+        """Whether its file is still the picture that was analysed."""
+        return current_hash(self.path, self.channel_files) == self.sha256
+
+    def open_original(self) -> Image:
+        """`open`, to draw the calls on. Raises `InputError` if the file is another picture now."""
+        if current_hash(self.path, self.channel_files) not in (self.sha256, ""):
+            raise InputError("it has changed since it was analysed")
+        return self.open()
 
     @property
     @abstractmethod

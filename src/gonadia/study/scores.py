@@ -1,7 +1,7 @@
 """Store the stages that were scored by eye."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import date
@@ -14,6 +14,7 @@ from gonadia.study.identity.describing import Describing
 from gonadia.study.store import Study
 
 APART_DAYS = 30  # days with a longer gap between them are of different stretches of scoring
+SAME_SCORES = 6  # other animals do not get so many of the same scores by chance
 BY_ITSELF, WITH_SHEET = 1, 2  # how a score was removed
 
 Day = dict[str, str]  # one day's stage, by animal
@@ -91,7 +92,7 @@ def _outdated(earlier: list[Row], paths: set[Path], scores: Sequence[Score]) -> 
     """The earlier scores that an edited sheet replaces: its own, on the days that it spans.
 
     People also save each day's or each cohort's scores under one name. So a sheet about other animals
-    replaces nothing, and a day outside the span goes only if its date was mistyped.
+    replaces nothing, unless they were only renamed. A day outside the span goes only if it was mistyped.
     """
     calendar, animals = calendar_of(scores[0].date), {score.animal for score in scores}
     earlier = [row for row in earlier if calendar_of(row["date"]) == calendar]
@@ -100,7 +101,8 @@ def _outdated(earlier: list[Row], paths: set[Path], scores: Sequence[Score]) -> 
     spanned = {day for day in index if any(index[day] in span for span in spans)}
     own = [row for row in earlier if row["path"] in paths]
     edited = [row for row in own if row["date"] in spanned]
-    if not any(row["animal"] in animals for row in edited):
+    are_renamed = len(edited) >= SAME_SCORES and _records(edited) == _records(map(asdict, scores))
+    if not (are_renamed or any(row["animal"] in animals for row in edited)):
         edited = []
     before, now = _by_day(earlier), _by_day(map(asdict, scores))
     mistyped = set(_in_wrong_year(before, now, index)) if calendar == "dates" else set()
@@ -113,6 +115,14 @@ def _outdated(earlier: list[Row], paths: set[Path], scores: Sequence[Score]) -> 
         if edited and index[day] >= spans[-1].stop and stages in news
     }
     return [*edited, *outdated, *(row for row in own if row["date"] in redated)]
+
+
+def _records(rows: Iterable[Row]) -> Counter[frozenset]:
+    """Each animal's days and stages, without its name."""
+    by_animal = defaultdict(set)
+    for row in rows:
+        by_animal[row["animal"]].add((row["date"], row["stage"]))
+    return Counter(map(frozenset, by_animal.values()))
 
 
 def _in_wrong_year(before: Mapping[str, Day], now: Mapping[str, Day], index: Mapping[str, int]) -> list[str]:

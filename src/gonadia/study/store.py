@@ -17,7 +17,7 @@ import shapely
 
 from gonadia import __version__
 from gonadia.errors import GonadiaError, on_page
-from gonadia.images.sources import Source, has_content
+from gonadia.images.sources import Source
 from gonadia.models.card import Card
 from gonadia.options import absolute
 from gonadia.paths import DATABASE, SIMULATED, check_study_folder
@@ -82,7 +82,7 @@ class Study:
             for entry in self.all_inputs():
                 path = _moved(entry.path, before, here)
                 has_moved = path.exists() and not entry.path.exists()  # it may have been retaken since
-                if has_moved or (path != entry.path and has_content(path, entry.sha256, entry.channel_files)):
+                if has_moved or (path != entry.path and replace(entry, path=path).is_intact()):
                     self.update(replace(entry, path=path))
             for sheet in self._sheets():
                 if (path := _moved(sheet, before.resolve(), here.resolve())).is_file():

@@ -7,10 +7,9 @@ from pathlib import Path
 from gonadia.errors import GonadiaError, InputError, cause_of, on_page
 from gonadia.images.base import COLOURS
 from gonadia.images.files import files_of
-from gonadia.images.sources import Found, Source, content_hash, discover
+from gonadia.images.sources import ALWAYS_READ_BYTES, Found, Source, content_hash, discover
 from gonadia.study.animals import natural
 from gonadia.study.job_settings import JobSettings, header_keys, job_settings
-from gonadia.study.originals import ALWAYS_READ_BYTES, is_intact
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Row, Study
 from gonadia.testis.channels import channel_called, channels_to_survey
@@ -42,7 +41,7 @@ def add_images(study: Study, intake: Intake, places: list[Path]) -> Row:
     sources = [
         source
         for source in sorted(found.sources, key=lambda source: natural(source.file))
-        if source.path not in listed and not (source.path in in_place and is_intact(in_place[source.path]))
+        if source.path not in listed and not (source.path in in_place and in_place[source.path].is_intact())
     ]
     if len(intake.images) + len(sources) > MAX_WAITING:
         raise GonadiaError(f"At most {MAX_WAITING:,} images can wait at once; add them folder by folder.")

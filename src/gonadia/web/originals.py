@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gonadia.errors import GonadiaError, InputError, cause_of
-from gonadia.study.originals import is_intact
 from gonadia.study.store import Input
 from gonadia.web.errors import Unreadable
 from gonadia.web.pyramid import Pyramid, TileCache
@@ -48,7 +47,7 @@ class Originals:
         self._open.clear()
 
     def _opened(self, entry: Input, key: tuple) -> Pyramid:
-        if key in self._intact or is_intact(entry):
+        if key in self._intact or entry.is_intact():
             self._intact.add(key)
             pyramid = Pyramid(image := entry.open(), key, self._tiles)
             weakref.finalize(pyramid, image.close)

@@ -12,7 +12,6 @@ from gonadia.options import PathLike, absolute
 from gonadia.sheets.samples import file_key, file_rows
 from gonadia.sheets.sheet import Sheet
 from gonadia.study.identity.picture import Picture, day_in, stored_pictures
-from gonadia.study.originals import is_intact
 from gonadia.study.records import REPLACED
 from gonadia.study.store import Input, Study
 
@@ -103,7 +102,7 @@ def inputs_named(study: Study, file: PathLike, removed_first: bool = False) -> l
     entries, path = sorted(study.all_inputs(), key=lambda entry: entry.id), absolute(file)
     if named := [entry for entry in entries if entry.file == file]:
         return named
-    there = (own for own in entries if own.path == path and own.removal != REPLACED and is_intact(own))
+    there = (own for own in entries if own.path == path and own.removal != REPLACED and own.is_intact())
     if latest := {entry.scene: entry for entry in there}:
         return list(latest.values())
     for removed in (removed_first, not removed_first):

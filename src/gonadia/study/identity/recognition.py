@@ -25,7 +25,6 @@ from gonadia.study.identity.picture import (
     stored_descriptions,
 )
 from gonadia.study.input_files import forget_drawings, shelve_overlays
-from gonadia.study.originals import is_intact
 from gonadia.study.records import REPLACED, ImageFacts
 from gonadia.study.store import Input, Study
 
@@ -39,7 +38,7 @@ def as_whole_images(study: Study, job: str, pictures: Sequence[Picture]) -> list
     by_place: dict[tuple[Path, int], Picture] = {}
     for picture in pictures:
         whole = joined.get(picture.source.path)
-        if whole and set(picture.source.channel_files) < set(whole.channel_files) and is_intact(whole):
+        if whole and set(picture.source.channel_files) < set(whole.channel_files) and whole.is_intact():
             picture.source = whole.source
         by_place.setdefault((picture.source.path, picture.source.scene), picture)
     return list(by_place.values())
@@ -170,7 +169,7 @@ class _Matcher:
 
     def _is_there(self, entry: Input) -> bool:
         pixels = self._pixels_at.get(entry.path)
-        return pixels == entry.pixels if pixels else is_intact(entry)
+        return pixels == entry.pixels if pixels else entry.is_intact()
 
     def _agrees(self, picture: Picture, entry: Input) -> bool:
         """Whether the picture is given the input's animal and day, as they are or as they were once given."""

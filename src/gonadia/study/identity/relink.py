@@ -10,7 +10,7 @@ from pathlib import Path
 from gonadia.errors import GonadiaError
 from gonadia.images.channel_sets import find_channel_sets
 from gonadia.images.joined import ChannelFiles
-from gonadia.images.sources import content_hash, discover, pixel_hash
+from gonadia.images.sources import current_hash, discover, pixel_hash
 from gonadia.study.identity.recognition import unlikeness
 from gonadia.study.input_files import forget_drawings
 from gonadia.study.store import Input, Study
@@ -30,7 +30,7 @@ def relink_images(study: Study, folder: Path) -> Relinked:
     if not folder.exists():
         raise GonadiaError(f"{folder}: no such file or folder")
     paths, entries = [source.path for source in discover([folder]).sources], study.inputs()
-    digest, found = cache(_hash_if_readable), dict[int, Input]()
+    digest, found = cache(current_hash), dict[int, Input]()
     joined = find_channel_sets(paths) if any(entry.channel_files for entry in entries) else []
     guessed = {found.path: found.channel_files for found in joined}
     taken: dict[tuple, set[Path]] = defaultdict(set)  # one file may hold several scenes, or serve two jobs
@@ -66,7 +66,7 @@ def _match(
     entry: Input,
     paths: Sequence[Path],
     guessed: Mapping[Path, ChannelFiles],
-    digest: Callable[[Path, ChannelFiles], str | None],
+    digest: Callable[[Path, ChannelFiles], str],
 ) -> Input | None:
     """The input at the most similar path that has its content. With its name, the same pixels are enough."""
     for path in sorted(paths, key=lambda path: unlikeness(path, entry.path)):
@@ -75,7 +75,7 @@ def _match(
         as_stored = [entry.channel_files] * (not entry.channel_files or path.name == entry.path.name)
         for files in (*as_stored, *([renamed] if renamed else [])):
             there, sha256 = replace(entry, path=path, channel_files=files), digest(path, files)
-            if sha256 and (sha256 == entry.sha256 or (path.name == entry.path.name and _has_pixels(there))):
+            if sha256 == entry.sha256 or (path.name == entry.path.name and _has_pixels(there)):
                 return there.found_at(path, sha256)
     return None
 
@@ -84,10 +84,3 @@ def _has_pixels(entry: Input) -> bool:
     with suppress(Exception), entry.open() as image:  # image decoders raise every kind
         return pixel_hash(image) == entry.pixels
     return False
-
-
-def _hash_if_readable(path: Path, channel_files: ChannelFiles) -> str | None:
-    try:
-        return content_hash(path, channel_files)
-    except OSError:
-        return None
