@@ -9,7 +9,7 @@ from gonadia.paths import REPORT
 from gonadia.report.charts.chart import FORMATS
 
 
-def blank_figure(chart, **_):
+def blank_figure(chart):
     """A blank in place of a chart's picture. It changes when the chart's numbers change."""
     picture = io.BytesIO()
     Image.new("RGB", (8, 8)).save(picture, "PNG")

@@ -32,24 +32,22 @@ def study(tmp_path, dog):
 
 @pytest.fixture
 def drawn(monkeypatch):
-    """The charts that commands ask to have drawn, each with what it needs beyond its table."""
+    """The charts that commands ask to have drawn."""
     charts, render = [], figures.render_chart
-    monkeypatch.setattr(
-        figures, "render_chart", lambda chart, **more: charts.append((chart, more)) or render(chart, **more)
-    )
+    monkeypatch.setattr(figures, "render_chart", lambda chart: charts.append(chart) or render(chart))
     return charts
 
 
 def kind_of(chart):
     """Charts of one kind are laid out alike."""
-    options = chart.options
-    return chart.draw, options.get("x"), options.get("is_incidence"), len(options.get("periods", ()))
+    forms = map(chart.options.get, ("x", "is_incidence", "is_trace"))
+    return chart.draw.__qualname__, *forms, len(chart.options.get("periods", ()))
 
 
 def assert_nothing_is_clipped(charts):
-    for chart, more in {kind_of(chart): (chart, more) for chart, more in charts}.values():
+    for chart in {kind_of(chart): chart for chart in charts}.values():
         with styled():
-            figure = laid_out(chart, **more)
+            figure = laid_out(chart)
             (left, bottom), (right, top) = figure.get_tightbbox().get_points()
         assert min(left, bottom) >= 0 and right <= figure.get_figwidth() and top <= figure.get_figheight(), (
             chart.title
@@ -98,12 +96,12 @@ def test_new_numbers_are_drawn_and_long_names_are_not_clipped(tmp_path, drawn):
     sheet.to_csv(tmp_path / "s.csv", index=False)
     periods = [f"{LONG[0]}=..12", "dosing=13.."]
     api.cycles(tmp_path / "s.csv", tmp_path / "study", periods=periods, control=LONG[0], baseline=LONG[0])
-    assert len({kind_of(chart) for chart, _ in drawn}) == 7
+    assert len({kind_of(chart) for chart in drawn}) == 7
     assert_nothing_is_clipped(drawn)
     drawn.clear()
     sheet.replace({24: {"E": "D"}}).to_csv(tmp_path / "s.csv", index=False)
     api.cycles(tmp_path / "s.csv", tmp_path / "study")
-    titles = {chart.title for chart, _ in drawn}
+    titles = {chart.title for chart in drawn}
     assert "Stage by animal and day" in titles and "Loss of cycling (dosing)" not in titles
 
 
@@ -148,7 +146,7 @@ def test_marker_profiles_and_roc_curves_are_drawn_with_every_stage_and_reader():
     with styled():
         points = [line.get_xydata().tolist() for axes in laid_out(roc).axes for line in axes.lines]
     assert points.count([[0.1, 0.9]]) == 3
-    assert_nothing_is_clipped([(profile, {}), (roc, {})])
+    assert_nothing_is_clipped([profile, roc])
 
 
 def test_stage_frequencies_get_a_reference_only_with_its_source(study, tmp_path):

@@ -214,7 +214,7 @@ def test_doubtful_days_give_no_finding_until_they_are_reviewed(tmp_path):
     output = gonadia("report", study, "--control", "control").stdout
     compared = table(study, "comparisons").set_index("endpoint")
     assert not compared.finding.any() and compared.p_primary["pct_diestrus"] < 0.05
-    assert "No finding yet, since it rests on doubtful days" in output
+    assert "No statistical finding yet, since it rests on doubtful days" in output
     confirm_all(study)
     assert api.report(study).tables["comparisons"].set_index("endpoint").finding["pct_diestrus"]
 

@@ -95,25 +95,15 @@ def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> ap
 
 
 def _plan() -> list[_Image]:
-    stages = {stage[0].upper(): stage for stage in STAGES}
+    stages, images = {stage[0].upper(): stage for stage in STAGES}, []
     mice = [(group, days) for group, animals in _MICE.items() for days in animals]
-    dogs = [(group, seed) for group, animals in _DOGS.items() for seed in animals]
-    return [
-        *(
-            _Image(
-                "smear",
-                100 * number + day,
-                f"F{number}",
-                group,
-                str(FIRST_DAY + timedelta(day)),
-                stages[letter],
-            )
-            for number, (group, days) in enumerate(mice, 1)
-            for day, letter in enumerate(days)
-        ),
-        _Image("mouse-dapi", _MOUSE, "M1"),
-        *(_Image("dog-he", seed, f"dog{number}", group) for number, (group, seed) in enumerate(dogs, 1)),
-    ]
+    for number, (group, days) in enumerate(mice, 1):
+        for day, letter in enumerate(days):
+            taken = str(FIRST_DAY + timedelta(day))
+            images.append(_Image("smear", 100 * number + day, f"F{number}", group, taken, stages[letter]))
+    dogs = enumerate(((group, seed) for group, animals in _DOGS.items() for seed in animals), 1)
+    images.append(_Image("mouse-dapi", _MOUSE, "M1"))
+    return images + [_Image("dog-he", seed, f"dog{number}", group) for number, (group, seed) in dogs]
 
 
 def _draw(image: _Image) -> bytes:

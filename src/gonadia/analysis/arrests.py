@@ -18,10 +18,8 @@ def arrests(tubules: pd.DataFrame, protocol: Protocol, control: str | None) -> I
 
     Each animal counts alike.
     """
-    tubules, order = (
-        tubules[~tubules.excluded & tubules.most_advanced.notna()],
-        [SERTOLI, *protocol.germ_types],
-    )
+    tubules = tubules[~tubules.excluded & tubules.most_advanced.notna()]
+    order = [SERTOLI, *protocol.germ_types]
     by_animal = shares(tubules, "most_advanced", order, "animal")
     reached = by_animal[order[::-1]].cumsum(axis=1).groupby(tubules.groupby("animal").group.first()).mean()
     layers = [SERTOLI, protocol.germ_types[0], protocol.spermatocyte, *protocol.spermatids]

@@ -1,9 +1,8 @@
 """Put days in order. A day is `2026-03-16`, `03-16` where its year is unknown, or a study day's number."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Literal
 
 Calendar = Literal["dates", "dates without a year", "study days"]
@@ -16,12 +15,9 @@ def calendar_of(day: str) -> Calendar:
 
 def day_indices(days: Iterable[str]) -> dict[str, int]:
     """Number each day from the first one of its calendar, so that neighbouring days differ by 1."""
-    by_calendar = defaultdict(set)
-    for day in days:
-        by_calendar[calendar_of(day)].add(day)
     indices: dict[str, int] = {}
-    for calendar, same_kind in by_calendar.items():
-        numbers = _NUMBERING[calendar](same_kind)
+    for calendar, same_kind in groupby(sorted(days, key=calendar_of), calendar_of):
+        numbers = _NUMBERING[calendar](set(same_kind))
         first = min(numbers.values())
         indices |= {day: number - first for day, number in numbers.items()}
     return indices

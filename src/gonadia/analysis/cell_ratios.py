@@ -10,6 +10,7 @@ import pandas as pd
 
 from gonadia.testis.protocol import SERTOLI
 
+RATIOS = ["per_tubule", "per_100um", "per_mm2", "per_sertoli"]
 # Networks miss many Sertoli nuclei, and a tubule's area falls with the cells that it loses.
 DEFAULT_RATIO = "per_100um"
 MIN_SERTOLI_NUCLEI = 30  # fewer vary more by chance (18%) than animals do
@@ -21,7 +22,7 @@ def fully_counted(tubules: pd.DataFrame) -> pd.Series:
 
 
 def cell_ratios(tubules: pd.DataFrame, types: Sequence[str], by: Sequence[str]) -> dict[str, pd.DataFrame]:
-    """For each measure, a table with a column per type. A pool with too little to divide by is left out."""
+    """For each of the `RATIOS`, a column per type. A pool with too little to divide by is left out."""
     counts = tubules[[f"n_{name}" for name in types]].to_numpy(float, na_value=np.nan)
     divisors = {
         "per_tubule": np.where(tubules.touches_edge, np.nan, 1),

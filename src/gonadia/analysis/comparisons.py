@@ -98,9 +98,7 @@ def compare(found: Sequence[Endpoint], plan: Plan) -> list[Comparison]:
             rows = list(_pairs(endpoint, members, plan.control))
             rows = [_tested(row) for row in rows if len(row.values) or len(row.control_values)]
             counting = [row for row in rows if not row.note]
-            for row, p in zip(
-                counting, significance.holm(np.array([row.p for row in counting])), strict=True
-            ):
+            for row, p in zip(counting, significance.holm([row.p for row in counting]), strict=True):
                 row.p_adjusted = p
             _add_trend(rows, doses)
             job += rows
@@ -176,7 +174,7 @@ def _add_trend(rows: list[Comparison], doses: list[str]) -> None:
 def _adjust_primaries(rows: list[Comparison]) -> None:
     is_key = np.array([row.endpoint.rank == "key" for row in rows], bool)
     weights = np.where(is_key, KEY_SHARE, 1 - KEY_SHARE) / np.where(is_key, is_key.sum(), (~is_key).sum())
-    for row, p in zip(rows, significance.holm(np.array([row.p for row in rows]), weights), strict=True):
+    for row, p in zip(rows, significance.holm([row.p for row in rows], weights), strict=True):
         row.p_primary = max(p, row.p_adjusted)
 
 
@@ -190,27 +188,18 @@ def _mean_and_sd(values: np.ndarray) -> tuple[float, float]:
 
 def _row(comparison: Comparison) -> dict[str, object]:
     """A column that the comparison or its endpoint has as an attribute is taken from there."""
-    endpoint, tested, sides = (
-        comparison.endpoint,
-        comparison.tested,
-        (comparison.values, comparison.control_values),
-    )
+    endpoint, tested = comparison.endpoint, comparison.tested
+    sides, is_paired = (comparison.values, comparison.control_values), bool(endpoint.before)
     row = {name: getattr(comparison, name, getattr(endpoint, name, math.nan)) for name in _COLUMNS}
     (row["mean"], row["sd"]), (row["control_mean"], row["control_sd"]) = map(_mean_and_sd, sides)
     row["n_animals"], row["n_control"] = map(len, sides)
     row |= {"endpoint": endpoint.name, "estimate": row["mean"] - row["control_mean"], "test": None}
-    row |= {
-        "primary": endpoint.rank != "other",
-        "key": endpoint.rank == "key",
-        "paired": bool(endpoint.before),
-    }
+    row |= {"primary": endpoint.rank != "other", "key": endpoint.rank == "key", "paired": is_paired}
     if has_percent := row["control_mean"] > 0 and not endpoint.is_change:
         row["pct_of_control"] = 100 * row["mean"] / row["control_mean"]
     if tested:
         row["test"], (row["ci_low"], row["ci_high"]) = tested.test, tested.difference
         row["pct_ci_low"], row["pct_ci_high"] = tested.percent if has_percent else (math.nan, math.nan)
         if not MEASURES[endpoint.measure].is_incidence:
-            row["p_paired_t" if row["paired"] else "p_welch"] = significance.textbook_p(
-                *sides, bool(endpoint.before)
-            )
+            row["p_paired_t" if is_paired else "p_welch"] = significance.textbook_p(*sides, is_paired)
     return row

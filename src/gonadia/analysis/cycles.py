@@ -56,10 +56,7 @@ def score_cycles(
         "days_scored": len(series),
         "n_cycles": len(cycles),
         "mean_cycle_days": round(fmean(cycle.days for cycle in cycles), 3) if cycles else None,
-        **{
-            f"pct_{stage}": round(100 * counts[stage] / len(series), 3) if series else None
-            for stage in stages
-        },
+        **{f"pct_{own}": round(100 * counts[own] / len(series), 3) if series else None for own in stages},
         "longest_estrus_days": longest["estrus"] if series else None,
         "longest_diestrus_days": longest["diestrus"] if series else None,
         "pattern": pattern,
@@ -93,28 +90,20 @@ def cycle_tables(
 
     Each of `periods` starts with its name. If there are none, the periods of `days` are used.
     """
-    names, stages = (
-        [name for name, *_ in periods] or days.sort_values("day_index").period.dropna(),
-        stages_of(days),
-    )
-    scored = {name: series_of(days[days.period == name]) for name in dict.fromkeys(names)} or {
-        None: series_of(days)
-    }
+    names = [name for name, *_ in periods] or days.sort_values("day_index").period.dropna()
+    scored = {name: series_of(days[days.period == name]) for name in dict.fromkeys(names)}
+    scored, stages = scored or {None: series_of(days)}, stages_of(days)
     transitional, doubtful = series_of(days[days.transition.notna()]), series_of(days[days.needs_review])
     dates = dict(zip(zip(days.animal, days.day_index, strict=True), days.date, strict=True))
-    steps: dict[tuple[str | None, str | None], Counter[tuple[str, str]]] = defaultdict(Counter)
+    steps: dict[tuple, Counter[tuple[str, str]]] = defaultdict(Counter)
     rows = []
     for (animal, group), period in product(groups.items(), scored):
         series = scored[period][animal]
         row = {"animal": animal, "group": group, "period": period}
         row |= score_cycles(series, rules, stages, transitional[animal], doubtful[animal])
-        rows.append(
-            row
-            | {"days_to_review": ";".join(dates[animal, day] for day in doubtful[animal] if day in series)}
-        )
-        steps[group, period].update(
-            (stage, series[day + 1]) for day, stage in series.items() if day + 1 in series
-        )
+        row["days_to_review"] = ";".join(dates[animal, day] for day in doubtful[animal] if day in series)
+        rows.append(row)
+        steps[group, period].update((series[day], series[day + 1]) for day in series if day + 1 in series)
     whole = dict.fromkeys(["longest_estrus_days", "longest_diestrus_days"], "Int64")
     fractions = dict.fromkeys(["mean_cycle_days", *(f"pct_{stage}" for stage in stages)], "float")
     return pd.DataFrame(rows).astype(whole | fractions), _transitions(steps, stages)
@@ -220,15 +209,11 @@ def _longest_runs(series: Series, rules: Rules) -> Counter[str]:
     return longest
 
 
-def _transitions(
-    steps: Mapping[tuple[str | None, str | None], Counter[tuple[str, str]]], stages: list[str]
-) -> pd.DataFrame:
+def _transitions(steps: Mapping[tuple, Counter[tuple[str, str]]], stages: list[str]) -> pd.DataFrame:
     rows = []
     for (group, period), counts in steps.items():
-        for before in stages:
-            total = sum(counts[before, after] for after in stages)
-            for after in stages:
-                n = counts[before, after]
-                rows.append((group, period, before, after, n, round(100 * n / total, 3) if total else None))
+        for before, after in product(stages, stages):
+            n, total = counts[before, after], sum(counts[before, stage] for stage in stages)
+            rows.append((group, period, before, after, n, round(100 * n / total, 3) if total else None))
     columns = ["group", "period", "from_stage", "to_stage", "n_days", "pct_days"]
     return pd.DataFrame(rows, columns=columns).astype({"pct_days": "float"})

@@ -23,10 +23,11 @@ def endpoints(tables: Mapping[str, pd.DataFrame], protocols: Mapping[str, Protoc
             found += _of_cycles(rows.set_index("animal"), period if pd.notna(period) else None)
     for name, protocol in sorted(protocols.items()):
         tubules, markers = tables["tubules"][tables["tubules"].protocol == name], tables.get("markers")
-        found += (pooled := list(_of_slides(tubules, markers, protocol)))
-        leading, sides = {endpoint.stem for endpoint in pooled if endpoint.rank != "other"}, sides_of(tubules)
+        found += (pooled := list(_of_slides(tubules, markers, protocol, [*protocol.stages, UNSTAGED])))
+        leading, sides = {own.stem: own.stage for own in pooled if own.rank != "other"}, sides_of(tubules)
+        stages = [stage for stage in leading.values() if stage]
         for side in SIDES if sides.nunique() > 1 else ():
-            of_side = _of_slides(tubules[sides == side], markers, protocol)
+            of_side = _of_slides(tubules[sides == side], markers, protocol, stages)
             found += [replace(own, side=side, rank="other") for own in of_side if own.stem in leading]
     return [endpoint for endpoint in found if endpoint.protocol or len(endpoint.values)]
 
@@ -55,14 +56,17 @@ def _of_cycles(cycles: pd.DataFrame, period: str | None) -> Iterator[Endpoint]:
         yield endpoint(column, f"{kind}_days", cycles[column], stage=stage, rank=rank)
 
 
-def _of_slides(rows: pd.DataFrame, markers: pd.DataFrame | None, protocol: Protocol) -> Iterator[Endpoint]:
+def _of_slides(
+    rows: pd.DataFrame, markers: pd.DataFrame | None, protocol: Protocol, stages: list[str]
+) -> Iterator[Endpoint]:
+    """Cells and markers are measured in all tubules together, and in each of the `stages`."""
     tubules = rows[~rows.excluded]
-    yield from _of_cells(tubules[fully_counted(tubules)], protocol)
+    yield from _of_cells(tubules[fully_counted(tubules)], protocol, stages)
     yield from _of_tubules(tubules, protocol)
     if markers is not None:
         markers = markers[markers.file.isin(rows.file.unique()) & (markers["type"] != OTHER)]
         for marker, counts in markers[markers.n_cells > 0].groupby("marker", sort=False):
-            yield from _of_marker(counts, tubules, protocol, marker)
+            yield from _of_marker(counts, tubules, protocol, marker, stages)
 
 
 def _endpoint(protocol: Protocol, measure: str, values: pd.Series, leads: bool, **about: Any) -> Endpoint:
@@ -87,7 +91,7 @@ def _of_tubules(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]
         yield _endpoint(protocol, "pct_most_advanced", values, False, type=kind)
 
 
-def _of_cells(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
+def _of_cells(tubules: pd.DataFrame, protocol: Protocol, stages: list[str]) -> Iterator[Endpoint]:
     """The stage and type that the protocol's gallery shows are its key endpoint."""
     types = [kind for kind in protocol.types if kind != OTHER]
     # A tubule that has lost a type may have lost its stage with it, so the unstaged ones count.
@@ -97,17 +101,16 @@ def _of_cells(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]:
         for measure, ratios in pooled.items():
             yield _endpoint(protocol, measure, ratios[kind], measure == DEFAULT_RATIO, type=kind)
     by_stage = cell_ratios(tubules, types, ["stage", "animal"])
-    for stage in [*protocol.stages, UNSTAGED]:
+    by_stage["per_sertoli"].pop(SERTOLI)
+    for stage in stages:
         for measure, ratios in by_stage.items():
-            for kind, values in (
-                _at(ratios, stage).drop(columns=[SERTOLI] * (measure == "per_sertoli")).items()
-            ):
+            for kind, values in _at(ratios, stage).items():
                 rank = "key" if (protocol.gallery, measure) == ((stage, kind), DEFAULT_RATIO) else "other"
                 yield _endpoint(protocol, measure, values, False, stage=stage, type=kind, rank=rank)
 
 
 def _of_marker(
-    counts: pd.DataFrame, tubules: pd.DataFrame, protocol: Protocol, marker: str
+    counts: pd.DataFrame, tubules: pd.DataFrame, protocol: Protocol, marker: str, stages: list[str]
 ) -> Iterator[Endpoint]:
     """A common marker is judged in its brightest type, and a rare one per tubule.
 
@@ -125,14 +128,17 @@ def _of_marker(
     common = totals[totals.cells >= LEAST_SHARE_OF_CELLS * totals.cells.sum()]
     brightest = (common.mean_intensity / common.cells).idxmax()
     is_rare = (common.pct_positive / common.judged).max() < RARE_BELOW_PERCENT
-    for stage in [None, *protocol.stages, UNSTAGED]:
+    for stage in [None, *stages]:
         rows = counts[counts.stage == stage] if stage else counts
         by_type = amounts.loc[rows.index].groupby([rows["type"], rows.animal]).sum()
         by_type = by_type[by_type.cells >= (LEAST_CELLS if stage else 1)]
-        for kind in (kind for kind in protocol.types if kind in by_type.index.unique(0)):
-            sums, leads = _at(by_type, kind), (kind, stage) == (brightest, None) and not is_rare
-            for measure, per in (("mean_intensity", sums.cells), ("pct_positive", sums.judged)):
-                values = (sums[measure] / per).dropna()
+        means = {
+            "mean_intensity": by_type.mean_intensity / by_type.cells,
+            "pct_positive": (by_type.pct_positive / by_type.judged).dropna(),
+        }
+        for kind in sorted({*by_type.index.unique(0)} & {*protocol.types}, key=protocol.types.index):
+            leads = (kind, stage) == (brightest, None) and not is_rare
+            for measure, values in ((measure, _at(own, kind)) for measure, own in means.items()):
                 yield _endpoint(protocol, measure, values, leads, stage=stage, type=kind, marker=marker)
         spread = positive_tubules(tubules[tubules.stage == stage] if stage else tubules, marker, ["animal"])
         for measure in PER_TUBULE:

@@ -78,9 +78,10 @@ PER_TUBULE = ["positive_per_tubule", "pct_tubules_1_or_more", "pct_tubules_3_or_
 
 
 def sides_of(table: pd.DataFrame, column: str = "side") -> pd.Series:
-    """`left`, `right` or NaN for each row. A sheet may say `L`, `Rt` or `left testis`."""
-    texts = table.reindex(columns=[column])[column].astype(str).str.lower()
-    return texts.str.extract(r"^\s*([lr])(?:eft|ight|t)?\b", expand=False).map({"l": "left", "r": "right"})
+    """`left`, `right` or NaN for each row. A sheet may say `L`, `Rt` or `left testis`. `L+R` is neither."""
+    texts = table.reindex(columns=[column])[column].fillna("").astype(str).str.lower()
+    left, right = (texts.str.contains(rf"(?<![a-z])(?:{own}|{own[0]}t?)(?![a-z])") for own in SIDES)
+    return left.map({True: "left", False: "right"}).where(left != right)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +122,7 @@ class Endpoint:
     def is_change(self) -> bool:
         return self.baseline is not None and self.before is None
 
-    @property
+    @cached_property
     def name(self) -> str:
         if self.before:
             return f"{self.stem} ({self.period} against {self.baseline})"
@@ -136,7 +137,7 @@ class Endpoint:
         label = MEASURES[self.measure].label.format(**vars(self), in_stage=in_stage, of_stage=of_stage)
         return label.replace(f"Stage {UNSTAGED}", "Unstaged")
 
-    @property
+    @cached_property
     def label(self) -> str:
         form = "against baseline" if self.before else "change from baseline" if self.is_change else None
         notes = ", ".join(filter(None, [self.period, form, self.side and f"{self.side} testis"]))

@@ -89,9 +89,6 @@ def _usual_days(series: Series, stage: str) -> int:
     """The median length of the runs of `stage` whose two ends were seen, or else the longest."""
     stages = (series.get(day) for day in range(min(series) - 1, max(series) + 2))
     runs = [(name, len(list(days))) for name, days in groupby(stages)]
-    whole = [
-        runs[n][1]
-        for n in range(1, len(runs) - 1)
-        if runs[n][0] == stage and runs[n - 1][0] and runs[n + 1][0]
-    ]
+    neighbours = zip(runs, runs[1:], runs[2:], strict=False)
+    whole = [days for before, (name, days), after in neighbours if name == stage and before[0] and after[0]]
     return median_low(whole or [max((days for name, days in runs if name == stage), default=1)])

@@ -54,11 +54,10 @@ def planned(found: Sequence[Endpoint], plan: Plan) -> list[Endpoint]:
     named = {endpoint for endpoint, leads in forms if wanted and wanted & _names(endpoint, leads)}
     chosen_jobs, ranked = {endpoint.job for endpoint in named}, []
     for endpoint, leads in forms:
-        if endpoint.job in chosen_jobs:
-            ranked.append(replace(endpoint, rank="primary" if endpoint in named else "other"))
-        else:
-            ranked.append(endpoint if leads else replace(endpoint, rank="other"))
-    return [endpoint for endpoint in ranked if len(endpoint.values) or endpoint.rank != "other"]
+        default = endpoint.rank if leads and endpoint.job not in chosen_jobs else "other"
+        rank = "primary" if endpoint in named else default
+        ranked.append(endpoint if rank == endpoint.rank else replace(endpoint, rank=rank))
+    return [own for own in ranked if own.rank != "other" or own.by_animal.keys() & plan.groups.keys()]
 
 
 def unknown_primaries(found: Sequence[Endpoint], plan: Plan) -> list[str]:

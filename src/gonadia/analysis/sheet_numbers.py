@@ -13,15 +13,16 @@ _LABEL = re.compile(
     r"dose.*|um_per_px|.*_(id|no|nr|code|date)|(id|no|animal|group|side|sex|cage|litter|batch|block|cohort|"
     r"slide|section|scene|field|replicate|experiment|period|date|day|time|year|magnification)(_number)?"
 )
+# A unit may follow a number, as in `0.11 g`.
+_NUMBER = r"^([-+]?[\d.,]*\d(?:e[-+]?\d+)?)\s*(|%|[mµμuknc]?(?:g|m|l)(?:/[md]?l)?)$"
 
 
 def sheet_endpoints(slides: pd.DataFrame, job: str) -> Iterator[Endpoint]:
     """`slides` has each slide's `animal` and texts. An animal's value is the mean of its testes."""
-    for name in (name for name in slides if not _LABEL.fullmatch(name)):
-        by_testis = (
-            _numbers(slides[name]).groupby([slides.animal, sides_of(slides).fillna("")]).mean().dropna()
-        )
-        if len(by_testis):
+    testes = [slides.animal, sides_of(slides).fillna("")] if len(slides) else []
+    for name, (numbers, unreadable) in _columns(slides).items():
+        if numbers.count() and not unreadable:
+            by_testis = numbers.groupby(testes).mean().dropna()
             label = f"sheet_{name}" if name in MEASURES else name  # such as a diameter measured by hand
             pooled = Endpoint(f"{job} {label}", "sheet", by_testis.groupby("animal").mean(), job, type=label)
             yield pooled
@@ -30,14 +31,24 @@ def sheet_endpoints(slides: pd.DataFrame, job: str) -> Iterator[Endpoint]:
                 yield from (replace(pooled, values=by_side[side].dropna(), side=side) for side in SIDES)
 
 
-def _numbers(texts: pd.Series) -> pd.Series:
-    """A text without a digit, such as `n/a`, is a gap. Any other that is no number rules out the column."""
+def spoilt_columns(slides: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns that hold mostly numbers and are no endpoints, each with the texts that are in the way."""
+    return {name: odd for name, (numbers, odd) in _columns(slides).items() if numbers.count() >= len(odd) > 0}
+
+
+def _columns(slides: pd.DataFrame) -> dict[str, tuple[pd.Series, list[str]]]:
+    return {name: _numbers(slides[name]) for name in slides if not _LABEL.fullmatch(name)}
+
+
+def _numbers(texts: pd.Series) -> tuple[pd.Series, list[str]]:
+    """The numbers, and the texts that are no number in the column's usual unit.
+
+    A text without a digit, such as `n/a`, is a gap.
+    """
     texts = texts.astype("string").str.strip()
-    is_grouped = (
-        texts[texts.str.contains(",", na=False)].str.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all()
-    )
-    written = texts.where(texts.str.contains(r"\d", na=False)).str.replace(",", "" if is_grouped else ".")
-    numbers = pd.to_numeric(written, errors="coerce").astype(float)
-    return (
-        numbers.where(numbers.abs() < 1e100) if numbers.count() == written.count() else numbers * float("nan")
-    )
+    digits, units = (part for _, part in texts.str.lower().str.extract(_NUMBER).items())
+    with_comma = digits[digits.str.contains(",", na=False)]
+    is_grouped = with_comma.str.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all()
+    numbers = pd.to_numeric(digits.str.replace(",", "" if is_grouped else "."), errors="coerce").astype(float)
+    numbers = numbers.where((numbers.abs() < 1e100) & units.isin(units.mode()[:1]))
+    return numbers, texts[numbers.isna() & texts.str.contains(r"\d", na=False)].tolist()

@@ -4,8 +4,7 @@
 """
 
 import math
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -43,15 +42,14 @@ def compare_means(group: np.ndarray, control: np.ndarray, least_sd: float, on_ro
         least = np.sqrt(means.clip(0) + least_sd) - np.sqrt(means.clip(0))
         errors = np.maximum([sample.std(ddof=1) for sample in roots], least) / np.sqrt(sizes)
         difference = roots[0].mean() - roots[1].mean()
-    p = 2 * special.stdtr(_freedom(errors, sizes), -abs(difference) / math.hypot(*errors))
-    return Tested("guarded t-test" + (" on square roots" if on_roots else ""), float(p), *intervals)
+    p = _p(difference, errors, _freedom(errors, sizes))
+    return Tested("guarded t-test" + (" on square roots" if on_roots else ""), p, *intervals)
 
 
 def compare_paired_means(changes: np.ndarray, least_sd: float) -> Tested:
     error, freedom = max(changes.std(ddof=1), least_sd) / math.sqrt(len(changes)), len(changes) - 1
     mean, margin = changes.mean(), special.stdtrit(freedom, 1 - ALPHA / 2) * error
-    p = 2 * special.stdtr(freedom, -abs(mean) / error)
-    return Tested("guarded paired t-test", float(p), (mean - margin, mean + margin))
+    return Tested("guarded paired t-test", _p(mean, [error], freedom), (mean - margin, mean + margin))
 
 
 @cache
@@ -84,14 +82,13 @@ def compare_paired_incidence(gained: int, lost: int, animals: int) -> Tested:
 
 
 def textbook_p(group: np.ndarray, control: np.ndarray, is_paired: bool) -> float:
-    """The p of Welch's or the paired t-test with no guard, as other programs give it."""
-    from scipy import stats
-
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # values that are all alike
-        if is_paired:
-            return float(stats.ttest_rel(group, control).pvalue)
-        summaries = [part for own in (group, control) for part in (own.mean(), own.std(ddof=1), len(own))]
-        return float(stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue)
+    """The p of Welch's or the paired t-test with no guard. Values with no spread at all have none."""
+    samples = [group - control] if is_paired else [group, control]
+    if not any(np.ptp(own.round(9)) for own in samples):
+        return math.nan
+    sizes = np.array(list(map(len, samples)))
+    errors = np.array([own.std(ddof=1) for own in samples]) / np.sqrt(sizes)
+    return _p(group.mean() - control.mean(), errors, _welch_freedom(errors, sizes))
 
 
 def trend(groups: Sequence[np.ndarray]) -> float:
@@ -102,11 +99,12 @@ def trend(groups: Sequence[np.ndarray]) -> float:
     return float(stats.kendalltau(doses, values, method="asymptotic").pvalue) if np.ptp(values) else 1.0
 
 
-def holm(p: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Adjust so that the chance of any false finding among all of `p` stays within the level.
+def holm(plain: Iterable[float], weights: np.ndarray | None = None) -> np.ndarray:
+    """Adjust so that the chance of any false finding among all the tests stays within the level.
 
     Each test has a share of that level in proportion to its weight.
     """
+    p = np.fromiter(plain, float)
     weights = np.ones(len(p)) if weights is None else weights
     order, adjusted = np.argsort(p / weights, kind="stable"), np.empty(len(p))
     remaining = weights[order][::-1].cumsum()[::-1]
@@ -121,6 +119,14 @@ def wilson(share: float, n: float) -> Interval:
     return max(0.0, (middle - reach) / (1 + pseudo)), min(1.0, (middle + reach) / (1 + pseudo))
 
 
+def _p(difference: float, errors: Iterable[float], freedom: float) -> float:
+    return float(2 * special.stdtr(freedom, -abs(difference) / math.hypot(*errors)))
+
+
+def _welch_freedom(errors: np.ndarray, sizes: np.ndarray) -> float:
+    return (errors**2).sum() ** 2 / (errors**4 / (sizes - 1)).sum()
+
+
 def _freedom(errors: np.ndarray, sizes: np.ndarray) -> float:
     """Welch's degrees of freedom, held down where the groups differ in size.
 
@@ -128,7 +134,7 @@ def _freedom(errors: np.ndarray, sizes: np.ndarray) -> float:
     come two to four times too often. The limit has no effect on groups of equal size.
     """
     small, large = sorted(sizes - 1)
-    return min((errors**2).sum() ** 2 / (errors**4 / (sizes - 1)).sum(), small * (1 + small / large))
+    return min(_welch_freedom(errors, sizes), small * (1 + small / large))
 
 
 def _fieller(mean: float, control: float, margin: float, control_margin: float) -> Interval:

@@ -60,9 +60,7 @@ def colours_for(names: Sequence[str]) -> dict[str, Colour]:
         colours = {name: _TESTIS.get(name) or next(spare) for name in called}
     else:
         places = np.linspace(0, len(_CYCLE) - 1, len(called))
-        channels = (
-            np.interp(places, range(len(_CYCLE)), levels).round() for levels in zip(*_CYCLE, strict=True)
-        )
+        channels = (np.interp(places, range(len(_CYCLE)), own).round() for own in np.transpose(_CYCLE))
         colours = {name: (int(r), int(g), int(b)) for name, r, g, b in zip(called, *channels, strict=True)}
     return {name: _NO_CALL.get(name) or colours[name] for name in names}
 

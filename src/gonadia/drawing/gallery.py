@@ -38,9 +38,8 @@ def crops_around(
     """All have one contrast, and are white beyond the image's edge."""
     channels = None if entry.nuclear_channel is None else [entry.nuclear_channel]
     view = View(image, um_per_px / entry.um_per_px, channels)
-    corners = (np.array([[own.x_px, own.y_px] for own in tubules]) / view.downsample - side_px / 2).astype(
-        int
-    )
+    centres = np.array([[own.x_px, own.y_px] for own in tubules]) / view.downsample
+    corners = (centres - side_px / 2).astype(int)
     starts, ends = corners.clip(0), np.minimum(corners + side_px, [view.width, view.height])
     parts = [view.read(*box) for box in np.hstack([starts, ends - starts]).tolist()]
     sampled = np.concatenate([part[::4, ::4].reshape(-1, part.shape[2]) for part in parts])

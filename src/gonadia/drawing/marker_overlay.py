@@ -29,9 +29,7 @@ def marker_overlay(
     marker: Marker,
 ) -> Picture:
     """Of a large slide it shows a part, in the midst of the positive cells."""
-    parts = [
-        (len(cells), cells.loc[marker.positive(cells), ["x_px", "y_px", "rays_um"]]) for cells in batches
-    ]
+    parts = [(len(own), own.loc[marker.positive(own), ["x_px", "y_px", "rays_um"]]) for own in batches]
     n_cells, positive = sum(n for n, _ in parts), pd.concat(own for _, own in parts)
     xy_um = positive[["x_px", "y_px"]].to_numpy() * entry.um_per_px
     view = View(image, CLOSE_UP_UM_PER_PX / entry.um_per_px, [entry.nuclear_channel or 0, marker.channel])
@@ -45,12 +43,8 @@ def marker_overlay(
     glow = cv2.convertScaleAbs((signal[..., 0] - dark).clip(0), alpha=255 / max(full - dark, 1e-9))
     pixels = cv2.add(pixels, np.dstack([glow, np.zeros_like(glow), glow]))
     colours = colours_for([*entry.protocol.stages, UNSTAGED])
-    outlines = [
-        shapely.transform(call.outline, lambda xy: window.place(xy * entry.um_per_px)) for call in calls
-    ]
-    pixels = with_stages(
-        pixels, outlines, calls, colours, CLOSE_UP_UM_PER_PX, 0, [call.tubule for call in calls]
-    )
+    outlines = shapely.transform([c.outline for c in calls], lambda xy: window.place(xy * entry.um_per_px))
+    pixels = with_stages(pixels, outlines, calls, colours, CLOSE_UP_UM_PER_PX, 0, [c.tubule for c in calls])
     if len(positive):
         margin_um, width = (RARE_RING_UM, 4) if len(positive) < RARE_SHARE * n_cells else (0.5, 2)
         rings = window.rings(xy_um, np.stack(list(positive.rays_um)) + margin_um)
@@ -58,8 +52,6 @@ def marker_overlay(
             cv2.polylines(pixels, rings, True, colour, width + rim, cv2.LINE_AA, SHIFT)
     level, legend = "no threshold, so no cell is judged", {"signal": _SIGNAL}
     if marker.threshold is not None:
-        level, legend[f"positive ({len(positive):,} of {n_cells:,})"] = (
-            f"threshold {marker.threshold:g}",
-            WHITE,
-        )
+        level = f"threshold {marker.threshold:g}"
+        legend[f"positive ({len(positive):,} of {n_cells:,})"] = WHITE
     return Picture(pixels, window.title(f"{marker.name}, {level}"), legend | colours, CLOSE_UP_UM_PER_PX)

@@ -48,10 +48,8 @@ class Picture:
             right, middle = em + bar_um / self.um_per_px, y + round(1.8 * em)
             draw.rectangle((em, middle - em / 6, right, middle + em / 6), _INK)
             draw.text((right + em / 2, middle), f"{bar_um:g} um", _INK, font, "lm")
-        page = cv2.copyMakeBorder(
-            self.pixels, 0, strip.height, 0, page_width - width, cv2.BORDER_CONSTANT, value=WHITE
-        )
-        page[height:] = strip
+        page = np.full((height + strip.height, page_width, 3), 255, np.uint8)
+        page[:height, :width], page[height:] = self.pixels, strip
         return _encode(page, quality=88)
 
     def preview(self, side_px: int) -> bytes:

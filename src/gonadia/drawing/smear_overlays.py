@@ -49,6 +49,5 @@ def heat_maps(analysis: SmearAnalysis, um_per_px: float | None) -> Picture:
         for index, stage in enumerate(analysis.heat)
     ]
     scale = um_per_px / zoom / photo.scale if um_per_px else None
-    return Picture(
-        lettered(np.hstack(panels), labels, 20, "lm"), "Evidence", {"speaks for the stage": _HOT}, scale
-    )
+    pixels = lettered(np.hstack(panels), labels, 20, "lm")
+    return Picture(pixels, "Evidence", {"speaks for the stage": _HOT}, scale)

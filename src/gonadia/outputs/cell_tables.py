@@ -59,28 +59,26 @@ def marker_facts(
     stages = {call.tubule: call.stage for call in calls if not call.excluded and call.counts}
     pools = [cells.tubule.map(stages).astype(object), cells["type"].astype(object)]
     every = pd.MultiIndex.from_product([[*protocol.stages, UNSTAGED], protocol.types])
+    judged = [marker for marker in markers if marker.threshold is not None]
 
     def summed(values: pd.Series) -> list:
         return values.groupby(pools).sum().reindex(every, fill_value=0).tolist()
 
-    facts, judged = [], [marker for marker in markers if marker.threshold is not None]
-    for marker in markers:
+    def facts(marker: Marker) -> Row:
         means, positive = marker.means(cells).astype(float), marker.positive(cells)
         rows = zip(every, summed(means.notna()), summed(positive), summed(means), strict=True)
         by_tubule = positive[means.notna() & pools[0].notna()].groupby(cells.tubule).sum()
         later = [other for other in judged if other.key > marker.key and marker in judged]
-        facts.append(
-            {
-                "marker": asdict(marker),
-                "counts": [
-                    (*key, n, hits, float(f"{total / n:.6g}") if n else None) for key, n, hits, total in rows
-                ],
-                "doubles": {other.name: summed(positive & other.positive(cells)) for other in later},
-                "by_tubule": [(int(number), n) for number, n in by_tubule.items() if marker in judged],
-                "histogram": _histogram(means.dropna().to_numpy(), marker.threshold or 0),
-            }
-        )
-    return facts
+        counts = [(*key, n, hits, float(f"{total / n:.6g}") if n else None) for key, n, hits, total in rows]
+        return {
+            "marker": asdict(marker),
+            "counts": counts,
+            "doubles": {other.name: summed(positive & other.positive(cells)) for other in later},
+            "by_tubule": [(int(number), n) for number, n in by_tubule.items() if marker in judged],
+            "histogram": _histogram(means.dropna().to_numpy(), marker.threshold or 0),
+        }
+
+    return list(map(facts, markers))
 
 
 def _histogram(means: np.ndarray, threshold: float) -> Row:

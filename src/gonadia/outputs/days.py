@@ -35,7 +35,8 @@ def day_table(
     """A row per animal and day. If no `periods` are given, those that the sheets name are used."""
     probabilities = [column for column in smears.columns if column.startswith("p_")]
     fields = defaultdict(list)
-    for field in smears.dropna(subset=["animal", "date"]).to_dict("records"):
+    smears = smears.dropna(subset=["animal", "date"]).fillna(dict.fromkeys([*CELL_TYPES, *probabilities], 0))
+    for field in smears.to_dict("records"):
         fields[field["animal"], field["date"]].append(field)
     days = {key: _from_images(own, probabilities) for key, own in fields.items()}
     for score in (score for score in scores if score.stage):
@@ -45,9 +46,8 @@ def day_table(
     rows: list[Row] = []
     for animal, day in sorted(days, key=lambda key: (natural(key[0]), key[0], index[key[1]])):
         row = days[animal, day] | {"animal": animal, "date": day, "day_index": index[day]}
-        rows.append(
-            row | {"group": groups[animal], "period": in_period.get(day) if periods else row["period"]}
-        )
+        period = in_period.get(day) if periods else row["period"]
+        rows.append(row | {"group": groups[animal], "period": period})
     columns = [
         *("animal", "date", "stage", *probabilities, "confidence", "needs_review", "flags", "n_fields"),
         *(*CELL_TYPES, "group", "period", "day_index", "source", "reviewed", TRANSITION),
@@ -55,12 +55,9 @@ def day_table(
     kinds = dict.fromkeys([*CELL_TYPES, "n_fields"], "Int64") | {"reviewed": "bool", "confidence": "float"}
     table = pd.DataFrame(rows, columns=columns).astype(kinds)
     transitional = series_of(table[table[TRANSITION].notna()])
-    astray = {
-        animal: out_of_order(own, rules, transitional[animal]) for animal, own in series_of(table).items()
-    }
-    flags = [
-        row["flags"] + [OUT_OF_ORDER] * (row["day_index"] in astray.get(row["animal"], ())) for row in rows
-    ]
+    series = series_of(table)
+    astray = {(name, day) for name in series for day in out_of_order(series[name], rules, transitional[name])}
+    flags = [row["flags"] + [OUT_OF_ORDER] * ((row["animal"], row["day_index"]) in astray) for row in rows]
     table["flags"] = pd.Series(map(";".join, flags), dtype=str)
     return table.assign(needs_review=(table["flags"] != "") & ~table.reviewed)
 
@@ -89,8 +86,7 @@ def _by_smear(fields: list[Row]) -> list[list[Row]]:
 
 def _minute(field: Row) -> int:
     """A field without a time counts as taken at noon. File names have `0830` or `08-30` for `08:30`."""
-    if not isinstance(text := field.get("time"), str):
-        text = ""
+    text = field["time"] if isinstance(field.get("time"), str) else ""
     at = time_of_day(_WITHOUT_COLON.sub(r"\1:\2", text)) or time(12)
     return 60 * at.hour + at.minute
 
@@ -108,11 +104,11 @@ def _pooled(fields: list[Row], probabilities: list[str]) -> Row:
         is_reviewed = all(field["reviewed"] for field in fields)
         reasons = {flag for field in fields for flag in field["flags"].split(";") if flag}
         return row | {"stage": UNSCORABLE, "flags": [NO_FIELD, *sorted(reasons)], "reviewed": is_reviewed}
-    counts = {name: sum(_amount(field[name]) for field in scored) for name in CELL_TYPES}
+    counts = {name: sum(field[name] for field in scored) for name in CELL_TYPES}
     modelled = [field for field in scored if pd.notna(field["confidence"])]
     cells = sum(map(_cells, modelled))
     pooled = {
-        column: round(sum(_cells(field) * _amount(field[column]) for field in modelled) / cells, 4)
+        column: round(sum(_cells(field) * field[column] for field in modelled) / cells, 4)
         for column in (probabilities if modelled else [])
     }
     by_model = {column.removeprefix("p_"): p for column, p in pooled.items()}
@@ -155,8 +151,4 @@ def _by_eye(score: Score, from_images: Row) -> Row:
 
 
 def _cells(field: Row) -> float:
-    return max(1, sum(_amount(field[name]) for name in CELL_TYPES))
-
-
-def _amount(value: float | None) -> float:
-    return value if value is not None and pd.notna(value) else 0
+    return max(1, sum(field[name] for name in CELL_TYPES))

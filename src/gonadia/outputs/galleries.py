@@ -19,15 +19,13 @@ from gonadia.testis.protocol import UNSTAGED
 SETTING = "galleries"
 COLUMNS, PANELS = 4, 8
 PANEL_PX, UM_PER_PX, PREVIEW_PX = 560, 0.5, 1100
-Subject = tuple[str, str]  # a stage and a cell type
+Subject = tuple[str, ...]  # a stage and a cell type
 
 
 def galleries(study: Study, entry: SlideInput) -> list[Row]:
     """The `caption` and `preview` of the protocol's own gallery, and of the one that was last asked for."""
     rows, calls = [], revision(study, entry)
-    wanted = dict.fromkeys(
-        (own[0], own[1]) for own in (entry.protocol.gallery, study.setting(SETTING)) if own
-    )
+    wanted = dict.fromkeys(tuple(own) for own in (entry.protocol.gallery, study.setting(SETTING)) if own)
     for subject in (subject for subject in wanted if has_subject(entry, subject)):
         query = "SELECT * FROM galleries WHERE input = ? AND stage = ? AND type = ?"
         stored = [row for row in study.db.get(query, entry.id, *subject) if row["revision"].endswith(calls)]

@@ -10,31 +10,25 @@ from gonadia.study.removal import removed_rows
 from gonadia.study.store import Study
 
 REMOVED_COLUMNS = ["name", "kind", "animal", "date", "who", "when", "why"]
+_HISTORY_COLUMNS = ["made", "who", "subject", "action", "field", "was", "now", "why"]
 
 
 def record_tables(study: Study, tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """`to_redo`, `removed` and `history`, each only if it has rows."""
-    history = pd.DataFrame(
-        study.history.rows(), columns=["made", "who", "subject", "action", "field", "was", "now", "why"]
-    )
-    found = {
-        "to_redo": _to_redo(study, tables),
-        "removed": pd.DataFrame(removed_rows(study), columns=REMOVED_COLUMNS),
-        "history": history.rename(columns={"made": "when"}),
-    }
+    history = pd.DataFrame(study.history.rows(), columns=_HISTORY_COLUMNS).rename(columns={"made": "when"})
+    removed = pd.DataFrame(removed_rows(study), columns=REMOVED_COLUMNS)
+    found = {"to_redo": _to_redo(study, tables), "removed": removed, "history": history}
     return {name: table for name, table in found.items() if len(table)}
 
 
-def without_duplicates(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """The tables without the rows of second copies, for sums over images."""
-    return {
-        name: own[own.duplicate_of.isna()] if "duplicate_of" in own else own for name, own in tables.items()
-    }
+def without(tables: Mapping[str, pd.DataFrame], mark: str) -> dict[str, pd.DataFrame]:
+    """The tables without the rows that have a value in the column `mark`: `duplicate_of` or `held_back`."""
+    return {name: own[own[mark].isna()] if mark in own else own for name, own in tables.items()}
 
 
-def without_held_back(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """The tables without the slides that are held back, for results by group."""
-    return {name: own[own.held_back.isna()] if "held_back" in own else own for name, own in tables.items()}
+def grouped(tables: Mapping[str, pd.DataFrame], name: str, column: str) -> list[tuple[str, pd.DataFrame]]:
+    """The rows of the table `name` for each value of `column`, if the study has that table."""
+    return list(tables[name].groupby(column)) if name in tables else []
 
 
 def held_back_slides(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -61,19 +55,14 @@ def has_two_schemes(tables: Mapping[str, pd.DataFrame]) -> bool:
 def _to_redo(study: Study, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """The images that were analysed with another version, model or scheme than a new image would be."""
     runs, used, outdated = {run["id"]: run for run in study.runs()}, methods(study), outdated_runs(study)
-    entries, by_person = study.inputs(), _staged_by_a_person(tables)
-    samples = study.samples()
+    entries, samples = study.inputs(), study.samples()
     described = [e for e in entries if e.id in samples and (samples[e.id].date or not e.is_day_of_cycle)]
+    grouped = {entry.id: entry.job for entry in described if "group" in samples[entry.id].other}
     # Where no animal of a job has a group, each is still compared with itself from period to period.
-    with_groups = {entry.job for entry in described if "group" in samples[entry.id].other}
-    held_back = {slide.id for slide in study.slides() if slide.is_held_back}
-    compared = [
-        entry
-        for entry in described
-        if entry.file not in by_person
-        and entry.id not in held_back
-        and ("group" in samples[entry.id].other or entry.job not in with_groups)
-    ]
+    with_groups = set(grouped.values())
+    compared = [entry for entry in described if entry.id in grouped or entry.job not in with_groups]
+    left_out = {*_staged_by_a_person(tables), *held_back_slides(tables).file}
+    compared = [entry for entry in compared if entry.file not in left_out]
     mixed = {job for job in jobs_of(study) if len({used[e.run].shared for e in compared if e.job == job}) > 1}
     in_the_way = {entry.id for entry in compared if entry.job in mixed}
     rows = [
@@ -90,10 +79,6 @@ def _staged_by_a_person(tables: Mapping[str, pd.DataFrame]) -> set[str]:
     """The smears of reviewed days. They need no new analysis."""
     if "smears" not in tables or "days" not in tables:
         return set()
-    smears, days = tables["smears"], tables["days"]
-    settled = set(zip(days.animal[days.reviewed], days.date[days.reviewed], strict=True))
-    return {
-        file
-        for file, *day in zip(smears.file, smears.animal, smears.date, strict=True)
-        if tuple(day) in settled
-    }
+    reviewed = tables["days"][tables["days"].reviewed]
+    settled, smears = set(zip(reviewed.animal, reviewed.date, strict=True)), tables["smears"]
+    return {row.file for row in smears.itertuples() if (row.animal, row.date) in settled}

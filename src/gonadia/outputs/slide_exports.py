@@ -4,7 +4,7 @@ A slide may hold a million cells. They are read only when its calls or its anima
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
@@ -16,6 +16,7 @@ from gonadia.drawing.slide_overlays import reviewed_map
 from gonadia.errors import InputError, input_errors
 from gonadia.outputs.call_rows import tubule_row
 from gonadia.outputs.cell_tables import cell_table, marker_facts
+from gonadia.outputs.slide_tables import SlideRows
 from gonadia.paths import OVERLAYS, TABLES
 from gonadia.study.animals import animal_groups
 from gonadia.study.parquet import as_arrow, write_parquet
@@ -23,47 +24,35 @@ from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.study.store import Row, Study
 
 
-@dataclass(frozen=True)
-class SlideExport:
-    """`markers` are its `marker_facts`."""
-
-    entry: SlideInput
-    tubule_rows: list[Row]
-    markers: list[Row]
-
-
-def slide_export(study: Study, entry: SlideInput) -> SlideExport:
+def slide_rows(study: Study, entry: SlideInput) -> SlideRows:
     """What the tables need of a slide. Nothing is written or stored."""
     query = "SELECT facts FROM published WHERE input = ? AND revision = ?"
     for row in study.db.get(query, entry.id, f"{__version__} {revision(study, entry)}"):
-        return SlideExport(entry, row["facts"]["tubule_rows"], row["facts"]["markers"])
+        return SlideRows(entry.file, entry, row["facts"]["tubule_rows"], row["facts"]["markers"])
     calls, markers = reviewed_tubules(study, entry), reviewed_markers(study, entry)
     summaries = marker_facts(reviewed_cell_batches(study, entry), calls, markers, entry.protocol)
-    return SlideExport(entry, [tubule_row(call, entry.um_per_px) for call in calls], summaries)
+    return SlideRows(entry.file, entry, [tubule_row(call, entry.um_per_px) for call in calls], summaries)
 
 
-def publish_slide(study: Study, entry: SlideInput) -> SlideExport:
-    wanted, cell_file = f"{__version__} {revision(study, entry)}", f"{TABLES}/cells/{entry.name}.parquet"
-    stored = study.db.get("SELECT facts FROM published WHERE input = ? AND revision = ?", entry.id, wanted)
-    names, export = _names(study, entry), slide_export(study, entry)
-    is_current = bool(stored) and all(
-        (study.folder / file).is_file() for file in [cell_file, *qupath.export_names(entry.name)]
-    )
+def publish_slide(study: Study, entry: SlideInput) -> SlideRows:
+    rows, names, now = slide_rows(study, entry), _names(study, entry), revision(study, entry)
+    wanted, cell_file = f"{__version__} {now}", f"{TABLES}/cells/{entry.name}.parquet"
+    stored = study.db.get("SELECT revision, facts FROM published WHERE input = ?", entry.id)
+    files = [study.folder / file for file in [cell_file, *qupath.export_names(entry.name)]]
+    is_current = any(row["revision"] == wanted for row in stored) and all(map(Path.is_file, files))
     if is_current and stored[0]["facts"].get("names") == names:
-        return export
-    earlier = study.db.get("SELECT revision FROM published WHERE input = ?", entry.id)
-    have_changed = any(not row["revision"].endswith(revision(study, entry)) for row in earlier)
+        return rows
     study.db.execute("DELETE FROM published WHERE input = ?", (entry.id,))
     calls, markers = reviewed_tubules(study, entry), reviewed_markers(study, entry)
     with study.writing(cell_file) as scratch:
         write_parquet(scratch, map(as_arrow, cell_tables(study, entry)))
     if not is_current:  # else only its animal or group is new, which these do not show
         qupath.write_exports(study, entry, calls, reviewed_cell_batches(study, entry), markers)
-        _draw_markers(study, entry, calls, have_changed)
-    facts = {"tubule_rows": export.tubule_rows, "markers": export.markers, "names": names}
+        _draw_markers(study, entry, calls, any(not row["revision"].endswith(now) for row in stored))
+    facts = {"tubule_rows": rows.tubule_rows, "markers": rows.markers, "names": names}
     picture = reviewed_map(entry, study.preview(entry), calls)
     study.db.put("published", {"input": entry.id, "revision": wanted, "facts": facts, "picture": picture})
-    return export
+    return rows
 
 
 def cell_tables(study: Study, entry: SlideInput) -> Iterator[pd.DataFrame]:

@@ -1,11 +1,12 @@
 """The tables of testis slides: tubules, and their sums by slide and stage."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
-from gonadia.analysis.cell_ratios import cell_ratios, fully_counted, positive_tubules
+from gonadia.analysis.cell_ratios import RATIOS, cell_ratios, fully_counted, positive_tubules
 from gonadia.analysis.measures import PER_TUBULE
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import TUBULE_MEASURES, ratio
@@ -19,7 +20,6 @@ _TUBULE_COLUMNS = [
     *TUBULE_MEASURES,
     "membrane_um",
 ]
-_RATIOS = ["per_tubule", "per_100um", "per_mm2", "per_sertoli"]
 
 
 class SlideRows(NamedTuple):
@@ -34,13 +34,9 @@ class SlideRows(NamedTuple):
 def slide_tables(slides: list[SlideRows], cards: list[Card]) -> dict[str, pd.DataFrame]:
     """The tables of markers are there only if they have rows."""
     tables = {"tubules": (tubules := _tubules(slides, cards))}
-    kept = dict(list(tubules[~tubules.excluded].groupby("file")))
+    kept = defaultdict(lambda: tubules[:0], list(tubules[~tubules.excluded].groupby("file")))
     for name, (rows_of, columns) in _SUMS.items():
-        rows = [
-            (slide.file, *row)
-            for slide in slides
-            for row in rows_of(slide, kept.get(slide.file, tubules[:0]))
-        ]
+        rows = [(slide.file, *row) for slide in slides for row in rows_of(slide, kept[slide.file])]
         if rows or "marker" not in columns:
             table = pd.DataFrame(rows, columns=["file", *columns])
             numbers = dict.fromkeys(table.filter(regex="^(pct_|threshold|mean_)"), "float")
@@ -58,11 +54,10 @@ def _tubules(slides: list[SlideRows], cards: list[Card]) -> pd.DataFrame:
         about = {"file": slide.file, "protocol": slide.facts.protocol.name}
         for row in slide.tubule_rows:
             rows.append(row | about | {name: own.get(row["tubule"]) for name, own in by_marker.items()})
-    switches = dict.fromkeys(["excluded", "touches_edge", "needs_review", "reviewed"], "bool")
+    kinds = dict.fromkeys(["excluded", "touches_edge", "needs_review", "reviewed"], "bool")
+    kinds |= dict.fromkeys(["confidence", "membrane_um"], "float")
     table = pd.DataFrame(rows, columns=[*_TUBULE_COLUMNS, *counts, *probabilities, "reviewed", *positives])
-    return table.astype(
-        counts | probabilities | positives | switches | {"confidence": float, "membrane_um": float}
-    )
+    return table.astype(counts | probabilities | positives | kinds)
 
 
 def _stage_frequencies(slide: SlideRows, tubules: pd.DataFrame) -> Iterator[tuple]:
@@ -80,14 +75,12 @@ def _most_advanced(slide: SlideRows, tubules: pd.DataFrame) -> Iterator[tuple]:
 
 def _cell_counts(slide: SlideRows, tubules: pd.DataFrame) -> Iterator[tuple]:
     protocol, counted = slide.facts.protocol, tubules[fully_counted(tubules)]
-    ratios = {
-        name: own.round(3).to_dict() for name, own in cell_ratios(counted, protocol.types, ["stage"]).items()
-    }
+    ratios = [own.round(3).to_dict() for own in cell_ratios(counted, protocol.types, ["stage"]).values()]
     for stage in [*protocol.stages, UNSTAGED] if slide.facts.has_nuclei else ():
         at_stage, is_cut = tubules[tubules.stage == stage], counted.touches_edge[counted.stage == stage]
         note = ALL_AT_EDGE if len(is_cut) and is_cut.all() else None
         for kind in protocol.types:
-            own = (ratios[name][kind].get(stage) for name in _RATIOS)
+            own = (measure[kind].get(stage) for measure in ratios)
             yield protocol.name, stage, kind, int(at_stage[f"n_{kind}"].sum()), *own, note
 
 
@@ -121,7 +114,7 @@ def _double_positives(slide: SlideRows, _: pd.DataFrame) -> Iterator[tuple]:
 _CELLS = ["stage", "type", "n_cells"]
 _SUMS = {
     "stage_frequencies": (_stage_frequencies, ["protocol", "stage", "n_tubules", "pct_tubules", "pct_area"]),
-    "cell_counts": (_cell_counts, ["protocol", *_CELLS, *_RATIOS, "per_tubule_note"]),
+    "cell_counts": (_cell_counts, ["protocol", *_CELLS, *RATIOS, "per_tubule_note"]),
     "most_advanced": (_most_advanced, ["protocol", "type", "n_tubules", "pct_tubules"]),
     "markers": (
         _markers,

@@ -45,17 +45,13 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
     for column, dtype in table.dtypes.items():
         if dtype == np.dtype(bool):
             table[column] = np.where(table[column], "true", "false")
-        elif dtype.kind == "O" and any(map(_is_formula, cells := table[column].tolist())):
-            table[column] = np.array([_guarded(cell) for cell in cells], object)
+        elif dtype.kind == "O" and any(_guarded(cell) is not cell for cell in set(table[column].tolist())):
+            table[column] = np.array([_guarded(cell) for cell in table[column]], object)
     return table.rename(columns=_guarded)
 
 
-def _is_formula(cell: object) -> bool:
-    return isinstance(cell, str) and bool(_FORMULA.match(cell))
-
-
 def _guarded(cell: object) -> object:
-    return f"'{cell}" if _is_formula(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def _workbook_bytes(tables: Mapping[str, pd.DataFrame]) -> bytes:

@@ -7,13 +7,11 @@ import pandas as pd
 from gonadia.analysis.cycles import cycle_tables
 from gonadia.corrections.findings import findings_table
 from gonadia.corrections.reviewed import reviewed_smear
-from gonadia.corrections.table import corrections_table
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import DAY_DECISION, smear_row
-from gonadia.outputs.comparison_tables import comparison_tables
 from gonadia.outputs.days import day_table
 from gonadia.outputs.record_tables import record_tables
-from gonadia.outputs.slide_exports import SlideExport
+from gonadia.outputs.results import Results, Tables
 from gonadia.outputs.slide_tables import SlideRows, slide_tables
 from gonadia.outputs.today import today_table
 from gonadia.smear.cells import CELL_TYPES
@@ -23,11 +21,9 @@ from gonadia.study.design import rules_of
 from gonadia.study.records import SMEAR_JOB, SmearRecord
 from gonadia.study.store import Input, Study
 
-Tables = dict[str, pd.DataFrame]
 
-
-def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
-    """Return the tables of each job that has run."""
+def build_tables(study: Study, slides: list[SlideRows]) -> Results:
+    """Build the tables of each job that has run. The groups are compared when `Results` is asked for it."""
     cards, inputs = [Card(**run["card"]) for run in study.runs()], study.inputs()
     groups = animal_groups(study)
     samples = _samples(study, inputs, groups)
@@ -39,17 +35,13 @@ def build_tables(study: Study, slides: list[SlideExport]) -> Tables:
     if tables or stored_scores(study):
         tables |= _cycle_tables(study, smears, groups)
     if testis := [card for card in cards if card.task == "testis"]:
-        rows = [SlideRows(own.entry.file, own.entry, own.tubule_rows, own.markers) for own in slides]
         samples = samples if samples.date.notna().any() else samples.drop(columns="date")
-        tables |= {name: _described(table, samples) for name, table in slide_tables(rows, testis).items()}
+        tables |= {name: _described(table, samples) for name, table in slide_tables(slides, testis).items()}
         if len(findings := findings_table(study)):
-            jobs = {own.entry.file: own.entry.job for own in slides}
-            findings.insert(1, "protocol", findings.file.map(jobs))
+            findings.insert(1, "protocol", findings.file.map({entry.file: entry.job for entry in inputs}))
             # A pathologist's finding counts even if the model's analysis of that slide is in doubt.
             tables["findings"] = _described(findings, samples.drop(columns="held_back", errors="ignore"))
-    tables |= record_tables(study, tables)
-    tables |= comparison_tables(study, tables)
-    return tables | {"corrections": corrections_table(study)}
+    return Results(study, tables | record_tables(study, tables), slides)
 
 
 def day_rows(study: Study, inputs: list[Input], calls: Mapping[str, SmearRecord]) -> pd.DataFrame:

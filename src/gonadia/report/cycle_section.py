@@ -4,8 +4,8 @@ from gonadia.analysis.measures import CYCLES
 from gonadia.analysis.plan import Plan
 from gonadia.analysis.rules import CYCLE
 from gonadia.drawing.colours import colours_for
-from gonadia.outputs.comparison_tables import NO_GROUP
-from gonadia.outputs.tables import Tables
+from gonadia.outputs.results import NO_GROUP
+from gonadia.outputs.results import Tables
 from gonadia.report.charts.cycles import Timeline, days_chart, transition_chart
 from gonadia.report.figures import Figure, Figures
 from gonadia.smear.stage import UNSCORABLE
@@ -20,20 +20,14 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     stages: list[str] = [stage for stage in CYCLE if f"pct_{stage}" in cycles]
     rest = NO_GROUP if cycles.group.notna().any() else ""
     order = [*plan.order_of(CYCLES).groups, rest]
-    cycles, transitions = (
-        table.fillna({"group": rest, "period": ""}).sort_values(
-            "group", key=lambda names: names.map(order.index), kind="stable"
-        )
-        for table in (cycles, transitions)
-    )
+    filled = (table.fillna({"group": rest, "period": ""}) for table in (cycles, transitions))
+    cycles, transitions = (own.iloc[own.group.map(order.index).argsort(kind="stable")] for own in filled)
     timeline, rows = Timeline.of(days), list(dict.fromkeys(zip(cycles.animal, cycles.group, strict=True)))
 
     def in_parts(folder: str, most: int) -> list[Figure]:
         parts = (rows[start : start + most] for start in range(0, len(rows), most))
-        return [
-            figures.add(days_chart(days, part, stages, folder == "traces"), folder, "animals")
-            for part in parts
-        ]
+        charts = (days_chart(days, part, stages, folder == "traces") for part in parts)
+        return [figures.add(chart, folder, "animals") for chart in charts]
 
     steps = [figures.add(transition_chart(transitions), "transitions")] if transitions.n_days.any() else []
     today = tables["today"].fillna({"flags": "", "last_date": "", "note": ""})
@@ -42,9 +36,7 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         "colours": colours_for([*CYCLE, UNSCORABLE]),
         "heat_maps": in_parts("heat-map", ANIMALS_PER_MAP),
         "traces": in_parts("traces", ANIMALS_PER_TRACE) if len(rows) <= MOST_TRACES else [],
-        "groups": {
-            group: members.to_dict("records") for group, members in cycles.groupby("group", sort=False)
-        },
+        "groups": {group: own.to_dict("records") for group, own in cycles.groupby("group", sort=False)},
         "has_periods": cycles.period.any(),
         "has_gaps": cycles[["n_inferred", "n_left_out"]].any(axis=None),
         "transitions": steps,

@@ -1,13 +1,15 @@
 """The comparisons in sentences, for the terminal and the top of the report."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from gonadia.analysis import ALPHA
 from gonadia.analysis.cell_ratios import DEFAULT_RATIO
 from gonadia.analysis.comparisons import HELD_BACK, MIN_ANIMALS, NOTHING_MEASURED, TOO_SMALL, UNREACHABLE
 from gonadia.analysis.measures import MEASURES
-from gonadia.outputs.comparison_tables import RESTS_ON_DOUBT
-from gonadia.report.wording import brief, counted, listed, p_is, with_unit
+from gonadia.outputs.results import RESTS_ON_DOUBT
+from gonadia.report.wording import brief, counted, listed, number, p_is, with_unit
 from gonadia.study.store import Row
 
 OTHERS_NAMED = 6  # in a line of the terminal
@@ -49,31 +51,30 @@ def by_chance(comparisons: pd.DataFrame) -> str:
     """How many of the other endpoints are under 0.05, and how many would be without any effect."""
     rest = comparisons[comparisons.note.isna() & ~comparisons.finding]
     under, tested = rest.endpoint[rest.p_adjusted < ALPHA].nunique(), rest.endpoint.nunique()
-    return (
-        f"Under {ALPHA}, but no statistical finding: {under or 'none'} of "
-        f"{counted(tested, 'further endpoint')}, "
-        f"where chance alone would give about {brief(round(ALPHA * tested, 2 if tested < 10 else 1))}."
-    )
+    share = f"{under or 'none'} of {counted(tested, 'further endpoint')}"
+    expected = brief(round(ALPHA * tested, 2 if tested < 10 else 1))
+    text = f"Under {ALPHA}, but no statistical finding: {share}, where chance alone would give about"
+    return f"{text} {expected}." if tested else ""
 
 
-def remarks(comparisons: pd.DataFrame) -> list[str]:
+def remarks(comparisons: pd.DataFrame) -> Iterator[str]:
     """Trends that the comparisons do not show, what may explain a finding, and what could not be tested."""
-    lines, under = [], comparisons[comparisons.p_adjusted < ALPHA]
+    under = comparisons[comparisons.p_adjusted < ALPHA]
     trends = comparisons[comparisons.primary & (comparisons.p_trend < ALPHA)]
     trends = trends[~trends.endpoint.isin(under.endpoint)]
     if len(trends := trends.drop_duplicates("endpoint")):
         names = listed((f"{row.label} ({p_is(row.p_trend)})" for row in trends.itertuples()), separator="; ")
-        lines.append(f"A trend with dose, though no group differs by itself: {names}.")
+        yield (f"A trend with dose, though no group differs by itself: {names}.")
     if len(waiting := comparisons[comparisons.note == RESTS_ON_DOUBT]):
         names = listed((f"{row.label} in {row.group}" for row in waiting.itertuples()), separator="; ")
-        lines.append(
-            f"No finding yet, since it rests on doubtful days: {names}. "
+        yield (
+            f"No statistical finding yet, since it rests on doubtful days: {names}. "
             "Review those in the column days_to_review of cycles.csv."
         )
     widths = under[(under.measure == "diameter_um") & under.side.isna()]
     counts = comparisons[comparisons.finding & (comparisons.measure == DEFAULT_RATIO)]
     for row in widths.merge(counts[["protocol", "group"]].drop_duplicates()).itertuples():
-        lines.append(
+        yield (
             f"The tubules of {row.group} are {row.pct_of_control:.0f}% as wide as the control's. "
             "That alone changes the cells per 100 µm of membrane, so see also the counts per tubule."
         )
@@ -84,12 +85,11 @@ def remarks(comparisons: pd.DataFrame) -> list[str]:
             sizes = f"{group} has {counted(rows.n_animals.max(), 'animal')}"
             control = f" and {rows.control.iloc[0]} {rows.n_control.max()}"
             sizes += " scored in both periods" if is_paired else control
-            lines.append(f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} with a value.")
+            yield (f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} with a value.")
         elif len(small):
-            lines.append(
+            yield (
                 f"Too few animals have a value to test in {group}: {listed(small.label, separator='; ')}."
             )
-    return lines
 
 
 def without_value(missing: pd.DataFrame) -> list[str]:
@@ -105,10 +105,8 @@ def without_value(missing: pd.DataFrame) -> list[str]:
 def percent_of_control(row: Row) -> str:
     if MEASURES[row["measure"]].is_incidence or pd.isna(row["pct_of_control"]):
         return ""
-    interval = (
-        f" ({row['pct_ci_low']:,.0f} to {row['pct_ci_high']:,.0f})" if pd.notna(row["pct_ci_low"]) else ""
-    )
-    return f"{row['pct_of_control']:,.0f}%{interval}"
+    percent, low, high = (number(row[name]) for name in ("pct_of_control", "pct_ci_low", "pct_ci_high"))
+    return f"{percent}% ({low} to {high})" if low else f"{percent}%"
 
 
 def plain_p(row: Row) -> float:

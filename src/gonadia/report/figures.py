@@ -33,21 +33,16 @@ class Figures:
         self._written = study.outputs.written(f"{FIGURES}/")
         self._names: dict[str, str] = {}  # by their case-folded form, as some file systems see them
 
-    def add(
-        self, chart: Chart, folder: str, *about: object, load: Callable[[], Mapping[str, object]] = dict
-    ) -> Figure:
-        """Write the chart and its table, named after `about`, which may be any text.
-
-        `load` gives what the chart needs beyond its table, and is called only if it must be drawn.
-        """
-        name = self._free_name(folder, about)
-        files = self._current_files(name, chart)
-        if len(files) < len(FORMATS):
-            files = render_chart(chart, **load())
-            self._write(name, files)
-        self._write(
-            name, {"csv": csv_bytes(chart.table.drop(columns=["text", "shade", "scale"], errors="ignore"))}
-        )
+    def add(self, chart: Chart, folder: str, *about: str) -> Figure:
+        """Write the chart and its table, named after `about`, which may be any text."""
+        name, read = self._free_name(folder, "-".join(about)), self._study.outputs.read_unedited
+        present = {kind: read(f"{name}.{kind}") for kind in [*FORMATS, "csv"]}
+        is_current = all(chart.fingerprint.encode() in present[kind] for kind in FORMATS)
+        table = csv_bytes(chart.table.drop(columns=["text", "shade", "scale"], errors="ignore"))
+        files = (present if is_current else render_chart(chart)) | {"csv": table}
+        for kind in (kind for kind in files if files[kind] != present[kind]):
+            with self._study.writing(f"{name}.{kind}") as scratch:
+                scratch.write_bytes(files[kind])
         self._names[name.casefold()] = name
         return Figure(name, chart, files)
 
@@ -58,22 +53,10 @@ class Figures:
             if output.rpartition(".")[0] not in names:
                 self._study.outputs.remove(output)
 
-    def _free_name(self, folder: str, about: tuple[object, ...]) -> str:
-        words = "-".join(str(part) for part in about if pd.notna(part) and part != "")
+    def _free_name(self, folder: str, words: str) -> str:
         stem = legal_name(re.sub(r"[^\w-]+", "-", words).strip("-") or "all")
         names = (f"{FIGURES}/{folder}/{stem}" + (f"-{n}" if n > 1 else "") for n in count(1))
         name = next(name for name in names if name.casefold() not in self._names)
         # Where case is ignored, a group that was respelled would find its old files in the way.
         earlier = (output.rpartition(".")[0] for output in self._written)
         return next((old_name for old_name in earlier if old_name.casefold() == name.casefold()), name)
-
-    def _current_files(self, name: str, chart: Chart) -> dict[str, bytes]:
-        """Those that show the chart's numbers, and that nobody has edited."""
-        files = {kind: self._study.outputs.read_unedited(f"{name}.{kind}") for kind in FORMATS}
-        return {kind: content for kind, content in files.items() if chart.fingerprint.encode() in content}
-
-    def _write(self, name: str, files: Mapping[str, bytes]) -> None:
-        for kind, content in files.items():
-            if content != self._study.outputs.read_unedited(f"{name}.{kind}"):
-                with self._study.writing(f"{name}.{kind}") as scratch:
-                    scratch.write_bytes(content)

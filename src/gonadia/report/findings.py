@@ -1,11 +1,13 @@
 """A study in sentences, for the terminal and the top of the report."""
 
+from collections.abc import Iterable, Iterator
+
 import pandas as pd
 
 from gonadia.analysis.cycles import DOUBTFUL_DAYS, NOT_CYCLING, OUT_OF_ORDER, PATTERNS
 from gonadia.outputs.pathology_tables import NOT_EXAMINED
-from gonadia.outputs.record_tables import without_duplicates
-from gonadia.outputs.tables import Tables
+from gonadia.outputs.record_tables import grouped, without
+from gonadia.outputs.results import Tables
 from gonadia.report.record_notes import record_notes
 from gonadia.report.wording import counted, listed
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
@@ -19,67 +21,58 @@ _PERSISTENT = {
 
 def findings(tables: Tables) -> list[str]:
     """What the study holds, in a sentence or two per job."""
-    once = without_duplicates(tables)
-    return [
-        *_smears(once),
-        *_cycles(once),
-        *_slides(once),
-        *_markers(once),
-        *_pathology(tables),
-        *record_notes(tables),
-    ]
+    once = without(tables, "duplicate_of")
+    of_jobs = [*_smears(once), *_cycles(once), *_slides(once), *_markers(once)]
+    return [*of_jobs, *_pathology(tables), *record_notes(tables)]
 
 
-def _smears(tables: Tables) -> list[str]:
-    lines = []
+def _smears(tables: Tables) -> Iterator[str]:
     if len(smears := tables.get("smears", pd.DataFrame())):
         stages = _tally(smears.stage, [*FOUR_STAGES, UNSCORABLE])
-        lines.append(f"{counted(len(smears), 'smear')}: {stages}; {smears.needs_review.sum()} to review.")
+        yield (f"{counted(len(smears), 'smear')}: {stages}; {smears.needs_review.sum()} to review.")
         if undated := (smears.animal.notna() & smears.date.isna()).sum():
-            lines.append(f"Not pooled by day, since the sheet gives no date: {counted(undated, 'smear')}.")
+            yield (f"Not pooled by day, since the sheet gives no date: {counted(undated, 'smear')}.")
     if len(days := tables.get("days", pd.DataFrame())):
         stages, by_eye = _tally(days.stage, [*FOUR_STAGES, UNSCORABLE]), days.source == "eye"
         held = f"{counted(len(days), 'day')} of {counted(days.animal.nunique(), 'animal')}"
         if by_eye.all():
-            lines.append(f"Scored by eye on {held}: {stages}.")
+            yield (f"Scored by eye on {held}: {stages}.")
         else:
             if by_eye.any():
                 held += f", {by_eye.sum():,} of them scored by eye"
-            lines.append(f"Pooled into {held}: {stages}; {days.needs_review.sum()} to review.")
-    return lines
+            yield (f"Pooled into {held}: {stages}; {days.needs_review.sum()} to review.")
 
 
-def _cycles(tables: Tables) -> list[str]:
+def _cycles(tables: Tables) -> Iterator[str]:
     if "cycles" not in tables:
-        return []
-    cycles, days, lines = tables["cycles"], tables["days"], []
+        return
+    cycles, days = tables["cycles"], tables["days"]
     for period, animals in cycles.groupby(cycles.period.fillna(""), sort=False):
         during = f" ({period})" if period else ""
-        lines.append(
+        yield (
             f"Cycles{during}, by the {animals.rules.iloc[0]} rules: {_tally(animals.pattern, PATTERNS)}."
         )
         if stopped := _not_cycling(animals):
-            lines.append(f"Not cycling when last scored{during}: {stopped}.")
+            yield (f"Not cycling when last scored{during}: {stopped}.")
         for stage, meaning in _PERSISTENT.items():
             flagged = animals[animals["flags"].str.contains(f"persistent-{stage}")]
             runs = zip(flagged.animal, flagged[f"longest_{stage}_days"], strict=True)
             if names := listed(f"{animal} ({length} days)" for animal, length in runs):
-                lines.append(f"{meaning}{during}: {names}.")
+                yield (f"{meaning}{during}: {names}.")
         is_waiting = animals["flags"].str.contains(DOUBTFUL_DAYS)
         if is_waiting.any():
-            lines.append(
+            yield (
                 f"To tell whether they are abnormal{during}, review: {_to_review(animals[is_waiting])}."
             )
         if gaps := _gaps(animals):
-            lines.append(f"Limited by what was not seen{during}: {gaps}.")
+            yield (f"Limited by what was not seen{during}: {gaps}.")
     if cycles.period.notna().any() and (outside := days.period.isna().sum()):
-        lines.append(f"In no period, so not counted in cycles: {counted(outside, 'day')}.")
+        yield (f"In no period, so not counted in cycles: {counted(outside, 'day')}.")
     if len(astray := days[days["flags"].str.contains(OUT_OF_ORDER)]):
-        lines.append(
+        yield (
             f"Out of order, and left as scored: {counted(len(astray), 'day')} "
             f"of {listed(astray.animal.unique())}."
         )
-    return lines
 
 
 def _not_cycling(cycles: pd.DataFrame) -> str:
@@ -105,47 +98,39 @@ def _gaps(cycles: pd.DataFrame) -> str:
         parts.append(f"an onset was inferred for {inferred:,} of {total}")
     if left_out := cycles.n_left_out.sum():
         animals = counted((cycles.n_left_out > 0).sum(), "animal")
-        parts.append(
-            f"the cycles of {counted(left_out, 'span')} in {animals} cannot be known, and are left out"
-        )
+        spans = counted(left_out, "span")
+        parts.append(f"the cycles of {spans} in {animals} cannot be known, and are left out")
     is_unknown = (cycles.pattern == "insufficient") & ~cycles["flags"].str.contains(DOUBTFUL_DAYS)
     if len(unknown := cycles.animal[is_unknown & (cycles.days_unscored > 0)]):
         parts.append(f"no pattern can be told, with days unscored, for {listed(unknown)}")
     return "; ".join(parts)
 
 
-def _slides(tables: Tables) -> list[str]:
-    lines = []
-    for protocol, frequencies in (
-        tables["stage_frequencies"].groupby("protocol") if "tubules" in tables else ()
-    ):
+def _slides(tables: Tables) -> Iterator[str]:
+    for protocol, frequencies in grouped(tables, "stage_frequencies", "protocol"):
         tubules = tables["tubules"][tables["tubules"].protocol == protocol]
         kept = tubules[~tubules.excluded]
         parts = [
-            _tally(kept.stage, list(frequencies.stage.unique()), "{n:,} at {name}").replace(
-                "at unstaged", "unstaged"
-            ),
+            _tally(kept.stage, frequencies.stage.unique(), "at ").replace("at unstaged", "unstaged"),
             _tally(kept.condition, ["depleted", "sertoli-only"]),
             f"{kept.needs_review.sum():,} to review" if kept.needs_review.any() else "",
             f"{len(tubules) - len(kept):,} excluded" if len(tubules) > len(kept) else "",
         ]
         slides = counted(frequencies.file.nunique(), f"{protocol} slide")
         found = f"{counted(len(tubules), 'tubule')} in {slides}"
-        lines.append(f"{found}: {'; '.join(filter(None, parts))}." if any(parts) else f"{found}.")
+        yield (f"{found}: {'; '.join(filter(None, parts))}." if any(parts) else f"{found}.")
         if len(at_edge := kept.touches_edge.groupby(kept.file).all().loc[lambda is_cut: is_cut].index):
-            lines.append(
+            yield (
                 "Every tubule touches the image's edge, so sizes and counts per tubule are blank: "
                 f"{listed(at_edge)}."
             )
-    return lines
 
 
-def _markers(tables: Tables) -> list[str]:
-    lines = []
-    for name, counts in tables["markers"].groupby("marker") if "markers" in tables else ():
+def _markers(tables: Tables) -> Iterator[str]:
+    for name, counts in grouped(tables, "markers", "marker"):
         judged, thresholds = counts[counts.threshold.notna()], counts.threshold.dropna().unique()
         if not len(judged):
-            lines.append(
+            yield (
                 f"{name}: no group of brighter cells in any slide, so only its intensity is given. "
                 "If it stains every cell, or very few, give it a threshold."
             )
@@ -156,16 +141,12 @@ def _markers(tables: Tables) -> list[str]:
         found = f"{judged.n_positive.sum():,} of {counted(judged.n_cells.sum(), 'cell')} positive"
         level = f"a threshold of {thresholds[0]:g}"
         if len(thresholds) > 1:
-            level = (
-                f"thresholds that differ between slides, from {thresholds.min():g} to {thresholds.max():g}"
-            )
-        lines.append(f"{name}: {found}{f' ({top})' if top else ''}, at {level}.")
-    return lines
+            level = f"thresholds that differ between slides, from {min(thresholds):g} to {max(thresholds):g}"
+        yield (f"{name}: {found}{f' ({top})' if top else ''}, at {level}.")
 
 
-def arrests(tables: Tables) -> list[str]:
+def arrests(tables: Tables) -> Iterator[str]:
     """A sentence for each group whose spermatogenesis stops early."""
-    lines = []
     for row in tables.get("arrests", pd.DataFrame()).itertuples():
         what = f"spermatogenesis appears to arrest before {TYPE_NAMES.get(row.before, row.before)}"
         share = f"{row.pct_reached:.0f}% of the tubules get that far"
@@ -174,22 +155,19 @@ def arrests(tables: Tables) -> list[str]:
         if pd.notna(row.control_pct_reached) and row.control != row.group:
             share += f", against {row.control_pct_reached:.0f}% in {row.control}"
         seen = f"{row.n_tubules:,} {row.protocol} tubules of {counted(row.n_animals, 'animal')}"
-        lines.append(f"In {row.group} ({seen}), {what}: {share}.")
-    return lines
+        yield (f"In {row.group} ({seen}), {what}: {share}.")
 
 
-def _pathology(tables: Tables) -> list[str]:
-    lines = []
-    for job, rows in tables["animal_findings"].groupby("protocol") if "animal_findings" in tables else ():
+def _pathology(tables: Tables) -> Iterator[str]:
+    for job, rows in grouped(tables, "animal_findings", "protocol"):
         examined = rows.animal[rows.term != NOT_EXAMINED].nunique()
         terms = listed(f"{term} in {n}" for term, n in rows.term[rows.grade != ""].value_counts().items())
-        lines.append(
+        yield (
             f"A pathologist examined {examined} of {counted(rows.animal.nunique(), f'{job} animal')}, "
             f"and found {terms or 'nothing'}."
         )
-    return lines
 
 
-def _tally(values: pd.Series, order: list[str], form: str = "{n:,} {name}") -> str:
+def _tally(values: pd.Series, order: Iterable[str], word: str = "") -> str:
     counts = values.value_counts()
-    return ", ".join(form.format(n=counts[name], name=name) for name in order if name in counts)
+    return ", ".join(f"{counts[name]:,} {word}{name}" for name in order if name in counts)

@@ -9,7 +9,7 @@ from gonadia.analysis.comparisons import ALL_ALIKE
 from gonadia.analysis.measures import CYCLES, MEASURES
 from gonadia.analysis.plan import Plan
 from gonadia.drawing.colours import group_colours
-from gonadia.outputs.tables import Tables
+from gonadia.outputs.results import Tables
 from gonadia.report import effects
 from gonadia.report.charts.groups import group_chart
 from gonadia.report.figures import Figure, Figures
@@ -28,19 +28,15 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     is_nonzero = comparisons[["mean", "control_mean"]].any(axis=1)
     shown = comparisons[is_nonzero.groupby(comparisons.endpoint).transform("any").astype(bool)]
     drawable, primary = shown[shown.n_animals > 0], comparisons[comparisons.primary]
-    colours = {
-        job: group_colours(plan.order_of(job).groups, plan.control) for job in comparisons.job.unique()
-    }
+    colours = {job: group_colours(plan.order_of(job).groups, plan.control) for job in set(comparisons.job)}
 
     def plots(names: Iterable[str]) -> list[Figure]:
-        chosen = {
-            name: drawable[drawable.endpoint == name] for name in list(dict.fromkeys(names))[:MOST_DRAWN]
-        }
-        return [
-            figures.add(group_chart(rows, values, colours[rows.job.iloc[0]]), "comparisons", name)
-            for name, rows in chosen.items()
-            if len(rows)
-        ]
+        drawn = []
+        for name in list(dict.fromkeys(names))[:MOST_DRAWN]:
+            if len(rows := drawable[drawable.endpoint == name]):
+                chart = group_chart(rows, values, colours[rows.job.iloc[0]])
+                drawn.append(figures.add(chart, "comparisons", name))
+        return drawn
 
     found, others = comparisons.endpoint[comparisons.finding], effects.other_effects(comparisons)
     # The lines from the baseline go with a primary endpoint, whichever form of it is tested.
@@ -51,24 +47,17 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         "headline": effects.headline(comparisons),
         "effects": effects.effects(comparisons),
         "effect_plots": plots(found),
-        "by_chance": effects.by_chance(comparisons)
-        if (comparisons.note.isna() & ~comparisons.finding).any()
-        else "",
+        "by_chance": effects.by_chance(comparisons),
         "others": others[:OTHERS_LISTED],
         "other_plots": plots(list(further)[:OTHERS_DRAWN]),
         "n_others": len(others),
         "remarks": [*effects.remarks(comparisons), *effects.without_value(tables["missing_values"])],
-        "plots": {
-            job: plots(job_rows.endpoint)
-            for job, job_rows in usual[~usual.endpoint.isin(found)].groupby("job")
-        },
-        "primary_tables": {job: _side_by_side(job_rows) for job, job_rows in primary.groupby("job")},
+        "plots": {job: plots(own.endpoint) for job, own in usual[~usual.endpoint.isin(found)].groupby("job")},
+        "primary_tables": {job: _side_by_side(rows) for job, rows in primary.groupby("job")},
         "side_tables": {job: _side_by_side(rows) for job, rows in shown[shown.side.notna()].groupby("job")},
-        "primary_labels": {
-            job: list(job_rows.label.unique()) for job, job_rows in primary.groupby("job", sort=False)
-        },
+        "primary_labels": {job: list(own.label.unique()) for job, own in primary.groupby("job", sort=False)},
         "key_labels": list(primary.label[primary.key].unique()),
-        "tables": {job: _side_by_side(job_rows) for job, job_rows in shown.groupby("job", sort=False)},
+        "tables": {job: _side_by_side(rows) for job, rows in shown.groupby("job", sort=False)},
         "tests": set(comparisons.test.dropna()),
         "has_trend": comparisons.p_trend.notna().any(),
     }
@@ -81,30 +70,24 @@ def _side_by_side(comparisons: pd.DataFrame) -> list[Row]:
         by_endpoint: dict[str, dict[str, Row]] = defaultdict(dict)
         for row in part.to_dict("records"):
             by_endpoint[row["endpoint"]][row["group"]] = row
+        has_trend = part.p_trend.notna().any()
         # An endpoint that some group lacks does not show their order.
         groups = list(dict.fromkeys([*max(by_endpoint.values(), key=len), *part.group]))
         for start in range(0, len(groups), GROUPS_PER_TABLE):
             shown = groups[start : start + GROUPS_PER_TABLE]
-            tables.append(
-                {
-                    "is_paired": is_paired,
-                    "groups": shown if is_paired else [part.control.iloc[0], *shown],
-                    "has_trend": part.p_trend.notna().any(),
-                    "rows": [_table_row(rows, shown) for rows in by_endpoint.values()],
-                }
-            )
+            headings = shown if is_paired else [part.control.iloc[0], *shown]
+            rows = [_table_row(own, shown) for own in by_endpoint.values()]
+            tables.append({"is_paired": is_paired, "groups": headings, "has_trend": has_trend, "rows": rows})
     return tables
 
 
 def _table_row(rows: Mapping[str, Row], groups: list[str]) -> Row:
     first = next(iter(rows.values()))
-    is_incidence = MEASURES[first["measure"]].is_incidence
+    label, unit = first["label"], first["unit"]
     cells = [_cell(rows[group]) if group in rows else None for group in groups]
     control = {"value": _summary(first, "control_"), "results": [], "finding": False}
     return {
-        "label": first["label"]
-        if is_incidence or first["unit"] in first["label"]
-        else f"{first['label']}, {first['unit']}",
+        "label": label if MEASURES[first["measure"]].is_incidence or unit in label else f"{label}, {unit}",
         "cells": cells if first["paired"] else [control, *cells],
         "p_trend": next((row["p_trend"] for row in rows.values() if pd.notna(row["p_trend"])), None),
     }

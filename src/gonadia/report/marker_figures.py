@@ -1,21 +1,17 @@
 """How a marker was measured and judged: in sentences, and as its cells' intensities beside the threshold."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from gonadia.drawing.colours import Colour, as_hex
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import COLUMN_MM, INK, Chart
+from gonadia.report.charts.chart import Axes, Canvas, COLUMN_MM, INK, Chart
 from gonadia.report.wording import counted
 from gonadia.study.store import Row
 from gonadia.testis.intensities import COVERAGE, RING_UM
 from gonadia.testis.markers import Marker
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 BACKGROUNDS_DIFFER = 2  # times, from which one threshold may not suit all slides
 
@@ -24,18 +20,29 @@ def histogram_chart(
     by_file: Mapping[str, Row], groups: Mapping[str, str], colours: Mapping[str, Colour]
 ) -> Chart:
     """`by_file` has each slide's facts of one marker, and `groups` its group."""
-    parts, name = [], ""
+    parts, name = [], next(iter(by_file.values()))["marker"]["name"]
     for file, facts in by_file.items():
-        name, counts = facts["marker"]["name"], facts["histogram"]["counts"]
-        edges = np.linspace(facts["histogram"]["low"], facts["histogram"]["high"], len(counts) + 1)
+        histogram, threshold = facts["histogram"], facts["marker"]["threshold"]
+        edges = np.linspace(histogram["low"], histogram["high"], len(histogram["counts"]) + 1)
         middles = [float(f"{middle:.5g}") for middle in (edges[1:] + edges[:-1]) / 2]
-        bins = pd.DataFrame(
-            {"intensity": middles, "n_cells": counts, "threshold": facts["marker"]["threshold"]}
-        )
+        bins = pd.DataFrame({"intensity": middles, "n_cells": histogram["counts"], "threshold": threshold})
         parts.append(bins.astype({"threshold": float}).assign(file=file, group=groups[file]))
     caption = "A line is a slide, and a dashed line a threshold. The brightest cells share the last bin."
-    title, options = f"{name}: intensity of the cells", {"marker": name, "colours": dict(colours)}
-    return Chart(title, caption, pd.concat(parts), _draw_histogram, (COLUMN_MM, 48), options)
+
+    def draw(figure: Canvas, table: pd.DataFrame) -> None:
+        """Heights are logarithmic, so that a rare positive type shows beside the rest."""
+        axes = figure.subplots()
+        for (_, group), bins in table.groupby(["file", "group"], sort=False):
+            axes.step(bins.intensity, bins.n_cells, where="mid", color=as_hex(colours[group]), linewidth=0.6)
+        for threshold in table.threshold.dropna().unique():
+            axes.axvline(threshold, color=INK, linestyle="--", linewidth=0.7)
+        axes.set_yscale("symlog", linthresh=1, linscale=0.3)
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.locator_params(axis="x", nbins=5)
+        axes.set(ylim=(0, None), ylabel="Cells", xlabel=f"{marks.wrapped(name, 24, 1)} intensity, grey levels")
+        marks.legend(figure, colours)
+
+    return Chart(f"{name}: intensity of the cells", caption, pd.concat(parts), draw, (COLUMN_MM, 48))
 
 
 def marker_method(by_file: Mapping[str, Row]) -> str:
@@ -64,17 +71,3 @@ def marker_method(by_file: Mapping[str, Row]) -> str:
     how = "chosen automatically, as the median of the levels that part dim from bright cells in each slide"
     how = how if all(marker.automatic for marker in markers) else "set by the investigator"
     return text + f"The threshold was {thresholds[0]:g} for every slide, {how}."
-
-
-def _draw_histogram(figure: "Figure", table: pd.DataFrame, marker: str, colours: dict[str, Colour]) -> None:
-    """Heights are logarithmic, so that a rare positive type shows beside the rest."""
-    axes = figure.subplots()
-    for (_, group), bins in table.groupby(["file", "group"], sort=False):
-        axes.step(bins.intensity, bins.n_cells, where="mid", color=as_hex(colours[group]), linewidth=0.6)
-    for threshold in table.threshold.dropna().unique():
-        axes.axvline(threshold, color=INK, linestyle="--", linewidth=0.7)
-    axes.set_yscale("symlog", linthresh=1, linscale=0.3)
-    axes.yaxis.set_major_formatter("{x:,.0f}")
-    axes.locator_params(axis="x", nbins=5)
-    axes.set(ylim=(0, None), ylabel="Cells", xlabel=f"{marks.wrapped(marker, 24, 1)} intensity, grey levels")
-    marks.legend(figure, colours)

@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+from collections.abc import Iterator
 from functools import partial
 
 from PIL import Image
@@ -11,13 +12,14 @@ from gonadia import __version__
 from gonadia.analysis import ALPHA
 from gonadia.analysis.cell_ratios import MIN_SERTOLI_NUCLEI
 from gonadia.analysis.comparisons import KEY_SHARE, MIN_ANIMALS
-from gonadia.analysis.plan import Plan, unknown_primaries
+from gonadia.analysis.plan import unknown_primaries
+from gonadia.analysis.sheet_numbers import spoilt_columns
 from gonadia.corrections.findings import GRADES
 from gonadia.drawing.colours import colours_for
 from gonadia.models.card import Card
-from gonadia.outputs.comparison_tables import plan_of, study_endpoints
+from gonadia.outputs.results import Results
 from gonadia.outputs.slide_exports import SlideExport
-from gonadia.outputs.tables import Tables
+from gonadia.outputs.results import Tables
 from gonadia.paths import REPORT
 from gonadia.report.cycle_section import cycle_section
 from gonadia.report.figures import Figures
@@ -27,7 +29,8 @@ from gonadia.report.quality_section import quality_section, smear_pictures
 from gonadia.report.record_notes import held_back_note
 from gonadia.report.review_section import review_section
 from gonadia.report.templating import render
-from gonadia.report.testis_section import testis_sections
+from gonadia.report.testis_section import testis_section
+from gonadia.report.wording import listed
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.study.design import rules_of
 from gonadia.study.store import Study
@@ -36,13 +39,14 @@ from gonadia.testis.protocol import TYPE_NAMES
 PICTURE_BYTES = 12_000_000  # of all pictures together; in the page they take a third more
 
 
-def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> None:
+def write_report(study: Study, results: Results) -> None:
     runs, inputs, figures = {run["id"]: run for run in study.runs()}, study.inputs(), Figures(study)
-    used, plan = [runs[number] for number in sorted({entry.run for entry in inputs})], plan_of(study, tables)
+    used = [runs[number] for number in sorted({entry.run for entry in inputs})]
+    tables, plan = results.tables, results.plan
     members = plan.animals_by_group(set(plan.groups))
     order = plan.order(members).groups
     smears = smear_pictures(study, inputs, tables["smears"]) if len(tables.get("smears", ())) else None
-    testes = testis_sections(study, tables, slides, figures, plan)
+    testes = [testis_section(study, results, pool, figures) for pool in results.pools]
     pictures = len(smears["examples"]) + len(smears["doubtful"]) if smears else 0
     pictures += sum(bool(s["picture"]) + len(s["galleries"]) for testis in testes for s in testis["slides"])
     pictures += sum(len(testis["tubule_figures"] + testis["candidate_figures"]) for testis in testes)
@@ -58,7 +62,7 @@ def write_report(study: Study, tables: Tables, slides: list[SlideExport]) -> Non
         ungrouped=[animal for animal, group in plan.groups.items() if not group],
         control=plan.control,
         baseline=plan.baseline,
-        lapsed=_lapsed_options(study, tables, plan),
+        lapsed=list(_not_compared(study, results)),
         held_back=held_back_note(tables),
         arrests=arrests(tables),
         findings=findings(tables),
@@ -93,9 +97,8 @@ def about(study: Study, tables: Tables) -> dict[str, str]:
     if study.simulated_inputs():
         facts["images"] = "simulated"
     facts |= {f"scheme of {e.job}": e.scheme for e in study.slides()}
-    facts |= {
-        run["card"]["name"]: run["card"]["caution"] for run in study.runs() if run["card"].get("caution")
-    }
+    cards = (run["card"] for run in study.runs())
+    facts |= {card["name"]: card["caution"] for card in cards if card.get("caution")}
     if "cycles" in tables:
         facts["cycle rules"] = rules_of(study).model_dump_json()
     if "comparisons" in tables:
@@ -105,16 +108,19 @@ def about(study: Study, tables: Tables) -> dict[str, str]:
     return facts
 
 
-def _lapsed_options(study: Study, tables: Tables, plan: Plan) -> list[str]:
-    """What the study was told to compare, and no longer has."""
-    lines = []
+def _not_compared(study: Study, results: Results) -> Iterator[str]:
+    """What the study was told to compare, and cannot."""
+    plan = results.plan
     if (control := study.setting("control")) and not plan.control:
-        lines.append(f"No animal is in the control group {control} any more, so no groups are compared.")
+        yield f"No animal is in the control group {control} any more, so no groups are compared."
     if (baseline := study.setting("baseline")) and not plan.baseline:
-        lines.append(f"There is no period {baseline} any more, so no animal is compared with its baseline.")
-    if plan.primary and (names := unknown_primaries(study_endpoints(study, tables), plan)):
-        lines.append(f"Named as primary, but no endpoint of this study any more: {'; '.join(names)}.")
-    return lines
+        yield f"There is no period {baseline} any more, so no animal is compared with its baseline."
+    if plan.primary and (names := unknown_primaries(results.endpoints, plan)):
+        yield f"Named as primary, but no endpoint of this study any more: {'; '.join(names)}."
+    for pool in results.pools if plan.control else ():
+        for name, texts in spoilt_columns(pool.sheet).items():
+            cause = listed(dict.fromkeys(texts), separator="; ")
+            yield f"The sheet's column {name} is not compared. These differ from its other numbers: {cause}."
 
 
 def _embedded(picture: bytes, most_bytes: int) -> str:

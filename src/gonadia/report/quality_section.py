@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-from gonadia.outputs.tables import Tables
+from gonadia.outputs.results import Tables
 from gonadia.smear.stage import FOUR_STAGES
 from gonadia.study.identity.told import rows_without_file
 from gonadia.study.records import SmearInput
@@ -15,7 +15,6 @@ EXAMPLES_PER_STAGE = 4
 DOUBTFUL_PICTURED = 24
 ROWS_LISTED = 60
 GLOSSARY = tomllib.loads((files("gonadia.report") / "glossary.toml").read_text(encoding="utf-8"))
-_FLAGGED = {"smears": "smear", "days": "day", "tubules": "tubule"}
 
 
 def smear_pictures(study: Study, inputs: list[Input], smears: pd.DataFrame) -> Row:
@@ -39,24 +38,19 @@ def quality_section(study: Study, inputs: list[Input], tables: Tables) -> Row:
     samples, days = study.samples(), tables.get("days", pd.DataFrame(columns=["flags"]))
     flagged_days = days[days["flags"] != ""]
     return {
-        "flags": [
-            row for name, kind in _FLAGGED.items() if name in tables for row in _flags(tables[name], kind)
-        ],
+        "flags": [row for kind in GLOSSARY if f"{kind}s" in tables for row in _flags(tables, kind)],
         "days": flagged_days[:ROWS_LISTED].to_dict("records"),
         "n_days": len(flagged_days),
         "failures": study.failures(),
         "rows_without_file": rows_without_file(study),
         "files_without_row": [entry.file for entry in inputs if entry.id not in samples] if samples else [],
         "skipped": sorted({file for run in study.runs() for file in run["skipped"]}),
-        "projected": [
-            f"{entry.file} ({entry.projection})"
-            for entry in inputs
-            if isinstance(entry, SmearInput) and entry.projection
-        ],
+        "projected": [f"{entry.file} ({entry.projection})" for entry in study.smears() if entry.projection],
     }
 
 
-def _flags(table: pd.DataFrame, kind: str) -> list[Row]:
+def _flags(tables: Tables, kind: str) -> list[Row]:
+    table = tables[f"{kind}s"]
     flags = table["flags"][table["flags"] != ""].astype(str).str.split(";").explode()
     excluded = table.excluded if "excluded" in table else table.stage == "unscorable"
     counts = excluded[flags.index].groupby(flags.to_numpy()).agg(["size", "sum"])

@@ -1,27 +1,34 @@
 """What a reader must know of the record itself: duplicates, removals, and results of other methods."""
 
+from collections.abc import Iterator
 from datetime import date, timedelta
 
 import pandas as pd
 
 from gonadia.analysis.calendar import calendar_of
 from gonadia.errors import Remedy
-from gonadia.outputs.record_tables import has_two_schemes, held_back_slides, mixed_jobs
-from gonadia.outputs.tables import Tables
+from gonadia.outputs.record_tables import grouped, has_two_schemes, held_back_slides, mixed_jobs
+from gonadia.outputs.results import Tables
 from gonadia.report.wording import counted, listed
 from gonadia.study.records import SMEAR_JOB, input_type
 
 _REDO = Remedy("`gonadia redo STUDY`", "Applying the model in the app, or the command redo,")
 
 
-def record_notes(tables: Tables) -> list[str]:
-    return [
-        *_duplicates(tables),
-        *_days_to_come(tables),
-        *_removed(tables),
-        *_to_redo(tables),
-        *_schemes(tables),
-    ]
+def record_notes(tables: Tables) -> Iterator[str]:
+    if pairs := _duplicates(tables):
+        advice = "Take out the wrong one of each pair" + Remedy(" with `gonadia remove`") + "."
+        yield f"Duplicates, which count for no animal: {listed(pairs)}. " + advice
+    days = tables["days"].date.unique() if "days" in tables else []
+    tomorrow = (date.today() + timedelta(1)).isoformat()
+    if to_come := sorted(day for day in days if calendar_of(day) == "dates" and day > tomorrow):
+        yield f"Dated in the future, perhaps by mistake: {listed(to_come)}."
+    if "removed" in tables:
+        kinds = " and ".join(counted(n, kind) for kind, n in tables["removed"].kind.value_counts().items())
+        yield f"Removed or replaced, and in no result: {kinds}; see removed.csv."
+    yield from (_to_redo(job, rows) for job, rows in grouped(tables, "to_redo", "job"))
+    if "comparisons" in tables and has_two_schemes(tables) and SMEAR_JOB not in mixed_jobs(tables):
+        yield "In the comparisons metestrus counts as diestrus, since the images were given three stages."
 
 
 def held_back_note(tables: Tables) -> list[str]:
@@ -37,57 +44,26 @@ def held_back_note(tables: Tables) -> list[str]:
     return [f"Held back from the group results: {listed(slides)}. " + advice] if slides else []
 
 
-def _duplicates(tables: Tables) -> list[str]:
-    pairs = {
+def _duplicates(tables: Tables) -> dict[str, None]:
+    return {
         f"{file} (the same picture as {original})": None
         for name in ("smears", "stage_frequencies")
         if "duplicate_of" in (table := tables.get(name, pd.DataFrame()))
         for file, original in table[["file", "duplicate_of"]].dropna().itertuples(index=False)
     }
-    advice = "Take out the wrong one of each pair" + Remedy(" with `gonadia remove`") + "."
-    return [f"Duplicates, which count for no animal: {listed(pairs)}. " + advice] if pairs else []
 
 
-def _days_to_come(tables: Tables) -> list[str]:
-    days = tables["days"].date.unique() if "days" in tables else []
-    tomorrow = (date.today() + timedelta(1)).isoformat()
-    to_come = sorted(day for day in days if calendar_of(day) == "dates" and day > tomorrow)
-    return [f"Dated in the future, perhaps by mistake: {listed(to_come)}."] if to_come else []
-
-
-def _removed(tables: Tables) -> list[str]:
-    if "removed" not in tables:
-        return []
-    kinds = " and ".join(counted(n, str(kind)) for kind, n in tables["removed"].kind.value_counts().items())
-    return [f"Removed or replaced, and in no result: {kinds}; see removed.csv."]
-
-
-def _schemes(tables: Tables) -> list[str]:
-    if "comparisons" in tables and has_two_schemes(tables) and SMEAR_JOB not in mixed_jobs(tables):
-        return ["In the comparisons metestrus counts as diestrus, since the images were given three stages."]
-    return []
-
-
-def _to_redo(tables: Tables) -> list[str]:
-    lines: list[str] = []
-    for job, rows in tables["to_redo"].groupby("job") if "to_redo" in tables else ():
-        is_mixed, noun = job in mixed_jobs(tables), input_type(str(job)).noun
-        rows, noun = rows[rows.is_mixed] if is_mixed else rows, noun if noun == job else f"{job} {noun}"
-        methods = dict.fromkeys(
-            f"gonadia {row['version']}, {row['model']}"
-            + f", {row['stages']} stages" * pd.notna(row["stages"])
-            for row in rows.to_dict("records")
-        )
-        how = f"another version, model or scheme ({'; '.join(methods)})"
-        if is_mixed:
-            lines.append(
-                f"Not compared, since {how} analysed {counted(len(rows), noun)}: {listed(rows.file)}. "
-                + _REDO
-                + " analyses them like the rest; to_redo.csv lists them."
-            )
-        else:
-            lines.append(
-                f"The results of {counted(len(rows), noun)} stand, but are from {how} "
-                "than new images would get. " + _REDO + " analyses them again."
-            )
-    return lines
+def _to_redo(job: str, rows: pd.DataFrame) -> str:
+    is_mixed, noun = rows.is_mixed.any(), input_type(job).noun
+    rows = rows[rows.is_mixed] if is_mixed else rows
+    images = counted(len(rows), noun if noun == job else f"{job} {noun}")
+    methods = dict.fromkeys(
+        f"gonadia {row.version}, {row.model}" + f", {row.stages} stages" * pd.notna(row.stages)
+        for row in rows.itertuples()
+    )
+    how = f"another version, model or scheme ({'; '.join(methods)})"
+    if is_mixed:
+        cause = f"Not compared, since {how} analysed {images}: {listed(rows.file)}. "
+        return cause + _REDO + " analyses them like the rest; to_redo.csv lists them."
+    cause = f"The results of {images} stand, but are from {how} than new images would get. "
+    return cause + _REDO + " analyses them again."

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from gonadia.corrections.log import FINDING, OUTLINE
-from gonadia.outputs.tables import Tables
+from gonadia.outputs.results import Tables
 from gonadia.report.quality_section import ROWS_LISTED
 from gonadia.study.records import SlideInput, SmearInput
 from gonadia.study.store import Row

@@ -5,7 +5,7 @@ import re
 import jinja2
 
 from gonadia.errors import Remedy
-from gonadia.report import wording
+from gonadia.report.wording import brief, counted, listed, number, p_is, p_value, printable
 
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.PackageLoader("gonadia.report"),
@@ -14,17 +14,10 @@ _ENVIRONMENT = jinja2.Environment(
     trim_blocks=True,
     finalize=lambda value: value.on_page if isinstance(value, Remedy) else value,
 )
-_ENVIRONMENT.filters |= {
-    "number": wording.number,
-    "brief": wording.brief,
-    "p_value": wording.p_value,
-    "p_is": wording.p_is,
-    "unbroken": lambda text: re.sub(r"\b([pn]) ([=<]) ", "\\1\xa0\\2\xa0", text),
-    "counted": wording.counted,
-    "listed": wording.listed,
-    "rgb": lambda colour: "rgb({},{},{})".format(*colour),
-}
+_ENVIRONMENT.filters |= {own.__name__: own for own in (number, brief, p_value, p_is, counted, listed)}
+_ENVIRONMENT.filters["unbroken"] = lambda text: re.sub(r"\b([pn]) ([=<]) ", "\\1\xa0\\2\xa0", text)
+_ENVIRONMENT.filters["rgb"] = lambda colour: "rgb({},{},{})".format(*colour)
 
 
 def render(template: str, **values: object) -> str:
-    return wording.printable(_ENVIRONMENT.get_template(template).render(**values))
+    return printable(_ENVIRONMENT.get_template(template).render(**values))

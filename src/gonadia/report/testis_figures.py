@@ -4,12 +4,14 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 
 from gonadia.analysis import ALPHA
 from gonadia.analysis.cell_ratios import DEFAULT_RATIO
+from gonadia.analysis.comparisons import Members
 from gonadia.analysis.measures import LEAST_CELLS, PER_TUBULE, SIDES, Endpoint
 from gonadia.drawing.colours import Colour, colours_for
 from gonadia.report.charts.bars import bar_chart, stack_chart
@@ -44,7 +46,8 @@ class ProtocolCharts:
             charts["stage-frequency"] = bar_chart("Stage frequency", own, "stage", stages, self.groups, note)
         if len(own := self.of("pct_most_advanced").rename(columns={"value": "pct_tubules"})):
             title, note = "Tubules by their most advanced germ cell", f"{SERTOLI}: no germ cell."
-            charts["most-advanced"] = stack_chart(title, own, "group", own.group.unique(), self._types, note)
+            groups = list(own.group.unique())
+            charts["most-advanced"] = stack_chart(title, own, "group", groups, self._types, note)
         return charts
 
     def cells(self, counts: pd.DataFrame) -> Charts:
@@ -57,21 +60,17 @@ class ProtocolCharts:
         cells = counts.groupby(["group", "animal", "stage", "type"], sort=False).n_cells.sum().reset_index()
         totals = cells.groupby(["group", "animal", "stage"]).n_cells.transform("sum")
         cells = cells.assign(pct_cells=100 * cells.n_cells / totals)[totals > 0]
-        charts = {
-            "cell-types": stack_chart("Cell types by stage", cells, "stage", stages, self._types, source)
-        }
+        stacks = stack_chart("Cell types by stage", cells, "stage", stages, self._types, source)
+        charts = {"cell-types": stacks}
         own, title = self.of(DEFAULT_RATIO), "Germ cells by stage, per 100 µm of membrane"
         if len(own := own[own.stage.isin(stages) & own["type"].isin(self.protocol.germ_types)]):
-            charts["germ-cells"] = bar_chart(
-                title, own.assign(panel=own["type"]), "stage", stages, self.groups
-            )
+            own = own.assign(panel=own["type"])
+            charts["germ-cells"] = bar_chart(title, own, "stage", stages, self.groups)
         return charts
 
     def percent_of_control(self, comparisons: pd.DataFrame) -> Charts:
         """Cell counts by stage and type. A difference that may be chance stays pale."""
-        own = comparisons[
-            (comparisons.protocol == self.protocol.name) & (comparisons.measure == DEFAULT_RATIO)
-        ]
+        own = comparisons[comparisons.protocol.eq(self.protocol.name) & comparisons.measure.eq(DEFAULT_RATIO)]
         own = own[((own.control_mean >= RARE_PER_100UM) | own.finding) & own.side.isna()]
         if (own := own.dropna(subset=["stage", "pct_of_control"])).empty:
             return {}
@@ -123,17 +122,17 @@ class ProtocolCharts:
         return {kind: colours[kind] for kind in [SERTOLI, *self.protocol.germ_types]}
 
 
-def animal_values(found: Sequence[Endpoint], group_of: Mapping[str, str], groups: list[str]) -> pd.DataFrame:
+def animal_values(found: Sequence[Endpoint], members: Members) -> pd.DataFrame:
     """A row per endpoint and animal, in the order of the groups. `order` is the endpoint's."""
     about = ["stem", "subject", "measure", "unit", "stage", "type", "marker", "side"]
     rows = [
-        (order, *(getattr(endpoint, name) for name in about), group_of[animal], animal, value)
+        (order, *attrgetter(*about)(endpoint), group, animal, value)
+        for group, animals in members.items()
         for order, endpoint in enumerate(found)
         for animal, value in endpoint.by_animal.items()
-        if animal in group_of
+        if animal in animals
     ]
-    table = pd.DataFrame(rows, columns=["order", *about, "group", "animal", "value"])
-    return table.sort_values("group", key=lambda names: names.map(groups.index), kind="stable")
+    return pd.DataFrame(rows, columns=["order", *about, "group", "animal", "value"])
 
 
 def _published(protocol: Protocol) -> tuple[list[pd.DataFrame], str]:

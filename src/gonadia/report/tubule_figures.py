@@ -4,45 +4,41 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
-from gonadia.analysis.candidates import KINDS
+from gonadia.analysis.candidates import COLUMNS, KINDS
 from gonadia.corrections.reviewed import revision
 from gonadia.drawing.colours import GREY, Colour, colours_for
 from gonadia.drawing.gallery import Crop, marked, picked_out, tiled
 from gonadia.errors import InputError
 from gonadia.outputs.galleries import read_crops
+from gonadia.outputs.results import Pool
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import COLUMN_MM, PAGE_MM, Chart
+from gonadia.report.charts.chart import Axes, Canvas, COLUMN_MM, PAGE_MM, Chart
 from gonadia.report.figures import Figure, Figures
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Study
 from gonadia.testis.protocol import UNSTAGED
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure as Canvas
-
 GROUPS_PICTURED, MOST_COLUMNS, CANDIDATES_PICTURED = 6, 6, 5
 PANEL_PX = 416
 
 
-@dataclass(frozen=True)
 class TubuleFigures:
-    """`slides` go by file, and `tubules` are their rows of tubules.csv that count, each with a group."""
+    """The figures of one protocol. They are left out if their images cannot be read."""
 
-    study: Study
-    slides: Mapping[str, SlideInput]
-    tubules: pd.DataFrame
-    figures: Figures
+    def __init__(self, study: Study, pool: Pool, figures: Figures) -> None:
+        self._study, self._pool, self._figures = study, pool, figures
+        self._slides, self._tubules = {entry.file: entry for entry in study.slides()}, pool.tables["tubules"]
 
-    def stages(self, groups: list[str]) -> Iterator[Figure]:
+    def stages(self) -> Iterator[Figure]:
         """For each group, a typical tubule of each stage, from the slide that has most stages."""
-        typed = self.tubules[~self.tubules.excluded & self.tubules.condition.notna()]
-        for group in [group for group in groups if group in set(typed.group)][:GROUPS_PICTURED]:
-            entry = self.slides[typed[typed.group == group].groupby("file").stage.nunique().idxmax()]
-            own, stages = typed[typed.file == entry.file], [*entry.stages, UNSTAGED]
+        typed = self._tubules[~self._tubules.excluded & self._tubules.condition.notna()]
+        for group, own in self._by_group(typed):
+            entry = self._slides[own.groupby("file").stage.nunique().idxmax()]
+            own, stages = own[own.file == entry.file], [*entry.stages, UNSTAGED]
             # The best is a whole, unflagged cross-section of the median size.
             ranked = own.assign(
                 order=own.stage.map({stage: place for place, stage in enumerate(stages)}),
@@ -55,12 +51,11 @@ class TubuleFigures:
             caption = f"{entry.file}. Above as scanned, below with its stage's colour and its nuclei by type."
             yield from self._added("Stages and cells", group, caption, table, headings)
 
-    def candidates(self, candidates: pd.DataFrame, groups: list[str]) -> Iterator[Figure]:
+    def candidates(self, candidates: pd.DataFrame, control: str | None) -> Iterator[Figure]:
         """For each group, the worst of each kind and then the next worst. Whole tubules come first."""
-        ranked = candidates.merge(self.tubules[["file", "tubule", "touches_edge"]])
-        ranked = ranked.sort_values("touches_edge", kind="stable").drop_duplicates(["file", "tubule"])
-        for group in [group for group in groups if group in set(ranked.group)][:GROUPS_PICTURED]:
-            own = ranked[ranked.group == group]
+        counted = self._tubules[["file", "tubule", "animal", "group", "touches_edge"]]
+        ranked = candidates[COLUMNS].merge(counted).sort_values("touches_edge", kind="stable")
+        for group, own in self._by_group(ranked[ranked.group != control].drop_duplicates(["file", "tubule"])):
             worst = own.iloc[own.groupby("kind").cumcount().argsort(kind="stable")[:CANDIDATES_PICTURED]]
             caption = "Above the candidate, below a typical tubule to compare it with."
             for number, row in enumerate(worst.itertuples(), 1):
@@ -68,58 +63,51 @@ class TubuleFigures:
             headings = [f"{number}. {KINDS[kind]}" for number, kind in enumerate(worst.kind, 1)]
             yield from self._added("Candidates", group, caption, worst, headings)
 
+    def _by_group(self, table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+        groups = [group for group in self._pool.members if group in set(table.group)]
+        return [(group, table[table.group == group]) for group in groups[:GROUPS_PICTURED]]
+
     def _added(
         self, title: str, group: str, caption: str, table: pd.DataFrame, headings: list[str]
     ) -> Iterator[Figure]:
         """Below each tubule of `table` is its control if it has one, and else the same tubule, marked."""
-        shown = table[["file", "tubule"]].to_numpy().tolist()
-        controls = table[["control_file", "control_tubule"]].to_numpy().tolist() if "score" in table else []
-        entries = [self.slides[file] for file in dict.fromkeys(file for file, _ in shown + controls)]
-        colours, columns = (
-            {} if controls else colours_for(entries[0].cell_types),
-            min(len(table), MOST_COLUMNS),
-        )
-        # The run's number is left out, so that a stopped run and a whole one write the same file.
-        calls = [entry.fingerprint + revision(self.study, replace(entry, run=0)) for entry in entries]
-        options = {"headings": headings, "colours": colours, "calls": calls}
-        panel_mm = min(PAGE_MM / columns, 44)
+        pairs = table[["file", "tubule"]].to_numpy().tolist()
+        pairs += table[["control_file", "control_tubule"]].to_numpy().tolist() if "score" in table else []
+        rows = pd.DataFrame(pairs, columns=["file", "tubule"]).merge(self._tubules, "left")
+        entries = [self._slides[file] for file in rows.file.unique()]
+        colours = {} if "score" in table else colours_for(entries[0].cell_types)
+        panel_mm = min(PAGE_MM / (columns := min(len(table), MOST_COLUMNS)), 44)
         size = max(COLUMN_MM, panel_mm * columns), -(-len(table) // columns) * (2 * panel_mm + 4)
-        chart = Chart(f"{title}: {group}", caption, table, _draw, size, options)
-        load = partial(self._pictures, entries, shown, controls)
-        with suppress(InputError):  # a report needs no images
-            yield self.figures.add(chart, title.lower().replace(" ", "-"), entries[0].job, group, load=load)
+        pictures = partial(self._pictures, entries, rows, len(table))
 
-    def _pictures(self, entries: list[SlideInput], shown: list, controls: list) -> dict[str, object]:
-        """A picture for each column, all at one scale."""
-        rows = pd.DataFrame(shown + controls, columns=["file", "tubule"]).merge(self.tubules, "left")
+        def draw(figure: Canvas, _: pd.DataFrame) -> None:
+            panels = marks.panels(figure, len(headings), columns)
+            for axes, heading, pixels in zip(panels, headings, pictures(), strict=True):
+                axes.imshow(pixels, interpolation="none")
+                axes.set_title(marks.wrapped(heading, 20), size=7)
+                axes.set_axis_off()
+            if colours:
+                marks.legend(figure, colours)
+
+        # The run's number is left out, so that a stopped run and a whole one write the same file.
+        calls = [entry.fingerprint + revision(self._study, replace(entry, run=0)) for entry in entries]
+        chart = Chart(f"{title}: {group}", caption, table, draw, size, " ".join(calls))
+        with suppress(InputError):
+            yield self._figures.add(chart, title.lower().replace(" ", "-"), self._pool.job, group)
+
+    def _pictures(self, entries: list[SlideInput], rows: pd.DataFrame, n: int) -> Iterator[np.ndarray]:
+        """A picture for each of the first `n` rows, all at one scale. Any further rows are their controls."""
         widest_um = max(max(entry.width, entry.height) * entry.um_per_px for entry in entries)
         um_per_px = min(1.3 * max(100, rows.diameter_um.max()), 1.1 * widest_um) / PANEL_PX
         crops: dict[int, Crop] = {}
         for entry in entries:
             own = rows[rows.file == entry.file]
-            read = read_crops(self.study, entry, own.tubule.tolist(), um_per_px, PANEL_PX)
+            read = read_crops(self._study, entry, own.tubule.tolist(), um_per_px, PANEL_PX)
             crops |= dict(zip(own.index, read, strict=True))
         stages, types = colours_for([*entries[0].stages, UNSTAGED]), colours_for(entries[0].cell_types)
-        pictures = []
-        for index, stage in rows.stage[: len(shown)].items():
-            pair = [crops[index].pixels, marked(crops[index], stages.get(stage, GREY), types)]
-            pair = [picked_out(crops[index]), picked_out(crops[index + len(shown)])] if controls else pair
-            pictures.append(tiled(pair, 1, um_per_px))
-        return {"pictures": pictures}
-
-
-def _draw(
-    figure: "Canvas",
-    _: object,
-    headings: list[str],
-    colours: dict[str, Colour],
-    calls: object,
-    pictures: list,
-) -> None:
-    all_axes = marks.panels(figure, len(pictures), MOST_COLUMNS)
-    for axes, heading, pixels in zip(all_axes, headings, pictures, strict=True):
-        axes.imshow(pixels, interpolation="none")
-        axes.set_title(marks.wrapped(heading, 20), size=7)
-        axes.set_axis_off()
-    if colours:
-        marks.legend(figure, colours)
+        for index, stage in rows.stage[:n].items():
+            if len(rows) > n:
+                yield tiled([picked_out(crops[index]), picked_out(crops[index + n])], 1, um_per_px)
+            else:
+                below = marked(crops[index], stages.get(stage, GREY), types)
+                yield tiled([crops[index].pixels, below], 1, um_per_px)

@@ -8,15 +8,20 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from inspect import getclosurevars
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
 from gonadia import __version__
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    import matplotlib.axes
+    import matplotlib.figure
 
+# Matplotlib is slow to load, so it is loaded only when a chart must be drawn.
+Axes: TypeAlias = "matplotlib.axes.Axes"
+Canvas: TypeAlias = "matplotlib.figure.Figure"
 FORMATS = ("svg", "pdf", "png")
 PAGE_MM, COLUMN_MM, SMALL_MM = 180, 88, 58  # the widths that journals print
 DPI = 300
@@ -55,27 +60,29 @@ _STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Chart:
-    """`draw(figure, table, **options)` draws it. The page shows `title` and `caption` below it.
-
-    `options` are plain values, since their text is part of the fingerprint.
-    """
+    """`draw(figure, table)` draws it. The page shows `title` and `caption` below it."""
 
     title: str
     caption: str
     table: pd.DataFrame
-    draw: Callable[..., None]
+    draw: Callable[[Canvas, pd.DataFrame], None]
     size_mm: tuple[float, float]
-    options: Mapping[str, object] = field(default_factory=dict)
+    source: str = ""  # a text that changes with anything else that is drawn, such as a photograph
+
+    @property
+    def options(self) -> dict[str, object]:
+        """The variables that `draw` takes from the function around it. Keep them to plain values."""
+        return {name: own for name, own in getclosurevars(self.draw).nonlocals.items() if not callable(own)}
 
     @cached_property
     def fingerprint(self) -> str:
         """It changes whenever the figure would."""
-        parts = __version__, self.draw.__name__, self.size_mm, self.options, self.table.to_csv()
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
+        parts = __version__, self.draw.__qualname__, self.size_mm, self.options, self.source
+        return hashlib.sha256(ascii([parts, self.table.to_csv()]).encode()).hexdigest()[:24]
 
 
-def render_chart(chart: Chart, **further: object) -> dict[str, bytes]:
-    """The content of each of `FORMATS`, with the fingerprint in its metadata. `further` goes to `draw`."""
+def render_chart(chart: Chart) -> dict[str, bytes]:
+    """The content of each of `FORMATS`, with the fingerprint in its metadata."""
     # Without dates, the same numbers give the same bytes.
     options: dict[str, dict[str, Any]] = {
         "svg": {"metadata": {"Description": chart.fingerprint, "Date": None, "Creator": None}},
@@ -83,7 +90,7 @@ def render_chart(chart: Chart, **further: object) -> dict[str, bytes]:
         "png": {"metadata": {"Description": chart.fingerprint}, "pil_kwargs": {"compress_type": zlib.Z_RLE}},
     }
     with styled():
-        figure, files = laid_out(chart, **further), {kind: io.BytesIO() for kind in FORMATS}
+        figure, files = laid_out(chart), {kind: io.BytesIO() for kind in FORMATS}
         for kind, file in files.items():
             figure.savefig(file, format=kind, dpi=DPI, **options[kind])
     return {kind: file.getvalue() for kind, file in files.items()}
@@ -104,7 +111,7 @@ def styled() -> Iterator[None]:
         yield
 
 
-def laid_out(chart: Chart, **further: object) -> "Figure":
+def laid_out(chart: Chart) -> Canvas:
     """The drawn figure, with room made for its text. That is done once, and not for each format."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
@@ -113,7 +120,7 @@ def laid_out(chart: Chart, **further: object) -> "Figure":
     engine = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05)
     figure = Figure((chart.size_mm[0] / 25.4, chart.size_mm[1] / 25.4), DPI, layout=engine)
     FigureCanvasAgg(figure)
-    chart.draw(figure, chart.table, **chart.options, **further)
+    chart.draw(figure, chart.table)
     engine.execute(figure)
     figure.set_layout_engine(None)  # with any other, even "none", saving would draw it twice
     return figure

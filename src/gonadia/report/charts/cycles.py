@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,9 @@ from gonadia.analysis.calendar import calendar_of
 from gonadia.analysis.cycles import OUT_OF_ORDER
 from gonadia.drawing.colours import as_hex, colours_for
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import INK, PAGE_MM, Chart
+from gonadia.report.charts.chart import Axes, Canvas, INK, PAGE_MM, Chart
 from gonadia.report.charts.grid import grid_chart
 from gonadia.smear.stage import UNSCORABLE
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 LONGEST_GAP_DAYS = 3  # one that is longer is drawn as a break
 MAP_ROW_MM, TRACE_ROW_MM, FRAME_MM = 3.4, 8, 22
@@ -45,9 +41,7 @@ class Timeline:
             else:
                 column += index - before[1]
             columns[day], before = column, (calendar, index)
-        runs = [
-            (name, [columns[row[2]] for row in run]) for name, run in groupby(ordered, lambda row: row[3])
-        ]
+        runs = [(name, [columns[row[2]] for row in run]) for name, run in groupby(ordered, itemgetter(3))]
         return cls(columns, breaks, [(name, run[0], run[-1]) for name, run in runs if name])
 
     def __len__(self) -> int:
@@ -60,23 +54,28 @@ def days_chart(days: pd.DataFrame, rows: Rows, stages: list[str], is_trace: bool
     doubt = " A pale day with a dot is doubtful, and nobody has reviewed it."
     if is_trace:
         title, doubt = "Each animal's cycles", " An open circle is a doubtful day."
-        caption = (
-            f"From top to bottom of each trace: {', '.join(stages)}. The line breaks at an unscored day."
-        )
+        caption = f"From top to bottom of each trace: {', '.join(stages)}."
+        caption += " The line breaks at an unscored day."
     # A chart spans the days of its own animals, so that a new day of others does not redraw it.
     own = days[days.animal.isin([animal for animal, _ in rows])].reset_index(drop=True)
-    timeline, lines = (
-        Timeline.of(days if own.empty else own),
-        len(rows) + len({group for _, group in rows if group}),
-    )
+    timeline = Timeline.of(days if own.empty else own)
+    lines = len(rows) + len({group for _, group in rows if group})
     table = own[["animal", "group", "date", "stage"]].assign(
         out_of_order=own["flags"].str.contains(OUT_OF_ORDER),
         doubtful=own.needs_review & (own.stage != UNSCORABLE),
     )
-    draw, row_mm = (_draw_traces, TRACE_ROW_MM) if is_trace else (_draw_map, MAP_ROW_MM)
+    row_mm = TRACE_ROW_MM if is_trace else MAP_ROW_MM
     size = min(PAGE_MM, max(120, 40 + 5 * len(timeline))), FRAME_MM + lines * row_mm
-    options = {"timeline": timeline, "rows": rows, "stages": stages}
-    return Chart(title, caption + doubt * int(table.doubtful.any()), table, draw, size, options)
+
+    def draw(figure: Canvas, table: pd.DataFrame) -> None:
+        places = _frame(figure.subplots(), timeline, rows)
+        table = table.assign(x=table.date.map(timeline.columns), y=table.animal.map(places))
+        if is_trace:
+            _draw_traces(figure, table, np.array([*places.values()]), len(timeline), stages)
+        else:
+            _draw_map(figure, table, len(timeline), stages)
+
+    return Chart(title, caption + doubt * int(table.doubtful.any()), table, draw, size)
 
 
 def transition_chart(transitions: pd.DataFrame) -> Chart:
@@ -88,18 +87,15 @@ def transition_chart(transitions: pd.DataFrame) -> Chart:
         text=transitions.pct_days.map("{:.0f}".format),
         shade=(transitions.pct_days / 100).round(2),
     )
-    columns, table = table.column.unique(), table.dropna(subset="pct_days")
+    columns, table = [*table.column.unique()], table.dropna(subset="pct_days")
     caption = "Of the days in one stage, the percentage that are followed by each stage on the next day."
     x_label = "Stage of one day → stage of the next, %"
-    return grid_chart("Day-to-day transitions", caption, table, table.row.unique(), columns, x_label)
+    return grid_chart("Day-to-day transitions", caption, table, [*table.row.unique()], columns, x_label)
 
 
-def _draw_map(
-    figure: "Figure", table: pd.DataFrame, timeline: Timeline, rows: Rows, stages: list[str]
-) -> None:
-    axes, colours = figure.subplots(), colours_for([*stages, *({UNSCORABLE} & {*table.stage})])
-    table = table.assign(x=table.date.map(timeline.columns), y=table.animal.map(_frame(axes, timeline, rows)))
-    width = 0.92 if len(timeline) < 100 else 1
+def _draw_map(figure: Canvas, table: pd.DataFrame, n_days: int, stages: list[str]) -> None:
+    axes, colours = figure.axes[0], colours_for([*stages, *({UNSCORABLE} & {*table.stage})])
+    width = 0.92 if n_days < 100 else 1
     for (stage, is_doubtful), days in table.groupby(["stage", "doubtful"]):
         colour, alpha = as_hex(colours[stage]), 0.35 if is_doubtful else 1
         marks.boxes(axes, days.x - width / 2, days.y - 0.44, width, 0.88, colour, alpha=alpha)
@@ -110,26 +106,23 @@ def _draw_map(
     marks.legend(figure, colours, signs | ({"doubtful": "."} if len(doubtful) else {}))
 
 
-def _draw_traces(
-    figure: "Figure", table: pd.DataFrame, timeline: Timeline, rows: Rows, stages: list[str]
-) -> None:
-    axes, colours = figure.subplots(), colours_for(stages)
-    places, table = _frame(axes, timeline, rows), table[table.stage.isin(stages)]
+def _draw_traces(figure: Canvas, table: pd.DataFrame, ys: np.ndarray, n_days: int, stages: list[str]) -> None:
+    axes, colours, table = figure.axes[0], colours_for(stages), table[table.stage.isin(stages)]
     levels = dict(zip(stages, np.linspace(-0.3, 0.3, len(stages)), strict=True))
-    row, x = table.animal.map(places).to_numpy(int), table.date.map(timeline.columns).to_numpy(int)
+    row, x = table.y.to_numpy(int), table.x.to_numpy(int)
     y = row + table.stage.map(levels).to_numpy(float)
-    lines = np.full((max(places.values()) + 1, len(timeline) + 1), np.nan)
+    lines = np.full((ys.max() + 1, n_days + 1), np.nan)
     lines[row, x] = y
-    marks.boxes(axes, -0.5, np.array(list(places.values())) - 0.44, len(timeline), 0.88, "#f1f3f5", zorder=0)
+    marks.boxes(axes, -0.5, ys - 0.44, n_days, 0.88, "#f1f3f5", zorder=0)
     axes.plot(np.tile(np.arange(lines.shape[1]), len(lines)), lines.ravel(), color=INK, linewidth=0.5)
     for stage, colour in colours.items():
         for days, face in ((~table.doubtful, as_hex(colour)), (table.doubtful, "white")):
-            shown, size = (days & (table.stage == stage)).to_numpy(), 2.3 if len(timeline) < 100 else 0.9
+            shown, size = (days & (table.stage == stage)).to_numpy(), 2.3 if n_days < 100 else 0.9
             axes.plot(x[shown], y[shown], "o", mfc=face, mec=as_hex(colour), ms=size, mew=0.5)
     marks.legend(figure, colours)
 
 
-def _frame(axes: "Axes", timeline: Timeline, rows: Rows) -> dict[str, int]:
+def _frame(axes: Axes, timeline: Timeline, rows: Rows) -> dict[str, int]:
     """Label the days, periods, animals and groups. Returns each animal's row."""
     places: dict[str, int] = {}
     line = 0
@@ -154,7 +147,7 @@ def _frame(axes: "Axes", timeline: Timeline, rows: Rows) -> dict[str, int]:
     return places
 
 
-def _label_days(axes: "Axes", columns: dict[str, int], width: int) -> None:
+def _label_days(axes: Axes, columns: dict[str, int], width: int) -> None:
     """As many days as there is room for, without their year."""
     are_dates = any(calendar_of(day) != "study days" for day in columns)
     room, shown, free = width / (9 if are_dates else 20), dict[int, str](), 0.0

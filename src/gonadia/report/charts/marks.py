@@ -2,19 +2,15 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from gonadia.drawing.colours import Colour, as_hex
-from gonadia.report.charts.chart import INK
+from gonadia.report.charts.chart import Axes, Canvas, INK
 from gonadia.report.wording import printable
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 CHARACTER_MM = 1.45  # the width of an average letter, with some to spare
 
@@ -28,11 +24,11 @@ def wrapped(text: object, width: int, lines: int = 2) -> str:
     return "\n".join(parts)
 
 
-def width_mm(figure: "Figure") -> float:
+def width_mm(figure: Canvas) -> float:
     return figure.get_figwidth() * 25.4
 
 
-def panels(figure: "Figure", n: int, columns: int) -> list["Axes"]:
+def panels(figure: Canvas, n: int, columns: int) -> list[Axes]:
     """`n` axes, in rows of up to `columns`."""
     columns = min(n, columns)
     axes = list(figure.subplots(-(-n // columns), columns, squeeze=False).flat)
@@ -41,8 +37,9 @@ def panels(figure: "Figure", n: int, columns: int) -> list["Axes"]:
     return axes[:n]
 
 
-def label_x(axes: "Axes", names: Sequence[str], room_mm: float) -> None:
+def label_x(axes: Axes, names: Sequence[str], room_mm: float) -> None:
     """Upright if each name's words fit into its share of `room_mm`, and else slanted."""
+    axes.set_xlim(-0.6, len(names) - 0.4)
     places, width = range(len(names)), int(room_mm / len(names) / CHARACTER_MM)
     if all(len(word) <= width for name in names for word in name.split()):
         axes.set_xticks(places, [wrapped(name, width, 3) for name in names])
@@ -51,7 +48,7 @@ def label_x(axes: "Axes", names: Sequence[str], room_mm: float) -> None:
         axes.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor")
 
 
-def from_zero(axes: "Axes", top: float = 0) -> None:
+def from_zero(axes: Axes, top: float = 0) -> None:
     """A y axis with few ticks, which starts at zero unless there are values below it, and reaches `top`."""
     axes.locator_params(axis="y", nbins=5, steps=[1, 2, 2.5, 5, 10])
     low, high = min(0, axes.dataLim.y0), max(0, axes.dataLim.y1)
@@ -62,7 +59,7 @@ def from_zero(axes: "Axes", top: float = 0) -> None:
 
 
 def boxes(
-    axes: "Axes", x: ArrayLike, y: ArrayLike, width: ArrayLike, height: ArrayLike, colour: str, **style: Any
+    axes: Axes, x: ArrayLike, y: ArrayLike, width: ArrayLike, height: ArrayLike, colour: str, **style: Any
 ) -> None:
     """Rectangles of one colour, as one shape. A shape for each would make a heat map slow and large."""
     from matplotlib.patches import PathPatch
@@ -76,7 +73,7 @@ def boxes(
     axes.update_datalim(corners.reshape(-1, 2))
 
 
-def error_bars(axes: "Axes", x: ArrayLike, mean: pd.Series, sd: pd.Series, cap: float, lowest: float) -> None:
+def error_bars(axes: Axes, x: ArrayLike, mean: pd.Series, sd: pd.Series, cap: float, lowest: float) -> None:
     """One SD either way. A bar stops at zero, unless the `lowest` value is below that."""
     low, high = (mean - sd).clip(lower=0 if lowest >= 0 else None), mean + sd
     axes.vlines(x, low, high, INK, linewidth=0.6, zorder=4)
@@ -91,7 +88,7 @@ def side_by_side(values: pd.Series, crowds: Sequence[pd.Series], reach: float) -
     return ((near.cumcount() - (sizes - 1) / 2) * np.minimum(0.55 * reach, 2 * reach / sizes)).to_numpy()
 
 
-def legend(figure: "Figure", colours: Mapping[str, Colour], signs: Mapping[str, str] | None = None) -> None:
+def legend(figure: Canvas, colours: Mapping[str, Colour], signs: Mapping[str, str] | None = None) -> None:
     """A square for each of `colours`, then the marker of each of `signs`. The figure grows to hold them."""
     from matplotlib.lines import Line2D
 
@@ -107,13 +104,11 @@ def legend(figure: "Figure", colours: Mapping[str, Colour], signs: Mapping[str, 
         drawn.remove()
 
 
-def title(figure: "Figure", text: str) -> None:
+def title(figure: Canvas, text: str) -> None:
     """Above the figure, in as many lines as its width calls for."""
     for characters in range(int(width_mm(figure) / CHARACTER_MM), 8, -4):
-        if (
-            figure.suptitle(wrapped(text, characters, 3), size=8).get_window_extent().width
-            < 0.97 * figure.bbox.width
-        ):
+        drawn = figure.suptitle(wrapped(text, characters, 3), size=8)
+        if drawn.get_window_extent().width < 0.97 * figure.bbox.width:
             return
 
 

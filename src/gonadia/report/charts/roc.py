@@ -2,16 +2,12 @@
 
 from collections.abc import Mapping
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from gonadia.drawing.colours import Colour, as_hex
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import INK, PAGE_MM, Chart
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from gonadia.report.charts.chart import Axes, Canvas, INK, PAGE_MM, Chart
 
 _SIGNS = "o^sDvP*X"
 
@@ -21,35 +17,27 @@ def roc_chart(
 ) -> Chart:
     """Both tables have `stage`, `false_positive_rate` and `sensitivity`, and `readers` has `reader`."""
     table = pd.concat([part for part in (curves.assign(reader=""), readers) if len(part)], ignore_index=True)
-    stages, names = list(curves.stage.unique()), list(readers.reader.unique())
+    stages, signs = list(curves.stage.unique()), dict(zip(readers.reader.unique(), cycle(_SIGNS)))
     columns = len(stages) if len(stages) <= 4 else 3 if len(stages) <= 6 else 4
     side = min(60, PAGE_MM / columns)
     size = side * max(2, columns), (side + 3) * -(-len(stages) // columns)
-    options = {
-        "areas": {stage: areas[stage] for stage in stages},
-        "colours": dict(colours),
-        "columns": columns,
-    }
     caption = "The curve is the model's."
-    if names:
-        caption += " A point is a reader, against the same reference; having a say in it flatters a reader."
-    return Chart("ROC of each stage against the rest", caption, table, _draw, size, options)
-
-
-def _draw(
-    figure: "Figure", table: pd.DataFrame, areas: dict[str, float], colours: dict[str, Colour], columns: int
-) -> None:
-    signs = dict(zip(table.reader[table.reader != ""].unique(), cycle(_SIGNS)))
-    for axes, stage in zip(marks.panels(figure, len(areas), columns), areas, strict=True):
-        axes.plot([0, 1], [0, 1], ":", color=INK, linewidth=0.5)
-        for reader, rates in table[table.stage == stage].groupby("reader"):
-            points = rates.false_positive_rate, rates.sensitivity
-            if reader:
-                axes.plot(*points, signs[reader], color=INK, ms=3.5, zorder=3)
-            else:
-                axes.plot(*points, color=as_hex(colours[stage]), linewidth=1.4)
-        axes.text(0.97, 0.05, f"AUC {areas[stage]:.3f}", ha="right")
-        axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-        axes.set(title=marks.wrapped(stage, 20, 1), xlabel="False positive rate", ylabel="Sensitivity")
     if signs:
-        marks.legend(figure, {}, signs)
+        caption += " A point is a reader, against the same reference; having a say in it flatters a reader."
+
+    def draw(figure: Canvas, table: pd.DataFrame) -> None:
+        for axes, stage in zip(marks.panels(figure, len(stages), columns), stages, strict=True):
+            axes.plot([0, 1], [0, 1], ":", color=INK, linewidth=0.5)
+            for reader, rates in table[table.stage == stage].groupby("reader"):
+                points = rates.false_positive_rate, rates.sensitivity
+                if reader:
+                    axes.plot(*points, signs[reader], color=INK, ms=3.5, zorder=3)
+                else:
+                    axes.plot(*points, color=as_hex(colours[stage]), linewidth=1.4)
+            axes.text(0.97, 0.05, f"AUC {areas[stage]:.3f}", ha="right")
+            axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+            axes.set(title=marks.wrapped(stage, 20, 1), xlabel="False positive rate", ylabel="Sensitivity")
+        if signs:
+            marks.legend(figure, {}, signs)
+
+    return Chart("ROC of each stage against the rest", caption, table, draw, size)
