@@ -17,6 +17,7 @@ from scipy import stats
 from gonadia import api
 from gonadia.analysis import significance
 from gonadia.analysis.arrests import arrests
+from gonadia.analysis.measures import sides_of
 from gonadia.analysis.sheet_numbers import sheet_endpoints
 from gonadia.corrections.findings import NOTHING_FOUND, Finding, record_finding
 from gonadia.corrections.steps import record
@@ -64,7 +65,7 @@ def dosed(dog, tmp_path_factory):
                 slide = replace(entry, **about, name=name, path=folder / f"{name}.tif")
                 opened.save(slide, list(map(arrested, own)) if is_high else own, cells, preview)
                 weight = f"{9 + 0.3 * n + side - 5 * is_high:.1f}"
-                rows.append([name, f"d{number}", dose, "LR"[side], weight, 10 + n, number])
+                rows.append([name, f"d{number}", dose, "LR"[side], weight, 10 + n, number, number or "4o"])
                 if grades:
                     finding = Finding(ATROPHY, grades[side]) if grades[side] else Finding(NOTHING_FOUND)
                     with record(opened, who="Ann") as step:
@@ -72,7 +73,7 @@ def dosed(dog, tmp_path_factory):
         with record(opened, who="Bo") as step:
             record_finding(opened, step, slide, Finding(RETENTION, "mild", stages=["V"], comment="=<b>deep"))
         opened.db.execute("DELETE FROM published")
-    columns = ["file", "animal", "group", "side", "testis_weight_g", "Body weight", "cage"]
+    columns = ["file", "animal", "group", "side", "testis_weight_g", "Body weight", "cage", "thickness"]
     pd.DataFrame(rows, columns=columns).to_csv(folder / "s.csv", index=False)
     return study, gonadia("report", study, "--sheet", folder / "s.csv", "--control", DOSES[0]).stdout
 
@@ -189,11 +190,32 @@ def test_a_sheets_numbers_and_counts_per_tubule_are_endpoints_with_the_plain_wel
         (["1,250", "950", None], {"a": 1250, "b": 950}),
         (["12", "12 and 14", "13"], None),
         (["pale", "", "soft"], None),
+        (["0.11 g", "0,12g", "n/a"], {"a": 0.11, "b": 0.12}),
+        (["0.11 g", "0.12 g", "130 mg"], None),
     ],
 )
 def test_a_sheets_column_is_an_endpoint_only_if_it_holds_numbers(texts, values):
     slides = pd.DataFrame({"animal": list("abc"), "weight": texts, "dose_(mg/kg)": "3", "block_id": "4"})
     assert [own.by_animal for own in sheet_endpoints(slides, "dog-he")] == [values] * bool(values)
+
+
+def test_a_side_is_read_only_if_the_text_names_one():
+    texts = ["L", "Rt.", "testis, left", "right_2", "L+R", "left and right", "both", "rostral", None]
+    sides = sides_of(pd.DataFrame({"side": texts}))
+    assert sides[:4].tolist() == ["left", "right"] * 2 and sides[4:].isna().all()
+
+
+def test_the_plain_p_is_the_textbooks_and_values_with_no_spread_have_none():
+    group, control = np.array([3.1, 4.0, 5.9]), np.array([1.0, 1.4, 2.1])
+    expected = stats.ttest_ind(group, control, equal_var=False).pvalue, stats.ttest_rel(group, control).pvalue
+    found = [significance.textbook_p(group, control, is_paired) for is_paired in (False, True)]
+    assert found == pytest.approx(expected)
+    assert np.isnan(significance.textbook_p(np.full(3, 100.0), np.zeros(3), False))
+    assert np.isnan(significance.textbook_p(control + 0.1, control, True))
+
+
+def test_the_report_names_the_typing_mistake_that_spoils_a_column(dosed):
+    assert "column thickness is not compared. These differ from its other numbers: 4o." in page(dosed[0])
 
 
 def test_the_trend_test_keeps_its_level_for_a_rare_finding():

@@ -121,13 +121,12 @@ def _jobs(found: Sequence[Endpoint], plan: Plan) -> Iterator[tuple[list[Endpoint
 def _missing(found: list[Endpoint], members: Members, plan: Plan) -> Iterator[tuple]:
     """A row for each of a job's animals and each endpoint that it has no value for."""
     groups = {animal: group for group, animals in members.items() for animal in animals}
-    from_images = {endpoint for endpoint in found if MEASURES[endpoint.measure].is_from_images}
-    unmeasured = {animal for animal in groups if not any(endpoint.has(animal) for endpoint in from_images)}
+    measured = {animal for own in found if own.is_from_images for animal in filter(own.has, groups)}
     for endpoint in found:
         about = endpoint.label, endpoint.protocol, endpoint.rank != "other"
         for animal in (animal for animal in groups if not endpoint.has(animal)):
             why = MEASURES[endpoint.measure].lack
-            if animal in unmeasured and endpoint in from_images:
+            if animal not in measured and endpoint.is_from_images:
                 why = HELD_BACK if animal in plan.held_back.get(endpoint.job, ()) else NOTHING_MEASURED
             yield endpoint.name, animal, groups[animal], why, *about
 

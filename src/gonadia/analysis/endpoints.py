@@ -146,6 +146,6 @@ def _of_marker(
             yield _endpoint(protocol, measure, spread[measure], leads, stage=stage, marker=marker)
 
 
-def _at(table: pd.DataFrame, name: str) -> pd.DataFrame:
+def _at(table: pd.DataFrame | pd.Series, name: str) -> Any:
     """The rows that have `name` in the first level of the index, by animal."""
     return table[table.index.get_level_values(0) == name].droplevel(0)

@@ -29,7 +29,6 @@ class Measure:
     least_sd: float | None
     lack: str
     on_roots: bool = False
-    is_from_images: bool = True  # if not, the value stands whatever model analysed the slide
 
     @property
     def is_incidence(self) -> bool:
@@ -71,8 +70,8 @@ MEASURES = {
     "pct_tubules_3_or_more": Measure(
         "Tubules with 3 or more {marker}-positive cells{of_stage}", _TUBULES, 1, _NO_WHOLE
     ),
-    "diagnosis": Measure("Animals with {type}", _ANIMALS, None, "not examined", is_from_images=False),
-    "sheet": Measure("{type}", "", _ANY_SCALE, "the sheet gives no number", is_from_images=False),
+    "diagnosis": Measure("Animals with {type}", _ANIMALS, None, "not examined"),
+    "sheet": Measure("{type}", "", _ANY_SCALE, "the sheet gives no number"),
 }
 PER_TUBULE = ["positive_per_tubule", "pct_tubules_1_or_more", "pct_tubules_3_or_more"]
 
@@ -117,6 +116,11 @@ class Endpoint:
     @property
     def job(self) -> str:
         return self.protocol or CYCLES
+
+    @property
+    def is_from_images(self) -> bool:
+        """If not, the value stands whatever model analysed the slide."""
+        return self.measure not in ("diagnosis", "sheet")
 
     @property
     def is_change(self) -> bool:

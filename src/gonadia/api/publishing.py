@@ -36,18 +36,18 @@ def publish(study: Study, outcome: Outcome | None = None, told: Told | None = No
     outcome.changes[:] = study.history.news()
     study.db.files_lag = True
     settle_files(study)
-    slides = [publish_slide(study, entry) for entry in study.slides()]
-    outcome.tables.update(build_tables(study, slides))
+    results = build_tables(study, [publish_slide(study, entry) for entry in study.slides()])
+    outcome.tables.update(results.tables)
     write_tables(study, outcome.tables, about(study, outcome.tables))
-    write_report(study, outcome.tables, slides)
+    write_report(study, results)
     if moved := study.outputs.moved_aside:
         outcome.notes.append(
             f"Moved to {EDITED}/, since the study does not know them as its own: {listed(moved)}. If nobody "
             f"edited them, {DATABASE} may be an older copy: add the later images and scores again."
         )
     if in_use := sorted(study.outputs.in_use):
-        for slide in (slide for slide in slides if slide.entry.name in map(owner_of, in_use)):
-            forget_drawings(study, slide.entry)
+        for slide in (slide for slide in study.slides() if slide.name in map(owner_of, in_use)):
+            forget_drawings(study, slide)
         raise FilesInUse([study.folder / output for output in in_use], outcome)
     study.db.files_lag = False
     return outcome

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from gonadia.api.publishing import publish
 from gonadia.options import PathLike
-from gonadia.outputs.comparison_tables import check_options
-from gonadia.outputs.slide_exports import slide_export
+from gonadia.outputs.slide_exports import slide_rows
 from gonadia.outputs.tables import build_tables
 from gonadia.pipeline.batch import Outcome
 from gonadia.sheets.headings import ColumnChoices
@@ -135,8 +134,8 @@ def _choose_endpoints(study: Study, baseline: str | None, primary: Sequence[str]
     """Store both, and refuse what the study's tables would not have. No file is written for this."""
     store_choices(study, baseline=baseline, primary=primary)
     if baseline or primary:
-        tables = build_tables(study, [slide_export(study, entry) for entry in study.slides()])
-        check_options(study, tables, baseline, bool(primary))
+        results = build_tables(study, [slide_rows(study, entry) for entry in study.slides()])
+        results.check_options(baseline, bool(primary))
 
 
 def _keep_pattern(study: Study, pattern: str, told: Told) -> None:

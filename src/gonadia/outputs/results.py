@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ from gonadia.analysis.candidates import candidate_tubules
 from gonadia.analysis.comparisons import group_tables
 from gonadia.analysis.cycles import cycle_tables
 from gonadia.analysis.endpoints import endpoints
-from gonadia.analysis.measures import CYCLES, MEASURES, Endpoint
+from gonadia.analysis.measures import CYCLES, Endpoint
 from gonadia.analysis.plan import ALL_ANIMALS, Plan, check_primaries
 from gonadia.analysis.sheet_numbers import sheet_endpoints
 from gonadia.corrections.table import corrections_table
@@ -42,16 +42,17 @@ class Pool:
     def __init__(self, study: Study, tables: Tables, plan: Plan, job: str) -> None:
         entries, samples = [slide for slide in study.slides() if slide.job == job], study.samples()
         self.job, self.protocol = job, min(entries, key=lambda slide: slide.is_held_back).protocol
-        described = [samples[e.id].other | {"animal": samples[e.id].animal} for e in entries if e.id in samples]
-        self.sheet = pd.DataFrame(described).rename(columns=lambda name: name.replace(" ", "_"))
-        files = [slide.file for slide in entries]
-        own = {name: t[t.file.isin(files)] for name, t in tables.items() if {"file", "group"} <= {*t}}
-        slides = (own := without(own, "duplicate_of"))["stage_frequencies"]
+        self.sheet = pd.DataFrame([sheet_row(samples[slide.id]) for slide in entries if slide.id in samples])
+        files, tables = [slide.file for slide in entries], without(tables, "duplicate_of")
+        described = {name: rows for name, rows in tables.items() if "file" in rows and "group" in rows}
+        own = {name: rows[rows.file.isin(files)] for name, rows in described.items()}
+        slides = own["stage_frequencies"]
         order = plan.order_of(job).groups if slides.group.notna().any() else []
         rest = NO_GROUP if order else ALL_ANIMALS if slides.animal.notna().all() else "all slides"
-        own = {name: t.assign(animal=t.animal.fillna(t.file), group=t.group.fillna(rest)) for name, t in own.items()}
+        for name, rows in own.items():
+            own[name] = rows.assign(animal=rows.animal.fillna(rows.file), group=rows.group.fillna(rest))
         animals = own["stage_frequencies"].groupby("group").animal.unique()
-        self.members = {name: sorted(animals[name], key=natural) for name in [*order, rest] if name in animals}
+        self.members = animals.filter([*order, rest]).map(partial(sorted, key=natural)).to_dict()
         self.tables = without(own, "held_back")
         self.diagnoses = list(graded(own["findings"], job)) if "findings" in own else []
 
@@ -81,22 +82,22 @@ class Results:
     @cached_property
     def tables(self) -> Tables:
         """All tables. The tests need a control or a baseline. Other tables by group need rows."""
-        rows: dict[str, list[dict]] = defaultdict(list)
+        plan, rows = self.plan, defaultdict[str, list[dict]](list)
         for pool in self.pools:
-            rows["arrests"] += arrests(pool.tables["tubules"], pool.protocol, self.plan.control)
+            rows["arrests"] += arrests(pool.tables["tubules"], pool.protocol, plan.control)
             for grades in pool.diagnoses:
-                rows["incidence"] += incidence_rows(grades, pool.members, self.plan)
+                rows["incidence"] += incidence_rows(grades, pool.members, plan)
             if len(pool.tables.get("findings", ())):
                 rows["animal_findings"] += listing_rows(pool.tables["findings"], pool.job, pool.members)
         tables = self._tables | {name: pd.DataFrame(own) for name, own in rows.items() if own}
         if protocols := {pool.job: pool.protocol for pool in self.pools}:
             tubules = without(tables, "duplicate_of")["tubules"]
-            ranked = candidate_tubules(tubules, protocols, self.plan.control)
-            tables["candidates"] = ranked.merge(tubules[["file", "animal", "group"]].drop_duplicates(), "left")
-        if self.plan.control or self.plan.baseline:
+            names = tubules[["file", "animal", "group"]].drop_duplicates()
+            tables["candidates"] = candidate_tubules(tubules, protocols, plan.control).merge(names, "left")
+        if plan.control or plan.baseline:
             mixed = {CYCLES if job == SMEAR_JOB else job for job in mixed_jobs(tables)}
-            found = [e for e in self.endpoints if e.job not in mixed or not MEASURES[e.measure].is_from_images]
-            tables |= group_tables(found, self.plan)
+            found = [own for own in self.endpoints if own.job not in mixed or not own.is_from_images]
+            tables |= group_tables(found, plan)
             tables["comparisons"] = self._held_by_sure_days(tables["comparisons"])
         return tables | {"corrections": corrections_table(self._study)}
 
@@ -143,6 +144,11 @@ class Results:
             days = days.drop(columns="p_metestrus", errors="ignore")
         groups, periods = dict.fromkeys(self._tables["cycles"].animal), [[name] for name in self._periods]
         return {"cycles": cycle_tables(days, groups, periods, rules_of(self._study))[0]}
+
+
+def sheet_row(sample: Sample) -> dict[str, str]:
+    """A sample's animal and further values, under the names that they have in the tables."""
+    return {name.replace(" ", "_"): text for name, text in sample.other.items()} | {"animal": sample.animal}
 
 
 def _dose(columns: Mapping[str, str]) -> str | None:

@@ -11,7 +11,7 @@ from gonadia.models.card import Card
 from gonadia.outputs.call_rows import DAY_DECISION, smear_row
 from gonadia.outputs.days import day_table
 from gonadia.outputs.record_tables import record_tables
-from gonadia.outputs.results import Results, Tables
+from gonadia.outputs.results import Results, Tables, sheet_row
 from gonadia.outputs.slide_tables import SlideRows, slide_tables
 from gonadia.outputs.today import today_table
 from gonadia.smear.cells import CELL_TYPES
@@ -66,11 +66,10 @@ def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -
     samples, rows = study.samples(), dict[str, dict[str, str | None]]()
     for entry in inputs:
         if sample := samples.get(entry.id):
-            rows[entry.file] = {name.replace(" ", "_"): text for name, text in sample.other.items()}
+            rows[entry.file] = {**sheet_row(sample), "date": sample.date, "group": groups[sample.animal]}
             for name in ("duplicate_of", "held_back"):
                 if name in rows[entry.file]:  # one of the tables was edited, and given as a sheet
                     rows[entry.file][f"sheet_{name}"] = rows[entry.file].pop(name)
-            rows[entry.file] |= {"animal": sample.animal, "date": sample.date, "group": groups[sample.animal]}
     files = {entry.id: entry.file for entry in inputs}
     rows |= {files[number]: {"duplicate_of": first} for number, first in study.duplicates().items()}
     for slide in (slide for slide in study.slides() if slide.is_held_back):

@@ -4,8 +4,7 @@ from gonadia.analysis.measures import CYCLES
 from gonadia.analysis.plan import Plan
 from gonadia.analysis.rules import CYCLE
 from gonadia.drawing.colours import colours_for
-from gonadia.outputs.results import NO_GROUP
-from gonadia.outputs.results import Tables
+from gonadia.outputs.results import NO_GROUP, Tables
 from gonadia.report.charts.cycles import Timeline, days_chart, transition_chart
 from gonadia.report.figures import Figure, Figures
 from gonadia.smear.stage import UNSCORABLE

@@ -64,7 +64,7 @@ def remarks(comparisons: pd.DataFrame) -> Iterator[str]:
     trends = trends[~trends.endpoint.isin(under.endpoint)]
     if len(trends := trends.drop_duplicates("endpoint")):
         names = listed((f"{row.label} ({p_is(row.p_trend)})" for row in trends.itertuples()), separator="; ")
-        yield (f"A trend with dose, though no group differs by itself: {names}.")
+        yield f"A trend with dose, though no group differs by itself: {names}."
     if len(waiting := comparisons[comparisons.note == RESTS_ON_DOUBT]):
         names = listed((f"{row.label} in {row.group}" for row in waiting.itertuples()), separator="; ")
         yield (
@@ -85,11 +85,9 @@ def remarks(comparisons: pd.DataFrame) -> Iterator[str]:
             sizes = f"{group} has {counted(rows.n_animals.max(), 'animal')}"
             control = f" and {rows.control.iloc[0]} {rows.n_control.max()}"
             sizes += " scored in both periods" if is_paired else control
-            yield (f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} with a value.")
+            yield f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} with a value."
         elif len(small):
-            yield (
-                f"Too few animals have a value to test in {group}: {listed(small.label, separator='; ')}."
-            )
+            yield f"Too few animals have a value to test in {group}: {listed(small.label, separator='; ')}."
 
 
 def without_value(missing: pd.DataFrame) -> list[str]:

@@ -2,11 +2,9 @@
 
 import base64
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
-
-import pandas as pd
 
 from gonadia.outputs.table_files import csv_bytes
 from gonadia.paths import FIGURES, legal_name

@@ -29,18 +29,18 @@ def findings(tables: Tables) -> list[str]:
 def _smears(tables: Tables) -> Iterator[str]:
     if len(smears := tables.get("smears", pd.DataFrame())):
         stages = _tally(smears.stage, [*FOUR_STAGES, UNSCORABLE])
-        yield (f"{counted(len(smears), 'smear')}: {stages}; {smears.needs_review.sum()} to review.")
+        yield f"{counted(len(smears), 'smear')}: {stages}; {smears.needs_review.sum()} to review."
         if undated := (smears.animal.notna() & smears.date.isna()).sum():
-            yield (f"Not pooled by day, since the sheet gives no date: {counted(undated, 'smear')}.")
+            yield f"Not pooled by day, since the sheet gives no date: {counted(undated, 'smear')}."
     if len(days := tables.get("days", pd.DataFrame())):
         stages, by_eye = _tally(days.stage, [*FOUR_STAGES, UNSCORABLE]), days.source == "eye"
         held = f"{counted(len(days), 'day')} of {counted(days.animal.nunique(), 'animal')}"
         if by_eye.all():
-            yield (f"Scored by eye on {held}: {stages}.")
+            yield f"Scored by eye on {held}: {stages}."
         else:
             if by_eye.any():
                 held += f", {by_eye.sum():,} of them scored by eye"
-            yield (f"Pooled into {held}: {stages}; {days.needs_review.sum()} to review.")
+            yield f"Pooled into {held}: {stages}; {days.needs_review.sum()} to review."
 
 
 def _cycles(tables: Tables) -> Iterator[str]:
@@ -49,25 +49,21 @@ def _cycles(tables: Tables) -> Iterator[str]:
     cycles, days = tables["cycles"], tables["days"]
     for period, animals in cycles.groupby(cycles.period.fillna(""), sort=False):
         during = f" ({period})" if period else ""
-        yield (
-            f"Cycles{during}, by the {animals.rules.iloc[0]} rules: {_tally(animals.pattern, PATTERNS)}."
-        )
+        yield f"Cycles{during}, by the {animals.rules.iloc[0]} rules: {_tally(animals.pattern, PATTERNS)}."
         if stopped := _not_cycling(animals):
-            yield (f"Not cycling when last scored{during}: {stopped}.")
+            yield f"Not cycling when last scored{during}: {stopped}."
         for stage, meaning in _PERSISTENT.items():
             flagged = animals[animals["flags"].str.contains(f"persistent-{stage}")]
             runs = zip(flagged.animal, flagged[f"longest_{stage}_days"], strict=True)
             if names := listed(f"{animal} ({length} days)" for animal, length in runs):
-                yield (f"{meaning}{during}: {names}.")
+                yield f"{meaning}{during}: {names}."
         is_waiting = animals["flags"].str.contains(DOUBTFUL_DAYS)
         if is_waiting.any():
-            yield (
-                f"To tell whether they are abnormal{during}, review: {_to_review(animals[is_waiting])}."
-            )
+            yield f"To tell whether they are abnormal{during}, review: {_to_review(animals[is_waiting])}."
         if gaps := _gaps(animals):
-            yield (f"Limited by what was not seen{during}: {gaps}.")
+            yield f"Limited by what was not seen{during}: {gaps}."
     if cycles.period.notna().any() and (outside := days.period.isna().sum()):
-        yield (f"In no period, so not counted in cycles: {counted(outside, 'day')}.")
+        yield f"In no period, so not counted in cycles: {counted(outside, 'day')}."
     if len(astray := days[days["flags"].str.contains(OUT_OF_ORDER)]):
         yield (
             f"Out of order, and left as scored: {counted(len(astray), 'day')} "
@@ -118,7 +114,7 @@ def _slides(tables: Tables) -> Iterator[str]:
         ]
         slides = counted(frequencies.file.nunique(), f"{protocol} slide")
         found = f"{counted(len(tubules), 'tubule')} in {slides}"
-        yield (f"{found}: {'; '.join(filter(None, parts))}." if any(parts) else f"{found}.")
+        yield f"{found}: {'; '.join(filter(None, parts))}." if any(parts) else f"{found}."
         if len(at_edge := kept.touches_edge.groupby(kept.file).all().loc[lambda is_cut: is_cut].index):
             yield (
                 "Every tubule touches the image's edge, so sizes and counts per tubule are blank: "
@@ -142,7 +138,7 @@ def _markers(tables: Tables) -> Iterator[str]:
         level = f"a threshold of {thresholds[0]:g}"
         if len(thresholds) > 1:
             level = f"thresholds that differ between slides, from {min(thresholds):g} to {max(thresholds):g}"
-        yield (f"{name}: {found}{f' ({top})' if top else ''}, at {level}.")
+        yield f"{name}: {found}{f' ({top})' if top else ''}, at {level}."
 
 
 def arrests(tables: Tables) -> Iterator[str]:
@@ -155,7 +151,7 @@ def arrests(tables: Tables) -> Iterator[str]:
         if pd.notna(row.control_pct_reached) and row.control != row.group:
             share += f", against {row.control_pct_reached:.0f}% in {row.control}"
         seen = f"{row.n_tubules:,} {row.protocol} tubules of {counted(row.n_animals, 'animal')}"
-        yield (f"In {row.group} ({seen}), {what}: {share}.")
+        yield f"In {row.group} ({seen}), {what}: {share}."
 
 
 def _pathology(tables: Tables) -> Iterator[str]:

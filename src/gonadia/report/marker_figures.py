@@ -7,7 +7,7 @@ import pandas as pd
 
 from gonadia.drawing.colours import Colour, as_hex
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import Axes, Canvas, COLUMN_MM, INK, Chart
+from gonadia.report.charts.chart import COLUMN_MM, INK, Canvas, Chart
 from gonadia.report.wording import counted
 from gonadia.study.store import Row
 from gonadia.testis.intensities import COVERAGE, RING_UM
@@ -39,7 +39,8 @@ def histogram_chart(
         axes.set_yscale("symlog", linthresh=1, linscale=0.3)
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.locator_params(axis="x", nbins=5)
-        axes.set(ylim=(0, None), ylabel="Cells", xlabel=f"{marks.wrapped(name, 24, 1)} intensity, grey levels")
+        axes.set(ylim=(0, None), ylabel="Cells")
+        axes.set_xlabel(f"{marks.wrapped(name, 24, 1)} intensity, grey levels")
         marks.legend(figure, colours)
 
     return Chart(f"{name}: intensity of the cells", caption, pd.concat(parts), draw, (COLUMN_MM, 48))

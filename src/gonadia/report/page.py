@@ -17,9 +17,7 @@ from gonadia.analysis.sheet_numbers import spoilt_columns
 from gonadia.corrections.findings import GRADES
 from gonadia.drawing.colours import colours_for
 from gonadia.models.card import Card
-from gonadia.outputs.results import Results
-from gonadia.outputs.slide_exports import SlideExport
-from gonadia.outputs.results import Tables
+from gonadia.outputs.results import Results, Tables
 from gonadia.paths import REPORT
 from gonadia.report.cycle_section import cycle_section
 from gonadia.report.figures import Figures

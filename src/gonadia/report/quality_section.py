@@ -8,7 +8,6 @@ import pandas as pd
 from gonadia.outputs.results import Tables
 from gonadia.smear.stage import FOUR_STAGES
 from gonadia.study.identity.told import rows_without_file
-from gonadia.study.records import SmearInput
 from gonadia.study.store import Input, Row, Study
 
 EXAMPLES_PER_STAGE = 4

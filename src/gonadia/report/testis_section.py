@@ -1,18 +1,14 @@
 """What the page shows of testis slides: each protocol's figures and pathology, and each slide."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 import pandas as pd
 
-from gonadia.analysis.endpoints import endpoints
-from gonadia.analysis.plan import Plan
 from gonadia.drawing.colours import colours_for, group_colours
-from gonadia.outputs.results import Pool, Results
 from gonadia.outputs.galleries import galleries
+from gonadia.outputs.results import Pool, Results, Tables
 from gonadia.outputs.slide_exports import stage_map
 from gonadia.outputs.slide_tables import SlideRows
-from gonadia.outputs.results import Tables
 from gonadia.report.figures import Figures
 from gonadia.report.marker_figures import histogram_chart, marker_method
 from gonadia.report.testis_figures import ProtocolCharts, animal_values
@@ -43,7 +39,8 @@ def testis_section(study: Study, results: Results, pool: Pool, figures: Figures)
     tubules = TubuleFigures(study, pool, figures)
     section["tubule_figures"] = list(tubules.stages())
     section["candidate_figures"] = list(tubules.candidates(tables["candidates"], results.plan.control))
-    return section | _markers(results.slides, pool, charts, figures) | _pathology(tables, job) | _doubles(pool)
+    section |= _markers(results.slides, pool, charts, figures)
+    return section | _pathology(tables, job) | _doubles(pool)
 
 
 def _markers(slides: list[SlideRows], pool: Pool, charts: ProtocolCharts, figures: Figures) -> Row:

@@ -1,8 +1,8 @@
 """Figures that show tubules: one of each stage, and the worst candidates beside a control."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,13 +10,13 @@ import pandas as pd
 
 from gonadia.analysis.candidates import COLUMNS, KINDS
 from gonadia.corrections.reviewed import revision
-from gonadia.drawing.colours import GREY, Colour, colours_for
+from gonadia.drawing.colours import GREY, colours_for
 from gonadia.drawing.gallery import Crop, marked, picked_out, tiled
 from gonadia.errors import InputError
 from gonadia.outputs.galleries import read_crops
 from gonadia.outputs.results import Pool
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import Axes, Canvas, COLUMN_MM, PAGE_MM, Chart
+from gonadia.report.charts.chart import COLUMN_MM, PAGE_MM, Canvas, Chart
 from gonadia.report.figures import Figure, Figures
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Study
@@ -81,8 +81,8 @@ class TubuleFigures:
         pictures = partial(self._pictures, entries, rows, len(table))
 
         def draw(figure: Canvas, _: pd.DataFrame) -> None:
-            panels = marks.panels(figure, len(headings), columns)
-            for axes, heading, pixels in zip(panels, headings, pictures(), strict=True):
+            shown, panels = list(pictures()), marks.panels(figure, len(headings), columns)
+            for axes, heading, pixels in zip(panels, headings, shown, strict=True):
                 axes.imshow(pixels, interpolation="none")
                 axes.set_title(marks.wrapped(heading, 20), size=7)
                 axes.set_axis_off()

@@ -1,13 +1,13 @@
 """Panels of bars: each group's mean with its animals, and shares stacked to 100%."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from gonadia.drawing.colours import Colour, as_hex
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import Axes, Canvas, COLUMN_MM, INK, PAGE_MM, Chart
+from gonadia.report.charts.chart import COLUMN_MM, INK, PAGE_MM, Axes, Canvas, Chart
 
 BARS = "A bar is the mean over the animals, with its SD, and a dot is an animal."
 

@@ -4,9 +4,9 @@ import hashlib
 import io
 import warnings
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from inspect import getclosurevars
 from typing import TYPE_CHECKING, Any, TypeAlias

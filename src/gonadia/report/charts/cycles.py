@@ -11,7 +11,7 @@ from gonadia.analysis.calendar import calendar_of
 from gonadia.analysis.cycles import OUT_OF_ORDER
 from gonadia.drawing.colours import as_hex, colours_for
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import Axes, Canvas, INK, PAGE_MM, Chart
+from gonadia.report.charts.chart import INK, PAGE_MM, Axes, Canvas, Chart
 from gonadia.report.charts.grid import grid_chart
 from gonadia.smear.stage import UNSCORABLE
 

@@ -1,11 +1,9 @@
 """A table of numbers with shaded cells."""
 
-from collections.abc import Sequence
-
 import pandas as pd
 
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import Axes, Canvas, INK, PAGE_MM, Chart
+from gonadia.report.charts.chart import INK, PAGE_MM, Canvas, Chart
 
 ROW_MM = 6
 _HIGH, _LOW = "#004f80", "#b03a00"

@@ -7,7 +7,7 @@ import pandas as pd
 from gonadia.analysis.measures import MEASURES
 from gonadia.drawing.colours import Colour, as_hex
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import Axes, Canvas, COLUMN_MM, INK, PAGE_MM, SMALL_MM, Chart
+from gonadia.report.charts.chart import COLUMN_MM, INK, PAGE_MM, SMALL_MM, Axes, Canvas, Chart
 from gonadia.report.wording import p_is
 
 HEIGHT_MM = 58

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from gonadia.drawing.colours import Colour, as_hex
-from gonadia.report.charts.chart import Axes, Canvas, INK
+from gonadia.report.charts.chart import INK, Axes, Canvas
 from gonadia.report.wording import printable
 
 CHARACTER_MM = 1.45  # the width of an average letter, with some to spare

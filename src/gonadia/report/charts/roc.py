@@ -7,7 +7,7 @@ import pandas as pd
 
 from gonadia.drawing.colours import Colour, as_hex
 from gonadia.report.charts import marks
-from gonadia.report.charts.chart import Axes, Canvas, INK, PAGE_MM, Chart
+from gonadia.report.charts.chart import INK, PAGE_MM, Canvas, Chart
 
 _SIGNS = "o^sDvP*X"
 
