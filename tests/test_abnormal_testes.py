@@ -200,7 +200,7 @@ def test_a_sheets_column_is_an_endpoint_only_if_it_holds_numbers(texts, values):
 
 
 def test_a_side_is_read_only_if_the_text_names_one():
-    texts = ["L", "Rt.", "testis, left", "right_2", "L+R", "left and right", "both", "rostral", None]
+    texts = ["L", "Rt.", "testis, left", "right_2", "L+R", "left and right", "both", "n/r", None]
     sides = sides_of(pd.DataFrame({"side": texts}))
     assert sides[:4].tolist() == ["left", "right"] * 2 and sides[4:].isna().all()
 

@@ -78,9 +78,9 @@ PER_TUBULE = ["positive_per_tubule", "pct_tubules_1_or_more", "pct_tubules_3_or_
 
 def sides_of(table: pd.DataFrame, column: str = "side") -> pd.Series:
     """`left`, `right` or NaN for each row. A sheet may say `L`, `Rt` or `left testis`. `L+R` is neither."""
-    texts = table.reindex(columns=[column])[column].fillna("").astype(str).str.lower()
-    left, right = (texts.str.contains(rf"(?<![a-z])(?:{own}|{own[0]}t?)(?![a-z])") for own in SIDES)
-    return left.map({True: "left", False: "right"}).where(left != right)
+    texts = table.reindex(columns=[column])[column].astype(str).str.lower()
+    words = texts.str.replace(r"testi[a-z]*|side|\(.*\)|[^a-z]", "", regex=True)
+    return words.map({word: side for side in SIDES for word in (side, side[0], side[0] + "t")})
 
 
 @dataclass(frozen=True, eq=False)
