@@ -22,6 +22,8 @@ from gonadia.analysis.sheet_numbers import sheet_endpoints
 from gonadia.corrections.findings import NOTHING_FOUND, Finding, record_finding
 from gonadia.corrections.steps import record
 from gonadia.drawing.colours import colours_for
+from gonadia.report import figures
+from gonadia.report.charts.chart import render_chart
 from gonadia.study.store import open_study
 from gonadia.testis.protocol import load_protocol
 
@@ -224,7 +226,11 @@ def test_the_trend_test_keeps_its_level_for_a_rare_finding():
     assert np.mean(np.array(p) < 0.05) < 0.06
 
 
-def test_unstaged_tubules_have_a_gallery_and_the_worst_stand_beside_a_control(dog, tmp_path):
+def test_unstaged_tubules_have_a_gallery_and_the_worst_stand_beside_a_control(dog, tmp_path, monkeypatch):
+    blank = figures.render_chart
+    monkeypatch.setattr(
+        figures, "render_chart", lambda own: (render_chart if "score" in own.table else blank)(own)
+    )
     study = shutil.copytree(dog.study, tmp_path / "study")
     with open_study(study) as opened:
         (entry,) = opened.inputs()
@@ -241,6 +247,7 @@ def test_unstaged_tubules_have_a_gallery_and_the_worst_stand_beside_a_control(do
         worst.tubule,
         "germ-cell-loss",
     ) and first.control_tubule != first.tubule
+    assert np.asarray(Image.open(study / "figures" / "candidates" / "dog-he-all-slides.png")).std() > 20
     assert "Unstaged with SP picked out" in page(study)
     assert f"tubule {worst.tubule}, unstaged. {first.reason}".replace("'", "&#39;") in page(study)
 

@@ -105,7 +105,9 @@ def test_new_numbers_are_drawn_and_long_names_are_not_clipped(tmp_path, drawn):
     assert "Stage by animal and day" in titles and "Loss of cycling (dosing)" not in titles
 
 
-def test_mouse_cells_stand_beside_the_published_table(mouse, tmp_path, drawn, data):
+def test_mouse_cells_stand_beside_the_published_table(mouse, tmp_path, monkeypatch, data):
+    render = figures.render_chart  # a figure of tubules can be laid out only while its study is open
+    monkeypatch.setattr(figures, "render_chart", lambda own: assert_nothing_is_clipped([own]) or render(own))
     study = shutil.copytree(mouse.study, tmp_path / "study", ignore=shutil.ignore_patterns("figures"))
     api.report(study)
     shares = pd.read_csv(study / "figures" / "cell-types" / "mouse-dapi.csv")
@@ -125,7 +127,6 @@ def test_mouse_cells_stand_beside_the_published_table(mouse, tmp_path, drawn, da
         "stage-frequency",
         "stages-and-cells",
     }
-    assert_nothing_is_clipped(drawn)
 
 
 def test_marker_profiles_and_roc_curves_are_drawn_with_every_stage_and_reader():
