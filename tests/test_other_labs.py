@@ -126,6 +126,7 @@ def test_a_lone_fluorescent_tubule_is_not_taken_for_glare(mouse):
 
 
 @pytest.mark.parametrize("species", ["mouse", "rat"])
+@pytest.mark.slow
 def test_rodents_get_their_own_stages(tmp_path, species):
     section = simulate_section(load_anatomy(species).in_bright_field(), SEED, (720, 620))
     tubules, _ = analysed(tmp_path, render_he(section, 0.5, SEED).pixels, f"{species}-he", 0.5)

@@ -224,6 +224,7 @@ def test_glass_is_shown_as_white(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows ends a process without telling it")
+@pytest.mark.slow
 def test_the_command_prints_its_address_and_writes_the_tables_when_it_is_stopped(study):
     command = [sys.executable, "-m", "gonadia", "review", study, "--no-browser", "--who", "Cy"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:

@@ -58,6 +58,7 @@ def analyse(image, protocol, tiling):
     return analyse_slide(image, load_model(protocol), load_protocol(protocol), tiling)
 
 
+@pytest.mark.slow
 def test_tile_size_and_workers_change_no_tubule_and_no_nucleus(slide):
     image = ArrayImage(slide.pixels, slide.um_per_px)
     whole, tiled = (analyse(image, slide.protocol, tiling) for tiling in (Tiling(1, 2048), Tiling(2, 128)))
@@ -81,6 +82,7 @@ def test_tile_size_and_workers_change_no_tubule_and_no_nucleus(slide):
     assert strays < 0.01 * len(whole.cells)  # an outline that moves by a pixel gains or loses a few
 
 
+@pytest.mark.slow
 def test_a_large_slide_is_never_read_whole(mouse):
     pixels = np.zeros((9000, 9000), np.uint8)
     pixels[4000 : 4000 + mouse.pixels.shape[0], 5000 : 5000 + mouse.pixels.shape[1]] = mouse.pixels
@@ -110,6 +112,7 @@ def test_transparent_areas_do_not_set_the_contrast(tmp_path, mouse):
     assert astuple(ours.contrast) == pytest.approx(astuple(plain.contrast), rel=0.05)
 
 
+@pytest.mark.slow
 def test_another_origin_gives_the_same_nuclei(mouse):
     """Cut by 16 px of the nucleus network, so that only the tiles' borders move."""
     whole, cut = (
@@ -122,6 +125,7 @@ def test_another_origin_gives_the_same_nuclei(mouse):
     assert len(set(nearest[distance < 2])) == (distance < 2).sum()
 
 
+@pytest.mark.slow
 def test_more_than_65535_nuclei_all_keep_their_ids(tmp_path, mouse, monkeypatch):
     def many(*arguments):
         found = find_nuclei(*arguments)
