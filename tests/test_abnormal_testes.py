@@ -201,6 +201,13 @@ def test_a_sheets_column_is_an_endpoint_only_if_it_holds_numbers(texts, values):
     assert [own.by_animal for own in sheet_endpoints(slides, "dog-he")] == [values] * bool(values)
 
 
+def test_a_finding_that_rests_on_unstaged_tubules_says_so_and_no_interval_passes_100_points(dosed):
+    study, output = dosed
+    assert "In 100 mg/kg, 100% of the tubules are unstaged, against 0% in 0 mg/kg. The counts" in output
+    assert "In 10 mg/kg," not in output and "so see also the counts by stage" in page(study)
+    assert table(study, "comparisons").query("measure == 'pct_depleted'").ci_high.max() == 100
+
+
 def test_a_side_is_read_only_if_the_text_names_one():
     texts = ["L", "Rt.", "testis, left", "right_2", "L+R", "left and right", "both", "n/r", None]
     sides = sides_of(pd.DataFrame({"side": texts}))

@@ -1,17 +1,18 @@
 """A small simulated study of a control and a dosed group, analysed with the shipped models."""
 
-import csv
 import io
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
+import pandas as pd
 import tifffile
 from PIL import Image
 
 from gonadia import api
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike
+from gonadia.outputs.table_files import csv_bytes
 from gonadia.parallel import core_count, ordered_map
 from gonadia.paths import DATABASE, SIMULATED
 from gonadia.pipeline.progress import Progress
@@ -52,45 +53,33 @@ class _Image:
 
 def demo(out: PathLike = "gonadia-demo", progress: Progress | None = None) -> api.Outcome:
     """Draw daily smears of six mice, and testis sections of six dogs and a mouse, and analyse them."""
-    folder, images = Path(out), _plan()
+    folder, images, advice = Path(out), _plan(), "choose another --out"
     if (folder / SIMULATED).exists() and not (folder / DATABASE).exists():
-        raise GonadiaError(
-            f"{folder}: it is not a study, yet already holds {SIMULATED}; choose another --out"
-        )
+        raise GonadiaError(f"{folder}: it is not a study, yet already holds {SIMULATED}; {advice}")
     with Study(folder) as study:
-        if len(study.simulated_inputs()) < len(study.inputs()) or study.db.get(
-            "SELECT 1 FROM scores LIMIT 1"
-        ):
-            raise GonadiaError(
-                f"{folder}: the demo would add simulated images to a real study; choose another --out"
-            )
+        has_scores = study.db.get("SELECT 1 FROM scores LIMIT 1")
+        if has_scores or len(study.simulated_inputs()) < len(study.inputs()):
+            raise GonadiaError(f"{folder}: the demo would add simulated images to a real study; {advice}")
         study.db.keep()
         for image, content in zip(images, ordered_map(_draw, images, core_count()), strict=True):
             with study.writing(f"{SIMULATED}/{image.file}") as scratch:
                 scratch.write_bytes(content)
-        with study.writing(f"{SIMULATED}/animals.csv") as scratch, scratch.open("w", newline="") as file:
-            columns = ["file", "animal", "group", "date", "drawn_as"]
-            csv.writer(file).writerows(
-                [columns, *([getattr(image, name) for name in columns] for image in images)]
-            )
-    sheet, outcomes = folder / SIMULATED / "animals.csv", []
+        with study.writing(f"{SIMULATED}/animals.csv") as scratch:
+            rows = pd.DataFrame(images).assign(file=[image.file for image in images])
+            scratch.write_bytes(csv_bytes(rows[["file", "animal", "group", "date", "drawn_as"]]))
+    sheet, whole = folder / SIMULATED / "animals.csv", api.Outcome(folder=study.folder)
     for job in dict.fromkeys(image.job for image in images):
         files = [folder / SIMULATED / image.file for image in images if image.job == job]
         if job == "smear":
-            outcomes.append(
-                api.smear(files, folder, sheet=sheet, pattern="{date}_{animal}", progress=progress)
-            )
+            outcome = api.smear(files, folder, sheet=sheet, pattern="{date}_{animal}", progress=progress)
             api.report(folder, control=CONTROL)  # now, so that the slides' figures are drawn only once
         else:
-            outcomes.append(api.testis(files, folder, protocol=job, sheet=sheet, progress=progress))
-    tables = outcomes[-1].tables
-    if "to_redo" in tables:  # an earlier release made this demo
-        tables = api.redo(folder, progress=progress).tables
-    whole = api.Outcome(folder=outcomes[-1].folder, tables=tables)
-    for outcome in outcomes:
-        whole.analysed.extend(outcome.analysed)
-        whole.unchanged.extend(outcome.unchanged)
-        whole.failed.update(outcome.failed)
+            outcome = api.testis(files, folder, protocol=job, sheet=sheet, progress=progress)
+        whole.analysed += outcome.analysed
+        whole.unchanged += outcome.unchanged
+        whole.failed |= outcome.failed
+    is_old = "to_redo" in outcome.tables  # an earlier release made this demo
+    whole.tables = (api.redo(folder, progress=progress) if is_old else outcome).tables
     return whole
 
 

@@ -17,28 +17,20 @@ def day_indices(days: Iterable[str]) -> dict[str, int]:
     """Number each day from the first one of its calendar, so that neighbouring days differ by 1."""
     indices: dict[str, int] = {}
     for calendar, same_kind in groupby(sorted(days, key=calendar_of), calendar_of):
-        numbers = _NUMBERING[calendar](set(same_kind))
+        numbers = _numbered(set(same_kind), calendar)
         first = min(numbers.values())
         indices |= {day: number - first for day, number in numbers.items()}
     return indices
 
 
-def _dates(days: set[str]) -> dict[str, int]:
-    return {day: date.fromisoformat(day).toordinal() for day in days}
-
-
-def _without_year(days: set[str]) -> dict[str, int]:
-    """The study starts after the longest gap, so it may run from December into January."""
+def _numbered(days: set[str], calendar: Calendar) -> dict[str, int]:
+    if calendar == "dates":
+        return {day: date.fromisoformat(day).toordinal() for day in days}
+    if calendar == "study days":  # toxicology studies go from day -1 to day 1
+        return {day: int(day) + (int(day) < 0 and "0" not in days) for day in days}
+    # Without a year, the study starts after the longest gap. So it may run from December into January.
     year, length = (2000, 366) if "02-29" in days else (2001, 365)
     numbers = {day: date.fromisoformat(f"{year}-{day}").toordinal() for day in days}
     ordered = sorted(numbers.values())
     _, start = max(pairwise([ordered[-1] - length, *ordered]), key=lambda pair: pair[1] - pair[0])
     return {day: (number - start) % length for day, number in numbers.items()}
-
-
-def _study_days(days: set[str]) -> dict[str, int]:
-    """Toxicology studies go from day -1 to day 1."""
-    return {day: int(day) + (int(day) < 0 and "0" not in days) for day in days}
-
-
-_NUMBERING = {"dates": _dates, "dates without a year": _without_year, "study days": _study_days}

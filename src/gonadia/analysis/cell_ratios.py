@@ -51,13 +51,8 @@ def positive_tubules(tubules: pd.DataFrame, marker: str, by: Sequence[str]) -> p
     """How a marker's positive cells are spread over the tubules that the image's edge does not cut."""
     column = f"{marker}_positive"
     whole = tubules[fully_counted(tubules) & ~tubules.touches_edge & tubules[column].notna()]
-    cells, pools = whole[column].astype(float), [whole[name] for name in by]
-    return pd.DataFrame(
-        {
-            "n_tubules": cells.groupby(pools).size(),
-            "n_positive": cells.groupby(pools).sum(),
-            "positive_per_tubule": cells.groupby(pools).mean(),
-            "pct_tubules_1_or_more": 100 * (cells >= 1).groupby(pools).mean(),
-            "pct_tubules_3_or_more": 100 * (cells >= 3).groupby(pools).mean(),
-        }
-    )
+    cells = whole[column].astype(float)
+    parts = {"n_tubules": 1, "n_positive": cells, "positive_per_tubule": cells}
+    parts |= {f"pct_tubules_{least}_or_more": 100 * (cells >= least) for least in (1, 3)}
+    pools = pd.DataFrame(parts).groupby([whole[name] for name in by])
+    return pools.mean().assign(**pools[["n_tubules", "n_positive"]].sum())

@@ -1,7 +1,7 @@
 """Compare each group with the control and with its own baseline. The animal is the unit."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from gonadia.analysis import ALPHA, significance
 from gonadia.analysis.measures import MEASURES, Endpoint
-from gonadia.analysis.plan import Plan, planned
+from gonadia.analysis.plan import Members, Plan, planned
 
 MIN_ANIMALS = 3
 KEY_SHARE = 0.6  # of a job's chance of a false finding goes to its key endpoints, and the rest to the others
@@ -26,7 +26,6 @@ _COLUMNS = [
     *("sd", "control_sd", "p_trend", "primary", "key", "p_primary", "baseline", "paired"),
     *("side", "p_welch", "p_paired_t"),
 ]
-Members = Mapping[str, list[str]]  # the animals of each group, with the groups in order
 
 
 @dataclass
@@ -43,13 +42,10 @@ class Comparison:
     control_values: np.ndarray
     tested: significance.Tested | None = None
     note: str | None = None
+    p: float = math.nan
     p_adjusted: float = math.nan  # over the groups of this endpoint
     p_primary: float = math.nan  # over the groups of all the primary endpoints of this job
     p_trend: float = math.nan
-
-    @property
-    def p(self) -> float:
-        return self.tested.p if self.tested else math.nan
 
     @property
     def finding(self) -> bool:
@@ -112,10 +108,7 @@ def _jobs(found: Sequence[Endpoint], plan: Plan) -> Iterator[tuple[list[Endpoint
     for job in dict.fromkeys(endpoint.job for endpoint in found):
         own = [endpoint for endpoint in found if endpoint.job == job]
         own.sort(key=lambda endpoint: ("key", "primary", "other").index(endpoint.rank))
-        animals = {animal for animal in plan.groups if any(animal in endpoint.by_animal for endpoint in own)}
-        members = plan.animals_by_group(animals | plan.jobs.get(job, set()))
-        order = plan.order(members)
-        yield own, {group: members[group] for group in order.groups}, order.doses
+        yield own, *plan.design(plan.jobs.get(job, set()).union(*(endpoint.by_animal for endpoint in own)))
 
 
 def _missing(found: list[Endpoint], members: Members, plan: Plan) -> Iterator[tuple]:
@@ -157,7 +150,7 @@ def _tested(row: Comparison) -> Comparison:
         row.tested = significance.compare_paired_means(values - controls, measure.least_sd)
     else:
         row.tested = significance.compare_means(values, controls, measure.least_sd, measure.on_roots)
-    row.p_adjusted, row.note = 1.0, ALL_ALIKE if is_alike else row.note
+    row.p, row.p_adjusted, row.note = row.tested.p, 1.0, ALL_ALIKE if is_alike else row.note
     return row
 
 
@@ -197,7 +190,8 @@ def _row(comparison: Comparison) -> dict[str, object]:
     if has_percent := row["control_mean"] > 0 and not endpoint.is_change:
         row["pct_of_control"] = 100 * row["mean"] / row["control_mean"]
     if tested:
-        row["test"], (row["ci_low"], row["ci_high"]) = tested.test, tested.difference
+        most = 100 if endpoint.unit.startswith("%") else math.inf  # two shares cannot differ by more
+        row["test"], (row["ci_low"], row["ci_high"]) = tested.test, np.clip(tested.difference, -most, most)
         row["pct_ci_low"], row["pct_ci_high"] = tested.percent if has_percent else (math.nan, math.nan)
         if not MEASURES[endpoint.measure].is_incidence:
             row["p_paired_t" if is_paired else "p_welch"] = significance.textbook_p(*sides, is_paired)

@@ -127,14 +127,6 @@ def _signs(stretches: list[Series], rules: Rules) -> list[str]:
     return [flag for flag, raised in signs.items() if raised]
 
 
-def _sure_stretches(series: Series, doubtful: Container[int]) -> list[Series]:
-    """The stretches between doubtful days. Such a day may be of any stage, so it ends a run or a pause."""
-    return [
-        {} if is_doubtful else {day: series[day] for day in days}
-        for is_doubtful, days in groupby(sorted(series), lambda day: day in doubtful)
-    ]
-
-
 def _pattern(signs: list[str], cycles: Sequence[Cycle | None], rules: Rules) -> str:
     low, high = rules.regular_cycle_days
     has_pause = NOT_CYCLING in signs or "paused" in signs
@@ -155,7 +147,9 @@ def _verdict(
     sure = {day: stage for day, stage in series.items() if day not in doubtful}
     if len(sure) == len(series):
         return pattern, signs
-    sure_signs = _signs(_sure_stretches(series, doubtful), rules)
+    # A doubtful day may be of any stage, so it ends a run or a pause.
+    stretches = groupby(sorted(series), lambda day: day in doubtful)
+    sure_signs = _signs([{day: sure[day] for day in days if day in sure} for _, days in stretches], rules)
     sure_pattern = _pattern(sure_signs, list(_cycles(find_onsets(sure, rules), rules)), rules)
     held = [sign for sign in signs if sign in sure_signs]
     shown_by = {"acyclic": ["acyclic"], "irregular": ["irregular", "acyclic"]}

@@ -7,7 +7,6 @@ among the study's other animals, and last in the animal's own record. Each refin
 import csv
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -27,20 +26,14 @@ class State(NamedTuple):
     is_start_seen: bool
 
 
-@dataclass(frozen=True)
 class Counts:
     """How many days were in each state, and after how many of them came proestrus."""
 
-    days: Counter[State]
-    proestrus: dict[State, float]
-
-    @classmethod
-    def of(cls, outcomes: Iterable[tuple[State, float]]) -> "Counts":
-        counts = cls(Counter(), defaultdict(float))
+    def __init__(self, outcomes: Iterable[tuple[State, float]] = ()) -> None:
+        self.days, self.proestrus = Counter[State](), defaultdict[State, float](float)
         for state, p_proestrus in outcomes:
-            counts.days[state] += 1
-            counts.proestrus[state] += p_proestrus
-        return counts
+            self.days[state] += 1
+            self.proestrus[state] += p_proestrus
 
     def at(self, state: State) -> tuple[float, int]:
         return self.proestrus.get(state, 0), self.days[state]
@@ -72,8 +65,8 @@ class Forecast:
     ) -> None:
         known = {animal: outcomes(own, p_proestrus[animal]) for animal, own in series.items()}
         self._table, self._series = table, series
-        self._study = Counts.of(outcome for own in known.values() for outcome in own)
-        self._animals = {animal: Counts.of(own) for animal, own in known.items()}
+        self._study = Counts(outcome for own in known.values() for outcome in own)
+        self._animals = {animal: Counts(own) for animal, own in known.items()}
 
     def after(self, animal: str, day: int, probabilities: Mapping[str, float]) -> float:
         """The chance of proestrus on the next day. Each stage of `day` counts by its probability."""
@@ -95,7 +88,7 @@ class Forecast:
 @cache
 def shipped_table(species: str, stages: int) -> Counts:
     """In three `stages`, metestrus is the first day of diestrus."""
-    counts = Counts(Counter(), {})
+    counts = Counts()
     text = (files("gonadia.analysis") / "forecast_table.csv").read_text(encoding="utf-8")
     for row in csv.DictReader(text.splitlines()):
         if (row["species"], int(row["stages"])) == (species, stages):

@@ -1,14 +1,16 @@
 """What a study compares: its groups, its baseline, and the endpoints that can give a finding."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gonadia.analysis.doses import GroupOrder, order_groups
+from gonadia.analysis.doses import order_groups
 from gonadia.analysis.measures import CYCLES, MEASURES, Endpoint
 from gonadia.errors import GonadiaError
 
 ALL_ANIMALS = "all animals"  # the group of a job whose animals have none
+Members = Mapping[str, list[str]]  # the animals of each group, with the groups in order
 
 
 @dataclass(frozen=True)
@@ -23,25 +25,22 @@ class Plan:
     jobs: Mapping[str, set[str]] = field(default_factory=dict)  # each one's animals, with or without values
     held_back: Mapping[str, set[str]] = field(default_factory=dict)  # of those, the ones with such a slide
 
-    def animals_by_group(self, animals: set[str]) -> dict[str, list[str]]:
-        """Those of `animals` that are in a group. If none is, all are in one."""
-        members: dict[str, list[str]] = {}
-        for animal, group in self.groups.items():
-            if group and animal in animals:
-                members.setdefault(group, []).append(animal)
-        return members or {ALL_ANIMALS: [animal for animal in self.groups if animal in animals]}
+    def design(self, animals: Container[str]) -> tuple[Members, list[str]]:
+        """Those of `animals` that are in a group, and the groups that are a series of doses.
 
-    def order_of(self, job: str) -> GroupOrder:
-        return self.order(self.animals_by_group(self.jobs[job]))
+        If no animal is in a group, all are in one. A group has a dose if its animals agree on it.
+        """
+        members: dict[str | None, list[str]] = defaultdict(list)
+        for animal in (animal for animal in self.groups if animal in animals):
+            members[self.groups[animal] or None].append(animal)
+        named = {group: own for group, own in members.items() if group} or {ALL_ANIMALS: members[None]}
+        given = {group: {*map(self.doses.get, own)} - {None} for group, own in named.items()}
+        doses = {group: str(*texts) for group, texts in given.items() if len(texts) == 1}
+        order = order_groups(named, self.control, doses)
+        return {group: named[group] for group in order.groups}, order.doses
 
-    def order(self, members: Mapping[str, list[str]]) -> GroupOrder:
-        """A group has a dose if all of its animals that have one agree on it."""
-        given = {
-            group: {self.doses.get(animal, "") for animal in animals} - {""}
-            for group, animals in members.items()
-        }
-        doses = {group: texts.pop() for group, texts in given.items() if len(texts) == 1}
-        return order_groups(members, self.control, doses)
+    def groups_of(self, job: str) -> list[str]:
+        return list(self.design(self.jobs[job])[0])
 
 
 def planned(found: Sequence[Endpoint], plan: Plan) -> list[Endpoint]:

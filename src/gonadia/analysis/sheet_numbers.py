@@ -19,10 +19,9 @@ _NUMBER = r"^([-+]?[\d.,]*\d(?:e[-+]?\d+)?)\s*(|%|[mµμuknc]?(?:g|m|l)(?:/[md]?
 
 def sheet_endpoints(slides: pd.DataFrame, job: str) -> Iterator[Endpoint]:
     """`slides` has each slide's `animal` and texts. An animal's value is the mean of its testes."""
-    testes = [slides.animal, sides_of(slides).fillna("")] if len(slides) else []
     for name, (numbers, unreadable) in _columns(slides).items():
         if numbers.count() and not unreadable:
-            by_testis = numbers.groupby(testes).mean().dropna()
+            by_testis = numbers.groupby([slides.animal, sides_of(slides).fillna("")]).mean().dropna()
             label = f"sheet_{name}" if name in MEASURES else name  # such as a diameter measured by hand
             pooled = Endpoint(f"{job} {label}", "sheet", by_testis.groupby("animal").mean(), job, type=label)
             yield pooled

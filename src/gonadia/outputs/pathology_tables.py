@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from gonadia.analysis.comparisons import Members, compare
+from gonadia.analysis.comparisons import compare
 from gonadia.analysis.measures import SIDES, Endpoint, sides_of
-from gonadia.analysis.plan import Plan
+from gonadia.analysis.plan import Members, Plan
 from gonadia.corrections.findings import GRADES, NOTHING_FOUND
 from gonadia.study.store import Row
 
@@ -57,10 +57,10 @@ def listing_rows(findings: pd.DataFrame, job: str, members: Members) -> Iterator
         own = findings[findings.animal == animal]
         terms = list(own[own.term != NOTHING_FOUND].groupby("term"))
         for term, rows in terms or [(NOTHING_FOUND if len(own) else NOT_EXAMINED, own)]:
+            grades = {"grade": rows.grade} | {s: rows.grade[rows.side.isin([s, "both"])] for s in SIDES}
             yield {
                 **{"protocol": job, "group": group, "animal": animal, "term": term},
-                "grade": _worst(rows.grade),
-                **{side: _worst(rows.grade[rows.side.isin([side, "both"])]) for side in SIDES},
+                **{name: max(given, key=["", *GRADES].index, default="") for name, given in grades.items()},
                 "stages": _joined(rows.stages.str.split(";").explode()),
                 **{name: _joined(rows[name]) for name in ("comment", "who")},
             }
@@ -69,10 +69,6 @@ def listing_rows(findings: pd.DataFrame, job: str, members: Members) -> Iterator
 def _sides(findings: pd.DataFrame) -> pd.Series:
     """The side that the pathologist gave, or else the slide's."""
     return findings.side.where(findings.side != "", sides_of(findings, "sheet_side"))
-
-
-def _worst(grades: pd.Series) -> str:
-    return max(grades, key=["", *GRADES].index, default="")
 
 
 def _joined(texts: pd.Series) -> str:

@@ -47,7 +47,7 @@ class Pool:
         described = {name: rows for name, rows in tables.items() if "file" in rows and "group" in rows}
         own = {name: rows[rows.file.isin(files)] for name, rows in described.items()}
         slides = own["stage_frequencies"]
-        order = plan.order_of(job).groups if slides.group.notna().any() else []
+        order = plan.groups_of(job) if slides.group.notna().any() else []
         rest = NO_GROUP if order else ALL_ANIMALS if slides.animal.notna().all() else "all slides"
         for name, rows in own.items():
             own[name] = rows.assign(animal=rows.animal.fillna(rows.file), group=rows.group.fillna(rest))

@@ -25,15 +25,14 @@ from gonadia.study.store import Input, Study
 def build_tables(study: Study, slides: list[SlideRows]) -> Results:
     """Build the tables of each job that has run. The groups are compared when `Results` is asked for it."""
     cards, inputs = [Card(**run["card"]) for run in study.runs()], study.inputs()
-    groups = animal_groups(study)
-    samples = _samples(study, inputs, groups)
     calls = {smear.file: reviewed_smear(study, smear) for smear in study.smears()}
-    smears, tables = _described(_smears(calls), samples), {}
-    smears = smears[list(dict.fromkeys(["file", "animal", "date", *smears.columns]))]
+    smears, tables = _described(_smears(calls), samples := _samples(study, inputs)), {}
     if any(card.task == SMEAR_JOB for card in cards):
-        tables["smears"] = smears.drop(columns=DAY_DECISION)
+        columns = dict.fromkeys(["file", "animal", "date", *smears.columns.drop(DAY_DECISION)])
+        tables["smears"] = smears[list(columns)]
     if tables or stored_scores(study):
-        tables |= _cycle_tables(study, smears, groups)
+        tables["days"] = days = _days(study, smears)
+        tables |= _cycle_tables(study, days) if len(days) else {}
     if testis := [card for card in cards if card.task == "testis"]:
         samples = samples if samples.date.notna().any() else samples.drop(columns="date")
         tables |= {name: _described(table, samples) for name, table in slide_tables(slides, testis).items()}
@@ -46,8 +45,12 @@ def build_tables(study: Study, slides: list[SlideRows]) -> Results:
 
 def day_rows(study: Study, inputs: list[Input], calls: Mapping[str, SmearRecord]) -> pd.DataFrame:
     """The table of days from these smears' calls, by file. The review shows it before it is written."""
-    groups = animal_groups(study)
-    return _days(study, _described(_smears(calls), _samples(study, inputs, groups)), groups)
+    return _days(study, _described(_smears(calls), _samples(study, inputs)))
+
+
+def _days(study: Study, smears: pd.DataFrame) -> pd.DataFrame:
+    periods = study.setting("periods", [])
+    return day_table(smears, stored_scores(study), animal_groups(study), periods, rules_of(study))
 
 
 def today_rows(study: Study, days: pd.DataFrame) -> pd.DataFrame:
@@ -57,13 +60,9 @@ def today_rows(study: Study, days: pd.DataFrame) -> pd.DataFrame:
     return today_table(days, groups, rules_of(study).species)
 
 
-def _days(study: Study, smears: pd.DataFrame, groups: dict[str, str | None]) -> pd.DataFrame:
-    return day_table(smears, stored_scores(study), groups, study.setting("periods", []), rules_of(study))
-
-
-def _samples(study: Study, inputs: list[Input], groups: dict[str, str | None]) -> pd.DataFrame:
+def _samples(study: Study, inputs: list[Input]) -> pd.DataFrame:
     """By file: its animal, date, group, and whatever else a sheet or its name says. A duplicate has none."""
-    samples, rows = study.samples(), dict[str, dict[str, str | None]]()
+    samples, groups, rows = study.samples(), animal_groups(study), dict[str, dict[str, str | None]]()
     for entry in inputs:
         if sample := samples.get(entry.id):
             rows[entry.file] = {**sheet_row(sample), "date": sample.date, "group": groups[sample.animal]}
@@ -101,12 +100,8 @@ def _smears(calls: Mapping[str, SmearRecord]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype(kinds | {"confidence": "float"})
 
 
-def _cycle_tables(study: Study, smears: pd.DataFrame, groups: dict[str, str | None]) -> Tables:
-    rules, periods = rules_of(study), study.setting("periods", [])
-    days = _days(study, smears, groups)
-    if not len(days):
-        return {"days": days}
-    cycling, today = cycling_animals(study), today_rows(study, days)
-    groups = {animal: group for animal, group in groups.items() if animal in cycling}
-    cycles, transitions = cycle_tables(days, groups, periods, rules)
-    return {"days": days, "today": today, "cycles": cycles, "transitions": transitions}
+def _cycle_tables(study: Study, days: pd.DataFrame) -> Tables:
+    cycling = cycling_animals(study)
+    groups = {animal: group for animal, group in animal_groups(study).items() if animal in cycling}
+    cycles, transitions = cycle_tables(days, groups, study.setting("periods", []), rules_of(study))
+    return {"today": today_rows(study, days), "cycles": cycles, "transitions": transitions}

@@ -37,7 +37,7 @@ def in_stages(series: Series, stages: int) -> Series:
 
 
 def counted(animals: Iterable[Series]) -> Counts:
-    return Counts.of(
+    return Counts(
         outcome
         for series in animals
         for outcome in outcomes(series, {day: stage == "proestrus" for day, stage in series.items()})

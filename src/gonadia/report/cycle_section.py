@@ -18,10 +18,11 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     days, cycles, transitions = tables["days"], tables["cycles"], tables["transitions"]
     stages: list[str] = [stage for stage in CYCLE if f"pct_{stage}" in cycles]
     rest = NO_GROUP if cycles.group.notna().any() else ""
-    order = [*plan.order_of(CYCLES).groups, rest]
+    order = [*plan.groups_of(CYCLES), rest]
     filled = (table.fillna({"group": rest, "period": ""}) for table in (cycles, transitions))
     cycles, transitions = (own.iloc[own.group.map(order.index).argsort(kind="stable")] for own in filled)
-    timeline, rows = Timeline.of(days), list(dict.fromkeys(zip(cycles.animal, cycles.group, strict=True)))
+    dates = list(Timeline.of(days).columns)
+    rows = list(dict.fromkeys(zip(cycles.animal, cycles.group, strict=True)))
 
     def in_parts(folder: str, most: int) -> list[Figure]:
         parts = (rows[start : start + most] for start in range(0, len(rows), most))
@@ -41,5 +42,5 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
         "transitions": steps,
         "today": today.to_dict("records") if (days.source == "images").any() else [],
         "by_eye": (days.source == "eye").any(),
-        "span": (next(iter(timeline.columns)), next(reversed(timeline.columns))),
+        "span": (dates[0], dates[-1]),
     }

@@ -11,8 +11,10 @@ from gonadia.analysis.measures import MEASURES
 from gonadia.outputs.results import RESTS_ON_DOUBT
 from gonadia.report.wording import brief, counted, listed, number, p_is, with_unit
 from gonadia.study.store import Row
+from gonadia.testis.protocol import UNSTAGED
 
 OTHERS_NAMED = 6  # in a line of the terminal
+MORE_UNSTAGED_PERCENT = 10  # than in the control, from which they can sway a count
 
 
 def effects(comparisons: pd.DataFrame) -> list[Row]:
@@ -61,8 +63,7 @@ def remarks(comparisons: pd.DataFrame) -> Iterator[str]:
     """Trends that the comparisons do not show, what may explain a finding, and what could not be tested."""
     under = comparisons[comparisons.p_adjusted < ALPHA]
     trends = comparisons[comparisons.primary & (comparisons.p_trend < ALPHA)]
-    trends = trends[~trends.endpoint.isin(under.endpoint)]
-    if len(trends := trends.drop_duplicates("endpoint")):
+    if len(trends := trends[~trends.endpoint.isin(under.endpoint)].drop_duplicates("endpoint")):
         names = listed((f"{row.label} ({p_is(row.p_trend)})" for row in trends.itertuples()), separator="; ")
         yield f"A trend with dose, though no group differs by itself: {names}."
     if len(waiting := comparisons[comparisons.note == RESTS_ON_DOUBT]):
@@ -71,13 +72,7 @@ def remarks(comparisons: pd.DataFrame) -> Iterator[str]:
             f"No statistical finding yet, since it rests on doubtful days: {names}. "
             "Review those in the column days_to_review of cycles.csv."
         )
-    widths = under[(under.measure == "diameter_um") & under.side.isna()]
-    counts = comparisons[comparisons.finding & (comparisons.measure == DEFAULT_RATIO)]
-    for row in widths.merge(counts[["protocol", "group"]].drop_duplicates()).itertuples():
-        yield (
-            f"The tubules of {row.group} are {row.pct_of_control:.0f}% as wide as the control's. "
-            "That alone changes the cells per 100 µm of membrane, so see also the counts per tubule."
-        )
+    yield from _other_causes(comparisons)
     keys = [comparisons.protocol.fillna("cycles"), comparisons.group, comparisons.paired]
     for (job, group, is_paired), rows in comparisons.groupby(keys, sort=False):
         small = rows[rows.primary & rows.note.isin([TOO_SMALL, UNREACHABLE])]
@@ -88,6 +83,26 @@ def remarks(comparisons: pd.DataFrame) -> Iterator[str]:
             yield f"Too small to test: {sizes} ({job}), and a test needs {MIN_ANIMALS} with a value."
         elif len(small):
             yield f"Too few animals have a value to test in {group}: {listed(small.label, separator='; ')}."
+
+
+def _other_causes(comparisons: pd.DataFrame) -> Iterator[str]:
+    """What can change the cells per 100 µm of membrane, other than a loss of those cells."""
+    counts = comparisons[comparisons.finding & (comparisons.measure == DEFAULT_RATIO)]
+    keys = ["protocol", "group"]
+    under = comparisons[(comparisons.p_adjusted < ALPHA) & comparisons.side.isna()]
+    for row in under[under.measure == "diameter_um"].merge(counts[keys].drop_duplicates()).itertuples():
+        yield (
+            f"The tubules of {row.group} are {row.pct_of_control:.0f}% as wide as the control's. "
+            "That alone changes the cells per 100 µm of membrane, so see also the counts per tubule."
+        )
+    unstaged = comparisons[comparisons.measure.eq("pct_tubules") & comparisons.stage.eq(UNSTAGED)]
+    unstaged = unstaged[unstaged.estimate >= MORE_UNSTAGED_PERCENT]
+    for row in unstaged.merge(counts[counts.stage.isna()][keys].drop_duplicates()).itertuples():
+        yield (
+            f"In {row.group}, {row.mean:.0f}% of the tubules are unstaged, against {row.control_mean:.0f}% "
+            f"in {row.control}. The counts per 100 µm include them, though some may be at a stage that "
+            "never has those cells. That alone lowers a count, so see also the counts by stage."
+        )
 
 
 def without_value(missing: pd.DataFrame) -> list[str]:

@@ -38,8 +38,7 @@ def _smears(tables: Tables) -> Iterator[str]:
         if by_eye.all():
             yield f"Scored by eye on {held}: {stages}."
         else:
-            if by_eye.any():
-                held += f", {by_eye.sum():,} of them scored by eye"
+            held += f", {by_eye.sum():,} of them scored by eye" if by_eye.any() else ""
             yield f"Pooled into {held}: {stages}; {days.needs_review.sum()} to review."
 
 
@@ -50,56 +49,44 @@ def _cycles(tables: Tables) -> Iterator[str]:
     for period, animals in cycles.groupby(cycles.period.fillna(""), sort=False):
         during = f" ({period})" if period else ""
         yield f"Cycles{during}, by the {animals.rules.iloc[0]} rules: {_tally(animals.pattern, PATTERNS)}."
-        if stopped := _not_cycling(animals):
+        if stopped := "; ".join(_not_cycling(animals)):
             yield f"Not cycling when last scored{during}: {stopped}."
         for stage, meaning in _PERSISTENT.items():
             flagged = animals[animals["flags"].str.contains(f"persistent-{stage}")]
             runs = zip(flagged.animal, flagged[f"longest_{stage}_days"], strict=True)
             if names := listed(f"{animal} ({length} days)" for animal, length in runs):
                 yield f"{meaning}{during}: {names}."
-        is_waiting = animals["flags"].str.contains(DOUBTFUL_DAYS)
-        if is_waiting.any():
-            yield f"To tell whether they are abnormal{during}, review: {_to_review(animals[is_waiting])}."
-        if gaps := _gaps(animals):
+        waiting = animals[animals["flags"].str.contains(DOUBTFUL_DAYS)].itertuples()
+        if asked := [f"{row.animal} on {listed(row.days_to_review.split(';'))}" for row in waiting]:
+            yield f"To tell whether they are abnormal{during}, review: {listed(asked, separator='; ')}."
+        if gaps := "; ".join(_gaps(animals)):
             yield f"Limited by what was not seen{during}: {gaps}."
     if cycles.period.notna().any() and (outside := days.period.isna().sum()):
         yield f"In no period, so not counted in cycles: {counted(outside, 'day')}."
     if len(astray := days[days["flags"].str.contains(OUT_OF_ORDER)]):
-        yield (
-            f"Out of order, and left as scored: {counted(len(astray), 'day')} "
-            f"of {listed(astray.animal.unique())}."
-        )
+        names = listed(astray.animal.unique())
+        yield f"Out of order, and left as scored: {counted(len(astray), 'day')} of {names}."
 
 
-def _not_cycling(cycles: pd.DataFrame) -> str:
+def _not_cycling(cycles: pd.DataFrame) -> Iterator[str]:
     """The animals that have stopped, by group."""
-    stopped, parts = cycles[cycles["flags"].str.contains(NOT_CYCLING)], []
+    stopped = cycles[cycles["flags"].str.contains(NOT_CYCLING)]
     for group, animals in stopped.groupby(stopped.group.fillna(""), sort=False):
         judged = (cycles.group.fillna("") == group) & (cycles.pattern != "insufficient")
         where = f" in {group}" if group else ""
-        parts.append(f"{len(animals)} of {counted(judged.sum(), 'animal')}{where} ({listed(animals.animal)})")
-    return "; ".join(parts)
+        yield f"{len(animals)} of {counted(judged.sum(), 'animal')}{where} ({listed(animals.animal)})"
 
 
-def _to_review(cycles: pd.DataFrame) -> str:
-    days = zip(cycles.animal, cycles.days_to_review.str.split(";"), strict=True)
-    return listed((f"{animal} on {listed(own)}" for animal, own in days), separator="; ")
-
-
-def _gaps(cycles: pd.DataFrame) -> str:
+def _gaps(cycles: pd.DataFrame) -> Iterator[str]:
     """What unscored days, and an estrus between two smears, have done to the counts."""
-    parts = []
     if inferred := cycles.n_inferred.sum():
-        total = counted(cycles.n_cycles.sum(), "cycle")
-        parts.append(f"an onset was inferred for {inferred:,} of {total}")
+        yield f"an onset was inferred for {inferred:,} of {counted(cycles.n_cycles.sum(), 'cycle')}"
     if left_out := cycles.n_left_out.sum():
         animals = counted((cycles.n_left_out > 0).sum(), "animal")
-        spans = counted(left_out, "span")
-        parts.append(f"the cycles of {spans} in {animals} cannot be known, and are left out")
+        yield f"the cycles of {counted(left_out, 'span')} in {animals} cannot be known, and are left out"
     is_unknown = (cycles.pattern == "insufficient") & ~cycles["flags"].str.contains(DOUBTFUL_DAYS)
     if len(unknown := cycles.animal[is_unknown & (cycles.days_unscored > 0)]):
-        parts.append(f"no pattern can be told, with days unscored, for {listed(unknown)}")
-    return "; ".join(parts)
+        yield f"no pattern can be told, with days unscored, for {listed(unknown)}"
 
 
 def _slides(tables: Tables) -> Iterator[str]:
@@ -115,11 +102,8 @@ def _slides(tables: Tables) -> Iterator[str]:
         slides = counted(frequencies.file.nunique(), f"{protocol} slide")
         found = f"{counted(len(tubules), 'tubule')} in {slides}"
         yield f"{found}: {'; '.join(filter(None, parts))}." if any(parts) else f"{found}."
-        if len(at_edge := kept.touches_edge.groupby(kept.file).all().loc[lambda is_cut: is_cut].index):
-            yield (
-                "Every tubule touches the image's edge, so sizes and counts per tubule are blank: "
-                f"{listed(at_edge)}."
-            )
+        if cut := listed(sorted({*kept.file} - {*kept.file[~kept.touches_edge]})):
+            yield f"Every tubule touches the image's edge, so sizes and counts per tubule are blank: {cut}."
 
 
 def _markers(tables: Tables) -> Iterator[str]:

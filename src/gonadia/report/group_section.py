@@ -28,7 +28,7 @@ def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     is_nonzero = comparisons[["mean", "control_mean"]].any(axis=1)
     shown = comparisons[is_nonzero.groupby(comparisons.endpoint).transform("any").astype(bool)]
     drawable, primary = shown[shown.n_animals > 0], comparisons[comparisons.primary]
-    colours = {job: group_colours(plan.order_of(job).groups, plan.control) for job in set(comparisons.job)}
+    colours = {job: group_colours(plan.groups_of(job), plan.control) for job in set(comparisons.job)}
 
     def plots(names: Iterable[str]) -> list[Figure]:
         drawn = []

@@ -57,10 +57,8 @@ def marker_method(by_file: Mapping[str, Row]) -> str:
     )
     dim = pd.Series({file: facts["histogram"]["dim"] for file, facts in by_file.items()}, dtype=float)
     if dim.max() > BACKGROUNDS_DIFFER * max(dim.min(), max(thresholds, default=0) / 10):
-        text += (
-            f"Check this: the dim cells are at {dim.max():.3g} in {dim.idxmax()}, "
-            f"and at {dim.min():.3g} in {dim.idxmin()}. "
-        )
+        high, low = (f"at {dim[file]:.3g} in {file}" for file in (dim.idxmax(), dim.idxmin()))
+        text += f"Check this: the dim cells are {high}, and {low}. "
     if not thresholds:
         return text + "No slide had a group of brighter cells, so no cell was judged."
     text += (

@@ -41,8 +41,7 @@ def write_report(study: Study, results: Results) -> None:
     runs, inputs, figures = {run["id"]: run for run in study.runs()}, study.inputs(), Figures(study)
     used = [runs[number] for number in sorted({entry.run for entry in inputs})]
     tables, plan = results.tables, results.plan
-    members = plan.animals_by_group(set(plan.groups))
-    order = plan.order(members).groups
+    members = plan.design(plan.groups)[0] if any(plan.groups.values()) else {}
     smears = smear_pictures(study, inputs, tables["smears"]) if len(tables.get("smears", ())) else None
     testes = [testis_section(study, results, pool, figures) for pool in results.pools]
     pictures = len(smears["examples"]) + len(smears["doubtful"]) if smears else 0
@@ -56,7 +55,7 @@ def write_report(study: Study, results: Results) -> None:
         n_simulated=len(study.simulated_inputs()),
         n_inputs=len(inputs),
         n_animals=len(plan.groups),
-        group_sizes={group: len(members[group]) for group in order} if any(plan.groups.values()) else {},
+        group_sizes={group: len(animals) for group, animals in members.items()},
         ungrouped=[animal for animal, group in plan.groups.items() if not group],
         control=plan.control,
         baseline=plan.baseline,
@@ -101,7 +100,7 @@ def about(study: Study, tables: Tables) -> dict[str, str]:
         facts["cycle rules"] = rules_of(study).model_dump_json()
     if "comparisons" in tables:
         facts["p_adjusted"] = "Holm's method, over the groups of that endpoint"
-        facts["p_primary"] = "Holm's method, over the primary endpoints of that job; it decides a finding"
+        facts["p_primary"] = "Holm's method, over a job's primary endpoints; it decides a statistical finding"
         facts["guarded t-test"] = "A t-test with a least SD; p_welch and p_paired_t are the plain ones"
     return facts
 

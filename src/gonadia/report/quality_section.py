@@ -18,19 +18,16 @@ GLOSSARY = tomllib.loads((files("gonadia.report") / "glossary.toml").read_text(e
 
 def smear_pictures(study: Study, inputs: list[Input], smears: pd.DataFrame) -> Row:
     """Examples of each stage, spread evenly over its sound fields, and the most doubtful fields."""
-    by_file, sound = {entry.file: entry for entry in inputs}, smears[~smears.needs_review]
-    examples = []
-    for stage in FOUR_STAGES:
-        at_stage = sound[sound.stage == stage]
-        examples.append(at_stage[:: max(1, len(at_stage) // EXAMPLES_PER_STAGE)][:EXAMPLES_PER_STAGE])
+    by_file, smears = {entry.file: entry for entry in inputs}, smears.fillna({"animal": "", "date": ""})
+
+    def pictured(table: pd.DataFrame) -> list[Row]:
+        return [row | {"picture": study.preview(by_file[row["file"]])} for row in table.to_dict("records")]
+
+    sound = (smears[~smears.needs_review & (smears.stage == stage)] for stage in FOUR_STAGES)
+    examples = [own[:: max(1, len(own) // EXAMPLES_PER_STAGE)][:EXAMPLES_PER_STAGE] for own in sound]
     doubtful = smears[smears.needs_review].sort_values("confidence", na_position="first", kind="stable")
-    return {
-        name: [
-            row | {"picture": study.preview(by_file[row["file"]])}
-            for row in table.fillna({"animal": "", "date": ""}).to_dict("records")
-        ]
-        for name, table in (("examples", pd.concat(examples)), ("doubtful", doubtful[:DOUBTFUL_PICTURED]))
-    } | {"n_doubtful": len(doubtful), "has_metestrus": "p_metestrus" in smears}
+    shown = {"examples": pictured(pd.concat(examples)), "doubtful": pictured(doubtful[:DOUBTFUL_PICTURED])}
+    return shown | {"n_doubtful": len(doubtful), "has_metestrus": "p_metestrus" in smears}
 
 
 def quality_section(study: Study, inputs: list[Input], tables: Tables) -> Row:

@@ -11,8 +11,8 @@ import pandas as pd
 
 from gonadia.analysis import ALPHA
 from gonadia.analysis.cell_ratios import DEFAULT_RATIO
-from gonadia.analysis.comparisons import Members
 from gonadia.analysis.measures import LEAST_CELLS, PER_TUBULE, SIDES, Endpoint
+from gonadia.analysis.plan import Members
 from gonadia.drawing.colours import Colour, colours_for
 from gonadia.report.charts.bars import bar_chart, stack_chart
 from gonadia.report.charts.chart import Chart

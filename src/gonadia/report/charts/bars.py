@@ -87,12 +87,12 @@ def stack_chart(
 
 
 def _bars_with_animals(
-    axes: Axes, table: pd.DataFrame, hue: str, colours: Mapping[str, Colour], step: float, dot_pt: float
+    axes: Axes, table: pd.DataFrame, hue: str, colours: Mapping[str, Colour], step: float, dot: float
 ) -> None:
-    bars, dots = table.drop_duplicates("place"), table[table.n > 1]
+    bars = table.drop_duplicates("place")
     for name, alike in bars.groupby(hue, sort=False):
         marks.boxes(axes, alike.place - 0.46 * step, 0, 0.92 * step, alike["mean"], as_hex(colours[name]))
     marks.error_bars(axes, bars.place, bars["mean"], bars.sd, 0.2 * step, table.value.min())
-    if len(dots):
-        places = dots.place + marks.side_by_side(dots.value, [dots.place], 0.3 * step)
-        axes.plot(places, dots.value, "o", ms=dot_pt, mfc="white", mec=INK, mew=0.4, zorder=5, clip_on=False)
+    if table.animal.nunique() > table.group.nunique():  # else each bar is one animal
+        places = table.place + marks.side_by_side(table.value, table.place, 0.3 * step)
+        axes.plot(places, table.value, "o", ms=dot, mfc="white", mec=INK, mew=0.4, zorder=5, clip_on=False)

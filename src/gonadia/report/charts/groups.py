@@ -36,7 +36,7 @@ def group_chart(rows: pd.DataFrame, values: pd.DataFrame, colours: Mapping[str, 
     def draw(figure: Canvas, table: pd.DataFrame) -> None:
         axes = figure.subplots()
         x = len(periods) * table.group.map(groups.index) + table.period.map(periods.index)
-        table = table.assign(x=x, dot=x + marks.side_by_side(table.value, [x], 0.32))
+        table = table.assign(x=x, dot=x + marks.side_by_side(table.value, x, 0.32))
         for group, own in table.groupby("group", sort=False):
             if is_incidence:
                 _bars(axes, own.drop_duplicates("x"), as_hex(colours[group]))

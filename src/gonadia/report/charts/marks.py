@@ -31,10 +31,7 @@ def width_mm(figure: Canvas) -> float:
 def panels(figure: Canvas, n: int, columns: int) -> list[Axes]:
     """`n` axes, in rows of up to `columns`."""
     columns = min(n, columns)
-    axes = list(figure.subplots(-(-n // columns), columns, squeeze=False).flat)
-    for unused in axes[n:]:
-        unused.remove()
-    return axes[:n]
+    return [figure.add_subplot(-(-n // columns), columns, place + 1) for place in range(n)]
 
 
 def label_x(axes: Axes, names: Sequence[str], room_mm: float) -> None:
@@ -80,10 +77,10 @@ def error_bars(axes: Axes, x: ArrayLike, mean: pd.Series, sd: pd.Series, cap: fl
     axes.hlines([*low, *high], np.tile(x, 2) - cap, np.tile(x, 2) + cap, INK, linewidth=0.6, zorder=4)
 
 
-def side_by_side(values: pd.Series, crowds: Sequence[pd.Series], reach: float) -> np.ndarray:
-    """Offsets within `reach` either way, which part the dots of a crowd that would overlap."""
+def side_by_side(values: pd.Series, places: pd.Series, reach: float) -> np.ndarray:
+    """Offsets within `reach` either way, which part the dots at one place that would overlap."""
     span = max(values.max(), 0) - min(values.min(), 0) or 1
-    near = values.groupby([*crowds, (values / span * 16).round()])
+    near = values.groupby([places, (values / span * 16).round()])
     sizes = near.transform("size")
     return ((near.cumcount() - (sizes - 1) / 2) * np.minimum(0.55 * reach, 2 * reach / sizes)).to_numpy()
 
