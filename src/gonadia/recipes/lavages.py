@@ -67,11 +67,11 @@ class LabelledLavages:
             return [own.self_labelled(network) for own in lavages if least <= own.shares[0] < most]
 
         rng, carpets, heaps = np.random.default_rng(seed), labelled(MOSTLY, 1), labelled(0, HARDLY_ANY)
-        metestrus = [sprinkled(rng, heap, carpets[rng.integers(len(carpets))]) for heap in heaps * 8]
+        metestrus = [_sprinkled(rng, heap, carpets[rng.integers(len(carpets))]) for heap in heaps * 8]
         return cls(carpets, labelled(MANY, MOSTLY), heaps, metestrus)
 
 
-def sprinkled(rng: np.random.Generator, heap: SmearField, carpet: SmearField) -> SmearField:
+def _sprinkled(rng: np.random.Generator, heap: SmearField, carpet: SmearField) -> SmearField:
     """Metestrus: some leukocytes cut out of `carpet` and laid on `heap`, a picture of the same size.
 
     In real metestrus a network misses the leukocytes that lie on heaps, so it cannot label those pictures.

@@ -23,6 +23,7 @@ from gonadia.smear.zoom import THRESHOLD
 
 Finder = Callable[[Photo], Field]
 BY_PEOPLE = ["secreit", "wet"]  # the sources whose stages people gave
+WITH_LEUKOCYTES = "wet, with leukocytes"
 ADDED_LEUKOCYTES = (0.2, 0.6)  # their share of all cells
 
 
@@ -83,15 +84,16 @@ def examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
         section_rows(data, "train"),
     ]
     found = with_fields(data, pd.concat(real), find)
-    return pd.concat([found, with_leukocytes(found, rng), _simulated(find, seed)], ignore_index=True)
+    return pd.concat([found, with_leukocytes(found, seed), _simulated(find, seed)], ignore_index=True)
 
 
-def with_leukocytes(found: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+def with_leukocytes(found: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Copies of each unstained proestrus and estrus with leukocytes added, which makes it neither.
 
     Few real lavages show leukocytes among many epithelial cells. Without these copies, the classifier goes by
     the epithelial cells until the leukocytes far outnumber them.
     """
+    rng = np.random.default_rng(seed)
 
     def added(field: Field) -> Field:
         share = rng.uniform(*ADDED_LEUKOCYTES)
@@ -104,7 +106,7 @@ def with_leukocytes(found: pd.DataFrame, rng: np.random.Generator) -> pd.DataFra
         )
 
     rows = pd.concat([found.query("source.str.startswith('wet') and stage != 'diestrus' and copy == ''")] * 3)
-    return rows.assign(source="wet, with leukocytes", stage="diestrus", field=rows.field.map(added))
+    return rows.assign(source=WITH_LEUKOCYTES, stage="diestrus", field=rows.field.map(added))
 
 
 def section_rows(data: Path, use: str) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_sample_weight
 
 from gonadia.models.classifier import StageClassifier
-from gonadia.recipes.smear_examples import BY_PEOPLE
+from gonadia.recipes.smear_examples import BY_PEOPLE, WITH_LEUKOCYTES
 from gonadia.smear.call import CLOSE_CALL, MIN_CELLS
 from gonadia.smear.stage import FOUR_STAGES, STAGES, in_stages, smear_features, weaknesses
 from gonadia.smear.stager import Calibration, Gates, Stager
@@ -24,7 +24,7 @@ WEIGHTS = {
     "wet, model-labelled": 0.2,
     "simulated": 2,
     "simulated lavage": 0.2,
-    "wet, with leukocytes": 1,
+    WITH_LEUKOCYTES: 1,
 }
 METESTRUS_WEIGHT = 5  # its examples are few among those of diestrus
 UNFLAGGED_ERRORS, MOST_CLOSE_CALLS = 0.01, 0.2  # shares of the fields
@@ -45,7 +45,7 @@ def fit_smear_stage(examples: pd.DataFrame) -> Stager:
     faded = _faded(scores, calibration, weak)
     confidence = faded.max(axis=1)
     wrong, in_focus = faded.argmax(axis=1) != truth, (scored["copy"] != "blurred").to_numpy()
-    gates = _tissue_gates(examples) | _blur_gates(weak[:, 0], wrong)
+    gates = _tissue_gates(examples[examples.source != WITH_LEUKOCYTES]) | _blur_gates(weak[:, 0], wrong)
     for name, source in zip(("close_call", "close_call_unstained"), BY_PEOPLE, strict=True):
         rows = in_focus & (scored.source == source).to_numpy()
         gates[name] = _close_call(confidence[rows], wrong[rows])
@@ -118,7 +118,7 @@ def _faded(scores: np.ndarray, calibration: Calibration, weak: np.ndarray) -> np
 
 
 def _calibration(scores: np.ndarray, truth: np.ndarray, weak: np.ndarray) -> Calibration:
-    """The most likely one, among those in which a weakness never adds confidence.
+    """Find the most likely calibration. Blur and lack of stain may only lower confidence.
 
     The number of cells has no say, or more leukocytes would make an estrus surer.
     """

@@ -56,13 +56,11 @@ def camera_crop(
     unstain: bool = False,
     shares: np.ndarray | None = None,
     too_close: float = 0.16,
-    soft: float = 0.1,
 ) -> Sample:
     """A crop of `fields`, laid over each other, with its targets.
 
     `unstain` renders stained cells as clear ones. `shares` of the three types stand in for the boxes of
-    an `unboxed_field`. `too_close` is the chance that the crop is enlarged far beyond the working zoom,
-    and `soft` the chance that it is out of focus.
+    an `unboxed_field`. `too_close` is the chance that the crop is enlarged far beyond the working zoom.
     """
     # Most crops are near the working zoom and teach the cells; the rest teach the zoom above all.
     choices = [rng.normal(0, 0.17), rng.uniform(-0.9, -0.3), rng.uniform(0.3, 1.6)]
@@ -75,7 +73,7 @@ def camera_crop(
         pixels = _unstained(rng, pixels, zoom)
     elif is_smear and is_stained:
         pixels = augment.soil(rng, pixels)
-    defocus_px = rng.uniform(0.7, 3) ** 2 if is_smear and rng.random() < soft else 0.0
+    defocus_px = rng.uniform(0.7, 3) ** 2 if is_smear and rng.random() < 0.1 else 0.0
     sharp = augment.restain(rng, pixels)
     pixels = blur(sharp, defocus_px * zoom)
     detail = min(zoom, COARSEST ** rng.random() if rng.random() < 0.4 else np.inf)
