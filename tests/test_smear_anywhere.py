@@ -99,6 +99,41 @@ def test_the_network_learns_from_no_slide_or_mouse_that_is_kept_back(data):
     assert len(learned) > 50 and len(kept_back) > 15 and not learned & kept_back
 
 
+@pytest.fixture(scope="module")
+def field_of(model):
+    """Make a field from the scores of its leukocytes, and its numbers of cornified and nucleated cells."""
+    glass = find_cells(Photo(np.full((64, 64, 3), 200, np.uint8), 1), model.networks["cells"])
+
+    def field(scores, cornified, nucleated, **others):
+        counts = np.array([len(scores), cornified, nucleated])
+        return replace(
+            glass,
+            kinds=np.repeat(np.eye(3), counts, axis=0),
+            scores=np.append(scores, [0.7] * (cornified + nucleated)),
+            cover_maps=(counts * [2.6, 20, 13])[:, None, None],
+            **others,
+        )
+
+    return field
+
+
+@given(cornified=st.integers(0, 400), nucleated=st.integers(20, 400), ratio=st.floats(0.5, 20))
+def test_a_lavage_with_a_third_leukocytes_is_neither_proestrus_nor_estrus(
+    model, field_of, cornified, nucleated, ratio
+):
+    field = field_of([0.7] * round(ratio * (cornified + nucleated)), cornified, nucleated, unstained=1)
+    probabilities = stage_probabilities(field, stager_of(model))
+    assert max(probabilities, key=probabilities.get) in ("diestrus", "metestrus")
+
+
+@given(cells=st.tuples(*[st.integers(3, 400)] * 3), defocus=st.floats(0, 0.07))
+def test_a_blur_lowers_the_confidence_and_changes_no_stage(model, field_of, cells, defocus):
+    fields = (field_of([0.7] * cells[0], *cells[1:], unstained=1, defocus=blur) for blur in (0, defocus))
+    sharp, soft = (call_field(replace(field, picture_px=10**6), stager_of(model)) for field in fields)
+    assert soft.stage == sharp.stage != "unscorable"
+    assert soft.probabilities[soft.stage] <= sharp.probabilities[sharp.stage] + 1e-9
+
+
 @given(
     cells=st.tuples(*[st.integers(0, 400)] * 3),
     more=st.integers(1, 700),
@@ -107,21 +142,11 @@ def test_the_network_learns_from_no_slide_or_mouse_that_is_kept_back(data):
     defocus=st.floats(0, 0.07),
 )
 def test_more_leukocytes_never_move_a_call_toward_proestrus_or_estrus(
-    model, cells, more, score, unstained, defocus
+    model, field_of, cells, more, score, unstained, defocus
 ):
-    field = find_cells(Photo(np.full((64, 64, 3), 200, np.uint8), 1), model.networks["cells"])
-
     def probabilities(added):
-        counts = np.add(cells, [added, 0, 0])
-        own = replace(
-            field,
-            kinds=np.repeat(np.eye(3), counts, axis=0),
-            scores=np.repeat([score, 0.7], [added, sum(cells)]),
-            cover_maps=(counts * [2.6, 20, 13])[:, None, None],
-            unstained=unstained,
-            defocus=defocus,
-        )
-        return stage_probabilities(own, stager_of(model))
+        field = field_of([score] * added + [0.7] * cells[0], *cells[1:], unstained=unstained, defocus=defocus)
+        return stage_probabilities(field, stager_of(model))
 
     before, after = probabilities(0), probabilities(more)
     assert all(after[stage] <= before[stage] + 1e-9 for stage in ("proestrus", "estrus"))

@@ -103,18 +103,16 @@ def _allowed(rows: pd.DataFrame) -> np.ndarray:
 
 def _held_out_scores(staged: pd.DataFrame, scored: pd.DataFrame) -> np.ndarray:
     """The log probabilities of each of `scored`, from a classifier that never saw its slide or animal."""
-    scores = np.zeros((len(scored), len(FOUR_STAGES)))
+    scores = np.zeros((len(scored), len(STAGES)))
     for rows in grouped_folds(scored.stage.to_numpy(str), scored.split_group.to_numpy(str)):
         classifier = _classifier(staged[~staged.split_group.isin(scored.split_group.iloc[rows])])
-        calls = [classifier.probabilities(features) for features in scored.features.iloc[rows]]
-        scores[rows] = np.log(pd.DataFrame(calls)[FOUR_STAGES])
+        calls = [in_stages(classifier.probabilities(features), 3) for features in scored.features.iloc[rows]]
+        scores[rows] = np.log(pd.DataFrame(calls)[STAGES])
     return scores
 
 
 def _faded(scores: np.ndarray, calibration: Calibration, weak: np.ndarray) -> np.ndarray:
-    """The probabilities of the three stages."""
-    four = softmax(scores * calibration.power(weak)[:, None], axis=1)
-    return np.column_stack(list(in_stages(dict(zip(FOUR_STAGES, four.T, strict=True)), 3).values()))
+    return softmax(scores * calibration.power(weak)[:, None], axis=1)
 
 
 def _calibration(scores: np.ndarray, truth: np.ndarray, weak: np.ndarray) -> Calibration:

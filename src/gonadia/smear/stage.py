@@ -36,12 +36,17 @@ def smear_features(field: Field) -> dict[str, float]:
 
 
 def stage_probabilities(field: Field, stager: Stager, is_faded: bool = True) -> dict[str, float]:
-    """The probabilities of all four stages. `is_faded` makes them less sure for soft or unstained cells."""
-    probabilities = stager.probabilities(smear_features(field))
-    if is_faded:
-        powers = np.array(list(probabilities.values())) ** stager.calibration.power(weaknesses(field))
-        probabilities = dict(zip(probabilities, (powers / powers.sum()).tolist(), strict=True))
-    return probabilities if "metestrus" in probabilities else with_metestrus(field, stager, probabilities)
+    """The probabilities of all four stages. `is_faded` makes them less sure for soft or unstained cells.
+
+    They fade in three stages. In four, diestrus and metestrus together would gain from every doubt.
+    """
+    four = stager.probabilities(smear_features(field))
+    if "metestrus" not in four:
+        four = with_metestrus(field, stager, four)
+    if not is_faded:
+        return four
+    powers = np.array(list(in_stages(four, 3).values())) ** stager.calibration.power(weaknesses(field))
+    return in_four_stages(dict(zip(STAGES, (powers / powers.sum()).tolist(), strict=True)), four)
 
 
 def weaknesses(field: Field) -> np.ndarray:
@@ -58,7 +63,7 @@ def in_stages(probabilities: dict[str, float], stages: int) -> dict[str, float]:
 
 
 def in_four_stages(probabilities: dict[str, float], by_cells: dict[str, float]) -> dict[str, float]:
-    """A lab's model may know three stages only. Its diestrus is then divided as the cells divide theirs."""
+    """Divide the diestrus of three stages into diestrus and metestrus, as `by_cells` divides its own."""
     if "metestrus" in probabilities:
         return probabilities
     part = by_cells["metestrus"] / (by_cells["metestrus"] + by_cells["diestrus"] + 1e-300)
