@@ -65,7 +65,7 @@ def smear(
     Returns:
         What became of each file, and the study's `tables` by name. A bad file is in `failed`.
 
-    Example:
+    Examples:
         >>> api.smear("photos/", "study", pattern="{date}_{animal}").tables["today"]
     """
     options = Options(model=optional_path(model), stages=stages, pattern=pattern, reset=as_list(reset))
@@ -125,7 +125,7 @@ def testis(
     Returns:
         What became of each file, and the study's `tables` by name. A bad file is in `failed`.
 
-    Example:
+    Examples:
         >>> api.testis("slides/", "study", protocol="dog-he").tables["stage_frequencies"]
     """
     options = Options(
@@ -173,7 +173,7 @@ def redo(
     Returns:
         What became of each file, and the study's `tables` by name. A bad file is in `failed`.
 
-    Example:
+    Examples:
         >>> api.redo("study", model="my-model").analysed
     """
     if others := set(as_list(reset)) - {"model", "stages"}:
@@ -202,7 +202,7 @@ def info(file: PathLike) -> ImageInfo:
     Returns:
         Its `width`, `height`, `um_per_px`, `channel_names` and more.
 
-    Example:
+    Examples:
         >>> api.info("slide.svs").um_per_px
     """
     with input_errors(file), open_image(Path(file)) as image:
@@ -219,7 +219,7 @@ def relink(study: PathLike, folder: PathLike) -> Relinked:
     Returns:
         The images that were `relinked`, and those that are still `missing`.
 
-    Example:
+    Examples:
         >>> api.relink("study", "E:/slides").missing
     """
     with open_study(Path(study)) as opened:

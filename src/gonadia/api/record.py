@@ -35,7 +35,7 @@ def create(study: PathLike) -> Outcome:
     Returns:
         The study's `tables` by name, and the `changes` that this call made.
 
-    Example:
+    Examples:
         >>> api.create("study")
     """
     with Study(Path(study)) as opened:
@@ -51,7 +51,7 @@ def settings(study: PathLike) -> dict[str, Any]:
     Returns:
         Each option by name, such as `control`, and under `jobs` those of each job.
 
-    Example:
+    Examples:
         >>> api.settings("study")["jobs"]
     """
     with open_study(Path(study)) as opened:
@@ -68,7 +68,7 @@ def animals(study: PathLike) -> dict[str, str | None]:
     Returns:
         Each animal's group, or None, by its name.
 
-    Example:
+    Examples:
         >>> api.animals("study")
     """
     with open_study(Path(study)) as opened:
@@ -97,7 +97,7 @@ def set_animals(
     Returns:
         The study's `tables` by name, and the `changes` that this call made.
 
-    Example:
+    Examples:
         >>> api.set_animals("study", {"M1": "vehicle", "M2": "high"})
     """
     rows = [
@@ -126,7 +126,7 @@ def describe(study: PathLike, images: Mapping[str, Mapping[str, str]], *, who: s
     Returns:
         The study's `tables` by name, and the `changes` that this call made.
 
-    Example:
+    Examples:
         >>> api.describe("study", {"IMG_0001.jpg": {"date": "2026-03-17"}})
     """
     with _changing(study, who) as (opened, outcome):
@@ -169,7 +169,7 @@ def remove(
     Returns:
         The study's `tables` by name, and the `changes` that this call made.
 
-    Example:
+    Examples:
         >>> api.remove("study", "2026-03-17_M4.jpg", why="wrong cage")
     """
     if not (files or scores or animals):
@@ -213,7 +213,7 @@ def restore(
     Returns:
         The study's `tables` by name, and the `changes` that this call made.
 
-    Example:
+    Examples:
         >>> api.restore("study", "a.jpg")
     """
     return remove(study, files, scores=scores, animals=animals, undo=True, who=who, why=why)
@@ -228,7 +228,7 @@ def removed(study: PathLike) -> pd.DataFrame:
     Returns:
         A row for each. Its `name` is what `restore` takes.
 
-    Example:
+    Examples:
         >>> api.removed("study")
     """
     with open_study(Path(study)) as opened:
@@ -257,7 +257,7 @@ def accept(
     Returns:
         The study's `tables` by name, and the `changes` that this call made.
 
-    Example:
+    Examples:
         >>> api.accept("study", "dog4.svs", why="the outlines and cells look right")
     """
     if not files:

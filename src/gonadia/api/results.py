@@ -53,7 +53,7 @@ def cycles(
     Returns:
         The study's `tables` by name, and the `changes` that this call made.
 
-    Example:
+    Examples:
         >>> api.cycles("scores.xlsx", "study", control="vehicle").tables["cycles"]
     """
     choices = ColumnChoices(columns)
@@ -108,7 +108,7 @@ def report(
     Returns:
         The study's `tables` by name, and the `changes` that this call made.
 
-    Example:
+    Examples:
         >>> api.report("study", control="vehicle").tables["comparisons"]
     """
     with open_study(Path(study)) as opened:
