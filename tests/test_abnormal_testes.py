@@ -17,6 +17,7 @@ from scipy import stats
 from gonadia import api
 from gonadia.analysis import significance
 from gonadia.analysis.arrests import arrests
+from gonadia.analysis.endpoints import endpoints
 from gonadia.analysis.measures import sides_of
 from gonadia.analysis.sheet_numbers import sheet_endpoints
 from gonadia.corrections.findings import NOTHING_FOUND, Finding, record_finding
@@ -206,6 +207,26 @@ def test_a_finding_that_rests_on_unstaged_tubules_says_so_and_no_interval_passes
     assert "In 100 mg/kg, 100% of the tubules are unstaged, against 0% in 0 mg/kg. The counts" in output
     assert "In 10 mg/kg," not in output and "so see also the counts by stage" in page(study)
     assert table(study, "comparisons").query("measure == 'pct_depleted'").ci_high.max() == 100
+
+
+def test_tubules_that_lost_only_their_elongating_spermatids_do_not_lower_the_round_ones(mouse):
+    protocol, one = load_protocol("mouse-dapi"), table(mouse.study, "tubules").query("not excluded").iloc[0]
+    calls = [
+        ("wild", "I-V", "", 100),
+        ("wild", "X-XI", "", 0),
+        ("no elongating", "I-V", "", 100),
+        ("no elongating", "unstaged", "no-spermatids;IX-or-X-XI", 0),
+        ("half no round", "I-V", "", 100),
+        ("half no round", "unstaged", "no-spermatids", 0),
+    ]
+    calls = pd.DataFrame(calls, columns=["animal", "stage", "flags", "n_RS"])
+    tubules = pd.DataFrame([one] * len(calls), calls.index).assign(**calls, membrane_um=500)
+    found = {own.stem: own for own in endpoints({"tubules": tubules}, {"mouse-dapi": protocol})}
+    assert found["mouse-dapi RS per_100um"].by_animal == {
+        "wild": 20,
+        "no elongating": 20,
+        "half no round": 10,
+    }
 
 
 def test_a_side_is_read_only_if_the_text_names_one():

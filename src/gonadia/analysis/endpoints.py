@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import permutations
 from typing import Any
 
 import pandas as pd
@@ -94,10 +95,9 @@ def _of_tubules(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]
 def _of_cells(tubules: pd.DataFrame, protocol: Protocol, stages: list[str]) -> Iterator[Endpoint]:
     """The stage and type that the protocol's gallery shows are its key endpoint."""
     types = [kind for kind in protocol.types if kind != OTHER]
-    # A tubule that has lost a type may have lost its stage with it, so the unstaged ones count.
     for kind in dict.fromkeys([protocol.spermatocyte, *protocol.spermatids[:1], protocol.heads]):
         holding = [stage for stage, held in protocol.stages.items() if kind in held] or list(protocol.stages)
-        pooled = cell_ratios(tubules[tubules.stage.isin([*holding, UNSTAGED])], [kind], ["animal"])
+        pooled = cell_ratios(tubules[_may_be_at(tubules, holding, protocol)], [kind], ["animal"])
         for measure, ratios in pooled.items():
             yield _endpoint(protocol, measure, ratios[kind], measure == DEFAULT_RATIO, type=kind)
     by_stage = cell_ratios(tubules, types, ["stage", "animal"])
@@ -107,6 +107,18 @@ def _of_cells(tubules: pd.DataFrame, protocol: Protocol, stages: list[str]) -> I
             for kind, values in _at(ratios, stage).items():
                 rank = "key" if (protocol.gallery, measure) == ((stage, kind), DEFAULT_RATIO) else "other"
                 yield _endpoint(protocol, measure, values, False, stage=stage, type=kind, rank=rank)
+
+
+def _may_be_at(tubules: pd.DataFrame, stages: list[str], protocol: Protocol) -> pd.Series:
+    """Whether each tubule is at one of `stages`, or may be.
+
+    A tubule that has lost a type may have lost its stage with it. So an unstaged one counts, unless a flag
+    such as `IX-or-X-XI` says that it is at one of two other stages.
+    """
+    others = [stage for stage in protocol.stages if stage not in stages]
+    pairs = {"-or-".join(pair) for pair in permutations(others, 2)}
+    is_open = tubules["flags"].map(lambda flags: pairs.isdisjoint(str(flags).split(";")))
+    return tubules.stage.isin(stages) | (tubules.stage.eq(UNSTAGED) & is_open.astype(bool))
 
 
 def _of_marker(
