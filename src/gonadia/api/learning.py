@@ -1,9 +1,9 @@
 """The commands that take in a lab's labels. Those that train are written in `gonadia.training.lab`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from gonadia.annotations.class_names import Classes, parse_classes
 from gonadia.api.publishing import publish
@@ -69,7 +69,14 @@ def evaluate(
     model: PathLike | None = None,
     protocol: PathLike | None = None,
     stages: int | None = None,
-    **options: Any,
+    classes: Classes = None,
+    images: PathLike | None = None,
+    sheet: PathLike | None = None,
+    pattern: str | None = None,
+    um_per_px: float | None = None,
+    nuclear_channel: str | None = None,
+    workers: int | None = None,
+    say: Callable[[str], object] = lambda _: None,
 ) -> "Validation":
     """Test a model against your labels, and write tables and a validation page.
 
@@ -83,8 +90,6 @@ def evaluate(
             labels by the shipped model.
         protocol: For testes, a protocol's name or TOML file. By default, the study's or the model's.
         stages: For smears, 3, or 4 with metestrus. By default, as in the labels.
-
-    Keyword Args:
         classes: What your class names mean, as a mapping or as texts of `"THEIRS=OURS"`.
         images: The folder of a sheet's images, if they are not in or below the sheet's own.
         sheet: A sheet of file and animal, where the labels name no animals.
@@ -110,6 +115,9 @@ def evaluate(
     check_stages(stages)
     folder, tested = folder_for(optional_path(out)), optional_path(model)
     scheme = protocol_of(Path(labels), protocol, tested) if kind == "testis" else None
-    validation = validate(read_labels(Path(labels), scheme, **options), tested, stages, folder)
+    read = read_labels(
+        Path(labels), scheme, classes, images, sheet, pattern, workers, say, um_per_px, nuclear_channel
+    )
+    validation = validate(read, tested, stages, folder)
     write_validation(validation)
     return validation

@@ -49,15 +49,14 @@ def protocol_of(path: Path, named: PathLike | None, model: Path | None) -> Proto
 def read_labels(
     path: Path,
     protocol: Protocol | None,
-    *,
     classes: Classes = None,
     images: PathLike | None = None,
     sheet: PathLike | None = None,
     pattern: str | None = None,
-    um_per_px: float | None = None,
-    nuclear_channel: str | None = None,
     workers: int | None = None,
     say: Callable[[str], object] = lambda _: None,
+    um_per_px: float | None = None,
+    nuclear_channel: str | None = None,
 ) -> Labels:
     """Read the labels of a study, a folder or a sheet. `api.evaluate` describes the options."""
     check_um_per_px(um_per_px)

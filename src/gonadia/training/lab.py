@@ -1,10 +1,12 @@
 """`gonadia train`: refit a model's classifiers to a lab's labels, or fine-tune its networks too."""
 
 from collections import Counter
+from collections.abc import Callable
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from gonadia.annotations.class_names import Classes
 from gonadia.errors import GonadiaError, Remedy
 from gonadia.labels.model import LabelledImage, animals_of
 from gonadia.labels.sources import protocol_of, read_labels
@@ -36,10 +38,17 @@ def train_smear(
     recipe: str | None = None,
     frozen_epochs: int | None = None,
     epochs: int | None = None,
+    classes: Classes = None,
+    images: PathLike | None = None,
+    sheet: PathLike | None = None,
+    pattern: str | None = None,
     seed: int = 0,
-    **options: Any,
+    workers: int | None = None,
+    say: Callable[[str], object] = lambda _: None,
 ) -> Trained:
     """Train a smear model on your labels, and compare it with the model that it starts from.
+
+    The arguments that are not listed here mean the same as in `evaluate`.
 
     Args:
         labels: A reviewed study, a folder of stage-named folders, or a sheet of file and stage.
@@ -52,7 +61,6 @@ def train_smear(
         frozen_epochs: With `"secreit"`, the epochs that train only the last layers.
         epochs: With a recipe, the epochs that train every layer.
         seed: Fixes the splits and every random choice.
-        **options: `classes`, `images`, `sheet`, `pattern`, `workers` and `say`, as for `evaluate`.
 
     Returns:
         The model's `folder` and `card`, its `comparison` with the starting model on held-out animals, and
@@ -73,7 +81,8 @@ def train_smear(
     start = load_model("smear", optional_path(model))
     if "quadrants" in start.networks and not recipe:
         raise GonadiaError(f"{model}: a recipe's network gives this model's stages, so it cannot be refitted")
-    read = read_labels(Path(labels), None, **options).in_stages(3 if recipe else stages, MIN_PER_STAGE)
+    read = read_labels(Path(labels), None, classes, images, sheet, pattern, workers, say)
+    read = read.in_stages(3 if recipe else stages, MIN_PER_STAGE)
     given = {"recipe": recipe, "frozen-epochs": frozen_epochs, "epochs": epochs}
     command = _command("smear", model, steps, seed, given if recipe else {"stages": read.smear_stages})
     task = Task(read, start, Path(out), command, seed)
@@ -90,10 +99,19 @@ def train_testis(
     protocol: PathLike | None = None,
     deep: bool = False,
     steps: int | None = None,
+    classes: Classes = None,
+    images: PathLike | None = None,
+    sheet: PathLike | None = None,
+    pattern: str | None = None,
+    um_per_px: float | None = None,
+    nuclear_channel: str | None = None,
     seed: int = 0,
-    **options: Any,
+    workers: int | None = None,
+    say: Callable[[str], object] = lambda _: None,
 ) -> Trained:
     """Train a testis model on your labels, and compare it with the model that it starts from.
+
+    The arguments that are not listed here mean the same as in `evaluate`.
 
     Args:
         labels: A reviewed study, a folder of stage-named folders, or a sheet of file and stage.
@@ -103,8 +121,6 @@ def train_testis(
         deep: Fine-tune the networks too. This needs the extra `train`.
         steps: Training steps per network, with `deep`. By default, 600.
         seed: Fixes the splits and every random choice.
-        **options: `classes`, `images`, `sheet`, `pattern`, `um_per_px`, `nuclear_channel`, `workers` and
-            `say`, as for `evaluate`.
 
     Returns:
         The same as `train_smear`.
@@ -115,9 +131,11 @@ def train_testis(
     steps = _deep_steps(deep, steps)
     require_empty(Path(out))
     scheme = protocol_of(Path(labels), protocol, optional_path(model))
-    read, start = read_labels(Path(labels), scheme, **options), starting_model(scheme, optional_path(model))
+    read = read_labels(
+        Path(labels), scheme, classes, images, sheet, pattern, workers, say, um_per_px, nuclear_channel
+    )
     command = _command("testis", model, steps, seed, {"protocol": scheme.name})
-    task = Task(read, start, Path(out), command, seed)
+    task = Task(read, starting_model(scheme, optional_path(model)), Path(out), command, seed)
     return _fine_tuned(task, steps) if steps else _refitted(task)
 
 
