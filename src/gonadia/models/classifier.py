@@ -19,9 +19,8 @@ class Scores(BaseModel):
     def of(self, features: Mapping[str, float], centres: Mapping[str, float]) -> np.ndarray:
         """A feature counts from its entry in `centres`, and has no say where it is NaN or absent."""
         values = [features.get(name, np.nan) - centres.get(name, 0) for name in self.weights]
-        return self.bias + np.nan_to_num(values) @ np.reshape(
-            list(self.weights.values()), (-1, len(self.bias))
-        )
+        weights = np.reshape(list(self.weights.values()), (-1, len(self.bias)))
+        return self.bias + np.nan_to_num(values) @ weights
 
 
 class StageClassifier(Scores):

@@ -1,6 +1,6 @@
 """Real unstained smears to train on. They have no boxes, only model-labelled shares of the cell types."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -14,61 +14,55 @@ from gonadia.recipes.datasets import lavage_training_rows
 from gonadia.simulate.noise import blur
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.zoom import Look
-from gonadia.training.smear_cameras import LAVAGE_UM_PER_PX, unboxed_field
-from gonadia.training.smear_crops import SmearField, at_working_zoom
+from gonadia.training.network_specs import rescale
+from gonadia.training.run import Run
+from gonadia.training.smear_crops import NO_CELLS, SmearField, at_working_zoom, stored_smear
 
-PHOTO_UM_PER_PX = 0.5  # from the width of its leukocytes
+LAVAGE_ZOOM = 0.42  # brings the photos to the working zoom, by the width of their leukocytes
 MOSTLY, MANY, HARDLY_ANY = 0.7, 0.2, 0.06  # shares of leukocytes
 LEUKOCYTE_RADIUS_PX, GLASS = 4, 200
 
 
-@dataclass(frozen=True)
-class Lavage:
-    rgb: np.ndarray
-    shares: np.ndarray  # of the cells' area, by type
-
-    def unboxed(self) -> SmearField:
-        return unboxed_field(self.rgb, PHOTO_UM_PER_PX)
-
-    def self_labelled(self, network: Network) -> SmearField:
-        """With the cells that `network` finds, retyped to fit the shares."""
-        zoom = PHOTO_UM_PER_PX / LAVAGE_UM_PER_PX
-        found = Look.at(self.rgb, zoom, network).found
-        kinds = found.kinds.argmax(axis=1)
-        if self.shares[0] < HARDLY_ANY:
-            found, kinds = found[kinds > 0], kinds[kinds > 0]
-        if self.shares[0] < MOSTLY:
-            nucleated = self.shares[2] / self.shares[1:].sum()
-            kinds[kinds > 0] = 1 + _are_nucleated(found.kinds[kinds > 0], nucleated)
-        cells = np.column_stack([kinds, (found.xy - 0.5) / zoom, found.sizes[:, 0] / zoom])
-        return at_working_zoom(self.rgb, cells, zoom)
-
-
-def training_lavages(data: Path) -> list[Lavage]:
+def training_lavages(data: Path) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each photo, with the share of the cells' area that each type has."""
     rows = lavage_training_rows(data).query("for_network")
-    return [
-        Lavage(read_rgb(data / "smear" / file), shares)
-        for file, shares in zip(rows.file, rows[CELL_TYPES].to_numpy() / 100, strict=True)
-    ]
+    photos = (read_rgb(data / "smear" / file) for file in rows.file)
+    return list(zip(photos, rows[CELL_TYPES].to_numpy() / 100, strict=True))
 
 
-@dataclass(frozen=True)
-class LabelledLavages:
-    """Lavages with the cells that a network finds in them, by their share of leukocytes."""
+def unboxed(rgb: np.ndarray, shares: np.ndarray) -> SmearField:
+    """Where there is texture, no type may fall far below its share, nor leukocytes far exceed theirs."""
+    grey = rescale(stored := stored_smear(rgb), LAVAGE_ZOOM).mean(axis=2, dtype=np.float32) / GLASS
+    texture = blur(np.abs(grey - blur(grey, 2)), 2.5)
+    glass = cv2.resize(np.interp(texture, [0.007, 0.018], [GLASS, 0]).astype(np.uint8), stored.shape[1::-1])
+    least = (0.9 * shares - 0.08).clip(0)
+    floors = least[0], max(0, 0.995 - 2 * shares[0]), *least[1:] / shares[1:].sum()
+    return replace(
+        at_working_zoom(np.dstack([stored, glass]), NO_CELLS, LAVAGE_ZOOM, "unstained"), floors=floors
+    )
 
-    carpets: list[SmearField]
-    mixed: list[SmearField]
-    heaps: list[SmearField]
-    metestrus: list[SmearField]
 
-    @classmethod
-    def of(cls, lavages: list[Lavage], network: Network, seed: int) -> "LabelledLavages":
-        def labelled(least: float, most: float) -> list[SmearField]:
-            return [own.self_labelled(network) for own in lavages if least <= own.shares[0] < most]
+def self_labelled(run: Run, network: Network) -> dict[str, list[SmearField]]:
+    """Sets of lavages with the cells that `network` finds in them, by their share of leukocytes."""
+    rng, lavages = np.random.default_rng(run.seed), training_lavages(run.data)
+    carpets, mixed, heaps = (
+        [_with_cells(network, rgb, shares) for rgb, shares in lavages if least <= shares[0] < most]
+        for least, most in ((MOSTLY, 1), (MANY, MOSTLY), (0, HARDLY_ANY))
+    )
+    metestrus = [_sprinkled(rng, heap, carpets[rng.integers(len(carpets))]) for heap in heaps * 8]
+    return {"leukocytes": carpets + mixed * 3, "heaps": heaps, "metestrus": metestrus}
 
-        rng, carpets, heaps = np.random.default_rng(seed), labelled(MOSTLY, 1), labelled(0, HARDLY_ANY)
-        metestrus = [_sprinkled(rng, heap, carpets[rng.integers(len(carpets))]) for heap in heaps * 8]
-        return cls(carpets, labelled(MANY, MOSTLY), heaps, metestrus)
+
+def _with_cells(network: Network, rgb: np.ndarray, shares: np.ndarray) -> SmearField:
+    """The cells that `network` finds are retyped to fit the `shares`."""
+    found = Look.at(rgb, LAVAGE_ZOOM, network).found
+    kinds = found.kinds.argmax(axis=1)
+    if shares[0] < HARDLY_ANY:
+        found, kinds = found[kinds > 0], kinds[kinds > 0]
+    if shares[0] < MOSTLY:
+        kinds[kinds > 0] = 1 + _are_nucleated(found.kinds[kinds > 0], shares[2] / shares[1:].sum())
+    cells = np.column_stack([kinds, (found.xy - 0.5) / LAVAGE_ZOOM, found.sizes[:, 0] / LAVAGE_ZOOM])
+    return at_working_zoom(stored_smear(rgb), cells, LAVAGE_ZOOM, "unstained")
 
 
 def _sprinkled(rng: np.random.Generator, heap: SmearField, carpet: SmearField) -> SmearField:
@@ -84,7 +78,7 @@ def _sprinkled(rng: np.random.Generator, heap: SmearField, carpet: SmearField) -
     under, over = heap.pixels.astype(np.float32), carpet.pixels.astype(np.float32)
     over *= (under + 2 * blur(under, 3)) / 3 / blur(over, 8).clip(GLASS / 4)
     pixels = under + (over - under) * blur(mask, 0.7)[..., None]
-    return SmearField(pixels.clip(0, 240).astype(np.uint8), np.vstack([heap.cells, leukocytes]))
+    return SmearField(pixels.clip(0, 240).astype(np.uint8), np.vstack([heap.cells, leukocytes]), "unstained")
 
 
 def _are_nucleated(probabilities: np.ndarray, share: float) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Build a whole model from the data folder: its networks, its thresholds and its stage classifier."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from gonadia.models.card import Card
@@ -9,10 +8,8 @@ from gonadia.models.network import Network
 from gonadia.recipes import stage_examples
 from gonadia.recipes.cards import new_card
 from gonadia.recipes.lessons import lessons
-from gonadia.recipes.smear_correction import corrected
 from gonadia.recipes.smear_examples import examples
-from gonadia.recipes.smear_fields import SmearFields
-from gonadia.recipes.smear_network import sampler, smear_network
+from gonadia.recipes.smear_network import corrected, smear_network
 from gonadia.recipes.smear_stage import fit_smear_stage
 from gonadia.recipes.thresholds import fit_thresholds
 from gonadia.recipes.tubule_stage import fit_tubule_stage
@@ -34,9 +31,7 @@ def retrain(model: str, run: Run, out: Path) -> None:
 def _smear(run: Run) -> dict[str, bytes]:
     network = load_model("smear", run.start).networks["cells"] if run.start else Network(smear_network(run))
     if "cells" not in run.keep:
-        # A few simulated pictures are enough to remind it of what it knows.
-        familiar = sampler(SmearFields(replace(run, effort=0.3 * run.effort)))
-        network = Network(corrected(run, network.onnx, familiar))
+        network = Network(corrected(run, network.onnx))
     stager = fit_smear_stage(examples(run.data, network, run.seed))
     return {"cells.onnx": network.onnx, STAGE: as_json(stager)}
 

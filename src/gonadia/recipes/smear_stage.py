@@ -72,9 +72,8 @@ def _classifier(rows: pd.DataFrame) -> StageClassifier:
         called = log_softmax(values @ slopes, axis=1)
         right, shrink = logsumexp(called, axis=1, b=allowed), slopes * is_penalised / STRENGTH
         errors = np.exp(called) - allowed * np.exp(called - right[:, None])
-        return (shrink * slopes).sum() / 2 - weights @ right, (
-            values.T @ (weights[:, None] * errors) + shrink
-        ).ravel()
+        gradient = values.T @ (weights[:, None] * errors) + shrink
+        return (shrink * slopes).sum() / 2 - weights @ right, gradient.ravel()
 
     bounds = [
         (0, None if stage in ("diestrus", "metestrus") else 0)
@@ -83,9 +82,8 @@ def _classifier(rows: pd.DataFrame) -> StageClassifier:
         for name in [*list(features) * 3, "bias"]
         for stage in FOUR_STAGES
     ]
-    fitted = minimize(surprise, np.zeros(len(bounds)), jac=True, bounds=bounds).x.reshape(
-        -1, len(FOUR_STAGES)
-    )
+    found = minimize(surprise, np.zeros(len(bounds)), jac=True, bounds=bounds)
+    fitted = found.x.reshape(-1, len(FOUR_STAGES))
     common, stained, clear = np.split(fitted[:-1].round(4), 3)
     names = [*features, *(f"{name}_unstained" for name in features)]
     slopes = np.vstack([common + stained, clear - stained]).round(4).tolist()

@@ -46,24 +46,19 @@ def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> l
 
     def look(seed: int) -> list[Example]:
         rng = np.random.default_rng(seed)
-        lost = str(rng.choice([*protocol.spermatids, protocol.heads, protocol.spermatocyte])) * (
-            seed % 4 == 0
-        )
+        layers = [*protocol.spermatids, protocol.heads, protocol.spermatocyte]
+        lost = str(rng.choice(layers)) * (seed % 4 == 0)
         fixed = anatomy.pyknotic(rng.uniform(0.4, 1)) if spec is BRIGHT_FIELD and seed % 7 == 3 else anatomy
         losses = dict.fromkeys(protocol.spermatids if seed in arrested else [lost], 1)
         section = simulate_section(fixed, seed, (side_um, side_um), losses=losses)
         pixels = spec.render(section, spec.cell_um_per_px, seed).pixels
         stored = spec.prepare(pixels, spec.cell_um_per_px, spec.cell_um_per_px)
         staged = [(tubule.outline, tubule.stage) for tubule in section.tubules]
-        return [
-            Example(
-                stage,
-                nuclei,
-                seed,
-                ALL_SPERMATIDS if seed in arrested else lost * (lost in anatomy.types_in(stage)),
-            )
-            for stage, nuclei in _scanned(rng, spec, finder, stored, staged)
-        ]
+        examples = []
+        for stage, nuclei in _scanned(rng, spec, finder, stored, staged):
+            missing = ALL_SPERMATIDS if seed in arrested else lost * (lost in anatomy.types_in(stage))
+            examples.append(Example(stage, nuclei, seed, missing))
+        return examples
 
     seeds = run.seeds(f"stages {protocol.name}", SECTIONS) + arrested
     return [example for part in ordered_map(look, seeds, core_count()) for example in part]

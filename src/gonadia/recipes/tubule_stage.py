@@ -76,9 +76,8 @@ def _can_be_lost(name: str, protocol: Protocol) -> bool:
 def _fitted(rows: pd.DataFrame, protocol: Protocol) -> StageClassifier:
     stages, features = list(protocol.stages), pd.DataFrame(rows.features.tolist())
     pairs, names = pd.factorize(pd.MultiIndex.from_frame(rows[["stage", "lost"]]))
-    weights = np.where(rows.is_real, REAL_SHARE, 1 - REAL_SHARE) / rows.groupby(
-        ["stage", "lost", "is_real"]
-    ).stage.transform("size")
+    alike = rows.groupby(["stage", "lost", "is_real"]).stage.transform("size")
+    weights = np.where(rows.is_real, REAL_SHARE, 1 - REAL_SHARE) / alike
     weights /= weights.groupby(pairs).transform("sum")
     # Losses are rare. They are learned as if they were common, and the bias then makes up for it.
     means, units = features.mean().to_numpy(), features.std().to_numpy() + 0.03
@@ -99,12 +98,8 @@ def _fitted(rows: pd.DataFrame, protocol: Protocol) -> StageClassifier:
 
     losses = {}
     for name in sorted(set(rows.lost) - {""}):
-        added = np.array(
-            [
-                linear[stage, name] - own if (stage, name) in linear else absent
-                for stage, own in zip(stages, sound, strict=True)
-            ]
-        )
+        pairs_of_loss = zip(((stage, name) for stage in stages), sound, strict=True)
+        added = np.array([linear[pair] - own if pair in linear else absent for pair, own in pairs_of_loss])
         added[:, 0] += np.log(LOSS_PRIOR / (len(stages) if name == INNER_LAYERS else 1))
         losses[name] = scores(added)
     return StageClassifier(classes=stages, losses=losses, **scores(sound).model_dump())
@@ -133,9 +128,8 @@ def _roughened(rng: np.random.Generator, nuclei: Nuclei, protocol: Protocol) -> 
     n_types, kinds = len(protocol.types), nuclei.probabilities.argmax(axis=1)
     kept = np.minimum(1, rng.lognormal(-0.15, 0.3, n_types))
     along = nuclei.xy_um @ rng.normal(0, 1, 2)
-    keep = (along <= np.quantile(along, min(1, rng.uniform(0.45, 1.8)))) & (
-        rng.random(len(kinds)) < kept[kinds]
-    )
+    keep = along <= np.quantile(along, min(1, rng.uniform(0.45, 1.8)))
+    keep &= rng.random(len(kinds)) < kept[kinds]
     part, sizes = nuclei[keep], (rng.lognormal(0, 0.03, n_types) * rng.lognormal(0, 0.05))[kinds[keep]]
     blurred = (part.probabilities + 1e-4) ** rng.uniform(0.5, 1) * rng.lognormal(0, 0.7, n_types)
     mistaken = rng.random(len(blurred)) < rng.uniform(0, 0.08)

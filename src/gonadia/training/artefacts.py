@@ -50,9 +50,8 @@ def _bubbles(rng: np.random.Generator, stored: np.ndarray) -> tuple[np.ndarray, 
     """A bubble is a lens: bright and blurred within, with a thin rim that is as dark in every colour."""
     mask = _blobs(rng, stored.shape, rng.uniform(5, 16))
     soft = blur(mask.astype(np.float32), rng.uniform(0.5, 1.8))
-    rim = (
-        4 * soft * (1 - soft) * (1 + 0.4 * smooth_noise(rng, mask.shape, 14)).clip(0) * rng.uniform(0.2, 0.9)
-    )
+    uneven = (1 + 0.4 * smooth_noise(rng, mask.shape, 14)).clip(0)
+    rim = 4 * soft * (1 - soft) * uneven * rng.uniform(0.2, 0.9)
     pixels = stored.astype(np.float32)
     within = blur(pixels, 4)
     within += (152 - within) * rng.uniform(0.35, 1)

@@ -53,29 +53,20 @@ def soil(rng: np.random.Generator, transmittance: np.ndarray) -> np.ndarray:
     stain /= stain.mean()
 
     def colour(greyest: float) -> np.ndarray:
-        return ((stain + (1 - stain) * rng.uniform(0, greyest)) * rng.lognormal(0, 0.15, 3)).astype(
-            np.float32
-        )
+        greyed = stain + (1 - stain) * rng.uniform(0, greyest)
+        return (greyed * rng.lognormal(0, 0.15, 3)).astype(np.float32)
 
     def patches() -> np.ndarray:
         return (smooth_noise(rng, shape, rng.uniform(30, 120)) + rng.uniform(-0.3, 1.5)).clip(0, 1)
 
     if rng.random() < 0.3:
-        veil = (
-            patches()
-            * rng.uniform(0.1, 0.6)
-            * min(1, density[::2, ::2, 1].max() / 1.5)
-            * np.exp(rng.uniform(0.03, 0.3) * smooth_noise(rng, shape, rng.uniform(1.2, 4)))
-        )
+        veil = patches() * rng.uniform(0.1, 0.6) * min(1, density[::2, ::2, 1].max() / 1.5)
+        veil = veil * np.exp(rng.uniform(0.03, 0.3) * smooth_noise(rng, shape, rng.uniform(1.2, 4)))
         density = density * (1 - rng.uniform(0, 0.6) * veil[..., None]) + veil[..., None] * colour(0.3)
     if rng.random() < 0.4:
         clumping = smooth_noise(rng, shape, rng.uniform(3, 9)) * rng.uniform(0, 1)
-        grains = (
-            smooth_noise(rng, shape, rng.uniform(1, 2.4))
-            + clumping
-            - rng.uniform(1.2, 3)
-            - 2 * (1 - patches())
-        )
+        specks = smooth_noise(rng, shape, rng.uniform(1, 2.4)) + clumping
+        grains = specks - rng.uniform(1.2, 3) - 2 * (1 - patches())
         density += blur((grains * 3).clip(0, 1), 0.5)[..., None] * rng.uniform(0.3, 1.3) * colour(1.2)
     if rng.random() < 0.15:
         threads = np.zeros(shape[:2], np.uint8)
@@ -94,18 +85,24 @@ def relight(rng: np.random.Generator, roots: np.ndarray) -> np.ndarray:
     return np.sqrt((light + np.float32(rng.uniform(-0.02, 0.04))).clip(0, min(2.5, rng.uniform(1.2, 4))))
 
 
-def degrade(rng: np.random.Generator, pixels: np.ndarray, coarsest: float, noise: float) -> np.ndarray:
-    """Blur, sharpen or resample a float32 crop by up to `coarsest` times, and add noise."""
+def degrade(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
+    """Blur, sharpen or resample a float32 crop a little, and add noise."""
     choice = rng.random()
     if choice < 0.35:
-        shrink = 1 / rng.uniform(1.1, coarsest)
+        shrink = 1 / rng.uniform(1.1, 1.25)
         small = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
         pixels = cv2.resize(small, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR)
     elif choice < 0.5:
-        pixels = blur(pixels, rng.uniform(0.3, 0.45 * coarsest))
+        pixels = blur(pixels, rng.uniform(0.3, 0.5625))
     elif choice < 0.7:
         pixels = pixels + np.float32(rng.uniform(0.3, 1.2)) * (pixels - blur(pixels, 1.2))
-    return pixels + rng.standard_normal(pixels.shape, np.float32) * np.float32(noise * rng.random() ** 2)
+    return pixels + rng.standard_normal(pixels.shape, np.float32) * np.float32(0.03 * rng.random() ** 2)
+
+
+def as_jpeg(pixels: np.ndarray, quality: int | np.integer) -> np.ndarray:
+    """Save grey or BGR `pixels` as JPEG, and read them back."""
+    _, coded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])
+    return np.asarray(cv2.imdecode(coded, cv2.IMREAD_UNCHANGED))
 
 
 def channels_first(pixels: np.ndarray) -> np.ndarray:

@@ -19,7 +19,14 @@ from gonadia.smear.zoom import WORKING_WIDTH_PX
 from gonadia.training import smear_crops
 from gonadia.training.label_counts import LabelCounts
 from gonadia.training.loop import Sample, mixture
-from gonadia.training.smear_crops import SIDE, SmearField, at_working_zoom, guard_losses, smear_crop
+from gonadia.training.smear_crops import (
+    SIDE,
+    SmearField,
+    at_working_zoom,
+    cell_losses,
+    smear_crop,
+    stored_smear,
+)
 from gonadia.training.task import Task
 from gonadia.training.tunable import tuned, tuned_to_stages
 
@@ -36,17 +43,18 @@ def tuned_smear(task: Task, images: list[LabelledImage], counts: LabelCounts, st
     rng = np.random.default_rng(run.seed)
     foreign = smear_crops.simulated_sections(replace(run, effort=0.2))
     foreign += [smear_crops.static_field(rng) for _ in range(3)]
+    simulated = [at_working_zoom(stored_smear(smear.pixels), smear.cells) for smear in drawn]
     sources: list[tuple[float, list]] = [
-        (0.08, [("foreign", field) for field in foreign]),
-        (0.2, [("simulated", at_working_zoom(smear.pixels, smear.cells)) for smear in drawn]),
+        (0.08, [(None, field) for field in foreign]),
+        (0.2, [(None, field) for field in simulated]),
         *((0.72 / len(by_stage), own) for own in by_stage),
     ]
 
-    def crop(rng: np.random.Generator, pair: tuple[LabelledImage | str, SmearField]) -> Sample:
-        source, field = pair
-        image = source if isinstance(source, LabelledImage) else None
-        defocus_px = rng.uniform(0.5, 9) * (source == "simulated" and rng.random() < 0.3)
-        crop = smear_crop(rng, [field], source != "foreign", defocus_px)
+    def crop(rng: np.random.Generator, pair: tuple[LabelledImage | None, SmearField]) -> Sample:
+        image, crop = (
+            pair[0],
+            smear_crop(rng, [pair[1]], smear_crops.random_zoom(rng, too_close=0.1), coarse=0),
+        )
         if not counts.cells:
             stage = np.equal(stages, image.stage if image else "")
             return {"pixels": crop["pixels"], "stage": stage, "within": np.ones((1, 1, 1))}
@@ -56,7 +64,7 @@ def tuned_smear(task: Task, images: list[LabelledImage], counts: LabelCounts, st
 
     network, sample = start.files["cells.onnx"], mixture(sources, crop)
     if counts.cells:
-        network = tuned(run, "cells", network, sample, guard_losses, steps)
+        network = tuned(run, "cells", network, sample, cell_losses, steps)
     else:
         network = tuned_to_stages(run, network, sample, steps)
     return build_model(start.card, start.files | {"cells.onnx": network})
@@ -76,7 +84,7 @@ def _field(image: LabelledImage, model: Model, with_cells: bool) -> SmearField:
     else:
         zoom = 4 * find_cells(photo, model.networks["cells"]).map_scale / photo.scale
     cells = np.column_stack([kinds, xy, np.where(is_box, widths, WORKING_WIDTH_PX[kinds] / zoom)])
-    field = at_working_zoom(photo.pixels, cells, zoom)
+    field = at_working_zoom(stored_smear(photo.pixels), cells, zoom)
     top, left = (max(0, side - MAX_STAGED_PX) // 2 for side in field.pixels.shape[:2])
     middle = field.pixels[top:, left:][:MAX_STAGED_PX, :MAX_STAGED_PX]
     return field if with_cells else SmearField(middle.copy(), field.cells)

@@ -105,8 +105,9 @@ def fit(
     for step, crops in enumerate(batches, done):
         torch.manual_seed(run.seed * steps + step)  # so that a resumed run drops out the same units
         truth = {key: own.to(device) for key, own in crops.items()}
+        truth["pixels"] = truth["pixels"].contiguous(memory_format=torch.channels_last)
         with torch.autocast(device, torch.bfloat16, enabled=half):
-            output = network(truth["pixels"].contiguous(memory_format=torch.channels_last))
+            output = network(truth["pixels"])
         terms = losses({key: value.float() for key, value in output.items()}, truth)
         optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from gonadia.simulate.noise import blur
+from gonadia.training.augment import as_jpeg
 
 CAMERA_WHITE = 235
 
@@ -33,7 +34,7 @@ def bright_field_scan(rng: np.random.Generator, transmittance: np.ndarray, coars
         light += np.float32(rng.uniform(0.3, 1.6)) * (light - blur(light, rng.uniform(0.7, 2)))
     coded = cv2.convertScaleAbs(light.clip(0), alpha=float(white))
     if rng.random() < 0.55:
-        coded = _as_jpeg(rng, coded[..., ::-1])[..., ::-1]
+        coded = as_jpeg(coded[..., ::-1], rng.integers(60, 92))[..., ::-1]
     light = cv2.resize(coded.astype(np.float32), size) / white
     return np.exp(np.log(light.clip(0.01, 1.02)) / powers)
 
@@ -55,12 +56,13 @@ def fluorescence_scan(rng: np.random.Generator, light: np.ndarray, coarsest: flo
         light = _shrunk(light, 1 + (coarsest - 1) * rng.random())
     if rng.random() < 0.55:
         photons, background = np.exp(rng.uniform(np.log(8), np.log(400))), 0.3 * rng.random() ** 3
-        light = (rng.poisson((light.clip(0) + background) * photons) / photons - background).astype(
-            np.float32
-        )
+        counted = rng.poisson((light.clip(0) + background) * photons)
+        light = (counted / photons - background).astype(np.float32)
     if rng.random() < 0.25:
         levels = rng.uniform(25, 100)
-        light = _as_jpeg(rng, cv2.convertScaleAbs(light.clip(0), alpha=levels)) / np.float32(levels)
+        light = as_jpeg(cv2.convertScaleAbs(light.clip(0), alpha=levels), rng.integers(60, 92)) / np.float32(
+            levels
+        )
     return ((cv2.resize(light, size) - black) / bright).clip(0)
 
 
@@ -72,9 +74,8 @@ def unevenly_lit(rng: np.random.Generator, transmittance: np.ndarray) -> np.ndar
 
 def slow_waves(rng: np.random.Generator, shape: tuple[int, ...], across: int) -> np.ndarray:
     """Float32 noise of about unit variance, with `across` humps from side to side."""
-    return cv2.resize(
-        rng.standard_normal((across, across), np.float32), shape[1::-1], interpolation=cv2.INTER_CUBIC
-    )
+    humps = rng.standard_normal((across, across), np.float32)
+    return cv2.resize(humps, shape[1::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def _refraction(rng: np.random.Generator, light: np.ndarray) -> np.ndarray:
@@ -88,8 +89,3 @@ def _refraction(rng: np.random.Generator, light: np.ndarray) -> np.ndarray:
 def _shrunk(pixels: np.ndarray, factor: float) -> np.ndarray:
     size = [round(side / factor) for side in pixels.shape[1::-1]]
     return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-
-
-def _as_jpeg(rng: np.random.Generator, pixels: np.ndarray) -> np.ndarray:
-    _, coded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(60, 92))])
-    return cv2.imdecode(coded, cv2.IMREAD_UNCHANGED)

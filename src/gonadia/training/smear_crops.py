@@ -1,11 +1,14 @@
-"""Training crops and losses for the smear network, from labelled or simulated fields."""
+"""Training crops of smears as any camera might take them, and the losses of their labelled cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import cv2
 import numpy as np
 import torch
+from torch.nn import functional
 
 from gonadia.simulate.noise import blur, smooth_noise
 from gonadia.simulate.section import simulate_section
@@ -21,6 +24,10 @@ from gonadia.training.targets import centre_targets, map_loss, object_losses, we
 
 SIDE = 160
 FINE = 2.5
+COARSEST = 0.33  # a camera's pixels per pixel of the working zoom
+CROWDED = 300  # the sum of the centre map of about 70 leukocytes
+NO_CELLS = np.zeros((0, 4))
+Look = Literal["stained", "unstained", "foreign"]  # a foreign picture is no smear
 
 
 @dataclass(frozen=True)
@@ -28,11 +35,15 @@ class SmearField:
     """Transmittance times 200 as uint8, at the working zoom, and rows of kind, x, y, width.
 
     `fine` is the same field at `FINE` times that zoom, so that enlarged crops are still sharp.
+    A field without boxes may have `floors`: the least shares of leukocytes and of epithelial cells, and
+    among the latter, of cornified and of nucleated ones. They hold where a fourth channel is 0, not 200.
     """
 
     pixels: np.ndarray
     cells: np.ndarray
+    look: Look = "stained"
     fine: "SmearField | None" = None
+    floors: Sequence[float] = (0, 0, 0, 0)
 
     @cached_property
     def far(self) -> "SmearField":
@@ -51,114 +62,124 @@ def stored_smear(rgb: np.ndarray) -> np.ndarray:
     return (flatten(rgb) * 200).round().astype(np.uint8)
 
 
-def at_working_zoom(rgb: np.ndarray, cells: np.ndarray, zoom: float | None = None) -> SmearField:
+def at_working_zoom(
+    stored: np.ndarray, cells: np.ndarray, zoom: float | None = None, look: Look = "stained"
+) -> SmearField:
     """`zoom` follows from the widths of the cells unless it is given."""
     zoom = zoom or float(np.median(WORKING_WIDTH_PX[cells[:, 0].astype(int)] / cells[:, 3]))
-    stored = stored_smear(rgb)
     fine = SmearField(rescale(stored, zoom * FINE), cells * [1, *[zoom * FINE] * 3]) if zoom < 0.7 else None
-    return SmearField(rescale(stored, zoom), cells * [1, zoom, zoom, zoom], fine)
+    return SmearField(rescale(stored, zoom), cells * [1, zoom, zoom, zoom], look, fine)
 
 
 def simulated_sections(run: Run) -> list[SmearField]:
     """Testis at low power. The black around a fluorescent section passes for an eyepiece's."""
-    fields = []
-    for index in range(run.scaled(10)):
-        seed = run.seed * 10_000 + 4000 + index
+    images = []
+    for index, seed in enumerate(run.seeds("sections", 10)):
         section = simulate_section("mouse", seed, (1000, 1000), capsule=True)
-        pixels = (
-            np.dstack([render_dapi(section, 1.3, seed).pixels] * 3)
-            if index % 3
-            else render_he(section, 1.3, seed).pixels
-        )
-        fields += [
-            SmearField(stored_smear(rescale(pixels, zoom)), np.zeros((0, 4))) for zoom in (1, 0.45, 0.25)
-        ]
-    return fields
+        pixels = (render_dapi if index % 3 else render_he)(section, 1.3, seed).pixels
+        images += [rescale(np.dstack([pixels] * 3)[..., :3], zoom) for zoom in (1, 0.45, 0.25)]
+    return [SmearField(stored_smear(image), NO_CELLS, "foreign") for image in images]
 
 
 def static_field(rng: np.random.Generator) -> SmearField:
-    grain, shape = np.exp(rng.uniform(0, 2.5)), (320, 320)
-    planes = (
-        [smooth_noise(rng, shape, grain) for _ in range(3)]
-        if rng.random() < 0.6
-        else [smooth_noise(rng, shape, grain)] * 3
-    )
-    return SmearField(
-        (rng.uniform(130, 180) + np.dstack(planes) * rng.uniform(15, 70)).clip(0, 240).astype(np.uint8),
-        np.zeros((0, 4)),
-    )
+    """Noise, which is grey or coloured."""
+    grain = np.exp(rng.uniform(0, 2.5))
+    planes = [smooth_noise(rng, (320, 320), grain) for _ in range(3)]
+    noise = np.dstack(planes if rng.random() < 0.6 else planes[:1] * 3) * rng.uniform(15, 70)
+    return SmearField((rng.uniform(130, 180) + noise).clip(0, 240).astype(np.uint8), NO_CELLS, "foreign")
 
 
-def random_crop(rng: np.random.Generator, field: SmearField, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+def random_zoom(rng: np.random.Generator, too_close: float) -> float:
+    """Most crops are near the working zoom and teach the cells. The rest teach the zoom above all."""
+    choices = [rng.normal(0, 0.17), rng.uniform(-0.9, -0.3), rng.uniform(0.3, 1.6)]
+    return float(np.exp(rng.choice(choices, p=[0.88 - too_close, 0.12, too_close])))
+
+
+def smear_crop(
+    rng: np.random.Generator, fields: Sequence[SmearField], zoom: float, coarse: float, side: int = SIDE
+) -> Sample:
+    """A crop of `fields`, laid over each other, with its targets. `sharp` is the crop before the camera.
+
+    `zoom` is 1 at the working zoom. `coarse` is the chance that the camera has few pixels.
+    """
+    log_zoom, look, floors = np.log(zoom), fields[0].look, np.array(fields[0].floors)
+    views = [_cut(rng, *((own.far, 2 * zoom) if zoom < 0.68 else (own, zoom)), side) for own in fields]
+    layered, cells = np.prod([view for view, _ in views], axis=0), np.vstack([cells for _, cells in views])
+    pixels = np.ascontiguousarray(layered[..., :3])
+    pixels = augment.soil(rng, pixels) if look == "stained" else pixels
+    defocus_px = rng.uniform(0.7, 3) ** 2 if look != "foreign" and rng.random() < 0.1 else 0.0
+    sharp = augment.restain(rng, pixels)
+    detail = min(zoom, COARSEST ** rng.random() if rng.random() < coarse else np.inf)
+    pixels = _photographed(rng, blur(sharp, defocus_px * zoom), zoom / detail)
+    known = (look != "foreign") * (1.0 if abs(log_zoom) < 0.6 and defocus_px < 2 else 0.2)
+    crop = _cell_targets(cells, side) | {"within": np.zeros((1, side // 4, side // 4)), "floors": floors}
+    if floors.any():
+        within = 1 - cv2.resize(layered[..., 3], (side // 4,) * 2, interpolation=cv2.INTER_AREA)[None]
+        crop, known = crop | {"within": within * known, "cover": np.vstack([within] * 3)}, 0
+    # The hundreds of leukocytes in a carpet must not outvote the cells of the other crops.
+    crowding = max(1, crop["centre"].sum() / CROWDED)
+    crop["kind"] /= crowding
+    numbers = {
+        "known": known / np.sqrt(crowding),  # the weight of the crop's boxes in the losses
+        "is_clear": known == 1 and look == "stained",
+        "zoom": log_zoom,
+        "defocus": np.log1p(np.hypot(defocus_px, 0.45 * np.sqrt(max(detail**-2 - 1, 0)))),
+        "foreign": look == "foreign",
+        "unstained": look == "unstained",
+    }
+    crop |= {name: np.full((1, 1, 1), number) for name, number in numbers.items()}
+    return crop | {"pixels": augment.channels_first(pixels), "sharp": augment.channels_first(sharp)}
+
+
+def _photographed(rng: np.random.Generator, pixels: np.ndarray, coarseness: float) -> np.ndarray:
+    """`pixels` taken by a camera whose own are `coarseness` times as wide, often saved as JPEG."""
+    glass = np.float32(rng.uniform(110, 212))
+    small = (augment.degrade(rng, rescale(pixels, 1 / coarseness)) * glass).clip(0, 255).astype(np.uint8)
+    small = augment.as_jpeg(small, rng.integers(45, 96)) if rng.random() < 0.65 else small
+    enlarging = cv2.INTER_LINEAR if rng.random() < 0.5 else cv2.INTER_CUBIC
+    return (cv2.resize(small, pixels.shape[1::-1], interpolation=enlarging) / glass).clip(0, 1.2)
+
+
+def _cut(
+    rng: np.random.Generator, field: SmearField, zoom: float, side: int
+) -> tuple[np.ndarray, np.ndarray]:
     """A random crop of `field` as transmittance, and its cells in the crop's pixels."""
     if field.fine and zoom > 1.5:
-        return random_crop(rng, field.fine, zoom / FINE)
+        return _cut(rng, field.fine, zoom / FINE, side)
     extent = np.array(field.pixels.shape[1::-1])
     centre = rng.uniform(0, extent)
     if len(field.cells) and rng.random() < 0.8:
         centre = field.cells[rng.integers(len(field.cells)), 1:3] + rng.normal(0, 35 / zoom, 2)
-    margin = np.minimum(SIDE / 2 / zoom, extent / 2)
-    view = augment.random_view(
-        rng, centre.clip(margin, extent - margin), zoom, SIDE, any_angle=rng.random() < 0.5
-    )
-    cells = np.column_stack(
-        [field.cells[:, 0], augment.move(field.cells[:, 1:3], view), field.cells[:, 3] * zoom]
-    )
-    return augment.warp(field.pixels, view, SIDE, fill=200).astype(np.float32) / 200, cells
+    margin = np.minimum(side / 2 / zoom, extent / 2)
+    view = augment.random_view(rng, centre.clip(margin, extent - margin), zoom, side, rng.random() < 0.5)
+    cells = field.cells * [1, 1, 1, zoom]
+    cells[:, 1:3] = augment.move(cells[:, 1:3], view)
+    return augment.warp(field.pixels, view, side, fill=200).astype(np.float32) / 200, cells
 
 
-def smear_crop(
-    rng: np.random.Generator, fields: list[SmearField], is_smear: bool = True, defocus_px: float = 0
-) -> Sample:
-    """`defocus_px` is a blur, measured at the working zoom."""
-    # Most crops are near the working zoom and teach the cells; the rest teach the zoom head alone.
-    log_zoom = rng.normal(-0.05, 0.2) if rng.random() < 0.82 else rng.uniform(-0.9, 1.6)
-    views = [random_crop(rng, field, float(np.exp(log_zoom))) for field in fields]
-    pixels, cells = np.prod([pixels for pixels, _ in views], axis=0), np.vstack([cells for _, cells in views])
-    pixels = augment.restain(rng, augment.soil(rng, pixels) if is_smear else pixels)
-    pixels = augment.degrade(rng, blur(pixels, defocus_px * np.exp(log_zoom)), coarsest=1.7, noise=0.04)
-    known = is_smear * (1.0 if abs(log_zoom) < 0.6 and defocus_px < 2 else 0.2)
-    return crop_targets(pixels, cells, known, log_zoom, defocus_px, is_smear)
-
-
-def crop_targets(
-    pixels: np.ndarray, cells: np.ndarray, known: float, log_zoom: float, defocus_px: float, is_smear: bool
-) -> Sample:
-    """`known` is the weight of the crop's cells in the losses."""
-    xy, width = cells[:, 1:3], cells[:, 3]
-    seen = (np.abs(xy - SIDE / 2) < SIDE / 2 + width[:, None] / 2).all(axis=1)
-    xy, width, kind = xy[seen], width[seen], cells[seen, 0].astype(int)
-    cover = np.zeros((3, SIDE // 4, SIDE // 4), np.uint8)
+def _cell_targets(cells: np.ndarray, side: int) -> Sample:
+    cells = cells[(np.abs(cells[:, 1:3] - side / 2) < side / 2 + cells[:, 3:] / 2).all(axis=1)]
+    kind, xy, width = cells[:, 0].astype(int), cells[:, 1:3], cells[:, 3]
+    cover = np.zeros((3, side // 4, side // 4), np.uint8)
     for (x, y), across, k in zip(xy, width, kind, strict=True):
         cv2.circle(cover[k], (round(x * 4 - 6), round(y * 4 - 6)), round(across * 1.7), 1, -1, shift=4)
     # Large cells cover more of the map; this weight gives every cell a similar say about its kind.
     say = np.array([2.5, 0.8, 1.3])[kind, None]
     values = {"kind": np.eye(3)[kind] * say, "size": np.log(width)[:, None]}
-    return centre_targets(SIDE, 2, xy, np.maximum(width / 7, 1.6), values) | {
-        "pixels": augment.channels_first(pixels),
-        "cover": cover,
-        "known": np.full((1, 1, 1), known),
-        "zoom": np.full((1, 1, 1), log_zoom),
-        "defocus": np.full((1, 1, 1), np.log1p(defocus_px)),
-        "foreign": np.full((1, 1, 1), not is_smear),
-    }
+    return centre_targets(side, 2, xy, np.maximum(width / 7, 1.6), values) | {"cover": cover}
 
 
 def occupied(truth: Maps) -> torch.Tensor:
-    return torch.nn.functional.avg_pool2d(truth["cover"].amax(1, keepdim=True), 4)
-
-
-def guard_losses(output: Maps, truth: Maps) -> Maps:
-    error = (output["defocus"] - truth["defocus"]) ** 2
-    return cell_losses(output, truth) | {"defocus": weighted_mean(error, occupied(truth))}
+    return functional.avg_pool2d(truth["cover"].amax(1, keepdim=True), 4)
 
 
 def cell_losses(output: Maps, truth: Maps) -> Maps:
     foreign = truth["foreign"].expand_as(output["foreign"])
     # Bare glass in a section says nothing about what the slide is.
-    stained = torch.nn.functional.avg_pool2d(truth["pixels"].mean(1, keepdim=True), 16) < 0.9
+    stained = functional.avg_pool2d(truth["pixels"].mean(1, keepdim=True), 16) < 0.9
     return object_losses(output, truth) | {
         "cover": 4 * map_loss(output["cover"], truth["cover"], truth["known"][..., ::2, ::2]),
         "zoom": weighted_mean((output["zoom"] - truth["zoom"]).abs(), occupied(truth)),
+        "defocus": weighted_mean((output["defocus"] - truth["defocus"]) ** 2, occupied(truth)),
         "foreign": 0.5 * map_loss(output["foreign"], foreign, 1 - foreign * ~stained),
     }
