@@ -61,6 +61,19 @@ def test_a_later_word_replaces_only_the_same_persons_on_the_same_side(study):
     assert findings(study, "who", "term") == [("Ann", NOTHING_FOUND), ("Bo", ATROPHY)]
 
 
+def test_a_word_on_one_testis_withdraws_no_finding_of_the_other(study):
+    say(study, Finding(NOTHING_FOUND, side="both"))
+    say(study, Finding(RETENTION, "mild", "left"))
+    assert findings(study, "term") == [(RETENTION,)]
+    say(study, Finding(ATROPHY, "severe", "both"))
+    say(study, Finding(NOTHING_FOUND, side="left"))
+    assert findings(study, "term", "side") == [(NOTHING_FOUND, "left"), (ATROPHY, "both")]
+    say(study, Finding(ATROPHY, "mild", "left"))
+    assert findings(study, "side", "grade") == [("both", "severe"), ("left", "mild")]
+    say(study, Finding(ATROPHY, "marked", "both"))
+    assert findings(study, "side", "grade") == [("both", "marked")]
+
+
 def test_a_finding_outlasts_a_new_analysis_and_even_its_tubule(study):
     tubule = table(study, "tubules").nlargest(1, "area_um2").iloc[0]
     place = [tubule.x_px, tubule.y_px]

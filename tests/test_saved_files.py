@@ -20,7 +20,7 @@ from gonadia.images.sources import discover
 from gonadia.sheets.reference import read_reference
 
 
-@pytest.mark.parametrize("name", ["a.geojson.gz", "a.zip"])
+@pytest.mark.parametrize("name", ["a.geojson.gz", "a.zip", "a.geojson.zip"])
 def test_a_compressed_qupath_export_is_read_and_so_is_a_class_saved_as_json_text(tmp_path, name):
     properties = {"classification": json.dumps({"name": "RS", "color": [1, 2, 3]})}
     text = json.dumps(
@@ -29,6 +29,7 @@ def test_a_compressed_qupath_export_is_read_and_so_is_a_class_saved_as_json_text
     (tmp_path / "a.geojson.gz").write_bytes(gzip.compress(text.encode()))
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.geojson", text)
+    (tmp_path / "a.geojson.zip").write_bytes((tmp_path / "a.zip").read_bytes())
     (layer,) = read_annotations(tmp_path / name)
     assert layer.image == str(tmp_path / "a")
     assert [(own.shape, own.classes) for own in layer.annotations] == [(shapely.Point(3, 4), {"class": "RS"})]
@@ -86,8 +87,28 @@ def test_the_na_that_r_writes_is_no_animal_and_no_day(read):  # noqa: F811
     text = "animal,group,date,stage\na,NA,2026-03-13,P\n"
     (score,) = read(text + "NA,NA,NA,NA").scores
     assert (score.animal, score.other) == ("a", {"group": "NA"})
-    with pytest.raises(GonadiaError, match="row 3: it has a stage but no animal"):
+    with pytest.raises(GonadiaError, match=r"row 3: it has a stage but no animal \(NA counts as"):
         read(text + "NA,low,2026-03-14,E")
+
+
+def test_an_animal_called_na_does_not_vanish_from_a_sheet_of_groups_without_a_word(tmp_path):
+    (tmp_path / "s.csv").write_text("animal,group\nMA,control\nNA,dosed\nNA,NA\n")
+    api.create(tmp_path / "study")
+    said = api.set_animals(tmp_path / "study", sheet=tmp_path / "s.csv").sheet_reading
+    assert [line.strip() for line in said if "no animal" in line] == ["Read as no animal: the NA in row 3"]
+
+
+@pytest.mark.parametrize("guess", [None, "shift_jis"])
+def test_another_encoding_is_refused_whether_or_not_a_package_would_guess_it(
+    read,  # noqa: F811
+    tmp_path,
+    monkeypatch,
+    guess,
+):
+    monkeypatch.setattr("bs4.dammit._chardet_dammit", lambda _: guess)
+    (tmp_path / "j.csv").write_text("animal,day,stage,note\nm1,1,P,少ない、再検", "shift_jis")
+    with pytest.raises(GonadiaError, match="save it as xlsx or as CSV in UTF-8"):
+        read(tmp_path / "j.csv")
 
 
 def test_a_reference_may_end_in_its_total(tmp_path):

@@ -30,7 +30,8 @@ _TOOLS_ENDING = re.compile(r"([._-](cells|labels?|masks?|seg|annotations?|tubule
 
 
 def read_annotations(path: Path) -> list[Layer]:
-    unpacked = path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    is_packed = path.name.lower().endswith((".gz", "json.zip"))
+    unpacked = path.with_suffix("") if is_packed else path
     suffix, image = unpacked.suffix.lower(), str(unpacked.absolute().with_suffix(""))
     if suffix in (".png", ".bmp", ".tif", ".tiff"):
         return read_label_image(path, image)

@@ -126,7 +126,8 @@ def _check(finding: Finding, slide: SlideInput, terms: list[str]) -> None:
 
 
 def _replaces(state: CorrectedSlide, new: Finding, old: Finding) -> bool:
-    if {new.side, old.side} == {"left", "right"}:
+    is_of_other_side = old.side not in ("", new.side) and (old.side, old.term) != ("both", NOTHING_FOUND)
+    if new.side in ("left", "right") and is_of_other_side:  # what was said of the other testis still holds
         return False
     if NOTHING_FOUND in (new.term, old.term):
         return True

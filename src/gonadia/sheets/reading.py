@@ -159,6 +159,10 @@ def _checked(read: Sheet, understood: Sheet) -> Sheet:
     for name in sorted(understood.unnamed):
         understood.notes.append(f"Not read, for want of a heading: {understood.columns[name]}")
         understood.drop(name)
+    unnamed = [n for n, text in understood.filled("animal").items() if text in _NO_VALUE]
+    if told := [n for n in unnamed if not set(understood.rows[n].values()) <= {"", *_NO_VALUE}]:
+        more = f" and {len(told) - 1} more" * (len(told) > 1)
+        understood.notes.append(f"Read as no animal: the NA in {understood.place(told[0])}{more}")
     for row in understood.rows.values():
         row |= {role: "" for role in ("animal", "date", "day") if row.get(role) in _NO_VALUE}
     return understood

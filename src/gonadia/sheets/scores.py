@@ -76,7 +76,8 @@ def read_score_sheet(source: Path | Grid, codes: Codes, columns: ColumnChoices |
     for cell in cells:
         entry = entry_of(cell.text) or Entry(None)
         if entry.stage and not (cell.animal and cell.day):
-            raise cell.sheet.error(cell.row, f"it has a stage but no {'day' if cell.animal else 'animal'}")
+            lacking = "day" if cell.animal else "animal (NA counts as an empty cell)"
+            raise cell.sheet.error(cell.row, f"it has a stage but no {lacking}")
         if cell.animal and cell.day:
             days[cell.animal, cell.day].append((cell, entry))
     scores = [_score(entries) for entries in days.values()]

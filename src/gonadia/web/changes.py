@@ -56,7 +56,8 @@ def check(state: CorrectedImage, change: Change, reader: Reader) -> None:
         last = state.latest.get((FINDING, change.number, FINDING))
         is_open_to_all = change.action == "add" or (last and reader.may_see(last))
     else:
-        is_open_to_all = change.action == "set" and (change.field or LABEL[change.kind]) == "stage"
+        is_stage = LABEL[change.kind] == "stage" and change.field in (None, "stage")
+        is_open_to_all = change.action == "set" and is_stage
     if not is_open_to_all:
         reader.must_see()
     for target in [change, change.other] if change.action != "add" else []:
