@@ -156,6 +156,7 @@ def test_a_blind_launch_sends_no_name_group_or_call_and_its_sample_is_seeded(stu
         ):
             assert send(app.url + path)[0] == 403
         ask(app, "undo", {"step": 1}, status=403)
+        correct(app, change(card, kind="marker", field="stage", name="SOX9", value=5.0), status=403)
         again = ask(app, "sample?job=mouse-dapi&size=3&seed=1&who=Bo")["cards"]
         assert [own["number"] for own in again] == [own["number"] for own in sample]
         assert [own["call"] for own in again] == [None] * 3  # the name is locked

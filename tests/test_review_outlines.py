@@ -16,7 +16,7 @@ from gonadia.corrections.drawn_tubules import restaged
 from gonadia.corrections.reviewed import reviewed_tubules
 from gonadia.study.store import open_study
 from gonadia.testis.tubules import Tubule
-from gonadia.web.session import key_of
+from gonadia.web.reader import key_of
 
 
 class Slide:

@@ -11,7 +11,7 @@ import pytest
 import shapely
 from PIL import Image
 from test_lab_sheets import advised, read, stages  # noqa: F401 - read is a fixture
-from test_misread_sheets import ODS_ROWS, write_ods
+from test_misread_sheets import write_ods
 
 from gonadia import api
 from gonadia.annotations.files import read_annotations
@@ -53,7 +53,9 @@ def test_channels_in_two_formats_are_joined_unless_the_field_was_exported_in_bot
 
 
 def test_an_ods_keeps_the_zeros_that_a_format_shows(read, tmp_path):  # noqa: F811
-    write_ods(tmp_path / "text.ods", [ODS_ROWS[0], ("", [("", "007"), ("", "E")])])
+    header = [("", text) for text in ("Cage", "Mouse", "Day 1", "Day 2")]
+    twice = 'table:number-columns-repeated="2"', "007"  # as LibreOffice stores equal neighbours
+    write_ods(tmp_path / "text.ods", [("", header), ("", [twice, ("", "E")])])
     with zipfile.ZipFile(tmp_path / "text.ods") as typed, zipfile.ZipFile(tmp_path / "s.ods", "w") as saved:
         for name in typed.namelist():
             saved.writestr(

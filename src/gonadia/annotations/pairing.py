@@ -6,12 +6,13 @@ import numpy as np
 import shapely
 
 from gonadia.annotations.marks import MAX_CELL_UM2
-from gonadia.annotations.qupath import cell_rings, class_code, exported_number, id_start
+from gonadia.annotations.qupath import MIN_RAY_PX, class_code, exported_number, id_start
 from gonadia.corrections.anchors import SAME_CELL_UM, SAME_TUBULE
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import LABEL, OUTLINE, Kind
 from gonadia.geometry import as_array, by_centre, by_overlap, meant_by, overlaps
 from gonadia.study.label import Label
+from gonadia.testis.cell_table import cell_outlines
 
 SAME_OUTLINE_PX = 0.3  # more than rounding moves a corner
 SAME_AREA = {"tubule": 0.001, "cell": 0.15}  # an exported cell's rays are rounded, and its area is not
@@ -33,7 +34,7 @@ class Standing:
             numbers = state.tubules.numbers()
             return cls(kind, np.array(numbers, int), as_array([state.tubules.outline(n) for n in numbers]))
         table = state.cells.table()
-        outlines = shapely.polygons(cell_rings(state.entry, table)) if len(table) else as_array([])
+        outlines = shapely.polygons(cell_outlines(table, state.model.um_per_px, MIN_RAY_PX))
         return cls(kind, table.cell.to_numpy(int), outlines)
 
 

@@ -18,9 +18,8 @@ from gonadia.paths import QUPATH
 from gonadia.study.label import Label
 from gonadia.study.records import ImageFacts, SlideFacts, SlideInput, TubuleRecord
 from gonadia.study.store import Input, Study
-from gonadia.testis.cell_table import rays_of
+from gonadia.testis.cell_table import cell_outlines
 from gonadia.testis.markers import Marker
-from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import UNSTAGED
 
 # A measurement that says which class an object left with, so that an import sees what a person changed.
@@ -29,7 +28,7 @@ _KINDS = ("tubule", "cell")
 OWN_ID = re.compile(r"[0-9a-f]{8}-90ad-81a[01]-8[0-9a-f]{3}-[0-9a-f]{12}")
 _CELL_MEASURES = {"cell": 0, "tubule": 0, "area_um2": 2, "depth": 3, "confidence": 3}  # and their decimals
 _MIRRORED_X, _MIRRORED_Y = (2, 3, 6, 7), (3, 4, 7, 8)  # EXIF orientations; from 5 on, the axes are swapped
-_MIN_RAY_PX = 0.25  # keeps a nucleus valid when it is rounded
+MIN_RAY_PX = 0.25  # keeps a nucleus valid when it is rounded
 _to_json = TypeAdapter(Any).serializer.to_json  # several times faster than `json.dumps`
 
 
@@ -85,11 +84,11 @@ def _feature_writer(entry: SlideFacts, kind: str, names: Sequence[str]) -> Calla
     codes = {name: class_code(name) for name in names}
     start = id_start(entry, kind) if isinstance(entry, Input) else ""  # only the objects of a study have ids
 
-    def feature(ring: np.ndarray, name: str, measurements: dict[str, float]) -> bytes:
+    def feature(corners: list, name: str, measurements: dict[str, float]) -> bytes:
         fields = {
             "type": "Feature",
             **({"id": f"{start}{measurements[kind]:08x}"} if start else {}),
-            "geometry": {"type": "Polygon", "coordinates": [ring.tolist()]},
+            "geometry": {"type": "Polygon", "coordinates": [[*corners, corners[0]]]},
             "properties": {
                 "objectType": "annotation" if kind == "tubule" else "detection",
                 "classification": classes[name],
@@ -111,7 +110,7 @@ def tubule_features(entry: SlideFacts, calls: list[TubuleRecord]) -> Iterator[by
         measurements |= {key: int(getattr(call, key)) for key in ("excluded", "reviewed")}
         measurements |= {f"p_{stage}": round(p, 4) for stage, p in call.probabilities.items()}
         measurements |= {f"n_{name}": n for name, n in call.counts.items()}
-        yield feature(np.round(snapped.exterior.coords, 2), call.stage, measurements)
+        yield feature(np.round(snapped.exterior.coords, 2)[:-1].tolist(), call.stage, measurements)
 
 
 def cell_features(
@@ -119,7 +118,7 @@ def cell_features(
 ) -> Iterator[bytes]:
     feature = _feature_writer(entry, "cell", entry.protocol.types)
     for cells in filter(len, batches):
-        rings = to_qupath(cell_rings(entry, cells), entry).round(2)
+        rings = to_qupath(cell_outlines(cells, entry.um_per_px, MIN_RAY_PX), entry).round(2)
         measures = cells[list(_CELL_MEASURES)].round(_CELL_MEASURES)
         for marker in markers:
             measures = measures.assign(**{name: _short(own) for name, own in marker.columns(cells).items()})
@@ -128,20 +127,14 @@ def cell_features(
         for ring, name, *row in zip(rings, cells["type"].tolist(), *columns.values(), strict=True):
             known = dict(zip(columns, row, strict=False))
             # A cell that a person added has no depth, confidence or markers.
-            yield feature(ring, name, {k: n for k, n in known.items() if not isnan(n)} if has_gaps else known)
+            known = {key: value for key, value in known.items() if not isnan(value)} if has_gaps else known
+            yield feature(ring.tolist(), name, known)
 
 
 def _short(values: pd.Series) -> np.ndarray:
     """Round the values so that the largest keeps six digits. True becomes 1."""
     numbers = values.to_numpy(float, na_value=np.nan)
     return numbers.round(5 - int(np.log10(np.nanmax(np.abs(numbers), initial=1e-6))))
-
-
-def cell_rings(entry: SlideFacts, cells: pd.DataFrame) -> np.ndarray:
-    """The closed outlines (n, corners, 2) of rows of a cell table, in the image's pixels."""
-    rays_px = rays_of(cells) / entry.um_per_px
-    corners = nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px.clip(_MIN_RAY_PX))
-    return np.concatenate([corners, corners[:, :1]], axis=1)
 
 
 def to_qupath(xy: np.ndarray, image: ImageFacts) -> np.ndarray:

@@ -106,16 +106,14 @@ class Cells:
             self._measured[number] = drawn_cell(self.model, number, self.drawn[number])
         rows = numbers[numbers <= len(self.model.cells)] - 1
         drawn = unreviewed(self.model.cells.take(rows).set_axis(rows + 1).reindex(numbers))
+        holding = self.tubules.holding
         drawn = drawn.assign(
             **pd.DataFrame([self._measured[number] for number in numbers], numbers),
-            tubule=[self._owner_at(centre) for centre in centres],
+            tubule=[holding(centre) or holding(centre, self.tubules.tolerance_px) or 0 for centre in centres],
             type=pd.array([self.type_of(number) for number in numbers.tolist()], "string"),
             drawn=True,
         )
         return pd.concat([table, drawn]).sort_index() if len(table) else drawn.sort_index()
-
-    def _owner_at(self, centre: shapely.Point) -> int:
-        return (self.tubules.at(centre) or self.tubules.at(centre, self.tubules.tolerance_px) or [0])[-1]
 
     def _owners(self, rows: np.ndarray) -> np.ndarray:
         """A drawn outline takes the cells within it, and keeps those on its rim that would have no tubule."""

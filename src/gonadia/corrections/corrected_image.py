@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
 from gonadia.corrections.anchors import Landmarks
 from gonadia.corrections.log import FINDING, OUTLINE, READING, Correction, Kind, log_of, undone_steps
@@ -25,10 +25,6 @@ class CorrectedImage(ABC):
         self._versions: dict[tuple[Kind, int], int] = {}
         for row in log:
             self.play(row)
-
-    @abstractmethod
-    def replayed(self, study: Study) -> Self:
-        """The same analysis with the study's audit trail as it is now. What was read is not read again."""
 
     @abstractmethod
     def calls(self) -> Sequence[tuple[int, StageCall]]:

@@ -48,9 +48,6 @@ class CorrectedSlide(CorrectedImage):
     ) -> Self:
         return cls(study, ModelCalls(entry, study.tubules(entry), read_cells or partial(study.cells, entry)))
 
-    def replayed(self, study: Study) -> Self:
-        return type(self)(study, self.model)
-
     def calls(self) -> list[tuple[int, TubuleRecord]]:
         return [(number, self.tubules.call(number)) for number in self.tubules.numbers()]
 
@@ -142,7 +139,7 @@ class CorrectedSlide(CorrectedImage):
         elif row.kind == "cell":
             self.cells.labels[number] = Label(name=row.new, blind=row.blind)
         elif row.kind == "tubule":
-            self.tubules.correct(number, row)
+            self.tubules.corrected.setdefault(number, []).append(row)
 
     def _find_again(self, row: Correction) -> int | None:
         if self._found.get(key := (row.run, row.kind, row.number)) is None:

@@ -1,7 +1,7 @@
 """A smear's call with a person's corrections applied."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
 from scipy.spatial import KDTree
@@ -23,9 +23,6 @@ class CorrectedSmear(CorrectedImage):
     def __init__(self, study: Study, entry: SmearInput, read_cells: Callable[[], pd.DataFrame]) -> None:
         self.call, self.read_cells = study.smear_call(entry), read_cells
         super().__init__(study, entry)
-
-    def replayed(self, study: Study) -> Self:
-        return type(self)(study, self.entry, self.read_cells)
 
     def calls(self) -> list[tuple[int, SmearRecord]]:
         return [(WHOLE_IMAGE, self.call)]

@@ -38,7 +38,7 @@ def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleReco
     covered = {n: outline.intersection(model.outlines[n]).area for n in model.tubules_at(outline)}
     parent = model.calls.get(max(covered, key=covered.__getitem__, default=0))
     tubule = drawn_geometry(model, outline)
-    measures: Row = _measures(tubule, model.um_per_px) | {"tubule": number, "outline": outline}
+    measures: Row = tubule.measures(model.um_per_px) | {"tubule": number, "outline": outline}
     if any(model.calls[n].membrane is None and area > SLIVER * outline.area for n, area in covered.items()):
         measures["membrane"] = None
     if parent and overlap(outline, parent.outline) >= SAME_OUTLINE:
@@ -56,18 +56,6 @@ def drawn_tubule(model: ModelCalls, number: int, outline: Polygon) -> TubuleReco
     if model.entry.has_nuclei and searched < SEARCHED:
         return replace(call, flags=[*call.flags, PARTLY_COUNTED])
     return call
-
-
-def _measures(tubule: Tubule, um_per_px: float) -> Row:
-    x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
-    return {
-        "touches_edge": tubule.touches_edge,
-        "membrane": shapely.transform(tubule.membrane, lambda xy: xy / um_per_px),
-        "x_px": x_px,
-        "y_px": y_px,
-        "area_um2": round(tubule.outline.area, 1),
-        "diameter_um": round(tubule.diameter_um, 1),
-    }
 
 
 def _from_own_cells(

@@ -137,6 +137,4 @@ def _replaces(state: CorrectedSlide, new: Finding, old: Finding) -> bool:
 
 
 def _tubule_of(state: CorrectedSlide, finding: Finding) -> int | None:
-    return (
-        next(reversed(state.tubules.at(shapely.Point(finding.place_px))), None) if finding.place_px else None
-    )
+    return state.tubules.holding(shapely.Point(finding.place_px)) if finding.place_px else None

@@ -64,6 +64,10 @@ class Tubules:
         untouched = [n for n in self.model.tubules_at(place, within_px) if n in self and n not in self.drawn]
         return untouched + [number for number, is_near in zip(self.drawn, near, strict=True) if is_near]
 
+    def holding(self, point: shapely.Point, within_px: float = 0) -> int | None:
+        """The tubule at `point`. Of two, it is the one drawn last."""
+        return next(reversed(self.at(point, within_px)), None)
+
     def under(self, outline: Polygon) -> list[int]:
         """The tubules that share an area with `outline`."""
         least_px2 = MIN_OVERLAP_UM2 / self.model.um_per_px**2
@@ -79,9 +83,6 @@ class Tubules:
     def is_drawn(self, number: int) -> bool:
         """Whether a person drew its outline."""
         return number in self.drawn and number not in self.trimmed
-
-    def correct(self, number: int, row: Correction) -> None:
-        self.corrected.setdefault(number, []).append(row)
 
     def set_by_hand(self, number: int) -> dict[str, Any]:
         """The value that a person last gave to each of the tubule's fields."""

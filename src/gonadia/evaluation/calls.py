@@ -13,7 +13,7 @@ from gonadia.smear.analysis import analyse_photo
 from gonadia.study.records import SlideInput, SmearInput
 from gonadia.study.store import Study
 from gonadia.testis.analysis import analyse_slide
-from gonadia.testis.nuclei import nucleus_outlines
+from gonadia.testis.cell_table import cell_outlines
 from gonadia.testis.protocol import Protocol
 from gonadia.testis.slide import Tiling
 
@@ -101,8 +101,7 @@ def _outlined(cells: pd.DataFrame, um_per_px: float, image: LabelledImage) -> li
         cells = cells.iloc[np.unique(places.query(points, "dwithin", 2 * SAME_CELL_UM / um_per_px)[0])]
     if not image.cells or not len(cells):
         return []
-    rays_px = np.array(cells.rays_um.tolist()).clip(0.1) / um_per_px
-    return _typed(shapely.polygons(nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px)), cells)
+    return _typed(shapely.polygons(cell_outlines(cells, um_per_px, 0.1 / um_per_px)), cells)
 
 
 def _typed(shapes: np.ndarray, cells: pd.DataFrame) -> list[Call]:

@@ -6,11 +6,10 @@ from itertools import combinations
 import numpy as np
 import shapely
 
-from gonadia.corrections.readings import consensus
 from gonadia.evaluation.calls import Call, Calls
 from gonadia.geometry import as_array, by_centre, by_overlap, meant_by, overlaps, share_within
 from gonadia.labels.model import LabelledImage, Objects
-from gonadia.study.label import Label
+from gonadia.study.label import Label, consensus
 
 NONE, ALL = "none", "all"  # no object on one side; and every class together
 IOUS = {"AP50": 0.5, "AP75": 0.75}

@@ -36,9 +36,3 @@ def tile_grid(width: int, height: int, side_px: int) -> list[Tile]:
         for y in range(0, height, side_px)
         for x in range(0, width, side_px)
     ]
-
-
-def spread(tiles: list[Tile], count: int) -> list[Tile]:
-    """Up to `count` of the tiles, from evenly spaced places in their order."""
-    count = min(count, len(tiles))
-    return [tiles[int((index + 0.5) * len(tiles) / count)] for index in range(count)]

@@ -45,10 +45,8 @@ class View:
         first = (np.array([x0, y0]) + 0.5) * self._rest - 0.5
         last = (np.array([x1, y1]) - 0.5) * self._rest - 0.5
         size = -(-np.array(self.image.level_size(self._level)) // self._bin)
-        low, high = (
-            np.floor(first).astype(int).clip(0, size - 1),
-            (np.ceil(last).astype(int) + 1).clip(1, size),
-        )
+        low = np.floor(first).astype(int).clip(0, size - 1)
+        high = (np.ceil(last).astype(int) + 1).clip(1, size)
         shift = first - low
         pixels = cv2.warpAffine(
             self._binned(*low.tolist(), *high.tolist()),

@@ -9,7 +9,6 @@ from pathlib import Path
 import shapely
 
 from gonadia.annotations.class_names import IGNORE, Names
-from gonadia.corrections.readings import consensus
 from gonadia.errors import GonadiaError, cause_of
 from gonadia.images.sources import Source, content_hash, discover
 from gonadia.labels.model import LabelledImage, Labels, Objects
@@ -17,7 +16,7 @@ from gonadia.sheets.reading import Sheet, read_sheet
 from gonadia.sheets.samples import check_spellings
 from gonadia.sheets.sheet import number_in
 from gonadia.study.identity.lookup import match_files
-from gonadia.study.label import Label
+from gonadia.study.label import Label, consensus
 
 SECOND_READING = ("stage 2", "stage2", "second stage")
 Found = dict[Source, tuple[str | None, list[Label]]]  # each image's animal and labels

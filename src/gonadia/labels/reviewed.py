@@ -8,7 +8,6 @@ import shapely
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.import_records import complete_kinds, smear_cells
 from gonadia.corrections.log import OUTLINE, TRIMMED, Kind
-from gonadia.corrections.readings import reference_label
 from gonadia.corrections.reviewed import corrected_image
 from gonadia.corrections.shapes import POINT_RADIUS_UM
 from gonadia.geometry import share_within
@@ -31,7 +30,7 @@ def study_images(study: Study, job: str) -> list[LabelledImage]:
             stages, cells = _tubules(slide, "tubule" in complete), _cells(slide, "cell" in complete)
             animal = animal or entry.file.partition("#")[0]
         else:
-            labels = (reference_label(call) for _, call in corrected_image(study, entry).calls())
+            labels = (call.reference_label for _, call in corrected_image(study, entry).calls())
             stages = Objects([label for label in labels if label])
             cells = Objects(smear_cells(study, entry), complete="cell" in complete)
         if stages or cells:
@@ -47,7 +46,7 @@ def _tubules(state: CorrectedSlide, complete: bool) -> Objects:
     for number in (numbers := state.tubules.numbers()):
         call = state.tubules.call(number)
         # The stage of a profile that a person set aside says nothing.
-        staged = None if state.tubules.set_by_hand(number).get("excluded") else reference_label(call)
+        staged = None if state.tubules.set_by_hand(number).get("excluded") else call.reference_label
         if staged or call.drawn:
             label = replace(staged or Label(), shape=call.outline, is_drawn=call.drawn)
             labels.append(replace(label, blind=number not in sighted))

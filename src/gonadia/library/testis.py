@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 
 from gonadia.errors import GonadiaError
 from gonadia.library.arguments import naming_arguments
@@ -18,6 +17,7 @@ from gonadia.library.given_outlines import outlines_of
 from gonadia.library.slide_result import SlideResult
 from gonadia.models.folder import Model
 from gonadia.options import PathLike, check_um_per_px, cores_for
+from gonadia.study.database import Row
 from gonadia.study.records import SlideFacts, TubuleRecord, geometry_of
 from gonadia.testis import scale
 from gonadia.testis.analysis import Analysis, analyse_slide
@@ -167,10 +167,7 @@ def _tubule_records(analysis: Analysis) -> list[TubuleRecord]:
         counts.update(cells.groupby(["tubule", "type"]).size().to_dict())
     counted_types = analysis.slide.protocol.types if analysis.slide.shows_nuclei else []
     for number, (tubule, call) in enumerate(zip(analysis.tubules, analysis.calls, strict=True), 1):
-        x_px, y_px = (tubule.centre_um / um_per_px).round(1).tolist()
-        measures: dict[str, Any] = {
-            name: getattr(call.epithelium, name, None) for name in EPITHELIUM_MEASURES
-        }
+        epithelium: Row = {name: getattr(call.epithelium, name, None) for name in EPITHELIUM_MEASURES}
         record = TubuleRecord(
             tubule=number,
             profile=analysis.profiles[number - 1],
@@ -180,15 +177,9 @@ def _tubule_records(analysis: Analysis) -> list[TubuleRecord]:
             counts={name: counts[number, name] for name in counted_types},
             condition=call.condition,
             most_advanced=call.most_advanced,
-            **measures,
             excluded=call.excluded,
-            touches_edge=tubule.touches_edge,
-            x_px=x_px,
-            y_px=y_px,
-            area_um2=round(tubule.outline.area, 1),
-            diameter_um=round(tubule.diameter_um, 1),
-            outline=shapely.transform(tubule.outline, lambda xy: xy / um_per_px),
-            membrane=shapely.transform(tubule.membrane, lambda xy: xy / um_per_px),
+            **epithelium,
+            **tubule.measures(um_per_px),
         )
         records.append(record)
     return records

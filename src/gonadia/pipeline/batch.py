@@ -24,7 +24,7 @@ from gonadia.pipeline.analysis import Result, analyse
 from gonadia.pipeline.job import Job
 from gonadia.pipeline.markers import apply_markers
 from gonadia.pipeline.progress import Progress, Stop, check_stop, on_tile
-from gonadia.sheets.pixel_size import read_pixel_size
+from gonadia.sheets.samples import read_pixel_size
 from gonadia.study.identity.describing import Describing
 from gonadia.study.identity.naming import Names
 from gonadia.study.identity.picture import Picture, store_description

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -102,7 +103,8 @@ def _worksheets(path: Path) -> list[Grid]:
         if first != last:
             spans[name].append((first, last))
         if re.fullmatch(r"0\d+", shown):
-            padded[name][first] = shown
+            repeats = product(range(first[0], row + 1), range(first[1], column + 1))
+            padded[name] |= dict.fromkeys(repeats, shown)
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         for about in (own for own in book.sheets_metadata if own.typ == SheetTypeEnum.WorkSheet):
             page = book.get_sheet_by_name(about.name, load_merged_cells=suffix != ".ods")
@@ -157,7 +159,7 @@ def _ods_cells(path: Path) -> Iterator[Cell]:
                         down, across = count("rows-spanned"), count("columns-spanned")
                         covered = (row, column), (row + max(rows, down) - 1, column + across - 1)
                         last = row + rows - 1, column + columns - 1
-                        yield worksheet, last, covered, "".join(element.itertext())
+                        yield worksheet, last, covered, element.findtext("{*}p", "")
                     column += columns
                     element.clear()
 

@@ -1,21 +1,25 @@
 """Read a sample sheet: a row per file or per animal, with its animal, date, group and more."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PureWindowsPath
 
+from gonadia.errors import GonadiaError
 from gonadia.images.files import IMAGE_SUFFIXES
 from gonadia.images.sources import Source
+from gonadia.options import UM_PER_PX_RANGE
 from gonadia.sheets.cohorts import check_cohorts
 from gonadia.sheets.dates import is_date, time_of_day
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.reading import find_sheets
-from gonadia.sheets.sheet import Sheet
+from gonadia.sheets.sheet import Sheet, number_in
 from gonadia.sheets.spellings import check_letter_case, group_key
 
 Values = dict[str, str]
+_PIXEL_SIZE = re.compile(r"[uμ]m( per | ?/ ?)(px|pixel)")  # as a heading
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,15 @@ def file_rows(sheet: Sheet) -> dict[int, Values]:
         values |= {"date": dates[number].isoformat()} if number in dates else {}
         rows[number] = {name: text for name, text in values.items() if name not in ("file", "scene")}
     return rows
+
+
+def read_pixel_size(file: str, values: Values) -> float | None:
+    """Return the value of the column `um_per_px`, or None if the row has none."""
+    text = next((text for name, text in values.items() if _PIXEL_SIZE.fullmatch(name)), "")
+    least, most = UM_PER_PX_RANGE
+    if not text or least <= number_in(text) <= most:
+        return number_in(text) if text else None
+    raise GonadiaError(f"{file}: its um_per_px in the sheet, {text!r}, is no number from {least} to {most}")
 
 
 def with_later_row(earlier: Values, values: Values, sheet: Sheet, row: int, subject: str) -> Values:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from gonadia.simulate.noise import blur, smooth_noise
+from gonadia.simulate.noise import blur, smooth_noise, uphill
 from gonadia.simulate.section import Section
 
 
@@ -44,24 +44,18 @@ class Canvas:
         height, width = self.section.depth.shape
         n = int(per_um2 * height * width)
         x, y = self.rng.integers(width, size=n), self.rng.integers(height, size=n)
-        slope_y, slope_x = np.gradient(blur(self.section.distance_um, 4))
-        angles = np.arctan2(slope_y[y, x], slope_x[y, x]) + turn + self.rng.normal(0, scatter, n)
+        angles = uphill(self.section.distance_um, 4)[y, x] + turn + self.rng.normal(0, scatter, n)
         angles = angles[:, None] + self.rng.normal(0, 0.22, (n, 5)).cumsum(axis=1)
-        steps = (
-            np.stack([np.cos(angles), np.sin(angles)], -1) * self.rng.uniform(0.1, 0.3, (n, 1, 1)) * length_um
-        )
-        points = (
-            steps.cumsum(axis=1) - steps.sum(axis=1, keepdims=True) / 2 + np.stack([x, y], -1)[:, None]
-        ) / self.um_per_px
+        headings = np.stack([np.cos(angles), np.sin(angles)], -1)
+        steps = headings * self.rng.uniform(0.1, 0.3, (n, 1, 1)) * length_um
+        points_um = steps.cumsum(axis=1) - steps.sum(axis=1, keepdims=True) / 2 + np.stack([x, y], 1)[:, None]
+        points = list((points_um / self.um_per_px * 16).astype(np.int32))
         lines = np.zeros(self.shape, np.uint8)
         thickness = width_um / self.um_per_px
-        cv2.polylines(
-            lines, list((points * 16).astype(np.int32)), False, 255, max(1, round(thickness)), cv2.LINE_AA, 4
-        )
+        cv2.polylines(lines, points, False, 255, max(1, round(thickness)), cv2.LINE_AA, 4)
         return self.blur(lines.astype(np.float32) / 255, 0.35 * width_um) * np.float32(min(1, thickness))
 
     def out_of_focus_patches(self, pixels: np.ndarray, sigma_um: float) -> np.ndarray:
         share = (self.noise(140) * 0.8 + self.rng.uniform(-1, 0.3)).clip(0, 1)
-        return pixels + (self.blur(pixels, sigma_um) - pixels) * (
-            share if pixels.ndim == 2 else share[..., None]
-        )
+        share = share if pixels.ndim == 2 else share[..., None]
+        return pixels + (self.blur(pixels, sigma_um) - pixels) * share

@@ -72,12 +72,9 @@ def _sprites(
     v = ((y * cos - x * sin) / b - bend * u * u) / (1 - look.taper * u.clip(-1, 1) * 0.7)
 
     def texture(grain_um: float) -> np.ndarray:
-        windows = sliding_window_view(
-            smooth_noise(rng, (side + 200, side + 200), grain_um / um_per_px), (side, side)
-        )
-        return windows[rng.integers(200, size=n), rng.integers(200, size=n)] * np.float32(
-            min(1, grain_um / um_per_px)
-        )
+        grain_px = grain_um / um_per_px
+        windows = sliding_window_view(smooth_noise(rng, (side + 200, side + 200), grain_px), (side, side))
+        return windows[rng.integers(200, size=n), rng.integers(200, size=n)] * np.float32(min(1, grain_px))
 
     radius = np.sqrt(u * u + v * v) + look.rough * texture(2.4)
     mask = (0.5 + (1 - radius) * b / max(um_per_px, 0.4)).clip(0, 1)
@@ -92,9 +89,8 @@ def _sprites(
         turn = rng.uniform(0, 7, n)
         squared = ((u - each(away * np.cos(turn))) * a) ** 2 + ((v - each(away * np.sin(turn))) * b) ** 2
         width = each(look.spot_um / 2 * rng.lognormal(0, 0.17, n))
-        density += each(look.spot_level * (count > spot) * rng.lognormal(0, 0.25, n)) * np.exp(
-            -((squared / width**2) ** 1.5)
-        )
+        level = each(look.spot_level * (count > spot) * rng.lognormal(0, 0.25, n))
+        density += level * np.exp(-((squared / width**2) ** 1.5))
     density *= mask * each(nuclei.gain * rng.lognormal(0, 0.12))
 
     turns = np.linspace(0, 2 * np.pi, 24, endpoint=False)

@@ -23,23 +23,18 @@ def epithelial_cytoplasm(canvas: Canvas, nuclei: np.ndarray) -> np.ndarray:
     amount *= (1 + rng.uniform(-0.35, 0.45) * fray) * (1 + rng.uniform(-0.2, 0.45) * canvas.depth.clip(0, 1))
     cracks = canvas.strokes(0.006 * rng.random() ** 3, 16, rng.uniform(0.7, 2.4), 0, rng.uniform(0.2, 0.8))
     vacuoles = ((canvas.noise(rng.uniform(1.5, 5)) - rng.uniform(1.1, 3.2)) * 2.5).clip(0, 1)
-    halos = (canvas.blur(nuclei, 1.4) * 3.5).clip(0, 1) * (
-        canvas.noise(12) * 0.4 + rng.uniform(-0.7, 0.5)
-    ).clip(0, 0.9)
+    halos = (canvas.blur(nuclei, 1.4) * 3.5).clip(0, 1)
+    halos = halos * (canvas.noise(12) * 0.4 + rng.uniform(-0.7, 0.5)).clip(0, 0.9)
     return amount * _cell_bodies(canvas) * (1 - 0.9 * cracks) * (1 - 0.9 * vacuoles) * (1 - halos)
 
 
 def _cell_bodies(canvas: Canvas) -> np.ndarray:
     """About 1: each round germ cell has its own shade and border, and may have shrunk from its neighbours."""
     rng, section = canvas.rng, canvas.section
-    looks = section.anatomy.looks
-    radii_um = section.nuclei.look.map({name: look.body_um / 2 for name, look in looks.items()}).to_numpy(
-        float
-    )
-    columns, rows = (section.nuclei[["x_um", "y_um"]].to_numpy(float) / canvas.um_per_px).astype(int).T
-    kept = (
-        (radii_um > 0) & (rows >= 0) & (rows < canvas.shape[0]) & (columns >= 0) & (columns < canvas.shape[1])
-    )
+    nuclei, looks, (height, width) = section.nuclei, section.anatomy.looks, canvas.shape
+    radii_um = nuclei.look.map({name: look.body_um / 2 for name, look in looks.items()}).to_numpy(float)
+    columns, rows = (nuclei[["x_um", "y_um"]].to_numpy(float) / canvas.um_per_px).astype(int).T
+    kept = (radii_um > 0) & (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
     radius = np.zeros(canvas.shape, np.float32)
     radius[rows[kept], columns[kept]] = radii_um[kept] * rng.lognormal(0, 0.08, kept.sum())
     away, cell = cv2.distanceTransformWithLabels(
@@ -72,9 +67,8 @@ def acrosomes(canvas: Canvas) -> np.ndarray:
     nuclei, looks = canvas.section.nuclei, canvas.section.anatomy.looks
     width_um = nuclei.look.map({name: look.acrosome_um for name, look in looks.items()}).to_numpy(float)
     away_um = nuclei.look.map({name: look.size_um[0] / 2 for name, look in looks.items()}) * nuclei["size"]
-    xy = nuclei[["x_um", "y_um"]] + np.column_stack(
-        [np.cos(nuclei.angle) * away_um, np.sin(nuclei.angle) * away_um]
-    )
+    offsets = np.column_stack([np.cos(nuclei.angle) * away_um, np.sin(nuclei.angle) * away_um])
+    xy = nuclei[["x_um", "y_um"]] + offsets
     seen = (width_um > 0) & (canvas.rng.random(len(nuclei)) < 0.55)
     return canvas.discs(xy.to_numpy(float)[seen], width_um[seen] / 2)
 
@@ -94,14 +88,10 @@ def connective_tissue(canvas: Canvas) -> np.ndarray:
     fibres = canvas.strokes(0.014, 24, 1.1, np.pi / 2, rng.uniform(0.1, 0.7))
     clefts = canvas.strokes(rng.uniform(0.0002, 0.004), 30, rng.uniform(1, 3), np.pi / 2, 0.3)
     looseness = (canvas.noise(90) * 0.35 + rng.uniform(0.3, 1.2)).clip(0.1, 1)
-    stroma = canvas.stroma * (
-        looseness * np.exp(0.2 * canvas.noise(5) + 0.15 * canvas.noise(1.4)) + 0.4 * fibres
-    )
+    texture = np.exp(0.2 * canvas.noise(5) + 0.15 * canvas.noise(1.4))
+    stroma = canvas.stroma * (looseness * texture + 0.4 * fibres)
     droplets = ((canvas.noise(6) - rng.uniform(1.4, 3.5)) * 4).clip(0, 1)
     thickness = rng.uniform(0.7, 1.4) if rng.random() < 0.6 else rng.uniform(1.4, 4)
-    wall = (
-        canvas.membrane(thickness, thickness * 0.7)
-        * (1 + 0.3 * canvas.noise(25)).clip(0.2)
-        * rng.uniform(0.5, 1.3)
-    )
+    unevenness = (1 + 0.3 * canvas.noise(25)).clip(0.2)
+    wall = canvas.membrane(thickness, thickness * 0.7) * unevenness * rng.uniform(0.5, 1.3)
     return level * np.maximum(stroma * (1 - 0.9 * clefts) * (1 - droplets), wall)

@@ -9,7 +9,7 @@ import shapely
 from shapely import Polygon
 
 from gonadia.simulate.epithelium import Placed
-from gonadia.simulate.noise import blur, smooth_noise
+from gonadia.simulate.noise import blur, smooth_noise, uphill
 
 Kind = Literal["vessels", "rete", "epididymis"]
 
@@ -41,20 +41,16 @@ def grow_ducts(rng: np.random.Generator, kind: Kind, places: list[Polygon], shap
     inward, outward = (cv2.distanceTransform(m.astype(np.uint8), cv2.DIST_L2, 5) for m in (hollow, ~hollow))
     coat = (region | (outward < coat_um)) & ~hollow
     height_um = {"vessels": 1.5, "rete": rng.uniform(4, 10), "epididymis": rng.uniform(12, 70)}[kind]
-    rounded = (
-        inward if kind != "epididymis" else blur(inward, 14) * hollow + 4
-    )  # a tall lining evens out corners
-    filled = (rounded > height_um + rng.uniform(3, 20)) & (
-        smooth_noise(rng, shape, 60) > rng.uniform(-2, 0.7)
-    )
+    rounded = blur(inward, 14) * hollow + 4 if kind == "epididymis" else inward  # a tall lining has no corner
+    filled = rounded > height_um + rng.uniform(3, 20)
+    filled &= smooth_noise(rng, shape, 60) > rng.uniform(-2, 0.7)
 
-    slope_y, slope_x = np.gradient(blur((inward - outward).clip(-200, 200), 3))
+    direction = uphill((inward - outward).clip(-200, 200))
     nuclei: list[Placed] = []
 
     def scatter(look: str, band: np.ndarray, per_um2: float, turn: float, spread: float) -> None:
         for y, x in np.argwhere(band & (rng.random(shape, np.float32) < per_um2)).tolist():
-            angle = np.arctan2(slope_y[y, x], slope_x[y, x]) + turn + rng.normal(0, spread)
-            nuclei.append((look, x, y, angle, rng.lognormal(0, 0.1)))
+            nuclei.append((look, x, y, direction[y, x] + turn + rng.normal(0, spread), rng.lognormal(0, 0.1)))
 
     scatter("myoid", coat & (outward < coat_um), rng.uniform(0.003, 0.009), np.pi / 2, 0.12)
     if kind == "epididymis":  # a palisade of nuclei, and sperm in the lumen

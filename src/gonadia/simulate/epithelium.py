@@ -8,7 +8,7 @@ import numpy as np
 from shapely import Geometry, Polygon, contains_xy
 
 from gonadia.simulate.anatomy import Anatomy, Layer, Look
-from gonadia.simulate.noise import blur, smooth_noise
+from gonadia.simulate.noise import smooth_noise, uphill
 
 # look, x_um, y_um, angle, size (as a multiple of the look's)
 Placed = tuple[str, float, float, float, float]
@@ -34,38 +34,31 @@ def grow_epithelium(
     """Populate the `parts` of `outline`, each at its stage. `losses` is the missing share of each type."""
     origin = np.floor(outline.bounds[:2]).astype(int) - 3
     width, height = np.ceil(outline.bounds[2:]).astype(int) - origin + 3
-    mask = np.zeros((height, width), np.uint8)
-    cv2.fillPoly(
-        mask, [((np.array(outline.exterior.coords) - origin - 0.5) * 16).astype(np.int32)], 1, shift=4
-    )
+    corners = ((np.array(outline.exterior.coords) - origin - 0.5) * 16).astype(np.int32)
+    mask = cv2.fillPoly(np.zeros((height, width), np.uint8), [corners], 1, shift=4)
     distance = cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     columns, rows = np.arange(width) + origin[0], np.arange(height)[:, None] + origin[1]
     layers = []
     for stage, part in parts.items():
         region = contains_xy(part, columns, rows) if len(parts) > 1 else mask > 0
-        variants = anatomy.stages[stage]
-        layers += [
-            (layer, region, part.area / outline.area) for layer in variants[rng.integers(len(variants))]
-        ]
+        variant = anatomy.stages[stage][rng.integers(len(anatomy.stages[stage]))]
+        layers += [(layer, region, part.area / outline.area) for layer in variant]
     lost = np.average(
         [losses.get(anatomy.looks[x.look].type, 0) for x, _, _ in layers],
         weights=[x.per_100um for x, _, _ in layers],
     )
-    thickness = min(
-        rng.uniform(*anatomy.height_um) * (1 - 0.5 * lost), distance.max() * rng.uniform(0.72, 1.1)
-    )
+    height_um = rng.uniform(*anatomy.height_um) * (1 - 0.5 * lost)
+    thickness = min(height_um, distance.max() * rng.uniform(0.72, 1.1))
     depth = distance / thickness * np.exp(0.11 * smooth_noise(rng, mask.shape, 30))
-    slope_y, slope_x = np.gradient(blur(distance, 3))
-    inward = np.arctan2(slope_y, slope_x)
+    inward = uphill(distance)
 
     taken = np.zeros_like(mask)
     richness = outline.length / 100 * rng.uniform(0.8, 1.3) * min(1, distance.max() / 75)
     nuclei: list[Placed] = []
     for layer, region, share in layers:
         look = anatomy.looks[layer.look]
-        count = rng.poisson(
-            layer.per_100um * share * richness * rng.lognormal(0, 0.18) * (1 - losses.get(look.type, 0))
-        )
+        expected = layer.per_100um * share * richness * rng.lognormal(0, 0.18)
+        count = rng.poisson(expected * (1 - losses.get(look.type, 0)))
         radius = look.size_um[1] / 2
         if layer.depth is None:
             band = (distance > radius + 0.3) & (distance < radius + 2.6)
@@ -98,6 +91,7 @@ def _scatter(
         return []
     radius = np.sqrt(look.size_um[0] * look.size_um[1]) / 2
     clear = round(min(radius * 0.66, look.size_um[1] / 2))
+    spread = {"any": 0, "flat": 0.15, "radial": 0.3 if layer.bundle > 1 else 0.55}[look.lie]
     placed: list[tuple[float, float, float]] = []
     for pick in rng.integers(len(rows), size=count * 16):
         if len(placed) >= count:
@@ -108,9 +102,7 @@ def _scatter(
         if taken[max(y - near, 0) : y + near + 1, max(x - near, 0) : x + near + 1].any():
             continue
         angle = inward[y, x] + {"any": rng.uniform(0, 7), "flat": np.pi / 2, "radial": np.pi}[look.lie]
-        angle += rng.normal(
-            0, {"any": 0, "flat": 0.15, "radial": 0.3 if layer.bundle > 1 else 0.55}[look.lie]
-        )
+        angle += rng.normal(0, spread)
         members = 1 + rng.poisson(layer.bundle - 1)
         for member in range(members):
             across = (member - (members - 1) / 2) * look.size_um[1] * 0.95 + rng.normal(0, 0.4)

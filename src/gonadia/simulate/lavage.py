@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from gonadia.simulate.noise import add_patch, blur, smooth_noise
+from gonadia.simulate.noise import add_patch, blur, smooth_noise, soft_polygon
 from gonadia.simulate.refraction import refracted
 from gonadia.simulate.smear import SimulatedSmear
 
@@ -68,9 +68,8 @@ def _dome(rng: np.random.Generator, size: float, stretch: float, rough: float) -
     y, x = np.mgrid[-half : half + 1, -half : half + 1].astype(np.float32) * 2 / np.float32(size)
     turn = rng.uniform(0, np.pi)
     along, across = x * np.cos(turn) + y * np.sin(turn), y * np.cos(turn) - x * np.sin(turn)
-    radius = np.hypot(along / stretch, across * stretch) * (
-        1 + rough * smooth_noise(rng, x.shape, size / 2.5)
-    )
+    unevenness = 1 + rough * smooth_noise(rng, x.shape, size / 2.5)
+    radius = np.hypot(along / stretch, across * stretch) * unevenness
     return np.sqrt((1 - radius**2).clip(0, 1)).astype(np.float32)
 
 
@@ -103,10 +102,7 @@ def _cornified(rng: np.random.Generator, size: float, is_folded: bool) -> np.nda
     def polygon(radius: float, corners: int, stray: float) -> np.ndarray:
         angles = (np.arange(corners) + rng.uniform(-0.35, 0.35, corners)) * 2 * np.pi / corners
         points = np.column_stack([np.cos(angles), np.sin(angles)]) * rng.uniform(0.72, 1.2, (corners, 1))
-        points = (points * radius + rng.normal(0, stray, 2)) @ axes + half
-        mask = np.zeros(shape, np.uint8)
-        cv2.fillPoly(mask, [(points * 16).astype(np.int32)], 255, cv2.LINE_AA, 4)
-        return mask.astype(np.float32) / 255
+        return soft_polygon(shape, (points * radius + rng.normal(0, stray, 2)) @ axes + half)
 
     flake = polygon(size * 0.55, int(rng.integers(5, 9)), 0)
     folds = sum(polygon(size * 0.5, 3, size * 0.35) for _ in range(5 if is_folded else int(rng.integers(4))))

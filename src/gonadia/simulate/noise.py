@@ -8,13 +8,10 @@ def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], grain_px: flo
     """Return float32 noise of `shape` (height, width) with about unit variance and blobs of `grain_px`."""
     height, width = shape[:2]
     grain_px = max(grain_px, 1.0)
-    coarse = rng.standard_normal((int(height / grain_px) + 4, int(width / grain_px) + 4), np.float32)
-    # Two lattices of unrelated pitch hide each other's grid.
-    other = rng.standard_normal(
-        (int(height / grain_px / 1.4) + 4, int(width / grain_px / 1.4) + 4), np.float32
-    )
     total = np.zeros((height, width), np.float32)
-    for lattice, pitch in ((coarse, grain_px), (other, grain_px * 1.4)):
+    for stretch in (1, 1.4):  # two lattices of unrelated pitch hide each other's grid
+        size = int(height / grain_px / stretch) + 4, int(width / grain_px / stretch) + 4
+        lattice, pitch = rng.standard_normal(size, np.float32), grain_px * stretch
         # One axis at a time, so that little of a coarse lattice is enlarged only to be cut off.
         rows = cv2.resize(lattice, None, fx=pitch, fy=1, interpolation=cv2.INTER_CUBIC)[:, :width]
         total += cv2.resize(rows, None, fx=1, fy=pitch, interpolation=cv2.INTER_CUBIC)[:height]
@@ -32,6 +29,18 @@ def blur(pixels: np.ndarray, sigma_px: float) -> np.ndarray:
     size = (max(2, round(width / shrink)), max(2, round(height / shrink)))
     small = cv2.GaussianBlur(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), (0, 0), 3)
     return cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+def uphill(heights: np.ndarray, sigma_px: float = 3) -> np.ndarray:
+    """The direction in which `heights` rise at each pixel, in radians."""
+    return np.arctan2(*np.gradient(blur(heights, sigma_px)))
+
+
+def soft_polygon(shape: tuple[int, int], corners_px: np.ndarray) -> np.ndarray:
+    """1 within the corners and 0 outside, with a smooth edge."""
+    mask = np.zeros(shape, np.uint8)
+    cv2.fillPoly(mask, [(corners_px * 16).astype(np.int32)], 255, cv2.LINE_AA, 4)
+    return mask.astype(np.float32) / 255
 
 
 def add_patch(canvas: np.ndarray, patch: np.ndarray, left: int, top: int) -> None:

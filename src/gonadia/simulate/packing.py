@@ -23,11 +23,8 @@ def pack_tubules(
     cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(sites), ordered=True))
 
     frame = shapely.box(0, 0, *size_um)
-    sway = (
-        rng.normal(0, 1, (2, 4)) * 2 * np.pi / (1.3 * pitch),
-        rng.uniform(0, 7, 4),
-        rng.normal(0, 3, (4, 2)),
-    )
+    waves = rng.normal(0, 1, (2, 4)) * 2 * np.pi / (1.3 * pitch)
+    phases, sways = rng.uniform(0, 7, 4), rng.normal(0, 3, (4, 2))
     outlines = []
     for chain in _chains(rng, sites, pitch, anatomy.long_share * rng.uniform(0.2, 1.4)):
         spine = shapely.LineString(sites[chain]) if len(chain) > 1 else shapely.Point(sites[chain[0]])
@@ -42,7 +39,7 @@ def pack_tubules(
             if part.area > 2500 and part.intersects(frame):
                 ring = np.array(shapely.segmentize(part.exterior, 6).coords)
                 # One smooth displacement for the whole section bends neighbours alike, so they never overlap.
-                outlines.append(Polygon(ring + np.sin(ring @ sway[0] + sway[1]) @ sway[2]))
+                outlines.append(Polygon(ring + np.sin(ring @ waves + phases) @ sways))
     return [outline for outline in outlines if outline.is_valid]
 
 

@@ -12,7 +12,7 @@ from shapely import Polygon
 from gonadia.simulate.anatomy import Anatomy, load_anatomy
 from gonadia.simulate.ducts import Kind, grow_ducts
 from gonadia.simulate.epithelium import Placed, grow_epithelium
-from gonadia.simulate.noise import add_patch, blur, smooth_noise
+from gonadia.simulate.noise import add_patch, blur, smooth_noise, uphill
 from gonadia.simulate.packing import pack_tubules
 
 
@@ -97,9 +97,8 @@ def simulate_section(
     distance = blur(distance - np.minimum(outside, 500), 1)
     stroma, between = _interstitium(rng, tissue, distance, lifted_um)
     if anatomy.wall_um:
-        wall = (distance < 0) & (
-            -distance < anatomy.wall_um * np.exp(0.25 * smooth_noise(rng, depth.shape, 70))
-        )
+        wall_um = anatomy.wall_um * np.exp(0.25 * smooth_noise(rng, depth.shape, 70))
+        wall = (distance < 0) & (-distance < wall_um)
         stroma = np.maximum(stroma * rng.uniform(0.4, 1), blur(wall * np.float32(rng.uniform(0.8, 1.5)), 0.8))
         between += _lying_flat(rng, wall, distance)
     lining, blood, hollow = np.zeros((3, height, width), np.float32)
@@ -111,9 +110,8 @@ def simulate_section(
     rows += [(*nucleus, -1) for nucleus in between]
 
     nuclei = pd.DataFrame(rows, columns=["look", "x_um", "y_um", "angle", "size", "tubule"])
-    nuclei = nuclei[nuclei.x_um.between(-6, width + 6) & nuclei.y_um.between(-6, height + 6)].reset_index(
-        drop=True
-    )
+    is_seen = nuclei.x_um.between(-6, width + 6) & nuclei.y_um.between(-6, height + 6)
+    nuclei = nuclei[is_seen].reset_index(drop=True)
     nuclei["type"] = nuclei.look.map({name: look.type for name, look in anatomy.looks.items()})
     # The knife leaves only a cap of some nuclei: smaller, fainter and often out of focus.
     cap = rng.random(len(nuclei)) < rng.uniform(0.05, 0.28)
@@ -124,8 +122,7 @@ def simulate_section(
 
 
 def _lying_flat(rng: np.random.Generator, wall: np.ndarray, distance: np.ndarray) -> list[Placed]:
-    slope_y, slope_x = np.gradient(blur(distance, 3))
-    along = np.arctan2(slope_y, slope_x) + np.pi / 2
+    along = uphill(distance) + np.pi / 2
     places = np.argwhere(wall & (rng.random(wall.shape) < rng.uniform(0.002, 0.007))).tolist()
     return [("myoid", x, y, along[y, x], rng.lognormal(0, 0.15)) for y, x in places]
 
@@ -147,9 +144,8 @@ def _two_stages(
 
 def random_losses(rng: np.random.Generator, anatomy: Anatomy) -> dict[str, float]:
     """An arrest at some step, or the loss of one cell type. Looks are listed from young to mature."""
-    germ = list(
-        dict.fromkeys(look.type for look in anatomy.looks.values() if look.type not in ("Sert", "other"))
-    )
+    types = dict.fromkeys(look.type for look in anatomy.looks.values())
+    germ = [name for name in types if name not in ("Sert", "other")]
     first = int(rng.integers(len(germ)))
     lost = germ[first:] if rng.random() < 0.6 else [germ[first]]
     return dict.fromkeys(lost, min(1.0, rng.uniform(0.6, 1.4)))
@@ -169,24 +165,20 @@ def _interstitium(
         gap, thickness = lifted_um * (smooth_noise(rng, shape, 350) / 2 + 0.4).clip(0, 1), thickness / 2 + 3
     capsule = (beyond > gap) & (beyond < gap + thickness)
     cleft = rng.uniform(-8, 9) + 6 * smooth_noise(rng, shape, 70) + 1.2 * smooth_noise(rng, shape, 9)
-    filled = (
-        (organ > 0) & (-distance > np.maximum(cleft, 0)) & (smooth_noise(rng, shape, 45) > rng.uniform(-4, 0))
-    )
+    filled = (organ > 0) & (-distance > np.maximum(cleft, 0))
+    filled &= smooth_noise(rng, shape, 45) > rng.uniform(-4, 0)
     debris = (beyond > 0) & (smooth_noise(rng, shape, 60) > rng.uniform(1.5, 4))
     capsule &= distance < 0
 
     nuclei: list[Placed] = []
-    slope_y, slope_x = np.gradient(blur(np.where(beyond > 0, beyond, distance), 3))
+    along = uphill(np.where(beyond > 0, beyond, distance)) + np.pi / 2
     taken = np.zeros(shape, np.uint8)
-    for region, per_um2, flat_share in (
-        (filled | debris, rng.uniform(0.002, 0.012), 0.25),
-        (capsule, 0.004, 0.9),
-    ):
+    between_per_um2 = rng.uniform(0.002, 0.012)
+    for region, per_um2, flat_share in ((filled | debris, between_per_um2, 0.25), (capsule, 0.004, 0.9)):
         rows, columns = np.nonzero(region & (distance < -2.5) & (rng.random(shape, np.float32) < per_um2))
         for x, y in zip(columns.tolist(), rows.tolist(), strict=True):
             if not taken[y, x]:
                 cv2.circle(taken, (x, y), 6, 1, -1)
                 look = "myoid" if rng.random() < flat_share else "interstitial"
-                angle = np.arctan2(slope_y[y, x], slope_x[y, x]) + np.pi / 2 + rng.normal(0, 0.25)
-                nuclei.append((look, x, y, angle, rng.lognormal(-0.05, 0.16)))
+                nuclei.append((look, x, y, along[y, x] + rng.normal(0, 0.25), rng.lognormal(-0.05, 0.16)))
     return blur((filled | capsule | debris).astype(np.float32), 0.8), nuclei

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from gonadia.simulate.noise import add_patch, blur, smooth_noise
+from gonadia.simulate.noise import add_patch, blur, smooth_noise, soft_polygon
 
 # Dirichlet weights for leukocytes, cornified and nucleated cells.
 _MIX = {"diestrus": (26, 2, 3), "proestrus": (0.4, 5, 18), "estrus": (0.2, 28, 1.5), "metestrus": (15, 13, 2)}
@@ -66,11 +66,8 @@ def simulate_smear(
     strands = np.exp(-((smooth_noise(rng, shape, cell_px * 4) * 30) ** 2)) * mucus * 3
     specks = blur((rng.random(shape) < rng.uniform(0, 8e-4)).astype(np.float32), cell_px / 45) * 2
     density += (mucus + strands + specks)[..., None] * stain[1]
-    light = (
-        rng.uniform(190, 240)
-        * rng.uniform(0.93, 1, 3)
-        * (1 + 0.03 * smooth_noise(rng, shape, width))[..., None]
-    )
+    lamp = rng.uniform(190, 240) * rng.uniform(0.93, 1, 3)
+    light = lamp * (1 + 0.03 * smooth_noise(rng, shape, width))[..., None]
     pixels = blur((light * np.exp(-density)).astype(np.float32), rng.uniform(0.5, 1.1) * cell_px / 38)
     pixels += rng.normal(0, 1.5, pixels.shape)
     return SimulatedSmear(pixels.clip(0, 255).astype(np.uint8), np.array(cells, np.float32))
@@ -82,23 +79,17 @@ def _draw_cell(rng: np.random.Generator, kind: int, size: float, stain: np.ndarr
     shape = (2 * half + 1, 2 * half + 1)
 
     def blob(radius: float, corners: int, rough: float, stray: float = 0) -> np.ndarray:
-        angles = (np.arange(corners) + rng.uniform(-0.3, 0.3, corners)) * 2 * np.pi / corners + rng.uniform(
-            0, 7
-        )
+        angles = (np.arange(corners) + rng.uniform(-0.3, 0.3, corners)) * 2 * np.pi / corners
+        angles += rng.uniform(0, 7)
         radii = radius * (1 + rough * rng.uniform(-1, 1, corners))
-        points = (
-            np.stack([np.cos(angles), np.sin(angles)], 1) * radii[:, None] + half + rng.normal(0, stray, 2)
-        )
-        mask = np.zeros(shape, np.uint8)
-        cv2.fillPoly(mask, [(points * 16).astype(np.int32)], 255, cv2.LINE_AA, 4)
-        return mask.astype(np.float32) / 255
+        points = np.stack([np.cos(angles), np.sin(angles)], 1) * radii[:, None]
+        return soft_polygon(shape, points + half + rng.normal(0, stray, 2))
 
     grain = np.exp(0.18 * smooth_noise(rng, shape, size / 6)) * rng.lognormal(-0.35, 0.3)
     if kind == 0:
         lobes = np.maximum.reduce([blob(size * 0.27, 8, 0.15, size * 0.1) for _ in range(3)])
-        return (blob(size * 0.45, 12, 0.06) * 0.5)[..., None] * stain[1] + (lobes * grain)[..., None] * stain[
-            2
-        ]
+        body = blob(size * 0.45, 12, 0.06) * 0.5
+        return body[..., None] * stain[1] + (lobes * grain)[..., None] * stain[2]
     if kind == 1:
         flake = blob(size * 0.55, int(rng.integers(5, 9)), 0.3)
         folds = flake * sum(blob(size * 0.4, 3, 0.5, size * 0.25) for _ in range(2)) * 0.45

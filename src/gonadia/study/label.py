@@ -1,6 +1,7 @@
 """The one model of a person's label, whether it comes from a file of annotations, a sheet or a review."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import shapely
@@ -35,3 +36,8 @@ class Label:
     classes: Mapping[str, str] = field(default_factory=lambda: _NONE)  # as a file names them, by attribute
     is_box: bool = False  # `shape` is a bounding box
     exported: Exported | None = None
+
+
+def consensus(stages: Iterable[str]) -> str:
+    """The stage that most readers gave. In a tie it is the first reader's."""
+    return Counter(stages).most_common(1)[0][0]

@@ -17,7 +17,7 @@ from gonadia.images.joined import ChannelFiles
 from gonadia.images.sources import Source, current_hash
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.smear.stage import FOUR_STAGES, UNSCORABLE
-from gonadia.study.label import Label
+from gonadia.study.label import Label, consensus
 from gonadia.testis.protocol import UNSTAGED, Protocol
 
 SMEAR_JOB = "smear"  # every other job is named after its testis protocol
@@ -57,6 +57,24 @@ class StageCall:
     @property
     def confidence(self) -> float | None:
         return max(self.probabilities.values(), default=None)
+
+    @property
+    def reference_label(self) -> Label | None:
+        """The label to learn from: a correction made in sight of the model, or else the blind consensus.
+
+        The label's `readings` hold each person's blind reading, or their correction if they made none.
+        """
+        blind, latest = self.blind_readings, self.labels_by_reader.items()
+        corrections = {who: label.name for who, label in latest if label.name and who not in blind}
+        if not corrections and not blind:
+            return None
+        is_blind = self.label is None or self.label.blind
+        return Label(
+            name=consensus(blind.values()) if is_blind else self.stage,
+            blind=is_blind,
+            readings={**blind, **corrections},
+            sighted_readers=frozenset(corrections),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -130,14 +130,12 @@ def _staged(
     tubules: list[Tubule] = []
     calls: list[TubuleCall] = []
     for group, first in enumerate(range(0, len(outlined), TUBULES_PER_BATCH)):
-        nuclei = Nuclei.joined(waiting.parts(group) or [no_nuclei(len(protocol.types))]).in_order()
+        nuclei = Nuclei.joined([*waiting.parts(group)] or [no_nuclei(len(protocol.types))]).in_order()
         renumbered, in_group = [], outlined[first : first + TUBULES_PER_BATCH]
-        for number, whole in enumerate(
-            zip(in_group, nuclei.by_tubule(len(in_group), first), strict=True), first + 1
-        ):
-            for tubule, inside in (
-                split_by_stage(*whole, protocol, model.classifier) if may_split else [whole]
-            ):
+        wholes = zip(in_group, nuclei.by_tubule(len(in_group), first), strict=True)
+        for number, whole in enumerate(wholes, first + 1):
+            parts = split_by_stage(*whole, protocol, model.classifier) if may_split else [whole]
+            for tubule, inside in parts:
                 renumbered.append(replace(inside, tubule=np.full(len(inside), len(tubules))))
                 profiles.append(number)
                 tubules.append(tubule)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gonadia.testis.intensities import measured_columns
-from gonadia.testis.nuclei import RAY_ANGLES, Nuclei
+from gonadia.testis.nuclei import RAY_ANGLES, Nuclei, nucleus_outlines
 from gonadia.testis.retyping import Typing
 from gonadia.testis.slide import Slide
 from gonadia.testis.spill import Spill, rows_by_group
@@ -21,16 +21,22 @@ class CellBatches:
 
     def add(self, nuclei: Nuclei, calls: Sequence[TubuleCall]) -> None:
         """Number and type `nuclei`, whose `tubule` is an index into `calls`."""
-        self._batches.add(self.count, (_cell_table(nuclei, calls, self._slide, self.count + 1), nuclei))
+        self._batches.add(0, (_cell_table(nuclei, calls, self._slide, self.count + 1), nuclei))
         self.count += len(nuclei)
 
     def __iter__(self) -> Iterator[tuple[pd.DataFrame, Nuclei]]:
-        return (self._batches.parts(first)[0] for first in self._batches.groups())
+        return self._batches.parts(0)
 
 
 def rays_of(cells: pd.DataFrame) -> np.ndarray:
     """The column `rays_um` of a stored table, as one array (n, rays)."""
     return np.concatenate(cells.rays_um.tolist() or [[]]).reshape(len(cells), len(RAY_ANGLES))
+
+
+def cell_outlines(cells: pd.DataFrame, um_per_px: float, least_ray_px: float = 0) -> np.ndarray:
+    """The corners (n, rays, 2) of the cells of a stored table, in the image's pixels."""
+    rays_px = (rays_of(cells) / um_per_px).clip(least_ray_px)
+    return nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px)
 
 
 def _cell_table(nuclei: Nuclei, calls: Sequence[TubuleCall], slide: Slide, first_number: int) -> pd.DataFrame:
@@ -56,8 +62,7 @@ def _cell_table(nuclei: Nuclei, calls: Sequence[TubuleCall], slide: Slide, first
         "placed_type": names.take(typing.placed),
         "anytime_type": names.take(typing.anytime),
     }
-    table |= zip(
-        columns, nuclei.channels.reshape(len(nuclei), len(columns)).T.astype(np.float32), strict=True
-    )
+    channels = nuclei.channels.reshape(len(nuclei), len(columns)).astype(np.float32)
+    table |= zip(columns, channels.T, strict=True)
     digits = {"x_px": 2, "y_px": 2, "area_um2": 2, "depth": 3, "depth_um": 2, "confidence": 3}
     return pd.DataFrame(table).round(digits)

@@ -77,9 +77,8 @@ class Fluorescence:
     def display(self, pixels: np.ndarray) -> np.ndarray:
         def shown(band: np.ndarray) -> np.ndarray:
             applied = self.apply(band)
-            return cv2.cvtColor(
-                cv2.convertScaleAbs(applied * np.sqrt(applied), alpha=190), cv2.COLOR_GRAY2RGB
-            )
+            grey = cv2.convertScaleAbs(applied * np.sqrt(applied), alpha=190)
+            return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
         return _in_bands(shown, pixels)
 
@@ -103,9 +102,8 @@ class BrightField:
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         """Return float32 transmittance of the same shape."""
         rows = pixels.reshape(-1, pixels.shape[-2] * pixels.shape[-1])
-        scales, powers = (
-            np.tile(values, pixels.shape[-2]) for values in (1 / self.white, 0.45 / self.density)
-        )
+        scales = np.tile(1 / self.white, pixels.shape[-2])
+        powers = np.tile(0.45 / self.density, pixels.shape[-2])
         light = np.empty(rows.shape, np.float32)
         for top in range(0, len(rows), 32):  # a band stays in the processor's cache through all five steps
             band = np.multiply(rows[top : top + 32], scales, out=light[top : top + 32], dtype=np.float32)

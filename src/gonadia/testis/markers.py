@@ -56,11 +56,8 @@ class Marker:
         return {f"{self.name}_mean": means, f"{self.name}_positive": positive}
 
     def fitted(self, cells: pd.DataFrame, is_integer: bool) -> "Marker":
-        if not self.automatic:
-            return self
-        return replace(
-            self, threshold=choose_threshold(self.means(cells).dropna().to_numpy(float), 3 * is_integer)
-        )
+        means = self.means(cells).dropna().to_numpy(float)
+        return replace(self, threshold=choose_threshold(means, 3 * is_integer)) if self.automatic else self
 
 
 def parse_markers(on_nucleus: Sequence[str], on_ring: Sequence[str]) -> list[Marker]:
@@ -78,9 +75,7 @@ def parse_markers(on_nucleus: Sequence[str], on_ring: Sequence[str]) -> list[Mar
                 raise GonadiaError(
                     f"marker {text!r}: the threshold must be a number from 0, such as 450.5, or auto"
                 ) from None
-            markers.append(
-                Marker((name if equals else text).strip(), region, threshold, automatic=is_automatic)
-            )
+            markers.append(Marker((name if equals else text).strip(), region, threshold, is_automatic))
     keys = [marker.key for marker in markers]
     if twice := [marker.name for marker in markers if keys.count(marker.key) > 1]:
         raise GonadiaError(f"marker {twice[0]!r} is given twice")

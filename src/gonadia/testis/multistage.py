@@ -22,10 +22,8 @@ def split_by_stage(
     tubule: Tubule, nuclei: Nuclei, protocol: Protocol, classifier: StageClassifier
 ) -> list[tuple[Tubule, Nuclei]]:
     """Return the profile whole, or its parts, each with its nuclei."""
-    if (
-        len(nuclei) < 2 * protocol.limits.least_part_nuclei
-        or tubule.outline.area < 1.6 * tubule.diameter_um**2
-    ):
+    is_long = tubule.outline.area >= 1.6 * tubule.diameter_um**2
+    if not is_long or len(nuclei) < 2 * protocol.limits.least_part_nuclei:
         return [(tubule, nuclei)]
     raster = Raster(tubule.outline)
     along = _distance_along(raster)
@@ -83,11 +81,8 @@ def _best_cut(
     cut = float(cuts[possible[fit[possible].argmax()]])
     sides = nuclei[position < cut], nuclei[position >= cut]
     before, after = map(stager, sides)
-    is_clear = (
-        np.minimum(before, after).sum() <= limits.most_shared
-        and min(map(len, sides)) >= limits.least_part_nuclei
-    )
-    return cut if is_clear and before.argmax() != after.argmax() else None
+    is_clear = np.minimum(before, after).sum() <= limits.most_shared and before.argmax() != after.argmax()
+    return cut if is_clear and min(map(len, sides)) >= limits.least_part_nuclei else None
 
 
 def _largest(shape: shapely.Geometry) -> shapely.Polygon:
@@ -97,7 +92,5 @@ def _largest(shape: shapely.Geometry) -> shapely.Polygon:
 
 def _part(tubule: Tubule, outline: shapely.Polygon) -> Tubule:
     near = outline.buffer(0.01)
-    edge = tubule.edge.intersection(near)
-    return replace(
-        tubule, outline=outline, membrane=tubule.membrane.intersection(near), edge=edge, is_part=True
-    )
+    membrane, edge = tubule.membrane.intersection(near), tubule.edge.intersection(near)
+    return replace(tubule, outline=outline, membrane=membrane, edge=edge, is_part=True)

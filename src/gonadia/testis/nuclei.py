@@ -50,9 +50,8 @@ class Nuclei:
 
     @staticmethod
     def joined(parts: Sequence["Nuclei"]) -> "Nuclei":
-        return Nuclei(
-            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Nuclei))
-        )
+        names = [field.name for field in fields(Nuclei)]
+        return Nuclei(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
 
     def in_order(self) -> "Nuclei":
         """Sorted by tubule, and then from the top down."""
@@ -60,10 +59,8 @@ class Nuclei:
 
     def by_tubule(self, count: int, first: int = 0) -> list["Nuclei"]:
         """The nuclei of each of `count` tubules from index `first`. The rows must be sorted by tubule."""
-        return [
-            self[start:stop]
-            for start, stop in pairwise(np.searchsorted(self.tubule, first + np.arange(count + 1)))
-        ]
+        bounds = np.searchsorted(self.tubule, first + np.arange(count + 1))
+        return [self[start:stop] for start, stop in pairwise(bounds)]
 
     @property
     def surroundings(self) -> np.ndarray:
@@ -131,10 +128,8 @@ def nuclei_by_tile(
     index = shapely.STRtree([tubule.outline for tubule in tubules])
 
     def nearby(tile: Tile) -> list[int]:
-        box = shapely.box(
-            *np.multiply([tile.x, tile.y, tile.x + tile.width, tile.y + tile.height], um_per_px)
-        )
-        return sorted(index.query(box, "dwithin", TOLERANCE_UM))
+        bounds_um = np.multiply([tile.x, tile.y, tile.x + tile.width, tile.y + tile.height], um_per_px)
+        return sorted(index.query(shapely.box(*bounds_um), "dwithin", TOLERANCE_UM))
 
     def work(tile: Tile) -> Nuclei:
         planes = tile.read(all_channels if slide.measured_channels else view, HALO_PX)
@@ -178,18 +173,16 @@ def nuclei_by_tile(
         )
         return nuclei[outside_um <= TOLERANCE_UM]
 
-    candidates = {
-        tile: near for tile in tile_grid(view.width, view.height, tiling.side_px) if (near := nearby(tile))
-    }
+    tiles = tile_grid(view.width, view.height, tiling.side_px)
+    candidates = {tile: near for tile in tiles if (near := nearby(tile))}
     return tiling.map("nuclei", work, list(candidates))
 
 
 def _without_nested(found: Objects) -> Objects:
     """Drop an object whose centre lies within a stronger one of its type: a long head often has two peaks."""
     pairs = KDTree(found.xy).query_pairs(2 * RAY_UNIT_PX, output_type="ndarray")
-    strong, weak = np.where(
-        (found.scores[pairs[:, :1]] >= found.scores[pairs[:, 1:]]), pairs, pairs[:, ::-1]
-    ).T
+    is_in_order = found.scores[pairs[:, :1]] >= found.scores[pairs[:, 1:]]
+    strong, weak = np.where(is_in_order, pairs, pairs[:, ::-1]).T
     x, y = (found.xy[weak] - found.xy[strong]).T
     ray = (np.arctan2(y, x) / RAY_ANGLES[1]).round().astype(int) % len(RAY_ANGLES)
     types = found.kinds.argmax(axis=1)
@@ -221,9 +214,8 @@ def _surroundings(
     fine, middle, coarse = (cv2.GaussianBlur(stain, (0, 0), um / um_per_px / 2) for um in (0.5, 1, 2.5))
     box, at = (round(15 / um_per_px) | 1,) * 2, tuple((xy // 2).astype(int).T[::-1])
     # What is wider than any nucleus remains: little in one layer of tissue, and much in two.
-    backdrop = cv2.morphologyEx(
-        thickness, cv2.MORPH_OPEN, np.ones((round(5.5 / um_per_px) | 1,) * 2, np.uint8)
-    )
+    wider = np.ones((round(5.5 / um_per_px) | 1,) * 2, np.uint8)
+    backdrop = cv2.morphologyEx(thickness, cv2.MORPH_OPEN, wider)
     density, detail, shape = (
         cv2.blur(plane, box)[at] for plane in (backdrop, np.abs(fine - middle), np.abs(middle - coarse))
     )

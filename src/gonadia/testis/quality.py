@@ -28,13 +28,10 @@ class SlideBaseline:
     @classmethod
     def of(cls, tubules: list[Tubule], surroundings: np.ndarray, thresholds: Thresholds) -> "SlideBaseline":
         """`surroundings` has the density and the sharpness around each of the slide's nuclei."""
-        whole = [
-            tubule.diameter_um
-            for tubule in tubules
-            if not (tubule.touches_edge or tubule.foreign >= thresholds.foreign)
-        ]
+        whole = [own for own in tubules if not (own.touches_edge or own.foreign >= thresholds.foreign)]
+        diameter_um = float(np.median([own.diameter_um for own in whole] or [0]))
         density, sharpness = np.percentile(surroundings, 75, axis=0).tolist() if len(surroundings) else (0, 0)
-        return cls(float(np.median(whole or [0])), density, sharpness, thresholds)
+        return cls(diameter_um, density, sharpness, thresholds)
 
 
 def outline_faults(tubule: Tubule, thresholds: Thresholds, limits: Limits) -> list[str]:

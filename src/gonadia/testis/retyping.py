@@ -17,10 +17,8 @@ def type_probabilities(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
     is_large_enough = area_um2 >= [protocol.basal_from_um2.get(name, 0) for name in names]
     allowed &= is_large_enough | (depth_um > protocol.limits.basal_um)
     # A trace remains, so that a nucleus which can be nothing else keeps its type.
-    probabilities, ruled_out = (
-        nuclei.probabilities * np.where(allowed, 1, 1e-12),
-        nuclei.probabilities * ~allowed,
-    )
+    probabilities = nuclei.probabilities * np.where(allowed, 1, 1e-12)
+    ruled_out = nuclei.probabilities * ~allowed
     for pair in protocol.alike:
         both = [names.index(name) for name in pair]
         probabilities[:, both] += ruled_out[:, both[::-1]] * allowed[:, both]

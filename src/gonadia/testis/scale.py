@@ -1,7 +1,5 @@
 """Check a slide's pixel size against the size of its nuclei."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from gonadia.models.network import find_objects
@@ -16,14 +14,6 @@ LEAST_SHARE = 0.79  # of the protocol's usual diameter, whatever the stage
 LEAST_ERROR = 1.5  # times too large or too small
 
 
-@dataclass(frozen=True)
-class _Look:
-    """What the network makes of the slide at one pixel size. Both are 0 if it finds few nuclei."""
-
-    diameter_um: float
-    score: float
-
-
 def fitting_um_per_px(slide: Slide, finder: NucleusFinder) -> float | None:
     """The pixel size that the nuclei would fit, if they contradict the slide's own.
 
@@ -34,7 +24,8 @@ def fitting_um_per_px(slide: Slide, finder: NucleusFinder) -> float | None:
     if given > 2 * COARSEST_UM_PER_PX or not len(places):
         return None
 
-    def look(um_per_px: float) -> _Look:
+    def look(um_per_px: float) -> tuple[float, float]:
+        """The nuclei's median diameter and mean score at this pixel size. Both are 0 if they are few."""
         view = slide.view(finder.um_per_px * given / um_per_px)
         size = np.array([view.width, view.height])
         corners = (places / view.downsample - PATCH_PX / 2).clip(0, (size - PATCH_PX).clip(0)).astype(int)
@@ -43,17 +34,17 @@ def fitting_um_per_px(slide: Slide, finder: NucleusFinder) -> float | None:
         rays = np.concatenate([objects.sizes for objects in found]) * RAY_UNIT_PX * finder.um_per_px
         round_um = 2 * rays[rays.max(axis=1) < 1.6 * rays.min(axis=1)].mean(axis=1)
         if len(round_um) < MIN_NUCLEI:
-            return _Look(0, 0)
-        return _Look(float(np.median(round_um)), float(np.concatenate([o.scores for o in found]).mean()))
+            return 0, 0
+        return float(np.median(round_um)), float(np.concatenate([own.scores for own in found]).mean())
 
-    own, um_per_px = look(given), given / 2
-    other = look(um_per_px)
-    if other.score <= own.score or other.diameter_um < LEAST_SHARE * usual_um:
-        if not 0 < own.diameter_um < SMALL_UM:
+    own_um, own_score = look(given)
+    diameter_um, score = look(um_per_px := given / 2)
+    if score <= own_score or diameter_um < LEAST_SHARE * usual_um:
+        if not 0 < own_um < SMALL_UM:
             return None
-        other = look(um_per_px := given * 2)
-        if other.score <= own.score:
+        diameter_um, score = look(um_per_px := given * 2)
+        if score <= own_score:
             return None
-    um_per_px *= usual_um / other.diameter_um
-    um_per_px *= usual_um / (look(um_per_px).diameter_um or usual_um)
+    um_per_px *= usual_um / diameter_um
+    um_per_px *= usual_um / (look(um_per_px)[0] or usual_um)
     return None if 1 / LEAST_ERROR < um_per_px / given < LEAST_ERROR else um_per_px

@@ -13,7 +13,7 @@ import shapely
 from gonadia.errors import InputError, Remedy
 from gonadia.images.array import ArrayImage
 from gonadia.images.base import Image, ImageInfo
-from gonadia.images.tiles import Tile, spread, tile_grid
+from gonadia.images.tiles import Tile, tile_grid
 from gonadia.images.view import View
 from gonadia.parallel import ordered_map
 from gonadia.testis.channels import channels_to_survey, check_stain, only_signal
@@ -189,14 +189,13 @@ def _scanned(pixels: np.ndarray, info: ImageInfo, protocol: Protocol, usable: np
 def _patches(slide: Slide, view: View, tiling: Tiling) -> list[np.ndarray]:
     """Samples from all over the tissue."""
     tiles = [tile for tile in tile_grid(view.width, view.height, PATCH_PX) if not slide.is_blank(view, tile)]
+    count, um_per_px = min(PATCHES, len(tiles)), slide.um_per_px * view.downsample
+    spread = [tiles[int((index + 0.5) * len(tiles) / count)] for index in range(count)]
 
     def sample(tile: Tile) -> np.ndarray:
-        pixels, um_per_px = (
-            view.read(tile.x, tile.y, tile.width, tile.height),
-            slide.um_per_px * view.downsample,
-        )
+        pixels = view.read(tile.x, tile.y, tile.width, tile.height)
         field = shapely.transform(slide.field_um, lambda xy: xy / um_per_px - (tile.x, tile.y))
         usable = field_mask(field, pixels.shape) & ~slide.contrast.is_glare(pixels)
         return _scanned(pixels, slide.image.info, slide.protocol, usable)
 
-    return [own for own in tiling.map("contrast", sample, spread(tiles, PATCHES)) if len(own)]
+    return [own for own in tiling.map("contrast", sample, spread) if len(own)]

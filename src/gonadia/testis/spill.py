@@ -28,17 +28,13 @@ class Spill(Generic[Part]):
             self._offsets[group].append(self._file.seek(0, 2))
             pickle.dump(part, self._file, pickle.HIGHEST_PROTOCOL)
 
-    def groups(self) -> list[int]:
-        return sorted(self._offsets)
-
-    def parts(self, group: int) -> list[Part]:
-        """In the order in which they were added."""
-        parts = []
-        with self._lock:
-            for offset in self._offsets.get(group, []):
+    def parts(self, group: int) -> Iterator[Part]:
+        """Read them one at a time, in the order in which they were added."""
+        for offset in self._offsets.get(group, []):
+            with self._lock:
                 self._file.seek(offset)
-                parts.append(pickle.load(self._file))
-        return parts
+                part = pickle.load(self._file)
+            yield part
 
 
 def rows_by_group(groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

@@ -94,12 +94,9 @@ def _counts(kinds: np.ndarray, protocol: Protocol) -> dict[str, int]:
 
 def _present(counts: dict[str, int], protocol: Protocol) -> list[str]:
     """The germ cell types that form a layer, from young to mature."""
-    limits, germ = protocol.limits, sum(counts[name] for name in protocol.germ_types)
-    return [
-        name
-        for name in protocol.germ_types
-        if counts[name] >= max(limits.layer_cells, limits.layer_share * germ)
-    ]
+    germ = sum(counts[name] for name in protocol.germ_types)
+    least = max(protocol.limits.layer_cells, protocol.limits.layer_share * germ)
+    return [name for name in protocol.germ_types if counts[name] >= least]
 
 
 def _signs(stage: str, protocol: Protocol) -> list[str]:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import cv2
 import numpy as np
@@ -55,9 +56,21 @@ class Tubule:
     def centre_um(self) -> np.ndarray:
         """The centroid, or another point inside a profile so bent that its centroid lies outside."""
         centroid = self.outline.centroid
-        return np.array(
-            (centroid if self.outline.contains(centroid) else self.outline.point_on_surface()).coords[0]
-        )
+        centre = centroid if self.outline.contains(centroid) else self.outline.point_on_surface()
+        return np.array(centre.coords[0])
+
+    def measures(self, um_per_px: float) -> dict[str, Any]:
+        """Its geometry as a study records it. Places and shapes are in pixels."""
+        x_px, y_px = (self.centre_um / um_per_px).round(1).tolist()
+        return {
+            "outline": shapely.transform(self.outline, lambda xy: xy / um_per_px),
+            "membrane": shapely.transform(self.membrane, lambda xy: xy / um_per_px),
+            "touches_edge": self.touches_edge,
+            "x_px": x_px,
+            "y_px": y_px,
+            "area_um2": round(self.outline.area, 1),
+            "diameter_um": round(self.diameter_um, 1),
+        }
 
     @cached_property
     def diameter_um(self) -> float:
@@ -111,11 +124,8 @@ def find_tubules(slide: Slide, finder: TubuleFinder, tiling: Tiling) -> list[Tub
     tubules = []
     for shape, foreign in shapes:
         # Contours pass through pixel centres: move to corners, then grow by the missing half pixel.
-        grown = (
-            shapely.transform(shape, lambda xy: (xy + 0.5) * um_per_px)
-            .simplify(0.6 * um_per_px)
-            .buffer(um_per_px / 2, quad_segs=1)
-        )
+        shape_um = shapely.transform(shape, lambda xy: (xy + 0.5) * um_per_px)
+        grown = shape_um.simplify(0.6 * um_per_px).buffer(um_per_px / 2, quad_segs=1)
         largest = largest_part(grown.intersection(slide.field_um))
         if largest.area >= MIN_AREA_UM2:
             tubule = Tubule.within(Polygon(largest.exterior), slide.field_um, 1.5 * um_per_px)
@@ -143,13 +153,9 @@ def _from_all_sides(finder: TubuleFinder, pixels: np.ndarray) -> Maps:
     if views[0]["core"].max() < 0:  # dirt, or the slide's label
         return views[0]
     views += [network(pixels[::rows, ::columns]) for rows, columns in flips[1:]]
-    return {
-        name: np.mean(
-            [view[name][:, ::rows, ::columns] for view, (rows, columns) in zip(views, flips, strict=True)],
-            axis=0,
-        )
-        for name in views[0]
-    }
+    turned_back = [np.s_[:, ::rows, ::columns] for rows, columns in flips]
+    pairs = list(zip(views, turned_back, strict=True))
+    return {name: np.mean([view[name][back] for view, back in pairs], axis=0) for name in views[0]}
 
 
 def _label(maps: Maps, tile: Tile, view: View, finder: TubuleFinder) -> np.ndarray:

@@ -12,10 +12,10 @@ from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import Kind
 from gonadia.corrections.reviewed import with_counts
 from gonadia.study.store import Row
-from gonadia.testis.nuclei import RAY_ANGLES, nucleus_outlines
+from gonadia.testis.cell_table import cell_outlines
+from gonadia.testis.nuclei import RAY_ANGLES
 from gonadia.web.errors import Unknown
-from gonadia.web.reader import Reader
-from gonadia.web.session import key_of
+from gonadia.web.reader import Reader, key_of
 
 TUBULE_FRAME_UM = (280, 560)  # most tubules fit the first, and so are shown at one scale
 CELL_FRAME_UM = 26
@@ -31,8 +31,7 @@ def rings(outlines: list[shapely.Polygon], tolerance_px: float) -> list[list[flo
 
 
 def cell_rings(state: CorrectedSlide, cells: pd.DataFrame) -> list[list[float]]:
-    rays_px = np.reshape(list(cells.rays_um), (-1, len(RAY_ANGLES))) / state.model.um_per_px
-    corners = nucleus_outlines(cells[["x_px", "y_px"]].to_numpy(float), rays_px.astype(float))
+    corners = cell_outlines(cells, state.model.um_per_px)
     return corners.round(1).reshape(-1, 2 * len(RAY_ANGLES)).tolist()
 
 

@@ -18,8 +18,7 @@ from gonadia.study.records import Input
 from gonadia.study.store import Study
 from gonadia.testis.markers import Marker
 from gonadia.web.errors import Conflict
-from gonadia.web.reader import Reader
-from gonadia.web.session import key_of
+from gonadia.web.reader import Reader, key_of
 
 Place = Annotated[float, Field(ge=-1e7, le=1e7)]
 

@@ -1,12 +1,17 @@
 """The person at the browser, and what they may see of a call."""
 
+import hashlib
 from dataclasses import dataclass
 
 from gonadia.corrections.log import Correction
 from gonadia.study.records import StageCall
 from gonadia.study.store import Input, Row
 from gonadia.web.errors import Hidden
-from gonadia.web.session import key_of
+
+
+def key_of(entry: Input) -> str:
+    """An input's key in addresses and in blind mode. It gives away neither its name nor its order."""
+    return hashlib.sha256(f"{entry.id}:{entry.name}".encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import WHOLE_IMAGE
 from gonadia.study.records import StageCall
 from gonadia.study.store import Row, Study
-from gonadia.web.session import key_of
+from gonadia.web.reader import key_of
 
 Found = tuple[CorrectedImage, int, StageCall]  # a call, with its image and its number
 AnyFound = TypeVar("AnyFound", bound=Found)
@@ -71,4 +71,4 @@ def _number(state: CorrectedImage, row: Row) -> int | None:
     """A tubule is found by its place, since a new analysis numbers them anew."""
     if not isinstance(state, CorrectedSlide):
         return WHOLE_IMAGE
-    return next(reversed(state.tubules.at(shapely.Point(row["x_px"], row["y_px"]))), None)
+    return state.tubules.holding(shapely.Point(row["x_px"], row["y_px"]))

@@ -19,8 +19,8 @@ from gonadia.study.design import control_of
 from gonadia.study.store import Study
 from gonadia.web.cards import call_card, identity
 from gonadia.web.intake import Text
+from gonadia.web.reader import key_of
 from gonadia.web.routes.context import App, Offset, Person, Sighted, reply
-from gonadia.web.session import key_of
 
 router = APIRouter(prefix="/api")
 CANDIDATE_PAGE = 12

@@ -17,8 +17,8 @@ from gonadia.study.removal import removed_rows
 from gonadia.web import uploads
 from gonadia.web.intake import Text
 from gonadia.web.intake_analysis import check_date
+from gonadia.web.reader import key_of
 from gonadia.web.routes.context import SIGHTED, App, OpenStudy, Person, Words, reply
-from gonadia.web.session import key_of
 
 router = APIRouter(prefix="/api", dependencies=[SIGHTED])
 

@@ -85,7 +85,7 @@ def object_at(
     """The tubule under a click, and the cell too if `cells` are in view and the filters show it."""
     point, cell = shapely.Point(x, y), None
     with app.slide(key) as state:
-        tubule = next(reversed(state.tubules.at(point)), None)
+        tubule = state.tubules.holding(point)
         if cells and state.entry.has_nuclei and not reader.blind:
             cell = state.cells.under(point, CLICK_UM, type)
         if cell and stage:

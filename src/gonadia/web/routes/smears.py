@@ -11,9 +11,8 @@ from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Row, Study
 from gonadia.web.cards import call_card, call_details
 from gonadia.web.errors import Unknown
-from gonadia.web.reader import Reader
+from gonadia.web.reader import Reader, key_of
 from gonadia.web.routes.context import SIGHTED, App, OpenStudy, Person, reply
-from gonadia.web.session import key_of
 
 router = APIRouter(prefix="/api")
 EARLIER_DAYS = 6

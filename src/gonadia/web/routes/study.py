@@ -18,11 +18,10 @@ from gonadia.study.records import SlideInput
 from gonadia.study.store import Input, Row
 from gonadia.testis.protocol import TYPE_NAMES
 from gonadia.web.errors import Conflict, Unknown
-from gonadia.web.reader import Reader
+from gonadia.web.reader import Reader, key_of
 from gonadia.web.routes.context import App, Person, Sighted, Words, reply
 from gonadia.web.routes.folders import Folder, typed_path
 from gonadia.web.routes.smears import HEAT_MAP
-from gonadia.web.session import key_of
 
 router = APIRouter()
 _INERT = "sandbox allow-downloads; default-src 'none'; img-src data:; style-src 'unsafe-inline'"

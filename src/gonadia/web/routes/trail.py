@@ -1,22 +1,18 @@
 """Write to the audit trail, and read it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
 
 from gonadia.corrections.log import FINDING, last_standing, last_undo, rows_of_step
-from gonadia.corrections.steps import Step, record
 from gonadia.corrections.table import described, status_of
 from gonadia.corrections.undoing import undo
 from gonadia.study.store import Row, Study
 from gonadia.web.changes import Change, apply, check, on_other_slides
 from gonadia.web.errors import Hidden
-from gonadia.web.reader import Reader
+from gonadia.web.reader import Reader, key_of
 from gonadia.web.routes.context import App, Offset, OpenStudy, Person, Sighted, Words, reply
 from gonadia.web.routes.smears import stages_of_days
-from gonadia.web.session import key_of
 
 router = APIRouter(prefix="/api")
 PAGE = 100
@@ -38,22 +34,12 @@ def correct(
             changes += on_other_slides(change, state, app.slides(state.entry.job))
         smears = {app.entry(change.image).id for change in changes if change.kind == "smear"}
         day_stages = stages_of_days(app, study, smears) if smears and not reader.blind else {}
-        with _recording(app, study, reader, why) as step:
+        with app.recording(reader, why.strip()) as step:
             step.records_new_reasons, step.day_stages = True, day_stages
             for change in changes:
                 number, side_effects = apply(study, step, app.entry(change.image), change)
         answer = {"number": number, "is_new": bool(step.rows), "side_effects": side_effects}
         return reply(answer | {"status": _status(app, study, reader)})
-
-
-@contextmanager
-def _recording(app: OpenStudy, study: Study, reader: Reader, why: str) -> Iterator[Step]:
-    try:
-        with record(study, who=reader.who, why=why.strip(), blind=reader.blind, load=app.state) as step:
-            yield step
-    except BaseException:
-        app.doubt_states()
-        raise
 
 
 @router.post("/undo")
@@ -65,7 +51,7 @@ def take_back(
         rows = rows_of_step(study, step)
         if not all(map(reader.may_see, rows)):
             raise Hidden("In blind mode you can undo only what you did blind.")
-        with _recording(app, study, reader, why) as new:
+        with app.recording(reader, why.strip()) as new:
             undo(study, step, new)
         return reply({"status": _status(app, study, reader)})
 

@@ -9,7 +9,6 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Response
 
 from gonadia import api
-from gonadia.corrections.readings import reference_label
 from gonadia.errors import on_page
 from gonadia.images.sources import numbered
 from gonadia.models.folder import CARD
@@ -56,7 +55,7 @@ def apply(app: App, job: Words, model: Words = "", go_on: Annotated[bool, Body()
 
 
 def _about(app: OpenStudy, study: Study, job: str) -> Row:
-    labels = (reference_label(call) for state in app.states(job) for _, call in state.calls())
+    labels = (call.reference_label for state in app.states(job) for _, call in state.calls())
     in_use, trained = model_files(study, job), _trained(app.folder, job)
     for model in trained:
         files = (app.folder / MODELS / model["name"]).glob("*.*")
@@ -64,10 +63,9 @@ def _about(app: OpenStudy, study: Study, job: str) -> Row:
             in_use.get(file.name) == file.read_bytes() for file in files if file.name != CARD
         )
     counts = Counter(label.name for label in labels if label)
-    settings = job_settings(study, job)
     outdated = outdated_runs(study)
     left = sum(state.entry.run in outdated for state in app.states(job))
-    return {"labels": counts, "model": settings.model, "trained": trained, "left": left}
+    return {"labels": counts, "model": job_settings(study, job).model, "trained": trained, "left": left}
 
 
 def _trained(folder: Path, job: str) -> list[Row]:
