@@ -109,3 +109,18 @@ def test_a_collage_has_its_walls_where_its_outlines_are(is_duct):
         assert np.median(shade[(depth_um > 2) & (depth_um < 6)]) < 10
         assert (np.abs(shade[depth_um > 22] - 100.0) < 5).mean() > 0.99
         assert (collage.truth[depth_um > 0, 2] == is_duct).all()
+
+
+@pytest.mark.slow
+@pytest.mark.torch
+def test_a_quick_trial_fits_stages_although_few_sections_show_each_loss(tmp_path):
+    from gonadia.recipes.stage_examples import simulated_examples
+    from gonadia.recipes.tubule_stage import fit_tubule_stage
+    from gonadia.testis.nuclei import NucleusFinder
+    from gonadia.testis.protocol import load_protocol
+    from gonadia.training.run import Run
+
+    protocol, finder = load_protocol("mouse-dapi"), NucleusFinder.of(load_model("mouse-dapi"))
+    examples = simulated_examples(Run(tmp_path, tmp_path, effort=0.03), protocol, finder)
+    classifier = fit_tubule_stage(examples, protocol, seed=0)
+    assert classifier.losses.keys() >= {example.lost for example in examples} - {""}

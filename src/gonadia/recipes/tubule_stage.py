@@ -35,10 +35,11 @@ def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> 
         classifier = _fitted(rows[fold != held_out], protocol)
         explanations += [classifier.explanations(features) for features in rows.features[fold == held_out]]
     tried = rows.iloc[np.argsort(fold, kind="stable")]
-    probabilities = np.sum(explanations, axis=1)
+    # In a short run, a fold may lack a loss, so its explanations have fewer rows.
+    probabilities = np.array([own.sum(axis=0) for own in explanations])
     best = probabilities.argmax(axis=1)
     is_wrong = np.array(list(protocol.stages))[best] != tried.stage.to_numpy()
-    lost = np.array(explanations)[:, 1:].sum(axis=1)
+    lost = np.array([own[1:].sum(axis=0) for own in explanations])
     rival, has_loss = lost.sum(axis=1) - lost[np.arange(len(best)), best], (tried.lost != "").to_numpy()
     errors = probabilities.max(axis=1)[is_wrong & ~has_loss & (rival <= MAX_RIVAL)]
     levels = (
