@@ -56,8 +56,10 @@ class Marker:
         return {f"{self.name}_mean": means, f"{self.name}_positive": positive}
 
     def fitted(self, cells: pd.DataFrame, is_integer: bool) -> "Marker":
+        if not self.automatic:
+            return self
         means = self.means(cells).dropna().to_numpy(float)
-        return replace(self, threshold=choose_threshold(means, 3 * is_integer)) if self.automatic else self
+        return replace(self, threshold=choose_threshold(means, 3 * is_integer))
 
 
 def parse_markers(on_nucleus: Sequence[str], on_ring: Sequence[str]) -> list[Marker]:
