@@ -27,6 +27,7 @@ def chromium() -> Iterator[Browser]:
 
 def settle(page: Page) -> None:
     """Wait until the review app has drawn all that it asked for."""
+    page.bring_to_front()  # a tab in the background draws only once a second
     page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     page.wait_for_selector("main[aria-busy=false]")
     page.wait_for_selector(".leaflet-zoom-anim, .leaflet-tile:not(.leaflet-tile-loaded)", state="detached")

@@ -20,7 +20,7 @@ import gonadia
 PREFIX = "gonadia-tests-"
 MOST_BYTES = 1_500_000_000  # in the folder of one run
 
-# Two test processes already fill two cores, and further threads would only spin.
+# The test processes already fill two cores, and further threads would only spin.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
     os.environ.setdefault(name, "1")
 
@@ -49,7 +49,7 @@ def stored(key, make):
     except OSError:
         content, partial = pickle.dumps(make(), protocol=5), STORE / uuid.uuid4().hex
         partial.write_bytes(content)
-        with suppress(PermissionError):  # on Windows, if the other worker is reading the same result
+        with suppress(PermissionError):  # on Windows, if another worker is reading the same result
             partial.replace(path)
     return pickle.loads(content)
 
@@ -57,7 +57,7 @@ def stored(key, make):
 def trim_store():
     """Keep the folder of one run small, by deleting what was used longest ago."""
     if STORE.name.startswith(PREFIX):
-        with suppress(OSError):  # the other worker is at it too
+        with suppress(OSError):  # another worker is at it too
             files = [(path.stat(), path) for path in STORE.glob("*.pickle")]
             total = 0
             for status, path in sorted(files, key=lambda file: -file[0].st_mtime):

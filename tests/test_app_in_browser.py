@@ -40,6 +40,7 @@ def drop(page, paths):
     page.locator(".drop").dispatch_event("drop", {"dataTransfer": transfer})
 
 
+@pytest.mark.slow
 def test_a_rack_of_smears_goes_from_the_camera_to_the_report(browser, tmp_path):
     stages, study = ["estrus", "diestrus", "estrus"], tmp_path / "studies" / "Rack & co"
     photos = [save_smear(tmp_path / f"IMG_000{n}.png", stage, n) for n, stage in enumerate(stages, 1)]
@@ -127,6 +128,7 @@ def test_what_is_guessed_of_names_days_and_pixel_sizes_is_shown(browser, tmp_pat
         settle(page)
 
 
+@pytest.mark.slow
 def test_a_slide_without_a_pixel_size_or_channel_names_is_asked_about(browser, mouse, tmp_path):
     nuclear = mouse.pixels[:700, :700]
     (tmp_path / "slides").mkdir()

@@ -138,6 +138,7 @@ def test_the_review_accepts_only_the_analysis_that_it_showed_and_never_blind(sto
         assert ask(app, doubted)["accepted_by"] == ""
 
 
+@pytest.mark.slow
 def test_the_app_names_the_slide_and_its_page_accepts_it(browser, analyse, tmp_path):
     study = tmp_path / "study"
     analyse(WRONG_UM_PER_PX)

@@ -308,7 +308,8 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(4, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 4])
 def test_a_study_holds_what_the_lab_meant(tmp_path, seed):
     lab = Lab(tmp_path / "lab", seed)
     lab.check(lab.start(), [])

@@ -20,7 +20,7 @@ from gonadia.study.store import Study
 
 HERE = Path(__file__).parent
 STATUSES = {"ctrl-c": {130}, "kill": {-9}, "full-disk": {1, 2}}
-OTHER_WAYS = [("ctrl-c", "smear"), ("full-disk", "smear"), ("kill", "testis")]
+WAYS = [("kill", "smear"), ("ctrl-c", "smear"), ("full-disk", "smear"), ("kill", "testis")]
 
 
 @pytest.fixture
@@ -31,9 +31,8 @@ def images(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
-@pytest.mark.parametrize(
-    ("how", "job"), [("kill", "smear"), *(pytest.param(*way, marks=pytest.mark.slow) for way in OTHER_WAYS)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("how", "job"), WAYS)
 def test_a_run_that_is_stopped_at_any_moment_is_finished_by_the_same_command(
     tmp_path, images, mouse, monkeypatch, how, job
 ):

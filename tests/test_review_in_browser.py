@@ -27,6 +27,7 @@ pytestmark = pytest.mark.no_report
 browser = pytest.fixture(scope="module")(launched_browser)
 
 
+@pytest.mark.slow
 def test_open_zoom_correct_a_stage_and_a_cell_reload_undo_and_see_the_tables_change(browser, mouse, tmp_path):
     study = copy_of(mouse, tmp_path)
     tubule, before = largest(study), table(study, "cell_counts")
@@ -133,6 +134,7 @@ def test_a_gallery_relabels_and_confirms_only_what_was_seen_and_a_lost_slide_is_
     assert cells["type"].value_counts().to_dict() == {"SP": 30, "M": 2}
 
 
+@pytest.mark.slow
 def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser, mouse, tmp_path):
     nuclear = mouse.pixels[:800, :800]
     ramp = np.broadcast_to(np.linspace(0, 200, 800).astype(np.uint8), nuclear.shape)
@@ -169,6 +171,7 @@ def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser,
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such names")
+@pytest.mark.slow
 def test_one_key_scores_a_smear_and_moves_on_and_blind_mode_shows_no_name(browser, tmp_path):
     names = [f"<img src=x onerror=alert(1)> {day}.png" for day in (1, 2, 3)]
     for seed, name in enumerate(names):

@@ -31,6 +31,7 @@ def open_tubule(app, page, tubule):
     expect(page.locator(".right h2")).to_have_text(f"Tubule {tubule.tubule}")
 
 
+@pytest.mark.slow
 def test_quick_clicks_are_all_saved_and_a_double_click_undoes_one_step(browser, mouse, tmp_path):
     study = copy_of(mouse, tmp_path)
     tubule = largest(study)
@@ -58,6 +59,7 @@ def test_quick_clicks_are_all_saved_and_a_double_click_undoes_one_step(browser, 
     assert table(study, "corrections").query("step > 6").action.tolist() == ["undo", "undo", "redo", "redo"]
 
 
+@pytest.mark.slow
 def test_the_pen_and_the_filters_act_only_on_what_is_in_view(browser, mouse, tmp_path):
     study = copy_of(mouse, tmp_path)
     tubule, cells = largest(study), pd.read_parquet(study / "tables" / "cells")
@@ -139,6 +141,7 @@ def test_the_gallery_confirms_no_picture_that_came_after_it_was_scrolled_past(br
     assert 1 < in_view < 15 and len(table(study, "corrections")) == in_view - 1
 
 
+@pytest.mark.slow
 def test_the_queue_outlasts_slow_and_missing_pictures_and_a_day_can_be_set(browser, tmp_path):
     study = smear_study(tmp_path, {"2026-03-16": [0.1], "2026-03-17": [0.52, 0.9, 0.8], "2026-03-18": [0.45]})
     (tmp_path / "moved").mkdir()
