@@ -46,7 +46,7 @@ def import_annotations(
         What became of each file: `table` has a row per file and image, `unknown` counts the classes that
         were not understood, and `failed` gives the cause for each file that could not be read.
 
-    Example:
+    Examples:
         >>> api.import_annotations("study", "from-qupath/", classes={"round spermatid": "RS"}).table
     """
     from gonadia.annotations import importing
@@ -103,7 +103,7 @@ def evaluate(
         The validation: `tables` by name, `cautions` that qualify every figure, `failed` images with their
         causes, and the `folder` that was written.
 
-    Example:
+    Examples:
         >>> api.evaluate("smear", "labels/", model="my-model").tables["metrics"]
     """
     from gonadia.evaluation.page import folder_for, write_validation

@@ -66,7 +66,7 @@ def train_smear(
         The model's `folder` and `card`, its `comparison` with the starting model on held-out animals, and
         whether it `is_worse`.
 
-    Example:
+    Examples:
         >>> api.train_smear("study", "my-model").comparison
     """
     check_stages(stages)
@@ -125,7 +125,7 @@ def train_testis(
     Returns:
         The same as `train_smear`.
 
-    Example:
+    Examples:
         >>> api.train_testis("study", "my-model").comparison
     """
     steps = _deep_steps(deep, steps)
