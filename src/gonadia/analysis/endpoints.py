@@ -10,7 +10,7 @@ import pandas as pd
 from gonadia.analysis.cell_ratios import DEFAULT_RATIO, cell_ratios, fully_counted, positive_tubules, shares
 from gonadia.analysis.cycles import DOUBTFUL_DAYS, NOT_CYCLING, PATTERNS
 from gonadia.analysis.measures import LEAST_CELLS, PER_TUBULE, SIDES, Endpoint, sides_of
-from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol
+from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol, either_flag
 
 LEAST_SHARE_OF_CELLS = 0.01  # for a type to be the one that a marker stains
 RARE_BELOW_PERCENT = 10  # a marker is rare if fewer of that type's cells are positive, as with TUNEL
@@ -116,7 +116,7 @@ def _may_be_at(tubules: pd.DataFrame, stages: list[str], protocol: Protocol) -> 
     such as `IX-or-X-XI` says that it is at one of two other stages.
     """
     others = [stage for stage in protocol.stages if stage not in stages]
-    pairs = {"-or-".join(pair) for pair in permutations(others, 2)}
+    pairs = {either_flag(pair) for pair in permutations(others, 2)}
     is_open = tubules["flags"].map(lambda flags: pairs.isdisjoint(str(flags).split(";")))
     return tubules.stage.isin(stages) | (tubules.stage.eq(UNSTAGED) & is_open.astype(bool))
 

@@ -1,6 +1,7 @@
 """A species' staging scheme under one stain, read from `protocols/<name>.toml`."""
 
 import tomllib
+from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
@@ -98,3 +99,8 @@ def load_protocol(name: str) -> Protocol:
     return Protocol(
         name=name, base=name, **tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
     )
+
+
+def either_flag(stages: Iterable[str]) -> str:
+    """The flag of a tubule that may be at either of two stages, such as `IX-or-X-XI`."""
+    return "-or-".join(stages)

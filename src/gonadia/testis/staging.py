@@ -8,7 +8,7 @@ from gonadia.models.classifier import StageClassifier
 from gonadia.testis.epithelium import Epithelium, measure_epithelium
 from gonadia.testis.features import tubule_features
 from gonadia.testis.nuclei import Nuclei
-from gonadia.testis.protocol import SERTOLI, UNSTAGED, Protocol
+from gonadia.testis.protocol import SERTOLI, UNSTAGED, Protocol, either_flag
 from gonadia.testis.quality import SlideBaseline, judge_profile
 from gonadia.testis.retyping import Typing
 from gonadia.testis.tubules import Tubule
@@ -124,11 +124,11 @@ def _read_stage(
         least = sorted(probabilities.values())[-2]
         two = {name: own for name, own in probabilities.items() if own >= least}  # in the order of the cycle
         is_one_of_two = len(two) == 2 and sum(two.values()) >= 1 - classifier.max_rival
-        return TubuleCall(flags=[LOST_LAYER, "-or-".join(two)] if is_one_of_two else [LOST_LAYER])
+        return TubuleCall(flags=[LOST_LAYER, either_flag(two)] if is_one_of_two else [LOST_LAYER])
     flags = ["close-call"] if probabilities[stage] < classifier.close_call else []
     for pair in (pair for pair in protocol.hard_to_tell if stage in pair):
         has_rival = min(probabilities[name] for name in pair) >= limits.rival_from
-        flags += ["-or-".join(pair)] * (has_rival or counts[protocol.heads] < limits.least_heads)
+        flags += [either_flag(pair)] * (has_rival or counts[protocol.heads] < limits.least_heads)
     n_signs = sum(counts[name] for name in _signs(stage, protocol))
     if stage in protocol.without_signs and n_signs < protocol.min_signs:
         other = protocol.without_signs[stage]
