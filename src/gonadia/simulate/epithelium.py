@@ -8,7 +8,7 @@ import numpy as np
 from shapely import Geometry, Polygon, contains_xy
 
 from gonadia.simulate.anatomy import Anatomy, Layer, Look
-from gonadia.simulate.noise import smooth_noise, uphill
+from gonadia.simulate.noise import distance_inside, smooth_noise, uphill
 
 # look, x_um, y_um, angle, size (as a multiple of the look's)
 Placed = tuple[str, float, float, float, float]
@@ -36,7 +36,7 @@ def grow_epithelium(
     width, height = np.ceil(outline.bounds[2:]).astype(int) - origin + 3
     corners = ((np.array(outline.exterior.coords) - origin - 0.5) * 16).astype(np.int32)
     mask = cv2.fillPoly(np.zeros((height, width), np.uint8), [corners], 1, shift=4)
-    distance = cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    distance = distance_inside(mask)
     columns, rows = np.arange(width) + origin[0], np.arange(height)[:, None] + origin[1]
     layers = []
     for stage, part in parts.items():

@@ -1,4 +1,4 @@
-"""Random textures."""
+"""Random textures, and the few operations on rasters that the simulators share."""
 
 import cv2
 import numpy as np
@@ -29,6 +29,16 @@ def blur(pixels: np.ndarray, sigma_px: float) -> np.ndarray:
     size = (max(2, round(width / shrink)), max(2, round(height / shrink)))
     small = cv2.GaussianBlur(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), (0, 0), 3)
     return cv2.resize(small, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+def distance_inside(mask: np.ndarray) -> np.ndarray:
+    """Return each pixel's distance to the nearest zero of the uint8 `mask`, up to 500 pixels.
+
+    OpenCV's last digit depends on its number of threads, and on where the array lies in memory. The square of
+    a distance is a whole number, so rounding the square gives every run the same pixels.
+    """
+    distance = np.minimum(cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE), 500)
+    return np.sqrt(np.rint(distance**2))
 
 
 def uphill(heights: np.ndarray, sigma_px: float = 3) -> np.ndarray:

@@ -12,7 +12,7 @@ from shapely import Polygon
 from gonadia.simulate.anatomy import Anatomy, load_anatomy
 from gonadia.simulate.ducts import Kind, grow_ducts
 from gonadia.simulate.epithelium import Placed, grow_epithelium
-from gonadia.simulate.noise import add_patch, blur, smooth_noise, uphill
+from gonadia.simulate.noise import add_patch, blur, distance_inside, smooth_noise, uphill
 from gonadia.simulate.packing import pack_tubules
 
 
@@ -93,8 +93,7 @@ def simulate_section(
         add_patch(depth, grown.depth, *grown.origin_um)
         rows += [(*nucleus, len(tubules)) for nucleus in grown.nuclei]
         tubules.append(SimulatedTubule(outline, stage, lost, parts))
-    outside = cv2.distanceTransform((distance == 0).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-    distance = blur(distance - np.minimum(outside, 500), 1)
+    distance = blur(distance - distance_inside((distance == 0).astype(np.uint8)), 1)
     stroma, between = _interstitium(rng, tissue, distance, lifted_um)
     if anatomy.wall_um:
         wall_um = anatomy.wall_um * np.exp(0.25 * smooth_noise(rng, depth.shape, 70))
