@@ -9,7 +9,8 @@ import shapely
 from conftest import gonadia, save_slide, save_smear
 from reviewing import copy_of, correcting, read, reviewed_cells
 
-from gonadia.corrections.reviewed import reviewed_smear, reviewed_tubules, revision
+from gonadia.corrections.corrected_smear import CorrectedSmear
+from gonadia.corrections.reviewed import reviewed_tubules, revision
 from gonadia.corrections.steps import record
 from gonadia.corrections.table import corrections_table
 from gonadia.corrections.undoing import undo
@@ -161,6 +162,7 @@ def test_a_smears_stage_survives_a_rerun_but_not_another_picture_under_its_name(
         step.set_smear_stage(entry, "proestrus")
     save_smear(path, compress_level=1)
     gonadia("smear", path, "--out", study, "--stages", 4)
-    assert read(study, reviewed_smear).stage == "proestrus"
+    assert read(study, CorrectedSmear).call.stage == "proestrus"
     gonadia("smear", save_smear(path, "diestrus", seed=1), "--out", study)
-    assert read(study, reviewed_smear).stage == "diestrus" and trail(study).status.tolist() == ["unmatched"]
+    assert read(study, CorrectedSmear).call.stage == "diestrus"
+    assert trail(study).status.tolist() == ["unmatched"]

@@ -127,3 +127,16 @@ def test_a_slide_in_which_no_tubule_was_found_takes_a_finding(study):
         opened.db.execute("DELETE FROM tubules")
     say(study, Finding(ATROPHY, "severe"))
     assert findings(study, "term", "grade") == [(ATROPHY, "severe")]
+
+
+def test_findings_follow_a_slide_that_is_given_another_protocol(study):
+    say(study, Finding(ATROPHY, "mild", "left"))
+    take_back(study, say(study, Finding(RETENTION, "severe")))
+    say(study, Finding(RETENTION, "minimal"), who="Bo")
+    columns = "who", "when", "term", "grade", "side"
+    recorded = findings(study, *columns)
+    for _ in range(2):
+        gonadia("testis", study.parent / "slide.tif", "--protocol", "rat-he", "--out", study)
+    gonadia("remove", study, "slide.tif")
+    assert len(recorded) == 2 and findings(study, *columns) == recorded
+    assert set(table(study, "findings").protocol) == {"rat-he"}

@@ -4,9 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from gonadia.corrections.anchors import Landmarks
 from gonadia.corrections.log import FINDING, OUTLINE, READING, Correction, Kind, log_of, undone_steps
-from gonadia.study.database import Row
 from gonadia.study.records import Input, StageCall
 from gonadia.study.store import Study
 
@@ -40,18 +38,11 @@ class CorrectedImage(ABC):
     def value(self, kind: Kind, number: int, field: str) -> Any: ...
 
     @abstractmethod
-    def _landmarks(self) -> Landmarks: ...
-
-    @abstractmethod
     def _apply(self, row: Correction, number: int) -> None: ...
 
     @abstractmethod
     def _find_again(self, row: Correction) -> int | None:
         """The present number of the object of a correction that was made in an earlier analysis."""
-
-    def anchor(self, kind: Kind, number: int) -> Row:
-        """What a correction records so that its object can be found in a later analysis."""
-        return {"landmarks": self._landmarks().near((self.entry.width / 2, self.entry.height / 2))}
 
     def version(self, kind: Kind, number: int) -> str:
         """A text that changes whenever somebody changes this object, or it is analysed anew."""
@@ -69,12 +60,11 @@ class CorrectedImage(ABC):
     def _object_of(self, row: Correction) -> int | None:
         if row.run == self.entry.run:
             return row.number
+        if not self.entry.had_file(row.sha256):  # another picture has taken its place
+            return None
         if row.kind == FINDING:  # it is about the tissue, whatever an analysis makes of that
-            return row.number if self._is_same_picture(row) else None
+            return row.number
         is_choice = row.field != OUTLINE and row.kind != "marker"
         if is_choice and row.new not in self.entry.choices(row.kind, row.field):
             return None
         return self._find_again(row)
-
-    def _is_same_picture(self, row: Correction) -> bool:
-        return self.entry.had_file(row.sha256) or self._landmarks().match(row.anchor["landmarks"])

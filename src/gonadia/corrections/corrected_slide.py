@@ -8,22 +8,19 @@ from typing import Any, Self
 import pandas as pd
 import shapely
 
-from gonadia.corrections.anchors import Landmarks, object_at
+from gonadia.corrections.anchors import object_at
 from gonadia.corrections.cells import Cells
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.drawn_tubules import PARTLY_COUNTED
-from gonadia.corrections.log import FINDING, OUTLINE, TRIMMED, Correction, Kind
+from gonadia.corrections.log import OUTLINE, TRIMMED, Correction, Kind
 from gonadia.corrections.model_calls import ModelCalls
-from gonadia.corrections.shapes import as_text
 from gonadia.corrections.tubules import COUNTED, Tubules
-from gonadia.study.database import Row
 from gonadia.study.label import Label
 from gonadia.study.records import SlideInput, TubuleRecord
 from gonadia.study.store import Study
 from gonadia.testis.intensities import intensity_columns
 from gonadia.testis.markers import Marker
 
-LANDMARKS, LANDMARK_REACH_UM = 3, 10
 MOSTLY = 0.5  # of a tubule's area
 
 
@@ -76,16 +73,6 @@ class CorrectedSlide(CorrectedImage):
     def measures(self, channel: int) -> bool:
         return intensity_columns(channel, "nucleus")[0] in self.model.cells
 
-    def anchor(self, kind: Kind, number: int) -> Row:
-        if kind in ("marker", FINDING):
-            return super().anchor(kind, number)
-        return self.anchor_at(self.cells.centre(number) if kind == "cell" else self.tubules.outline(number))
-
-    def anchor_at(self, place: shapely.Geometry) -> Row:
-        """The anchor of a tubule with this outline, or of a cell with this centre."""
-        landmarks = self._landmarks().near(place.centroid.coords[0])
-        return {"landmarks": landmarks, "place": as_text(place.simplify(1 / self.entry.um_per_px))}
-
     def play(self, row: Correction) -> None:
         if row.run != self.entry.run and (row.kind, row.field) == ("tubule", OUTLINE) and not row.undoes:
             self._carry_over(row)
@@ -126,9 +113,6 @@ class CorrectedSlide(CorrectedImage):
         cause, share = max(shares, key=lambda pair: pair[1], default=(None, 0))
         return cause if share > (0 if TRIMMED in row.anchor else MOSTLY) else None
 
-    def _landmarks(self) -> Landmarks:
-        return Landmarks(self.model.tubule_index, LANDMARKS, LANDMARK_REACH_UM / self.entry.um_per_px)
-
     def _apply(self, row: Correction, number: int) -> None:
         if row.kind == "marker":
             self.markers[number] = Marker(row.anchor["name"], row.anchor["region"], row.new, False, number)
@@ -148,8 +132,6 @@ class CorrectedSlide(CorrectedImage):
         return None if row.kind != "marker" and number in self.objects(row.kind).deleted else number
 
     def _search(self, row: Correction) -> int | None:
-        if not self._is_same_picture(row):
-            return None
         if row.kind == "marker":
             return row.number if self.measures(row.number) else None
         if row.kind == "cell" and not self.entry.has_nuclei:

@@ -1,27 +1,20 @@
 """A smear's call with a person's corrections applied."""
 
-from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
-from scipy.spatial import KDTree
-
-from gonadia.corrections.anchors import Landmarks
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.log import WHOLE_IMAGE, Correction, Kind, with_stage
 from gonadia.study.records import SmearInput, SmearRecord
 from gonadia.study.store import Study
 
-LANDMARKS, LANDMARK_REACH_PX = 16, 2
-
 
 class CorrectedSmear(CorrectedImage):
-    """Only a smear's stage can be corrected. `read_cells` gives the model's cells."""
+    """Only a smear's stage can be corrected."""
 
     entry: SmearInput
 
-    def __init__(self, study: Study, entry: SmearInput, read_cells: Callable[[], pd.DataFrame]) -> None:
-        self.call, self.read_cells = study.smear_call(entry), read_cells
+    def __init__(self, study: Study, entry: SmearInput) -> None:
+        self.call = study.smear_call(entry)
         super().__init__(study, entry)
 
     def calls(self) -> list[tuple[int, SmearRecord]]:
@@ -36,12 +29,8 @@ class CorrectedSmear(CorrectedImage):
     def value(self, kind: Kind, number: int, field: str) -> Any:
         return self.call.stage
 
-    def _landmarks(self) -> Landmarks:
-        centres = KDTree(self.read_cells()[["x_px", "y_px"]].to_numpy(float), balanced_tree=False)
-        return Landmarks(centres, LANDMARKS, LANDMARK_REACH_PX)
-
     def _apply(self, row: Correction, number: int) -> None:
         self.call = with_stage(self.call, row)
 
-    def _find_again(self, row: Correction) -> int | None:
-        return WHOLE_IMAGE if self._is_same_picture(row) else None
+    def _find_again(self, row: Correction) -> int:
+        return WHOLE_IMAGE

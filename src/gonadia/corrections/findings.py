@@ -8,7 +8,7 @@ import shapely
 
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import FINDING, Correction
-from gonadia.corrections.steps import Step
+from gonadia.corrections.steps import Step, record
 from gonadia.errors import GonadiaError
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Row, Study
@@ -81,6 +81,18 @@ def record_finding(study: Study, step: Step, slide: SlideInput, finding: Finding
         step.withdraw_finding(slide, row.number)
     step.add_finding(slide, asdict(finding))
     return replaced
+
+
+def take_over_findings(study: Study, slide: SlideInput) -> None:
+    """Give a new slide the findings that its picture has under another protocol. They describe the tissue."""
+    others = [own for own in study.all_inputs() if own.job != slide.job and own.scene == slide.scene]
+    same = [own for own in others if own.pixels == slide.pixels or own.had_file(slide.sha256)]
+    if isinstance(last := max(same, key=lambda own: own.id, default=None), SlideInput):
+        for row in standing_findings(CorrectedSlide.of(study, last)):
+            why = f"Taken over from the analysis as {last.job}."
+            with record(study, who=row.who, why=why, blind=row.blind) as step:
+                step.made = row.made
+                step.add_finding(slide, row.new)
 
 
 def standing_findings(state: CorrectedSlide) -> list[Correction]:

@@ -43,10 +43,6 @@ class ModelCalls:
         return sorted(numbers[tree.query(place, "dwithin", within_px)].tolist())
 
     @cached_property
-    def tubule_index(self) -> KDTree:
-        return KDTree(np.reshape([(call.x_px, call.y_px) for call in self.calls.values()], (-1, 2)))
-
-    @cached_property
     def cells(self) -> pd.DataFrame:
         """Cell `n` of a slide is row `n - 1`."""
         cells = self._read_cells()

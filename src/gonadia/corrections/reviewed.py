@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from functools import cache, partial
 
 import pandas as pd
 
@@ -16,7 +15,7 @@ from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.corrections.drawn_tubules import PARTLY_COUNTED
 from gonadia.corrections.log import FINDING, OUTLINE, last_id
 from gonadia.study.parquet import BATCH_ROWS
-from gonadia.study.records import SlideInput, SmearInput, SmearRecord, TubuleRecord
+from gonadia.study.records import SlideInput, SmearInput, TubuleRecord
 from gonadia.study.store import Input, Study
 from gonadia.testis.markers import Marker
 from gonadia.testis.staging import most_advanced
@@ -29,12 +28,7 @@ def corrected_image(
     if isinstance(entry, SlideInput):
         return CorrectedSlide.of(study, entry, read_cells)
     assert isinstance(entry, SmearInput)
-    return CorrectedSmear(study, entry, cache(read_cells or partial(study.cells, entry)))
-
-
-def reviewed_smear(study: Study, smear: SmearInput) -> SmearRecord:
-    """`study.smear_call` as corrected."""
-    return CorrectedSmear(study, smear, cache(partial(study.cells, smear))).call
+    return CorrectedSmear(study, entry)
 
 
 def reviewed_tubules(study: Study, slide: SlideInput) -> list[TubuleRecord]:

@@ -90,8 +90,7 @@ class Step:
         if kind not in ("tubule", "cell") or (kind == "cell" and not entry.has_nuclei):
             raise GonadiaError(f"{entry.file}: no {kind} can be added to this image")
         number, outline = state.next_number(kind), tidied(outline, kind, state.entry)
-        anchor = state.anchor_at(outline.centroid if kind == "cell" else outline)
-        self._write(state, kind, number, OUTLINE, None, as_text(outline), anchor)
+        self._write(state, kind, number, OUTLINE, None, as_text(outline))
         return number
 
     def redraw(self, entry: Input, kind: Kind, number: int, outline: shapely.Geometry) -> None:
@@ -105,8 +104,7 @@ class Step:
         """Cut a tubule back to make room for another. Its outline does not become one that a person drew."""
         state = self.slide(entry)
         old, new = state.tubules.outline(number), tidied(outline, "tubule", entry)
-        anchor = state.anchor("tubule", number) | {TRIMMED: True}
-        self._write(state, "tubule", number, OUTLINE, as_text(old), as_text(new), anchor)
+        self._write(state, "tubule", number, OUTLINE, as_text(old), as_text(new), {TRIMMED: True})
 
     def delete(self, entry: Input, kind: Kind, number: int) -> None:
         self._holding(entry, kind, number)
@@ -122,7 +120,7 @@ class Step:
             raise GonadiaError(f"marker {marker.name!r}: the threshold must be a number from 0")
         has_new_reason = self._has_new_reason(state.latest.get(("marker", marker.channel, "threshold")))
         if state.markers.get(marker.channel) != replace(marker, automatic=False) or has_new_reason:
-            anchor = state.anchor("marker", marker.channel) | {"name": marker.name, "region": marker.region}
+            anchor = {"name": marker.name, "region": marker.region}
             old = state.value("marker", marker.channel, "threshold")
             self._write(state, "marker", marker.channel, "threshold", old, marker.threshold, anchor)
 
@@ -166,7 +164,13 @@ class Step:
         decides_day: bool = False,
     ) -> None:
         change = {"kind": kind, "field": field, "old": old, "new": new, "decides_day": decides_day}
-        change |= {"anchor": anchor or state.anchor(kind, number), "undoes": None}
+        change |= {"anchor": anchor or {}, "undoes": None}
+        if isinstance(state, CorrectedSlide) and kind in ("tubule", "cell"):
+            # By its place, the object is found again in a later analysis.
+            objects = state.objects(kind)
+            outline = objects.outline(number) if number in objects else shapely.from_wkt(new)
+            place = outline.centroid if kind == "cell" else outline
+            change["anchor"] |= {"place": as_text(place.simplify(1 / state.entry.um_per_px))}
         state.play(self._append(_where(state.entry, number) | change))
 
     def _append(self, row: Row) -> Correction:

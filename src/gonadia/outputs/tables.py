@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from gonadia.analysis.cycles import cycle_tables
+from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.corrections.findings import findings_table
-from gonadia.corrections.reviewed import reviewed_smear
 from gonadia.models.card import Card
 from gonadia.outputs.call_rows import DAY_DECISION, smear_row
 from gonadia.outputs.days import day_table
@@ -25,7 +25,7 @@ from gonadia.study.store import Input, Study
 def build_tables(study: Study, slides: list[SlideRows]) -> Results:
     """Build the tables of each job that has run. The groups are compared when `Results` is asked for it."""
     cards, inputs = [Card(**run["card"]) for run in study.runs()], study.inputs()
-    calls = {smear.file: reviewed_smear(study, smear) for smear in study.smears()}
+    calls = {smear.file: CorrectedSmear(study, smear).call for smear in study.smears()}
     smears, tables = _described(_smears(calls), samples := _samples(study, inputs)), {}
     if any(card.task == SMEAR_JOB for card in cards):
         columns = dict.fromkeys(["file", "animal", "date", *smears.columns.drop(DAY_DECISION)])

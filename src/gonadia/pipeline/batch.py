@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from gonadia.corrections.findings import take_over_findings
 from gonadia.corrections.log import last_id
 from gonadia.corrections.table import unmatched_count
 from gonadia.errors import RELINKING, GonadiaError, InputError, cause_of
@@ -257,9 +258,8 @@ class Batch:
             fingerprint=method.fingerprint,
             run=run,
         )
-        before = picture.entry
-        if before and before.pixels == entry.pixels:
-            entry = replace(entry, earlier_sha256=before.earlier_sha256)
+        if before := picture.entry:
+            entry = replace(entry, earlier_sha256=before.found_at(entry.path, entry.sha256).earlier_sha256)
         if isinstance(before, SlideInput) and isinstance(entry, SlideInput):
             is_same = (before.sha256, before.fingerprint) == (entry.sha256, entry.fingerprint)
             entry = replace(entry, accepted_by=before.accepted_by if is_same else "")
@@ -275,6 +275,8 @@ class Batch:
             store_description(study, entry.id, picture.description)
             shelve(study, entry, result.overlays)
             apply_markers(study, entry, job.options.markers)
+            if isinstance(entry, SlideInput) and not before:
+                take_over_findings(study, entry)
         unshelve(study, entry)
         if before and (lapsed := unmatched_count(study, entry) - unmatched) > 0:
             outcome.notes.append(

@@ -15,7 +15,7 @@ import shapely
 
 from gonadia.testis.protocol import Protocol
 
-FORMAT = 5
+FORMAT = 6
 APPLICATION_ID = int.from_bytes(b"gnda")
 
 
@@ -30,6 +30,7 @@ def upgrade(connection: sqlite3.Connection, version: int) -> None:
         connection.create_function("with_column", 3, _with_column)
         connection.create_function("membrane_of", 6, _membrane_of)
         connection.create_function("known_rules", 1, _known_rules)
+        connection.create_function("centres_of", 1, _centres_of)
         marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
         connection.executescript("\n".join(["BEGIN;", *scripts, marks]))
 
@@ -39,6 +40,11 @@ def _known_rules(protocol: str) -> str:
     return json.dumps(
         {name: own for name, own in json.loads(protocol).items() if name in Protocol.model_fields}
     )
+
+
+def _centres_of(cells: bytes) -> str:
+    """For scripts: x and y of each row in a Parquet table, as JSON."""
+    return pq.read_table(io.BytesIO(cells), columns=["x_px", "y_px"]).to_pandas().to_json(orient="values")
 
 
 def _with_column(parquet: bytes, name: str, value: str | None) -> bytes:

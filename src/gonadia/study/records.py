@@ -158,7 +158,7 @@ class Input(ImageFacts, ABC):
     run: int
     written_on: str = ""  # the day on which its file was last written
     removal: str = ""  # why it is in no result. It is also in none while its animal is removed.
-    earlier_sha256: list[str] = field(default_factory=list)  # of its file when that had other tags
+    earlier_sha256: list[str] = field(default_factory=list)  # before its file was tagged or saved again
     channel_files: ChannelFiles = ()  # of an image in a file per channel, of which `path` is the first
 
     noun: ClassVar[str]

@@ -27,7 +27,7 @@ def smear(app: App, reader: Person, key: str) -> Response:
         details = call_details(state, WHOLE_IMAGE, reader)
         if not reader.blind:
             details |= {
-                "cells": state.read_cells()[["x_px", "y_px", "width_px", "type"]].to_numpy().tolist(),
+                "cells": study.cells(state.entry, ["x_px", "y_px", "width_px", "type"]).to_numpy().tolist(),
                 "heat": overlays_of(study, state.entry).get(HEAT_MAP),
                 "days": _recent_days(app, study, state.entry, reader),
             }
