@@ -77,7 +77,7 @@ def test_a_row_for_one_scene_outranks_the_row_for_its_file():
     assert api.report("study", sheet=sheet).tables["smears"].animal.tolist() == ["M3", "M4"]
     sheet.write_text("file,stage\ntwo.ome.tif#2,diestrus")
     (image,) = read_labels(sheet, None).images
-    assert (image.path.name, image.scene) == ("two.ome.tif", 2)
+    assert (image.source.path.name, image.source.scene) == ("two.ome.tif", 2)
 
 
 def test_the_images_of_a_removed_animal_are_not_analysed_again_for_their_overlays():

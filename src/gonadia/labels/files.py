@@ -114,5 +114,4 @@ def _hashed(found: Found, failed: dict[str, str]) -> Iterator[LabelledImage]:
         except OSError as error:
             failed[source.file] = cause_of(error)
         else:
-            image = LabelledImage(source.path, source.file, sha256, animal, Objects(labels))
-            yield replace(image, scene=source.scene, channel_files=source.channel_files)
+            yield LabelledImage(source, source.file, sha256, animal, Objects(labels))

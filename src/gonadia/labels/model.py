@@ -10,9 +10,7 @@ import shapely
 
 from gonadia.errors import RELINKING, GonadiaError, InputError, cause_of
 from gonadia.images.base import Image
-from gonadia.images.files import open_image
-from gonadia.images.joined import ChannelFiles
-from gonadia.images.sources import current_hash
+from gonadia.images.sources import Source
 from gonadia.parallel import ordered_map
 from gonadia.smear.cells import CELL_TYPES
 from gonadia.study.label import Label
@@ -50,14 +48,12 @@ class LabelledImage:
     `stages` holds a smear's one label or a slide's tubules. A slide that names no animal is its own `animal`.
     """
 
-    path: Path
+    source: Source
     file: str
     sha256: str
     animal: str | None
     stages: Objects
     cells: Objects = field(default_factory=Objects)
-    scene: int = 0
-    channel_files: ChannelFiles = ()
     um_per_px: float | None = None  # else the file's own
     nuclear_channel: str | None = None
     entry: Input | None = None  # in the study that the labels are from
@@ -69,9 +65,9 @@ class LabelledImage:
 
     def open(self, white_background: bool = True) -> Image:
         """Open the image, unless its file has changed since it was labelled in a study."""
-        if self.entry and current_hash(self.path, self.channel_files) != self.sha256:
-            raise InputError(f"it is no longer at {self.path}, or has changed" + RELINKING)
-        return open_image(self.path, white_background, self.scene, self.channel_files)
+        if self.entry and not self.entry.is_intact():
+            raise InputError(f"it is no longer at {self.source.path}, or has changed" + RELINKING)
+        return self.source.open(white_background)
 
 
 @dataclass(frozen=True)
@@ -113,15 +109,14 @@ class Labels:
     ) -> list[tuple[LabelledImage, Result]]:
         """Return each of `images` with its result. A bad file is noted in `failed`, and stops no other."""
 
-        def work(image: LabelledImage) -> Result | InputError:
+        def work(image: LabelledImage) -> tuple[LabelledImage, Result | InputError]:
             try:
-                return function(image)
+                return image, function(image)
             except Exception as error:  # image decoders raise every kind
-                return InputError(cause_of(error))
+                return image, InputError(cause_of(error))
 
         results, at_once = [], 1 if self.protocol else self.workers  # one slide takes all the workers
-        for done, result in enumerate(ordered_map(work, images, at_once), 1):
-            image = images[done - 1]
+        for done, (image, result) in enumerate(ordered_map(work, images, at_once), 1):
             if isinstance(result, InputError):
                 self.failed[image.file] = str(result)
             else:

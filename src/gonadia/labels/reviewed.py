@@ -34,10 +34,9 @@ def study_images(study: Study, job: str) -> list[LabelledImage]:
             stages = Objects([label for label in labels if label])
             cells = Objects(smear_cells(study, entry), complete="cell" in complete)
         if stages or cells:
-            image = LabelledImage(entry.path, entry.file, entry.sha256, animal or None, stages, cells)
-            same = {name: getattr(entry, name) for name in ("scene", "channel_files", "um_per_px")}
+            image = LabelledImage(entry.source, entry.file, entry.sha256, animal or None, stages, cells)
             channel = None if entry.nuclear_channel is None else str(entry.nuclear_channel + 1)
-            images.append(replace(image, entry=entry, nuclear_channel=channel, **same))
+            images.append(replace(image, um_per_px=entry.um_per_px, nuclear_channel=channel, entry=entry))
     return images
 
 

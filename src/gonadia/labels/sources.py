@@ -6,7 +6,6 @@ from pathlib import Path
 
 from gonadia.annotations.class_names import Classes, Names, check_classes, parse_classes
 from gonadia.errors import GonadiaError
-from gonadia.images.sources import Source
 from gonadia.labels.files import read_folders, read_stage_sheet
 from gonadia.labels.model import LabelledImage, Labels
 from gonadia.labels.reviewed import study_images
@@ -70,12 +69,11 @@ def read_labels(
         found = read_folders(labels, names)
     else:
         found = read_stage_sheet(labels, Path(images or path.parent), names)
-    sources = {own.file: Source(own.path, scene=own.scene, channel_files=own.channel_files) for own in found}
-    samples = read_samples(optional_path(sheet), pattern, list(sources.values()))
+    samples = read_samples(optional_path(sheet), pattern, [image.source for image in found])
     for image in _without_copies(found, labels):
         described = replace(
             image,
-            animal=samples.get(sources[image.file], image).animal,
+            animal=samples.get(image.source, image).animal,
             um_per_px=image.um_per_px or um_per_px,
             nuclear_channel=image.nuclear_channel or nuclear_channel,
         )
@@ -87,7 +85,7 @@ def _without_copies(images: list[LabelledImage], labels: Labels) -> list[Labelle
     """Keep one of each set of identical files, which could otherwise be both trained on and held out."""
     firsts: dict[tuple[str, int], LabelledImage] = {}
     for image in images:
-        first = firsts.setdefault((image.sha256, image.scene), image)
+        first = firsts.setdefault((image.sha256, image.source.scene), image)
         ours, theirs = ([one.name for one in own.stages.labels if not one.shape] for own in (first, image))
         if ours and theirs and ours != theirs:
             labels.failed[image.file] = f"it is a copy of {first.file}, which has another stage"

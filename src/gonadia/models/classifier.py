@@ -59,12 +59,10 @@ class TrainingDistribution(BaseModel):
     spreads: dict[str, tuple[float, float]]
     reach: float
 
-    def distance(self, features: Mapping[str, float]) -> float:
-        steps = [(features[name] - mean) / spread for name, (mean, spread) in self.spreads.items()]
-        return float(np.sqrt(np.mean(np.square(steps))))
-
     def holds(self, features: Mapping[str, float]) -> bool:
-        return self.distance(features) <= self.reach
+        """Whether an image with these `features` looks like the labelled ones."""
+        steps = [(features[name] - mean) / spread for name, (mean, spread) in self.spreads.items()]
+        return bool(np.sqrt(np.mean(np.square(steps))) <= self.reach)
 
 
 class SmearTuning(BaseModel):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -57,11 +57,11 @@ class Learner(ABC):
         """Whether the subject is fit to train on."""
         return subject is not None
 
-    @abstractmethod
     def with_classifier(
         self, classifier: StageClassifier, subjects: list[Any], features: pd.DataFrame
     ) -> Model:
         """Return the model with `classifier`, which was fitted to `subjects` and their `features`."""
+        return replace(self.model, classifier=classifier)
 
     @abstractmethod
     def call(self, subject: Any, model: Model, head: Head) -> str: ...

@@ -67,7 +67,7 @@ class Task:
         """The folder of its checkpoints is named by a hash, so that other labels start a new run."""
         digest = hashlib.sha256(f"{self.command} {self.start.card.sha256}".encode())
         for image in self.labels.images:
-            digest.update(repr((image.sha256, image.scene, image.animal, image.um_per_px)).encode())
+            digest.update(repr((image.sha256, image.source.scene, image.animal, image.um_per_px)).encode())
             for own in (image.stages, image.cells):
                 labels = [(label.name, label.shape and label.shape.wkb) for label in own.labels]
                 digest.update(repr((labels, own.complete, [shape.wkb for shape in own.rejected])).encode())

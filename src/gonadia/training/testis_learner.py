@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import shapely
 from scipy.special import softmax
 
@@ -13,7 +12,6 @@ from gonadia.corrections.anchors import SAME_CELL_UM
 from gonadia.errors import InputError
 from gonadia.geometry import meant_by
 from gonadia.labels.model import LabelledImage, Labels
-from gonadia.models.classifier import StageClassifier
 from gonadia.models.folder import Model
 from gonadia.models.graph import Head
 from gonadia.testis.features import tubule_features
@@ -74,11 +72,6 @@ class TestisLearner(Learner):
 
     def is_usable(self, subject: Subject | None) -> bool:
         return subject is not None and len(subject[1]) >= self.protocol.limits.least_germ_cells
-
-    def with_classifier(
-        self, classifier: StageClassifier, subjects: list[Subject], features: pd.DataFrame
-    ) -> Model:
-        return replace(self.model, classifier=classifier)
 
     def call(self, subject: Subject, model: Model, head: Head) -> str:
         tubule, nuclei = subject[0], self._typed(subject[1], head)
