@@ -33,9 +33,9 @@ def test_a_full_stop_makes_no_new_group_and_a_decimal_zero_no_new_animal():
 @pytest.mark.parametrize(
     ("first", "second", "cause"),
     [
-        ("file,animal a.png,M1", "file,animal a.png,M2", "a.png has the animal M1 in an earlier worksheet"),
-        ("animal,group a,low", "animal,group a,high", "animal a has the group low in an earlier worksheet"),
-        ("file,animal,weight a.png,M1,20", "file,animal,weight,side a.png,M1,21,left", None),
+        ("file,animal a.png,M1", "file,animal a.png,M2", "a.png has the animal M1 in another worksheet"),
+        ("animal,group a,low", "animal,group a,high", "animal a has the group low in another worksheet"),
+        ("file,animal,weight a.png,M1,20", "file,animal,weight,side a.png,M1,20,left", None),
     ],
 )
 def test_two_worksheets_may_add_to_each_other_but_not_disagree_on_the_animal(first, second, cause):

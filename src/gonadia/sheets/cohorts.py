@@ -3,17 +3,14 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import date
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from dateutil import parser
 
 from gonadia.errors import GonadiaError, Remedy
-from gonadia.sheets.dates import is_clearly_a_day, read_days
+from gonadia.sheets.dates import day_number, is_clearly_a_day, looks_like_day
 from gonadia.sheets.headings import WORKSHEET, folded, is_fixed_for_an_animal
-from gonadia.sheets.score_columns import day_column, day_columns
 from gonadia.sheets.sheet import Sheet
 
 PAUSE_DAYS = 7  # from the last day with one value to the first with another
@@ -41,10 +38,16 @@ def check_cohorts(sheets: Sequence[Sheet], across_worksheets: bool = True) -> No
             for name, place in (places | {WORKSHEET: sheet.worksheet * is_cohort}).items():
                 if place and folded(first := seen.setdefault((name, animal), place)) != folded(place):
                     raise _refusal(sheet, number, name, first)
-        known, days = [*fixed, *day_columns(sheet)], sorted(_days_and_rows(sheet))
-        for name in sheet.without_role():
-            if name not in known and not _CHANGING.search(name):
-                _check_further_column(sheet, name, days)
+
+
+def check_further_columns(sheet: Sheet, dated_rows: Iterable[tuple[str, int]]) -> None:
+    """Look for two animals of one name under any other heading. `dated_rows` pairs each day with its row."""
+    rows = {} if "animal" in sheet.chosen else sheet.filled("animal")
+    days = sorted((day_number(day), number) for day, number in dated_rows if day and number in rows)
+    for name in sheet.without_role():
+        is_known = is_fixed_for_an_animal(name) or _CHANGING.search(name)
+        if not is_known and not looks_like_day(sheet.columns[name]):
+            _check_further_column(sheet, name, days or [(0, number) for number in rows])
 
 
 def _check_further_column(sheet: Sheet, name: str, days: list[tuple[int, int]]) -> None:
@@ -71,23 +74,6 @@ def _check_further_column(sheet: Sheet, name: str, days: list[tuple[int, int]]) 
         "animal. If these are several, "
         + Remedy(f"start a new study with --column {_apart(sheet, name)}", "give each a name of its own")
     )
-
-
-def _days_and_rows(sheet: Sheet) -> list[tuple[int, int]]:
-    """Return each day that a row with an animal tells of, and that row. Without days, all are day 0."""
-    rows = list(sheet.filled("animal"))
-    with suppress(GonadiaError):  # the reader of the days names the fault later
-        if headings := {name: sheet.columns[name] for name in day_columns(sheet)}:
-            across = read_days(headings, lambda _, cause: GonadiaError(cause))
-            return [(_number(day), n) for name, day in across.items() for n in rows if sheet.rows[n][name]]
-        if down := read_days(sheet.filled(day_column(sheet)), sheet.error):
-            return [(_number(down[number]), number) for number in rows if number in down]
-    return [(0, number) for number in rows]
-
-
-def _number(day: str) -> int:
-    """A date without its year is put in a leap year."""
-    return date.fromisoformat(f"2000-{day}"[-10:]).toordinal() if "-" in day[1:] else int(day)
 
 
 def _refusal(sheet: Sheet, number: int, name: str, first: str) -> GonadiaError:

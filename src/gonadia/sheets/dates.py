@@ -56,6 +56,26 @@ def read_days(texts: Mapping[Place, str], refuse: Refusal, month_first: bool = F
     return {place: day.isoformat() for place, day in read_dates(texts, refuse).items()}
 
 
+def day_number(day: str) -> int:
+    """Return the place in time of a day from `read_days`. A date without its year is put in a leap year."""
+    return date.fromisoformat(f"{_LEAP_YEAR}-{day}"[-10:]).toordinal() if "-" in day[1:] else int(day)
+
+
+def check_not_months_apart(days: Mapping[str, str], refuse: Callable[[str], Exception]) -> None:
+    """Refuse days of a cycle that would lie in far fewer months if day and month were swapped.
+
+    An American Excel stores 10/03, 11/03 and 12/03 as 3 October, 3 November and 3 December. `days` maps each
+    text to its day. No spreadsheet converts a text such as 20261003, so that is taken as it stands.
+    """
+    found = sorted(day for text, day in days.items() if "-" in day[1:] and not text.isdecimal())
+    months, swapped = {day[:-3] for day in found}, {day[:-5] + day[-2:] for day in found}
+    if len(months) > 2 * len(swapped) and all(day[-2:] <= "12" for day in found):
+        raise refuse(
+            f"the days {found[0]} to {found[-1]} are whole months apart, so the spreadsheet may have swapped "
+            "day and month; type the true dates as plain numbers, such as 20260310 for 10 March 2026"
+        )
+
+
 def study_day(text: str) -> str | None:
     """Return the number in `3`, `Day 3`, `D-2` or `Day 5 (pm)`."""
     return str(int(number[1])) if (number := _STUDY_DAY.fullmatch(_TIME.sub("", text))) else None

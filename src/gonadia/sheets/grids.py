@@ -26,6 +26,8 @@ MAX_WORKSHEET_CELLS = 2_000_000
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODS_VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 _ESCAPED_FORMULA = re.compile(r"^'(?=\s*[=+\-@])")  # as gonadia's own tables write such text
+# The record of an xls file that defines a format: the number of its characters, and the zeros that start it.
+_XLS_FORMAT = re.compile(rb"\x1e\x04.\0..(.)\0[\0\1]((?:0\0?){2,})", re.DOTALL)
 logging.getLogger("bs4").addHandler(logging.NullHandler())  # else it warns of an empty file in the terminal
 
 Place = tuple[int, int]  # a row and a column, from 0
@@ -49,6 +51,9 @@ def read_grids(path: Path) -> list[Grid]:
     """Return each worksheet of a workbook, or a text file as each separator would split it."""
     if path.stat().st_size > MAX_SHEET_MB * 10**6:
         raise InputError(f"a sheet may have {MAX_SHEET_MB} MB at most")
+    formats = _XLS_FORMAT.findall(path.read_bytes()) if path.suffix.lower() == ".xls" else []
+    if any(ord(length) == zeros.count(b"0") for length, zeros in formats):
+        raise InputError("a format that shows 7 as 007 cannot be read from an xls file; save it as xlsx")
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         return _worksheets(path)
     from bs4 import UnicodeDammit  # slow to load

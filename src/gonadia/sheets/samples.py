@@ -11,8 +11,8 @@ from gonadia.errors import GonadiaError
 from gonadia.images.files import IMAGE_SUFFIXES
 from gonadia.images.sources import Source
 from gonadia.options import UM_PER_PX_RANGE
-from gonadia.sheets.cohorts import check_cohorts
-from gonadia.sheets.dates import is_date, time_of_day
+from gonadia.sheets.cohorts import check_cohorts, check_further_columns
+from gonadia.sheets.dates import check_not_months_apart, is_date, study_day, time_of_day
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.reading import find_sheets
 from gonadia.sheets.sheet import Sheet, number_in
@@ -45,35 +45,54 @@ def read_sample_sheet(
     names: Collection[Values],
     has_animals: bool,
     columns: ColumnChoices | None,
+    has_smears: bool,
 ) -> SampleSheet:
-    """`names` are what a pattern read. If they or the study give animals, a row may be per animal."""
+    """Read the sheet at `path`, if there is one. `names` has the values that a pattern read from file names.
+
+    If those or the study give the animals, the sheet may have a row per animal.
+    """
     has_animals = has_animals or any("animal" in values for values in names)
     has_dates = any("date" in values or "day" in values for values in names)
     understand = partial(_understand, sources=sources, has_animals=has_animals, has_dates=has_dates)
     worksheets = find_sheets(path, understand, columns) if path else []
     check_cohorts(worksheets, across_worksheets=False)
     found = SampleSheet(is_animal_chosen=bool(columns and "animal" in dict(columns.pairs)))
+    days: Values = {}
     for sheet in worksheets:
         check_spellings(sheet)
+        rows = row_values(sheet)
+        check_further_columns(sheet, ((day_in(values), number) for number, values in rows.items()))
         if "file" in sheet.columns:
             found.by_file.append(sheet)
         else:
-            _read_animals(sheet, found.by_animal)
+            _add_animals(sheet, rows, found.by_animal)
         found.reading.extend(sheet.describe(f"a row per {'file' if 'file' in sheet.columns else 'animal'}"))
+        days |= {text: rows[n]["date"] for n, text in sheet.filled("date").items() if n in rows}
+    for sheet in found.by_file:
+        for number, values in row_values(sheet).items():
+            if (animal := values.get("animal")) in found.by_animal:
+                with_other_row(found.by_animal[animal], values, sheet, number, f"animal {animal}")
+    if has_smears:  # slides may well be taken once a month
+        check_not_months_apart(days, lambda cause: GonadiaError(f"{path}: {cause}"))
     return found
 
 
-def file_rows(sheet: Sheet) -> dict[int, Values]:
-    """The values of each row that names a file."""
-    dates, rows = sheet.dates("date"), {}
-    for number in sheet.filled("file"):
+def row_values(sheet: Sheet) -> dict[int, Values]:
+    """Return what each row says of its file. In a sheet without files, it is what it says of its animal."""
+    subject, dates, rows = "file" if "file" in sheet.columns else "animal", sheet.dates("date"), {}
+    for number in sheet.filled(subject):
         values = {name: text for name, text in sheet.rows[number].items() if text}
         at = time_of_day(values.get("date") or values.get("day", ""))
-        if at and (at.hour or at.minute):  # programs add midnight to a plain date
+        if subject == "file" and at and (at.hour or at.minute):  # programs add midnight to a plain date
             values.setdefault("time", f"{at:%H:%M}")
         values |= {"date": dates[number].isoformat()} if number in dates else {}
-        rows[number] = {name: text for name, text in values.items() if name not in ("file", "scene")}
+        rows[number] = {name: text for name, text in values.items() if name not in (subject, "scene")}
     return rows
+
+
+def day_in(values: Values) -> str:
+    """Return the date among these values, or else the number of the study day, or else an empty text."""
+    return values.get("date") or study_day(values.get("day", "")) or ""
 
 
 def read_pixel_size(file: str, values: Values) -> float | None:
@@ -85,28 +104,25 @@ def read_pixel_size(file: str, values: Values) -> float | None:
     raise GonadiaError(f"{file}: its um_per_px in the sheet, {text!r}, is no number from {least} to {most}")
 
 
-def with_later_row(earlier: Values, values: Values, sheet: Sheet, row: int, subject: str) -> Values:
-    """Add what a later worksheet says of a file or an animal. It only fills gaps."""
-    for name in ("animal", "date", "group") if "file" in sheet.columns else ("group",):
-        if name in earlier and name in values and group_key(earlier[name]) != group_key(values[name]):
+def with_other_row(known: Values, values: Values, sheet: Sheet, row: int, subject: str) -> Values:
+    """Join what two worksheets say of one file or animal. They may add to each other, but not disagree."""
+    for name, text in values.items():
+        if group_key(known.get(name, text)) != group_key(text):
             raise sheet.error(
                 row,
-                f"{subject} has the {name} {earlier[name]} in an earlier worksheet, and here {values[name]}",
+                f"{subject} has the {name} {known[name]} in another worksheet, and here {text}; "
+                "correct one, or give the two columns different headings",
             )
-    return values | earlier
+    return values | known
 
 
-def _read_animals(sheet: Sheet, by_animal: dict[str, Values]) -> None:
-    dates = {number: {"date": day.isoformat()} for number, day in sheet.dates("date").items()}
+def _add_animals(sheet: Sheet, rows: dict[int, Values], by_animal: dict[str, Values]) -> None:
     own: dict[str, Values] = {}
     for number, animal in sheet.filled("animal").items():
-        values = {name: text for name, text in sheet.rows[number].items() if text and name != "animal"}
-        values |= dates.get(number, {})
-        if own.setdefault(animal, values) != values:
+        if own.setdefault(animal, values := rows[number]) != values:
             raise sheet.error(number, f"animal {animal} is in an earlier row too, and no column names a file")
-        by_animal[animal] = with_later_row(
-            by_animal.get(animal, {}), values, sheet, number, f"animal {animal}"
-        )
+        known = by_animal.get(animal, {})
+        by_animal[animal] = with_other_row(known, values, sheet, number, f"animal {animal}")
 
 
 def check_spellings(sheet: Sheet) -> None:

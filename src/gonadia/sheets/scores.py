@@ -10,8 +10,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
-from gonadia.sheets.cohorts import check_cohorts
-from gonadia.sheets.dates import read_days, time_of_day
+from gonadia.sheets.cohorts import check_cohorts, check_further_columns
+from gonadia.sheets.dates import check_not_months_apart, day_number, read_days, time_of_day
 from gonadia.sheets.grids import Grid
 from gonadia.sheets.headings import ColumnChoices
 from gonadia.sheets.reading import find_sheets
@@ -44,6 +44,7 @@ class ScoreSheet:
 class _Cell:
     sheet: Sheet
     row: int
+    typed_day: str
     day: str
     time: time | None
     text: str
@@ -52,6 +53,9 @@ class _Cell:
     @property
     def animal(self) -> str:
         return self.sheet.rows[self.row]["animal"]
+
+    def error(self, cause: str) -> GonadiaError:
+        return self.sheet.error(self.row, cause)
 
 
 def read_score_sheet(source: Path | Grid, codes: Codes, columns: ColumnChoices | None = None) -> ScoreSheet:
@@ -62,7 +66,9 @@ def read_score_sheet(source: Path | Grid, codes: Codes, columns: ColumnChoices |
     reading = []
     for sheet in sheets:
         check_spellings(sheet)
-        found = list(_long_cells(sheet) if "stage" in sheet.columns else _wide_cells(sheet))
+        is_long = "stage" in sheet.columns
+        found = list(_long_cells(sheet) if is_long else _wide_cells(sheet))
+        check_further_columns(sheet, ((cell.day, cell.row) for cell in found if is_long or cell.text))
         reading += sheet.describe(_shape(sheet, found), day_columns(sheet))
         cells += found
     entry_of = cache(partial(read_entry, codes={**implied_codes(cell.text for cell in cells), **codes}))
@@ -71,13 +77,13 @@ def read_score_sheet(source: Path | Grid, codes: Codes, columns: ColumnChoices |
     cells = [cell for cell in cells if cell.animal or (id(cell.sheet), cell.row) in has_stage]
     if unknown := [cell for cell in cells if entry_of(cell.text) is None]:
         raise _unknown_entries(unknown, has_codes=bool(codes))
-    _check_not_a_month_apart(cells)
+    check_not_months_apart({c.typed_day: c.day for c in cells}, lambda cause: cells[0].error(cause))
     days = defaultdict(list)
     for cell in cells:
         entry = entry_of(cell.text) or Entry(None)
         if entry.stage and not (cell.animal and cell.day):
             lacking = "day" if cell.animal else "animal (NA counts as an empty cell)"
-            raise cell.sheet.error(cell.row, f"it has a stage but no {lacking}")
+            raise cell.error(f"it has a stage but no {lacking}")
         if cell.animal and cell.day:
             days[cell.animal, cell.day].append((cell, entry))
     scores = [_score(entries) for entries in days.values()]
@@ -92,7 +98,8 @@ def _long_cells(sheet: Sheet) -> Iterator[_Cell]:
     days = _read_days_csv(sheet, texts) if "day index" in sheet.columns else read_days(texts, sheet.error)
     for number, row in sheet.rows.items():
         at = time_of_day(row.get("time", "")) or time_of_day(row[column])
-        yield _Cell(sheet, number, days.get(number, ""), at, row["stage"], _other(row, {column, "stage"}))
+        other = _other(row, {column, "stage"})
+        yield _Cell(sheet, number, row[column], days.get(number, ""), at, row["stage"], other)
 
 
 def _read_days_csv(sheet: Sheet, texts: dict[int, str]) -> dict[int, str]:
@@ -114,19 +121,7 @@ def _wide_cells(sheet: Sheet) -> Iterator[_Cell]:
     for number, row in sheet.rows.items():
         other, at = _other(row, set(days)), time_of_day(row.get("time", ""))
         for name, day in days.items():
-            yield _Cell(sheet, number, day, times[name] or at, row[name], other)
-
-
-def _check_not_a_month_apart(cells: list[_Cell]) -> None:
-    """An American Excel stores 10/03, 11/03 and 12/03 as 3 October, 3 November and 3 December."""
-    days = sorted({cell.day for cell in cells} - {""})
-    but_month = {re.sub(r"\d\d-(?=(0.|1[012])$)", "", day) for day in days}
-    if len(days) > 2 and len(but_month) == 1:
-        raise cells[0].sheet.error(
-            cells[0].row,
-            f"the days {days[0]} to {days[-1]} are whole months apart, so the spreadsheet may have swapped "
-            "day and month; type them as YYYY-MM-DD",
-        )
+            yield _Cell(sheet, number, headings[name], day, times[name] or at, row[name], other)
 
 
 def _other(row: Values, used: set[str]) -> Values:
@@ -139,8 +134,7 @@ def _score(entries: list[tuple[_Cell, Entry]]) -> Score:
     at_time: dict[time | None, str | None] = {}
     for cell, entry in scored:
         if at_time.setdefault(cell.time, entry.stage) != entry.stage:
-            raise cell.sheet.error(
-                cell.row,
+            raise cell.error(
                 f"animal {cell.animal} has another stage for {cell.day} in an earlier row. If these are "
                 "two animals, name them apart, as with --column animal=Cage+Mouse; "
                 "if two times of day, add a column `time`",
@@ -167,8 +161,7 @@ def _unknown_entries(cells: list[_Cell], has_codes: bool) -> GonadiaError:
     if len(pairs) < len(shown):
         numbers = [f"{code}=?" for code in first if re.fullmatch(r"\d", code)]
         pairs = (numbers if has_codes else ["1=P,2=E,3=M,4=D"]) + pairs
-    return shown[0].sheet.error(
-        shown[0].row,
+    return shown[0].error(
         f"{cause}; say what {'it' if len(shown) == 1 else 'each'} means with --codes, "
         f"as in {shlex.quote(','.join(pairs))}. "
         "A meaning is P, E, M, D, a pair such as P/E, or ? for no score",
@@ -179,7 +172,7 @@ def _shape(sheet: Sheet, cells: list[_Cell]) -> str:
     shape = "a row per animal and day" if "stage" in sheet.columns else "a row per animal, a column per day"
     shape = "a row per day, a column per animal" if sheet.is_transposed else shape
     animals = len({cell.animal for cell in cells} - {""})
-    days = sorted({cell.day for cell in cells} - {""}, key=lambda d: (int(d), "") if len(d) < 5 else (0, d))
+    days = sorted({cell.day for cell in cells} - {""}, key=day_number)
     span = f"{len(days)} days, {days[0]} to {days[-1]}" if len(days) > 1 else f"day {''.join(days)}"
     return f"{shape}; {animals} animal{'s' * (animals != 1)}; {span}"
 

@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source
 from gonadia.options import PathLike, absolute
-from gonadia.sheets.samples import file_key, file_rows
+from gonadia.sheets.samples import day_in, file_key, row_values
 from gonadia.sheets.sheet import Sheet
-from gonadia.study.identity.picture import Picture, day_in, stored_pictures
+from gonadia.study.identity.picture import Picture, stored_pictures
 from gonadia.study.records import REPLACED
 from gonadia.study.store import Input, Study
 
@@ -48,7 +48,7 @@ class Lookup:
         found = {n: self.matching(row["file"], row.get("scene", "")) for n, row in sheet.rows.items()}
         named = {files[0][0] for files in found.values() if len(files) == 1}
         unclear = {number: files for number, files in found.items() if len(files) > 1}
-        rows = file_rows(sheet) if unclear else {}
+        rows = row_values(sheet) if unclear else {}
         for number, files in unclear.items():
             text = sheet.rows[number]["file"]
             if files[0][0].entry:

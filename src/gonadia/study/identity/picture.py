@@ -5,8 +5,7 @@ from typing import Any
 
 from gonadia.images.base import ImageInfo
 from gonadia.images.sources import Source
-from gonadia.sheets.dates import study_day
-from gonadia.sheets.samples import Values
+from gonadia.sheets.samples import Values, day_in
 from gonadia.sheets.spellings import name_key
 from gonadia.study.store import Input, Study
 
@@ -100,10 +99,6 @@ class Picture:
 
 def merged(statements: Statements) -> Values:
     return {name: text for values in statements.values() for name, text in values.items()}
-
-
-def day_in(values: Values) -> str:
-    return values.get("date") or study_day(values.get("day", "")) or ""
 
 
 def sample_in(values: Values) -> tuple[str, str]:

@@ -15,16 +15,17 @@ from gonadia.sheets.samples import (
     Sample,
     SampleSheet,
     Values,
+    day_in,
     file_key,
-    file_rows,
     read_sample_sheet,
-    with_later_row,
+    row_values,
+    with_other_row,
 )
 from gonadia.sheets.sheet import Sheet
 from gonadia.sheets.spellings import name_key
 from gonadia.study.animals import animal_groups
 from gonadia.study.identity.lookup import Lookup, Scenes
-from gonadia.study.identity.picture import FILE_NAME, TYPED, Picture, day_in, stored_pictures
+from gonadia.study.identity.picture import FILE_NAME, TYPED, Picture, stored_pictures
 from gonadia.study.records import REPLACED
 from gonadia.study.store import Study
 
@@ -63,7 +64,8 @@ def read_told(
     named = read_names(pattern, sources, must_fit) if pattern else {}
     for picture in (picture for picture in pictures if picture.source in named):
         picture.statements[FILE_NAME] = named[picture.source]
-    sheet = read_sample_sheet(path, sources, named.values(), has_animals, columns)
+    has_smears = any(picture.is_day for picture in pictures)
+    sheet = read_sample_sheet(path, sources, named.values(), has_animals, columns, has_smears)
     told = Told(pictures, sheet, os.fspath(path.resolve()) if path else TYPED)
     rows: dict[Scenes, Values] = {}
     for worksheet in sheet.by_file:
@@ -88,7 +90,7 @@ def read_told(
 def _match_rows(sheet: Sheet, told: Told, rows: dict[Scenes, Values]) -> None:
     """Add a worksheet's rows to `rows`, or to those that are unmatched."""
     matches, own = Lookup(told.pictures).of_rows(sheet), dict[Scenes, Values]()
-    for number, values in file_rows(sheet).items():
+    for number, values in row_values(sheet).items():
         file = sheet.rows[number]["file"]
         if not (scenes := matches.get(number)):
             told.unmatched.append((file, values.get("animal", ""), day_in(values) or None))
@@ -97,7 +99,7 @@ def _match_rows(sheet: Sheet, told: Told, rows: dict[Scenes, Values]) -> None:
         elif own.setdefault(scenes, values) != values:
             raise sheet.error(number, f"{file} is in an earlier row too, with other values")
         else:
-            rows[scenes] = with_later_row(rows.get(scenes, {}), values, sheet, number, file)
+            rows[scenes] = with_other_row(rows.get(scenes, {}), values, sheet, number, file)
 
 
 def told_of_inputs(study: Study, sheet: PathLike | None, pattern: str | None, columns: ColumnChoices) -> Told:
