@@ -103,10 +103,10 @@ def put(study, path, name, content, **headers):
 
 def drop(study, files):
     """Upload `files`, which map a name to a path, and return all the images that are waiting."""
-    batch = ask(study, "uploads", {})["batch"]
+    upload = ask(study, "uploads", {})
     for name, path in files.items():
-        assert put(study, f"uploads/{batch}", name, path.read_bytes())[0] == 200
-    ask(study, f"uploads/{batch}", {})
+        assert put(study, f"uploads/{upload['batch']}", name, path.read_bytes())[0] == 200
+    ask(study, "intake/folder", upload)
     return ask(study, "intake")["images"]
 
 

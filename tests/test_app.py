@@ -49,7 +49,7 @@ def test_only_this_launchs_pages_are_answered_and_uploads_stay_in_the_study(app,
     stored = sorted(tmp_path.rglob("*.jpg"))
     assert {path.parent for path in stored} == {study.folder / batch}
     assert {path.read_bytes() for path in stored} == {b"first", b"second"}
-    assert ask(study, batch, {})["added"] == 2
+    assert ask(study, "intake/folder", {"folder": str(study.folder / batch)})["added"] == 2
     waiting = ask(study, "intake")["images"]
     assert all(image["problem"] for image in waiting)
     ask(study, "intake", {"discarded": [image["id"] for image in waiting]})

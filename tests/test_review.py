@@ -21,7 +21,7 @@ from reviewing import ask, change, copy_of, correct, correcting, send
 
 from gonadia import api
 from gonadia.images.array import ArrayImage
-from gonadia.web.pyramid import Pyramid, TileCache
+from gonadia.web.pyramid import Pyramid
 from gonadia.web.queue import queue_order
 
 
@@ -181,7 +181,7 @@ def test_tiles_come_from_the_file_that_was_analysed_and_from_no_other(mouse, app
 
 def test_coarse_tiles_of_a_file_without_a_pyramid_are_its_means():
     pixels = np.random.default_rng(0).integers(0, 4000, (65, 289, 2)).astype(np.uint16)
-    pyramid = Pyramid(ArrayImage(pixels.repeat(16, 0).repeat(16, 1)), "name", TileCache())
+    pyramid = Pyramid(ArrayImage(pixels.repeat(16, 0).repeat(16, 1)), "name", {})
     assert np.array_equal(pyramid.tile(4, 0, 0), pixels)
     assert pyramid.tile(3, 1, 0).shape == (130, 66, 2)
 

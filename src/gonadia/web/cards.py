@@ -1,11 +1,11 @@
 """Describe one smear, tubule or cell for the browser. Places are in pixels of the image."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
+from fastapi import HTTPException
 
 from gonadia.corrections.corrected_image import CorrectedImage
 from gonadia.corrections.corrected_slide import CorrectedSlide
@@ -14,7 +14,6 @@ from gonadia.corrections.reviewed import with_counts
 from gonadia.study.store import Row
 from gonadia.testis.cell_table import cell_outlines
 from gonadia.testis.nuclei import RAY_ANGLES
-from gonadia.web.errors import Unknown
 from gonadia.web.reader import Reader, key_of
 
 TUBULE_FRAME_UM = (280, 560)  # most tubules fit the first, and so are shown at one scale
@@ -38,7 +37,7 @@ def cell_rings(state: CorrectedSlide, cells: pd.DataFrame) -> list[list[float]]:
 def call_card(state: CorrectedImage, number: int, reader: Reader) -> Row:
     """A smear, or a tubule with its outline and the square that shows it."""
     if not state.has(state.entry.staged_object, number):
-        raise Unknown(f"There is no tubule {number} any more.")
+        raise HTTPException(404, f"There is no tubule {number} any more.")
     card = identity(state, state.entry.staged_object, number, reader)
     card |= reader.verdict(state.stage_call(number))
     if not isinstance(state, CorrectedSlide):
@@ -76,20 +75,13 @@ def call_details(state: CorrectedImage, number: int, reader: Reader) -> Row:
 
 def cell_cards(state: CorrectedSlide, cells: pd.DataFrame, reader: Reader) -> list[Row]:
     """`cells` are rows of `state.cells.table`."""
+    side_px = round(CELL_FRAME_UM / state.model.um_per_px)
+    named = cells.rename(columns={"type": "call", "model_type": "model"})  # as on the card of a tubule
     return [
         identity(state, "cell", cell["cell"], reader)
-        | {
-            "call": cell["type"],
-            "reviewed": cell["reviewed"],
-            "model": _known(cell["model_type"]),
-            "raw": _known(cell["raw_type"]),
-            "confidence": _known(cell["confidence"]),
-            "tubule": cell["tubule"],
-            "area_um2": cell["area_um2"],
-            "frame": [round(cell["x_px"]), round(cell["y_px"]), round(CELL_FRAME_UM / state.model.um_per_px)],
-            "ring": corners,
-        }
-        for cell, corners in zip(cells.to_dict("records"), cell_rings(state, cells), strict=True)
+        | cell
+        | {"frame": [round(cell["x_px"]), round(cell["y_px"]), side_px], "ring": ring}
+        for cell, ring in zip(json_rows(named.drop(columns="rays_um")), cell_rings(state, cells), strict=True)
     ]
 
 
@@ -98,7 +90,7 @@ def cell_card(state: CorrectedSlide, number: int, reader: Reader) -> Row:
         near = state.cells.table(state.cells.centre(number).buffer(1).bounds)
         for card in cell_cards(state, near[near.cell == number], reader):
             return card
-    raise Unknown(f"There is no cell {number} any more.")
+    raise HTTPException(404, f"There is no cell {number} any more.")
 
 
 def identity(state: CorrectedImage, kind: Kind, number: int, reader: Reader) -> Row:
@@ -112,5 +104,6 @@ def identity(state: CorrectedImage, kind: Kind, number: int, reader: Reader) -> 
     }
 
 
-def _known(value: Any) -> Any:
-    return None if pd.isna(value) else value
+def json_rows(table: pd.DataFrame) -> list[Row]:
+    """A table's rows as JSON can hold them, with None for each missing value."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")

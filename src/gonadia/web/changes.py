@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 import shapely
+from fastapi import HTTPException
 from pydantic import BaseModel, Field, FiniteFloat
 
 from gonadia.corrections.corrected_image import CorrectedImage
@@ -17,7 +18,6 @@ from gonadia.errors import GonadiaError, input_errors
 from gonadia.study.records import Input
 from gonadia.study.store import Study
 from gonadia.testis.markers import Marker
-from gonadia.web.errors import Conflict
 from gonadia.web.reader import Reader, key_of
 
 Place = Annotated[float, Field(ge=-1e7, le=1e7)]
@@ -71,8 +71,8 @@ def check(state: CorrectedImage, change: Change, reader: Reader) -> None:
             if (row.kind, row.number) == (change.kind, target.number) and row.field != READING
         ]
         cause = f"{names[-1]} changed" if names and is_same_run else "A new analysis changed"
-        raise Conflict(
-            f"{cause} this {change.kind} after this page showed it. Nothing was saved: look again."
+        raise HTTPException(
+            409, f"{cause} this {change.kind} after this page showed it. Nothing was saved: look again."
         )
 
 
@@ -109,8 +109,6 @@ def apply(study: Study, step: Step, entry: Input, change: Change) -> tuple[int, 
         return number, [f'it replaces "{row.new["term"]}"' for row in seen]
     if kind == FINDING and change.action == "delete":
         step.withdraw_finding(entry, number)
-    elif kind == FINDING:
-        raise GonadiaError("A finding can only be recorded or withdrawn.")
     elif kind == "marker":
         if not isinstance(change.value, float) or not change.name.strip():
             raise GonadiaError("A marker needs a name and a threshold.")
@@ -156,7 +154,7 @@ def _split_or_merge(step: Step, state: CorrectedSlide, change: Change) -> int:
     if change.kind != "tubule" or len(numbers) != 1 + (change.action == "merge"):
         raise GonadiaError("One tubule can be split, and two can be merged.")
     if not all(number in state.tubules for number in numbers):
-        raise Conflict("This tubule is no longer there.")
+        raise HTTPException(409, "This tubule is no longer there.")
     if change.action == "merge":
         return merge(step, state, *numbers)
     split(step, state, change.number, change.points)

@@ -1,20 +1,20 @@
 """Turn an image's channels into a picture."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import cycle
 
 import cv2
 import numpy as np
+from fastapi import HTTPException
+from numpy.typing import ArrayLike
 
-from gonadia.errors import GonadiaError, input_errors
+from gonadia.errors import input_errors
+from gonadia.images.base import ImageInfo
 from gonadia.images.sources import Source
 from gonadia.images.view import View
-from gonadia.study.store import Input
-from gonadia.web.pyramid import Pyramid
 
 _PRIMARIES = {"red": "ff0000", "green": "00ff00", "blue": "0000ff"}
 _DYES = ["ff00ff", "00ff50", "ffd000", "00d0ff", "ff5020"]
-SAMPLE_UM = 200
 MAX_FIELD_PX = 2400  # of a slide's preview
 MIN_GLASS = 0.75  # of the brightest colour; a stronger cast is the stain's, in a sample with no glass
 NUCLEAR_GAMMA = 0.7  # lifts round spermatids, which are dim beside sperm heads
@@ -34,45 +34,37 @@ class Channel:
     shown: bool = True
 
 
-def usual_channels(pyramid: Pyramid, entry: Input, places_px: list[tuple[float, float]]) -> list[Channel]:
-    """Every channel, with a contrast that suits the tissue at `places_px`."""
-    info = pyramid.image.info
-    side_px = SAMPLE_UM / entry.um_per_px if places_px and entry.um_per_px else max(info.width, info.height)
-    squares = [
-        pyramid.square(x, y, side_px, 256) for x, y in places_px or [(info.width / 2, info.height / 2)]
-    ]
-    sample = np.reshape(squares, (-1, info.channels))
+def usual_channels(info: ImageInfo, pixels: ArrayLike, nuclear_channel: int | None) -> list[Channel]:
+    """Every channel, with a contrast that suits these `pixels`. Bright field has no `nuclear_channel`."""
+    sample = np.reshape(pixels, (-1, info.channels))
     sample = sample[np.isfinite(sample).all(axis=1)]
     lows, middles, highs = np.percentile(
         sample if len(sample) else [[0] * info.channels], [1, 50, 99.7], axis=0
     )
-    if not entry.fluorescent:
+    if nuclear_channel is None:
         glass = np.maximum(highs, MIN_GLASS * highs.max()) if highs.max() > 0 else np.ones(info.channels)
+        colours = _PRIMARIES if info.channels == 3 else {"grey": "ffffff"}
         return [
-            replace(channel, high=_rounded(glass[channel.number]))
-            for channel in in_colour(info.colour_order, float(glass.max()))
+            Channel(number, 0, _rounded(glass[number]), colour, 1, name, 1.25 * float(glass.max()))
+            for number, (name, colour) in zip(info.colour_order, colours.items(), strict=False)
         ]
     dyes, channels = cycle(_DYES), []
-    names = info.channel_names or (list(_PRIMARIES) if info.is_rgb else range(1, info.channels + 1))
-    for number, name in enumerate(names):
-        is_nuclear = number == entry.nuclear_channel
+    for number, name in enumerate(channel_names(info)):
+        is_nuclear = number == nuclear_channel
         # The noise of a channel without signal must not be stretched into one.
         high = highs[number] if is_nuclear else max(highs[number], 4 * middles[number])
         low, high = _rounded(lows[number]), _rounded(high)
         high = high if high > low else low + 1
         colour, gamma = ("ffffff", NUCLEAR_GAMMA) if is_nuclear else (next(dyes), 1)
-        channels.append(
-            Channel(number, low, high, colour, gamma, str(name), _rounded(2.5 * high), is_nuclear)
-        )
+        channels.append(Channel(number, low, high, colour, gamma, name, _rounded(2.5 * high), is_nuclear))
     return channels
 
 
-def in_colour(order: list[int], white: float) -> list[Channel]:
-    colours = _PRIMARIES if len(order) == 3 else {"grey": "ffffff"}
-    return [
-        Channel(i, 0, white, colour, 1, name, 1.25 * white)
-        for i, (name, colour) in zip(order, colours.items(), strict=False)
-    ]
+def channel_names(info: ImageInfo) -> list[str]:
+    """The file's own names if they tell its channels apart. Otherwise, their colours or their numbers."""
+    if len(info.channel_names) == info.channels and len(set(info.channel_names)) >= min(2, info.channels):
+        return [name or str(number) for number, name in enumerate(info.channel_names, 1)]
+    return list(_PRIMARIES) if info.is_rgb else [str(number + 1) for number in range(info.channels)]
 
 
 def _rounded(level: float) -> float:
@@ -91,13 +83,13 @@ def parse_channels(text: str, count: int) -> list[Channel]:
             if not (-1e30 < last.low < last.high - 1e-20 < 1e30 and 0.1 <= last.gamma <= 10):
                 raise ValueError
         except ValueError:
-            raise GonadiaError(f"{part!r} is no channel and contrast of this image.") from None
+            raise HTTPException(400, f"{part!r} is no channel and contrast of this image.") from None
     return channels
 
 
 def as_jpeg(pixels: np.ndarray, channels: list[Channel]) -> bytes:
     picture = np.zeros((*pixels.shape[:2], 3), np.uint8)
-    for channel in channels:
+    for channel in (channel for channel in channels if channel.shown):
         levels = np.fmax(pixels[..., channel.number].astype(np.float32) - channel.low, 0)
         grey = cv2.convertScaleAbs(np.minimum(levels / (channel.high - channel.low), 1), alpha=255)
         shades = np.outer(np.linspace(0, 1, 256) ** channel.gamma, list(bytes.fromhex(channel.colour))[::-1])
@@ -116,10 +108,6 @@ def preview(source: Source, size_px: int, is_slide: bool, channel: int | None) -
             min(whole, max(1, round(side / shrink)))
             for side, whole in ((width, view.width), (height, view.height))
         ]
-        pixels = np.atleast_3d(view.read((view.width - size[0]) // 2, (view.height - size[1]) // 2, *size))
-    if channel is None and info.channels == 3:
-        white = 255 if info.dtype == "uint8" else float(np.nanpercentile(pixels, 99.7)) or 1
-        return as_jpeg(pixels, in_colour(info.colour_order, white))
-    number = min(channel or 0, info.channels - 1)
-    low, high = np.nanpercentile(pixels[..., number], [1, 99.7]).tolist()
-    return as_jpeg(pixels, [Channel(number, low, max(high, low + 1e-6), "ffffff", NUCLEAR_GAMMA)])
+        pixels = view.read((view.width - size[0]) // 2, (view.height - size[1]) // 2, *size)
+    alone = None if channel is None and info.channels == 3 else min(channel or 0, info.channels - 1)
+    return as_jpeg(pixels, usual_channels(info, pixels, alone))

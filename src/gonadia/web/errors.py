@@ -1,4 +1,4 @@
-"""The ways in which the app refuses a request, and how an error is told to the browser."""
+"""Turn any error into a message for the browser."""
 
 import html
 import json
@@ -19,36 +19,17 @@ _PAGE = """<!doctype html>
 """
 
 
-class Hidden(GonadiaError):
-    """Blind mode does not show this."""
-
-
-class Unknown(GonadiaError):
-    """The study has no such image, object or file."""
-
-
-class Unreadable(GonadiaError):
-    """An image is missing, changed or damaged. The message gives the cause, and not the file's name."""
-
-
-class Conflict(GonadiaError):
-    """The object has changed since the browser showed it."""
-
-
-_STATUS: dict[type[Exception], int] = {Hidden: 403, Unknown: 404, Unreadable: 404, Conflict: 409}
-
-
 def message_and_status(error: Exception) -> tuple[str, int]:
     match error:
         case RequestValidationError():
             first = error.errors()[0]
             return f"The {first['loc'][-1]} cannot be used. {first['msg']}.", 422
-        case HTTPException():
-            return "There is no such page." if error.status_code == 404 else error.detail, error.status_code
+        case HTTPException(detail=detail):
+            return "There is no such page." if detail == "Not Found" else detail, error.status_code
         case StudyInUse():
             return "Another command is using this study. Try again when it has finished.", 503
         case GonadiaError():
-            return on_page(error), _STATUS.get(type(error), 400)
+            return on_page(error), 400
         case OSError() | sqlite3.Error():
             return f"The study cannot be read or written: {getattr(error, 'strerror', None) or error}.", 500
     return f"gonadia ran into a fault of its own ({type(error).__name__}). Your saved work is kept.", 500

@@ -15,7 +15,6 @@ from gonadia.errors import GonadiaError
 from gonadia.images.files import files_of
 from gonadia.images.sources import Source
 from gonadia.paths import replacing
-from gonadia.study.animals import natural
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Study
 from gonadia.web.uploads import UPLOADS
@@ -50,6 +49,9 @@ class Waiting(Answers):
     sha256: str = ""  # unless it is too large to be read at once
     analysed_as: str = ""  # the job by which the study has analysed it already
     after_run: int | None = None  # the study's last run when the analysis of this image was asked for
+
+    def source(self, study: Path) -> Source:
+        return Source(study / self.paths[0], channel_files=tuple(self.channel_files))
 
 
 class Intake(BaseModel):
@@ -93,10 +95,6 @@ def changing_intake(study: Study) -> Iterator[Intake]:
         scratch.write_text(intake.model_dump_json(indent=1), encoding="utf-8")
 
 
-def source_of(study: Path, image: Waiting) -> Source:
-    return Source(study / image.paths[0], channel_files=tuple(image.channel_files))
-
-
 def leave_out(study: Study, intake: Intake, ids: list[str]) -> None:
     """Take images off the list. Those that were left out before go for good, with their uploaded copies."""
     held = {entry.path for entry in study.all_inputs()}
@@ -108,15 +106,9 @@ def leave_out(study: Study, intake: Intake, ids: list[str]) -> None:
         study.forget_failed_file(study.folder / image.paths[0])
 
 
-def put_back(intake: Intake) -> None:
-    listed = {image.paths[0] for image in intake.images}
-    images = intake.images + [image for image in intake.left_out if image.paths[0] not in listed]
-    intake.images, intake.left_out = sorted(images, key=lambda image: natural(image.paths[0])), []
-
-
 def delete_uploads(study: Path, images: list[Waiting], held: set[Path]) -> None:
     """Delete the study's copies of these images, unless one of their files is among those `held`."""
-    for source in (source_of(study, image) for image in images):
+    for source in (image.source(study) for image in images):
         if source.path.is_relative_to(study / UPLOADS) and source.path.exists():
             parts = files_of(source.path, source.channel_files)
             for path in parts if held.isdisjoint(parts) else ():

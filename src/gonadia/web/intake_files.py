@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from gonadia.errors import GonadiaError, InputError, cause_of, on_page
-from gonadia.images.base import COLOURS
 from gonadia.images.files import files_of
 from gonadia.images.sources import ALWAYS_READ_BYTES, Found, Source, content_hash, discover
 from gonadia.study.animals import natural
@@ -14,6 +13,7 @@ from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Row, Study
 from gonadia.testis.channels import channel_called, channels_to_survey
 from gonadia.testis.protocol import load_protocol, protocol_names
+from gonadia.web.display import channel_names
 from gonadia.web.intake import Intake, Waiting, delete_uploads, leave_out
 
 MAX_WAITING = 2000
@@ -26,12 +26,12 @@ def job_titles() -> dict[str, str]:
     }
 
 
-def add_images(study: Study, intake: Intake, places: list[Path]) -> Row:
-    """List the images in `places` that the study lacks. A waiting one that was moved keeps its answers.
+def add_images(study: Study, intake: Intake, place: Path) -> Row:
+    """List the images in `place` that the study lacks. A waiting one that was moved keeps its answers.
 
     Returns how many were added and relinked, the files that are no images, and the pictures that were known.
     """
-    found = _find(intake.job, places)
+    found = _find(intake.job, [place])
     entries, settings = study.all_inputs(), job_settings(study, intake.job)
     held = [entry for entry in entries if entry.job == intake.job]
     in_place = {entry.path: entry for entry in held if not entry.removal}
@@ -120,10 +120,7 @@ def _described(study: Path, job: str, source: Source, settings: JobSettings) -> 
     keys = header_keys(info)
     image.um_per_px = settings.um_per_px.get(keys["um_per_px"])
     if job != SMEAR_JOB and (protocol := load_protocol(job)).fluorescent and info.channels > 1:
-        names = info.channel_names
-        if len(names) != info.channels or len(set(names)) == 1:
-            names = COLOURS if info.is_rgb else ("",) * info.channels
-        image.channels = [name or f"Channel {number}" for number, name in enumerate(names, 1)]
+        image.channels = channel_names(info)
         image.needs_channel = True
         with suppress(InputError):
             channels_to_survey(info, protocol, None)

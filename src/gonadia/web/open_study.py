@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
+from fastapi import HTTPException
 
 from gonadia.api.publishing import publish
 from gonadia.corrections.corrected_image import CorrectedImage
@@ -25,7 +26,6 @@ from gonadia.pipeline.progress import Stop
 from gonadia.study.database import StudyInUse
 from gonadia.study.store import Input, Study, open_study
 from gonadia.web.display import Channel
-from gonadia.web.errors import Unknown
 from gonadia.web.originals import Originals
 from gonadia.web.reader import Reader, key_of
 from gonadia.web.tasks import Task
@@ -83,7 +83,7 @@ class OpenStudy:
 
     def entry(self, key: str) -> Input:
         if key not in self.entries:
-            raise Unknown("The study has no such image.")
+            raise HTTPException(404, "The study has no such image.")
         return self.entries[key]
 
     def state(self, entry: Input) -> CorrectedImage:
@@ -117,7 +117,7 @@ class OpenStudy:
         with self.open():
             state = self.image(key)
             if not isinstance(state, CorrectedSlide) or (with_nuclei and not state.entry.has_nuclei):
-                raise Unknown(f"This image has no {'nuclei' if with_nuclei else 'tubules'}.")
+                raise HTTPException(404, f"This image has no {'nuclei' if with_nuclei else 'tubules'}.")
             yield state
 
     @contextmanager

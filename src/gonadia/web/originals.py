@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gonadia.errors import GonadiaError, InputError, cause_of
+from fastapi import HTTPException
+
+from gonadia.errors import cause_of
 from gonadia.study.store import Input
-from gonadia.web.errors import Unreadable
-from gonadia.web.pyramid import Pyramid, TileCache
+from gonadia.web.pyramid import Pyramid, keep_recent
 
 OPEN_FILES = 6
 
@@ -21,27 +22,26 @@ class Originals:
         self._open: dict[tuple, Pyramid] = {}  # the one used last is at the end
         self._intact: set[tuple] = set()
         self._locks: dict[tuple, threading.Lock] = defaultdict(threading.Lock)
-        self._tiles = TileCache()
+        self._tiles: dict = {}
 
     @contextmanager
     def reading(self, entry: Input) -> Iterator[Pyramid]:
+        """If the image cannot be shown, the error gives the cause without the file's name."""
         key: tuple = ()
         try:
             stat = entry.path.stat()
             key = entry.id, entry.run, entry.path, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size
             with self._locks[key]:
-                still_open = self._open.pop(key, None)
-                pyramid = self._open[key] = still_open or self._opened(entry, key)
-            for oldest in list(self._open)[:-OPEN_FILES]:
-                self._open.pop(oldest, None)
+                pyramid = self._open.pop(key, None) or self._opened(entry, key)
+                keep_recent(self._open, key, pyramid, OPEN_FILES)
             yield pyramid
         except (FileNotFoundError, NotADirectoryError) as error:
-            raise Unreadable("it is not where it was") from error
+            raise HTTPException(404, "it is not where it was") from error
+        except HTTPException:
+            raise
         except Exception as error:  # image decoders raise every kind
-            if isinstance(error, GonadiaError) and not isinstance(error, InputError):
-                raise
             self._open.pop(key, None)  # some readers stay dead after one error, so the file is opened afresh
-            raise Unreadable(cause_of(error)) from error
+            raise HTTPException(404, cause_of(error)) from error
 
     def close(self) -> None:
         self._open.clear()
@@ -53,4 +53,4 @@ class Originals:
             weakref.finalize(pyramid, image.close)
             if (image.info.width, image.info.height) == (entry.width, entry.height):
                 return pyramid
-        raise Unreadable("it has changed since it was analysed")
+        raise HTTPException(404, "it has changed since it was analysed")

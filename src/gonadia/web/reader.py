@@ -3,10 +3,11 @@
 import hashlib
 from dataclasses import dataclass
 
+from fastapi import HTTPException
+
 from gonadia.corrections.log import Correction
 from gonadia.study.records import StageCall
 from gonadia.study.store import Input, Row
-from gonadia.web.errors import Hidden
 
 
 def key_of(entry: Input) -> str:
@@ -46,4 +47,4 @@ class Reader:
 
     def must_see(self) -> None:
         if self.blind:
-            raise Hidden("This is hidden in blind mode.")
+            raise HTTPException(403, "This is hidden in blind mode.")

@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from fastapi import HTTPException
 from pathvalidate import is_valid_filename
 from pydantic import BaseModel, ValidationError
 
@@ -13,7 +14,6 @@ from gonadia import api
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike
 from gonadia.paths import DATABASE, replacing
-from gonadia.web.errors import Unknown
 from gonadia.web.open_study import OpenStudy
 
 DEFAULT_FOLDER = "gonadia-studies"  # in the user's home folder
@@ -68,7 +68,7 @@ class Workspace:
         with self._lock:
             if key not in self.open_studies:
                 if not (folder := self.studies().get(key)):
-                    raise Unknown("There is no such study. It may have been moved.")
+                    raise HTTPException(404, "There is no such study. It may have been moved.")
                 self.open_studies[key] = OpenStudy(folder, self.who)
             return self.open_studies[key]
 

@@ -1,30 +1,19 @@
 """Add images to a study: take them in, ask what their files do not say, and analyse them."""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Query, Request, Response
+from fastapi import APIRouter, Body, HTTPException, Query, Request, Response
 
 from gonadia.errors import GonadiaError
-from gonadia.study.animals import animal_groups
+from gonadia.study.animals import animal_groups, natural
 from gonadia.study.records import SMEAR_JOB
 from gonadia.web import uploads
 from gonadia.web.display import MAX_FIELD_PX, preview
-from gonadia.web.errors import Unknown
-from gonadia.web.intake import (
-    Answers,
-    Text,
-    changing_intake,
-    leave_out,
-    put_back,
-    read_intake,
-    source_of,
-    still_waiting,
-)
+from gonadia.web.intake import Answers, Text, changing_intake, leave_out, read_intake, still_waiting
 from gonadia.web.intake_analysis import analyse_waiting, hand_in
 from gonadia.web.intake_files import add_analysed, add_images, change_job, job_titles
-from gonadia.web.routes.context import SIGHTED, App, OpenStudy, Words, reply, reply_with_picture
+from gonadia.web.routes.context import SIGHTED, App, Words, reply, reply_with_picture
 from gonadia.web.routes.folders import Folder, typed_path
 
 router = APIRouter(prefix="/api", dependencies=[SIGHTED])
@@ -63,15 +52,17 @@ def answer(
         if discarded:
             leave_out(study, intake, discarded)
         if restored:
-            put_back(intake)
+            images = {image.paths[0]: image for image in intake.left_out + intake.images}
+            intake.images, intake.left_out = [images[path] for path in sorted(images, key=natural)], []
         if job and job != intake.job:
             change_job(study, intake, job)
 
 
 @router.post("/uploads")
 def begin_upload(app: App) -> Response:
-    with app.changing() as folder:
-        return reply({"batch": uploads.new_batch(folder).name})
+    """Make a folder for the files of one drop. When they are all there, the page asks for `add_folder`."""
+    folder = uploads.new_batch(app.folder)
+    return reply({"batch": folder.name, "folder": str(folder)})
 
 
 @router.put("/uploads/{batch}")
@@ -79,17 +70,13 @@ async def upload(app: App, request: Request, batch: str, name: str) -> None:
     await uploads.store(uploads.batch_folder(app.folder, batch), name, request)
 
 
-@router.post("/uploads/{batch}")
-def finish_upload(app: App, batch: str) -> Response:
-    return _add(app, uploads.batch_folder(app.folder, batch))
-
-
 @router.post("/intake/folder")
 def add_folder(app: App, folder: Folder) -> Response:
     """List a folder's images without copying them."""
     if not (place := typed_path(folder)).exists():
         raise GonadiaError(f"{place}: no such file or folder")
-    return _add(app, place)
+    with app.open() as study, changing_intake(study) as intake:
+        return reply(add_images(study, intake, place))
 
 
 @router.post("/intake/again")
@@ -108,9 +95,8 @@ def picture(
 ) -> Response:
     intake = read_intake(app.folder)
     for listed in (listed for listed in intake.images if listed.id == image):
-        jpeg = preview(source_of(app.folder, listed), size, intake.job != SMEAR_JOB, channel)
-        return reply_with_picture(jpeg)
-    raise Unknown("No such image is waiting.")
+        return reply_with_picture(preview(listed.source(app.folder), size, intake.job != SMEAR_JOB, channel))
+    raise HTTPException(404, "No such image is waiting.")
 
 
 @router.post("/analyse")
@@ -127,8 +113,3 @@ def end_task(app: App) -> None:
         app.task.stop()
     else:
         app.task = None
-
-
-def _add(app: OpenStudy, place: Path) -> Response:
-    with app.open() as study, changing_intake(study) as intake:
-        return reply(add_images(study, intake, [place]))

@@ -105,9 +105,6 @@ def results(app: App) -> Response:
             "control": study.setting("control"),
             "periods": study.setting("periods", []),
             "groups": list(dict.fromkeys(filter(None, animal_groups(study).values()))),
-            "held_back": [
-                {"key": key_of(own), "label": own.file} for own in study.slides() if own.is_held_back
-            ],
             "files": [str(path) for path in written if str(path.parent) == TABLES or path.suffix == ".xlsx"],
         }
     return reply(about | {"has_days": app.has_days, "failure": app.failure, "folder": str(app.folder)})

@@ -4,14 +4,13 @@ from typing import Annotated, Literal
 
 import numpy as np
 import shapely
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Response
 
 from gonadia.corrections.cells import REACH_UM
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.study.store import Row
 from gonadia.testis.markers import Marker
 from gonadia.web.cards import call_details, cell_card, cell_rings, rings
-from gonadia.web.errors import Unknown
 from gonadia.web.pyramid import TILE_PX
 from gonadia.web.reader import Reader
 from gonadia.web.routes.context import App, Person, Sighted, reply
@@ -86,11 +85,9 @@ def object_at(
     point, cell = shapely.Point(x, y), None
     with app.slide(key) as state:
         tubule = state.tubules.holding(point)
-        if cells and state.entry.has_nuclei and not reader.blind:
+        is_shown = not stage or (tubule and _at_stage(state, [tubule], stage))
+        if cells and is_shown and state.entry.has_nuclei and not reader.blind:
             cell = state.cells.under(point, CLICK_UM, type)
-        if cell and stage:
-            owner = cell_card(state, cell, reader)["tubule"]
-            cell = cell if owner in _at_stage(state, [owner] if owner else [], stage) else None
     return reply({"tubule": tubule, "cell": cell})
 
 
@@ -138,9 +135,9 @@ def histogram(
     """
     with app.slide(key, with_nuclei=True) as state:
         if not state.measures(channel):
-            raise Unknown("This channel was not measured.")
+            raise HTTPException(404, "This channel was not measured.")
         saved, version = state.markers.get(channel), state.version("marker", channel)
-        counted = [n for n in state.tubules.numbers() if not state.tubules.call(n).excluded]
+        counted = _at_stage(state, state.tubules.numbers(), "")
         cells, types = state.cells.table(), state.model.protocol.types
     marker = Marker("", region or (saved.region if saved else "nucleus"), channel=channel)
     cells = cells[cells.tubule.isin(counted) & marker.means(cells).notna()]

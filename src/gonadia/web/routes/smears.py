@@ -1,6 +1,6 @@
 """Smears and their days. A day is as `days.csv` will have it, even before that table is written."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, HTTPException, Response
 
 from gonadia.corrections.corrected_smear import CorrectedSmear
 from gonadia.corrections.log import WHOLE_IMAGE
@@ -9,8 +9,7 @@ from gonadia.sheets.scores import TRANSITION
 from gonadia.study.input_files import overlays_of
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Input, Row, Study
-from gonadia.web.cards import call_card, call_details
-from gonadia.web.errors import Unknown
+from gonadia.web.cards import call_card, call_details, json_rows
 from gonadia.web.reader import Reader, key_of
 from gonadia.web.routes.context import SIGHTED, App, OpenStudy, Person, reply
 
@@ -23,7 +22,7 @@ HEAT_MAP = ".heat.jpg"
 def smear(app: App, reader: Person, key: str) -> Response:
     with app.open() as study:
         if not isinstance(state := app.image(key), CorrectedSmear):
-            raise Unknown("This image is no smear.")
+            raise HTTPException(404, "This image is no smear.")
         details = call_details(state, WHOLE_IMAGE, reader)
         if not reader.blind:
             details |= {
@@ -56,7 +55,7 @@ def days_of(
     table = day_rows(study, list(app.entries.values()), calls)
     table = table if animals is None else table[table.animal.isin(animals)]
     table = today_rows(study, table) if only_today and len(table) else table
-    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    rows = json_rows(table)
     for row in rows:
         row["fields"] = fields.get((row["animal"], row["date"]), [])
         row["flags"] = row["flags"].split(";") if row["flags"] else []

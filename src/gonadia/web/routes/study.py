@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body, HTTPException, Response
 from fastapi.responses import FileResponse
 
 from gonadia.corrections.corrected_image import CorrectedImage
@@ -17,7 +17,6 @@ from gonadia.study.identity.relink import relink_images
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Input, Row
 from gonadia.testis.protocol import TYPE_NAMES
-from gonadia.web.errors import Conflict, Unknown
 from gonadia.web.reader import Reader, key_of
 from gonadia.web.routes.context import App, Person, Sighted, Words, reply
 from gonadia.web.routes.folders import Folder, typed_path
@@ -100,7 +99,7 @@ def accept(
     with app.open() as study:
         slide = app.entry(key)
         if slide.run != run:
-            raise Conflict("This slide has been analysed anew. Nothing was saved: reload the page.")
+            raise HTTPException(409, "This slide has been analysed anew. Nothing was saved: reload the page.")
         study.history.who, study.history.why = reader.who, why.strip()
         set_accepted(study, slide.file, accepted)
         return reply({"accepted_by": next(own.accepted_by for own in study.slides() if own.id == slide.id)})
@@ -122,7 +121,7 @@ def output_file(app: App, reader: Sighted, output: str) -> Response:
     with app.open() as study:
         is_ours, path = output in study.outputs.written(output), (app.folder / output).resolve()
     if not (is_ours and path.is_relative_to(app.folder.resolve()) and path.is_file()):
-        raise Unknown("The study has no such file.")
+        raise HTTPException(404, "The study has no such file.")
     return FileResponse(path, headers={"content-security-policy": _INERT})
 
 

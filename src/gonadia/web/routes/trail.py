@@ -2,14 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body, HTTPException, Response
 
 from gonadia.corrections.log import FINDING, last_standing, last_undo, rows_of_step
 from gonadia.corrections.table import described, status_of
 from gonadia.corrections.undoing import undo
 from gonadia.study.store import Row, Study
 from gonadia.web.changes import Change, apply, check, on_other_slides
-from gonadia.web.errors import Hidden
 from gonadia.web.reader import Reader, key_of
 from gonadia.web.routes.context import App, Offset, OpenStudy, Person, Sighted, Words, reply
 from gonadia.web.routes.smears import stages_of_days
@@ -50,7 +49,7 @@ def take_back(
     with app.open() as study:
         rows = rows_of_step(study, step)
         if not all(map(reader.may_see, rows)):
-            raise Hidden("In blind mode you can undo only what you did blind.")
+            raise HTTPException(403, "In blind mode you can undo only what you did blind.")
         with app.recording(reader, why.strip()) as new:
             undo(study, step, new)
         return reply({"status": _status(app, study, reader)})

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Body, HTTPException, Response
 
 from gonadia import api
 from gonadia.errors import on_page
@@ -18,7 +18,6 @@ from gonadia.study.method import outdated_runs
 from gonadia.study.records import SMEAR_JOB
 from gonadia.study.store import Row, Study
 from gonadia.training.label_counts import MIN_PER_STAGE
-from gonadia.web.errors import Unknown
 from gonadia.web.routes.context import SIGHTED, App, OpenStudy, Words, reply
 from gonadia.web.tasks import Task, summary_of
 
@@ -45,7 +44,7 @@ def apply(app: App, job: Words, model: Words = "", go_on: Annotated[bool, Body()
     With `go_on`, the study's present model analyses the images that it has not reached yet.
     """
     if model and model not in [trained["name"] for trained in _trained(app.folder, job)]:
-        raise Unknown("The study has no such model.")
+        raise HTTPException(404, "The study has no such model.")
     choice: Row = {"model": app.folder / MODELS / model} if model else {"reset": [] if go_on else ["model"]}
 
     def redo(task: Task) -> list[str]:

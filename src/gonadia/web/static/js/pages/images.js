@@ -26,7 +26,7 @@ export async function imagesPage(root) {
         !study.images.length && empty("The study has no images yet."),
         missing.length > 0 &&
           relinkNotice(`${plural(missing.length, "image")} missing, such as ${missing[0].label}`),
-        heldBackNotice(study.images.filter((image) => image.held_back)),
+        heldBackNotice(study.images),
         study.jobs.map((scheme) => job(scheme, study.images.filter((image) => image.job === scheme.job))),
       ),
     );

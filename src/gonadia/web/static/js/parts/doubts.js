@@ -8,7 +8,8 @@ import { tell } from "../core/toast.js";
 import { button, meaning, plural } from "./widgets.js";
 
 // Each name leads to its slide, which is the place to decide.
-export function heldBackNotice(held) {
+export function heldBackNotice(images) {
+  const held = images.filter((image) => image.held_back);
   const links = held.map((
     { key, label },
     index,

@@ -28,13 +28,13 @@ export function dropZone(limitBytes, then) {
     );
 
   async function send(named) {
-    const [{ batch }, refused] = [await post("uploads"), []];
+    const [{ batch, folder }, refused] = [await post("uploads"), []];
     for (const [index, [name, file]] of named.entries()) {
       fill(status, `Copying ${index + 1} of ${number(named.length)}: ${name}`);
       if (file.size > limitBytes) refused.push(`${name} is larger than ${limit}: use its folder in place.`);
       else await put(`uploads/${batch}`, file, name).catch((error) => refused.push(error.message));
     }
-    await then(await post(`uploads/${batch}`).finally(rest), refused);
+    await then(await post("intake/folder", { folder }).finally(rest), refused);
   }
 
   async function ondrop({ dataTransfer }) {

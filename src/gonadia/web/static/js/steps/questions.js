@@ -3,6 +3,7 @@
 import { address } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { button } from "../parts/widgets.js";
+import { titleOf } from "../viewer/channels.js";
 import { roundLength } from "../viewer/map.js";
 import { labelled } from "../parts/forms.js";
 
@@ -52,7 +53,7 @@ export function slideQuestions(image, images, onchange) {
   });
   const channels = image.channels.map((name, index) =>
     button(
-      [h("img", { alt: "", loading: "lazy", src: previewOf(image, 240, index) }), name],
+      [h("img", { alt: "", loading: "lazy", src: previewOf(image, 240, index) }), titleOf({ name })],
       () => answer("nuclear_channel", index, lacksChannel, (slide) => slide.channels.join()),
     )
   );

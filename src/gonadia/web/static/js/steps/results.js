@@ -31,7 +31,7 @@ function periodRow([name, first, last] = []) {
 
 export async function resultsPage(root) {
   async function refresh() {
-    const found = await get("results");
+    const [found, { images }] = [await get("results"), await get("study")];
     const control = select(
       "Control group",
       [["", "None: compare no groups"], ...found.groups.map((name) => [name, name])],
@@ -66,7 +66,7 @@ export async function resultsPage(root) {
           h("a", { class: "button primary", href: "files/report.html", target: "_blank" }, "Open the report"),
         ),
         found.failure && h("p", { class: "notice" }, found.failure),
-        heldBackNotice(found.held_back),
+        heldBackNotice(images),
         h(
           "section",
           { class: "box" },

@@ -26,8 +26,8 @@ export function cellPanel(cell, { scheme, pick, ifSeen }) {
         h("span", { class: "muted" }, `${number(cell.area_um2)} µm²`),
       ),
       verdict(cell),
-      cell.raw !== cell.model &&
-      h("p", { class: "muted" }, `By its look alone, without its place and stage: ${cell.raw}`),
+      cell.raw_type !== cell.model &&
+      h("p", { class: "muted" }, `By its look alone, without its place and stage: ${cell.raw_type}`),
       choiceButtons(scheme.types, cell.call, setType),
       h(
         "div",

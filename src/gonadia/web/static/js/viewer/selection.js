@@ -24,7 +24,7 @@ function help(image) {
     image.has_nuclei && !session.blind &&
     "Zoom in for the cells, and click one to set its type. Shift-click selects the tubule there.",
     "Hold H to see the slide without outlines.",
-    ...image.notes,
+    ...(image.notes ?? []),
   ];
   return {
     keys: {},
