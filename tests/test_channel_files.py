@@ -124,7 +124,7 @@ def test_a_real_ndpi_slide_in_a_file_per_dye_is_one_image(data):
     with opened(found) as image:
         assert image.info.channel_names == ("DAPI 2 (387)", "TRITC 2 (560)")
         assert image.info.um_per_px == pytest.approx(0.2282, abs=1e-4)
-        assert image.read(3, 0, 0, *image.level_size(3)).mean(axis=(0, 1)) == pytest.approx([40, 18], abs=1)
+        assert image.read(3, 0, 0, *image.level_sizes[3]).mean(axis=(0, 1)) == pytest.approx([40, 18], abs=1)
 
 
 def test_a_marker_in_a_file_of_its_own_gives_the_results_of_one_file(tmp_path, mouse):

@@ -47,6 +47,7 @@ class ArrayImage(Image):
         has_alpha = may_be_rgb and stored == 4 and self._ends_in_opacity(width, height)
         is_rgb = may_be_rgb and stored - has_alpha == 3
         self._samples = 3 if is_rgb else 1
+        self.level_sizes = [(width, height)]
         self.info = ImageInfo(
             *(width, height, stored - has_alpha, self._dtype.name, names, um_per_px),
             is_rgb=is_rgb,
@@ -57,9 +58,6 @@ class ArrayImage(Image):
         if self.info.has_gaps:
             return without_alpha(self._block(region, 0, 4), self._white_background)
         return self._block(region, group, self._samples)
-
-    def close(self) -> None:
-        """The array belongs to the caller."""
 
     def _block(self, region: Sequence[int], first: int, count: int) -> np.ndarray:
         """Return (height, width, channels) for `count` channels from the `first`."""

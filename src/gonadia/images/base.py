@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import reduce
 from typing import Self
@@ -62,6 +63,8 @@ class Image(ABC):
     """
 
     info: ImageInfo
+    level_sizes: Sequence[tuple[int, int]]  # the width and height of each pyramid level
+    files = ExitStack()  # what its readers have opened; `open_image` fills it in
     _samples = 1  # channels in a group
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> np.ndarray:
@@ -81,11 +84,8 @@ class Image(ABC):
     @abstractmethod
     def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray: ...
 
-    def level_size(self, level: int) -> tuple[int, int]:
-        return self.info.width, self.info.height
-
-    @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self.files.close()
 
     def __enter__(self) -> Self:
         return self

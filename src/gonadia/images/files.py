@@ -1,6 +1,6 @@
 """Open an image with the reader that fits it."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -36,17 +36,20 @@ def open_image(
     `scene` counts from 1, and 0 is the file's first or only one. With `channel_files`, the image is
     those files, as one channel each.
     """
-    open_file = partial(_open_file, white_background=white_background, scene=max(0, scene - 1))
-    image = JoinedImage(path, channel_files, open_file) if channel_files else open_file(path)
-    return image if image.info.y_stretch == 1 else SquarePixels(image)
+    with ExitStack() as files:  # they are closed here if a reader fails, and otherwise with the image
+        open_file = partial(_open_file, files, white_background=white_background, scene=max(0, scene - 1))
+        image = JoinedImage(path, channel_files, open_file) if channel_files else open_file(path)
+        image = image if image.info.y_stretch == 1 else SquarePixels(image)
+        image.files = files.pop_all()
+    return image
 
 
-def _open_file(path: Path, white_background: bool, scene: int) -> Image:
+def _open_file(files: ExitStack, path: Path, white_background: bool, scene: int) -> Image:
     suffix = path.suffix.lower()
     if suffix in UNREAD_SUFFIXES:
         raise InputError(f"{suffix} files are not supported; export it as TIFF or OME-TIFF")
     if suffix == ".zarr" and path.is_dir():
-        return MicroscopeFile(path, white_background, scene)
+        return MicroscopeFile(files, path, white_background, scene)
     with path.open("rb") as file:
         start = file.read(64)
     if suffix not in READ_SUFFIXES:  # as in a folder, where it would be skipped
@@ -56,13 +59,13 @@ def _open_file(path: Path, white_background: bool, scene: int) -> Image:
     if start.startswith(b"version https://git-lfs"):
         raise InputError("it is a Git LFS pointer, not the image; fetch it with `git lfs pull`")
     if suffix in MICROSCOPE_SUFFIXES:
-        return MicroscopeFile(path, white_background, scene)
+        return MicroscopeFile(files, path, white_background, scene)
     is_tiff = start.startswith((b"II", b"MM"))
     # A scanner's TIFF keeps its pixel size where only OpenSlide looks.
     is_from_scanner = is_tiff and OpenSlide.detect_format(path) not in (None, "generic-tiff")
     if is_from_scanner or suffix in SCANNER_SUFFIXES:
-        return open_slide(path, white_background, scene)
-    return Tiff(path, white_background, scene) if is_tiff else Photo(path, white_background, start)
+        return open_slide(files, path, white_background, scene)
+    return Tiff(files, path, white_background, scene) if is_tiff else Photo(path, white_background, start)
 
 
 def files_of(path: Path, channel_files: ChannelFiles = ()) -> list[Path]:

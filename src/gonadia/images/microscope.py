@@ -30,22 +30,17 @@ _DOUBT = re.compile(r"may be wrong|read as zero|missing|incomplete")
 
 
 class MicroscopeFile(Image):
-    def __init__(
-        self, path: Path, white_background: bool, scene: int = 0, origin_px: tuple[int, int] = (0, 0)
-    ) -> None:
+    def __init__(self, files: ExitStack, path: Path, white_background: bool, scene: int = 0) -> None:
         self._white_background, self._scene, self._lock = white_background, scene, threading.Lock()
-        with ExitStack() as stack, _plain_causes():
-            self._file = stack.enter_context(openreadout.File(path))
-            self._describe(origin_px)
-            self._unpacked: dict[tuple[int, int], list[RawPlane]] = {}
-            if planes := raw_planes(self._file, scene):
-                self._unpacked = {(0, group): planes[stored] for group, stored in enumerate(self._order)}
-                self._bytes: IO[bytes] = stack.enter_context(path.open("rb"))
-            else:
-                self._bytes = stack.enter_context(tempfile.TemporaryFile())
-            self._open = stack.pop_all()
+        with _plain_causes():
+            self._file = files.enter_context(openreadout.File(path))
+            self._describe()
+            planes = raw_planes(self._file, scene)
+        self._unpacked = {(0, group): planes[stored] for group, stored in enumerate(self._order) if planes}
+        open_bytes = partial(path.open, "rb") if planes else tempfile.TemporaryFile
+        self._bytes: IO[bytes] = files.enter_context(open_bytes())
 
-    def _describe(self, origin_px: tuple[int, int]) -> None:
+    def _describe(self) -> None:
         if any("truncated" in note for note in self._file.info.get("notes", [])):
             raise InputError("the file is cut short")
         if not self._file.images:
@@ -59,9 +54,9 @@ class MicroscopeFile(Image):
         if is_colour_lif := self._is_colour_lif(names):
             self._order, names = [[name.lower() for name in names].index(c) for c in COLOURS], ()
         size_um = image["physical_size"]
+        self.level_sizes = [(level["size_x"], level["size_y"]) for level in self._levels]
         self.info = ImageInfo(
-            image["size_x"],
-            image["size_y"],
+            *self.level_sizes[0],
             image["size_c"] * self._samples,
             str(self._file.dtype(self._scene)),
             names if any(names) and 1 in (self._samples, len(names)) else (),
@@ -69,7 +64,6 @@ class MicroscopeFile(Image):
             tuple(level["downsample_x"] for level in self._levels),
             len(self._file.images),
             is_rgb=is_colour_lif or (image["size_c"], self._samples) == (1, 3),
-            origin_px=origin_px,
             projection=projection_note(self._depth, image["size_t"], self._white_background),
             has_gaps="mosaic" in image,
             y_stretch=pixel_aspect(size_um.get("x"), size_um.get("y")),
@@ -87,9 +81,6 @@ class MicroscopeFile(Image):
             if entry["kind"] == "image" and entry.get("image") == self._scene
             for axis in entry["details"]["dimensions"]
         )
-
-    def level_size(self, level: int) -> tuple[int, int]:
-        return self._levels[level]["size_x"], self._levels[level]["size_y"]
 
     def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
         sizes = self._levels[level]
@@ -118,7 +109,7 @@ class MicroscopeFile(Image):
         """Decode a plane that cannot be read in part into a temporary file, once."""
         with self._lock:
             if (level, group) not in self._unpacked:
-                width, height = self.level_size(level)
+                width, height = self.level_sizes[level]
                 if width * height * self._samples * np.dtype(self.info.dtype).itemsize > MAX_BLOCK_BYTES:
                     raise InputError(
                         f"it is stored in blocks of over {MAX_BLOCK_BYTES >> 30} GB; export it as OME-TIFF"
@@ -126,9 +117,6 @@ class MicroscopeFile(Image):
                 pixels = self._decode(level, group, None)
                 self._unpacked[level, group] = [RawPlane.appended(self._bytes, pixels)]
             return self._unpacked[level, group]
-
-    def close(self) -> None:
-        self._open.close()
 
 
 def _warning(info: dict[str, Any]) -> str:

@@ -59,6 +59,7 @@ class Photo(Image):
                 width, height = height, width
             has_gaps = file.has_transparency_data
         self._samples, dtype = 1 if self._grey else 3, "uint16" if self._deep else "uint8"
+        self.level_sizes = [(width, height)]
         self.info = ImageInfo(
             *(width, height, self._samples, dtype),
             is_rgb=not self._grey,
@@ -83,6 +84,3 @@ class Photo(Image):
                 return (np.asarray(file) >> 8).astype(np.uint8)
             mode = ("L" if self._grey else "RGB") + "A" * file.has_transparency_data
             return np.asarray(file if file.mode == mode else file.convert(mode))
-
-    def close(self) -> None:
-        self._pixels = None

@@ -14,18 +14,15 @@ class SquarePixels(Image):
     def __init__(self, image: Image) -> None:
         self._image, self._stretch = image, image.info.y_stretch
         self._samples = 3 if image.info.is_rgb else 1
+        self.level_sizes = [(wide, max(1, round(tall * self._stretch))) for wide, tall in image.level_sizes]
         left, top = image.info.origin_px
         self.info = replace(
-            image.info, height=self.level_size(0)[1], origin_px=(left, round(top * self._stretch))
+            image.info, height=self.level_sizes[0][1], origin_px=(left, round(top * self._stretch))
         )
-
-    def level_size(self, level: int) -> tuple[int, int]:
-        width, height = self._image.level_size(level)
-        return width, max(1, round(height * self._stretch))
 
     def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
         x, y, width, height = region
-        last_row = self._image.level_size(level)[1] - 1
+        last_row = self._image.level_sizes[level][1] - 1
         rows = ((np.arange(y, y + height) + 0.5) / self._stretch - 0.5).clip(0, last_row)
         above, below = np.floor(rows).astype(int), np.ceil(rows).astype(int)
         top = int(above[0])
@@ -34,6 +31,3 @@ class SquarePixels(Image):
         share = (rows - above).astype(np.float32)[:, None, None]
         mixed = pixels[above - top] * (1 - share) + pixels[below - top] * share
         return (mixed if pixels.dtype.kind == "f" else mixed.round()).astype(pixels.dtype)
-
-    def close(self) -> None:
-        self._image.close()

@@ -4,6 +4,7 @@ import logging
 import math
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -23,22 +24,16 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Tiff(Image):
-    def __init__(self, path: Path, white_background: bool, scene: int = 0) -> None:
+    def __init__(self, files: ExitStack, path: Path, white_background: bool, scene: int) -> None:
         self._path, self._white_background = path, white_background
         self._lock = threading.Lock()
-        self._tiff = tifffile.TiffFile(path)
-        try:
-            self._describe(scene)
-        except BaseException:
-            self.close()
-            raise
-
-    def _describe(self, scene: int) -> None:
+        self._tiff = files.enter_context(tifffile.TiffFile(path))
         if not self._tiff.pages:
             raise InputError("the file is cut short, or holds no image")
         scenes = tiff_metadata.scenes(self._tiff)
         series = self._tiff.series[scenes[scene]]
         self._levels = series.levels
+        self.level_sizes = [(level.keyframe.imagewidth, level.keyframe.imagelength) for level in self._levels]
         page = series.keyframe
         outer = series.ndim - page.ndim
         self._planes, projection = tiff_metadata.planes_by_channel(
@@ -56,13 +51,12 @@ class Tiff(Image):
         names = tiff_metadata.channel_names(self._tiff, scenes[scene], channels)
         width_um, height_um = tiff_metadata.pixel_size_um(self._tiff, scenes[scene])
         self.info = ImageInfo(
-            page.imagewidth,
-            page.imagelength,
+            *self.level_sizes[0],
             channels,
             "uint8" if is_indexed else str(page.dtype),
             names,
             calibration(width_um),
-            tuple(page.imagewidth / level.keyframe.imagewidth for level in self._levels),
+            tuple(page.imagewidth / width for width, _ in self.level_sizes),
             len(scenes),
             is_rgb=is_colour and channels == 3,
             projection=projection,
@@ -85,10 +79,7 @@ class Tiff(Image):
         band_bytes = 0 if page.is_tiled else CACHE_ROWS * planes * page.nbytes // page.imagelength
         kept = min(max(CACHE_BYTES, band_bytes), MAX_CACHE_BYTES) // segment_bytes
         self._segment = lru_cache(max(len(self._planes), kept))(self._decode)
-
-    def level_size(self, level: int) -> tuple[int, int]:
-        page = self._levels[level].keyframe
-        return page.imagewidth, page.imagelength
+        files.callback(self._segment.cache_clear)
 
     def _read_group(self, level: int, group: int, region: Sequence[int]) -> np.ndarray:
         planes = (self._read_plane(level, plane, *region) for plane in self._planes[group])
@@ -144,7 +135,3 @@ class Tiff(Image):
         if self._alpha:
             inverted[..., 1:] = pixels[..., 1:]
         return inverted
-
-    def close(self) -> None:
-        self._tiff.close()
-        vars(self).pop("_segment", None)

@@ -1,6 +1,5 @@
 """Pixel size, channel names and scenes from the tags of TIFF files: plain, OME, ImageJ and scanners'."""
 
-import html
 import math
 import re
 from pathlib import Path
@@ -15,6 +14,7 @@ from gonadia.images.base import projection_note
 _MICROMETRE = ("um", "µm", "μm", "\\u00b5m", "micron", "microns")
 _UM_PER_UNIT = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "inch": 25400} | dict.fromkeys(_MICROMETRE, 1)
 _TIFF_UNITS = {2: "inch", 3: "cm", 4: "mm", 5: "um"}
+MIN_SCENE_SHARE = 0.3  # of the largest area in a plain TIFF; a level of a pyramid has 0.25 at most
 _PREVIEW = re.compile("thumbnail|label|macro|overview", re.IGNORECASE)
 
 
@@ -63,20 +63,20 @@ def channel_names(tiff: tifffile.TiffFile, series: int, channels: int) -> tuple[
 
 def _qptiff_name(description: str) -> str:
     """The dye, and after it the antibody where that is recorded, as in `Opal 520 (SOX9)`."""
-    found = (re.search(f"<{tag}>([^<]*)</{tag}>", description) for tag in ("Name", "Biomarker"))
-    dye, antibody = (html.unescape(match[1]).strip() if match else "" for match in found)
+    about = ElementTree.fromstring(description)
+    dye, antibody = (about.findtext(tag, "").strip() for tag in ("Name", "Biomarker"))
     return f"{dye} ({antibody})" if dye and antibody not in ("", dye) else dye or antibody
 
 
 def scenes(tiff: tifffile.TiffFile) -> list[int]:
-    """Return the series that are scenes. A plain TIFF has one, its largest. The others are previews."""
-    if not tiff.is_ome:
-        areas = [series.keyframe.imagewidth * series.keyframe.imagelength for series in tiff.series]
-        return [areas.index(max(areas))]
+    """Return the series that are scenes. The others are previews, by their names or by being small."""
+    areas = [series.keyframe.imagewidth * series.keyframe.imagelength for series in tiff.series]
+    least = 0 if tiff.is_ome else MIN_SCENE_SHARE * max(areas)
     is_preview = [bool(_PREVIEW.search(series.name)) for series in tiff.series]
     # The first image often bears the file's own name, which may hold any word.
     is_preview[0] &= tiff.series[0].size < max(series.size for series in tiff.series)
-    return [index for index, preview in enumerate(is_preview) if not preview] or [0]
+    found = [index for index, area in enumerate(areas) if area >= least and not is_preview[index]]
+    return found or [areas.index(max(areas))]
 
 
 def palette(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> np.ndarray | None:

@@ -44,7 +44,7 @@ class View:
             return self._binned(x0, y0, x1, y1)
         first = (np.array([x0, y0]) + 0.5) * self._rest - 0.5
         last = (np.array([x1, y1]) - 0.5) * self._rest - 0.5
-        size = -(-np.array(self.image.level_size(self._level)) // self._bin)
+        size = -(-np.array(self.image.level_sizes[self._level]) // self._bin)
         low = np.floor(first).astype(int).clip(0, size - 1)
         high = (np.ceil(last).astype(int) + 1).clip(1, size)
         shift = first - low
@@ -58,7 +58,7 @@ class View:
         return np.atleast_3d(pixels)
 
     def _binned(self, x0: int, y0: int, x1: int, y1: int) -> np.ndarray:
-        n, (level_width, level_height) = self._bin, self.image.level_size(self._level)
+        n, (level_width, level_height) = self._bin, self.image.level_sizes[self._level]
         out = np.empty((y1 - y0, x1 - x0, len(self.channels)), np.float32)
         step = max(1, BLOCK_PX // n)
         for top in range(y0, y1, step):
