@@ -16,7 +16,7 @@ theme:
 
 extra_css: [style.css]
 hooks: [docs/generated_pages.py]
-watch: [src, CHANGELOG.md]
+watch: [src, README.md, CHANGELOG.md]
 
 plugins:
   - search
@@ -62,16 +62,12 @@ nav:
   - How to:
       - how-to/app.md
       - how-to/smears.md
-      - how-to/cycles.md
       - how-to/testis.md
-      - how-to/knockouts.md
       - how-to/markers.md
       - how-to/findings.md
-      - how-to/review.md
       - how-to/groups.md
       - how-to/study.md
       - how-to/qupath.md
-      - how-to/validate.md
       - how-to/train.md
       - how-to/cluster.md
       - how-to/dog-by-eye.md
@@ -82,11 +78,7 @@ nav:
       - reference/commands.md
       - reference/python.md
       - reference/tables.md
-      - reference/figures.md
       - reference/flags.md
-      - reference/staging.md
-      - reference/cycles.md
-      - reference/statistics.md
       - reference/images.md
       - reference/sheets.md
       - reference/protocols.md

@@ -1,4 +1,4 @@
-"""A MkDocs hook. It fills the page of commands from their help texts, and the changelog from its file."""
+"""A MkDocs hook. It fills the page of commands from their help texts, and two pages from the top folder."""
 
 from collections.abc import Iterator
 from html import escape
@@ -9,12 +9,14 @@ from typer.main import get_command
 
 from gonadia.cli.app import app
 
-CHANGELOG = Path(__file__).parents[1] / "CHANGELOG.md"
+ROOT = Path(__file__).parents[1]
+COPIED_PAGES = {"index.md": "README.md", "changelog.md": "CHANGELOG.md"}
 
 
 def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
-    if page.file.src_uri == "changelog.md":
-        return CHANGELOG.read_text(encoding="utf-8").replace("](docs/", "](")
+    if page.file.src_uri in COPIED_PAGES:
+        text = (ROOT / COPIED_PAGES[page.file.src_uri]).read_text(encoding="utf-8")
+        return text.replace("](docs/", "](").replace("](CHANGELOG.md)", "](changelog.md)")
     if page.file.src_uri == "reference/commands.md":
         return "\n".join([markdown, *_sections(get_command(app), "gonadia")])
     return markdown

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from accuracy_page import stated_figures
 from conftest import gonadia, table
 
 pytestmark = pytest.mark.slow
@@ -19,11 +20,10 @@ def test_the_accuracy_benchmark_meets_its_floors_and_the_docs_state_its_figures(
     missed = {line.split(" | ")[0][2:] for line in done.stdout.splitlines() if "MISSED" in line}
     assert missed <= KNOWN_MISSES and done.stdout.count(" met |") >= 12, done.stdout + done.stderr
     assert done.returncode == bool(missed) and not done.stderr
-    manual = (BENCHMARK.parents[1] / "docs" / "accuracy.md").read_text(encoding="utf-8")
-    stated = {tuple(row[1:3]): row[3] for line in manual.splitlines() if len(row := line.split("|")) > 4}
+    stated = stated_figures()
     for row in (line.split("|") for line in done.stdout.splitlines()[2:]):
         # Another processor rounds differently, which may move a borderline object.
-        assert abs(float(stated[tuple(row[1:3])]) - float(row[3])) < 0.05, row
+        assert abs(stated[row[1].strip(), row[2].strip()] - float(row[3])) < 0.05, row
 
 
 def test_every_secreit_field_gets_a_stage_probabilities_and_counts(data, tmp_path):

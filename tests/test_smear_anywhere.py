@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from accuracy_page import stated_figures
 from conftest import SEED, gonadia, table
 from hypothesis import given
 from hypothesis import strategies as st
@@ -164,9 +165,9 @@ def test_metestrus_is_a_class_of_the_model(model, simulate):
 
 
 def test_the_docs_state_the_cards_figures_and_the_gates(model):
-    page = (ROOT / "docs" / "accuracy.md").read_text(encoding="utf-8")
+    stated = stated_figures()
     for test in model.card.tests:
-        assert f"| {test.data} | {test.measure} | {test.value:.3f} |" in page
+        assert f"{stated[test.data, test.measure]:.3f}" == f"{test.value:.3f}", test
     manual = (ROOT / "docs" / "reference" / "flags.md").read_text(encoding="utf-8")
     assert all(f" {gate:g}" in manual for gate in stager_of(model).gates.model_dump().values())
     folds = json.loads((ROOT / "benchmarks" / "folds" / "smear-stagers.json").read_bytes())
