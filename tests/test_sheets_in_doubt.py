@@ -7,6 +7,7 @@ import openpyxl
 import pytest
 from conftest import gonadia, save_smear, table
 
+from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source
 from gonadia.study.identity.told import read_samples
 
@@ -82,3 +83,16 @@ def test_two_worksheets_that_disagree_in_any_column_are_refused(first, second, c
     call = save_smear(Path("a.png")), "--pattern", "{animal}", "--sheet", sheet, "--out", "study"
     assert f"{cause} in another worksheet" in gonadia("smear", *call, status=2).stderr
     assert not Path("study").exists()
+
+
+@pytest.mark.parametrize(
+    ("form", "text"),
+    [("DDMMYY", "030426"), ("MM-DD-YYYY", "04-03-2026"), ("yy.mm.dd", "26.04.03"), ("DDMMYYYY", "03042026")],
+)
+def test_a_pattern_that_states_the_order_of_a_date_settles_it(form, text):
+    (sample,) = read_samples(None, f"{{date:{form}}}_{{animal}}", [Source(Path(f"/{text}_a.png"))]).values()
+    assert sample.date == "2026-04-03"
+    with pytest.raises(GonadiaError, match="is not a date"):
+        read_samples(
+            None, f"{{date:{form}}}_{{animal}}", [Source(Path(f"/{text.replace('04', '14')}_a.png"))]
+        )

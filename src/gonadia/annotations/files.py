@@ -1,32 +1,22 @@
-"""Pick the reader for a file of annotations, and the study's image that they belong to."""
+"""Pick the reader for a file of annotations."""
 
 import gzip
 import json
-import re
 import zipfile
-from collections import defaultdict
-from collections.abc import Sequence
 from functools import partial
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from gonadia.annotations import coco, geojson, supervisely, via
 from gonadia.annotations.label_image import NotAnnotations, read_label_image
 from gonadia.annotations.layer import Layer
-from gonadia.annotations.qupath import id_start
 from gonadia.annotations.yolo import NAME_FILES, read_yolo
 from gonadia.errors import InputError
-from gonadia.images.files import IMAGE_SUFFIXES
-from gonadia.sheets.samples import file_key
-from gonadia.study.store import Input
 
 MAX_MB = 1000
 JSON_SUFFIXES = (".json", ".geojson")
 _OTHER_KIND = "it is not QuPath, VGG Image Annotator, Supervisely or COCO JSON, YOLO text or a label image"
-_EXTENSIONS = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
-_EXTENSION = re.compile(rf"(\.ome)?({_EXTENSIONS})(?=$|#\d+$| - )")
-_TOOLS_ENDING = re.compile(r"([._-](cells|labels?|masks?|seg|annotations?|tubules|instances)| - .*)$")
 
 
 def read_annotations(path: Path) -> list[Layer]:
@@ -78,37 +68,3 @@ def _layers(content: Any, image: str) -> list[Layer]:
         case dict() if content and all(isinstance(v, dict) and "regions" in v for v in content.values()):
             return via.read_via(content)
     raise NotAnnotations(_OTHER_KIND)
-
-
-class Images:
-    """A study's images by name, in any letter case and with or without their extension."""
-
-    def __init__(self, entries: Sequence[Input]) -> None:
-        self.entries = entries
-        self._by_stem: dict[str, list[Input]] = defaultdict(list)
-        for entry in entries:
-            names = [entry.file, entry.name, *(entry.source.names if entry.channel_files else ())]
-            for stem in {_EXTENSION.sub("", file_key(str(name))[-1]) for name in names}:
-                self._by_stem[stem].append(entry)
-
-    def named(self, name: str) -> Input | None:
-        """Return the image of that name. Of several, take the one that shares most folders with it."""
-        parts = file_key(name) or ("",)
-        stem = _EXTENSION.sub("", parts[-1])
-        found = self._by_stem.get(stem) or self._by_stem.get(_TOOLS_ENDING.sub("", stem), [])
-
-        def likeness(entry: Input) -> tuple[int, bool]:
-            stored = file_key(str(entry.path))
-            folders = zip(stored[-2::-1], parts[-2::-1], strict=False)
-            return len(list(takewhile(lambda pair: pair[0] == pair[1], folders))), stored[-1] == parts[-1]
-
-        best = sorted(found, key=likeness, reverse=True)[:2]
-        if len(best) == 2 and likeness(best[0]) == likeness(best[1]):
-            raise InputError(f"{parts[-1]} could be {best[0].file} or {best[1].file}; say which with --image")
-        return best[0] if best else None
-
-    def of(self, layer: Layer) -> Input | None:
-        """Objects that gonadia exported know their image, whatever the file is called now."""
-        own_id = next((own.exported.id for own in layer.annotations if own.exported and own.exported.id), "")
-        known = [entry for entry in self.entries if own_id[:8] == id_start(entry, "tubule")[:8]]
-        return known[0] if len(known) == 1 else self.named(layer.image)

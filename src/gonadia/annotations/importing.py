@@ -1,28 +1,38 @@
 """Import files of annotations into a study. One bad file never stops the others."""
 
+import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from itertools import product
+from pathlib import Path, PureWindowsPath
 
 from gonadia.annotations.class_names import Names, check_classes
-from gonadia.annotations.files import Images, read_annotations
+from gonadia.annotations.files import read_annotations
 from gonadia.annotations.label_image import NotAnnotations
 from gonadia.annotations.layer import CROWDS, DETECTIONS, Layer
 from gonadia.annotations.marks import marks_of
 from gonadia.annotations.merging import Merge
 from gonadia.annotations.outcome import Imported, Importing
+from gonadia.annotations.qupath import id_start
 from gonadia.corrections.steps import record
 from gonadia.errors import GonadiaError, InputError, cause_of
+from gonadia.images.files import IMAGE_SUFFIXES
+from gonadia.sheets.headings import folded
+from gonadia.study.identity.lookup import Lookup
+from gonadia.study.identity.picture import Picture
 from gonadia.study.records import SlideInput
 from gonadia.study.store import Input, Study
+
+_EXTENSION = re.compile(rf"(?i)(\.ome)?({'|'.join(map(re.escape, IMAGE_SUFFIXES))})(?=$|#\d+$| - )")
+_TOOLS_ENDING = re.compile(r"(?i)([._-](cells|labels?|masks?|seg|annotations?|tubules|instances)| - .*)$")
 
 
 def import_annotations(study: Study, paths: Sequence[Path], how: Importing) -> Imported:
     entries = study.inputs()
-    images = Images(entries)
+    images = Lookup(list(map(Picture.of, entries)))
     names = {e.id: Names(e.protocol if isinstance(e, SlideInput) else None, how.classes) for e in entries}
     check_classes(how.classes, list(names.values()))
     imported = Imported(known=list(dict.fromkeys(name for own in names.values() for name in own.known)))
-    chosen = images.named(how.image) if how.image else None
+    chosen = _image_named(how.image, images) if how.image else None
     if how.image and not chosen:
         raise GonadiaError(f"--image {how.image}: the study has no such image")
     own_files = {entry.path.resolve() for entry in entries}
@@ -52,16 +62,38 @@ def import_annotations(study: Study, paths: Sequence[Path], how: Importing) -> I
     return imported
 
 
-def _targets(layers: list[Layer], images: Images, chosen: Input | None) -> list[tuple[Layer, Input | None]]:
+def _targets(layers: list[Layer], images: Lookup, chosen: Input | None) -> list[tuple[Layer, Input | None]]:
     """Return each layer that marks something, with its image. `chosen` is the one that `--image` names."""
     layers = [own for own in layers if any(m.shape is not None or m.classes for m in own.annotations)]
     if chosen and len(layers) > 1:
-        layers = [layer for layer in layers if images.named(layer.image) == chosen]
-    targets = [(layer, chosen or images.of(layer)) for layer in layers]
+        layers = [layer for layer in layers if _image_named(layer.image, images) == chosen]
+    targets = [(layer, chosen or _image_of(layer, images)) for layer in layers]
     if layers and not any(entry for _, entry in targets):
         name = Path(layers[0].image).name
         raise InputError(f"the study has no image {name}; analyse it first, or name it with --image")
     return targets
+
+
+def _image_of(layer: Layer, images: Lookup) -> Input | None:
+    """Return the layer's image. Objects that gonadia exported know theirs, whatever the file is called."""
+    own_id = next((own.exported.id for own in layer.annotations if own.exported and own.exported.id), "")
+    known = [entry for entry in images.entries if own_id[:8] == id_start(entry, "tubule")[:8]]
+    return known[0] if len(known) == 1 else _image_named(layer.image, images)
+
+
+def _image_named(name: str, images: Lookup) -> Input | None:
+    """Return the image that fits the longest end of a path, even with another extension or with `_mask`."""
+    *folders, last = PureWindowsPath(name).parts or [""]
+    bare = _EXTENSION.sub("", last)
+    stems = last, bare, _TOOLS_ENDING.sub("", bare)
+    for start, stem in product(range(len(folders) + 1), stems):
+        found = [own for scenes in images.matching("/".join([*folders[start:], stem])) for own in scenes]
+        if len(found) > 1:
+            raise InputError(f"{last} could be {found[0].file} or {found[1].file}; say which with --image")
+        if found:
+            return found[0].entry
+    # It may also be named as the image's overlay and its exports are.
+    return next((own for stem in stems for own in images.entries if folded(own.name) == folded(stem)), None)
 
 
 def _import(merge: Merge, layer: Layer, names: Names, path: Path) -> Imported:

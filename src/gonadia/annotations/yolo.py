@@ -1,6 +1,5 @@
 """YOLO's text files: one per image, with a box or a polygon on each line."""
 
-from functools import lru_cache
 from pathlib import Path
 
 import yaml
@@ -15,7 +14,7 @@ NAME_FILES = ("classes.txt", "obj.names", "classes.names", "data.yaml", "dataset
 def read_yolo(text: str, path: Path, image: str) -> list[Layer]:
     """Read the `text` of the file at `path`. The names of the classes lie in its folder or above it."""
     listed = (folder / name for folder in path.absolute().parents[:3] for name in NAME_FILES)
-    names = next((_class_names(file.suffix, file.read_bytes()) for file in listed if file.is_file()), {})
+    names = next((_class_names(file) for file in listed if file.is_file()), {})
     layer = Layer(image, size=FRACTIONS)
     for number, line in enumerate(text.splitlines(), 1):
         if not line.strip():
@@ -37,9 +36,7 @@ def read_yolo(text: str, path: Path, image: str) -> list[Layer]:
     return [layer]
 
 
-@lru_cache(1)
-def _class_names(suffix: str, content: bytes) -> dict[int, str]:
-    names = (
-        yaml.safe_load(content)["names"] if suffix == ".yaml" else content.decode("utf-8-sig").splitlines()
-    )
+def _class_names(path: Path) -> dict[int, str]:
+    text = path.read_text("utf-8-sig")
+    names = yaml.safe_load(text)["names"] if path.suffix == ".yaml" else text.splitlines()
     return names if isinstance(names, dict) else dict(enumerate(names))

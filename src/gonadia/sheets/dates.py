@@ -13,6 +13,7 @@ Place = TypeVar("Place")  # where a text stands: a row, a column or a file
 Refusal = Callable[[Place, str], Exception]
 
 ISO_ADVICE = "write dates as YYYY-MM-DD"
+ORDERS = ("DMY", "MDY", "YMD")
 _LEAP_YEAR = 2000  # stands in where a date has no year, 29 February among them
 _STUDY_DAY = re.compile(
     r"(?:study |stage[ _]?)?(?:day|d|sd|p|pnd|gd|tag|jour|d[ií]a)?"
@@ -29,9 +30,13 @@ _FILLERS = ("st", "nd", "rd", "th", "of", "tues", "thurs")
 _WORDS = parser.parserinfo()
 
 
-def read_dates(texts: Mapping[Place, str], refuse: Refusal, advice: str = ISO_ADVICE) -> dict[Place, date]:
+def read_dates(
+    texts: Mapping[Place, str], refuse: Refusal, advice: str = ISO_ADVICE, stated_order: str = ""
+) -> dict[Place, date]:
     """Return the dates. `refuse` makes the error for the first one that is unreadable or ambiguous."""
-    readings = {order: _read(texts, order) for order in ("DMY", "MDY", "YMD")}
+    if stated_order:
+        return _only_reading(texts, {stated_order: _read(texts, stated_order)}, refuse, advice)
+    readings = {order: _read(texts, order) for order in ORDERS}
     complete = {order: dates for order, dates in readings.items() if len(dates) == len(texts)}
     if "YMD" in complete and len(complete) > 1 and texts:
         readings = _likely_place_of_year(complete, any(_is_six_digits(text) for text in texts.values()))
@@ -100,7 +105,7 @@ def looks_like_day(text: str) -> bool:
 
 def is_date(text: str) -> bool:
     """Whether a text is a date with its year, in some order. Six digits could as well be an ear tag."""
-    return not _is_six_digits(text) and any(_date(text, order) for order in ("DMY", "MDY", "YMD"))
+    return not _is_six_digits(text) and any(_date(text, order) for order in ORDERS)
 
 
 def is_clearly_a_day(text: str) -> bool:

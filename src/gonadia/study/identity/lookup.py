@@ -22,9 +22,11 @@ class Lookup:
     """An image answers to the end of its path, in any letter case, with or without its extension."""
 
     def __init__(self, pictures: Sequence[Picture]) -> None:
+        self.entries = [picture.entry for picture in pictures if picture.entry]
         self._by_name: dict[tuple[str, ...], list[Picture]] = defaultdict(list)
         for picture in pictures:
             paths = [own for path in picture.source.names for own in (path, path.with_suffix(""))]
+            paths += [path.with_suffix("") for path in paths if path.suffix.lower() == ".ome"]
             endings = {key[start:] for key in map(file_key, map(str, paths)) for start in range(len(key))}
             # The first of several pictures at one path has no number in the tables, and answers to 1.
             for name in endings | {file_key(picture.file), file_key(f"{picture.file} (1)")}:
