@@ -54,7 +54,7 @@ class Names:
         self.meaning = cache(self._meaning)
 
     def stage(self, name: str) -> str | None:
-        """Like `meaning`, but only a stage, the lack of one, or `IGNORE`."""
+        """Return what a name means if that is a stage, the lack of a stage, or `IGNORE`. Else return None."""
         meaning = self.meaning(name)
         return meaning if meaning in (*self.stages, self.no_stage, IGNORE) else None
 

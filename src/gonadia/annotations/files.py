@@ -36,7 +36,7 @@ def read_annotations(path: Path) -> list[Layer]:
 
 
 def _content(path: Path) -> bytes:
-    """QuPath can compress its export, as `.geojson.gz` or as the only file in a `.zip`."""
+    """Return a file's bytes. QuPath may have packed them as `.geojson.gz`, or alone in a `.zip`."""
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
             if len(names := archive.namelist()) != 1 or not names[0].lower().endswith(JSON_SUFFIXES):

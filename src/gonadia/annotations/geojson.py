@@ -21,7 +21,7 @@ class Features(tuple[Label, ...]):
 
 
 def compact(found: dict[str, Any]) -> Any:
-    """A hook for `json.loads`. It turns each feature into labels at once, as a slide may hold a million."""
+    """Turn each feature into labels while `json.loads` reads it, since a file may hold a million."""
     if found.get("type") == "FeatureCollection":
         return Features(chain(*found["features"]))
     if found.get("type") != "Feature":
@@ -31,7 +31,7 @@ def compact(found: dict[str, Any]) -> Any:
 
 
 def _labels(feature: dict[str, Any], properties: dict[str, Any]) -> list[Label]:
-    """Each part of a shape is an object, as it is after several were merged in QuPath."""
+    """Return a label for each part of a feature's shape, since people merge objects in QuPath."""
     made_as = properties.get("objectType") or properties.get("object_type")
     made_as = made_as or _TYPES_BY_ID.get(str(feature.get("id")), "annotation")
     geometry = feature.get("nucleusGeometry") or feature.get("geometry")

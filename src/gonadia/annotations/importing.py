@@ -115,7 +115,7 @@ def _import(merge: Merge, layer: Layer, names: Names, path: Path) -> Imported:
 
 
 def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
-    """Each file, and whether the user named it. Hidden files in a folder are passed over."""
+    """Yield each file, and whether the user named it. Hidden files in a folder are skipped."""
     for path in paths:
         if not path.is_dir():
             yield path, True

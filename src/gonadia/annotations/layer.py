@@ -38,19 +38,19 @@ def box(x: float, y: float, width: float, height: float) -> shapely.Polygon:
 
 
 def ellipse(x: float, y: float, across: float, down: float, radians: float = 0) -> shapely.Polygon:
-    """`across` and `down` are its radii."""
+    """Return an ellipse around x and y, with the radii `across` and `down`."""
     upright = affinity.scale(shapely.Point(x, y).buffer(1, quad_segs=8), across, down)
     return affinity.rotate(upright, radians, use_radians=True)
 
 
 def polygon(corners: Sequence | np.ndarray) -> shapely.Geometry:
-    """One corner is a point, and two are a stroke across the object."""
+    """Return the polygon with these corners. One corner, or a stroke between two, gives a point."""
     xy = np.reshape(np.array(corners, float), (-1, 2))
     return shapely.Polygon(xy) if len(xy) > 2 else shapely.MultiPoint(xy).centroid
 
 
 def traced(mask: np.ndarray, corner: Sequence[float] = (0, 0)) -> list[shapely.Geometry]:
-    """The outer outline of each piece of `mask`, whose top left lies at `corner`."""
+    """Return the outer outline of each piece of `mask`. The mask's top left lies at `corner`."""
     contours, _ = cv2.findContours(
         np.ascontiguousarray(mask, np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
     )

@@ -54,7 +54,7 @@ def marks_of(layer: Layer, entry: Input, names: Names, confirm: bool, outcome: I
 
 
 def _with_name_as_class(label: Label, names: Names, outcome: Imported) -> Label | None:
-    """A stage or type in an object's name is its class, unless the person also gave it another one."""
+    """Take a stage or type in an object's name as its class. Return None if it was given another class."""
     if OBJECT_NAME not in label.classes:
         return label
     text, unnamed = label.classes[OBJECT_NAME], replace(label, classes=classed(label.classes.get("class")))

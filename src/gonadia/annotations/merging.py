@@ -24,7 +24,7 @@ COVERED = 0.5  # share of an object within imported outlines, from which they ta
 
 @dataclass
 class Merge:
-    """Makes the changes that one layer asks for, and counts in `outcome` what it leaves out and deletes."""
+    """The import of one layer into one image. `outcome` counts what it leaves out and deletes."""
 
     study: Study
     step: Step

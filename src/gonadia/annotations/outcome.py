@@ -36,7 +36,7 @@ class Imported:
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row per file of annotations and image."""
+        """Return a table with a row for each file of annotations and each of its images."""
         return pd.DataFrame(self.rows, columns=["annotations", "file", "objects", "changes", "left_out"])
 
     def add(self, other: "Imported") -> None:

@@ -53,7 +53,7 @@ def class_code(name: str) -> int:
 
 
 def export_names(name: str) -> list[str]:
-    """The two files of the slide whose outputs are called `name`."""
+    """Return the names of a slide's two GeoJSON files, the tubules' first."""
     return [f"{QUPATH}/{name}.geojson", f"{QUPATH}/{name}.cells.geojson"]
 
 
@@ -138,7 +138,7 @@ def _short(values: pd.Series) -> np.ndarray:
 
 
 def to_qupath(xy: np.ndarray, image: ImageFacts) -> np.ndarray:
-    """QuPath counts from the corner of the scanned area, in the file's own rows, and ignores EXIF."""
+    """Return QuPath's coordinates. They count stored pixels from the scanned area, and ignore EXIF."""
     xy = (_mirrored(xy, image) - image.origin_px) / (1, image.y_stretch)
     return xy[..., ::-1] if image.orientation >= 5 else xy
 

@@ -48,18 +48,18 @@ def _numbers(shape: Fields) -> list[float]:
 
 
 def _label(numbers: list[float], attributes: Fields) -> Label:
-    """`numbers` are a shape's code and its coordinates. Without them, the label is for the whole image."""
+    """Return a label. `numbers` are its shape's code and coordinates, or empty for the whole image."""
     classes = {key: text for key, value in attributes.items() if (text := _text(value)).strip()}
     return Label(_shape(*numbers) if numbers else None, classes=classes, is_box=numbers[:1] in ([2], [8]))
 
 
 def _text(value: object) -> str:
-    """A checkbox attribute maps each ticked option to true."""
+    """Return an attribute as text. A set of checkboxes gives the options that are ticked."""
     return " + ".join(filter(value.get, value)) if isinstance(value, dict) else str(value)
 
 
 def _shape(code: float, *numbers: float) -> shapely.Geometry:
-    """Codes 8 and 9 give a rectangle and a circle by points on their edge."""
+    """Return the shape of a code. Codes 8 and 9 give a rectangle and a circle by points on their edge."""
     match code:
         case 2:
             return box(*numbers)

@@ -103,7 +103,7 @@ def _axes(shape: tuple[int, ...], channel_axis: int | None) -> tuple[int, int, i
 
 
 def _spelled_out(names: Sequence[str]) -> tuple[str, ...]:
-    """`"BGR"` stands for the three colours, and any other text for one name."""
+    """Return the channels' names. A text such as `BGR` gives three colours, and any other text one name."""
     if isinstance(names, str) and sorted(names.lower()) == sorted("rgb"):
         return tuple(COLOURS["rgb".index(letter)] for letter in names.lower())
     return (names,) if isinstance(names, str) else tuple(map(str, names))

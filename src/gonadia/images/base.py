@@ -48,7 +48,7 @@ class ImageInfo:
 
     @property
     def colour_order(self) -> list[int]:
-        """The channels in the order red, green, blue. If their names do not tell, the order is as stored."""
+        """Return the numbers of the red, green and blue channel. Without such names, keep the order."""
         words = [set(re.findall(r"[a-z]+", name.casefold())) for name in self.channel_names]
         order = [i for colour in COLOURS for i, own in enumerate(words) if own & {colour, colour[0]}]
         stored = list(range(self.channels))
@@ -72,7 +72,7 @@ class Image(ABC):
         return self.read_channels(level, (x, y, width, height), range(self.info.channels))
 
     def read_channels(self, level: int, region: Sequence[int], channels: Sequence[int]) -> np.ndarray:
-        """Like `read`, for some of the channels. `region` is x, y, width and height. NaN is read as 0."""
+        """Read some channels of a `region`, which is x, y, width and height. NaN is read as 0."""
         groups = sorted({channel // self._samples for channel in channels})
         pixels = _stacked([self._read_group(level, group, region) for group in groups])
         present = [group * self._samples + sample for group in groups for sample in range(self._samples)]
@@ -130,7 +130,7 @@ def pixel_aspect(width_um: float | None, height_um: float | None) -> float:
 
 
 def without_alpha(pixels: np.ndarray, white_background: bool) -> np.ndarray:
-    """Lay pixels whose last channel is opacity over white or black."""
+    """Remove the last channel, which is opacity. Transparent areas become white or black."""
     colour, alpha = pixels[..., :-1], pixels[..., -1:]
     opaque = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "ui" else 1
     if alpha.min() == opaque:

@@ -210,7 +210,7 @@ def _grouped(paths: Iterable[Path], expression: re.Pattern[str]) -> Sets:
 
 
 def _channel_set(frame: _Frame, files: dict[str, Path], by_stem: Mapping[str, list[Path]]) -> ChannelSet:
-    """Leave out merged pictures. If the microscope's own file lies beside its exports, read only that."""
+    """Make a set without its merged pictures. If the microscope's own file is there, use only that."""
     path = next(filter(os.path.lexists, files.values()))
     whole = [
         other

@@ -31,7 +31,7 @@ IMAGE_SUFFIXES = frozenset(READ_SUFFIXES + UNREAD_SUFFIXES)
 def open_image(
     path: Path, white_background: bool = True, scene: int = 0, channel_files: ChannelFiles = ()
 ) -> Image:
-    """Open `path` without decoding it. Transparent areas read as white, or else as black.
+    """Open `path` without decoding it. Transparent areas are white with `white_background`, else black.
 
     `scene` counts from 1, and 0 is the file's first or only one. With `channel_files`, the image is
     those files, as one channel each.
@@ -92,6 +92,6 @@ def read_pixels(path: Path) -> np.ndarray:
 
 
 def read_rgb(path: Path) -> np.ndarray:
-    """Like `read_pixels`, with grey repeated to three channels."""
+    """Return a small image whole. A grey one is repeated in three channels."""
     pixels = read_pixels(path)
     return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else pixels

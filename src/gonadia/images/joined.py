@@ -20,7 +20,7 @@ def channel_paths(path: Path, channel_files: ChannelFiles) -> list[Path]:
 
 
 class JoinedImage(Image):
-    """A channel that was saved in its display colour is read as the brightest of red, green and blue."""
+    """An image with a file for each channel. A file in colour gives the brightest of red, green and blue."""
 
     def __init__(self, path: Path, channel_files: ChannelFiles, open_file: Callable[[Path], Image]) -> None:
         self._parts: list[Image] = []

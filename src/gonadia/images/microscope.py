@@ -71,7 +71,7 @@ class MicroscopeFile(Image):
         )
 
     def _is_colour_lif(self, names: Sequence[str]) -> bool:
-        """A colour camera stores a pixel's colours side by side, blue first. Dyes have a plane each."""
+        """Whether this LIF is from a colour camera, which stores each pixel's colours side by side."""
         if self._file.format != "lif" or sorted(name.lower() for name in names) != sorted(COLOURS):
             return False
         entries: list[dict[str, Any]] = [dict(entry) for entry in self._file.entries()]
@@ -144,7 +144,7 @@ def _plain_causes() -> Iterator[None]:
 
 
 def slide_files(path: Path) -> list[Path]:
-    """The files that hold the levels of the DICOM slide that `path` is a part of."""
+    """Return all the files of the DICOM slide that `path` belongs to."""
     with openreadout.File(path) as file:
         levels = file.images[0]["extra"]["level_files"]
     return [path.with_name(name) for level in levels for name in level["files"]]

@@ -33,7 +33,7 @@ _DECODERS: dict[bytes, type[ImageFile.ImageFile]] = {
 
 
 class Photo(Image):
-    """Read upright, by its EXIF tag. A stored resolution is for print, so the pixel size is unknown."""
+    """A photograph, turned upright. Its stored resolution is for print, so its pixel size is unknown."""
 
     def __init__(self, path: Path, white_background: bool, start: bytes) -> None:
         """`start` is the first bytes of the file, which tell its format."""

@@ -15,7 +15,7 @@ _ND2_CHUNK = struct.Struct("<IIQ")  # a mark, and the lengths of the name and th
 
 @dataclass(frozen=True)
 class RawPlane:
-    """`offset` and `strides`, from row to row and from pixel to pixel, are in bytes."""
+    """Where a plane lies in a file. `strides` are the bytes from row to row and from pixel to pixel."""
 
     offset: int
     strides: tuple[int, int]
@@ -23,7 +23,7 @@ class RawPlane:
     samples: int = 1
 
     def read(self, file: IO[bytes], x: int, y: int, width: int, height: int) -> np.ndarray:
-        """Mapped anew for each read, so that the pages it touched are given back."""
+        """Return a region. The file is mapped anew each time, so that the memory is freed afterwards."""
         start = self.offset + y * self.strides[0] + x * self.strides[1]
         shape, strides = (height, width, self.samples), (*self.strides, self.dtype.itemsize)
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
@@ -39,7 +39,7 @@ class RawPlane:
 
 
 def raw_planes(file: openreadout.File, scene: int) -> list[list[RawPlane]] | None:
-    """The z planes of each channel at the first time point, for the plain layouts of LIF and ND2."""
+    """Return each channel's z planes at the first time point, or None if they do not lie uncompressed."""
     image, dtype = file.images[scene], file.dtype(scene).newbyteorder("<")
     if file.format not in _BLOCKS or image["samples_per_pixel"] > 1 or "mosaic" in image:
         return None

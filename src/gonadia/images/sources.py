@@ -39,7 +39,7 @@ class Source:
 
     @property
     def names(self) -> list[Path]:
-        """The paths by which people may name it: any of its channels' files, or what their names share."""
+        """Return the paths that people may call it by: its channels' files, and what their names share."""
         paths = channel_paths(self.path, self.channel_files)
         shared = shared_name(self.path, self.channel_files) if paths else ""
         return [*paths, self.path.with_stem(shared) if shared else self.path]
@@ -48,14 +48,14 @@ class Source:
         return open_image(self.path, white_background, self.scene, self.channel_files)
 
     def scenes(self) -> list["Source"]:
-        """A source per scene. A file that does not open stays one source, which the batch reports."""
+        """Return a source for each scene. A file that does not open stays one source, and fails later."""
         with suppress(Exception), self.open() as image:
             if image.info.scenes > 1:
                 return [replace(self, scene=number + 1) for number in range(image.info.scenes)]
         return [self]
 
     def named_apart(self, taken: Container[str]) -> str:
-        """`file`, with as many parent folders as it takes to differ from every name in `taken`."""
+        """Return `file` with as many parent folders as it needs to differ from every name in `taken`."""
         longer = [replace(self, parts=parts).file for parts in range(self.parts, len(self.path.parts))]
         return next(name for name in chain(longer, numbered(self.file)) if name not in taken)
 
@@ -145,7 +145,7 @@ def numbered(stem: str) -> Iterator[str]:
 
 
 def content_hash(path: Path, channel_files: ChannelFiles = ()) -> str:
-    """SHA-256 of the files that hold an image."""
+    """Return the SHA-256 of the files that hold an image."""
     digest = hashlib.sha256()
     for part in files_of(path, channel_files):
         if path in part.parents:  # where a Zarr chunk belongs is told by its name alone
@@ -170,7 +170,7 @@ def pixel_hash(image: Image) -> str | None:
 
 
 def current_hash(path: Path, channel_files: ChannelFiles = ()) -> str:
-    """`content_hash`, or "" if a file cannot be read. That of a large slide is slow, and is remembered."""
+    """Return the `content_hash`, or "" if a file cannot be read. A large slide's hash is remembered."""
     try:
         stats = [part.stat() for part in files_of(path, channel_files)]
         if sum(stat.st_size for stat in stats) <= ALWAYS_READ_BYTES:

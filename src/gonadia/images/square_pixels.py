@@ -9,7 +9,7 @@ from gonadia.images.base import Image
 
 
 class SquarePixels(Image):
-    """`image` with its rows interpolated to be as far apart as its columns. x and `um_per_px` are kept."""
+    """An image whose rows are resampled to be as far apart as its columns. Its width stays the same."""
 
     def __init__(self, image: Image) -> None:
         self._image, self._stretch = image, image.info.y_stretch

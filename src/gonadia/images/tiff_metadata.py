@@ -62,7 +62,7 @@ def channel_names(tiff: tifffile.TiffFile, series: int, channels: int) -> tuple[
 
 
 def _qptiff_name(description: str) -> str:
-    """The dye, and after it the antibody where that is recorded, as in `Opal 520 (SOX9)`."""
+    """Return a channel's dye, and its antibody if that is recorded, as in `Opal 520 (SOX9)`."""
     about = ElementTree.fromstring(description)
     dye, antibody = (about.findtext(tag, "").strip() for tag in ("Name", "Biomarker"))
     return f"{dye} ({antibody})" if dye and antibody not in ("", dye) else dye or antibody
@@ -126,7 +126,7 @@ def planes_by_channel(
 
 
 def ome_files(path: Path) -> list[Path]:
-    """The files that an OME-TIFF's planes are spread over, if it names itself among several."""
+    """Return the files that hold an OME-TIFF's planes. A file that was renamed stands alone."""
     with tifffile.TiffFile(path) as tiff:
         links = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").findall(".//{*}TiffData/{*}UUID")
     names = list(dict.fromkeys(link.get("FileName", "") for link in links))

@@ -18,12 +18,12 @@ class Tile:
     height: int
 
     def read(self, view: View, halo_px: int) -> np.ndarray:
-        """The tile with `halo_px` of context all round, grown right and down to a multiple of `ALIGN_PX`."""
+        """Read the tile with a margin of `halo_px`, and more on the right and below to fit `ALIGN_PX`."""
         width, height = (side + 2 * halo_px + -side % ALIGN_PX for side in (self.width, self.height))
         return view.read(self.x - halo_px, self.y - halo_px, width, height)
 
     def owns(self, xy: np.ndarray) -> np.ndarray:
-        """Which of the points (n, 2) lie in the tile."""
+        """Return which of the points (n, 2) lie in the tile."""
         x, y = xy.T
         return (x >= self.x) & (x < self.x + self.width) & (y >= self.y) & (y < self.y + self.height)
 

@@ -12,7 +12,7 @@ BAND_PX = 1280  # rows of a tall region that are resampled at a time
 
 
 class View:
-    """`image` shrunk by `downsample`, or enlarged if that is below 1. A pixel is the same in any region."""
+    """An image shrunk by `downsample`, or enlarged if that is below 1. Overlapping regions agree."""
 
     def __init__(self, image: Image, downsample: float, channels: Sequence[int] | None = None) -> None:
         self.image, self.downsample = image, downsample
@@ -75,7 +75,7 @@ class View:
 
 
 def _block_means(pixels: np.ndarray, n: int) -> np.ndarray:
-    """The mean of each `n` x `n` block. Adding up rows first leaves little for the slower step across."""
+    """Return the mean of each `n` x `n` block. The rows are added up first, because that is faster."""
     if n == 1:
         return pixels
     if n == 2 and pixels.dtype == np.uint8 and pixels.shape[2] <= 4:  # a 40x scan; whole numbers are faster

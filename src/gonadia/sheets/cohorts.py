@@ -88,7 +88,7 @@ def _refusal(sheet: Sheet, number: int, name: str, first: str) -> GonadiaError:
 
 
 def one_or_two(apart: str, as_one: str) -> Remedy:
-    """How to settle whether a name stands for one animal or two, given the values for `--column`."""
+    """Return the advice for a name that may be one animal or two. Both arguments are for `--column`."""
     return Remedy(
         f"For two animals, add --column {apart}; for one, add --column {as_one}",
         "For two animals, give each a name of its own in the sheet; for one, give it one value",

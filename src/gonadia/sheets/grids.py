@@ -67,7 +67,7 @@ def read_grids(path: Path) -> list[Grid]:
 
 
 def grid_of_frame(frame: pd.DataFrame) -> Grid:
-    """Rows are numbered from 1 below the headings. An index becomes a column, unless it only counts rows."""
+    """Turn a data frame into rows of text. Its index becomes a column, unless it only counts the rows."""
     is_numbered = frame.index.dtype.kind in "iu" and not frame.index.name
     table = frame if is_numbered else frame.reset_index(allow_duplicates=True)
     cells = table.astype(object).where(table.notna(), "").to_numpy().tolist()
@@ -123,7 +123,7 @@ def _worksheets(path: Path) -> list[Grid]:
 
 
 def _fill_merged(rows: list[list[str]], merged: list[Merged]) -> None:
-    """A merged cell holds for all that it covers. One that starts a row is a title, and only runs down."""
+    """Copy each merged cell into the cells that it covers. One that starts a row is only copied down."""
     for (top, left), (bottom, right) in merged:
         if top < len(rows) and left < len(rows[top]):
             width = min(right + 1, len(rows[top])) - left if any(rows[top][:left]) else 1

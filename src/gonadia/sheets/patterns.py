@@ -19,7 +19,7 @@ COPY_MARK = re.compile(r"(?: \(\d+\)|(?: -)? copy(?: \d+)?)+$", re.IGNORECASE)
 def read_names(
     pattern: str, sources: Sequence[Source], must_fit: bool = True
 ) -> dict[Source, dict[str, str]]:
-    """The values in each name that fits. Each `/` in the pattern takes in one more folder of the path."""
+    """Return the values in each file name that fits the pattern. Each `/` includes one more folder."""
     pattern = unicodedata.normalize("NFC", pattern).replace("\\", "/")
     expression, names, order = _compiled(pattern)
     found = {}
@@ -41,7 +41,7 @@ def read_names(
 
 
 def _compiled(pattern: str) -> tuple[re.Pattern[str], list[str], str]:
-    """The pattern's expression, the names of its groups, and the order that it gives for the date."""
+    """Return the pattern's regular expression, the names of its values, and the order of its date."""
     expression, names, order = "", [], ""
     for field, star, literal in (match.groups() for match in _PIECE.finditer(pattern)):
         name, _, form = (field or "").partition(":")

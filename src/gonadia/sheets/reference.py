@@ -10,7 +10,7 @@ from gonadia.testis.protocol import Reference
 
 
 def read_reference(path: Path) -> Reference:
-    """The sheet has the columns `stage`, `percent` and `source`. One row's source will do for all."""
+    """Read the columns `stage`, `percent` and `source`. It is enough if one row names the source."""
     sheet = read_sheet(path, ["stage"])
     column = next((name for name in sheet.columns if name.startswith(("percent", "pct", "freq", "%"))), None)
     sources = list(dict.fromkeys(sheet.filled("source").values()))

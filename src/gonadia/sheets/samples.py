@@ -141,7 +141,7 @@ def check_spellings(sheet: Sheet) -> None:
 
 
 def _understand(sheet: Sheet, sources: Sequence[Source], has_animals: bool, has_dates: bool) -> Sheet:
-    """With the animal known from elsewhere, a sheet may have a row per animal, or no column for it."""
+    """Give the columns their roles. If the animals are known already, files or animals may be missing."""
     stems = {file_key(path.stem) for source in sources for path in source.names}
 
     def holds_files(name: str) -> bool:
@@ -172,5 +172,5 @@ def _understand(sheet: Sheet, sources: Sequence[Source], has_animals: bool, has_
 
 
 def file_key(file: str) -> tuple[str, ...]:
-    """A Windows path splits at both kinds of slash. NFKC joins macOS's accents and special spaces."""
+    """Return a path's parts for comparing. Letter case, the kind of slash and macOS's accents are ignored."""
     return PureWindowsPath(unicodedata.normalize("NFKC", file).casefold()).parts

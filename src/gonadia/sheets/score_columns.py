@@ -56,7 +56,7 @@ def _holds_stages(sheet: Sheet, name: str, codes: Codes) -> bool:
 
 
 def _is_score(text: str, codes: Codes) -> bool:
-    """Without `codes`, a digit may be a code that the user has yet to explain."""
+    """Whether a text gives a stage. Without `codes`, a digit may be a code that is not explained yet."""
     entry = read_entry(text, codes)
     return bool(entry.stage) if entry else not codes and bool(re.fullmatch(r"\d", plain_code(text)))
 
@@ -147,7 +147,7 @@ def _wide(sheet: Sheet, codes: Codes) -> Sheet:
 
 
 def _check_days_are_not_animals(sheet: Sheet, headings: list[str]) -> None:
-    """Headings such as 101, 102 or 47, 12 above the rows 1, 2, 3 may well be animals above their days."""
+    """Refuse headings such as 101, 102 above the rows 1, 2, 3. They may be animals above their days."""
     numbers = [int(text) for text in headings if text.isdecimal() and len(text) < 4]
     if "animal" in sheet.chosen or sheet.is_transposed or len(numbers) < len(headings):
         return

@@ -50,7 +50,7 @@ class Sheet:
         return {number: row[column] for number, row in self.rows.items() if row.get(column)}
 
     def dates(self, column: str) -> dict[int, date]:
-        """The dates of the rows that have one. Day-first or month-first is decided for the whole column."""
+        """Return the date of each row that has one. Day-first or month-first is decided for all at once."""
         return read_dates(self.filled(column), self.error)
 
     def mostly(self, column: str, fits: Callable[[str], object]) -> bool:

@@ -12,19 +12,19 @@ _NUMBER = re.compile(r"(\d+)(\.0)?")  # pandas writes 1101 as 1101.0 if its colu
 
 
 def group_key(name: str) -> str:
-    """A group's or a period's name without letter case and a final full stop."""
+    """Return a group's or a period's name for comparing, without letter case or a final full stop."""
     return folded(name).removesuffix(".")
 
 
 def name_key(name: str) -> str:
-    """An animal's name without letter case, leading zeros, and gaps between a letter and a number."""
+    """Return an animal's name for comparing, so that `M-01` and `m1` are equal."""
     name = number[1] if (number := _NUMBER.fullmatch(name)) else folded(name)
     joined = re.sub(r"(?<=[^\W\d_])[-_ .#]+(?=\d)|(?<=\d)[-_ ]+(?=[^\W\d_])", "", name)
     return re.sub(r"(?<![\d.])0+(?=\d)", "", joined)
 
 
 def same_animals(coming: Collection[str], known: Collection[str]) -> dict[str, str]:
-    """The true name of each that a program has changed: Excel makes `1` of `01`, and a copy is `M4 (2)`."""
+    """Map each name that a program changed to the true one. Excel makes `1` of `01`; a copy is `M4 (2)`."""
     by_key, found = by_name_key(known), {}
     for name in set(coming) - set(known):
         original, alike = COPY_MARK.sub("", name), by_key.get(name_key(name), [])
@@ -36,7 +36,7 @@ def same_animals(coming: Collection[str], known: Collection[str]) -> dict[str, s
 
 
 def lookalikes(names: Collection[str], known: Collection[str]) -> list[tuple[str, str]]:
-    """The pairs of `names` that differ in spelling alone, and of which the first is not `known`."""
+    """Return the pairs of `names` that differ only in spelling. The first of a pair is not `known` yet."""
     by_key = by_name_key(names)
     pairs = {(name, other) for name in names for other in by_key.get(name_key(COPY_MARK.sub("", name)), [])}
     return sorted((a, b) for a, b in pairs | {(b, a) for a, b in pairs} if a != b and a not in known)

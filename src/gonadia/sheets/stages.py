@@ -62,7 +62,7 @@ def read_entry(text: str, codes: Codes) -> Entry | None:
 
 
 def implied_codes(texts: Iterable[str]) -> Codes:
-    """A lab that writes `ME` or `DE`, and never `P`, means plain proestrus by `PE`."""
+    """Return the codes that a sheet implies. If it has `ME` or `DE` and no `P`, then `PE` is proestrus."""
     used = set(map(folded, set(texts)))
     return {"pe": Entry("proestrus")} if used & {"me", "de"} and "p" not in used else {}
 
