@@ -26,11 +26,6 @@ FORMATS = ("svg", "pdf", "png")
 PAGE_MM, COLUMN_MM, SMALL_MM = 180, 88, 58  # the widths that journals print
 DPI = 300
 INK = "#222222"
-# The first that is installed is used, and the later ones fill in the letters that it lacks.
-_FONTS = [
-    *("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"),
-    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP"),
-]
 _STYLE: dict[Any, Any] = {
     "font.size": 7,
     "font.sans-serif": ["DejaVu Sans", "Arial"],
@@ -89,38 +84,47 @@ def render_chart(chart: Chart) -> dict[str, bytes]:
         "pdf": {"metadata": {"Subject": chart.fingerprint, "CreationDate": None}},
         "png": {"metadata": {"Description": chart.fingerprint}, "pil_kwargs": {"compress_type": zlib.Z_RLE}},
     }
-    with styled():
-        figure, files = laid_out(chart), {kind: io.BytesIO() for kind in FORMATS}
+    files = {kind: io.BytesIO() for kind in FORMATS}
+    with styled(f"{chart.title}{chart.options}{chart.table.to_csv()}") as lacking:
+        figure = laid_out(chart)
+        # An SVG keeps every letter, because the computer that shows it may have other fonts.
+        printed = laid_out(chart, lacking) if lacking else figure
         for kind, file in files.items():
-            figure.savefig(file, format=kind, dpi=DPI, **options[kind])
+            (figure if kind == "svg" else printed).savefig(file, format=kind, dpi=DPI, **options[kind])
     return {kind: file.getvalue() for kind, file in files.items()}
 
 
 @contextmanager
-def styled() -> Iterator[None]:
-    """Load Matplotlib, and set it up alike for every figure, whatever the user's own settings are."""
-    import matplotlib
-    from matplotlib.font_manager import fontManager
+def styled(text: str = "") -> Iterator[set[str]]:
+    """Set Matplotlib up alike for every figure, whatever the user's own settings are.
 
-    installed = {font.name for font in fontManager.ttflist}
-    fonts: dict[Any, Any] = {"font.family": [*(name for name in _FONTS if name in installed), "sans-serif"]}
-    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
-    with matplotlib.rc_context(defaults | _STYLE | fonts), warnings.catch_warnings():
-        # A letter that no installed font has is a box in the PNG and PDF, and is still itself in the SVG.
+    Yields the letters of `text` that no installed font has.
+    """
+    from matplotlib import style
+
+    from gonadia.report.charts.fonts import fonts_for
+
+    names, lacking = fonts_for(text)
+    settings = _STYLE | {"font.family": [*names, "sans-serif"]}
+    with style.context(settings, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        yield
+        yield lacking
 
 
-def laid_out(chart: Chart) -> Canvas:
+def laid_out(chart: Chart, lacking: set[str] | None = None) -> Canvas:
     """The drawn figure, with room made for its text. That is done once, and not for each format."""
     from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+    from gonadia.report.charts.fonts import tag_names
+
     engine = ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.05)
     figure = Figure((chart.size_mm[0] / 25.4, chart.size_mm[1] / 25.4), DPI, layout=engine)
     FigureCanvasAgg(figure)
     chart.draw(figure, chart.table)
+    if lacking:
+        tag_names(figure, lacking)
     engine.execute(figure)
     figure.set_layout_engine(None)  # with any other, even "none", saving would draw it twice
     return figure

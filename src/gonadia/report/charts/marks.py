@@ -1,6 +1,7 @@
 """What several figures draw alike: labels, boxes, error bars and legends."""
 
 import textwrap
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -38,11 +39,16 @@ def label_x(axes: Axes, names: Sequence[str], room_mm: float) -> None:
     """Upright if each name's words fit into its share of `room_mm`, and else slanted."""
     axes.set_xlim(-0.6, len(names) - 0.4)
     places, width = range(len(names)), int(room_mm / len(names) / CHARACTER_MM)
-    if all(len(word) <= width for name in names for word in name.split()):
+    if all(_length(word) <= width for name in names for word in name.split()):
         axes.set_xticks(places, [wrapped(name, width, 3) for name in names])
     else:
         labels = [wrapped(name, 18, 2 if width > 5 else 1) for name in names]
         axes.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor")
+
+
+def _length(word: str) -> int:
+    """A Chinese, Japanese or Korean letter is as wide as two others."""
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in word)
 
 
 def from_zero(axes: Axes, top: float = 0) -> None:
