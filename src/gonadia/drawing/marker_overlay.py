@@ -44,7 +44,7 @@ def marker_overlay(
     pixels = cv2.add(pixels, np.dstack([glow, np.zeros_like(glow), glow]))
     colours = colours_for([*entry.protocol.stages, UNSTAGED])
     outlines = shapely.transform([c.outline for c in calls], lambda xy: window.place(xy * entry.um_per_px))
-    pixels = with_stages(pixels, outlines, calls, colours, CLOSE_UP_UM_PER_PX, 0, [c.tubule for c in calls])
+    pixels = with_stages(pixels, outlines, calls, colours, CLOSE_UP_UM_PER_PX, tint=0)
     if len(positive):
         margin_um, width = (RARE_RING_UM, 4) if len(positive) < RARE_SHARE * n_cells else (0.5, 2)
         rings = window.rings(xy_um, np.stack(list(positive.rays_um)) + margin_um)

@@ -9,56 +9,51 @@ import shapely
 from gonadia.drawing.colours import Colour, colours_for
 from gonadia.drawing.picture import SHIFT, Picture, fixed, lettered, resized
 from gonadia.images.view import View
-from gonadia.study.records import SlideInput, TubuleRecord
+from gonadia.study.records import SlideFacts, SlideInput, TubuleRecord
 from gonadia.testis.analysis import Analysis
 from gonadia.testis.nuclei import nucleus_outlines
 from gonadia.testis.protocol import UNSTAGED
-from gonadia.testis.staging import TubuleCall
 
-MIN_MAP_PX = 1400
+MAP_PX, SMALL_MAP_PX = 1400, 700  # a smaller picture of a slide is enlarged to this
 CLOSE_UP_UM_PER_PX = 0.3
 CLOSE_UP_PX, BAND_PX = 4000, 500
 
 
 def overview(analysis: Analysis) -> Picture:
-    """The whole slide with nothing drawn on it, for the report to lay the reviewed stages over."""
+    """The whole slide, with nothing drawn on it."""
     return Picture(analysis.slide.contrast.display(analysis.slide.overview), "", {})
 
 
-def stage_map(analysis: Analysis, colours: dict[str, Colour], title: str) -> Picture:
-    """The whole slide, with the model's stage and the number of each tubule."""
-    slide, calls = analysis.slide, analysis.calls
-    pixels = slide.contrast.display(slide.overview)
-    pixels = resized(pixels, max(1.0, MIN_MAP_PX / max(pixels.shape[:2])))
-    um_per_px = slide.um_per_px * slide.image.info.width / pixels.shape[1]
-    outlines = [shapely.transform(tubule.outline, lambda xy: xy / um_per_px) for tubule in analysis.tubules]
-    pixels = with_stages(pixels, outlines, calls, colours, um_per_px, 0.2, range(1, len(calls) + 1))
-    return Picture(pixels, title, colours, um_per_px)
+def stage_map(
+    whole: np.ndarray, facts: SlideFacts, calls: Sequence[TubuleRecord], title: str, is_small: bool = False
+) -> Picture:
+    """The tubules by stage, over a picture of the `whole` slide. A small map does not number them."""
+    pixels = resized(whole, max(1.0, (SMALL_MAP_PX if is_small else MAP_PX) / max(whole.shape[:2])))
+    zoom, colours = pixels.shape[1] / facts.width, colours_for([*facts.protocol.stages, UNSTAGED])
+    outlines = [shapely.transform(call.outline, lambda xy: xy * zoom) for call in calls]
+    pixels = with_stages(pixels, outlines, calls, colours, facts.um_per_px / zoom, 0.2, not is_small)
+    return Picture(pixels, title, colours, facts.um_per_px / zoom)
 
 
 def reviewed_map(entry: SlideInput, preview: bytes, calls: list[TubuleRecord]) -> bytes:
     """The report's JPEG of a slide: its tubules as they stand after review, over the stored preview."""
     pixels = cv2.cvtColor(cv2.imdecode(np.frombuffer(preview, np.uint8), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
-    pixels = resized(pixels, max(1.0, MIN_MAP_PX / 2 / max(pixels.shape[:2])))
-    zoom, colours = pixels.shape[1] / entry.width, colours_for([*entry.protocol.stages, UNSTAGED])
     calls = [call for call in calls if call.reviewed or call.drawn or not entry.preview_shows_calls]
-    outlines = [shapely.transform(call.outline, lambda xy: xy * zoom) for call in calls]
-    pixels = with_stages(pixels, outlines, calls, colours, entry.um_per_px / zoom, 0.25)
-    return Picture(pixels, "Stages", colours, entry.um_per_px / zoom).jpeg()
+    return stage_map(pixels, entry, calls, "Stages", is_small=True).jpeg()
 
 
 def with_stages(
     pixels: np.ndarray,
     outlines: Sequence[shapely.Polygon],
-    calls: Sequence[TubuleCall | TubuleRecord],
+    calls: Sequence[TubuleRecord],
     colours: dict[str, Colour],
     um_per_px: float,
     tint: float,
-    numbers: Sequence[int] = (),
+    is_numbered: bool = True,
 ) -> np.ndarray:
     """Outline and tint each tubule by its stage. An excluded profile has only a thin outline.
 
-    Tubules with `numbers` have their number and stage written in them, if there is room to read them.
+    A tubule's number and stage are written in it only if there is room to read them.
     """
     rings = [fixed(shapely.get_coordinates(outline.exterior) - 0.5) for outline in outlines]
     tinted = pixels.copy()
@@ -71,10 +66,11 @@ def with_stages(
         width = 1 if call.excluded else int(np.clip(3 / um_per_px, 1, 6))
         cv2.polylines(pixels, [ring], True, colours[call.stage], width, cv2.LINE_AA, SHIFT)
     em, size, texts = min(28, round(26 / um_per_px)), np.array(pixels.shape[1::-1]), []
-    for number, outline, call in zip(numbers if em >= 9 else (), outlines, calls, strict=False):
+    for outline, call in zip(outlines, calls, strict=True) if is_numbered and em >= 9 else ():
         if ((centre := np.array(outline.centroid.coords[0])) >= 0).all() and (centre <= size).all():
-            stage = f"\n{call.stage}{'?' * bool(call.flags and not getattr(call, 'reviewed', False))}"
-            texts.append((tuple(centre.clip(em, size - em)), f"{number}{stage * (call.stage != UNSTAGED)}"))
+            doubt = "?" if call.flags and not call.reviewed else ""
+            stage = "" if call.stage == UNSTAGED else f"\n{call.stage}{doubt}"
+            texts.append((tuple(centre.clip(em, size - em)), f"{call.tubule}{stage}"))
     return lettered(pixels, texts, em, "mm") if texts else pixels
 
 
@@ -106,16 +102,13 @@ def cell_close_up(analysis: Analysis, colours: dict[str, Colour]) -> Picture:
     """Nuclei outlined by type."""
     xy_um = np.concatenate([nuclei.xy_um for _, nuclei in analysis.batches], dtype=np.float32)
     window = Window(view := analysis.slide.view(CLOSE_UP_UM_PER_PX), xy_um)
-    rings: dict[str, list[np.ndarray]] = {name: [] for name in colours}
-    for cells, nuclei in analysis.batches:
-        for name in colours:
-            chosen = (cells["type"] == name).to_numpy(bool)
-            rings[name] += window.rings(nuclei.xy_um[chosen], nuclei.rays_um[chosen])
     x, y, width, height = window.region
     pixels = np.empty((height, width, 3), np.uint8)
     for top in range(0, height, BAND_PX):  # read in one piece, it would set the command's peak of memory
         band = view.read(x, y + top, width, min(BAND_PX, height - top))
         pixels[top : top + BAND_PX] = analysis.slide.contrast.display(band)
-    for name, colour in colours.items():
-        cv2.polylines(pixels, rings[name], True, colour, 2, cv2.LINE_AA, SHIFT)
+    for cells, nuclei in analysis.batches:
+        for name, rows in cells.groupby("type").indices.items():
+            rings = window.rings(nuclei.xy_um[rows], nuclei.rays_um[rows])
+            cv2.polylines(pixels, rings, True, colours[name], 2, cv2.LINE_AA, SHIFT)
     return Picture(pixels, window.title("Nuclei"), colours, CLOSE_UP_UM_PER_PX)

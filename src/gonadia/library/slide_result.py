@@ -16,9 +16,8 @@ import shapely
 
 from gonadia.annotations import qupath
 from gonadia.corrections.cells import unreviewed
-from gonadia.drawing.colours import colours_for
 from gonadia.drawing.picture import SHIFT, fixed
-from gonadia.drawing.slide_overlays import stage_map
+from gonadia.drawing.slide_overlays import overview, stage_map
 from gonadia.errors import GonadiaError, OutputError, cause_of
 from gonadia.library.cells import to_anndata
 from gonadia.library.display import as_html
@@ -193,10 +192,10 @@ class SlideResult:
         return f"<SlideResult {self._heading} {' '.join([self.summary, *self.notes])}>"
 
     def _repr_html_(self) -> str:
-        colours = colours_for([*self.facts.protocol.stages, UNSTAGED])
+        picture = stage_map(overview(self.analysis).pixels, self.facts, self.records, "Stages")
         table = self.stage_frequencies[["stage", "n_tubules", "pct_tubules", "pct_area"]].round(1)
         lines = [self.summary, *self.notes, self.card.caution]
-        return as_html(self._heading, lines, stage_map(self.analysis, colours, "Stages"), table)
+        return as_html(self._heading, lines, picture, table)
 
     @property
     def _heading(self) -> str:

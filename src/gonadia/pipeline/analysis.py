@@ -15,7 +15,7 @@ from gonadia.models.folder import Model
 from gonadia.study.method import Method
 from gonadia.study.parquet import as_arrow, parquet_of
 from gonadia.study.records import ImageFacts, SmearRecord, StageCall
-from gonadia.testis.protocol import UNSTAGED, Protocol
+from gonadia.testis.protocol import Protocol
 from gonadia.testis.slide import OnTile
 
 
@@ -66,8 +66,8 @@ def _of_smear(smear: SmearResult) -> Result:
 
 def _of_slide(slide: SlideResult, model: Model) -> Result:
     analysis, protocol = slide.analysis, slide.facts.protocol
-    stage_colours = colours_for([*protocol.stages, UNSTAGED])
-    overlays = {".jpg": stage_map(analysis, stage_colours, f"Stages ({protocol.name})").jpeg()}
+    whole, title = overview(analysis), f"Stages ({protocol.name})"
+    overlays = {".jpg": stage_map(whole.pixels, slide.facts, slide.records, title).jpeg()}
     if analysis.batches.count:
         overlays[".cells.jpg"] = cell_close_up(analysis, colours_for(protocol.types)).jpeg()
     return Result(
@@ -75,6 +75,6 @@ def _of_slide(slide: SlideResult, model: Model) -> Result:
         facts=replace(slide.facts, stage_classifier=model.classifier.model_dump()),
         calls=slide.records,
         cells=parquet_of(slide.stored_cells()),
-        preview=overview(analysis).preview(1400),
+        preview=whole.preview(1400),
         overlays=overlays,
     )

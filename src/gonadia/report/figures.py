@@ -4,8 +4,8 @@ import base64
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import count
 
+from gonadia.images.sources import numbered
 from gonadia.outputs.table_files import csv_bytes
 from gonadia.paths import FIGURES, legal_name
 from gonadia.report.charts.chart import FORMATS, Chart, render_chart
@@ -53,7 +53,7 @@ class Figures:
 
     def _free_name(self, folder: str, words: str) -> str:
         stem = legal_name(re.sub(r"[^\w-]+", "-", words).strip("-") or "all")
-        names = (f"{FIGURES}/{folder}/{stem}" + (f"-{n}" if n > 1 else "") for n in count(1))
+        names = numbered(f"{FIGURES}/{folder}/{stem}")
         name = next(name for name in names if name.casefold() not in self._names)
         # Where case is ignored, a group that was respelled would find its old files in the way.
         earlier = (output.rpartition(".")[0] for output in self._written)

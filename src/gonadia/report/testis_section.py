@@ -82,7 +82,7 @@ def _slide(study: Study, entry: SlideInput, tables: Tables, is_pictured: bool) -
     about = frequencies.reindex(columns=["animal", "group", "side"]).iloc[0].fillna("").to_dict()
     present, kept = list(frequencies.stage[frequencies.n_tubules > 0]), tubules[~tubules.excluded]
     whole = kept.loc[~kept.touches_edge, ["diameter_um", "epithelium_height_um"]]
-    by_stage = counts.groupby("stage", sort=False)
+    cells = counts.to_dict("records")
     drawn = galleries(study, entry)  # their files are kept up for every slide
     return about | {
         "entry": entry,
@@ -92,7 +92,7 @@ def _slide(study: Study, entry: SlideInput, tables: Tables, is_pictured: bool) -
         "all_at_edge": len(kept) > len(whole) == 0,
         "colours": colours_for([*entry.stages, UNSTAGED]),
         "frequencies": frequencies.to_dict("records") if present else [],
-        "counts": {stage: rows.to_dict("records") for stage, rows in by_stage if stage in present},
+        "counts": {stage: [row for row in cells if row["stage"] == stage] for stage in present if cells},
         "n_kept": len(kept),
         "n_excluded": len(tubules) - len(kept),
         "n_doubtful": int(kept.needs_review.sum()),
