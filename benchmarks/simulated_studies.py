@@ -165,6 +165,20 @@ def loss_found(sizes: Sequence[int], loss: float, studies: int = STUDIES // 2) -
     return _share_with_finding(run_studies(tables, sizes, np.arange(len(groups))), "dog-he V SG/PL per_100um")
 
 
+def round_spermatids_found(loss: float, n_tubules: int = 100, studies: int = STUDIES // 2) -> float:
+    """The share of studies of 4 against 4 dogs in which round spermatids are a finding.
+
+    The dosed dogs have this `loss` of them, and their tubules of VI to VIII have no stage.
+    """
+    rng, groups = np.random.default_rng(4), groups_of([4, 4], studies)
+    tubules = testes(rng, len(groups), n_tubules)["tubules"]
+    is_dosed = groups[tubules.animal] == 1
+    tubules["n_R"] = rng.binomial(tubules.n_R, 1 - loss * is_dosed)
+    tubules.loc[is_dosed & tubules.stage.isin(["VI-VII", "VIII"]), "stage"] = "unstaged"
+    results = run_studies({"tubules": tubules}, [4, 4], np.arange(len(groups)))
+    return _share_with_finding(results, "dog-he R per_100um")
+
+
 def stop_found(with_stalls: bool, from_day: int = 0, studies: int = STUDIES // 2) -> float:
     """The share of studies of 10 against 10 mice that find it, when five dosed ones stay in diestrus."""
     rng, n = np.random.default_rng(2), 20 * studies
@@ -226,6 +240,11 @@ def main(data: Path | None) -> bool:
     for sizes in ([3, 3], [4, 4], [6, 6], [4, 4, 4, 4]):
         half, most = loss_found(sizes, 0.5), loss_found(sizes, 0.8)
         show(f"groups of {sizes}", f"{half:.0%} at 50%, {most:.0%} at 80%", sizes != [4, 4] or half >= 0.85)
+    print("Round spermatids are a finding, when the dosed dogs' VI to VIII are unstaged (6% without a loss):")
+    for n_tubules in (100, 20):
+        none, half, most = (round_spermatids_found(loss, n_tubules) for loss in (0, 0.5, 0.8))
+        result = f"{none:.1%} without a loss, {half:.0%} at 50%, {most:.0%} at 80%"
+        show(f"groups of [4, 4] with {n_tubules} tubules each", result, none <= 0.06)
     print("Five of ten dosed mice stop cycling, and that is a finding (95%):")
     for with_stalls, from_day in ((False, 0), (False, 9), (True, 0), (True, 9)):
         share = stop_found(with_stalls, from_day)

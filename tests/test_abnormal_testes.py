@@ -202,11 +202,11 @@ def test_a_sheets_column_is_an_endpoint_only_if_it_holds_numbers(texts, values):
     assert [own.by_animal for own in sheet_endpoints(slides, "dog-he")] == [values] * bool(values)
 
 
-def test_a_finding_that_rests_on_unstaged_tubules_says_so_and_no_interval_passes_100_points(dosed):
-    study, output = dosed
-    assert "In 100 mg/kg, 100% of the tubules are unstaged, against 0% in 0 mg/kg. The counts" in output
-    assert "In 10 mg/kg," not in output and "so see also the counts by stage" in page(study)
-    assert table(study, "comparisons").query("measure == 'pct_depleted'").ci_high.max() == 100
+def test_a_loss_that_leaves_no_tubule_a_stage_is_found_and_no_interval_passes_100_points(dosed):
+    rows = table(dosed[0], "comparisons")
+    high = rows.query("group == @DOSES[2]").set_index("endpoint")
+    assert high.finding["dog-he R per_100um"] and high.pct_of_control["dog-he SP per_100um"] == 100
+    assert rows.query("measure == 'pct_depleted'").ci_high.max() == 100
 
 
 def test_tubules_that_lost_only_their_elongating_spermatids_do_not_lower_the_round_ones(mouse):
@@ -216,17 +216,16 @@ def test_tubules_that_lost_only_their_elongating_spermatids_do_not_lower_the_rou
         ("wild", "X-XI", "", 0),
         ("no elongating", "I-V", "", 100),
         ("no elongating", "unstaged", "no-spermatids;IX-or-X-XI", 0),
-        ("half no round", "I-V", "", 100),
-        ("half no round", "unstaged", "no-spermatids", 0),
+        ("no stage", "I-V", "", 100),
+        ("no stage", "unstaged", "no-spermatids", 0),
+        ("half the round", "unstaged", "lost-layer", 50),
+        ("half the round", "X-XI", "", 0),
     ]
     calls = pd.DataFrame(calls, columns=["animal", "stage", "flags", "n_RS"])
     tubules = pd.DataFrame([one] * len(calls), calls.index).assign(**calls, membrane_um=500)
     found = {own.stem: own for own in endpoints({"tubules": tubules}, {"mouse-dapi": protocol})}
-    assert found["mouse-dapi RS per_100um"].by_animal == {
-        "wild": 20,
-        "no elongating": 20,
-        "half no round": 10,
-    }
+    expected = {"wild": 10, "no elongating": 10, "no stage": 10, "half the round": 5}
+    assert found["mouse-dapi RS per_100um"].by_animal == expected
 
 
 def test_a_side_is_read_only_if_the_text_names_one():

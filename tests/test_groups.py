@@ -230,6 +230,8 @@ def test_simulated_studies_meet_their_targets():
     assert 0 < STUDIES["false_findings"]("testes", [12, 4], spread=3, studies=300) <= 0.06
     assert 0 < STUDIES["false_findings"]("cycles", [12, 4], spread=3, studies=300) <= 0.06
     assert STUDIES["loss_found"]([4, 4], 0.5, studies=100) >= 0.85
+    assert STUDIES["round_spermatids_found"](0, studies=200) <= 0.03
+    assert STUDIES["round_spermatids_found"](0.8, studies=50) >= 0.85
     assert STUDIES["stop_found"](with_stalls=True, studies=100) >= 0.95
     for missed in ("weekends", "one estrus"):
         for n_stages in (3, 4):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import permutations
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 from gonadia.analysis.cell_ratios import DEFAULT_RATIO, cell_ratios, fully_counted, positive_tubules, shares
 from gonadia.analysis.cycles import DOUBTFUL_DAYS, NOT_CYCLING, PATTERNS
 from gonadia.analysis.measures import LEAST_CELLS, PER_TUBULE, SIDES, Endpoint, sides_of
-from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol, either_flag
+from gonadia.testis.protocol import OTHER, SERTOLI, UNSTAGED, Protocol
 
 LEAST_SHARE_OF_CELLS = 0.01  # for a type to be the one that a marker stains
 RARE_BELOW_PERCENT = 10  # a marker is rare if fewer of that type's cells are positive, as with TUNEL
@@ -93,32 +93,21 @@ def _of_tubules(tubules: pd.DataFrame, protocol: Protocol) -> Iterator[Endpoint]
 
 
 def _of_cells(tubules: pd.DataFrame, protocol: Protocol, stages: list[str]) -> Iterator[Endpoint]:
-    """The stage and type that the protocol's gallery shows are its key endpoint."""
-    types = [kind for kind in protocol.types if kind != OTHER]
-    for kind in dict.fromkeys([protocol.spermatocyte, *protocol.spermatids[:1], protocol.heads]):
-        holding = [stage for stage, held in protocol.stages.items() if kind in held] or list(protocol.stages)
-        pooled = cell_ratios(tubules[_may_be_at(tubules, holding, protocol)], [kind], ["animal"])
-        for measure, ratios in pooled.items():
-            yield _endpoint(protocol, measure, ratios[kind], measure == DEFAULT_RATIO, type=kind)
-    by_stage = cell_ratios(tubules, types, ["stage", "animal"])
-    by_stage["per_sertoli"].pop(SERTOLI)
-    for stage in stages:
-        for measure, ratios in by_stage.items():
-            for kind, values in _at(ratios, stage).items():
-                rank = "key" if (protocol.gallery, measure) == ((stage, kind), DEFAULT_RATIO) else "other"
-                yield _endpoint(protocol, measure, values, False, stage=stage, type=kind, rank=rank)
+    """The main layers are counted in all tubules, whatever their stage, and then each type in each stage.
 
-
-def _may_be_at(tubules: pd.DataFrame, stages: list[str], protocol: Protocol) -> pd.Series:
-    """Whether each tubule is at one of `stages`, or may be.
-
-    A tubule that has lost a type may have lost its stage with it. So an unstaged one counts, unless a flag
-    such as `IX-or-X-XI` says that it is at one of two other stages.
+    A tubule that loses a layer may lose its stage too. If the stage chose the tubules that count, more
+    unstaged tubules would alone change a count.
     """
-    others = [stage for stage in protocol.stages if stage not in stages]
-    pairs = {either_flag(pair) for pair in permutations(others, 2)}
-    is_open = tubules["flags"].map(lambda flags: pairs.isdisjoint(str(flags).split(";")))
-    return tubules.stage.isin(stages) | (tubules.stage.eq(UNSTAGED) & is_open.astype(bool))
+    layers = list(dict.fromkeys([protocol.spermatocyte, *protocol.spermatids[:1], protocol.heads]))
+    pooled = cell_ratios(tubules, layers, ["animal"])
+    for kind, (measure, ratios) in product(layers, pooled.items()):
+        yield _endpoint(protocol, measure, ratios[kind], measure == DEFAULT_RATIO, type=kind)
+    by_stage = cell_ratios(tubules, [kind for kind in protocol.types if kind != OTHER], ["stage", "animal"])
+    by_stage["per_sertoli"].pop(SERTOLI)
+    for stage, (measure, ratios) in product(stages, by_stage.items()):
+        for kind, values in _at(ratios, stage).items():
+            rank = "key" if (protocol.gallery, measure) == ((stage, kind), DEFAULT_RATIO) else "other"
+            yield _endpoint(protocol, measure, values, False, stage=stage, type=kind, rank=rank)
 
 
 def _of_marker(

@@ -11,10 +11,8 @@ from gonadia.analysis.measures import MEASURES
 from gonadia.outputs.results import RESTS_ON_DOUBT
 from gonadia.report.wording import brief, counted, listed, number, p_is, with_unit
 from gonadia.study.store import Row
-from gonadia.testis.protocol import UNSTAGED
 
 OTHERS_NAMED = 6  # in a line of the terminal
-MORE_UNSTAGED_PERCENT = 10  # than in the control, from which they can sway a count
 
 
 def effects(comparisons: pd.DataFrame) -> list[Row]:
@@ -94,14 +92,6 @@ def _other_causes(comparisons: pd.DataFrame) -> Iterator[str]:
         yield (
             f"The tubules of {row.group} are {row.pct_of_control:.0f}% as wide as the control's. "
             "That alone changes the cells per 100 µm of membrane, so see also the counts per tubule."
-        )
-    unstaged = comparisons[comparisons.measure.eq("pct_tubules") & comparisons.stage.eq(UNSTAGED)]
-    unstaged = unstaged[unstaged.estimate >= MORE_UNSTAGED_PERCENT]
-    for row in unstaged.merge(counts[counts.stage.isna()][keys].drop_duplicates()).itertuples():
-        yield (
-            f"In {row.group}, {row.mean:.0f}% of the tubules are unstaged, against {row.control_mean:.0f}% "
-            f"in {row.control}. The counts per 100 µm include them, though some may be at a stage that "
-            "never has those cells. That alone lowers a count, so see also the counts by stage."
         )
 
 
