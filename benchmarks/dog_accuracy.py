@@ -61,7 +61,7 @@ def outline_counts(path: Path, model: Model) -> list[int]:
 def carnivores(data: Path, model: Model) -> Iterator[Figure]:
     """The nucleus network learned from some nuclei of the bear, so its figures stay off the card."""
     for animal, name in {TEST_BEAR: "Tubules of one polar bear", TEST_MINK: "Tubules of one mink"}.items():
-        images = datasets.carnivore_fields(data)[animal]
+        images = datasets.carnivores(data, animal, left_out=())
         counts = np.array(list(ordered_map(partial(outline_counts, model=model), images, core_count())))
         found, whole, false, inner, unknown = counts.sum(axis=0).tolist()
         figures = [

@@ -60,10 +60,8 @@ class TubuleResNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        backbone = timm_network(STUDENT_BACKBONE)
-        stem = nn.Conv2d(1, 64, 7, 2, 3, bias=False)
-        stem.load_state_dict({"weight": backbone.conv1.weight.detach().sum(1, keepdim=True)})
-        first = nn.Sequential(stem, backbone.bn1, backbone.act1)
+        backbone = timm_network(STUDENT_BACKBONE, in_chans=1)
+        first = nn.Sequential(backbone.conv1, backbone.bn1, backbone.act1)
         second = nn.Sequential(backbone.maxpool, backbone.layer1)
         last = nn.Sequential(conv_layer(256, 128, 3, 2), conv_layer(128, 128))
         self.stages = nn.ModuleList([first, second, backbone.layer2, backbone.layer3[:1], last])

@@ -49,9 +49,8 @@ def _training_files(model: str, data: Path) -> list[Path]:
         panels = (data / "dapi" / "nakata" / file for file in datasets.nakata_training_panels(data).file)
         return [*data.glob("dapi/staged/*.png"), *data.glob("dapi/strip/0[4-7].png"), *panels]
     # The nucleus network learned from every bear, and from the mink that the tubule network learned from.
-    carnivores = datasets.carnivore_fields(data).items()
     return [
-        *(path for animal, paths in carnivores if animal != datasets.TEST_MINK for path in paths),
+        *datasets.carnivores(data, "", left_out=datasets.TEST_MINK),
         *data.glob("he/mouse_fields/images/*"),
         *(picture.path for use in ("train", "tuning") for picture in lab_pictures(data, use).values()),
         *datasets.nuinsseg_split(data)[0],

@@ -72,18 +72,10 @@ def smear_boxes(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     return cells
 
 
-def carnivore_fields(data: Path) -> dict[str, list[Path]]:
-    """The carnivore images of each animal, such as `bear_21669` or `mink_M01`."""
-    fields: dict[str, list[Path]] = {}
-    for path in sorted(data.glob("he/carnivore/images/*.jpg")):
-        fields.setdefault(path.stem.rsplit("_", 1)[0], []).append(path)
-    return fields
-
-
-def carnivores(data: Path, kind: str) -> list[Path]:
-    """The fields of the bears or of the mink that are not set aside for testing."""
+def carnivores(data: Path, kind: str, left_out: str | tuple[str, ...] = TEST_ANIMALS) -> list[Path]:
+    """Return the fields whose names begin with `kind`, such as `bear`, without the animals `left_out`."""
     paths = sorted(data.glob(f"he/carnivore/images/{kind}*.jpg"))
-    return [path for path in paths if not path.name.startswith(TEST_ANIMALS)]
+    return [path for path in paths if not path.name.startswith(left_out)]
 
 
 def nuinsseg_training_images(data: Path) -> list[Path]:

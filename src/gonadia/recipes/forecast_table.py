@@ -30,18 +30,13 @@ def sheet_series(path: Path) -> dict[str, dict[int, str]]:
     return series
 
 
-def in_stages(series: Series, stages: int) -> Series:
-    return {
-        day: "diestrus" if (stage, stages) == ("metestrus", 3) else stage for day, stage in series.items()
-    }
-
-
-def counted(animals: Iterable[Series]) -> Counts:
-    return Counts(
-        outcome
-        for series in animals
-        for outcome in outcomes(series, {day: stage == "proestrus" for day, stage in series.items()})
-    )
+def counted(animals: Iterable[Series], stages: int) -> Counts:
+    """Count what followed each day. In three `stages`, metestrus is diestrus."""
+    found = []
+    for own in animals:
+        series = {day: "diestrus" if (s, stages) == ("metestrus", 3) else s for day, s in own.items()}
+        found += outcomes(series, {day: stage == "proestrus" for day, stage in series.items()})
+    return Counts(found)
 
 
 def main(data: Path, out: Path) -> None:
@@ -55,7 +50,7 @@ def main(data: Path, out: Path) -> None:
         rows = []
         for species, animals in (("mouse", mice), ("rat", rats)):
             for stages in (3, 4):
-                counts = counted(in_stages(series, stages) for series in animals)
+                counts = counted(animals, stages)
                 for state, days in sorted(counts.days.items()):
                     seen, hits = str(state.is_start_seen).lower(), round(counts.proestrus[state])
                     rows.append((species, stages, state.stage, state.days, seen, days, hits))

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logit
+from scipy.stats import rankdata
 
 from gonadia.images.files import read_rgb
 from gonadia.models.network import Network
@@ -59,8 +58,9 @@ def _with_cells(network: Network, rgb: np.ndarray, shares: np.ndarray) -> SmearF
     kinds = found.kinds.argmax(axis=1)
     if shares[0] < HARDLY_ANY:
         found, kinds = found[kinds > 0], kinds[kinds > 0]
-    if shares[0] < MOSTLY:
-        kinds[kinds > 0] = 1 + _are_nucleated(found.kinds[kinds > 0], shares[2] / shares[1:].sum())
+    if shares[0] < MOSTLY:  # the likeliest of the epithelial cells are the nucleated ones
+        ranks = rankdata(found.kinds[kinds > 0, 2] / found.kinds[kinds > 0, 1:].sum(axis=1))
+        kinds[kinds > 0] = 1 + (ranks > len(ranks) * shares[1] / shares[1:].sum())
     cells = np.column_stack([kinds, (found.xy - 0.5) / LAVAGE_ZOOM, found.sizes[:, 0] / LAVAGE_ZOOM])
     return at_working_zoom(stored_smear(rgb), cells, LAVAGE_ZOOM, "unstained")
 
@@ -79,11 +79,3 @@ def _sprinkled(rng: np.random.Generator, heap: SmearField, carpet: SmearField) -
     over *= (under + 2 * blur(under, 3)) / 3 / blur(over, 8).clip(GLASS / 4)
     pixels = under + (over - under) * blur(mask, 0.7)[..., None]
     return SmearField(pixels.clip(0, 240).astype(np.uint8), np.vstack([heap.cells, leukocytes]), "unstained")
-
-
-def _are_nucleated(probabilities: np.ndarray, share: float) -> np.ndarray:
-    """Shift the odds of all epithelial cells alike, until `share` of them are expected to be nucleated."""
-    odds = logit((probabilities[:, 2] / probabilities[:, 1:].sum(axis=1)).clip(1e-4, 1 - 1e-4))
-    if not len(odds):
-        return np.zeros(0, bool)
-    return odds + brentq(lambda shift: expit(odds + shift).mean() - np.clip(share, 0.01, 0.99), -20, 20) > 0

@@ -5,6 +5,7 @@ checked them. They are a network's calls, which a vision-language model correcte
 their tubule's stage or their place. An empty type could not be told, and an `unsure` one may be no nucleus.
 """
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from gonadia.annotations.layer import traced_labels
+from gonadia.geometry import largest_part
 from gonadia.images.files import read_pixels, read_rgb
 from gonadia.recipes import datasets
-from gonadia.recipes.lab_pictures import lab_pictures, stored_slide, surveyed
+from gonadia.recipes.lab_pictures import lab_pictures, stored_slide
 from gonadia.recipes.real_regions import SERTOLI_ONLY, nakata_slides, real_slide, regions
 from gonadia.recipes.teaching import Source
 from gonadia.simulate.anatomy import Anatomy
@@ -24,11 +27,12 @@ from gonadia.testis.field import field_mask
 from gonadia.testis.protocol import OTHER, load_protocol
 from gonadia.testis.slide import Slide
 from gonadia.training.network_specs import BRIGHT_FIELD, DAPI, NetworkSpec, network_spec
-from gonadia.training.nucleus_crops import CORNERS, SIDE, NucleusField, simulated_nuclei
+from gonadia.training.nucleus_crops import CORNERS, SIDE, NucleusField, corners_of, simulated_nuclei
 from gonadia.training.run import Run
 
 MICE, BEARS, RATS = ("2023-", "2024-"), ("bear",), ("laminario", "anas")
 LYMPHOID = ("spleen", "thymus", "lymph", "tonsil")  # lymphocytes look like young spermatocytes
+LEAST_NUCLEUS_PX = 16
 ANGLES = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
 
 
@@ -54,9 +58,8 @@ def bright_field_nuclei(run: Run) -> list[Source]:
     def of_each_species(count: int, **options: Any) -> list[NucleusField]:
         return [own for name in ("dog", "mouse", "rat") for own in simulated(count, name, **options)]
 
-    def carnivores(kind: str) -> list[NucleusField]:
-        slides = (surveyed(read_rgb(path), 0.4, BRIGHT_FIELD) for path in datasets.carnivores(data, kind))
-        return [piece for slide in slides for piece in _pieces(slide)]
+    def pieces(names: Iterable[str]) -> list[NucleusField]:
+        return [piece for name in names for piece in _pieces(real_slide(data, name))]
 
     ducts = of_each_species(14, ducts="epididymis", missing_share=1, altered=Anatomy.with_other_ducts)
     return [
@@ -71,9 +74,9 @@ def bright_field_nuclei(run: Run) -> list[Source]:
         Source(0.08, real(SERTOLI_ONLY), corrects=True),
         Source(0.03, real("vetrini_epi"), corrects=True),
         Source(0.19, _other_sites(run)),
-        Source(0.06, [piece for name in _pictures(*MICE) for piece in _pieces(real_slide(data, name))]),
-        Source(0.04, carnivores("bear")),
-        Source(0.03, carnivores("mink")),
+        Source(0.06, pieces(_pictures(*MICE))),
+        Source(0.04, pieces(path.stem for path in datasets.carnivores(data, "bear"))),
+        Source(0.03, pieces(path.stem for path in datasets.carnivores(data, "mink"))),
     ]
 
 
@@ -131,12 +134,8 @@ def _cultured_cells(data: Path) -> list[NucleusField]:
 
 def _rings(image: Path) -> np.ndarray:
     """The corners of each nucleus in the label image that belongs to `image`."""
-    labels, rings = datasets.label_image(image, "instances"), []
-    for mask in ((labels == label).view(np.uint8) for label in np.unique(labels)[1:]):
-        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-        if len(ring := max(contours, key=len)[:, 0]) >= 12:
-            rings.append(ring[np.linspace(0, len(ring), CORNERS, endpoint=False).astype(int)])
-    return np.array(rings).reshape(-1, CORNERS, 2)
+    shapes = [largest_part(pieces) for _, pieces in traced_labels(datasets.label_image(image, "instances"))]
+    return corners_of([shape for shape in shapes if shape.area >= LEAST_NUCLEUS_PX])
 
 
 def _outlined(

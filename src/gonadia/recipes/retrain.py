@@ -5,12 +5,12 @@ from pathlib import Path
 from gonadia.models.card import Card
 from gonadia.models.folder import STAGE, as_json, load_model, save_model
 from gonadia.models.network import Network
-from gonadia.recipes import stage_examples
 from gonadia.recipes.cards import new_card
 from gonadia.recipes.lessons import lessons
 from gonadia.recipes.smear_examples import examples
 from gonadia.recipes.smear_network import corrected, smear_network
 from gonadia.recipes.smear_stage import fit_smear_stage
+from gonadia.recipes.stage_examples import real_examples, simulated_examples
 from gonadia.recipes.thresholds import fit_thresholds
 from gonadia.recipes.tubule_stage import fit_tubule_stage
 from gonadia.testis.nuclei import NucleusFinder
@@ -24,7 +24,7 @@ def retrain(model: str, run: Run, out: Path) -> None:
     command = f"python -m gonadia.training {model} DATA --out DIR --seed {run.seed}"
     command += f" --effort {run.effort:g}" * (run.effort != 1) + " --start START" * bool(run.start)
     card = new_card(model, command + "".join(f" --keep {name}" for name in run.keep), run.data)
-    out.mkdir(parents=True, exist_ok=True)
+    out.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made must fail before the training
     save_model(out, card, _smear(run) if model == "smear" else _testis(load_protocol(model), card, run))
 
 
@@ -49,7 +49,6 @@ def _testis(protocol: Protocol, card: Card, run: Run) -> dict[str, bytes]:
                 networks[name], card.made[name] = Network(network), f"{card.made.get(name, '')} {how}".strip()
         card.thresholds = fit_thresholds(run, spec, networks["tubules"], networks["nuclei"])
     finder = NucleusFinder(networks["nuclei"], spec.cell_um_per_px, card.thresholds.min_score)
-    real = stage_examples.in_stages_of(protocol, stage_examples.real_examples(run, spec, finder))
-    staged = [*stage_examples.simulated_examples(run, protocol, finder), *real]
+    staged = [*simulated_examples(run, protocol, finder), *real_examples(run, protocol, finder)]
     files = {f"{name}.onnx": network.onnx for name, network in networks.items()}
     return files | {STAGE: as_json(fit_tubule_stage(staged, protocol, run.seed))}

@@ -64,27 +64,21 @@ def simulated_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> l
     return [example for part in ordered_map(look, seeds, core_count()) for example in part]
 
 
-def real_examples(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> dict[str, list[Example]]:
-    """By the protocol whose stages they have, a few scans of each real tubule that may be trained on."""
-    examples: dict[str, list[Example]] = {}
+def real_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> Iterator[Example]:
+    """Yield a few scans of each real tubule that may be trained on, with its stage in `protocol`.
+
+    Every species passes through the same five phases. Only the third does not carry over to another species.
+    """
+    spec = network_spec(protocol)
     for index, (name, slide, staged) in enumerate(_real_tubules(run, spec)):
-        rng, stored = np.random.default_rng([run.seed, index]), stored_slide(slide, spec.cell_um_per_px)
-        field = slide.field_um
-        # A restained surround is no longer black, and would pass for tissue.
-        stored[~field_mask(field, stored.shape, 1 / spec.cell_um_per_px)] = 150
-        for _ in range(REAL_SCANS):
-            found = _scanned(rng, spec, finder, stored, staged, field)
-            examples.setdefault(name, []).extend(Example(*pair, source=index, is_real=True) for pair in found)
-    return examples
-
-
-def in_stages_of(protocol: Protocol, examples: dict[str, list[Example]]) -> Iterator[Example]:
-    """Every species passes through the same five phases. Only the third is cut out differently."""
-    for name, own in examples.items():
         phases = dict(zip(load_protocol(name).stages, protocol.stages, strict=True))
-        for example in own:
-            if name == protocol.name or list(phases).index(example.stage) != 2:
-                yield Example(phases[example.stage], example.nuclei, example.source, is_real=True)
+        rng, stored = np.random.default_rng([run.seed, index]), stored_slide(slide, spec.cell_um_per_px)
+        # A restained surround is no longer black, and would pass for tissue.
+        stored[~field_mask(slide.field_um, stored.shape, 1 / spec.cell_um_per_px)] = 150
+        for _ in range(REAL_SCANS):
+            for stage, nuclei in _scanned(rng, spec, finder, stored, staged, slide.field_um):
+                if name == protocol.name or list(phases).index(stage) != 2:
+                    yield Example(phases[stage], nuclei, index, is_real=True)
 
 
 def rescanned(rng: np.random.Generator, spec: NetworkSpec, stored: np.ndarray) -> np.ndarray:

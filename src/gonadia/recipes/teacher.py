@@ -14,7 +14,10 @@ import pandas as pd
 import shapely
 import torch
 import typer
+from skimage.morphology import opening
 
+from gonadia.annotations.layer import traced
+from gonadia.geometry import largest_part
 from gonadia.images.files import read_rgb
 from gonadia.testis.field import lit_field
 from gonadia.training import networks  # noqa: F401 - it lets transformers load
@@ -47,7 +50,8 @@ def proposals(teacher: Any, pixels: np.ndarray, um_per_px: float, step_um: float
         for logits, score in zip(
             output.pred_masks[0, 0].numpy(), output.iou_scores[0, 0].tolist(), strict=True
         ):
-            outline = shapely.transform(_largest_part(logits), lambda xy: xy * side / MASK_PX + (x0, y0))
+            mask = opening(cv2.resize(logits, (MASK_PX, MASK_PX)) > 0, np.ones((3, 3)))
+            outline = shapely.transform(largest_part(traced(mask)), lambda xy: xy * side / MASK_PX + (x0, y0))
             is_solid = 0.8 * outline.convex_hull.area < outline.area < 0.85 * field.area  # and not everything
             if score >= 0.3 and is_solid and AREA_UM2[0] < outline.area * um_per_px**2 < AREA_UM2[1]:
                 yield score, outline
@@ -66,18 +70,6 @@ def without_overlaps(found: list[Proposal], um_per_px: float) -> list[shapely.Po
         if all((outline & other).area < 0.2 * min(outline.area, other.area) for other in kept):
             kept.append(outline)
     return kept
-
-
-def _largest_part(logits: np.ndarray) -> shapely.Polygon:
-    mask = (cv2.resize(logits, (MASK_PX, MASK_PX)) > 0).astype(np.uint8)
-    contours, _ = cv2.findContours(
-        cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3))), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )
-    rings = [
-        shapely.Polygon(ring[:, 0] + 0.5).buffer(0.5, quad_segs=1) for ring in contours if len(ring) >= 4
-    ]
-    parts = [shapely.Polygon(part.exterior) for part in shapely.get_parts(rings)]
-    return max(parts, key=shapely.area, default=shapely.Polygon())
 
 
 def main(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from zlib import crc32
 
 import numpy as np
 import shapely
@@ -10,7 +9,7 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 
 from gonadia.models.card import Thresholds
-from gonadia.models.network import Maps, Network
+from gonadia.models.network import Network
 from gonadia.recipes.lab_pictures import lab_pictures, surveyed
 from gonadia.recipes.real_regions import nakata_slides
 from gonadia.recipes.stage_examples import rescanned
@@ -33,19 +32,6 @@ KEPT_WHEN_SHARP = 0.85  # share of the nuclei that must keep their type in tissu
 Field = tuple[Section, np.ndarray, Slide]  # with its stored pixels, and another scan of them
 
 
-class _Remembering(Network):
-    """Trying one threshold after another needs each map only once."""
-
-    def __init__(self, network: Network) -> None:
-        super().__init__(network.onnx)
-        self._maps: dict[int, Maps] = {}
-
-    def __call__(self, pixels: np.ndarray) -> Maps:
-        if (key := crc32(pixels.tobytes())) not in self._maps:
-            self._maps[key] = super().__call__(pixels)
-        return self._maps[key]
-
-
 def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Network) -> Thresholds:
     finder = NucleusFinder(nuclei, spec.cell_um_per_px, SCORES[0])
     sound = list(_fields(run, spec, 18, {}))
@@ -54,7 +40,7 @@ def fit_thresholds(run: Run, spec: NetworkSpec, tubules: Network, nuclei: Networ
     return Thresholds(
         min_score=finder.min_score,
         sure_score=_sure_score(Nuclei.joined([_nuclei(scan, finder, own) for own, _, scan in bare]), spec),
-        min_core=_min_core(run, spec, _Remembering(tubules)),
+        min_core=_min_core(run, spec, tubules),
         nuclei_say=_nuclei_say(run, spec, finder),
         sharp=_sharp(sound[:4], spec, finder),
         familiar=_familiar(run, spec, finder),

@@ -30,17 +30,15 @@ BASAL_LAYER_UM = 8, 11  # how deep those cells may lie
 def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> StageClassifier:
     """The threshold for a close call is fitted to calls on sections that the classifier has not seen."""
     rows = _rows(examples, protocol, np.random.default_rng(seed))
-    fold, explanations = pd.factorize(rows.source)[0] % 3, []
-    for held_out in range(3):
-        classifier = _fitted(rows[fold != held_out], protocol)
-        explanations += [classifier.explanations(features) for features in rows.features[fold == held_out]]
-    tried = rows.iloc[np.argsort(fold, kind="stable")]
+    fold = pd.factorize(rows.source)[0] % 3
+    unseen = [_fitted(rows[fold != held_out], protocol) for held_out in range(3)]
+    explanations = [unseen[own].explanations(row) for own, row in zip(fold, rows.features, strict=True)]
     # In a short run, a fold may lack a loss, so its explanations have fewer rows.
     probabilities = np.array([own.sum(axis=0) for own in explanations])
     best = probabilities.argmax(axis=1)
-    is_wrong = np.array(list(protocol.stages))[best] != tried.stage.to_numpy()
+    is_wrong = np.array(list(protocol.stages))[best] != rows.stage.to_numpy()
     lost = np.array([own[1:].sum(axis=0) for own in explanations])
-    rival, has_loss = lost.sum(axis=1) - lost[np.arange(len(best)), best], (tried.lost != "").to_numpy()
+    rival, has_loss = lost.sum(axis=1) - lost[np.arange(len(best)), best], (rows.lost != "").to_numpy()
     errors = probabilities.max(axis=1)[is_wrong & ~has_loss & (rival <= MAX_RIVAL)]
     levels = (
         own for own in np.arange(0.6, 0.8, 0.025) if (errors >= own).sum() <= MAX_WRONG * (~has_loss).sum()

@@ -20,7 +20,13 @@ from gonadia.training import tubule_crops
 from gonadia.training.label_counts import LabelCounts
 from gonadia.training.loop import Sample, mixture
 from gonadia.training.network_specs import as_stored, network_spec
-from gonadia.training.nucleus_crops import CORNERS, NucleusField, nucleus_crop, simulated_nuclei, stored_crop
+from gonadia.training.nucleus_crops import (
+    NucleusField,
+    corners_of,
+    nucleus_crop,
+    simulated_nuclei,
+    stored_crop,
+)
 from gonadia.training.targets import object_losses
 from gonadia.training.task import Task
 from gonadia.training.testis_learner import staged_tubules, surveyed
@@ -80,12 +86,10 @@ def tubule_fields(slide: Slide, labels: Objects, um_per_px: float) -> Iterator[T
 
 
 def nucleus_fields(slide: Slide, labels: Objects, um_per_px: float) -> Iterator[NucleusField]:
-    shapes, along = as_array([label.shape for label in labels.labels]), np.arange(CORNERS) / CORNERS
+    shapes = as_array([label.shape for label in labels.labels])
     kinds = np.array([label.name or "" for label in labels.labels], str)[:, None] == slide.protocol.types
     for pixels, rows, place, known in _windows(slide, shapes, labels, um_per_px, 64, CELL_RIM_UM):
-        rings = shapely.get_exterior_ring(place(shapes[rows]))[:, None]
-        corners = shapely.get_coordinates(shapely.line_interpolate_point(rings, along, normalized=True))
-        yield NucleusField(pixels, corners.reshape(-1, CORNERS, 2) - 0.5, kinds[rows].astype(float), known)
+        yield NucleusField(pixels, corners_of(place(shapes[rows])), kinds[rows].astype(float), known)
 
 
 def _epithelium(slide: Slide, outline_um: shapely.Polygon, um_per_px: float) -> NucleusField:
@@ -95,7 +99,7 @@ def _epithelium(slide: Slide, outline_um: shapely.Polygon, um_per_px: float) -> 
     pixels, place = _cut(slide, um_per_px, outline.intersection(near).envelope)
     shapes = place([outline, outline.buffer(-EPITHELIUM_UM / slide.um_per_px)])
     inside, lumen = (field_mask(shape, pixels.shape) for shape in shapes)
-    return NucleusField.unlabelled(pixels, len(slide.protocol.types), (inside & ~lumen).view(np.uint8))
+    return NucleusField.unlabelled(pixels, len(slide.protocol.types), inside & ~lumen)
 
 
 def _windows(
@@ -112,7 +116,7 @@ def _windows(
         box = shapely.box(*(corner - margin_px) * step, *(corner + WINDOW_PX + margin_px) * step)
         (pixels, place), rows = _cut(slide, um_per_px, box), tree.query(box, "intersects")
         known = field_mask(shapely.geometrycollections(place(told[rows])), pixels.shape) | labels.complete
-        yield pixels, rows[rows < len(shapes)], place, known.view(np.uint8)
+        yield pixels, rows[rows < len(shapes)], place, known
 
 
 def _cut(slide: Slide, um_per_px: float, box: shapely.Polygon) -> tuple[np.ndarray, Placing]:

@@ -4,14 +4,14 @@ import math
 import multiprocessing
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
 from typing import Any
 
 import cv2
 import numpy as np
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from gonadia.paths import replacing
 from gonadia.training.networks import Maps
@@ -20,6 +20,7 @@ from gonadia.training.run import Run
 Sample = dict[str, np.ndarray]
 Sampler = Callable[[np.random.Generator], Sample]
 Losses = Callable[[Maps, Maps], Maps]  # from a network's maps and the targets, to each loss by its name
+Rank = tuple[bool, float]  # whether a network is good enough, and its score on held-out images
 
 
 def training_device() -> str:
@@ -44,29 +45,20 @@ def mixture(
     return sample
 
 
-@dataclass
-class _Batches(Dataset):
+def _batches(sample: Sampler, size: int, seeds: list[int], steps: range, workers: int) -> Iterable[Maps]:
     """Each step has a random stream of its own, so neither workers nor a resumed run change its crops."""
 
-    sample: Sampler
-    size: int
-    seeds: list[int]
+    def batch(step: Any) -> Maps:
+        rng = np.random.default_rng([*seeds, step])
+        crops = [sample(rng) for _ in range(size)]
+        return {key: torch.from_numpy(np.stack([own[key] for own in crops], dtype="f4")) for key in crops[0]}
 
-    def __getitem__(self, step: int) -> Maps:
-        rng = np.random.default_rng([*self.seeds, step])
-        crops = [self.sample(rng) for _ in range(self.size)]
-        stacks = {key: np.stack([crop[key] for crop in crops], dtype=np.float32) for key in crops[0]}
-        return {key: torch.from_numpy(stack) for key, stack in stacks.items()}
-
-    def at(self, steps: range, workers: int) -> Iterable[Maps]:
-        """The workers share the pictures by forking, so where there is no fork there are none."""
-        if not workers or "fork" not in multiprocessing.get_all_start_methods():
-            return map(self.__getitem__, steps)
-        cv2.setNumThreads(0)  # its threads do not survive a fork
-        unused = torch.Generator()  # or the loader draws from the one that new networks start from
-        return DataLoader(
-            self, None, sampler=steps, num_workers=workers, multiprocessing_context="fork", generator=unused
-        )
+    if not workers or "fork" not in multiprocessing.get_all_start_methods():  # they share pictures by forking
+        return map(batch, steps)
+    cv2.setNumThreads(0)  # its threads do not survive a fork
+    unused = torch.Generator()  # or the loader draws from the one that new networks start from
+    options: dict[str, Any] = {"dataset": steps, "multiprocessing_context": "fork", "generator": unused}
+    return DataLoader(batch_size=None, collate_fn=batch, num_workers=workers, **options)
 
 
 def fit(
@@ -81,27 +73,29 @@ def fit(
     groups: list[dict[str, Any]] | None = None,
     half: bool = False,
     plain: Callable[..., torch.optim.Optimizer] | None = None,
-    epoch: tuple[int, Callable[[], str]] | None = None,
-) -> None:
+    epoch: tuple[int, Callable[[], Rank]] | None = None,
+) -> Rank:
     """Train `network` in place with AdamW and a cosine schedule, resuming from the checkpoint `name`.
 
     `sample` returns `pixels` (channels, height, width) and targets. `groups` are parameters, each with the
     `share` of the rate that it learns at. With `half`, the network computes in 16 bits. `plain` is another
-    optimiser, which runs at a constant rate. `epoch` is a number of steps, and a check to run after them.
+    optimiser, which runs at a constant rate. `epoch` is a number of steps, and a function that ranks the
+    network after them. The network then ends with its best weights, and their rank is returned.
     """
     steps, device, done = run.scaled(steps), training_device(), 0
-    every, check = epoch or (100 if steps > 1000 else 25, str)
+    every, ranked = epoch or (100 if steps > 1000 else 25, None)
+    best_rank, best_weights = (False, -1.0), None
     network.to(device).to(memory_format=torch.channels_last).train()  # type: ignore[call-overload, unused-ignore]
     groups = groups or [{"params": network.parameters(), "share": 1}]
     optimiser = plain(groups, rate) if plain else torch.optim.AdamW(groups, rate, weight_decay=0.02)
     if (checkpoint := run.checkpoints / f"{name}-seed{run.seed}-{steps}.pt").exists():
-        weights, moments, done = torch.load(checkpoint, map_location=device)
+        weights, moments, done, best_rank, best_weights = torch.load(checkpoint, map_location=device)
         network.load_state_dict(weights)
         optimiser.load_state_dict(moments)
         run.say(f"{name}: resuming from step {done}")
 
     started, history = time.monotonic(), []
-    batches = _Batches(sample, batch, [run.seed, steps]).at(range(done, steps), run.workers)
+    batches = _batches(sample, batch, [run.seed, steps], range(done, steps), run.workers)
     for step, crops in enumerate(batches, done):
         torch.manual_seed(run.seed * steps + step)  # so that a resumed run drops out the same units
         truth = {key: own.to(device) for key, own in crops.items()}
@@ -119,9 +113,17 @@ def fit(
         optimiser.step()
         history.append([term.item() for term in terms.values()])
         if (step + 1) % every == 0 or step + 1 == steps:
-            means = [f"{key} {mean:.3f}" for key, mean in zip(terms, np.mean(history, 0), strict=True)]
-            history, line = [], " ".join([*means, check()]).strip()
+            means, history = dict(zip(terms, np.mean(history, 0), strict=True)), []
+            if ranked:
+                _, means["validation"] = rank = ranked()
+                if rank >= best_rank:  # few validation images often tie, and then the later weights win
+                    best_rank, best_weights = rank, deepcopy(network.state_dict())
+            state = network.state_dict(), optimiser.state_dict(), step + 1, best_rank, best_weights
             with replacing(checkpoint) as scratch:
-                torch.save((network.state_dict(), optimiser.state_dict(), step + 1), scratch)
+                torch.save(state, scratch)
+            line = " ".join(f"{key} {mean:.3f}" for key, mean in means.items())
             run.say(f"{name} {step + 1}/{steps} {time.monotonic() - started:.0f} s: {line}")
+    if best_weights:
+        network.load_state_dict(best_weights)
     network.eval()
+    return best_rank

@@ -19,10 +19,10 @@ if version("torch").endswith("+cpu") and not version("torchvision").endswith("+c
         torch.library.define(f"torchvision::{operator}", "(Tensor dets, Tensor scores, float iou) -> Tensor")
 
 
-def timm_network(name: str, pretrained: bool = True) -> Any:
+def timm_network(name: str, pretrained: bool = True, **options: Any) -> Any:
     import timm  # it takes seconds to load, and fine-tuning does not need it
 
-    return timm.create_model(name, pretrained=pretrained)
+    return timm.create_model(name, pretrained=pretrained, **options)
 
 
 def conv_layer(before: int, after: int, size: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import shapely
 
+from gonadia.geometry import Shapes, as_array
 from gonadia.testis.nuclei import RAY_ANGLES, RAY_UNIT_PX
 from gonadia.testis.protocol import load_protocol
 from gonadia.training import augment
@@ -20,20 +22,23 @@ COARSEST = 2.2  # times the network's pixel size
 
 @dataclass(frozen=True)
 class NucleusField:
-    """`outlines` is (n, corners, 2) in pixels. `kinds` (n, types) holds each nucleus' weight under its type.
-
-    `known` is 1 where every nucleus is labelled; None means everywhere.
-    """
+    """A picture at the nucleus network's scale, with its labelled nuclei."""
 
     pixels: np.ndarray
-    outlines: np.ndarray
-    kinds: np.ndarray
-    known: np.ndarray | None = None
+    outlines: np.ndarray  # (n, corners, 2), in pixels
+    kinds: np.ndarray  # (n, types): each nucleus has its weight under its type, or only zeros
+    known: np.ndarray | bool = True  # where every nucleus is labelled: a mask, everywhere or nowhere
 
     @classmethod
-    def unlabelled(cls, pixels: np.ndarray, types: int, known: np.ndarray | None = None) -> "NucleusField":
-        known = np.zeros(pixels.shape[:2], np.uint8) if known is None else known
+    def unlabelled(cls, pixels: np.ndarray, types: int, known: np.ndarray | bool = False) -> "NucleusField":
         return cls(pixels, np.zeros((0, CORNERS, 2)), np.zeros((0, types)), known)
+
+
+def corners_of(shapes_px: Shapes) -> np.ndarray:
+    """Return evenly spaced points on the outline of each polygon, as a `NucleusField` holds them."""
+    rings, along = shapely.get_exterior_ring(as_array(shapes_px))[:, None], np.arange(CORNERS) / CORNERS
+    points = shapely.line_interpolate_point(rings, along, normalized=True)
+    return shapely.get_coordinates(points).reshape(-1, CORNERS, 2) - 0.5
 
 
 def simulated_nuclei(
@@ -64,7 +69,7 @@ def stored_crop(rng: np.random.Generator, field: NucleusField) -> tuple[np.ndarr
     focus: np.ndarray = rng.uniform(0, extent)
     if len(centres) and rng.random() < 0.75:
         focus = centres[rng.integers(len(centres))] + rng.normal(0, 25, 2)
-    elif field.known is not None and len(places := np.argwhere(field.known[::16, ::16])):
+    elif isinstance(field.known, np.ndarray) and len(places := np.argwhere(field.known[::16, ::16])):
         focus = places[rng.integers(len(places)), ::-1] * 16.0
     view = augment.random_view(rng, focus.clip(SIDE / 2, extent - SIDE / 2), rng.lognormal(0, 0.09), SIDE)
     xy = augment.move(centres, view)
@@ -77,7 +82,7 @@ def stored_crop(rng: np.random.Generator, field: NucleusField) -> tuple[np.ndarr
     angles, lengths = np.arctan2(offsets[..., 1], offsets[..., 0]), np.hypot(offsets[..., 0], offsets[..., 1])
     rays = [np.interp(RAY_ANGLES, *ring, period=2 * np.pi) for ring in zip(angles, lengths, strict=True)]
     radii = np.reshape(rays, (-1, len(RAY_ANGLES))).clip(1)
-    known = np.ones(field.pixels.shape[:2], np.uint8) if field.known is None else field.known
+    known = np.full(field.pixels.shape[:2], field.known, np.uint8)
     values = {"kind": field.kinds[seen], "size": np.log(radii / RAY_UNIT_PX)}
     targets = centre_targets(SIDE, 2, xy, (radii.mean(axis=1) * 0.3).clip(2, 3.6), values)
     # The mirror image past the field's edge has no labels.

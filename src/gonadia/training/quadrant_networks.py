@@ -9,6 +9,7 @@ from torch import nn
 
 from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX
 from gonadia.smear.stage import STAGES
+from gonadia.training.loop import use_half
 from gonadia.training.networks import Maps, timm_network
 
 VGG_BACKBONE = "vgg16.tv_in1k"
@@ -31,9 +32,9 @@ class QuadrantNet(nn.Module, ABC):
         self.whiten.load_state_dict({name: torch.from_numpy(value) for name, value in state.items()})
 
     def features(self, x: torch.Tensor) -> torch.Tensor:
-        with torch.autocast(x.device.type, enabled=False):
-            x = self.whiten(x)
-        return self.trunk(x)
+        x = self.whiten(x)
+        with torch.autocast(x.device.type, torch.bfloat16, self.training and use_half(x.device.type)):
+            return self.trunk(x).float()
 
     @abstractmethod
     def logit_gradients(self, features: torch.Tensor) -> torch.Tensor:
@@ -43,6 +44,8 @@ class QuadrantNet(nn.Module, ABC):
         """ONNX has no backward pass, so Grad-CAM's gradients are written out."""
         features = self.features(x)
         p = self.head(features).softmax(1)
+        if self.training:
+            return {"probabilities": p}
         gradients = self.logit_gradients(features)
         weights = p[..., None] * (gradients - p[:, None] @ gradients)
         return {"probabilities": p, "cam": torch.einsum("bsc,bchw->bshw", weights, features).relu()}

@@ -1,14 +1,13 @@
 """SECREIT's way of training: its augmentation, balanced sampling, hinge loss, phases and checkpoint rule."""
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 
 import cv2
 import numpy as np
 import torch
-from torch import nn
 
 from gonadia.errors import GonadiaError
 from gonadia.labels.model import LabelledImage
@@ -18,7 +17,7 @@ from gonadia.smear.photo import read_photo
 from gonadia.smear.quadrants import HEIGHT_PX, WIDTH_PX, split_quadrants
 from gonadia.smear.stage import STAGES
 from gonadia.training.label_counts import LabelCounts
-from gonadia.training.loop import Sample, fit, mixture, use_half
+from gonadia.training.loop import Rank, Sample, fit, mixture
 from gonadia.training.networks import Maps, export
 from gonadia.training.quadrant_networks import VGG_BACKBONE, CbrLargeT, QuadrantNet, Secreit
 from gonadia.training.run import Run
@@ -65,11 +64,10 @@ class QuadrantRecipe:
         for name, epochs in (("frozen", self.frozen_epochs), ("whole", self.epochs)):
             if epochs:
                 network.trunk.requires_grad_(name == "whole")
-                phase = _Phase(network, validation, is_final=name == "whole" or not self.epochs)
-                plan, epoch = (epochs * per_epoch, BATCH, self.rate), (per_epoch, phase.check)
-                fit(run, name, phase, sample, _hinge, *plan, plain=self.optimiser, epoch=epoch)
-                network.load_state_dict(phase.best.state_dict())
-        return bool(phase.rank[0] > 0)
+                ranked = partial(_ranked, network, validation, is_final=name == "whole" or not self.epochs)
+                plan, epoch = (epochs * per_epoch, BATCH, self.rate), (per_epoch, ranked)
+                is_met, _ = fit(run, name, network, sample, _hinge, *plan, plain=self.optimiser, epoch=epoch)
+        return is_met
 
 
 QUADRANT_RECIPES = {
@@ -78,42 +76,23 @@ QUADRANT_RECIPES = {
 }
 
 
-class _Phase(nn.Module):
-    """A network with a copy of its best weights so far, so that a checkpoint holds both."""
-
-    def __init__(self, network: QuadrantNet, validation: Fields, is_final: bool) -> None:
-        super().__init__()
-        self.network, self.best = network, copy.deepcopy(network).requires_grad_(False)
-        self.validation, self.is_final = validation, is_final
-        self.rank = nn.Buffer(torch.tensor([0.0, -1.0]))
-
-    def forward(self, pixels: torch.Tensor) -> Maps:
-        with torch.autocast(pixels.device.type, torch.bfloat16, use_half(pixels.device.type)):
-            features = self.network.features(pixels)
-        return {"stage": self.network.head(features.float()).softmax(1)}
-
-    @torch.no_grad()
-    def check(self) -> str:
-        """Score the network. A small validation set often ties, and then the later weights are kept."""
-        self.eval()
-        batches = (torch.from_numpy(own).to(self.rank).permute(0, 3, 1, 2) for own, _ in self.validation)
-        calls = np.array([self(batch)["stage"].mean(0).argmax().item() for batch in batches])
-        truth = np.array([stage for _, stage in self.validation])
-        rank = self.rank.new_tensor(checkpoint_rank(truth, calls, self.is_final))
-        if rank.tolist() >= self.rank.tolist():
-            self.rank.copy_(rank)
-            self.best.load_state_dict(self.network.state_dict())
-        self.train()
-        return f"validation {rank[1]:.3f}"
+@torch.no_grad()
+def _ranked(network: QuadrantNet, validation: Fields, is_final: bool) -> Rank:
+    """Stage the validation smears between two epochs, and rank the network by the result."""
+    network.eval()
+    batches = (torch.from_numpy(own).to(network.whiten.weight).permute(0, 3, 1, 2) for own, _ in validation)
+    calls = np.array([network(batch)["probabilities"].mean(0).argmax().item() for batch in batches])
+    network.train()
+    return checkpoint_rank(np.array([stage for _, stage in validation]), calls, is_final)
 
 
 def _hinge(output: Maps, truth: Maps) -> Maps:
     """The categorical hinge: the true stage should lead the best other one by 1."""
-    called, true = output["stage"], truth["stage"]
+    called, true = output["probabilities"], truth["stage"]
     return {"hinge": ((called * (1 - true)).amax(1) - (called * true).sum(1) + 1).relu().mean()}
 
 
-def checkpoint_rank(truth: np.ndarray, calls: np.ndarray, is_final: bool) -> tuple[bool, float]:
+def checkpoint_rank(truth: np.ndarray, calls: np.ndarray, is_final: bool) -> Rank:
     """Higher is better. The last phase wants 65% sensitivity in every stage, and then the best mean."""
     right = truth == calls
     sensitivities = [right[truth == stage].mean() for stage in np.unique(truth)]

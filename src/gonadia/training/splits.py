@@ -8,11 +8,11 @@ import pandas as pd
 FOLDS = 5
 
 
-def grouped_folds(stages: np.ndarray, groups: np.ndarray, count: int = 5, seed: int = 0) -> list[np.ndarray]:
-    """The row numbers of each fold. No group lies in two. This needs `count` groups or more."""
+def grouped_folds(stages: np.ndarray, groups: np.ndarray) -> list[np.ndarray]:
+    """Return the row numbers of each of five folds. No group lies in two, so five groups are needed."""
     from sklearn.model_selection import StratifiedGroupKFold  # only the extra `train` has it
 
-    splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+    splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=0)
     return [held_out for _, held_out in splitter.split(stages, stages, groups)]
 
 
