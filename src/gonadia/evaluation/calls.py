@@ -67,7 +67,7 @@ def _slide_calls(image: LabelledImage, model: Model, protocol: Protocol, tiling:
 
 
 def stored_calls(study: Study, labels: Labels, image: LabelledImage) -> Calls:
-    """The model's own calls, as they were before any correction."""
+    """Read the model's own calls from a study, as they were before any correction."""
     entry = image.entry
     assert entry is not None
     frame, cells = shapely.box(0, 0, entry.width, entry.height), study.cells(entry)

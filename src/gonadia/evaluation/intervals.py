@@ -13,7 +13,7 @@ Estimate = tuple[float, float, float]  # a value, and the two ends of its interv
 
 
 def resampled(units: int) -> np.ndarray:
-    """How often each unit counts: once in the first row, and as drawn with replacement in the others."""
+    """Return how often each animal counts: once in the first row, and as it is drawn in each other row."""
     draws = np.random.default_rng(0).integers(units, size=(DRAWS if units >= MIN_UNITS else 0, units))
     return np.array([np.ones(units), *(np.bincount(draw, minlength=units) for draw in draws)])
 

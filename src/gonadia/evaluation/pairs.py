@@ -54,7 +54,7 @@ def stage_pairs(labels: Objects, calls: Calls) -> Iterator[tuple[str, Row]]:
 
 
 def cell_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
-    """Typed cells, paired by their centres whatever their type, and the cells that are on one side only."""
+    """Pair typed cells by their centres. A cell that only one side has is paired with `NONE`."""
     shapes = [call.shape for call in calls.cells]
     partners = by_centre(shapes, [label.shape for label in labels.labels], calls.reach_px)
     called = dict(zip(partners.tolist(), calls.cells, strict=True))
@@ -67,7 +67,7 @@ def cell_pairs(labels: Objects, calls: Calls) -> Iterator[Row]:
 
 
 def area_pairs(labels: Objects, calls: Calls, by_stage: bool) -> Iterator[Row]:
-    """The pixels of each pair of classes. Unless `by_stage`, all drawn tubules are of one class."""
+    """Yield the area that each pair of classes shares. Unless `by_stage`, all tubules are one class."""
     used = [own for own in (labels.named if by_stage else labels.drawn) if own.shape and own.shape.area]
     if not used:
         return
@@ -91,7 +91,7 @@ def area_pairs(labels: Objects, calls: Calls, by_stage: bool) -> Iterator[Row]:
 
 
 def detections(labels: Objects, calls: Sequence[Call], as_boxes: bool) -> Iterator[Row]:
-    """A row per drawn label and per judged call, once for all classes together and once for its own.
+    """Yield two rows for each drawn label and judged call: one for all classes, and one for its own.
 
     Each of the `IOUS` says whether a call matches a label's outline or box. The surest calls choose first.
     """
@@ -117,7 +117,7 @@ def detections(labels: Objects, calls: Sequence[Call], as_boxes: bool) -> Iterat
 def _judged(
     shapes: Sequence[shapely.Geometry] | np.ndarray, labels: Objects, used: list[Label]
 ) -> np.ndarray:
-    """Which calls lie mostly where the `used` labels tell what is there."""
+    """Say which calls can be judged, because they lie mostly where the `used` labels cover the image."""
     if labels.complete:
         ids = set(map(id, used))
         return share_within(shapes, [label.shape for label in labels.labels if id(label) not in ids]) < 0.5

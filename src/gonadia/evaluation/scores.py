@@ -153,7 +153,7 @@ class Scores:
         self._add(subject, who, len(pairs), **measures)
 
     def reader_points(self, who: str, pairs: pd.DataFrame, stages: Sequence[str]) -> None:
-        """Place a reader, whose stages are `model`, on each stage's ROC. The reference has no place."""
+        """Add a reader's point to each stage's ROC, unless that reader is the reference."""
         for stage in () if pairs.model.equals(pairs.reference) else stages:
             is_it, is_called = pairs.reference == stage, pairs.model == stage
             if 0 < is_it.sum() < len(pairs):
@@ -161,7 +161,7 @@ class Scores:
                 self._rows["reader_points"].append((who, stage, *rates, len(pairs)))
 
     def _confusion(self, subject: str, pairs: pd.DataFrame, classes: Sequence[str]) -> Confusion:
-        """Its names are `classes`, then any others that occur, and `NONE` last."""
+        """Add and return a confusion matrix of `classes`, then any other names that occur, then `NONE`."""
         names = [*classes, *sorted({*pairs.reference, *pairs.model} - {*classes, NONE}), NONE]
         by_unit = np.zeros((self._weights.shape[1], len(names), len(names)))
         places = pairs.unit, *map(pd.Index(names).get_indexer, (pairs.reference, pairs.model))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 from pathlib import Path
 
 from gonadia.errors import GonadiaError
@@ -55,8 +54,7 @@ def validate(labels: Labels, model_folder: Path | None, stages: int | None, out:
             model = load_testis(protocol, model_folder)[1] if protocol else load_model("smear", model_folder)
             cards, labels = [model.card], labels.in_stages(stages)
             call = partial(model_calls, model, labels)
-        is_known = [any(card.was_trained_on(image.sha256) for card in cards) for image in labels.images]
-        trained_on = [image.file for image in compress(labels.images, is_known)]
+        trained_on = [own.file for own in labels.images if any(c.was_trained_on(own.sha256) for c in cards)]
         if not (fresh := [image for image in labels.images if image.file not in trained_on]):
             raise GonadiaError(
                 f"{source}: the model was trained on all {len(trained_on)} of these images, so they are no"

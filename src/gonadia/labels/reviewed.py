@@ -69,7 +69,7 @@ def _cells(state: CorrectedSlide, complete: bool) -> Objects:
 
 
 def _sighted(state: CorrectedSlide, kind: Kind) -> set[int]:
-    """The objects whose call or outline was made by someone who saw the model's."""
+    """Return the objects whose label was given by someone who could see the model's call."""
     return {
         number
         for (own, number, field), row in state.latest.items()

@@ -32,7 +32,7 @@ class Thresholds(BaseModel, frozen=True):
     sure_score: float = 0  # fainter germ cells may be cytoplasm, and leave a tubule Sertoli-only
     min_core: float = 0.5  # mean probability of a tubule's core
     foreign: float = 0.5  # probability from which a profile is a duct or a vessel
-    nuclei_say: float = 0  # in that decision, from 0 to 1: how many of a duct's nuclei the network knows
+    nuclei_say: float = 0  # from 0 to 1: how much the nuclei of a profile count in that decision
     sharp: float = 0  # fine contrast over coarse contrast, below which tissue is blurred
     familiar: float = 0  # mean probability of a slide's cell types, below which its tissue is unfamiliar
 
@@ -56,7 +56,7 @@ class Card(BaseModel):
     tests: list[Test] = []
     caution: str = ""  # shown at the top of every report
     limits: list[str]
-    training_images: list[str] = []  # the start of each file's SHA-256, so that none passes for a test
+    training_images: list[str] = []  # the start of each file's SHA-256, so that tests can leave them out
     training_animals: list[str] = []  # the start of the SHA-256 of each one's name
 
     def was_trained_on(self, sha256: str) -> bool:

@@ -17,7 +17,7 @@ class Scores(BaseModel):
     weights: dict[str, list[float]]
 
     def of(self, features: Mapping[str, float], centres: Mapping[str, float]) -> np.ndarray:
-        """A feature counts from its entry in `centres`, and has no say where it is NaN or absent."""
+        """Score each class. A feature is measured from its centre, and a missing one has no effect."""
         values = [features.get(name, np.nan) - centres.get(name, 0) for name in self.weights]
         weights = np.reshape(list(self.weights.values()), (-1, len(self.bias)))
         return self.bias + np.nan_to_num(values) @ weights

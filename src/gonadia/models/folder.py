@@ -60,7 +60,7 @@ def load_model(job: str, folder: Path | None = None, threads: int = 1) -> Model:
 
 
 def build_model(card: Card, files: dict[str, bytes], threads: int = 1, folder: Path = Path()) -> Model:
-    """The model that a folder of these `files` would hold. Its card gets their checksums."""
+    """Build a model from the contents of its `files`, and put their checksums into its card."""
     networks = {}
     for name in files:
         if name.endswith(".onnx"):

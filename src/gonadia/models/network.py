@@ -18,7 +18,7 @@ Maps = dict[str, np.ndarray]
 
 
 class Network:
-    """Callable from several threads at once; each call uses `threads` cores."""
+    """An ONNX network. Several threads may call it at once, and each call uses `threads` cores."""
 
     def __init__(self, onnx: bytes, threads: int = 1, device: str = CPU) -> None:
         self.onnx, self.threads = onnx, threads
@@ -52,7 +52,7 @@ class Network:
             self._session.run(None, {"pixels": np.zeros((1, channels, 32, 32), np.float32)}, options)
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        """Another process gets it on one core of the CPU, and chooses for itself."""
+        """Pickle only the network. The process that loads it chooses its own device and threads."""
         return Network, (self.onnx,)
 
 

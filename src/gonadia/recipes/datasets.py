@@ -13,7 +13,7 @@ OWN = Path(__file__).parent  # holds the labels that come with gonadia
 # The tubule network learns from neither animal. The nucleus network learns from 259 nuclei of the bear.
 TEST_ANIMALS = TEST_BEAR, TEST_MINK = "bear_21737", "mink_M02"
 SERIES_KEPT_BACK = ("LBN42", "LBN43")  # two of the four mice that were photographed for 21 days
-# What people staged and the smear network never learns from, so that it can be scored and calibrated.
+# People staged these, but the smear network never learns from them, so they can score and calibrate it.
 EXPERIMENT_KEPT_BACK, MICE_KEPT_BACK = "Auto3", ("CRH20", "CRH24", "CRH34")
 NUINSSEG_UM_PER_PX = 0.25
 # The testis, and every sixth slide in alphabetical order.
@@ -28,7 +28,7 @@ def smear_labels(data: Path) -> pd.DataFrame:
 
 
 def smear_training_rows(data: Path) -> pd.DataFrame:
-    """Boxed ODES images outside the test split that share no slide with a SECREIT field."""
+    """Return the ODES images with boxes that share no slide with a test image or a SECREIT field."""
     labels = smear_labels(data)
     scored = labels.split_group[(labels.source == "secreit") | (labels.split == "test")]
     return labels[(labels.source == "odes") & ~labels.split_group.isin(scored)]
@@ -83,7 +83,7 @@ def nuinsseg_training_images(data: Path) -> list[Path]:
 
 
 def nuinsseg_split(data: Path) -> tuple[list[Path], list[Path]]:
-    """The tiles that the dog's nucleus network learns from, and those of the slides kept back to test it."""
+    """Return the training tiles of the bright-field nucleus network, and the tiles that test it."""
     tiles = sorted(data.glob("he/nuinsseg/images/*.jpg"))
     kept_back = [p for p in tiles if p.name.startswith(NUINSSEG_TEST_SLIDES)]
     return [p for p in tiles if p not in kept_back], kept_back

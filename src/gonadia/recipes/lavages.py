@@ -30,7 +30,7 @@ def training_lavages(data: Path) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def unboxed(rgb: np.ndarray, shares: np.ndarray) -> SmearField:
-    """Where there is texture, no type may fall far below its share, nor leukocytes far exceed theirs."""
+    """Give a lavage floors a little under its labelled `shares`. They hold wherever it has texture."""
     grey = rescale(stored := stored_smear(rgb), LAVAGE_ZOOM).mean(axis=2, dtype=np.float32) / GLASS
     texture = blur(np.abs(grey - blur(grey, 2)), 2.5)
     glass = cv2.resize(np.interp(texture, [0.007, 0.018], [GLASS, 0]).astype(np.uint8), stored.shape[1::-1])
@@ -42,7 +42,7 @@ def unboxed(rgb: np.ndarray, shares: np.ndarray) -> SmearField:
 
 
 def self_labelled(run: Run, network: Network) -> dict[str, list[SmearField]]:
-    """Sets of lavages with the cells that `network` finds in them, by their share of leukocytes."""
+    """Label the lavages with the cells that `network` finds, and group them by their share of leukocytes."""
     rng, lavages = np.random.default_rng(run.seed), training_lavages(run.data)
     carpets, mixed, heaps = (
         [_with_cells(network, rgb, shares) for rgb, shares in lavages if least <= shares[0] < most]
@@ -53,7 +53,7 @@ def self_labelled(run: Run, network: Network) -> dict[str, list[SmearField]]:
 
 
 def _with_cells(network: Network, rgb: np.ndarray, shares: np.ndarray) -> SmearField:
-    """The cells that `network` finds are retyped to fit the `shares`."""
+    """Label a lavage with the cells that `network` finds, and retype them to fit the `shares`."""
     found = Look.at(rgb, LAVAGE_ZOOM, network).found
     kinds = found.kinds.argmax(axis=1)
     if shares[0] < HARDLY_ANY:
@@ -66,7 +66,7 @@ def _with_cells(network: Network, rgb: np.ndarray, shares: np.ndarray) -> SmearF
 
 
 def _sprinkled(rng: np.random.Generator, heap: SmearField, carpet: SmearField) -> SmearField:
-    """Metestrus: some leukocytes cut out of `carpet` and laid on `heap`, a picture of the same size.
+    """Imitate metestrus: cut leukocytes out of `carpet`, and lay them on `heap`, which has the same size.
 
     In real metestrus a network misses the leukocytes that lie on heaps, so it cannot label those pictures.
     """

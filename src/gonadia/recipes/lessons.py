@@ -51,7 +51,7 @@ def lessons(spec: NetworkSpec) -> dict[str, Lesson]:
 
 
 def _two_scans(spec: NetworkSpec, rng: np.random.Generator, field: nucleus_crops.NucleusField) -> Sample:
-    """One crop, nearly as it was scanned, and as another lab might have scanned it."""
+    """Return one crop twice: nearly as it was scanned, and as another lab might have scanned it."""
     stored, targets = nucleus_crops.stored_crop(rng, field)
     scans = spec.vary(rng, stored, 1, restain=0.3), spec.vary(rng, stored, nucleus_crops.COARSEST, 0.65)
     return targets | {"pixels": np.concatenate(scans)}
@@ -66,7 +66,7 @@ def _tubule_losses(output: Maps, teacher: Maps, truth: Maps) -> Maps:
 
 
 def _nucleus_losses(output: Maps, teacher: Maps, truth: Maps) -> Maps:
-    """Both scans learn the labels and the teacher's maps, and the worse one also the better one's."""
+    """Both scans learn the labels and the teacher's maps. The second also learns the maps of the first."""
     truth, teacher = ({name: torch.cat([own] * 2) for name, own in maps.items()} for maps in (truth, teacher))
     corrects, centre = truth["corrects"], teacher["centre"].sigmoid()
     is_corrected = corrects * (truth["kind"].sum(1, keepdim=True) > 0)

@@ -81,7 +81,7 @@ def bright_field_nuclei(run: Run) -> list[Source]:
 
 
 def _arrests(spec: NetworkSpec) -> list[dict[str, float]]:
-    """The losses of each arrest. Without them a network expects germ cells anywhere, and hides their loss."""
+    """List the cell types that each arrest loses. Without arrests, a network invents the missing cells."""
     protocol = load_protocol(spec.protocol)
     types = protocol.germ_types
     firsts = types[0], protocol.spermatocyte, *protocol.spermatids
@@ -123,7 +123,7 @@ def _other_organs(data: Path) -> list[NucleusField]:
 
 
 def _cultured_cells(data: Path) -> list[NucleusField]:
-    """Nuclei that people outlined, brought to the size of a spermatocyte's. They teach no type."""
+    """Scale cultured nuclei, which people outlined, to the size of spermatocytes. They teach no type."""
     no_type, fields = np.zeros(len(load_protocol(DAPI.protocol).types)), []
     for path in sorted(data.glob("dapi/dsb2018/images/*")):
         if len(rings := _rings(path)) >= 15:
@@ -147,7 +147,7 @@ def _outlined(
 
 
 def _other_sites(run: Run) -> list[NucleusField]:
-    """No site may drown the others, and sharp pictures teach most."""
+    """Sample unlabelled squares from the sites' pictures. Sharp ones give more, and no picture dominates."""
     rng, fields = np.random.default_rng(run.seed), []
     for own in lab_pictures(run.data, "train").values():
         is_usable = own.is_testis and own.um_per_px <= 1.25 and own.path.stem != SERTOLI_ONLY

@@ -8,7 +8,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Camera:
-    """Sees `area` of the field about `centre` (x and y, 0 to 1), and saves it as JPEG.
+    """A camera that sees the share `area` of the field about `centre` (x and y, 0 to 1), and saves JPEG.
 
     `width_px` is the width that the whole field would have; by default its own.
     `blur_px` is in pixels of the original.

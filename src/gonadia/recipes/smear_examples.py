@@ -61,7 +61,7 @@ def _of_four(percent: pd.DataFrame) -> pd.Series:
 
 
 def examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
-    """`staged_rows`, copies of them, simulated smears and tissue sections, each with its `field`."""
+    """Return the `staged_rows`, copies of them, simulated smears and sections, each with its `field`."""
     find = partial(find_cells, network=network)
     rng, rows = np.random.default_rng(seed), staged_rows(data).assign(camera=None, copy="")
     stained, unstained = (rows[rows.source == source] for source in BY_PEOPLE)
@@ -88,7 +88,7 @@ def examples(data: Path, network: Network, seed: int) -> pd.DataFrame:
 
 
 def with_leukocytes(found: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Copies of each unstained proestrus and estrus with leukocytes added, which makes it neither.
+    """Copy each unstained proestrus and estrus with added leukocytes, and label the copies diestrus.
 
     Few real lavages show leukocytes among many epithelial cells. Without these copies, the classifier goes by
     the epithelial cells until the leukocytes far outnumber them.
@@ -130,7 +130,7 @@ def with_fields(data: Path, rows: pd.DataFrame, find: Finder) -> pd.DataFrame:
 
 
 def _simulated(find: Finder, seed: int) -> pd.DataFrame:
-    """People staged no real field as metestrus, so half of these are."""
+    """Simulate smears and lavages. Half are metestrus, because people staged no real field as metestrus."""
     rows = []
     for index, stage in enumerate([*FOUR_STAGES, "metestrus", "metestrus"] * 4):
         for source, simulate in (("simulated", simulate_smear), ("simulated lavage", simulate_lavage)):
@@ -141,6 +141,6 @@ def _simulated(find: Finder, seed: int) -> pd.DataFrame:
 
 
 def _field(rgb: np.ndarray, find: Finder) -> Field:
-    """Only the totals of its maps are kept."""
+    """Find the cells of a picture. To save memory, only the totals of its maps are kept."""
     field = find(read_photo(ArrayImage(rgb)))
     return replace(field, cover_maps=field.cover_maps.sum(axis=(1, 2), keepdims=True))

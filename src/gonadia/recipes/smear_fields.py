@@ -43,7 +43,7 @@ MARGIN_PX = 50  # around a labelled square, at that zoom
 
 
 def smear_sets(run: Run) -> Sets:
-    """The sets that need no network. Real lavages are drawn evenly by the type that they hold most of."""
+    """Return the sets that no network has labelled. Real lavages are balanced by their commonest type."""
     rng, boxed = np.random.default_rng(run.seed), []
     for row in datasets.smear_training_rows(run.data).itertuples():
         rgb = read_rgb(run.data / "smear" / row.file)
@@ -84,7 +84,7 @@ def with_known_shares(data: Path) -> list[SmearField]:
 
 
 def _holding(data: Path, file: str, holds: str, square: list[int] | None = None) -> SmearField:
-    """A picture with the floors of what it `holds`. `square` is the x, y and side of the part that does."""
+    """Give a picture the `FLOORS` of what it `holds`. `square` (x, y and side) limits them to a part."""
     is_wet, stored = file.startswith("wet/"), stored_smear(read_rgb(data / "smear" / file))
     zoom = LAVAGE_ZOOM if is_wet else SECREIT_ZOOM
     pixels = np.dstack([stored, np.full(stored.shape[:2], 200 if square else 0, np.uint8)])

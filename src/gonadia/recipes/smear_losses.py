@@ -9,11 +9,11 @@ from gonadia.training.networks import Maps
 from gonadia.training.smear_crops import cell_losses, occupied
 from gonadia.training.targets import map_loss, object_losses, weighted_mean
 
-TEACHERS_SAY = 0.15  # on the types, where there are floors
+TEACHERS_SAY = 0.15  # the weight of the teacher's types where there are floors
 
 
 def from_labels(teacher: nn.Module | None, output: Maps, truth: Maps) -> Maps:
-    """Learn boxes and floors. Clear, stained crops also learn what a `teacher` finds before the camera.
+    """Learn boxes and floors. Clear, stained crops also learn a `teacher`'s maps of their sharp copy.
 
     Without the teacher, a network that learns coarse and unstained cells takes specks for leukocytes.
     """
@@ -57,7 +57,7 @@ def _found(centre: torch.Tensor) -> torch.Tensor:
 
 
 def _unlike(output: Maps, answer: Maps, centre: torch.Tensor, say: torch.Tensor | float) -> torch.Tensor:
-    """How far the maps are from `centre`, and from the types of a teacher's `answer`, which has `say`."""
+    """Measure how far the maps are from `centre`, and from the teacher's types, which weigh `say`."""
     surprise = functional.kl_div(output["kind"].log_softmax(1), answer["kind"].softmax(1), reduction="none")
     return (
         9 * map_loss(output["centre"], centre, 1 + 2 * centre)

@@ -80,7 +80,7 @@ LAST_PHASE = Phase("corrected", CORRECTED, 2000, 12, 6e-3, correcting)
 
 
 def smear_network(run: Run) -> bytes:
-    """Take a new network through the `PHASES`. As the first one leaves it, it is the teacher of the rest."""
+    """Take a new network through the `PHASES`. A copy from the end of the first teaches in the others."""
     torch.manual_seed(run.seed)
     sets, network, teacher = smear_sets(run), SmearNet(), None
     for phase in PHASES:

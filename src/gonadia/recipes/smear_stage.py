@@ -54,7 +54,7 @@ def fit_smear_stage(examples: pd.DataFrame) -> Stager:
 
 
 def _classifier(rows: pd.DataFrame) -> StageClassifier:
-    """A logistic regression in which leukocytes speak for diestrus and metestrus, and against neither other.
+    """Fit a logistic regression in which leukocytes can only favour diestrus and metestrus.
 
     So more of them can never move a call toward proestrus or estrus. Each stage of three counts the same.
     """
@@ -131,7 +131,7 @@ def _calibration(scores: np.ndarray, truth: np.ndarray, weak: np.ndarray) -> Cal
 def _close_call(confidence: np.ndarray, wrong: np.ndarray) -> float:
     """The lowest gate that leaves few errors unflagged, unless that would flag too many fields.
 
-    A handful of errors may all lie low by chance, so those that the probabilities foretell count too.
+    A few errors may all have a low confidence by chance, so the expected number of errors counts too.
     """
     gates = np.arange(CLOSE_CALL, 0.96, 0.01)
     unflagged = confidence >= gates[:, None]
@@ -148,7 +148,7 @@ def _blur_gates(defocus: np.ndarray, wrong: np.ndarray) -> dict[str, float]:
 
 
 def _tissue_gates(examples: pd.DataFrame) -> dict[str, float]:
-    """Unfamiliar is beyond 99% of real smears. No smear is halfway, in odds, from there to most sections."""
+    """99% of real smears score under `unfamiliar`. `not_a_smear` is halfway from there to the sections."""
     foreign = examples.field.map(lambda field: field.foreign).astype(float).clip(1e-3, 1 - 1e-3)
     is_section = examples.source == "section"
     smears = foreign[~is_section & (examples.split_group != "simulated")].quantile(0.99)

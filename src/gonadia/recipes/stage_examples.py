@@ -82,14 +82,14 @@ def real_examples(run: Run, protocol: Protocol, finder: NucleusFinder) -> Iterat
 
 
 def rescanned(rng: np.random.Generator, spec: NetworkSpec, stored: np.ndarray) -> np.ndarray:
-    """The pixels of an image that another lab might have taken of a stored field."""
+    """Return the image that another lab might have taken of a stored field."""
     planes = spec.vary(rng, stored, 0.85 * COARSEST if rng.random() < 0.65 else 1, restain=0.4)
     pixels = planes[0] ** 2 * 100 if spec.channels == 1 else planes.transpose(1, 2, 0) * 210
     return np.ascontiguousarray(pixels, np.float32)
 
 
 def _real_tubules(run: Run, spec: NetworkSpec) -> Iterator[tuple[str, Slide, Staged]]:
-    """Each picture with the protocol whose stages its tubules have."""
+    """Yield each staged picture: the protocol of its stages, its slide, and its tubules."""
     protocol = "mouse-he" if spec is BRIGHT_FIELD else spec.protocol
     for name, own in regions().query("stage != ''").groupby("picture", sort=False):
         if network_spec((slide := real_slide(run.data, str(name))).protocol) is spec:
@@ -107,7 +107,7 @@ def _scanned(
     staged: Staged,
     field_um: shapely.Geometry | None = None,
 ) -> list[tuple[str, Nuclei]]:
-    """Each stage with its tubule's nuclei, in a random scan of `stored`. Slivers are left out."""
+    """Find the nuclei of each `staged` tubule in a random scan of `stored`. Slivers are left out."""
     error = float(rng.lognormal(0, 0.08))
     slide = surveyed(rescanned(rng, spec, stored), spec.cell_um_per_px * error, spec)
     outlines = shapely.transform([outline for outline, _ in staged], lambda xy: xy * error)

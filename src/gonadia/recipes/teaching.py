@@ -27,7 +27,7 @@ from gonadia.training.tunable import Tunable
 
 
 class Source(NamedTuple):
-    """Pictures of one kind, with their share of the crops. Labels that correct overrule the teacher."""
+    """Pictures of one kind and their share of the crops. With `corrects`, labels overrule the teacher."""
 
     share: float
     fields: Sequence[Any]
@@ -36,7 +36,7 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Lesson:
-    """All that differs between the networks. A phase has the `steps`, `batch` and `rate` that `fit` takes."""
+    """How one testis network is trained. Each phase has the `steps`, `batch` and `rate` for `fit`."""
 
     name: str
     spec: NetworkSpec

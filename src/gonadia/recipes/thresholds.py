@@ -62,7 +62,7 @@ def _nuclei(slide: Slide, finder: NucleusFinder, section: Section | None = None)
 
 
 def _min_score(fields: list[Field], spec: NetworkSpec, finder: NucleusFinder) -> float:
-    """The middle of the scores whose F score is as good as the best, to within half a point."""
+    """Return the median of the scores whose F score is within half a point of the best."""
     # A false cell hides a loss, so in DAPI a miss costs less. In bright field, real sperm heads score low.
     miss, hits, total = 1 if spec is BRIGHT_FIELD else 0.25, np.zeros(len(SCORES)), np.zeros(len(SCORES))
     for section, _, scan in fields:
@@ -96,7 +96,7 @@ def _nuclei_say(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> float:
 
 
 def _familiar(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> float:
-    """How sure the network is of its types in all but one in twenty real pictures. Simulation is too easy."""
+    """Return the certainty of cell types that 19 in 20 real pictures reach. Simulation is too easy."""
     if spec is BRIGHT_FIELD:
         pictures = lab_pictures(run.data, "train").values()
         slides = [own.surveyed() for own in pictures if own.is_testis and own.um_per_px <= COARSEST_UM_PER_PX]
@@ -129,7 +129,7 @@ def _sharp(fields: list[Field], spec: NetworkSpec, finder: NucleusFinder) -> flo
 def _min_core(run: Run, spec: NetworkSpec, network: Network) -> float:
     """The lowest level with nearly the best F1 of outlines, in simulated sections and the tuning pictures.
 
-    Those are of the training sites. The network is less sure of other sites' tubules.
+    Those pictures are from the training sites. The network is less sure elsewhere, so a low level is safer.
     """
     sections = spec.sections(run.seeds("cores", 5), 800, damaged_share=0.2, capsule=True, missing_share=0.1)
     slides = [

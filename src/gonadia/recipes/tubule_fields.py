@@ -21,7 +21,7 @@ from gonadia.training.run import Run
 from gonadia.training.tubule_crops import CORE_UM, TubuleField, field_with_truth, labelled_field, painted
 
 RIM_UM = 5  # outside an outline, where there is surely no other tubule
-BETWEEN_UM = 20  # and so is a gap that is twice this wide at most
+BETWEEN_UM = 20  # a gap of up to twice this width between two outlines is background too
 
 
 def lab_field(picture: LabPicture) -> TubuleField:
@@ -79,7 +79,7 @@ def dapi_strips(data: Path) -> list[TubuleField]:
 
 
 def close_up(rng: np.random.Generator, field: TubuleField, um_per_px: float) -> TubuleField:
-    """The picture of someone who let one profile of `field` fill the frame, or nearly."""
+    """Crop `field` so that one profile nearly fills the frame, as people often photograph a tubule."""
     distance_um = field.truth[..., 0]
     middles = np.argwhere((distance_um > 55) & (distance_um >= cv2.dilate(distance_um, np.ones((25, 25)))))
     if not len(middles):
@@ -94,7 +94,7 @@ def close_up(rng: np.random.Generator, field: TubuleField, um_per_px: float) -> 
 
 
 def as_dapi(field: TubuleField) -> TubuleField:
-    """A bright field in which the haematoxylin glows. No real DAPI picture of a duct is at hand."""
+    """Make an H&E field look like DAPI, because no real DAPI picture of a duct is at hand."""
     density = -np.log(field.pixels[..., 0].clip(1) / 150)
     is_picture = cv2.erode((blur(density.astype(np.float32), 4) < 1.5).view(np.uint8), np.ones((9, 9)))
     light = (density.clip(0) * is_picture) ** 2.5
@@ -103,7 +103,7 @@ def as_dapi(field: TubuleField) -> TubuleField:
 
 
 def as_thick_section(rng: np.random.Generator, field: TubuleField) -> TubuleField:
-    """A DAPI field whose nuclei lie over each other, and stand out little from cytoplasm and tails."""
+    """Imitate a thick DAPI section, whose nuclei overlap and stand out little from cytoplasm and tails."""
     light, distance_um = (field.pixels / np.float32(150)) ** 2, field.truth[..., 0]
     inside = blur((distance_um / 3).clip(0, 1), 0.7)
     # Nuclei from another depth, and from nearer to the wall where the knife has cut it obliquely.
@@ -135,7 +135,7 @@ def other_organs(data: Path) -> list[TubuleField]:
 
 
 def without_tubules(data: Path, spec: NetworkSpec) -> list[TubuleField]:
-    """Other organs; and cultured cells for DAPI, or smears for bright field."""
+    """Return pictures without tubules: other organs, and also cultured cells (DAPI) or smears."""
     organs = [rescale(read_rgb(path), 0.25) for path in datasets.nuinsseg_training_images(data)]
     if spec is BRIGHT_FIELD:
         smears = (read_rgb(data / "smear" / file) for file in datasets.smear_training_rows(data).file[::10])
@@ -164,7 +164,7 @@ def _labelled(
 
 
 def _foreign(spec: NetworkSpec, pixels: np.ndarray, known: float = 1) -> TubuleField:
-    """`pixels` are 1 um wide, and show no testis."""
+    """Label a picture at 1 um per pixel as showing no testis."""
     return field_with_truth(spec.prepare(pixels, 1, spec.tubule_um_per_px), 0, known, 1)
 
 

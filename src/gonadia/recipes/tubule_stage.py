@@ -48,7 +48,7 @@ def fit_tubule_stage(examples: list[Example], protocol: Protocol, seed: int) -> 
 
 
 def _rows(examples: list[Example], protocol: Protocol, rng: np.random.Generator) -> pd.DataFrame:
-    """Each example as it is and roughened, and each sound one also with each of the losses."""
+    """Give each example rows as it is and roughened. A healthy one also gets rows with each layer lost."""
     anatomy, rows = network_spec(protocol).anatomy(protocol.species), []
     learns_arrests = any(example.lost == ALL_SPERMATIDS for example in examples)
     arrests = {"": [ALL_SPERMATIDS, INNER_LAYERS], ALL_SPERMATIDS: [INNER_LAYERS]} if learns_arrests else {}
@@ -68,7 +68,7 @@ def _rows(examples: list[Example], protocol: Protocol, rng: np.random.Generator)
 
 
 def _can_be_lost(name: str, protocol: Protocol) -> bool:
-    """A stage without the cells that alone mark it is another stage, for all that anyone can tell."""
+    """A type that only one stage has cannot be lost, as the tubule would then look like another stage."""
     return name in protocol.germ_types and len(protocol.only_in.get(name, protocol.stages)) > 1
 
 
@@ -115,7 +115,7 @@ def _can_be_staged(nuclei: Nuclei, protocol: Protocol, least_spermatids: float) 
 
 
 def _without(rng: np.random.Generator, nuclei: Nuclei, name: str, protocol: Protocol) -> Nuclei:
-    """A few of the lost cells may be left."""
+    """Remove the cell type or layers `name` from a tubule. A few of those cells may be left."""
     is_lost = np.isin(_types(nuclei, protocol), [name] if name in protocol.types else protocol.spermatids)
     if name == INNER_LAYERS:
         is_lost |= nuclei.depth_um > rng.uniform(*BASAL_LAYER_UM)

@@ -1,4 +1,4 @@
-"""What lies on a picture and is no tissue: bubbles, glowing dust, pointers and lettering."""
+"""Draw bubbles, glowing dust, pointers and lettering on a crop, so that a network learns to ignore them."""
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ LETTERS = np.array(list("ABCDEFGHMSTaeimnorstu0125 "))
 
 
 def add_artefacts(rng: np.random.Generator, stored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return a crop from `NetworkSpec.prepare` with or without artefacts, and True where they hide it."""
+    """Give one stored crop in five an artefact. Returns the crop, and a mask of what the artefact hides."""
     choice = rng.random()
     if choice < 0.14:
         return (_bubbles if stored.ndim == 3 else _specks)(rng, stored)

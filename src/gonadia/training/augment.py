@@ -9,7 +9,7 @@ from gonadia.simulate.noise import blur, smooth_noise
 def random_view(
     rng: np.random.Generator, centre: np.ndarray, zoom: float, side: int, any_angle: bool = True
 ) -> np.ndarray:
-    """A 2 x 3 matrix that turns, flips, stretches and zooms an image into a crop about `centre` (x, y)."""
+    """Return a 2 x 3 matrix that turns, flips, stretches and zooms an image about `centre` (x, y)."""
     angle = rng.uniform(0, 2 * np.pi) if any_angle else rng.integers(4) * np.pi / 2
     stretch = np.exp(rng.uniform(-0.08, 0.08))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

@@ -1,6 +1,6 @@
 """Fine-tune the smear network: on a lab's cells if it has labelled any, and else on its stages.
 
-Simulated smears, blur and what is no smear are mixed in, so that the network still tells them apart.
+Simulated smears, blurred crops and other tissue are mixed in, so that the network does not forget them.
 """
 
 from dataclasses import replace
@@ -31,7 +31,7 @@ from gonadia.training.task import Task
 from gonadia.training.tunable import tuned, tuned_to_stages
 
 MAX_STAGED_PX = 640  # a side, so that thousands of fields fit in memory
-MIN_BOXES = 5  # that set the zoom
+MIN_BOXES = 5  # with fewer labelled boxes, the model judges the zoom
 
 
 def tuned_smear(task: Task, images: list[LabelledImage], counts: LabelCounts, steps: int) -> Model:
@@ -71,7 +71,7 @@ def tuned_smear(task: Task, images: list[LabelledImage], counts: LabelCounts, st
 
 
 def _field(image: LabelledImage, model: Model, with_cells: bool) -> SmearField:
-    """The zoom follows from the labelled boxes, or else from the cells that the model finds."""
+    """Read an image at the working zoom, which its boxes give, or else the cells that the model finds."""
     with image.open() as opened:
         photo = read_photo(opened)
     labels = image.cells.named if with_cells else []

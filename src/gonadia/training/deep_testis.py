@@ -1,6 +1,6 @@
 """Fine-tune the tubule and nucleus networks on the labelled parts of a lab's slides.
 
-What nobody labelled is left out of the loss. Simulated tissue is mixed in, to show what is no object.
+What nobody labelled is left out of the loss. Simulated tissue is mixed in, to show the background.
 """
 
 from collections.abc import Callable, Iterator
@@ -93,7 +93,7 @@ def nucleus_fields(slide: Slide, labels: Objects, um_per_px: float) -> Iterator[
 
 
 def _epithelium(slide: Slide, outline_um: shapely.Polygon, um_per_px: float) -> NucleusField:
-    """A tubule's pixels, with `known` set in its epithelium. Only a part of a long tubule is taken."""
+    """Cut out a tubule, and mark its epithelium as `known`. Only a part of a long tubule is taken."""
     outline = shapely.transform(outline_um, lambda xy: xy / slide.um_per_px)
     near = shapely.Point(outline.exterior.coords[0]).buffer(MAX_STAGED_PX * um_per_px / slide.um_per_px)
     pixels, place = _cut(slide, um_per_px, outline.intersection(near).envelope)
@@ -107,7 +107,7 @@ def _windows(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, Placing, np.ndarray]]:
     """Cut out each square of a grid that holds a label, with a margin.
 
-    Yields its pixels, the rows of `shapes` in it, their `Placing`, and 1 where the labels tell what is there.
+    Yields its pixels, the rows of `shapes` in it, their `Placing`, and a mask of the labelled area.
     """
     step = um_per_px / slide.um_per_px
     told = np.append(shapely.buffer(shapes, rim_um / slide.um_per_px), as_array(labels.rejected))

@@ -27,7 +27,7 @@ Staged = list[tuple[str, Any]]  # each stage with its subject: a smear or a tubu
 
 @dataclass(frozen=True)
 class Observation:
-    """The network's output at one image's labels."""
+    """What the network found in one image, at the places that have a label."""
 
     stages: Staged
     types: list[str]
@@ -39,7 +39,7 @@ Examples = Sequence[tuple[LabelledImage, Observation]]
 
 
 class Learner(ABC):
-    """What differs between refitting smears and testes. `model` also outputs its hidden layers."""
+    """The steps of refitting that differ between smears and testes. Its `model` also gives hidden layers."""
 
     def __init__(self, model: Model, network: str, stages: list[str], prior: StageClassifier) -> None:
         self.file, self.stages, self.prior = f"{network}.onnx", stages, prior
@@ -54,7 +54,7 @@ class Learner(ABC):
         """Return the subject's features, followed by those of any augmented copies."""
 
     def is_usable(self, subject: Any) -> bool:
-        """Whether the subject is fit to train on."""
+        """Whether a smear or tubule was found, and can be trained on."""
         return subject is not None
 
     def with_classifier(
@@ -130,7 +130,7 @@ class Refit:
         return self._rows(self.learner.head, np.ones(len(self.images), bool))
 
     def _rows(self, head: Head, images: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The `rows` and `features` that `refit_stages` takes, with the cell types that `head` gives."""
+        """Return the `rows` and `features` for `refit_stages`, with the cell types that `head` gives."""
         learner, rows, features = self.learner, [], []
         for image in np.flatnonzero(images).tolist():
             rng = np.random.default_rng([self.seed, image])

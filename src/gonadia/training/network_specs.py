@@ -1,4 +1,4 @@
-"""Real and simulated testis images, brought to a network's scale and contrast."""
+"""Bring real and simulated testis images to the scale and contrast that a network expects."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -26,10 +26,10 @@ class NetworkSpec:
     channels: int
     tubule_um_per_px: float
     cell_um_per_px: float
-    views: Literal[1, 4]  # that the tubule network takes of a slide; the larger one needs no more than one
+    views: Literal[1, 4]  # mirror images that the tubule network averages; the larger network needs only one
 
     def anatomy(self, species: str | None = None) -> Anatomy:
-        """The anatomy of `species`, by default that of `protocol`, with these networks' cell types."""
+        """Return the anatomy of `species` (by default the protocol's), with these networks' cell types."""
         anatomy = load_anatomy(species or load_protocol(self.protocol).species)
         return anatomy if self.channels == 1 else anatomy.in_bright_field()
 
@@ -88,7 +88,7 @@ def network_spec(protocol: Protocol) -> NetworkSpec:
 
 
 def as_stored(applied: np.ndarray) -> np.ndarray:
-    """Pixels with the networks' contrast, as uint8 with 1 at 150. One channel loses its axis."""
+    """Store pixels with the networks' contrast as uint8, times 150. A single channel loses its axis."""
     stored = (applied * 150).round().clip(0, 255).astype(np.uint8)
     return stored[..., 0] if stored.shape[2:] == (1,) else stored
 

@@ -44,7 +44,7 @@ def corners_of(shapes_px: Shapes) -> np.ndarray:
 def simulated_nuclei(
     run: Run, spec: NetworkSpec, count: int, species: str | None = None, **options: Any
 ) -> list[NucleusField]:
-    """`options` are those of `NetworkSpec.sections`. Rare cell types get more weight."""
+    """Simulate fields with the `options` of `NetworkSpec.sections`. Rare cell types get more weight."""
     types, stages = np.array(load_protocol(spec.protocol).types), list(spec.anatomy(species).stages)
     # Stages with two generations of spermatids are the most frequent, so they are drawn twice as often.
     usual = {"stages": (*stages, *stages[:2]), "damaged_share": 0.15, "capsule": [True] + [False] * 10}
@@ -63,7 +63,7 @@ def nucleus_crop(spec: NetworkSpec, rng: np.random.Generator, field: NucleusFiel
 
 
 def stored_crop(rng: np.random.Generator, field: NucleusField) -> tuple[np.ndarray, Sample]:
-    """A turned and zoomed crop of `field`, before its stain and optics are varied, and its targets."""
+    """Cut a turned and zoomed crop from `field`, with its targets. Its stain and optics are not varied."""
     extent = np.array(field.pixels.shape[1::-1])
     centres = field.outlines.mean(axis=1)
     focus: np.ndarray = rng.uniform(0, extent)

@@ -38,7 +38,7 @@ class QuadrantNet(nn.Module, ABC):
 
     @abstractmethod
     def logit_gradients(self, features: torch.Tensor) -> torch.Tensor:
-        """Each logit's gradient by each channel, summed over space: (batch, stages, channels)."""
+        """Return each logit's gradient by each channel, summed over space: (batch, stages, channels)."""
 
     def forward(self, x: torch.Tensor) -> Maps:
         """ONNX has no backward pass, so Grad-CAM's gradients are written out."""

@@ -93,7 +93,7 @@ def _hinge(output: Maps, truth: Maps) -> Maps:
 
 
 def checkpoint_rank(truth: np.ndarray, calls: np.ndarray, is_final: bool) -> Rank:
-    """Higher is better. The last phase wants 65% sensitivity in every stage, and then the best mean."""
+    """Higher is better. In the last phase, 65% sensitivity in every stage counts first, and then the mean."""
     right = truth == calls
     sensitivities = [right[truth == stage].mean() for stage in np.unique(truth)]
     if is_final:

@@ -100,7 +100,7 @@ def _refitted(
 
 
 def _scores(classifier: StageClassifier, features: pd.DataFrame) -> np.ndarray:
-    """Each stage's score for all rows at once. Its softmax is `StageClassifier.probabilities`."""
+    """Score each stage for all rows at once. The softmax of a row is `StageClassifier.probabilities`."""
 
     def linear(part: Scores, centres: dict[str, float]) -> np.ndarray:
         values = features.reindex(columns=list(part.weights)) - [centres.get(n, 0) for n in part.weights]
@@ -113,14 +113,14 @@ def _scores(classifier: StageClassifier, features: pd.DataFrame) -> np.ndarray:
 
 
 def _units(deviations: np.ndarray) -> np.ndarray:
-    """Scales for standardising, with a floor so that a nearly constant feature is not amplified."""
+    """Return scales for standardising. A floor keeps a nearly constant feature from being amplified."""
     return np.maximum(deviations, 0.2 * np.median(deviations) + 1e-4) if len(deviations) else deviations
 
 
 def _fit(
     scores: np.ndarray, values: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The likeliest `trust * scores + bias + values @ steps`, when each step is expected to be about 1."""
+    """Fit `trust * scores + bias + values @ steps` to `targets`. A normal prior keeps each step small."""
     design = np.column_stack([np.full(len(values), BIAS_SPREAD), values])
     shape = design.shape[1], scores.shape[1]
 

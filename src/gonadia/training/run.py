@@ -30,7 +30,7 @@ class Run:
         return max(2, round(count * self.effort))
 
     def seeds(self, purpose: object, count: int) -> list[int]:
-        """Seeds for `count` simulated images, scaled by the effort. Each `purpose` has seeds of its own."""
+        """Return seeds for `count` simulated images, times the effort. Each `purpose` has other seeds."""
         named = re.sub(r" at 0x\w+", "", str(purpose))  # a function's address differs from run to run
         first = 10_000_000 + zlib.crc32(f"{self.seed} {named}".encode())
         return list(range(first, first + self.scaled(count)))

@@ -1,4 +1,4 @@
-"""The same crop of testis as another microscope and camera would have taken it."""
+"""Change a crop of testis, as if another microscope and camera had taken it."""
 
 import cv2
 import numpy as np
@@ -73,7 +73,7 @@ def unevenly_lit(rng: np.random.Generator, transmittance: np.ndarray) -> np.ndar
 
 
 def slow_waves(rng: np.random.Generator, shape: tuple[int, ...], across: int) -> np.ndarray:
-    """Float32 noise of about unit variance, with `across` humps from side to side."""
+    """Return float32 noise of about unit variance, with `across` humps from side to side."""
     humps = rng.standard_normal((across, across), np.float32)
     return cv2.resize(humps, shape[1::-1], interpolation=cv2.INTER_CUBIC)
 

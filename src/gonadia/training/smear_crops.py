@@ -32,11 +32,12 @@ Look = Literal["stained", "unstained", "foreign"]  # a foreign picture is no sme
 
 @dataclass(frozen=True)
 class SmearField:
-    """Transmittance times 200 as uint8, at the working zoom, and rows of kind, x, y, width.
+    """A smear at the working zoom. `pixels` is transmittance times 200; `cells` has kind, x, y and width.
 
     `fine` is the same field at `FINE` times that zoom, so that enlarged crops are still sharp.
-    A field without boxes may have `floors`: the least shares of leukocytes and of epithelial cells, and
-    among the latter, of cornified and of nucleated ones. They hold where a fourth channel is 0, not 200.
+    A field without boxes may have four `floors`. They are the least shares of leukocytes and of epithelial
+    cells, and of cornified and nucleated cells among the epithelial ones. `pixels` then has a fourth channel,
+    which is 0 where the floors hold and 200 elsewhere.
     """
 
     pixels: np.ndarray
@@ -65,14 +66,14 @@ def stored_smear(rgb: np.ndarray) -> np.ndarray:
 def at_working_zoom(
     stored: np.ndarray, cells: np.ndarray, zoom: float | None = None, look: Look = "stained"
 ) -> SmearField:
-    """`zoom` follows from the widths of the cells unless it is given."""
+    """Enlarge a stored smear by `zoom`. By default, the widths of its cells give the zoom."""
     zoom = zoom or float(np.median(WORKING_WIDTH_PX[cells[:, 0].astype(int)] / cells[:, 3]))
     fine = SmearField(rescale(stored, zoom * FINE), cells * [1, *[zoom * FINE] * 3]) if zoom < 0.7 else None
     return SmearField(rescale(stored, zoom), cells * [1, zoom, zoom, zoom], look, fine)
 
 
 def simulated_sections(run: Run) -> list[SmearField]:
-    """Testis at low power. The black around a fluorescent section passes for an eyepiece's."""
+    """Simulate testis at low power, as examples of pictures that are not smears."""
     images = []
     for index, seed in enumerate(run.seeds("sections", 10)):
         section = simulate_section("mouse", seed, (1000, 1000), capsule=True)
@@ -82,7 +83,7 @@ def simulated_sections(run: Run) -> list[SmearField]:
 
 
 def static_field(rng: np.random.Generator) -> SmearField:
-    """Noise, which is grey or coloured."""
+    """Return grey or coloured noise, as an example of a picture that is not a smear."""
     grain = np.exp(rng.uniform(0, 2.5))
     planes = [smooth_noise(rng, (320, 320), grain) for _ in range(3)]
     noise = np.dstack(planes if rng.random() < 0.6 else planes[:1] * 3) * rng.uniform(15, 70)
@@ -98,7 +99,7 @@ def random_zoom(rng: np.random.Generator, too_close: float) -> float:
 def smear_crop(
     rng: np.random.Generator, fields: Sequence[SmearField], zoom: float, coarse: float, side: int = SIDE
 ) -> Sample:
-    """A crop of `fields`, laid over each other, with its targets. `sharp` is the crop before the camera.
+    """Lay crops of `fields` over each other, and add targets. `sharp` is the crop without camera faults.
 
     `zoom` is 1 at the working zoom. `coarse` is the chance that the camera has few pixels.
     """
@@ -132,7 +133,7 @@ def smear_crop(
 
 
 def _photographed(rng: np.random.Generator, pixels: np.ndarray, coarseness: float) -> np.ndarray:
-    """`pixels` taken by a camera whose own are `coarseness` times as wide, often saved as JPEG."""
+    """Imitate a camera whose pixels are `coarseness` times as wide, and which often saves as JPEG."""
     glass = np.float32(rng.uniform(110, 212))
     small = (augment.degrade(rng, rescale(pixels, 1 / coarseness)) * glass).clip(0, 255).astype(np.uint8)
     small = augment.as_jpeg(small, rng.integers(45, 96)) if rng.random() < 0.65 else small
@@ -143,7 +144,7 @@ def _photographed(rng: np.random.Generator, pixels: np.ndarray, coarseness: floa
 def _cut(
     rng: np.random.Generator, field: SmearField, zoom: float, side: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A random crop of `field` as transmittance, and its cells in the crop's pixels."""
+    """Return a random crop of `field` as transmittance, and its cells in the crop's pixels."""
     if field.fine and zoom > 1.5:
         return _cut(rng, field.fine, zoom / FINE, side)
     extent = np.array(field.pixels.shape[1::-1])

@@ -64,7 +64,7 @@ class Task:
 
     @cached_property
     def run(self) -> Run:
-        """The folder of its checkpoints is named by a hash, so that other labels start a new run."""
+        """The settings for training networks. A hash names the checkpoints, so other labels start anew."""
         digest = hashlib.sha256(f"{self.command} {self.start.card.sha256}".encode())
         for image in self.labels.images:
             digest.update(repr((image.sha256, image.source.scene, image.animal, image.um_per_px)).encode())
@@ -125,7 +125,7 @@ class Task:
 
 
 def _comparison(metrics: Metrics) -> pd.DataFrame:
-    """The headline measures of both models. The interval is the new model's."""
+    """Put the headline measures of both models side by side. The interval is the new model's."""
     if not metrics:
         return pd.DataFrame(columns=COLUMNS)
     start, new = map(headlines, metrics)

@@ -23,7 +23,7 @@ from gonadia.testis.staging import call_tubule
 from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules
 from gonadia.training.learner import Learner, Observation
 
-AROUND_CELLS_UM = 40  # in which a labelled cell's unlabelled neighbours are found
+AROUND_CELLS_UM = 40  # a labelled cell's unlabelled neighbours are looked for within this distance
 VARIANTS = 6
 Subject = tuple[Tubule, Nuclei]
 
@@ -94,7 +94,7 @@ def surveyed(image: LabelledImage, model: Model, protocol: Protocol, tiling: Til
 def staged_tubules(
     image: LabelledImage, slide: Slide, model: Model, tiling: Tiling
 ) -> list[tuple[str, Tubule | None]]:
-    """Each stage label's tubule: its own outline, or else the one that the model finds there."""
+    """Pair each stage label with a tubule: its own outline, or else the one that the model finds there."""
     labels, frame, found = image.stages.named, slide.field_um, []
     if not all(label.shape and label.shape.area for label in labels):
         found = find_tubules(slide, TubuleFinder.of(model), tiling)

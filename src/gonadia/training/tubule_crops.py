@@ -33,7 +33,7 @@ USUAL_TISSUE = {
 
 @dataclass(frozen=True)
 class TubuleField:
-    """`truth` has the planes that `field_with_truth` takes, in their order."""
+    """A picture at the tubule network's scale. `truth` has the three planes of `field_with_truth`."""
 
     pixels: np.ndarray
     truth: np.ndarray
@@ -52,7 +52,7 @@ def field_with_truth(pixels: np.ndarray, distance_um: Plane, known: Plane, is_du
 def labelled_field(
     pixels: np.ndarray, labels: np.ndarray, um_per_px: float, known: Plane, is_duct: Plane = 0
 ) -> TubuleField:
-    """`labels` numbers the profiles from 1, and has pixels of `um_per_px`."""
+    """Make a field from a label image, which numbers the profiles from 1 and has pixels of `um_per_px`."""
     square, labels = np.ones((3, 3), np.uint8), labels.astype(np.uint16)
     interior = (labels > 0) & (cv2.erode(labels, square) == cv2.dilate(labels, square))
     distance_px = cv2.distanceTransform(interior.astype(np.uint8), cv2.DIST_L2, 5)
@@ -70,7 +70,7 @@ def painted(outlines_um: Iterable[shapely.Geometry], pixels: np.ndarray, um_per_
 def simulated_tubules(
     run: Run, spec: NetworkSpec, count: int, side_um: int = 900, **options: Any
 ) -> list[TubuleField]:
-    """`options` are those of `NetworkSpec.sections`. Ducts of the epididymis are outlined like tubules."""
+    """Simulate fields with the `options` of `NetworkSpec.sections`. Epididymal ducts get outlines too."""
     fields, seeds = [], run.seeds(("tubules", options), count)
     for section, seed in spec.sections(seeds, side_um, **USUAL_TISSUE | options):
         pixels = spec.prepare(spec.render(section, 1, seed).pixels, 1, spec.tubule_um_per_px)
@@ -82,7 +82,7 @@ def simulated_tubules(
 
 
 def tubule_crop(spec: NetworkSpec, rng: np.random.Generator, field: TubuleField, longer: float = 0) -> Sample:
-    """`longer` is the chance that the profiles in its middle are drawn out."""
+    """Cut a random crop, with its targets. `longer` is the chance that its profiles are made longer."""
     pixels, truth = field.pixels, field.truth
     # Most crops are centred on an outlined profile, or else on some tissue, since glass teaches little.
     grid = truth[::8, ::8]
@@ -156,7 +156,7 @@ def _sampled_at(x: np.ndarray, y: np.ndarray, rasters: tuple[np.ndarray, ...]) -
 
 
 def _blank_area(rng: np.random.Generator, spec: NetworkSpec) -> tuple[np.ndarray, float]:
-    """Where there is no picture, and its level: a block left unscanned, or an eyepiece's surround."""
+    """Return the mask and brightness of an area without picture: unscanned, or outside an eyepiece."""
     if spec.channels == 1 or rng.random() < 0.35:
         blank = np.zeros((SIDE, SIDE), bool)
         rows, columns = (np.s_[:n] if rng.random() < 0.5 else np.s_[-n:] for n in rng.integers(20, 152, 2))
