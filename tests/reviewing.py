@@ -11,7 +11,7 @@ import pandas as pd
 from conftest import save_smear
 
 from gonadia import api
-from gonadia.corrections.reviewed import reviewed_cell_batches
+from gonadia.corrections.reviewed import ReviewedSlide
 from gonadia.corrections.steps import record
 from gonadia.study.identity.relink import relink_images
 from gonadia.study.store import open_study
@@ -33,8 +33,12 @@ def correcting(folder, **signature):
         yield step, study.inputs()[0]
 
 
+def reviewed_tubules(study, slide):
+    return ReviewedSlide(study, slide).tubules
+
+
 def reviewed_cells(study, slide):
-    return pd.concat(reviewed_cell_batches(study, slide), ignore_index=True)
+    return pd.concat(ReviewedSlide(study, slide).cell_batches(), ignore_index=True)
 
 
 def read(folder, reader):

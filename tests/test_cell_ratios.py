@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import shapely
 from conftest import gonadia, table, unpacked
+from reviewing import reviewed_tubules
 
 from gonadia import api
 from gonadia.corrections.reshaping import merge, split
-from gonadia.corrections.reviewed import reviewed_tubules
 from gonadia.corrections.steps import record
 from gonadia.study.store import open_study
 

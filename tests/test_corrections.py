@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import shapely
 from conftest import gonadia, save_slide, save_smear
-from reviewing import copy_of, correcting, read, reviewed_cells
+from reviewing import copy_of, correcting, read, reviewed_cells, reviewed_tubules
 
 from gonadia.corrections.corrected_smear import CorrectedSmear
-from gonadia.corrections.reviewed import reviewed_tubules, revision
+from gonadia.corrections.reviewed import revision
 from gonadia.corrections.steps import record
 from gonadia.corrections.table import corrections_table
 from gonadia.corrections.undoing import undo

@@ -10,12 +10,11 @@ import shapely
 import tifffile
 from conftest import gonadia, table
 from PIL import Image
-from reviewing import copy_of
+from reviewing import copy_of, reviewed_tubules
 from test_annotations import coco, export, feature, labels_of, saved
 
 from gonadia.annotations.importing import Importing, import_annotations
 from gonadia.annotations.qupath import from_qupath, to_qupath
-from gonadia.corrections.reviewed import reviewed_tubules
 from gonadia.images.files import open_image
 from gonadia.study.records import ImageFacts
 from gonadia.study.store import open_study

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 import shapely
 from conftest import table
-from reviewing import ask, change, copy_of, correct, read, reviewed_cells
+from reviewing import ask, change, copy_of, correct, read, reviewed_cells, reviewed_tubules
 
 from gonadia import api
 from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.drawn_tubules import restaged
-from gonadia.corrections.reviewed import reviewed_tubules
 from gonadia.study.store import open_study
 from gonadia.testis.tubules import Tubule
 from gonadia.web.reader import key_of

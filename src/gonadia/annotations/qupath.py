@@ -64,7 +64,7 @@ def write_exports(
     cells: Iterable[pd.DataFrame],
     markers: Sequence[Marker],
 ) -> None:
-    """Write a slide's tubules and nuclei, from `reviewed_tubules` and `reviewed_cell_batches`."""
+    """Write a slide's tubules and nuclei, as corrected."""
     contents = tubule_features(entry, calls), cell_features(entry, cells, markers)
     for output, features in zip(export_names(entry.name), contents, strict=True):
         with study.writing(output) as scratch:

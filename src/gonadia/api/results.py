@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gonadia.api.publishing import publish
+from gonadia.corrections.reviewed import ReviewedSlide
 from gonadia.options import PathLike
 from gonadia.outputs.slide_exports import slide_rows
 from gonadia.outputs.tables import build_tables
@@ -134,7 +135,7 @@ def _choose_endpoints(study: Study, baseline: str | None, primary: Sequence[str]
     """Store both, and refuse what the study's tables would not have. No file is written for this."""
     store_choices(study, baseline=baseline, primary=primary)
     if baseline or primary:
-        results = build_tables(study, [slide_rows(study, entry) for entry in study.slides()])
+        results = build_tables(study, [slide_rows(ReviewedSlide(study, entry)) for entry in study.slides()])
         results.check_options(baseline, bool(primary))
 
 

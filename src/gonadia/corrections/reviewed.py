@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -31,13 +32,42 @@ def corrected_image(
     return CorrectedSmear(study, entry)
 
 
-def reviewed_tubules(study: Study, slide: SlideInput) -> list[TubuleRecord]:
-    """`study.tubules` as corrected, by number, with their cells counted anew where a correction moves any."""
-    return tubules_of(CorrectedSlide.of(study, slide))
+class ReviewedSlide:
+    """A slide's tubules, markers and cells as corrected. Each is worked out once, when it is first needed."""
+
+    def __init__(self, study: Study, entry: SlideInput) -> None:
+        self.study, self.entry = study, entry
+
+    @cached_property
+    def _state(self) -> CorrectedSlide:
+        return CorrectedSlide.of(self.study, self.entry)
+
+    @cached_property
+    def tubules(self) -> list[TubuleRecord]:
+        return tubules_of(self._state)
+
+    @property
+    def markers(self) -> list[Marker]:
+        return [marker for _, marker in sorted(self._state.markers.items())]
+
+    def cell_batches(self) -> Iterator[pd.DataFrame]:
+        """Yield `study.cell_batches`, with the columns `model_type`, `reviewed`, `blind` and `drawn`.
+
+        A cell that a person added has its place, outline, area, tubule and type, and no other measure. Its
+        tubule is 0 if it lies in none. The model's cells that lie in none after a correction are left out.
+        """
+        if _changes_cells(self._state):
+            cells = self._state.cells.table()
+            batches = (cells[n : n + BATCH_ROWS] for n in range(0, max(len(cells), 1), BATCH_ROWS))
+        else:
+            batches = (unreviewed(batch) for batch in self.study.cell_batches(self.entry))
+        for batch in batches:
+            self.study.checkpoint()
+            yield batch
 
 
 def tubules_of(state: CorrectedSlide) -> list[TubuleRecord]:
-    """`reviewed_tubules`, for a caller that keeps the corrected slide."""
+    """The tubules by their numbers, with their cells counted anew where a correction moves any."""
     calls = [call for _, call in state.calls()]
     if not state.entry.has_nuclei or not _changes_cells(state):
         return calls
@@ -54,31 +84,6 @@ def with_counts(call: TubuleRecord, counts: dict[str, int]) -> TubuleRecord:
     """An outline drawn where nobody looked for nuclei has unknown counts, not counts of zero."""
     is_unknown = PARTLY_COUNTED in call.flags and not any(counts.values())
     return replace(call, counts={} if is_unknown else counts)
-
-
-def reviewed_cell_batches(study: Study, entry: SlideInput) -> Iterator[pd.DataFrame]:
-    """`study.cell_batches` as corrected, with the columns `model_type`, `reviewed`, `blind` and `drawn`.
-
-    A cell that a person added has its place, outline, area, tubule and type, and no other measure. Its tubule
-    is 0 if it lies in none. The model's cells that lie in none after a correction are left out.
-    """
-    if last_id(study, entry) and _changes_cells(state := CorrectedSlide.of(study, entry)):
-        cells = state.cells.table()
-        batches: Iterator[pd.DataFrame] = (
-            cells[n : n + BATCH_ROWS] for n in range(0, max(len(cells), 1), BATCH_ROWS)
-        )
-    else:
-        batches = map(unreviewed, study.cell_batches(entry))
-    for batch in batches:
-        study.checkpoint()
-        yield batch
-
-
-def reviewed_markers(study: Study, entry: SlideInput) -> list[Marker]:
-    """`study.markers` with the thresholds that a person set."""
-    if not last_id(study, entry):
-        return study.markers(entry)
-    return [marker for _, marker in sorted(CorrectedSlide.of(study, entry).markers.items())]
 
 
 def revision(study: Study, entry: Input) -> str:

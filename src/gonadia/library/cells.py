@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from gonadia.corrections.reviewed import ReviewedSlide
 from gonadia.errors import GonadiaError
 from gonadia.options import PathLike, as_list
 from gonadia.outputs.slide_exports import cell_tables
@@ -39,7 +40,7 @@ def read_cells(study: PathLike, files: Sequence[str] | None = None) -> pd.DataFr
             raise GonadiaError(f"{study}: there is no slide of testis to read")
         if unknown := [file for file in wanted if file not in slides]:
             raise GonadiaError(f"{study}: it has no slide {unknown[0]}; its slides are {', '.join(slides)}")
-        batches = [batch for file in wanted for batch in cell_tables(opened, slides[file])]
+        batches = [batch for file in wanted for batch in cell_tables(ReviewedSlide(opened, slides[file]))]
     cells = pd.concat(batches, ignore_index=True)
     held_back = {file: ";".join(slides[file].doubts) for file in wanted if slides[file].is_held_back}
     return cells.assign(held_back=cells.file.map(held_back).astype("string")) if held_back else cells

@@ -23,7 +23,7 @@ CELL_COLUMNS = [
 def cell_table(
     cells: pd.DataFrame, calls: Sequence[TubuleRecord], markers: Sequence[Marker], names: Row
 ) -> pd.DataFrame:
-    """`cells` are from `reviewed_cell_batches`. `names` has the slide's `file`, `animal` and `group`."""
+    """`cells` are from `ReviewedSlide.cell_batches`. `names` has the slide's `file`, `animal` and `group`."""
     texts = {name: pd.Series(text, cells.index, "string") for name, text in names.items()}
     table = cells.filter(CELL_COLUMNS)
     table.insert(0, "file", texts.pop("file"))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gonadia import __version__
-from gonadia.corrections.reviewed import reviewed_cell_batches, reviewed_tubules, revision
+from gonadia.corrections.reviewed import ReviewedSlide, revision
 from gonadia.drawing.colours import colours_for
 from gonadia.drawing.gallery import Crop, crops_around, picked_out, tiled
 from gonadia.drawing.picture import Picture, lettered
@@ -41,14 +41,14 @@ def galleries(study: Study, entry: SlideInput) -> list[Row]:
 
 def draw_gallery(study: Study, entry: SlideInput, subject: Subject) -> Row:
     """Write a gallery's file and store its preview. Raises `InputError` when the image cannot be read."""
-    stage, kind = subject
-    at_stage = [call for call in reviewed_tubules(study, entry) if call.stage == stage and not call.excluded]
+    (stage, kind), slide = subject, ReviewedSlide(study, entry)
+    at_stage = [call for call in slide.tubules if call.stage == stage and not call.excluded]
     numbers, colour, preview = _sample(at_stage), colours_for(entry.cell_types)[kind], None
     caption = f"{'Unstaged' if stage == UNSTAGED else f'Stage {stage}'} with {kind} picked out: "
     caption += f"{len(numbers)} of {len(at_stage):,} tubule{'s' * (len(at_stage) != 1)}"
     if numbers:
         panels = []
-        for number, crop in zip(numbers, read_crops(study, entry, numbers, UM_PER_PX, PANEL_PX), strict=True):
+        for number, crop in zip(numbers, read_crops(slide, numbers, UM_PER_PX, PANEL_PX), strict=True):
             label = f"Tubule {number}: {len(crop.nuclei.get(kind, []))} {kind}"
             panels.append(lettered(picked_out(crop, kind, colour), [((10, 24), label)], 30, "lm"))
         picture = Picture(tiled(panels, COLUMNS, UM_PER_PX), caption, {kind: colour})
@@ -62,13 +62,12 @@ def draw_gallery(study: Study, entry: SlideInput, subject: Subject) -> Row:
     return row
 
 
-def read_crops(
-    study: Study, entry: SlideInput, numbers: list[int], um_per_px: float, side_px: int
-) -> list[Crop]:
-    """The tubules of these numbers, as corrected. Raises `InputError` when the image cannot be read."""
+def read_crops(slide: ReviewedSlide, numbers: list[int], um_per_px: float, side_px: int) -> list[Crop]:
+    """The tubules of these numbers. Raises `InputError` when the image cannot be read."""
+    entry = slide.entry
     with input_errors(entry.path), entry.open_original() as image:
-        calls = {call.tubule: call for call in reviewed_tubules(study, entry)}
-        cells = pd.concat(batch[batch.tubule.isin(numbers)] for batch in reviewed_cell_batches(study, entry))
+        calls = {call.tubule: call for call in slide.tubules}
+        cells = pd.concat(batch[batch.tubule.isin(numbers)] for batch in slide.cell_batches())
         return crops_around(image, entry, [calls[number] for number in numbers], cells, um_per_px, side_px)
 
 

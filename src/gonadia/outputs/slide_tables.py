@@ -76,12 +76,13 @@ def _most_advanced(slide: SlideRows, tubules: pd.DataFrame) -> Iterator[tuple]:
 def _cell_counts(slide: SlideRows, tubules: pd.DataFrame) -> Iterator[tuple]:
     protocol, counted = slide.facts.protocol, tubules[fully_counted(tubules)]
     ratios = [own.round(3).to_dict() for own in cell_ratios(counted, protocol.types, ["stage"]).values()]
+    sums = tubules.filter(regex="^n_").groupby(tubules.stage).sum().to_dict()
+    are_all_cut = counted.touches_edge.groupby(counted.stage).all().to_dict()
     for stage in [*protocol.stages, UNSTAGED] if slide.facts.has_nuclei else ():
-        at_stage, is_cut = tubules[tubules.stage == stage], counted.touches_edge[counted.stage == stage]
-        note = ALL_AT_EDGE if len(is_cut) and is_cut.all() else None
+        note = ALL_AT_EDGE if are_all_cut.get(stage) else None
         for kind in protocol.types:
             own = (measure[kind].get(stage) for measure in ratios)
-            yield protocol.name, stage, kind, int(at_stage[f"n_{kind}"].sum()), *own, note
+            yield protocol.name, stage, kind, sums[f"n_{kind}"].get(stage, 0), *own, note
 
 
 def _markers(slide: SlideRows, _: pd.DataFrame) -> Iterator[tuple]:

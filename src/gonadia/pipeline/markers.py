@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gonadia.corrections.reviewed import reviewed_markers
+from gonadia.corrections.reviewed import ReviewedSlide
 from gonadia.corrections.steps import record
 from gonadia.errors import InputError
 from gonadia.study.records import SlideInput
@@ -67,7 +67,7 @@ def _store(
     study: Study, entry: SlideInput, markers: list[Marker], earlier: list[Marker], is_integer: bool
 ) -> None:
     """A threshold set now replaces earlier corrections of this marker. Repeating a command does not."""
-    corrected = {marker.channel for marker in set(reviewed_markers(study, entry)) - set(study.markers(entry))}
+    corrected = {own.channel for own in set(ReviewedSlide(study, entry).markers) - set(study.markers(entry))}
     for marker in markers:
         if not marker.automatic and marker not in earlier and marker.channel in corrected:
             with record(study, why="given to gonadia testis") as step:

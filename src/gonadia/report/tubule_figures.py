@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gonadia.analysis.candidates import COLUMNS, KINDS
-from gonadia.corrections.reviewed import revision
+from gonadia.corrections.reviewed import ReviewedSlide, revision
 from gonadia.drawing.colours import GREY, colours_for
 from gonadia.drawing.gallery import Crop, marked, picked_out, tiled
 from gonadia.errors import InputError
@@ -102,7 +102,7 @@ class TubuleFigures:
         crops: dict[int, Crop] = {}
         for entry in entries:
             own = rows[rows.file == entry.file]
-            read = read_crops(self._study, entry, own.tubule.tolist(), um_per_px, PANEL_PX)
+            read = read_crops(ReviewedSlide(self._study, entry), own.tubule.tolist(), um_per_px, PANEL_PX)
             crops |= dict(zip(own.index, read, strict=True))
         stages, types = colours_for([*entries[0].stages, UNSTAGED]), colours_for(entries[0].cell_types)
         for index, stage in rows.stage[:n].items():
