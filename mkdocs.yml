@@ -51,7 +51,7 @@ validation:
 
 nav:
   - Start:
-      - index.md
+      - Overview: index.md
       - install.md
       - accuracy.md
   - Tutorials:

@@ -4,17 +4,14 @@ import re
 from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs" / "accuracy.md"
-FIGURE = re.compile(r"(?:(?P<measure>[^:]+): )?(?P<value>\d[\d.]*)(?:/(?P<total>[1-9]\d*))?")
+ROW = re.compile(r"^\| ([^|]+) \| [^|]+ \| ([^|]+) \|$", re.MULTILINE)  # the data, reference and results
+FIGURE = re.compile(r"(?:^|<br>)([^:<]+): ([\d.]+)(?:/(\d+))?")  # "found: 249/256" or "Dice: 0.940"
 
 
 def stated_figures():
-    """Each figure by its data and measure. A figure that names no measure has that of its column."""
-    figures = {}
-    for table in re.findall(r"(?:^\|.*\n)+", PAGE.read_text(encoding="utf-8"), re.MULTILINE):
-        header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
-        for data, *cells in rows:
-            for column, cell in zip(header[1:], cells, strict=True):
-                for found in filter(None, map(FIGURE.match, cell.split("<br>"))):
-                    value = float(found["value"]) / int(found["total"] or 1)
-                    figures[data, found["measure"] or column.lower()] = value
-    return figures
+    """Each figure, by its data and measure."""
+    return {
+        (data, measure): float(value) / int(total or 1)
+        for data, results in ROW.findall(PAGE.read_text(encoding="utf-8"))
+        for measure, value, total in FIGURE.findall(results)
+    }

@@ -1,15 +1,19 @@
 """The manual defines the public interface, so it must keep up with the code."""
 
+import json
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
+from accuracy_page import stated_figures
 from typer.main import get_command
 
 from gonadia.cli.app import app
 from gonadia.testis.protocol import Limits, Protocol
 
 ROOT = Path(__file__).parents[1]
+PACKAGE = ROOT / "src" / "gonadia"
 
 
 def names_in(page):
@@ -48,3 +52,18 @@ def test_every_table_and_column_of_a_slide_is_described(dog):
 def test_every_field_of_a_protocol_file_is_described():
     fields = {*Protocol.model_fields, *Limits.model_fields} - {"name"}  # the name is the file's
     assert fields <= names_in("protocols.md")
+
+
+def test_every_flag_that_the_report_explains_is_described():
+    glossary = tomllib.loads((PACKAGE / "report" / "glossary.toml").read_text(encoding="utf-8"))
+    # The page writes a family of flags as missing-<type>, where the glossary has "missing-".
+    described = {re.sub("<.*?>|SG/PL", "", name) for name in names_in("flags.md")}
+    assert {flag for flags in glossary.values() for flag in flags} <= described
+
+
+def test_the_page_of_accuracy_states_the_figures_in_the_shipped_cards():
+    stated = stated_figures()
+    cards = [json.loads(path.read_bytes()) for path in PACKAGE.glob("models/shipped/*/card.json")]
+    assert len(cards) == 5
+    for test in (test for card in cards for test in card["tests"]):
+        assert f"{stated[test['data'], test['measure']]:.3f}" == f"{test['value']:.3f}", test
