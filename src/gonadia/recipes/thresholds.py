@@ -28,6 +28,7 @@ SCORES = np.arange(0.35, 0.66, 0.025)
 CORES = np.arange(0.6, 0.91, 0.05)
 BLURS_UM = np.arange(0.4, 2.1, 0.2)
 SAME_NUCLEUS_UM = 2.5
+POORLY_FIXED = "fyp_"  # in this site's pictures, many round spermatids are so shrunken that they pass for E
 KEPT_WHEN_SHARP = 0.85  # share of the nuclei that must keep their type in tissue that passes for sharp
 Field = tuple[Section, np.ndarray, Slide]  # with its stored pixels, and another scan of them
 
@@ -96,15 +97,22 @@ def _nuclei_say(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> float:
 
 
 def _familiar(run: Run, spec: NetworkSpec, finder: NucleusFinder) -> float:
-    """Return the certainty of cell types that 19 in 20 real pictures reach. Simulation is too easy."""
-    if spec is BRIGHT_FIELD:
-        pictures = lab_pictures(run.data, "train").values()
-        slides = [own.surveyed() for own in pictures if own.is_testis and own.um_per_px <= COARSEST_UM_PER_PX]
-    else:
-        slides = nakata_slides(run.data)
-    found = (_nuclei(slide, finder) for slide in slides[: run.scaled(len(slides))])
-    certainty = [own.probabilities.max(axis=1).mean() for own in found if len(own)]
-    return round(float(np.percentile(certainty or [0], 5)), 3)
+    """Return the certainty of cell types below which a slide is held back. Simulation is too easy for this.
+
+    In DAPI, 19 in 20 real pictures reach it. In bright field, it parts the poorly fixed ones from the rest.
+    """
+
+    def certainties(slides: list[Slide]) -> list[float]:
+        found = (_nuclei(slide, finder) for slide in slides[: run.scaled(len(slides))])
+        return [own.probabilities.max(axis=1).mean() for own in found if len(own)] or [0]
+
+    if spec is not BRIGHT_FIELD:
+        return round(float(np.percentile(certainties(nakata_slides(run.data)), 5)), 3)
+    poor, sound = list[Slide](), list[Slide]()
+    for name, own in lab_pictures(run.data, "train").items():
+        if own.is_testis and own.um_per_px <= COARSEST_UM_PER_PX:
+            (poor if name.startswith(POORLY_FIXED) else sound).append(own.surveyed())
+    return round(float(max(certainties(poor)) + min(certainties(sound))) / 2, 3)
 
 
 def _sharp(fields: list[Field], spec: NetworkSpec, finder: NucleusFinder) -> float:

@@ -57,5 +57,5 @@ def _flags(tables: Tables, kind: str) -> list[Row]:
 
 
 def _meaning(kind: str, flag: str) -> str:
-    general = next((part for part in ("missing-", "low-", "-or-") if part in flag), flag)
+    general = next((part for part in ("missing-", "low-", "extra-", "-or-") if part in flag), flag)
     return GLOSSARY[kind].get(flag) or GLOSSARY[kind].get(general) or GLOSSARY["smear"].get(flag, "")

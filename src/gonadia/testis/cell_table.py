@@ -41,10 +41,11 @@ def cell_outlines(cells: pd.DataFrame, um_per_px: float, least_ray_px: float = 0
 
 def _cell_table(nuclei: Nuclei, calls: Sequence[TubuleCall], slide: Slide, first_number: int) -> pd.DataFrame:
     protocol, um_per_px, columns = slide.protocol, slide.um_per_px, measured_columns(slide.measured_channels)
-    typing = Typing.of(nuclei, protocol)
-    kinds, depth = np.empty(len(nuclei), int), np.empty(len(nuclei))
+    (kinds, placed, anytime), depth = np.empty((3, len(nuclei)), int), np.empty(len(nuclei))
     for tubule, rows in rows_by_group(nuclei.tubule):
-        kinds[rows] = Typing(typing.placed[rows], typing.anytime[rows]).at(calls[tubule].stage, protocol)
+        typing = Typing.of(nuclei[rows], protocol)
+        placed[rows], anytime[rows] = typing.placed, typing.anytime
+        kinds[rows] = typing.at(calls[tubule].stage, protocol)
         depth[rows] = nuclei.depth_um[rows] / max(np.percentile(nuclei.depth_um[rows], 95), 20)
     names = pd.array(protocol.types, "string")
     table = {
@@ -59,8 +60,8 @@ def _cell_table(nuclei: Nuclei, calls: Sequence[TubuleCall], slide: Slide, first
         "raw_type": names.take(nuclei.probabilities.argmax(axis=1)),
         "confidence": nuclei.probabilities[np.arange(len(kinds)), kinds].astype(float),
         "nuclear_intensity": nuclei.intensity.astype(np.float32),
-        "placed_type": names.take(typing.placed),
-        "anytime_type": names.take(typing.anytime),
+        "placed_type": names.take(placed),
+        "anytime_type": names.take(anytime),
     }
     channels = nuclei.channels.reshape(len(nuclei), len(columns)).astype(np.float32)
     table |= zip(columns, channels.T, strict=True)

@@ -19,7 +19,7 @@ MIN_NUCLEI = 100
 UNFAMILIAR = "unfamiliar-nuclei"
 UNFAMILIAR_NOTE = (
     "Warning: its nuclei are unlike those that the model knows, so stages and counts are doubtful. "
-    "Check the stain, the species and the pixel size, and review a sample."
+    "Check the fixation, the stain, the species and the pixel size, and review a sample."
 )
 
 

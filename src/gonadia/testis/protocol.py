@@ -1,10 +1,10 @@
 """A species' staging scheme under one stain, read from `protocols/<name>.toml`."""
 
 import tomllib
-from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
+import numpy as np
 from pydantic import BaseModel
 
 from gonadia.errors import GonadiaError
@@ -78,6 +78,20 @@ class Protocol(BaseModel, frozen=True, extra="forbid"):
     def germ_types(self) -> list[str]:
         return [name for name in self.types if name not in (SERTOLI, OTHER)]
 
+    def signs(self, stage: str | None = None) -> list[str]:
+        """The types that occur in one stage alone, such as meiotic figures: those of `stage`, or of any."""
+        return [name for name, own in self.only_in.items() if own == ([stage] if stage else own[:1])]
+
+    def counts(self, kinds: np.ndarray) -> dict[str, int]:
+        """The number of cells of each type. `kinds` has each cell's index into `types`."""
+        return dict(zip(self.types, np.bincount(kinds, minlength=len(self.types)).tolist(), strict=True))
+
+    def layers(self, counts: dict[str, int]) -> list[str]:
+        """The germ cell types of which a tubule has too many for all to be mistyped, from young to mature."""
+        germ = sum(counts[name] for name in self.germ_types)
+        least = max(self.limits.layer_cells, self.limits.layer_share * germ)
+        return [name for name in self.germ_types if counts[name] >= least]
+
     def check_channels(self, are_named: bool) -> None:
         """Refuse a call that names channels or markers, unless this is fluorescence."""
         if are_named and not self.fluorescent:
@@ -99,8 +113,3 @@ def load_protocol(name: str) -> Protocol:
     return Protocol(
         name=name, base=name, **tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
     )
-
-
-def either_flag(stages: Iterable[str]) -> str:
-    """The flag of a tubule that may be at either of two stages, such as `IX-or-X-XI`."""
-    return "-or-".join(stages)

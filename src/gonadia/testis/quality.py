@@ -17,7 +17,8 @@ DUCT = "duct-or-vessel"
 class SlideBaseline:
     """What a profile is judged against: the model's thresholds, and what is usual on its slide.
 
-    The density and the sharpness are those of well-filled epithelium in focus, whatever lies beside it.
+    The density is the median, so that a large fold does not set it. The sharpness is that of the parts
+    in focus.
     """
 
     diameter_um: float
@@ -30,8 +31,8 @@ class SlideBaseline:
         """`surroundings` has the density and the sharpness around each of the slide's nuclei."""
         whole = [own for own in tubules if not (own.touches_edge or own.foreign >= thresholds.foreign)]
         diameter_um = float(np.median([own.diameter_um for own in whole] or [0]))
-        density, sharpness = np.percentile(surroundings, 75, axis=0).tolist() if len(surroundings) else (0, 0)
-        return cls(diameter_um, density, sharpness, thresholds)
+        density, sharpness = surroundings.T if len(surroundings) else np.zeros((2, 1))
+        return cls(diameter_um, float(np.median(density)), float(np.percentile(sharpness, 75)), thresholds)
 
 
 def outline_faults(tubule: Tubule, thresholds: Thresholds, limits: Limits) -> list[str]:
@@ -53,7 +54,7 @@ def judge_profile(
     baseline: SlideBaseline,
     limits: Limits,
     epithelial: int,
-    is_depleted: bool,
+    condition: str,
 ) -> tuple[list[str], bool]:
     """Return its flags, and whether it is excluded. `epithelial` counts its Sertoli and germ cells."""
     if faults := outline_faults(tubule, baseline.thresholds, limits):
@@ -61,12 +62,15 @@ def judge_profile(
     if epithelial < max(limits.least_nuclei, limits.least_nuclei_per_100um * tubule.membrane.length / 100):
         return ["no-nuclei"], True
     # An atrophic tubule is narrow too, but it is hollow or depleted, and it must stay in the results.
+    is_depleted = condition != "normal"
     is_solid = not (epithelium.lumen_um2 or is_depleted)
     if is_solid and tubule.diameter_um < limits.grazing_share * baseline.diameter_um:
         return ["cut-off" if tubule.touches_edge else "grazing"], True
+    is_dense = nuclei.density > limits.fold_density * baseline.density
     defects = {
         "torn": (0 if is_depleted else epithelium.bare_um, limits.torn_um),
-        "folded": ((nuclei.density > limits.fold_density * baseline.density).mean(), limits.folded_share),
+        # Sertoli cells alone may fill a tubule with cytoplasm that is as dark as a fold.
+        "folded": (0 if condition == "sertoli-only" else is_dense.mean(), limits.folded_share),
         "blurred": ((nuclei.sharpness < baseline.thresholds.sharp).mean(), limits.blurred_share),
     }
     flags = [name for name, (amount, levels) in defects.items() if amount > levels[0]]

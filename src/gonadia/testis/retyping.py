@@ -30,13 +30,19 @@ class Typing:
     """Each nucleus' choices, as indices into the protocol's types."""
 
     placed: np.ndarray  # the best type that its place allows
-    anytime: np.ndarray  # the best of those that no stage rules out
+    anytime: np.ndarray  # what it becomes in a stage that rules out `placed`
 
     @classmethod
     def of(cls, nuclei: Nuclei, protocol: Protocol) -> "Typing":
+        """Type the nuclei of one tubule.
+
+        A few meiotic figures in the wrong stage are mistyped cells. Many are a finding, and keep their type.
+        """
         probabilities = type_probabilities(nuclei, protocol)
-        anytime = probabilities * [name not in protocol.only_in for name in protocol.types]
-        return cls(probabilities.argmax(axis=1), anytime.argmax(axis=1))
+        placed = probabilities.argmax(axis=1)
+        anytime = (probabilities * [name not in protocol.only_in for name in protocol.types]).argmax(axis=1)
+        many = [name for name in protocol.layers(protocol.counts(placed)) if name in protocol.signs()]
+        return cls(placed, np.where(np.isin(protocol.types, many)[placed], placed, anytime))
 
     def at(self, stage: str, protocol: Protocol) -> np.ndarray:
         """The types that are counted in a tubule at `stage`."""
@@ -45,7 +51,8 @@ class Typing:
         renamed = protocol.counts_as.get(stage, {})
         counted = np.array([protocol.types.index(renamed.get(name, name)) for name in protocol.types])
         occurs = np.array([stage in protocol.only_in.get(name, [stage]) for name in protocol.types])
-        return counted[np.where(occurs[counted[self.placed]], self.placed, self.anytime)]
+        kinds = counted[np.where(occurs[counted[self.placed]], self.placed, self.anytime)]
+        return np.where(np.isin(protocol.types, protocol.signs())[self.anytime], self.placed, kinds)
 
 
 def types_in_stage(cells: pd.DataFrame, stage: str, protocol: Protocol) -> np.ndarray:
