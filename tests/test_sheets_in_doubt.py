@@ -96,3 +96,8 @@ def test_a_pattern_that_states_the_order_of_a_date_settles_it(form, text):
         read_samples(
             None, f"{{date:{form}}}_{{animal}}", [Source(Path(f"/{text.replace('04', '14')}_a.png"))]
         )
+
+
+def test_an_empty_sheet_is_called_empty():
+    Path("s.csv").touch()
+    assert "s.csv: it is empty" in gonadia("cycles", "s.csv", "--out", "study", status=2).stderr

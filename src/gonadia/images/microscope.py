@@ -36,9 +36,9 @@ class MicroscopeFile(Image):
             self._file = files.enter_context(openreadout.File(path))
             self._describe()
             planes = raw_planes(self._file, scene)
-        self._unpacked = {(0, group): planes[stored] for group, stored in enumerate(self._order) if planes}
-        open_bytes = partial(path.open, "rb") if planes else tempfile.TemporaryFile
-        self._bytes: IO[bytes] = files.enter_context(open_bytes())
+        self._unpacked = {(0, group): planes[own] for group, own in enumerate(self._order) if planes}
+        stored = path.open("rb") if planes else tempfile.TemporaryFile()  # noqa: SIM115
+        self._bytes: IO[bytes] = files.enter_context(stored)
 
     def _describe(self) -> None:
         if any("truncated" in note for note in self._file.info.get("notes", [])):

@@ -61,7 +61,8 @@ def read_grids(path: Path) -> list[Grid]:
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     # Any other encoding is the guess of a package that only some computers have.
-    if "\0" in text or decoded.contains_replacement_characters or not re.match("utf|windows-1252", encoding):
+    is_guessed = decoded.contains_replacement_characters or not re.match("utf|windows-1252", encoding)
+    if text and (is_guessed or "\0" in text):
         raise InputError("it is not a CSV, TSV or xlsx file; save it as xlsx or as CSV in UTF-8")
     return [_split(text, mark) for mark in [mark for mark in ",;\t" if mark in text] or [","]]
 
