@@ -56,10 +56,9 @@ def traced(mask: np.ndarray, corner: Sequence[float] = (0, 0)) -> list[shapely.G
     )
     # A contour runs through the centres of the outermost pixels.
     rings = [contour[:, 0] + np.add(corner, 0.5) for contour in contours if len(contour) > 2]
-    return [
-        shapely.Polygon(shapely.LinearRing(ring).buffer(0.5, join_style="mitre").exterior).simplify(0.5)
-        for ring in rings
-    ]
+    # Where a piece is one pixel wide, its contour doubles back, and is not a valid polygon.
+    grown = (shapely.make_valid(shapely.Polygon(ring)).buffer(0.5, join_style="mitre") for ring in rings)
+    return [shapely.Polygon(shape.exterior).simplify(0.5) for shape in grown]
 
 
 def traced_labels(labels: np.ndarray) -> Iterator[tuple[int, list[shapely.Geometry]]]:
