@@ -36,6 +36,7 @@ def test_a_full_stop_makes_no_new_group_and_a_decimal_zero_no_new_animal():
         ("file,animal a.png,M1", "file,animal a.png,M2", "a.png has the animal M1 in another worksheet"),
         ("animal,group a,low", "animal,group a,high", "animal a has the group low in another worksheet"),
         ("file,animal,weight a.png,M1,20", "file,animal,weight,side a.png,M1,20,left", None),
+        ("file,animal,weight,notes a.png,M1,20,dim", "file,animal,side,notes a.png,M1,left,limps", None),
     ],
 )
 def test_two_worksheets_may_add_to_each_other_but_not_disagree_on_the_animal(first, second, cause):

@@ -189,6 +189,7 @@ def test_a_daily_run_adds_the_new_images_and_says_who_is_doubtful_or_missing(tmp
 @pytest.mark.parametrize(
     ("name", "pattern", "animal", "date", "other"),
     [
+        ("2020-09-10_NSW003.bmp", "{date:YYYY-DD-MM}_{animal}", "NSW003", "2020-10-09", {}),
         ("201009PM_NSW003_Pro.bmp", "{date:YYMMDD}{time}_{animal}_*", "NSW003", "2020-10-09", {"time": "PM"}),
         ("high/007 2024-03-14.JPG", "{group}/{animal} {date}.jpg", "007", "2024-03-14", {"group": "high"}),
         ("dog2_left.ome.tif", "{animal}_{side}", "dog2", None, {"side": "left"}),

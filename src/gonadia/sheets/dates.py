@@ -30,12 +30,8 @@ _FILLERS = ("st", "nd", "rd", "th", "of", "tues", "thurs")
 _WORDS = parser.parserinfo()
 
 
-def read_dates(
-    texts: Mapping[Place, str], refuse: Refusal, advice: str = ISO_ADVICE, stated_order: str = ""
-) -> dict[Place, date]:
+def read_dates(texts: Mapping[Place, str], refuse: Refusal, advice: str = ISO_ADVICE) -> dict[Place, date]:
     """Return the dates. `refuse` makes the error for the first one that is unreadable or ambiguous."""
-    if stated_order:
-        return _only_reading(texts, {stated_order: _read(texts, stated_order)}, refuse, advice)
     readings = {order: _read(texts, order) for order in ORDERS}
     complete = {order: dates for order, dates in readings.items() if len(dates) == len(texts)}
     if "YMD" in complete and len(complete) > 1 and texts:

@@ -19,6 +19,7 @@ from gonadia.sheets.sheet import Sheet, number_in
 from gonadia.sheets.spellings import check_letter_case, group_key
 
 Values = dict[str, str]
+_REMARKS = re.compile("note|comment|remark")
 _PIXEL_SIZE = re.compile(r"[uμ]m( per | ?/ ?)(px|pixel)")  # as a heading
 
 
@@ -105,9 +106,12 @@ def read_pixel_size(file: str, values: Values) -> float | None:
 
 
 def with_other_row(known: Values, values: Values, sheet: Sheet, row: int, subject: str) -> Values:
-    """Join what two worksheets say of one file or animal. They may add to each other, but not disagree."""
+    """Join what two worksheets say of one file or animal. They may add to each other, but not disagree.
+
+    Remarks change no result, so they may differ.
+    """
     for name, text in values.items():
-        if group_key(known.get(name, text)) != group_key(text):
+        if group_key(known.get(name, text)) != group_key(text) and not _REMARKS.search(name):
             raise sheet.error(
                 row,
                 f"{subject} has the {name} {known[name]} in another worksheet, and here {text}; "
