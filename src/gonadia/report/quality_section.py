@@ -1,4 +1,4 @@
-"""What the page shows of doubts, exclusions and review."""
+"""What the page shows of flags, failed files and doubtful smears."""
 
 import tomllib
 from importlib.resources import files

@@ -71,14 +71,13 @@ class TubuleFigures:
         self, title: str, group: str, caption: str, table: pd.DataFrame, headings: list[str]
     ) -> Iterator[Figure]:
         """Below each tubule of `table` is its control if it has one, and else the same tubule, marked."""
-        pairs = table[["file", "tubule"]].to_numpy().tolist()
-        pairs += table[["control_file", "control_tubule"]].to_numpy().tolist() if "score" in table else []
-        rows = pd.DataFrame(pairs, columns=["file", "tubule"]).merge(self._tubules, "left")
-        entries = [self._slides[file] for file in rows.file.unique()]
-        colours = {} if "score" in table else colours_for(entries[0].cell_types)
+        tubules = table[["file", "tubule"]].to_numpy().tolist()
+        controls = table[["control_file", "control_tubule"]].to_numpy().tolist() if "score" in table else []
+        entries = [self._slides[file] for file in dict(tubules + controls)]
+        colours = {} if controls else colours_for(entries[0].cell_types)
         panel_mm = min(PAGE_MM / (columns := min(len(table), MOST_COLUMNS)), 44)
         size = max(COLUMN_MM, panel_mm * columns), -(-len(table) // columns) * (2 * panel_mm + 4)
-        pictures = partial(self._pictures, entries, rows, len(table))
+        pictures = partial(self._pictures, entries, tubules + controls, len(table))
 
         def draw(figure: Canvas, _: pd.DataFrame) -> None:
             shown, panels = list(pictures()), marks.panels(figure, len(headings), columns)
@@ -95,8 +94,9 @@ class TubuleFigures:
         with suppress(InputError):
             yield self._figures.add(chart, title.lower().replace(" ", "-"), self._pool.job, group)
 
-    def _pictures(self, entries: list[SlideInput], rows: pd.DataFrame, n: int) -> Iterator[np.ndarray]:
-        """A picture for each of the first `n` rows, all at one scale. Any further rows are their controls."""
+    def _pictures(self, entries: list[SlideInput], tubules: list, n: int) -> Iterator[np.ndarray]:
+        """A picture for each of the first `n` tubules, at one scale. Any further ones are their controls."""
+        rows = pd.DataFrame(tubules, columns=["file", "tubule"]).merge(self._tubules, "left")
         widest_um = max(max(entry.width, entry.height) * entry.um_per_px for entry in entries)
         um_per_px = min(1.3 * max(100, rows.diameter_um.max()), 1.1 * widest_um) / PANEL_PX
         crops: dict[int, Crop] = {}

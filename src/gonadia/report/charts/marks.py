@@ -118,5 +118,5 @@ def title(figure: Canvas, text: str) -> None:
 def with_means(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Add the `n`, `mean` and `sd` of `value` among the rows that share `keys`."""
     values = table.groupby(keys).value
-    added = {"n": values.transform("size"), "mean": values.transform("mean"), "sd": values.transform("std")}
-    return table.assign(**added).round({"value": 4, "mean": 4, "sd": 4})
+    mean, sd = values.transform("mean").round(4), values.transform("std").round(4)
+    return table.assign(value=table.value.round(4), n=values.transform("size"), mean=mean, sd=sd)
