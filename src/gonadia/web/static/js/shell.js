@@ -62,7 +62,7 @@ async function show(anew, frame) {
   const root = h("div", { class: "page" });
   fill(main, root);
   try {
-    const draw = (await frame(name)) ?? (await reviewPage(name, anew));
+    const draw = (await frame(name)) ?? (await reviewPage(name, key, anew));
     page = (await draw(root, params, key)) ?? {};
     shown = `${name}/${key}`;
   } catch (error) {
@@ -85,8 +85,9 @@ async function show(anew, frame) {
   }
 }
 
-async function reviewPage(name, anew) {
-  if (anew || !session.study) session.study = await get("study");
+async function reviewPage(name, key, anew) {
+  // A command may have added images meanwhile. Only the step to a known image must be too quick to ask.
+  if (anew || !session.study || !session.image(key)) session.study = await get("study");
   if (session.study.always_blind) session.blind = true; // any other write could undo what another tab has just set
   showHeader(name);
   if (session.blind && !session.reader && !session.study.is_name_locked) return readerPage;
@@ -105,6 +106,7 @@ function refresh() {
 export function start(frame = (_name) => null) {
   events.on("restart", () => inTurn(() => show(true, frame)));
   events.on("changed", refresh);
+  events.on("selecting", inTurn);
   for (const name of Object.keys(busy)) {
     events.on(name, (count) => {
       busy[name] = count;

@@ -26,7 +26,11 @@ const steps = document.getElementById("steps");
 
 // What the last task did stays in view until it is put away.
 function summary({ title, summary, error }) {
-  const close = () => post("task").then(() => notice.remove());
+  async function close() {
+    // Another tab may have begun a new task, which the same request would stop.
+    if (!(await get("task")).task?.is_running) await post("task");
+    notice.remove();
+  }
   const notice = h(
     "div",
     { class: `summary ${error ? "failed" : ""}`, role: "status" },

@@ -25,9 +25,7 @@ export async function ask(url, options) {
 
 export const get = (path, params) => ask(address(path, params));
 
-export const post = (path, body = {}) =>
-  ask(address(path), {
-    method: "POST",
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify(body),
-  });
+export const postTo = (url, body) =>
+  ask(url, { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) });
+
+export const post = (path, body = {}) => postTo(address(path), body);

@@ -8,6 +8,7 @@ import { warn } from "../core/toast.js";
 import { BAR_UM, nameOf, picture } from "../parts/cards.js";
 import { askForFinding, findingList } from "../parts/findings.js";
 import { jobChoice } from "../parts/jobs.js";
+import { sheet } from "../parts/sheet.js";
 import { button, empty, named, pager, select } from "../parts/widgets.js";
 
 const withUnits = (text) => text.replace(/\bum2\b/g, "µm²").replace(/\bum\b/g, "µm");
@@ -105,36 +106,22 @@ export async function candidatesPage(root, params) {
   const against = found.control
     ? "the control group"
     : "the rest of the study, since no control group is chosen";
-  fill(
-    root,
-    h(
-      "div",
-      { class: "sheet" },
-      h(
-        "div",
-        { class: "toolbar" },
-        h("h1", {}, "Candidates"),
-        control,
-        select(
-          "Slide",
-          [["", "All"], ...slidesOf(scheme.job).map(({ key, label }) => [key, label])],
-          image,
-          pick("image"),
-        ),
-        select("Kind", [["", "Any"], ...Object.entries(found.kinds)], kind, pick("kind")),
-        h("span", { class: "spacer" }),
-        pager(found, offset, (next) => choose({ offset: next })),
-      ),
-      h(
-        "p",
-        { class: "muted" },
-        `These tubules differ most from ${against}. They are places to look, not diagnoses: a fold or a poor cut also ranks high, and a lesion can be missed. The bar is ${BAR_UM} µm.`,
-      ),
-      pairs.length
-        ? h("div", { class: "grid candidates" }, pairs.map(({ element }) => element))
-        : empty("No tubule stands out. That does not show that the tissue is normal."),
-    ),
-  );
+  const slides = [["", "All"], ...slidesOf(scheme.job).map(({ key, label }) => [key, label])];
+  const top = {
+    title: "Candidates",
+    controls: [
+      control,
+      select("Slide", slides, image, pick("image")),
+      select("Kind", [["", "Any"], ...Object.entries(found.kinds)], kind, pick("kind")),
+    ],
+    actions: pager(found, offset, (next) => choose({ offset: next })),
+    about:
+      `These tubules differ most from ${against}. They are places to look, not diagnoses: a fold or a poor cut also ranks high, and a lesion can be missed. The bar is ${BAR_UM} µm.`,
+  };
+  const grid = pairs.length
+    ? h("div", { class: "grid candidates" }, pairs.map(({ element }) => element))
+    : empty("No tubule stands out. That does not show that the tissue is normal.");
+  fill(root, sheet(top, grid));
   pairs[0]?.element.focus({ preventScroll: true });
   const keys = {
     ArrowLeft: () => move(-1),

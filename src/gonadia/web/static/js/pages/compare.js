@@ -6,6 +6,7 @@ import { choose, linkTo } from "../core/place.js";
 import { session } from "../core/session.js";
 import { BAR_UM, nameOf, picture } from "../parts/cards.js";
 import { jobChoice } from "../parts/jobs.js";
+import { sheet, toolbar } from "../parts/sheet.js";
 import { colourOf, empty, names, number, pager, plural, select } from "../parts/widgets.js";
 
 const FRAME_UM = 280;
@@ -37,7 +38,6 @@ function fullestStage(scheme, ...sides) {
 }
 
 export async function comparePage(root, params) {
-  session.study = await get("study"); // with the stages as they are now
   const { scheme, control } = jobChoice(
     params,
     session.study.jobs.filter(({ job }) => animalsOf(job).length),
@@ -69,16 +69,13 @@ export async function comparePage(root, params) {
     return h(
       "section",
       { "aria-label": name },
-      h(
-        "div",
-        { class: "toolbar" },
+      toolbar(
         select(
           "Animal",
           animals.map((animal) => [animal.images, animal.name]),
           images,
           (keys) => choose({ stage, [name]: keys, [`${name}_offset`]: null }),
         ),
-        h("span", { class: "spacer" }),
         pager(found, offset, (next) => choose({ [`${name}_offset`]: next })),
       ),
       means.length > 0 &&
@@ -103,36 +100,24 @@ export async function comparePage(root, params) {
     );
   }
 
+  const pickStage = (next) => choose({ stage: next, left_offset: null, right_offset: null });
+  const top = {
+    title: "Compare",
+    controls: [
+      control,
+      select("Stage", names(scheme.stages), stage, pickStage),
+      select(
+        "Pick out",
+        [["", "No cells"], ...names(scheme.types)],
+        type,
+        (next) => choose({ type: next || null }),
+      ),
+    ],
+    actions: h("span", { class: "muted" }, `Tubules are chosen at random. The bar is ${BAR_UM} µm.`),
+  };
   async function refresh() {
     const sides = await Promise.all([side("left", left), side("right", right)]);
-    fill(
-      root,
-      h(
-        "div",
-        { class: "sheet" },
-        h(
-          "div",
-          { class: "toolbar" },
-          h("h1", {}, "Compare"),
-          control,
-          select(
-            "Stage",
-            names(scheme.stages),
-            stage,
-            (next) => choose({ stage: next, left_offset: null, right_offset: null }),
-          ),
-          select(
-            "Pick out",
-            [["", "No cells"], ...names(scheme.types)],
-            type,
-            (next) => choose({ type: next || null }),
-          ),
-          h("span", { class: "spacer" }),
-          h("span", { class: "muted" }, `Tubules are chosen at random. The bar is ${BAR_UM} µm.`),
-        ),
-        h("div", { class: "sides" }, sides),
-      ),
-    );
+    fill(root, sheet(top, h("div", { class: "sides" }, sides)));
   }
   await refresh();
   return { refresh };

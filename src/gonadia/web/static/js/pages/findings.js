@@ -6,6 +6,7 @@ import { session } from "../core/session.js";
 import { startWalk } from "../core/walk.js";
 import { findingList } from "../parts/findings.js";
 import { changing, form, table } from "../parts/forms.js";
+import { heading } from "../parts/sheet.js";
 import { button, number, plural } from "../parts/widgets.js";
 
 function termEditor() {
@@ -42,34 +43,27 @@ export async function findingsPage(root) {
       findingList(bySlide.get(key) ?? []) || h("span", { class: "muted" }, "not examined"),
     ];
     terms.show(found.terms);
-    fill(
-      content,
-      h(
-        "div",
-        { class: "toolbar" },
-        h("h1", {}, "Findings"),
-        h(
-          "span",
-          { class: "muted" },
-          `${number(slides.length - left.length)} of ${plural(slides.length, "slide")} examined`,
-        ),
-        h("span", { class: "spacer" }),
-        button(
-          [left.length < slides.length ? "Examine the rest" : "Examine the slides", h("kbd", {}, "Enter")],
-          examine,
-          { class: "primary", disabled: !left.length },
-        ),
-      ),
-      h(
-        "p",
+    const top = {
+      title: "Findings",
+      controls: h(
+        "span",
         { class: "muted" },
+        `${number(slides.length - left.length)} of ${plural(slides.length, "slide")} examined`,
+      ),
+      actions: button(
+        [left.length < slides.length ? "Examine the rest" : "Examine the slides", h("kbd", {}, "Enter")],
+        examine,
+        { class: "primary", disabled: !left.length },
+      ),
+      about: [
         "On each slide, record your findings, or say that you found nothing. Only examined slides count in the report's incidence table. ",
         session.blind
           ? "You see only the findings that you recorded blind. They count like any others."
           : 'Tick "Blind" to examine them without names and groups.',
-      ),
-      table(["Slide", ...(session.blind ? [] : ["Animal", "Group"]), "Findings"], slides.map(line)),
-    );
+      ],
+    };
+    const heads = ["Slide", ...(session.blind ? [] : ["Animal", "Group"]), "Findings"];
+    fill(content, heading(top), table(heads, slides.map(line)));
   }
   await refresh();
   fill(root, h("div", { class: "sheet narrow" }, content, terms.element));

@@ -9,6 +9,7 @@ import { warn } from "../core/toast.js";
 import { caption, nameOf, picture } from "../parts/cards.js";
 import { choiceButtons, choiceKeys } from "../parts/choices.js";
 import { jobChoice } from "../parts/jobs.js";
+import { heading } from "../parts/sheet.js";
 import { button, empty, names, pager, plural, select, stepButton } from "../parts/widgets.js";
 
 const IN_VIEW = 0.7; // share of a card
@@ -55,7 +56,7 @@ function choices(params) {
 export async function galleryPage(root, params) {
   const { palette, controls, noun, asked } = choices(params);
   const offset = Number(params.offset ?? 0);
-  const sheet = h("div", { class: "sheet" });
+  const sheet = h("div", { class: "sheet terse" });
   let tiles = [];
 
   const address = location.hash;
@@ -129,14 +130,11 @@ export async function galleryPage(root, params) {
     count();
     fill(
       sheet,
-      h(
-        "div",
-        { class: "toolbar terse" },
-        h("h1", {}, "Gallery"),
+      heading({
+        title: "Gallery",
         controls,
-        h("span", { class: "spacer" }),
-        pager(found, offset, (next) => choose({ offset: next })),
-      ),
+        actions: pager(found, offset, (next) => choose({ offset: next })),
+      }),
       tiles.length
         ? h("div", { class: `grid ${noun}` }, tiles.map(({ element }) => element))
         : empty(`There are no such ${noun}s.`),

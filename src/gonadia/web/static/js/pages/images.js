@@ -7,9 +7,8 @@ import { heldBackNotice } from "../parts/doubts.js";
 import { relinkNotice } from "../parts/relink.js";
 import { colourOf, empty, flags, named, number, plural } from "../parts/widgets.js";
 
-export async function imagesPage(root) {
-  async function refresh() {
-    const study = (session.study = await get("study"));
+export function imagesPage(root) {
+  function draw(study) {
     const missing = study.images.filter((image) => image.missing);
     fill(
       root,
@@ -31,8 +30,8 @@ export async function imagesPage(root) {
       ),
     );
   }
-  await refresh();
-  return { refresh };
+  draw(session.study);
+  return { refresh: async () => draw(session.study = await get("study")) };
 }
 
 function progress(images, noun) {

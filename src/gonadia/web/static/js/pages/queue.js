@@ -6,6 +6,7 @@ import { linkTo } from "../core/place.js";
 import { startWalk } from "../core/walk.js";
 import { caption, nameOf, picture } from "../parts/cards.js";
 import { jobChoice } from "../parts/jobs.js";
+import { sheet } from "../parts/sheet.js";
 import { button, empty, flags, number, plural } from "../parts/widgets.js";
 
 const PICTURED = 35;
@@ -39,34 +40,21 @@ export async function queuePage(root, params) {
       h("h2", { class: "divider" }, doubtful ? "The doubtful calls end here" : "No doubtful call is left"),
       grid(pictured.slice(doubtful)),
     ];
-    fill(
-      root,
-      h(
-        "div",
-        { class: "sheet" },
+    const cause = noun === "smear" ? "it or its day has a flag" : "it has a flag or no stage";
+    const top = {
+      title: "Queue",
+      controls: control,
+      actions: [
         h(
-          "div",
-          { class: "toolbar" },
-          h("h1", {}, "Queue"),
-          control,
-          h("span", { class: "spacer" }),
-          h(
-            "span",
-            { class: "muted" },
-            `${number(doubtful)} doubtful, of ${plural(total, noun)} not yet reviewed`,
-          ),
-          button(["Start", h("kbd", {}, "Enter")], () => start(0), { class: "primary", disabled: !total }),
-        ),
-        h(
-          "p",
+          "span",
           { class: "muted" },
-          `A call is doubtful if ${
-            noun === "smear" ? "it or its day has a flag" : "it has a flag or no stage"
-          }. The stages take turns, each with its least sure call.`,
+          `${number(doubtful)} doubtful, of ${plural(total, noun)} not yet reviewed`,
         ),
-        total ? parts : empty(`No ${noun} is left to review.`),
-      ),
-    );
+        button(["Start", h("kbd", {}, "Enter")], () => start(0), { class: "primary", disabled: !total }),
+      ],
+      about: `A call is doubtful if ${cause}. The stages take turns, each with its least sure call.`,
+    };
+    fill(root, sheet(top, total ? parts : empty(`No ${noun} is left to review.`)));
   }
   await refresh();
   return { refresh, keys: () => ({ Enter: () => start(0) }) };

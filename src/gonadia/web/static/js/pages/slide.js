@@ -3,6 +3,7 @@
 import { get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { save } from "../core/edits.js";
+import { events } from "../core/events.js";
 import { remember } from "../core/place.js";
 import { session } from "../core/session.js";
 import { isExamining, WALK_KEYS } from "../core/walk.js";
@@ -65,21 +66,19 @@ export async function slidePage(root, params, key) {
       remember({ at: [lng.toFixed(0), lat.toFixed(0), map.getZoom().toFixed(2)].join("_") });
     }
   }).fire("moveend");
-  map.on("click", async ({ latlng, originalEvent }) => {
+  map.on("click", ({ latlng, originalEvent }) => {
     if (pen.takes(latlng) || look.marker) return;
     const cells = overlay.showsCells() && !originalEvent.shiftKey;
-    const { tubule, cell } = await get(`images/${key}/at`, {
-      x: latlng.lng,
-      y: latlng.lat,
-      cells,
-      stage: look.stage,
-      type: look.type,
+    const place = { x: latlng.lng, y: latlng.lat, cells, stage: look.stage, type: look.type };
+    events.emit("selecting", async () => {
+      const { tubule, cell } = await get(`images/${key}/at`, place);
+      if (location.hash.includes(key)) await selection.pick(cell ? "cell" : "tubule", cell ?? tubule);
     });
-    selection.pick(cell ? "cell" : "tubule", cell ?? tubule);
   });
 
   async function openMarker(channel) {
     await marker.open(channel);
+    if (!look.marker) return;
     const box = left.querySelector(`[data-channel="${channel.number}"]`);
     if (!box.checked) box.click();
     showRight();

@@ -67,6 +67,7 @@ export async function smearPage(root, _params, key) {
     const [day] = smear.days ?? [];
     if (day && (day.fields.length > 1 || day.source === "eye")) {
       const [{ stage }] = (await get(`images/${key}/smear`)).days;
+      if (!root.isConnected) return; // the person has gone on by hand
       const isApart = ![stage, scheme.stages.at(-1)[0]].includes(value);
       const message = `Saved: this field is ${value}, ${isApart ? "but" : "and"} its day is ${stage}`;
       if (isApart && !isConfirmed) return warn(`${message}. To change the day, see "This day" on the left.`);

@@ -4,6 +4,7 @@ import { get } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { undo } from "../core/edits.js";
 import { choose, linkTo } from "../core/place.js";
+import { sheet } from "../parts/sheet.js";
 import { button, checkbox, empty, pager } from "../parts/widgets.js";
 
 const HEADS = ["Step", "When", "Who", "Image", "Object", "Field", "Old", "New", "Reason", "Status", ""];
@@ -48,36 +49,24 @@ export async function trailPage(root, { offset = 0, unmatched }) {
       Boolean(unmatched),
       (isOn) => choose({ unmatched: isOn || null, offset: null }),
     );
-    fill(
-      root,
-      h(
-        "div",
-        { class: "sheet" },
-        h(
-          "div",
-          { class: "toolbar" },
-          h("h1", {}, "Audit trail"),
-          (found.unmatched > 0 || unmatched) && onlyLost,
-          h("span", { class: "spacer" }),
-          found.total > 0 &&
-            h("a", { href: "files/tables/corrections.csv", download: "corrections.csv" }, "corrections.csv"),
-          pager(found, Number(offset), (next) => choose({ offset: next })),
-        ),
-        h(
-          "p",
-          { class: "muted" },
-          "Rows are only ever added: an undo is a further row. The model's calls are kept beside the corrections.",
-        ),
-        found.total
-          ? h(
-            "table",
-            { class: "trail" },
-            h("thead", {}, h("tr", {}, HEADS.map((head) => h("th", {}, head)))),
-            h("tbody", {}, found.rows.map(line)),
-          )
-          : empty("Nothing has been corrected."),
-      ),
+    const top = {
+      title: "Audit trail",
+      controls: (found.unmatched > 0 || unmatched) && onlyLost,
+      actions: [
+        found.total > 0 &&
+        h("a", { href: "files/tables/corrections.csv", download: "corrections.csv" }, "corrections.csv"),
+        pager(found, Number(offset), (next) => choose({ offset: next })),
+      ],
+      about:
+        "Rows are only ever added: an undo is a further row. The model's calls are kept beside the corrections.",
+    };
+    const table = h(
+      "table",
+      { class: "trail" },
+      h("thead", {}, h("tr", {}, HEADS.map((head) => h("th", {}, head)))),
+      h("tbody", {}, found.rows.map(line)),
     );
+    fill(root, sheet(top, found.total ? table : empty("Nothing has been corrected.")));
   }
   await refresh();
   return { refresh };

@@ -54,19 +54,22 @@ events.on("status", (status) => {
 });
 
 // Another tab has changed the name, or blind mode.
-addEventListener(
-  "storage",
-  ({ key }) => (key === NAME_SLOT || key?.startsWith(BLIND_SLOT)) && events.emit("restart"),
-);
+addEventListener("storage", ({ key }) => {
+  if (key === BLIND_SLOT) changeMode();
+  else if (key === NAME_SLOT || key?.startsWith(BLIND_SLOT)) events.emit("restart");
+});
 
 function setBlind(isBlind) {
-  Object.assign(session, { reader: "", blind: isBlind, walk: null });
+  Object.assign(session, { reader: "", blind: isBlind });
+  changeMode();
+}
+
+// A slide that stayed in view would give away its code name, and a queue its doubtful calls.
+function changeMode() {
+  session.walk = null;
   hush();
-  history.replaceState(
-    null,
-    "",
-    place().name === "findings" ? "#/findings" : isBlind ? "#/sample" : "#/images",
-  );
+  const page = place().name === "findings" ? "findings" : session.blind ? "sample" : "images";
+  history.replaceState(null, "", `#/${page}`);
   events.emit("restart");
 }
 

@@ -4,6 +4,7 @@ import { get, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { events } from "../core/events.js";
 import { hush, tell, warn } from "../core/toast.js";
+import { sheet } from "../parts/sheet.js";
 import { button, plural, select } from "../parts/widgets.js";
 import { dropZone } from "../parts/dropping.js";
 import { asKnown, busy, suggestions } from "../parts/forms.js";
@@ -12,33 +13,48 @@ import { previewOf, scaleBar, slideQuestions } from "./questions.js";
 
 const today = () => new Date().toLocaleDateString("sv");
 
+const answersOf = ({ animal, date, um_per_px, nuclear_channel, follows }) =>
+  JSON.stringify({ animal, date, um_per_px, nuclear_channel, follows });
+
 export async function addPage(root) {
   let intake = await get("intake");
+  let stored = new Map(intake.images.map((image) => [image.id, answersOf(image)])); // as the server has them
   let matching;
   let updates = []; // one for each card
-  let saved = Promise.resolve();
+  let last = Promise.resolve();
   const [waiting, footer] = [h("div", {}), h("div", { class: "footer" })];
   const cards = h("div", {});
   const isSmear = () => intake.job === "smear";
 
+  const inTurn = (work) => busy(last = last.catch(() => {}).then(work));
+  const unsent = () =>
+    intake.images.map((image) => [image.id, answersOf(image)]).filter(([id, own]) => own !== stored.get(id));
+
   // Every answer is stored at once, in order, so that a reload or a stop loses none.
-  function store(more = {}) {
-    const answers = Object.fromEntries(
-      intake.images.map((
-        { id, animal, date, um_per_px, nuclear_channel, follows },
-      ) => [id, { animal, date, um_per_px, nuclear_channel, follows }]),
-    );
-    return busy(
-      saved = saved.catch(() => {}).then(() => post("intake", { answers, rack: intake.rack, ...more })),
-    );
-  }
+  // Only the new ones are sent, so this tab undoes nothing that was typed in another.
+  const store = (more = {}) =>
+    inTurn(async () => {
+      const news = unsent();
+      const answers = Object.fromEntries(news.map(([id, own]) => [id, JSON.parse(own)]));
+      await post("intake", { answers, rack: intake.rack, ...more });
+      stored = new Map([...stored, ...news]);
+    });
+
+  // What the person types while the list is on its way is kept.
+  const load = () =>
+    inTurn(async () => {
+      const fresh = await get("intake");
+      const typed = new Map(unsent());
+      stored = new Map(fresh.images.map((image) => [image.id, answersOf(image)]));
+      for (const image of fresh.images) Object.assign(image, JSON.parse(typed.get(image.id) ?? "{}"));
+      intake = fresh;
+    });
   const storeAndReload = (more) => busy(store(more).then(refresh));
   const answered = () => (hush("warned"), store(), updateCards());
 
   async function added({ added: count, relinked, skipped, known }, refused) {
     const before = new Set(intake.images.map((image) => image.id));
-    await saved;
-    intake = await get("intake");
+    await load();
     const fresh = intake.images.filter(({ id }) => !before.has(id));
     const isOneFolder = new Set(fresh.map(folderOf)).size === 1; // several may be of several days
     for (const image of fresh) {
@@ -69,6 +85,7 @@ export async function addPage(root) {
       ]);
     const typed = (name, attributes) => (fields[name] = h("input", {
       ...attributes,
+      oninput: ({ target }) => (image[name] = target.value),
       onchange: (
         { target },
       ) => ((image[name] = name === "animal" ? spelled(target.value.trim()) : target.value),
@@ -159,6 +176,7 @@ export async function addPage(root) {
 
   function draw() {
     const { images, left_out } = intake;
+    const typingIn = document.activeElement.ariaLabel;
     matching = matcher(intake, answered);
     drawCards();
     fill(waiting, suggestions("animals", intake.animals), images.length > 0 && [matching.element, cards]);
@@ -171,28 +189,20 @@ export async function addPage(root) {
       h("span", { class: "spacer" }),
       images.length > 0 && button(`Analyse ${plural(images.length, "image")}`, analyse, { class: "primary" }),
     ).hidden = !(images.length + left_out.length);
+    if (typingIn) waiting.querySelector(`input[aria-label="${CSS.escape(typingIn)}"]`)?.focus();
   }
 
   async function refresh() {
-    intake = await get("intake");
+    await load();
     draw();
+    if (unsent().length) await store();
   }
 
   draw();
+  const controls = select("They show", intake.jobs, intake.job, (job) => storeAndReload({ job }));
   fill(
     root,
-    h(
-      "div",
-      { class: "sheet" },
-      h(
-        "div",
-        { class: "toolbar" },
-        h("h1", {}, "Add images"),
-        select("They show", intake.jobs, intake.job, (job) => storeAndReload({ job })),
-      ),
-      dropZone(intake.max_upload_bytes, added),
-      waiting,
-    ),
+    sheet({ title: "Add images", controls }, dropZone(intake.max_upload_bytes, added), waiting),
     footer,
   );
   return { refresh };

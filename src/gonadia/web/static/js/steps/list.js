@@ -2,6 +2,7 @@
 
 import { address, get, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { sheet } from "../parts/sheet.js";
 import { button, empty, pager } from "../parts/widgets.js";
 import { changing, changingField, suggestions, table } from "../parts/forms.js";
 
@@ -85,6 +86,7 @@ export async function listPage(root) {
     const images = found.images.filter(({ file, animal, date }) =>
       wanted.every((word) => [file, animal, date].join(" ").toLowerCase().includes(word))
     );
+    if (offset && offset >= images.length) return turnTo(offset - PAGE); // its last image was taken out
     fill(pages, pager({ total: images.length, page: PAGE }, offset, turnTo));
     fill(
       lists,
@@ -118,27 +120,11 @@ export async function listPage(root) {
     draw();
   }
   await refresh();
+  const about =
+    "An image that is taken out counts in no result. Its file and corrections are kept, and it can be put back.";
   fill(
     root,
-    h(
-      "div",
-      { class: "sheet narrow" },
-      h(
-        "div",
-        { class: "toolbar" },
-        h("h1", {}, "Image list"),
-        search,
-        why,
-        h("span", { class: "spacer" }),
-        pages,
-      ),
-      h(
-        "p",
-        { class: "muted" },
-        "An image that is taken out counts in no result. Its file and corrections are kept, and it can be put back.",
-      ),
-      lists,
-    ),
+    sheet({ title: "Image list", controls: [search, why], actions: pages, about, look: "narrow" }, lists),
   );
   return { refresh };
 }

@@ -3,6 +3,7 @@
 import { get, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { events } from "../core/events.js";
+import { hush } from "../core/toast.js";
 import { button, number } from "../parts/widgets.js";
 
 const POLL_MS = 500;
@@ -18,8 +19,12 @@ export async function progressPage(root) {
   let timer;
 
   async function poll() {
-    const { task } = await get("task");
+    const { task } = await get("task").catch((error) => {
+      if (root.isConnected) timer = setTimeout(poll, POLL_MS); // a tunnel may have failed only for a moment
+      throw error;
+    });
     if (!root.isConnected) return;
+    hush("warned");
     if (!task?.is_running) {
       if (task) history.replaceState(null, "", `#/${task.page}`);
       return void events.emit("restart");

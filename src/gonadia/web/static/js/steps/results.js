@@ -3,6 +3,7 @@
 import { fileAddress, get, post } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { heldBackNotice } from "../parts/doubts.js";
+import { sheet } from "../parts/sheet.js";
 import { button, select } from "../parts/widgets.js";
 import { changing, changingField, form, labelled } from "../parts/forms.js";
 
@@ -52,19 +53,16 @@ export async function resultsPage(root) {
         file.split("/").at(-1),
       );
     const downloads = h("div", { class: "downloads" });
+    const report = h(
+      "a",
+      { class: "button primary", href: "files/report.html", target: "_blank" },
+      "Open the report",
+    );
     const showFiles = ({ files }) => fill(downloads, files.map(download));
     fill(
       root,
-      h(
-        "div",
-        { class: "sheet narrow" },
-        h(
-          "div",
-          { class: "toolbar" },
-          h("h1", {}, "Results"),
-          h("span", { class: "spacer" }),
-          h("a", { class: "button primary", href: "files/report.html", target: "_blank" }, "Open the report"),
-        ),
+      sheet(
+        { title: "Results", actions: report, look: "narrow" },
         found.failure && h("p", { class: "notice" }, found.failure),
         heldBackNotice(images),
         h(

@@ -5,6 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { choose } from "../core/place.js";
 import { session } from "../core/session.js";
 import { startWalk } from "../core/walk.js";
+import { sheet } from "../parts/sheet.js";
 import { button, colourOf, empty, flags, named, percent, plural, select } from "../parts/widgets.js";
 
 const ORDERS = [["", "By stage"], ["mating", "Mating list"]];
@@ -108,27 +109,26 @@ export async function todayPage(root, params) {
     ]);
   const isMating = params.order === "mating";
   const cards = doubtful.flatMap((row) => row.fields.map((image) => ({ image, kind: "smear", number: 0 })));
+  const top = {
+    title: `${study.name}: ${days.join(" and ")}`,
+    controls: days.some((day) => /^\d{4}-/.test(day) && day !== new Date().toLocaleDateString("sv")) &&
+      h("span", { class: "flag" }, "the latest day, not today"),
+    actions: [
+      select("Order", ORDERS, isMating ? "mating" : "", (order) => choose({ order: order || null })),
+      cards.length > 0 &&
+      button(
+        "Review the doubtful",
+        () => startWalk({ title: "Doubtful smears", home: "#/today", cards }, 0),
+        { class: "primary" },
+      ),
+      button("Print", () => print()),
+    ],
+    look: "today",
+  };
   fill(
     root,
-    h(
-      "div",
-      { class: "sheet today" },
-      h(
-        "div",
-        { class: "toolbar" },
-        h("h1", {}, `${study.name}: ${days.join(" and ")}`),
-        days.some((day) => /^\d{4}-/.test(day) && day !== new Date().toLocaleDateString("sv")) &&
-          h("span", { class: "flag" }, "the latest day, not today"),
-        h("span", { class: "spacer" }),
-        select("Order", ORDERS, isMating ? "mating" : "", (order) => choose({ order: order || null })),
-        cards.length > 0 &&
-          button(
-            "Review the doubtful",
-            () => startWalk({ title: "Doubtful smears", home: "#/today", cards }, 0),
-            { class: "primary" },
-          ),
-        button("Print", () => print()),
-      ),
+    sheet(
+      top,
       isMating ? matingList(animals, stages) : h(
         "table",
         { class: "animals" },

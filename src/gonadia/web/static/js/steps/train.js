@@ -5,6 +5,7 @@ import { fill, h } from "../core/dom.js";
 import { events } from "../core/events.js";
 import { session } from "../core/session.js";
 import { jobChoice } from "../parts/jobs.js";
+import { sheet } from "../parts/sheet.js";
 import { button, empty, named, number, plural } from "../parts/widgets.js";
 import { table } from "../parts/forms.js";
 
@@ -66,10 +67,8 @@ export async function trainPage(root, params) {
     );
   fill(
     root,
-    h(
-      "div",
-      { class: "sheet narrow" },
-      h("div", { class: "toolbar" }, h("h1", {}, "Train"), control),
+    sheet(
+      { title: "Train", controls: control, look: "narrow" },
       h(
         "section",
         { class: "box" },

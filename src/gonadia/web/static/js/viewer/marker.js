@@ -16,7 +16,7 @@ function histogram({ bins }) {
 
 // `panel` shows the histogram of the channel that `open` is given, until it is closed.
 export function markerPanel(image, look, overlay, onclose) {
-  let channel, data, typed;
+  let channel, data, typed, asked;
   const named = h("input", { maxlength: 200, "aria-label": "Name of the marker" });
   const name = () => named.value.trim();
   const [controls, results] = [h("div", {}), h("div", {})];
@@ -48,7 +48,9 @@ export function markerPanel(image, look, overlay, onclose) {
   }
 
   async function open(chosen, region, threshold) {
-    const fresh = await get(`images/${image.key}/markers/${chosen.number}`, { region, threshold });
+    const request = (asked = get(`images/${image.key}/markers/${chosen.number}`, { region, threshold }));
+    const fresh = await request;
+    if (request !== asked) return; // the panel was closed, or given another value, meanwhile
     data = region ? { ...fresh, version: data.version } : fresh; // trying a value is no sight of another tab's
     channel = chosen;
     if (!region) named.value = data.saved?.name ?? channel.name;
@@ -120,14 +122,19 @@ export function markerPanel(image, look, overlay, onclose) {
         "div",
         { class: "row" },
         h("label", { class: "field" }, h("span", {}, "Threshold"), typed),
-        select("Region", REGIONS, data.region, (region) => open(channel, region, marker.threshold)),
+        select(
+          "Region",
+          REGIONS,
+          data.region,
+          (region) => open(channel, data.region = region, marker.threshold),
+        ),
       ),
     );
     move(marker.threshold);
   }
 
   function close() {
-    look.marker = null;
+    look.marker = asked = null;
     overlay.repaint();
     onclose();
   }
