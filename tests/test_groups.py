@@ -115,8 +115,8 @@ def test_holm_shares_the_level_by_weight():
     ],
 )
 def test_doses_come_from_a_column_or_from_names_that_differ_only_in_amount(groups, doses, ordered, n_doses):
-    order = order_groups([*groups, "vehicle"], "vehicle", doses)
-    assert order.groups == ["vehicle", *ordered] and order.doses == order.groups[:n_doses]
+    found, series = order_groups([*groups, "vehicle"], "vehicle", doses)
+    assert found == ["vehicle", *ordered] and series == found[:n_doses]
 
 
 def test_loss_of_cycling_is_the_first_finding_until_another_primary_endpoint_is_named(tmp_path):

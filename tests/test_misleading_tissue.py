@@ -14,6 +14,7 @@ from gonadia.recipes.real_regions import SERTOLI_ONLY
 from gonadia.simulate.section import simulate_section
 from gonadia.simulate.stains import render_dapi, render_he
 from gonadia.study.store import open_study
+from gonadia.testis.markers import choose_threshold
 
 pytestmark = pytest.mark.no_report
 
@@ -75,3 +76,11 @@ def test_a_real_poorly_fixed_testis_is_held_back_and_a_sound_one_is_not(data, tm
         "testis", picture.path, "--protocol", "rat-he", "--um-per-px", picture.um_per_px, "--out", tmp_path
     )
     assert list(table(tmp_path, "tubules").get("held_back", [])[:1]) == doubts
+
+
+@pytest.mark.parametrize("spread", [0.2, 0.6])
+def test_a_few_specks_on_an_even_or_gradual_signal_set_no_threshold(spread):
+    """They look like a very rare marker, but a threshold would call the stained cells negative."""
+    means = 400 * np.random.default_rng(0).lognormal(0, spread, 50_000)
+    means[:10] += 8000
+    assert choose_threshold(means, 3) is None

@@ -123,7 +123,7 @@ def test_a_lavage_with_a_third_leukocytes_is_neither_proestrus_nor_estrus(
     model, field_of, cornified, nucleated, ratio
 ):
     field = field_of([0.7] * round(ratio * (cornified + nucleated)), cornified, nucleated, unstained=1)
-    probabilities = stage_probabilities(field, stager_of(model))
+    probabilities = stage_probabilities(field, stager_of(model))[0]
     assert max(probabilities, key=probabilities.get) in ("diestrus", "metestrus")
 
 
@@ -147,7 +147,7 @@ def test_more_leukocytes_never_move_a_call_toward_proestrus_or_estrus(
 ):
     def probabilities(added):
         field = field_of([score] * added + [0.7] * cells[0], *cells[1:], unstained=unstained, defocus=defocus)
-        return stage_probabilities(field, stager_of(model))
+        return stage_probabilities(field, stager_of(model))[0]
 
     before, after = probabilities(0), probabilities(more)
     assert all(after[stage] <= before[stage] + 1e-9 for stage in ("proestrus", "estrus"))

@@ -18,7 +18,7 @@ OUT_OF_ORDER, NOT_CYCLING, DOUBTFUL_DAYS = "out-of-order", "not-cycling", "doubt
 
 @dataclass(frozen=True)
 class Cycle:
-    """`days` is the likeliest length. The true one lies from `fewest_days` to `most_days`."""
+    """One cycle. `days` is its likeliest length. The true one lies from `fewest_days` to `most_days`."""
 
     days: int
     fewest_days: int

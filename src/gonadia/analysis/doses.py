@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 
 _NUMBER = re.compile(r"(?<![\d.,])(\d{1,3}(?:,\d{3})+(?!\d)|\d+(?:[.,]\d+)?|\.\d+)")
 _UNIT = re.compile(r"[\s_-]*(?:([nµμumk]?)(g|m|l|gy)|(ppm|ppb|mpk|mkd|iu|%))(?![a-z])")
@@ -13,17 +12,12 @@ _LEVELS = {word: level for level, words in enumerate(_WORDS, 1) for word in word
 _LEVEL = re.compile(rf"(?<![a-z])({'|'.join(_LEVELS)})(?![a-z])")
 
 
-@dataclass(frozen=True)
-class GroupOrder:
-    """`groups` start with the control. `doses` are the control and the groups of rising dose, if any."""
+def order_groups(
+    groups: Iterable[str], control: str | None, doses: Mapping[str, str]
+) -> tuple[list[str], list[str]]:
+    """Return the groups in order, and those that are a series of doses. Both start with the control.
 
-    groups: list[str]
-    doses: list[str]
-
-
-def order_groups(groups: Iterable[str], control: str | None, doses: Mapping[str, str]) -> GroupOrder:
-    """Order `groups` by their `doses`, as a sheet gives them, or else by the doses in their names.
-
+    A group's dose is taken from `doses`, as a sheet gives them, or else from its name.
     Groups form a series of doses if their texts differ only in the amount. The others, such as a
     recovery group or a positive control, keep their order after that series.
     """
@@ -41,7 +35,7 @@ def order_groups(groups: Iterable[str], control: str | None, doses: Mapping[str,
     rising = [group for group in dosed if amounts[group] > 0]
     is_series = bool(first) and len({amounts[group] for group in rising}) == len(rising) > 1
     ordered = [*first, *dosed, *(group for group in others if group not in amounts)]
-    return GroupOrder(ordered, [*first, *rising] if is_series else [])
+    return ordered, [*first, *rising] if is_series else []
 
 
 def _dose_in(text: str, needs_unit: bool) -> tuple[str, float] | None:

@@ -60,7 +60,7 @@ def _of_cycles(cycles: pd.DataFrame, period: str | None) -> Iterator[Endpoint]:
 def _of_slides(
     rows: pd.DataFrame, markers: pd.DataFrame | None, protocol: Protocol, stages: list[str]
 ) -> Iterator[Endpoint]:
-    """Cells and markers are measured in all tubules together, and in each of the `stages`."""
+    """The endpoints of one protocol. Cells and markers are also measured in each of the `stages`."""
     tubules = rows[~rows.excluded]
     yield from _of_cells(tubules[fully_counted(tubules)], protocol, stages)
     yield from _of_tubules(tubules, protocol)
@@ -113,7 +113,7 @@ def _of_cells(tubules: pd.DataFrame, protocol: Protocol, stages: list[str]) -> I
 def _of_marker(
     counts: pd.DataFrame, tubules: pd.DataFrame, protocol: Protocol, marker: str, stages: list[str]
 ) -> Iterator[Endpoint]:
-    """A common marker is judged in its brightest type, and a rare one per tubule.
+    """A marker's endpoints. A common one is judged in its brightest type, and a rare one per tubule.
 
     Both choices are made from all animals together, so no group has a say in them.
     """

@@ -11,7 +11,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from gonadia.analysis.onsets import Series
+from gonadia.analysis.onsets import Series, days_in_stage
 
 LONG_RUN_DAYS = 5  # longer runs of a stage count as this long
 PRIOR_DAYS = 10  # each estimate weighs as much as so many days of the next, narrower source
@@ -39,16 +39,8 @@ class Counts:
         return self.proestrus.get(state, 0), self.days[state]
 
 
-def days_in_stage(series: Series, day: int, most: int | None = None) -> int:
-    """How many days in a row, up to and including `day`, had its stage. An unscored day ends the count."""
-    days = 1
-    while days != most and series.get(day - days) == series[day]:
-        days += 1
-    return days
-
-
 def state_on(series: Series, day: int) -> State:
-    days = days_in_stage(series, day, LONG_RUN_DAYS)
+    days = min(days_in_stage(series, day), LONG_RUN_DAYS)
     return State(series[day], days, days == LONG_RUN_DAYS or day - days in series)
 
 

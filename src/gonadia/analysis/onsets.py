@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import count, groupby, pairwise
 from statistics import median_low
 from typing import Literal
 
@@ -38,6 +38,11 @@ def find_onsets(series: Series, rules: Rules) -> list[Onset]:
     """Every onset that took place or may have, in order."""
     steps = (_onset_between(series, before, after, rules) for before, after in pairwise(sorted(series)))
     return [onset for onset in steps if onset]
+
+
+def days_in_stage(series: Series, day: int, direction: int = -1) -> int:
+    """How many days in a row had the stage of `day`, by default up to it. An unscored day ends the count."""
+    return next(days for days in count(1) if series.get(day + direction * days) != series[day])
 
 
 def _onset_between(series: Series, before: int, after: int, rules: Rules) -> Onset | None:
@@ -79,10 +84,7 @@ def _likeliest_day(series: Series, before: int, after: int, onset_stage: str) ->
 
 def _days_unseen(series: Series, day: int, direction: int) -> int:
     """How many days of a run probably lie in the gap beside `day`. The rest of it goes in `direction`."""
-    seen = 1
-    while series.get(day + direction * seen) == series[day]:
-        seen += 1
-    return max(0, _usual_days(series, series[day]) - seen)
+    return max(0, _usual_days(series, series[day]) - days_in_stage(series, day, direction))
 
 
 def _usual_days(series: Series, stage: str) -> int:

@@ -15,7 +15,7 @@ Members = Mapping[str, list[str]]  # the animals of each group, with the groups 
 
 @dataclass(frozen=True)
 class Plan:
-    """`groups` and `doses` are by animal. The names in `primary` replace the defaults of their jobs."""
+    """The design of a study. `groups` and `doses` are by animal. `primary` replaces a job's defaults."""
 
     groups: Mapping[str, str | None]
     control: str | None = None
@@ -36,15 +36,15 @@ class Plan:
         named = {group: own for group, own in members.items() if group} or {ALL_ANIMALS: members[None]}
         given = {group: {*map(self.doses.get, own)} - {None} for group, own in named.items()}
         doses = {group: str(*texts) for group, texts in given.items() if len(texts) == 1}
-        order = order_groups(named, self.control, doses)
-        return {group: named[group] for group in order.groups}, order.doses
+        ordered, series = order_groups(named, self.control, doses)
+        return {group: named[group] for group in ordered}, series
 
     def groups_of(self, job: str) -> list[str]:
         return list(self.design(self.jobs[job])[0])
 
 
 def planned(found: Sequence[Endpoint], plan: Plan) -> list[Endpoint]:
-    """`found` with the endpoints that a baseline adds, each ranked as `plan` has it.
+    """Add the endpoints that a baseline gives to `found`, and mark those that `plan` makes primary.
 
     One that no animal has a value for stays only if it is primary.
     """

@@ -7,7 +7,8 @@ import pandas as pd
 
 from gonadia.analysis.calendar import calendar_of
 from gonadia.analysis.cycles import series_of, stages_of
-from gonadia.analysis.forecast import UNTESTED_SPECIES, Forecast, days_in_stage, shipped_table
+from gonadia.analysis.forecast import UNTESTED_SPECIES, Forecast, shipped_table
+from gonadia.analysis.onsets import days_in_stage
 from gonadia.analysis.rules import CYCLE
 from gonadia.sheets.scores import TRANSITION
 from gonadia.smear.call import OBSTACLES

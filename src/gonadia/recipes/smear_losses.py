@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from gonadia.smear.zoom import WORKING_WIDTH_PX
+from gonadia.smear.zoom import CELL_AREA_PX
 from gonadia.training.networks import Maps
 from gonadia.training.smear_crops import cell_losses, occupied
 from gonadia.training.targets import map_loss, object_losses, weighted_mean
@@ -68,7 +68,7 @@ def _unlike(output: Maps, answer: Maps, centre: torch.Tensor, say: torch.Tensor 
 
 def _shortfall(output: Maps, truth: Maps, found: torch.Tensor) -> torch.Tensor:
     """How far the types fall below their floors, by count and by area. A crop with few cells says little."""
-    cell_areas = torch.tensor(0.57 * WORKING_WIDTH_PX**2 / 16).to(found)
+    cell_areas = torch.tensor(CELL_AREA_PX / 16).to(found)
     # Both are in cells: a centre's peak covers about a third of the root of its cell's area.
     by_count = (output["kind"].softmax(1) * found * truth["within"]).sum((2, 3)) * 3 / cell_areas.sqrt()
     by_area = (output["cover"].sigmoid() ** 2 * truth["within"]).sum((2, 3)) / cell_areas

@@ -1,4 +1,4 @@
-"""One smear from pixels to a call and its evidence."""
+"""Analyse one smear, from its pixels to a stage and the evidence for it."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class SmearAnalysis:
 
     @property
     def is_counted(self) -> bool:
-        """What the network finds in a section or a blur are no cells, so they are not counted."""
+        """Whether the cells are counted. In a blur or a tissue section, the network's finds are not cells."""
         return self.call.stage != UNSCORABLE or self.call.flags == ["no-cells"]
 
     def cell_table(self) -> pd.DataFrame:

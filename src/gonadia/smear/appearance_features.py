@@ -1,4 +1,4 @@
-"""What a smear looks like, so that a lab's labels can teach more than cell counts show."""
+"""Measure what a smear looks like, so that a lab's labels can teach more than cell counts show."""
 
 from itertools import pairwise
 

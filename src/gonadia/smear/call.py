@@ -1,4 +1,4 @@
-"""The one way from a field to its call: whether it can be staged, by what, and with which doubts."""
+"""Decide whether a field can be staged, and give it a stage and flags."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -51,22 +51,27 @@ def call_field(
 
     The first two have learned from the lab's pictures, so no picture is too small for them.
     """
-    by_cells = stage_probabilities(field, stager)
-    if verdict and not obstacles(field, stager.gates, [TOO_SMALL]):
-        return _call(field, stager, in_stages(in_four_stages(verdict, by_cells), stages))
-    if tuning:
-        features = tuning_features(field, stager)
+    gates, (by_cells, by_mix) = stager.gates, stage_probabilities(field, stager)
+    learned = verdict if not obstacles(field, gates, [TOO_SMALL]) else None
+    usual: set[str] | None = None  # the flags that a tuning expects on all the lab's pictures
+    if tuning and not learned:
+        features = tuning_features(field, by_cells)
         waived = tuning.waived if detail(field) >= tuning.min_detail else []
-        if tuning.familiar.holds(features) and not obstacles(field, stager.gates, [TOO_SMALL, *waived]):
-            probabilities = in_stages(
-                in_four_stages(tuning.classifier.probabilities(features), by_cells), stages
-            )
+        if tuning.familiar.holds(features) and not obstacles(field, gates, [TOO_SMALL, *waived]):
+            learned = tuning.classifier.probabilities(features)
             usual = {flag for obstacle in waived for flag in MILDER.get(obstacle, [])}
-            flags = [flag for flag in _doubts(field, stager, probabilities) if flag not in usual]
-            return SmearCall(_likeliest(probabilities), probabilities, flags)
-    if reasons := obstacles(field, stager.gates):
+    if not learned and (reasons := obstacles(field, gates)):
         return SmearCall(UNSCORABLE, {}, reasons[:1])
-    return _call(field, stager, in_stages(by_cells, stages), is_unlike=tuning is not None)
+    probabilities = in_stages(in_four_stages(learned or by_cells, by_cells), stages)
+    stage = max(probabilities, key=probabilities.__getitem__)
+    flags = _doubts(field, gates, probabilities[stage], in_stages(by_mix, stages)[stage])
+    if usual is not None:
+        flags = [flag for flag in flags if flag not in usual]
+    elif tuning and not learned:
+        flags.append(UNLIKE)
+    elif field.picture_px < COARSE_PX and not flags:  # so few pixels cannot show many cells well
+        flags = ["soft-focus"]
+    return SmearCall(stage, probabilities, flags)
 
 
 def obstacles(field: Field, gates: Gates, waived: Collection[str] = ()) -> list[str]:
@@ -80,32 +85,15 @@ def obstacles(field: Field, gates: Gates, waived: Collection[str] = ()) -> list[
     return [flag for flag, raised in found.items() if raised and flag not in waived]
 
 
-def _call(
-    field: Field, stager: Stager, probabilities: dict[str, float], is_unlike: bool = False
-) -> SmearCall:
-    flags = _doubts(field, stager, probabilities) + [UNLIKE] * is_unlike
-    # So few pixels cannot show many cells well, whatever the networks make of them.
-    if field.picture_px < COARSE_PX and not flags:
-        flags = ["soft-focus"]
-    return SmearCall(_likeliest(probabilities), probabilities, flags)
-
-
-def _doubts(field: Field, stager: Stager, probabilities: dict[str, float]) -> list[str]:
-    """A flag for each reason to doubt the most probable stage."""
-    stage, gates = _likeliest(probabilities), stager.gates
+def _doubts(field: Field, gates: Gates, probability: float, if_sharp: float) -> list[str]:
+    """A flag for each reason to doubt a stage. It would have the probability `if_sharp` in a good picture."""
     close_call = gates.close_call_unstained if field.unstained > 0.5 else gates.close_call
-    is_close = probabilities[stage] < close_call
-    by_mix = in_stages(stage_probabilities(field, stager, is_faded=False), len(probabilities))
     doubts = {
-        "close-call": is_close,
-        "transition": is_close and by_mix[stage] < close_call,
+        "close-call": probability < close_call,
+        "transition": max(probability, if_sharp) < close_call,
         "few-cells": len(field.kinds) <= FEW_CELLS,
         "clumps": field.clumped > CLUMPED,
         "soft-focus": field.defocus > gates.soft_focus,
         "unfamiliar": field.foreign > gates.unfamiliar,
     }
     return [flag for flag, raised in doubts.items() if raised]
-
-
-def _likeliest(probabilities: dict[str, float]) -> str:
-    return max(probabilities, key=probabilities.__getitem__)

@@ -9,7 +9,7 @@ from scipy.special import expit
 from gonadia.models.network import Maps, Network
 from gonadia.smear.appearance_features import look_maps
 from gonadia.smear.photo import Photo
-from gonadia.smear.zoom import THRESHOLD, WORKING_WIDTH_PX, best_look, over_cells
+from gonadia.smear.zoom import CELL_AREA_PX, THRESHOLD, WORKING_WIDTH_PX, best_look, over_cells
 
 CELL_TYPES = ["leukocytes", "cornified", "nucleated"]
 
@@ -37,7 +37,7 @@ class Field:
     @property
     def cover(self) -> np.ndarray:
         """The area that each type covers, in cells of that type."""
-        return self.cover_maps.sum(axis=(1, 2)) * 16 / (0.57 * WORKING_WIDTH_PX**2)
+        return self.cover_maps.sum(axis=(1, 2)) * 16 / CELL_AREA_PX
 
     @property
     def sureness(self) -> np.ndarray:
@@ -78,7 +78,7 @@ def find_cells(photo: Photo, network: Network) -> Field:
 
 
 def _foreign(working: np.ndarray, maps: Maps) -> float:
-    """A clump of cells resembles tissue, so it counts less where most of the field is bare glass."""
+    """The score for "not a smear". It is lowered if the field is mostly glass: clumps resemble tissue."""
     rows, columns = (side // 16 for side in working.shape[:2])
     stained = (
         cv2.resize(working[: rows * 16, : columns * 16], (columns, rows), interpolation=cv2.INTER_AREA).mean(

@@ -19,7 +19,7 @@ def field_heat(field: Field, classifier: StageClassifier, tuning: SmearTuning | 
 
 
 def heat_in_stages(heat: Heat, stages: int) -> Heat:
-    """Metestrus is leukocytes among cornified cells, and joins diestrus in three stages."""
+    """Convert maps to three or four stages. A metestrus that is missing mixes diestrus and estrus."""
     if len(heat) == stages:
         return heat
     if stages == 4:

@@ -35,18 +35,16 @@ def smear_features(field: Field) -> dict[str, float]:
     }
 
 
-def stage_probabilities(field: Field, stager: Stager, is_faded: bool = True) -> dict[str, float]:
-    """The probabilities of all four stages. `is_faded` makes them less sure for soft or unstained cells.
+def stage_probabilities(field: Field, stager: Stager) -> tuple[dict[str, float], dict[str, float]]:
+    """The probabilities of all four stages, and what they would be in a sharp and stained picture.
 
-    They fade in three stages. In four, diestrus and metestrus together would gain from every doubt.
+    Confidence is lowered in three stages. In four, diestrus and metestrus would gain from every doubt.
     """
     four = stager.probabilities(smear_features(field))
     if "metestrus" not in four:
         four = with_metestrus(field, stager, four)
-    if not is_faded:
-        return four
     powers = np.array(list(in_stages(four, 3).values())) ** stager.calibration.power(weaknesses(field))
-    return in_four_stages(dict(zip(STAGES, (powers / powers.sum()).tolist(), strict=True)), four)
+    return in_four_stages(dict(zip(STAGES, (powers / powers.sum()).tolist(), strict=True)), four), four
 
 
 def weaknesses(field: Field) -> np.ndarray:

@@ -1,7 +1,5 @@
 """The fitted part of a smear model that turns cells into a stage: its `stage.json`."""
 
-from functools import lru_cache
-
 import numpy as np
 from pydantic import BaseModel
 
@@ -41,9 +39,4 @@ class Stager(StageClassifier):
 
 
 def stager_of(model: Model) -> Stager:
-    return _parsed(model.files[STAGE])
-
-
-@lru_cache(maxsize=4)
-def _parsed(content: bytes) -> Stager:
-    return Stager.model_validate_json(content)
+    return Stager.model_validate_json(model.files[STAGE])

@@ -4,19 +4,18 @@ import numpy as np
 
 from gonadia.models.classifier import LOOK
 from gonadia.smear.cells import CELL_TYPES, Field
-from gonadia.smear.stage import in_stages, smear_features, stage_probabilities
-from gonadia.smear.stager import Stager
+from gonadia.smear.stage import in_stages, smear_features
 
 
 def verdict_name(stage: str, stages: int) -> str:
     return f"log_p{stages}_{stage}"
 
 
-def tuning_features(field: Field, stager: Stager) -> dict[str, float]:
-    """The verdict of `stager`, the mix and density of cells, and the looks of the image itself."""
-    features, verdict = smear_features(field), stage_probabilities(field, stager)
+def tuning_features(field: Field, by_cells: dict[str, float]) -> dict[str, float]:
+    """The stage probabilities `by_cells`, the mix and density of cells, and the looks of the image itself."""
+    features = smear_features(field)
     for stages in (3, 4):
-        own = in_stages(verdict, stages)
+        own = in_stages(by_cells, stages)
         features |= {verdict_name(stage, stages): float(np.log(p + 0.01)) for stage, p in own.items()}
     densities = np.sqrt(field.kinds.sum(axis=0) / field.area_px)
     features |= {

@@ -13,6 +13,7 @@ from gonadia.smear.photo import MIN_SIDE_PX, Photo
 
 # Box widths of the three types at the zoom that the network works at.
 WORKING_WIDTH_PX = np.array([8.6, 24.0, 19.5])
+CELL_AREA_PX = 0.57 * WORKING_WIDTH_PX**2  # a cell fills this share of its box
 THRESHOLD = 0.46
 FIRST_LOOK_PX = 1_000_000
 FIRST_ENLARGEMENT = 2.4  # at most

@@ -1,4 +1,4 @@
-"""One slide from pixels to staged tubules and typed nuclei."""
+"""Analyse one slide, from its pixels to staged tubules and typed nuclei."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from gonadia.testis.nuclei import Nuclei, NucleusFinder, no_nuclei, nuclei_by_ti
 from gonadia.testis.protocol import Protocol
 from gonadia.testis.quality import SlideBaseline, outline_faults
 from gonadia.testis.slide import Slide, Tiling, survey
-from gonadia.testis.spill import Spill, rows_by_group
+from gonadia.testis.spill import Spill
 from gonadia.testis.staging import TubuleCall, call_tubule
 from gonadia.testis.tubules import Tubule, TubuleFinder, find_tubules, given_tubules
 from gonadia.testis.vacuoles import vacuole_area
@@ -45,7 +45,7 @@ class Analysis:
 
     @cached_property
     def nuclei(self) -> Nuclei:
-        """Row for row with `cells`."""
+        """All the nuclei, in the order of the rows of `cells`."""
         return Nuclei.joined([nuclei for _, nuclei in self.batches])
 
 
@@ -59,7 +59,7 @@ def analyse_slide(
     only_at_px: Sequence[shapely.Geometry] | None = None,
     outlines_px: Sequence[shapely.Polygon] | None = None,
 ) -> Analysis:
-    """With `only_at_px`, tubules that meet none of these places are left out, which saves most work.
+    """Outline and stage the tubules of `image`. With `only_at_px`, keep just those that meet these places.
 
     `outlines_px` take the place of the model's outlines. None of them is split, or taken for a duct.
     """
@@ -84,7 +84,7 @@ def analyse_slide(
         tubules = weighed(tubules, np.zeros((2, len(tubules))), 0, protocol) if tubules else []
         faults = (outline_faults(tubule, thresholds, protocol.limits) for tubule in tubules)
         calls = [TubuleCall(excluded=bool(own), flags=[*own, "too-coarse"]) for own in faults]
-    if slide.shrink > 1:  # the pictures of a large slide need the room
+    if slide.shrink > 1:  # a large slide's overlays need the memory
         model.networks["nuclei"].release_memory()
     if not batches.count:
         batches.add(no_nuclei(len(protocol.types)), calls)  # an empty table still has its columns
@@ -122,8 +122,8 @@ def _staged(
         nuclei = nuclei[nuclei.area_um2 >= protocol.min_area_um2]
         surroundings.append(nuclei.surroundings)
         evidence += count_evidence(nuclei, protocol, len(outlined))
-        for group, rows in rows_by_group(nuclei.tubule // TUBULES_PER_BATCH):
-            waiting.add(group, nuclei[rows])
+        for group in np.unique(nuclei.tubule // TUBULES_PER_BATCH):
+            waiting.add(group, nuclei[nuclei.tubule // TUBULES_PER_BATCH == group])
     outlined = weighed(outlined, evidence, thresholds.nuclei_say, protocol)
     baseline = SlideBaseline.of(outlined, np.concatenate(surroundings), thresholds)
     profiles: list[int] = []

@@ -1,4 +1,4 @@
-"""What each nucleus looks like, so that a lab's labels can teach more than cell counts show."""
+"""Measure what each nucleus looks like, so that a lab's labels can teach more than cell counts show."""
 
 import numpy as np
 from scipy.ndimage import map_coordinates

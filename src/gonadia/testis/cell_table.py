@@ -9,12 +9,12 @@ from gonadia.testis.intensities import measured_columns
 from gonadia.testis.nuclei import RAY_ANGLES, Nuclei, nucleus_outlines
 from gonadia.testis.retyping import Typing
 from gonadia.testis.slide import Slide
-from gonadia.testis.spill import Spill, rows_by_group
+from gonadia.testis.spill import Spill
 from gonadia.testis.staging import TubuleCall
 
 
 class CellBatches:
-    """Iterating gives each batch as a table and its nuclei, row for row. A tubule lies in one batch."""
+    """A slide's cells in batches. Each batch is a table and the same rows as `Nuclei`, of whole tubules."""
 
     def __init__(self, slide: Slide) -> None:
         self._slide, self._batches, self.count = slide, Spill[tuple[pd.DataFrame, Nuclei]](), 0
@@ -42,7 +42,7 @@ def cell_outlines(cells: pd.DataFrame, um_per_px: float, least_ray_px: float = 0
 def _cell_table(nuclei: Nuclei, calls: Sequence[TubuleCall], slide: Slide, first_number: int) -> pd.DataFrame:
     protocol, um_per_px, columns = slide.protocol, slide.um_per_px, measured_columns(slide.measured_channels)
     (kinds, placed, anytime), depth = np.empty((3, len(nuclei)), int), np.empty(len(nuclei))
-    for tubule, rows in rows_by_group(nuclei.tubule):
+    for tubule, rows in pd.Series(nuclei.tubule).groupby(nuclei.tubule).indices.items():
         typing = Typing.of(nuclei[rows], protocol)
         placed[rows], anytime[rows] = typing.placed, typing.anytime
         kinds[rows] = typing.at(calls[tubule].stage, protocol)

@@ -30,7 +30,7 @@ def channel_called(info: ImageInfo, wanted: str) -> int:
 
 
 def channels_to_survey(info: ImageInfo, protocol: Protocol, wanted: str | None) -> list[int]:
-    """Return the channels to read. A colour picture gives all three, until its pixels show which is DAPI."""
+    """Return the channels to read. For DAPI in a colour picture that is all three; `only_signal` chooses."""
     if not protocol.fluorescent:
         if info.channels != 3:
             raise InputError(f"it is not an RGB image, as {protocol.stain} is" + _FOR_DAPI)
@@ -60,7 +60,7 @@ def _is_coloured(sample: np.ndarray) -> bool:
 
 
 def check_stain(sample: np.ndarray, protocol: Protocol) -> None:
-    """In transmitted light most of a slide is bright; under fluorescence most of it is dark."""
+    """Refuse an image of the wrong kind of light. Bright field is mostly bright, and fluorescence dark."""
     lit = np.median(sample.mean(axis=1)) / max(float(np.percentile(sample.max(axis=1), 99.5)), 1e-9)
     # Glass is bright in all three colours, and a field full of cyan nuclei has no red.
     has_white = np.percentile(sample.min(axis=1), 90) > 0.15 * np.percentile(sample.max(axis=1), 99.5)

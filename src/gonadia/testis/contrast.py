@@ -55,7 +55,7 @@ class Fluorescence:
         return np.sqrt(scaled.clip(0, 2.5, out=scaled), out=scaled)
 
     def is_stained(self, pixels: np.ndarray) -> np.ndarray:
-        """Which pixels (height, width) are no glass."""
+        """Which pixels (height, width) show tissue, and not bare glass."""
         return pixels[..., 0] >= self.black + 0.35**2 * (self.bright - self.black)
 
     def is_glare(self, pixels: np.ndarray) -> np.ndarray:
@@ -67,7 +67,7 @@ class Fluorescence:
         return applied[..., 0] ** 2
 
     def intensity(self, means: np.ndarray) -> np.ndarray:
-        """The stain of nuclei that have these means, in the file's grey levels."""
+        """The intensity of nuclei that have these mean pixel values, in the file's grey levels."""
         return means
 
     def thickness(self, applied: np.ndarray) -> np.ndarray:
@@ -112,13 +112,9 @@ class BrightField:
         return light.reshape(pixels.shape)
 
     def is_stained(self, pixels: np.ndarray) -> np.ndarray:
-        """Which pixels (height, width) are no glass."""
+        """Which pixels (height, width) show tissue, and not bare glass."""
         palest = self.white * 0.8 ** (self.density / 0.45)
         return (pixels[..., 0] <= palest[0]) | (pixels[..., 1] <= palest[1]) | (pixels[..., 2] <= palest[2])
-
-    def is_glare(self, pixels: np.ndarray) -> np.ndarray:
-        """Nothing is brighter than glass."""
-        return np.zeros(pixels.shape[:2], bool)
 
     def amount(self, applied: np.ndarray) -> np.ndarray:
         """How much haematoxylin each pixel holds, (height, width): it is what absorbs red."""
@@ -137,20 +133,15 @@ class BrightField:
         return -np.log(np.maximum(applied[..., 0], applied[..., 1]).clip(max=PALEST_TISSUE))
 
     def display(self, pixels: np.ndarray) -> np.ndarray:
-        return _in_bands(lambda band: cv2.convertScaleAbs(_times(band, 248 / self.white).clip(0)), pixels)
+        gains = np.diag(248 / self.white)
+        return _in_bands(lambda band: cv2.convertScaleAbs(cv2.transform(band, gains).clip(0)), pixels)
 
 
 def _without_shade(density: np.ndarray) -> np.ndarray:
-    """Unevenly lit glass passes for pale tissue. Drop the palest of (n, 3), if they outnumber the tissue."""
+    """Drop the palest pixels (n, 3) if they outnumber the rest. They are unevenly lit glass, not tissue."""
     green = density[:, 1]
     stained = (green >= np.percentile(green, 90) / WIDEST_SPREAD).mean()
     return density[green >= np.quantile(green, 1 - 2 * stained)] if 0 < stained < 0.5 else density
-
-
-def _times(pixels: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Multiply each channel by its factor, along whole rows: NumPy is slow over an axis of three."""
-    rows = pixels.reshape(-1, pixels.shape[-2] * pixels.shape[-1])
-    return np.multiply(rows, np.tile(factors, pixels.shape[-2]), dtype=np.float32).reshape(pixels.shape)
 
 
 def _in_bands(shown: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray) -> np.ndarray:

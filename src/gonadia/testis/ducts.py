@@ -10,13 +10,13 @@ from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.protocol import OTHER, SERTOLI, Protocol
 from gonadia.testis.tubules import Tubule
 
-SUREST = 0.999  # that the outline's look alone can be
+SUREST = 0.999  # the highest probability that an outline's look alone can give
 FEW_NUCLEI = 3  # added to each side of the count, so that a handful says little
 ROUNDS = 3  # in which neighbours sway each other
 
 
 def count_evidence(nuclei: Nuclei, protocol: Protocol, outlines: int) -> np.ndarray:
-    """For each outline, its nuclei of other tissue, and those that only a tubule has.
+    """Count in each outline the nuclei of other tissue, and the nuclei that only a tubule has.
 
     Spermatids are neither: the epididymis is full of sperm, and its own nuclei look like round spermatids.
     """
@@ -27,7 +27,7 @@ def count_evidence(nuclei: Nuclei, protocol: Protocol, outlines: int) -> np.ndar
 
 
 def weighed(tubules: list[Tubule], counts: np.ndarray, nuclei_say: float, protocol: Protocol) -> list[Tubule]:
-    """Return `tubules` with all the evidence in their `foreign`. `counts` is a sum of `count_evidence`."""
+    """Return `tubules`, each with its probability of being a duct. `counts` comes from `count_evidence`."""
     limits, (others, own) = protocol.limits, counts
     odds = logit(np.clip([tubule.foreign for tubule in tubules], 1 - SUREST, SUREST))
     odds += nuclei_say * np.log((others + FEW_NUCLEI) / (limits.others_in_a_tubule * own + FEW_NUCLEI))

@@ -35,7 +35,7 @@ class Epithelium:
 
 
 def measure_epithelium(tubule: Tubule, nuclei: Nuclei, types: np.ndarray, protocol: Protocol) -> Epithelium:
-    """`types` has the name of each nucleus' type."""
+    """Measure one tubule from its `nuclei`. `types` has the name of each one's type."""
     raster, is_spermatid = Raster(tubule.outline), np.isin(types, protocol.spermatids)
     membrane = shapely.get_coordinates(shapely.segmentize(tubule.membrane, STEP_UM))
     if (types != protocol.heads).sum() < 3 or not len(membrane):
@@ -83,6 +83,6 @@ def _out_of_place(nuclei: Nuclei, types: np.ndarray, protocol: Protocol) -> tupl
 
 
 def _longest_run(ring: np.ndarray) -> int:
-    """The most True values in a row, going round. A nucleus missed here and there leaves only short runs."""
+    """The most True values in a row, where the end of `ring` joins its start."""
     breaks = np.flatnonzero(~ring)
     return int(np.diff(breaks, append=breaks[0] + len(ring)).max()) - 1 if len(breaks) else len(ring)

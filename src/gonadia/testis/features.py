@@ -1,8 +1,8 @@
-"""What the stage classifier is told about a tubule's nuclei, in measures that change little between scans.
+"""Measure a tubule's nuclei for the stage classifier, in ways that change little between scans.
 
-Faint nuclei come and go between scans, and doubtful ones change their type. So no nucleus simply counts or
-does not: each has a weight under each type. A measure fades to 0 with the weight behind it, so that a
-missing layer casts no vote. The numbers that are taken from each are its usual value.
+Faint nuclei come and go between scans, and doubtful ones change their type. So each nucleus has a weight
+under each type. The number that is subtracted from a measure is its usual value. A measure shrinks toward 0
+when few nuclei stand behind it, so that a missing layer speaks for no stage.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ from gonadia.testis.protocol import Protocol
 from gonadia.testis.retyping import type_probabilities
 
 FAINT_SCORE, SURE_SCORE = 0.35, 0.65  # a nucleus' weight grows from 0 to 1 between these
-HALF_SAY = 4  # the weight at which a measure has half its say
+HALF_SAY = 4  # the number of nuclei at which a measure is halved
 NEAR_UM = 10
 MIN_FOR_LOOKS = 4  # cells of a type
 
@@ -90,7 +90,7 @@ def _generations(
 def _shapes(
     nuclei: Nuclei, spermatids: np.ndarray, round_ones: np.ndarray, heads: np.ndarray
 ) -> dict[str, float]:
-    """Spermatid nuclei grow longer and then thinner."""
+    """Measure the spermatid nuclei, which grow longer and then thinner as the cycle goes on."""
     across_um = nuclei.rays_um + np.roll(nuclei.rays_um, nuclei.rays_um.shape[1] // 2, axis=1)
     width, length = np.log(across_um.min(axis=1) + 0.1), np.log(across_um.max(axis=1) + 0.1)
     return {
@@ -101,7 +101,7 @@ def _shapes(
 
 
 def _places(nuclei: Nuclei, heads: np.ndarray, others: np.ndarray) -> dict[str, float]:
-    """Heads first lie in bundles among the other nuclei, and then singly along the lumen."""
+    """Measure where the heads lie: first in bundles among the other nuclei, and later along the lumen."""
     depth_um, say = nuclei.depth_um, heads.sum() / (heads.sum() + 0.08 * others.sum() + 2)
     middle_um = max(_mean(depth_um, others), 1)
     top_um, depth = middle_um + 1.1 * _spread(depth_um, others), _mean(depth_um / middle_um, heads)

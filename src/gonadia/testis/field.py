@@ -63,7 +63,7 @@ def _lit_regions(light: np.ndarray, surround: np.ndarray) -> np.ndarray:
 
 
 def _is_transmitted_light(sample: np.ndarray) -> bool:
-    """A fluorescent section on its dark glass is no field. It is grey, or lacks red."""
+    """Whether these pixels are bright field. Fluorescence is dark around too, but is grey or lacks red."""
     brightest = np.percentile(sample, 99, axis=0)
     is_coloured = np.percentile(np.ptp(sample, axis=1), 99) > 0.02 * brightest.max()
     return bool(is_coloured and brightest[0] > 0.5 * brightest.max())

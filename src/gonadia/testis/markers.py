@@ -19,9 +19,9 @@ MIN_POSITIVE = (5, 0.003)  # cells, and share of all cells
 
 @dataclass(frozen=True)
 class Marker:
-    """`threshold` is in the file's grey levels. If it is `automatic`, None means that there is no signal.
+    """An antibody and its `threshold`, which is in the file's grey levels.
 
-    A marker with neither was named without a threshold, and is to take the study's.
+    If `automatic`, None means that no cells stand out. If not, None means that the study's threshold applies.
     """
 
     name: str
@@ -32,7 +32,7 @@ class Marker:
 
     @property
     def key(self) -> str:
-        """What the same marker has in common on every slide."""
+        """The name by which this marker is matched between slides."""
         return self.name.casefold()
 
     def means(self, cells: pd.DataFrame) -> pd.Series:
@@ -50,7 +50,7 @@ class Marker:
         return self.strengths(cells) > (math.inf if self.threshold is None else self.threshold)
 
     def columns(self, cells: pd.DataFrame) -> dict[str, pd.Series]:
-        """What tables and exports say of each cell. Nothing was measured on one that a person added."""
+        """The marker's columns in a table of cells. They are empty for a cell that a person added."""
         means = self.means(cells)
         positive = self.positive(cells).astype("boolean").mask(means.isna())
         return {f"{self.name}_mean": means, f"{self.name}_positive": positive}
@@ -63,7 +63,7 @@ class Marker:
 
 
 def parse_markers(on_nucleus: Sequence[str], on_ring: Sequence[str]) -> list[Marker]:
-    """Each text is `NAME`, `NAME=THRESHOLD` or `NAME=auto`."""
+    """Read markers from texts such as `NAME`, `NAME=THRESHOLD` or `NAME=auto`."""
     markers = []
     for region, texts in (("nucleus", on_nucleus), ("ring", on_ring)):
         for text in texts:
@@ -85,7 +85,7 @@ def parse_markers(on_nucleus: Sequence[str], on_ring: Sequence[str]) -> list[Mar
 
 
 def located(image: Image, markers: Sequence[Marker]) -> list[Marker]:
-    """`markers` with their channels in `image`. Raises `InputError` for one that it lacks."""
+    """Return `markers` with the numbers of their channels in `image`. Refuse one that it lacks."""
     if markers and image.info.channels == 1:
         raise InputError("it has one channel, so it holds no marker")
     return [replace(marker, channel=channel_called(image.info, marker.name)) for marker in markers]

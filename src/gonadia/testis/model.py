@@ -21,7 +21,7 @@ UNTAUGHT = "No model has learned these stages yet, so tubules are unstaged until
 
 
 def load_testis(protocol: str | Path | Protocol, folder: Path | None) -> tuple[Protocol, Model]:
-    """`protocol` is a shipped one's name, a TOML file, or the name of the one that `folder` holds."""
+    """Load a protocol and its model. `protocol` is a TOML file, or names a shipped one or `folder`'s."""
     scheme = find_protocol(protocol, folder)
     model = _load(scheme, folder)
     if folder and not fits(model, scheme):
@@ -30,7 +30,7 @@ def load_testis(protocol: str | Path | Protocol, folder: Path | None) -> tuple[P
 
 
 def starting_model(scheme: Protocol, folder: Path | None) -> Model:
-    """Like `load_testis`, but a model of other stages or types gives its networks."""
+    """Load the model that training starts from. If it has other stages, only its networks are kept."""
     return _adapted(_load(scheme, folder), scheme)
 
 

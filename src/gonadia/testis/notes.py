@@ -1,4 +1,4 @@
-"""What the summary and the report say about a slide as a whole."""
+"""Write the notes and warnings about a whole slide, for the summary and the report."""
 
 import numpy as np
 import shapely
@@ -24,7 +24,7 @@ UNFAMILIAR_NOTE = (
 
 
 def outline_notes(slide: Slide, tubules: list[Tubule], may_have_missed: bool = True) -> list[str]:
-    """How the image was read, and whether its outlines can be the whole story."""
+    """Say how the image was read, and warn if much of its tissue has no outline."""
     notes = [f"Read as the {slide.image.info.projection}."] if slide.image.info.projection else []
     if not tubules:
         notes.append(f"No tubules were found at {slide.um_per_px:g} um/px.")
@@ -50,7 +50,7 @@ def outlined_share(slide: Slide, tubules: list[Tubule]) -> float:
 def tissue_notes(
     tubules: list[Tubule], calls: list[TubuleCall], batches: CellBatches, thresholds: Thresholds
 ) -> list[str]:
-    """Whether the outlined tissue is testis as the model knows it."""
+    """Say how many outlines are ducts, and warn if the tubules or their nuclei are unusual."""
     notes = []
     if ducts := sum(DUCT in call.flags for call in calls):
         notes.append(f"Excluded as ducts or vessels: {ducts} of {len(calls)} outlines.")

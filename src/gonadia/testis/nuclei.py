@@ -14,6 +14,7 @@ from gonadia.images.view import View
 from gonadia.models.folder import Model
 from gonadia.models.network import Network, Objects, find_objects
 from gonadia.testis.appearance_features import nucleus_looks
+from gonadia.testis.contrast import Contrast
 from gonadia.testis.intensities import channel_intensities
 from gonadia.testis.slide import Slide, Tiling
 from gonadia.testis.tubules import Tubule
@@ -125,11 +126,12 @@ def nuclei_by_tile(
     """Yield the nuclei of each tile that holds a part of `tubules`."""
     um_per_px = finder.um_per_px
     view, all_channels = slide.view(um_per_px), View(slide.image, um_per_px / slide.um_per_px)
-    index = shapely.STRtree([tubule.outline for tubule in tubules])
+    outlines, membranes = np.array([(tubule.outline, tubule.membrane) for tubule in tubules]).T
+    index = shapely.STRtree(outlines)
 
-    def nearby(tile: Tile) -> list[int]:
+    def has_tubule(tile: Tile) -> bool:
         bounds_um = np.multiply([tile.x, tile.y, tile.x + tile.width, tile.y + tile.height], um_per_px)
-        return sorted(index.query(shapely.box(*bounds_um), "dwithin", TOLERANCE_UM))
+        return bool(len(index.query(shapely.box(*bounds_um), "dwithin", TOLERANCE_UM)))
 
     def work(tile: Tile) -> Nuclei:
         planes = tile.read(all_channels if slide.measured_channels else view, HALO_PX)
@@ -141,41 +143,29 @@ def nuclei_by_tile(
         corner = np.array([tile.x, tile.y]) - HALO_PX
         found = found[Tile(0, 0, view.width, view.height).owns(found.xy + corner)]  # not their mirror images
         channels = _in_channels(planes, found, um_per_px) if slide.measured_channels else found.xy[:, :0]
-        is_own = tile.owns(found.xy + corner)
-        found, channels = found[is_own], channels[is_own]
-        half = np.atleast_3d(cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-        amount = slide.contrast.amount(half)
-        density, sharpness = _surroundings(amount, slide.contrast.thickness(half), found.xy, um_per_px)
-        xy_um, near = (found.xy + corner) * um_per_px, np.array(candidates[tile])
-        points = shapely.points(xy_um)
-        away = np.full((len(near), len(points)), np.inf)
-        for row, outline in zip(away, (tubules[i].outline for i in near), strict=True):
-            low, high = np.reshape(outline.bounds, (2, 2))
-            close = ((xy_um >= low - TOLERANCE_UM) & (xy_um <= high + TOLERANCE_UM)).all(axis=1)
-            row[close] = shapely.distance(points[close], outline)
-        owner, outside_um = near[away.argmin(axis=0)], away.min(axis=0)
-        depth_um = shapely.distance(points, [tubules[i].membrane for i in owner]) * (outside_um == 0)
-        rays_um = found.sizes * RAY_UNIT_PX * um_per_px
-        looks = nucleus_looks(maps, pixels, found, RAY_UNIT_PX)
-        intensity = slide.contrast.intensity(_mean_within(raw[..., 0], found))
-        nuclei = Nuclei(
-            xy_um,
-            rays_um,
-            found.kinds,
-            density,
-            sharpness,
-            owner,
-            depth_um,
-            looks,
-            found.scores,
-            intensity,
-            channels,
+        points = shapely.points((found.xy + corner) * um_per_px)
+        owners = np.full(len(points), len(tubules))
+        np.minimum.at(owners, *index.query_nearest(points, TOLERANCE_UM))  # where outlines overlap, the first
+        is_kept = tile.owns(found.xy + corner) & (owners < len(tubules))
+        found, points, owners = found[is_kept], points[is_kept], owners[is_kept]
+        density, sharpness = _surroundings(pixels, slide.contrast, found.xy, um_per_px)
+        is_inside = shapely.distance(points, outlines[owners]) == 0
+        return Nuclei(
+            xy_um=(found.xy + corner) * um_per_px,
+            rays_um=found.sizes * RAY_UNIT_PX * um_per_px,
+            probabilities=found.kinds,
+            density=density,
+            sharpness=sharpness,
+            tubule=owners,
+            depth_um=shapely.distance(points, membranes[owners]) * is_inside,
+            looks=nucleus_looks(maps, pixels, found, RAY_UNIT_PX),
+            scores=found.scores,
+            intensity=slide.contrast.intensity(_mean_within(raw[..., 0], found)),
+            channels=channels[is_kept],
         )
-        return nuclei[outside_um <= TOLERANCE_UM]
 
     tiles = tile_grid(view.width, view.height, tiling.side_px)
-    candidates = {tile: near for tile in tiles if (near := nearby(tile))}
-    return tiling.map("nuclei", work, list(candidates))
+    return tiling.map("nuclei", work, list(filter(has_tubule, tiles)))
 
 
 def _without_nested(found: Objects) -> Objects:
@@ -208,9 +198,11 @@ def _mean_within(plane: np.ndarray, found: Objects) -> np.ndarray:
 
 
 def _surroundings(
-    stain: np.ndarray, thickness: np.ndarray, xy: np.ndarray, um_per_px: float
+    pixels: np.ndarray, contrast: Contrast, xy: np.ndarray, um_per_px: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The density and the sharpness in the 30 um around each point. Both planes are at half size."""
+    """Measure the density and the sharpness in the 30 um around each point."""
+    half = np.atleast_3d(cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
+    stain, thickness = contrast.amount(half), contrast.thickness(half)
     fine, middle, coarse = (cv2.GaussianBlur(stain, (0, 0), um / um_per_px / 2) for um in (0.5, 1, 2.5))
     box, at = (round(15 / um_per_px) | 1,) * 2, tuple((xy // 2).astype(int).T[::-1])
     # What is wider than any nucleus remains: little in one layer of tissue, and much in two.

@@ -56,7 +56,7 @@ def judge_profile(
     epithelial: int,
     condition: str,
 ) -> tuple[list[str], bool]:
-    """Return its flags, and whether it is excluded. `epithelial` counts its Sertoli and germ cells."""
+    """Return a profile's flags, and whether it is excluded. `epithelial` counts Sertoli and germ cells."""
     if faults := outline_faults(tubule, baseline.thresholds, limits):
         return faults, True
     if epithelial < max(limits.least_nuclei, limits.least_nuclei_per_100um * tubule.membrane.length / 100):

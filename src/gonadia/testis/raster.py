@@ -24,7 +24,7 @@ class Raster:
         return plane[rows, columns]
 
     def distance_um(self, xy_um: np.ndarray) -> np.ndarray:
-        """From every cell to the nearest of the points."""
+        """The distance from every cell of the grid to the nearest of the points."""
         marks = np.zeros_like(self.mask)
         marks[tuple(self.cells(xy_um).T[::-1])] = True
         return distance_um(marks)
@@ -36,5 +36,5 @@ class Raster:
 
 
 def distance_um(region: np.ndarray) -> np.ndarray:
-    """From every cell to `region`; very large everywhere if that is empty."""
+    """The distance from every cell of the grid to `region`. It is very large if `region` is empty."""
     return cv2.distanceTransform((~region).astype(np.uint8), cv2.DIST_L2, 5).clip(max=1e6) * STEP_UM

@@ -27,7 +27,7 @@ def type_probabilities(nuclei: Nuclei, protocol: Protocol) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Typing:
-    """Each nucleus' choices, as indices into the protocol's types."""
+    """The two types that each nucleus may be counted as, as indices into the protocol's types."""
 
     placed: np.ndarray  # the best type that its place allows
     anytime: np.ndarray  # what it becomes in a stage that rules out `placed`

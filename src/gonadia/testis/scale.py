@@ -17,8 +17,8 @@ LEAST_ERROR = 1.5  # times too large or too small
 def fitting_um_per_px(slide: Slide, finder: NucleusFinder) -> float | None:
     """The pixel size that the nuclei would fit, if they contradict the slide's own.
 
-    The network measures nuclei that are too small, but breaks up those that are too large. So these are
-    measured at half the pixel size, and either way it must be surer of them at the other size.
+    The network can measure nuclei that look too small, but it breaks up those that look too large. So half
+    the pixel size is always tried. Another size counts only if the network is surer of the nuclei there.
     """
     given, places, usual_um = slide.um_per_px, slide.places_px(PLACES), slide.protocol.nucleus_um
     if given > 2 * COARSEST_UM_PER_PX or not len(places):

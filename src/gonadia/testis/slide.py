@@ -73,7 +73,7 @@ class Slide:
         return self.image.info.channels if self.protocol.fluorescent and self.image.info.channels > 1 else 0
 
     def view(self, um_per_px: float) -> View:
-        """Taken from the overview where whole blocks of that will do, which saves decoding the file again."""
+        """The slide at this pixel size. It comes from the overview if it can, to save reading the file."""
         blocks = um_per_px / self.um_per_px / self.shrink
         if self.shrink > 1 and math.isclose(blocks, round(blocks)):
             return View(ArrayImage(self.overview), round(blocks))
@@ -187,7 +187,7 @@ def _scanned(pixels: np.ndarray, info: ImageInfo, protocol: Protocol, usable: np
 
 
 def _patches(slide: Slide, view: View, tiling: Tiling) -> list[np.ndarray]:
-    """Samples from all over the tissue."""
+    """Read samples of pixels from all over the tissue."""
     tiles = [tile for tile in tile_grid(view.width, view.height, PATCH_PX) if not slide.is_blank(view, tile)]
     count, um_per_px = min(PATCHES, len(tiles)), slide.um_per_px * view.downsample
     spread = [tiles[int((index + 0.5) * len(tiles) / count)] for index in range(count)]
@@ -195,7 +195,9 @@ def _patches(slide: Slide, view: View, tiling: Tiling) -> list[np.ndarray]:
     def sample(tile: Tile) -> np.ndarray:
         pixels = view.read(tile.x, tile.y, tile.width, tile.height)
         field = shapely.transform(slide.field_um, lambda xy: xy / um_per_px - (tile.x, tile.y))
-        usable = field_mask(field, pixels.shape) & ~slide.contrast.is_glare(pixels)
+        usable = field_mask(field, pixels.shape)
+        if isinstance(slide.contrast, Fluorescence):
+            usable &= ~slide.contrast.is_glare(pixels)
         return _scanned(pixels, slide.image.info, slide.protocol, usable)
 
     return [own for own in tiling.map("contrast", sample, spread) if len(own)]

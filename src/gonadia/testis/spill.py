@@ -8,8 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Generic, TypeVar
 
-import numpy as np
-
 Part = TypeVar("Part")
 IN_MEMORY_BYTES = 8_000_000  # a small field never touches the disk
 
@@ -35,9 +33,3 @@ class Spill(Generic[Part]):
                 self._file.seek(offset)
                 part = pickle.load(self._file)
             yield part
-
-
-def rows_by_group(groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each number in `groups`, with the rows that have it."""
-    for group in np.unique(groups).tolist():
-        yield group, np.flatnonzero(groups == group)

@@ -20,7 +20,7 @@ ALL_SPERMATIDS = "all spermatids"  # one of the losses that a stage classifier m
 
 @dataclass(frozen=True)
 class TubuleCall:
-    """An `excluded` profile cannot be judged, and enters no summary. Its `flags` say why."""
+    """What was decided about a tubule. An `excluded` one enters no summary, and its `flags` say why."""
 
     stage: str = UNSTAGED
     probabilities: dict[str, float] = field(default_factory=dict)
@@ -85,7 +85,7 @@ def most_advanced(counts: dict[str, int], protocol: Protocol) -> str:
 
 
 def _spermatid_share(counts: dict[str, int], protocol: Protocol) -> float:
-    """Of the germ cells."""
+    """The share of spermatids among the germ cells."""
     germ = sum(counts[name] for name in protocol.germ_types)
     return sum(counts[name] for name in protocol.spermatids) / max(germ, 1)
 

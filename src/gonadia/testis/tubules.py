@@ -34,7 +34,7 @@ RIM_UM = 24  # the farthest that an outline lies from its core
 
 @dataclass(frozen=True)
 class Tubule:
-    """Geometry in micrometres. The outline runs along `membrane`, the image's `edge`, and a part's cut."""
+    """A tubule's shape in micrometres. `membrane` and `edge` (of the image) are parts of its outline."""
 
     outline: Polygon
     membrane: shapely.Geometry
@@ -60,7 +60,7 @@ class Tubule:
         return np.array(centre.coords[0])
 
     def measures(self, um_per_px: float) -> dict[str, Any]:
-        """Its geometry as a study records it. Places and shapes are in pixels."""
+        """The tubule's geometry as a study records it. Places and shapes are in pixels."""
         x_px, y_px = (self.centre_um / um_per_px).round(1).tolist()
         return {
             "outline": shapely.transform(self.outline, lambda xy: xy / um_per_px),
@@ -147,15 +147,14 @@ def given_tubules(slide: Slide, outlines_px: Sequence[shapely.Polygon], margin_u
 
 
 def _from_all_sides(finder: TubuleFinder, pixels: np.ndarray) -> Maps:
-    """Average over mirror images. A wall that one view misses, the others mostly see."""
-    network, flips = finder.network, [(1, 1), (-1, -1), (1, -1), (-1, 1)][: finder.views]
-    views = [network(pixels)]
+    """Average the network's maps over mirror images, since one view may miss a wall that the others see."""
+    views = [finder.network(pixels)]
     if views[0]["core"].max() < 0:  # dirt, or the slide's label
         return views[0]
-    views += [network(pixels[::rows, ::columns]) for rows, columns in flips[1:]]
-    turned_back = [np.s_[:, ::rows, ::columns] for rows, columns in flips]
-    pairs = list(zip(views, turned_back, strict=True))
-    return {name: np.mean([view[name][back] for view, back in pairs], axis=0) for name in views[0]}
+    for rows, columns in [(-1, -1), (1, -1), (-1, 1)][: finder.views - 1]:
+        mirrored = finder.network(pixels[::rows, ::columns])
+        views.append({name: planes[:, ::rows, ::columns] for name, planes in mirrored.items()})
+    return {name: np.mean([view[name] for view in views], axis=0) for name in views[0]}
 
 
 def _label(maps: Maps, tile: Tile, view: View, finder: TubuleFinder) -> np.ndarray:

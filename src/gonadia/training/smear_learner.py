@@ -16,7 +16,7 @@ from gonadia.models.graph import Head
 from gonadia.smear.call import MILDER, call_field, obstacles
 from gonadia.smear.cells import Field, find_cells
 from gonadia.smear.photo import read_photo
-from gonadia.smear.stage import FOUR_STAGES
+from gonadia.smear.stage import FOUR_STAGES, stage_probabilities
 from gonadia.smear.stager import stager_of
 from gonadia.smear.tuning import detail, tuning_features, verdict_name
 from gonadia.training.learner import Learner, Observation
@@ -49,7 +49,8 @@ class SmearLearner(Learner):
         return self.observation(image, stages, shapely.points(field.xy_px), field.cell_looks, SMEAR_REACH_PX)
 
     def variants(self, subject: Field, head: Head, rng: np.random.Generator) -> list[dict[str, float]]:
-        return [tuning_features(self._typed(subject, head), stager_of(self.model))]
+        field = self._typed(subject, head)
+        return [tuning_features(field, stage_probabilities(field, stager_of(self.model))[0])]
 
     def with_classifier(
         self, classifier: StageClassifier, subjects: list[Field], features: pd.DataFrame
