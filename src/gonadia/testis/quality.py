@@ -11,14 +11,14 @@ from gonadia.testis.nuclei import Nuclei
 from gonadia.testis.tubules import Tubule
 
 DUCT = "duct-or-vessel"
+FAR_DENSER = 1.7  # than the median
 
 
 @dataclass(frozen=True)
 class SlideBaseline:
     """What a profile is judged against: the model's thresholds, and what is usual on its slide.
 
-    The density is the median, so that a large fold does not set it. The sharpness is that of the parts
-    in focus.
+    The density and the sharpness are those of well-filled epithelium in focus, whatever lies beside it.
     """
 
     diameter_um: float
@@ -32,7 +32,9 @@ class SlideBaseline:
         whole = [own for own in tubules if not (own.touches_edge or own.foreign >= thresholds.foreign)]
         diameter_um = float(np.median([own.diameter_um for own in whole] or [0]))
         density, sharpness = surroundings.T if len(surroundings) else np.zeros((2, 1))
-        return cls(diameter_um, float(np.median(density)), float(np.percentile(sharpness, 75)), thresholds)
+        density = density[density <= FAR_DENSER * np.median(density)]  # or a large fold would pass for usual
+        usual_density, usual_sharpness = (float(np.percentile(own, 75)) for own in (density, sharpness))
+        return cls(diameter_um, usual_density, usual_sharpness, thresholds)
 
 
 def outline_faults(tubule: Tubule, thresholds: Thresholds, limits: Limits) -> list[str]:
