@@ -26,7 +26,7 @@ Scheduler = Annotated[str | None, option("ADDRESS", "Share the images out over t
 Device = Annotated[str, option("NAME", "Run the networks on cpu, gpu, cuda[:N], directml[:N] or coreml.")]
 Control = Annotated[str | None, option("GROUP", "Compare each other group with this one.")]
 Rules = Annotated[str | None, option("mouse|rat|FILE", "Count cycles by these rules.", default="mouse")]
-Periods = Annotated[Texts, option("NAME=FIRST..LAST", "Score these days apart. Repeat it.", "--period")]
+Periods = Annotated[Texts, option("NAME=FIRST..LAST", "Count the cycles of these days apart.", "--period")]
 Baseline = Annotated[str | None, option("PERIOD", "Compare each animal with itself in this period.")]
 Primary = Annotated[
     Texts, option("ENDPOINT", "Let this endpoint give a finding, in place of the defaults of its job.")
