@@ -5,7 +5,7 @@ from gonadia.analysis.plan import Plan
 from gonadia.analysis.rules import CYCLE
 from gonadia.drawing.colours import colours_for
 from gonadia.outputs.results import NO_GROUP, Tables
-from gonadia.report.charts.cycles import Timeline, days_chart, transition_chart
+from gonadia.report.charts.cycles import days_chart, timeline_of, transition_chart
 from gonadia.report.figures import Figure, Figures
 from gonadia.smear.stage import UNSCORABLE
 from gonadia.study.store import Row
@@ -21,7 +21,7 @@ def cycle_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
     order = [*plan.groups_of(CYCLES), rest]
     filled = (table.fillna({"group": rest, "period": ""}) for table in (cycles, transitions))
     cycles, transitions = (own.iloc[own.group.map(order.index).argsort(kind="stable")] for own in filled)
-    dates = list(Timeline.of(days).columns)
+    dates = list(timeline_of(days).date)
     rows = list(dict.fromkeys(zip(cycles.animal, cycles.group, strict=True)))
 
     def in_parts(folder: str, most: int) -> list[Figure]:

@@ -1,8 +1,6 @@
 """Stages over the days: a heat map of the animals, a trace of each, and the steps from day to day."""
 
-from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -20,32 +18,17 @@ MAP_ROW_MM, TRACE_ROW_MM, FRAME_MM = 3.4, 8, 22
 Rows = list[tuple[str, str]]  # each row's animal and group
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """Each day's column. Columns without a day are unscored days, or one of the `breaks`."""
+def timeline_of(days: pd.DataFrame) -> pd.DataFrame:
+    """Each `date` in order, with its `period` and its `column` in a chart.
 
-    columns: dict[str, int]
-    breaks: list[int]
-    periods: list[tuple[str, int, int]]  # name, first column and last
-
-    @classmethod
-    def of(cls, days: pd.DataFrame) -> "Timeline":
-        first = days.sort_values("period").drop_duplicates("date")
-        calendars, periods = first.date.map(calendar_of), first.period.fillna("")
-        ordered = sorted(zip(calendars, first.day_index, first.date, periods, strict=True))
-        columns, breaks, column, before = {}, [], 0, ordered[0][:2]
-        for calendar, index, day, _ in ordered:
-            if calendar != before[0] or index - before[1] > LONGEST_GAP_DAYS + 1:
-                breaks.append(column + 1)
-                column += 2
-            else:
-                column += index - before[1]
-            columns[day], before = column, (calendar, index)
-        runs = [(name, [columns[row[2]] for row in run]) for name, run in groupby(ordered, itemgetter(3))]
-        return cls(columns, breaks, [(name, run[0], run[-1]) for name, run in runs if name])
-
-    def __len__(self) -> int:
-        return max(self.columns.values()) + 1
+    An unscored day leaves a column empty. So does a long gap, and the date after it `follows_break`.
+    """
+    dates = days.sort_values("period").drop_duplicates("date").fillna({"period": ""})
+    dates = dates.assign(calendar=dates.date.map(calendar_of)).sort_values(["calendar", "day_index"])
+    steps = dates.groupby("calendar").day_index.diff()
+    is_near = steps <= LONGEST_GAP_DAYS + 1
+    columns = steps.where(is_near, 2).cumsum().astype(int) - 2
+    return dates[["date", "period"]].assign(column=columns, follows_break=~is_near & (columns > 0))
 
 
 def days_chart(days: pd.DataFrame, rows: Rows, stages: list[str], is_trace: bool) -> Chart:
@@ -58,22 +41,23 @@ def days_chart(days: pd.DataFrame, rows: Rows, stages: list[str], is_trace: bool
         caption += " The line breaks at an unscored day."
     # A chart spans the days of its own animals, so that a new day of others does not redraw it.
     own = days[days.animal.isin([animal for animal, _ in rows])].reset_index(drop=True)
-    timeline = Timeline.of(days if own.empty else own)
+    timeline = timeline_of(days if own.empty else own).to_dict("list")
+    n_days = max(timeline["column"]) + 1
     lines = len(rows) + len({group for _, group in rows if group})
     table = own[["animal", "group", "date", "stage"]].assign(
         out_of_order=own["flags"].str.contains(OUT_OF_ORDER),
         doubtful=own.needs_review & (own.stage != UNSCORABLE),
     )
     row_mm = TRACE_ROW_MM if is_trace else MAP_ROW_MM
-    size = min(PAGE_MM, max(120, 40 + 5 * len(timeline))), FRAME_MM + lines * row_mm
+    size = min(PAGE_MM, max(120, 40 + 5 * n_days)), FRAME_MM + lines * row_mm
 
     def draw(figure: Canvas, table: pd.DataFrame) -> None:
-        places = _frame(figure.subplots(), timeline, rows)
-        table = table.assign(x=table.date.map(timeline.columns), y=table.animal.map(places))
+        places = _frame(figure.subplots(), dates := pd.DataFrame(timeline).set_index("date"), rows)
+        table = table.assign(x=table.date.map(dates.column), y=table.animal.map(places))
         if is_trace:
-            _draw_traces(figure, table, np.array([*places.values()]), len(timeline), stages)
+            _draw_traces(figure, table, np.array([*places.values()]), n_days, stages)
         else:
-            _draw_map(figure, table, len(timeline), stages)
+            _draw_map(figure, table, n_days, stages)
 
     return Chart(title, caption + doubt * int(table.doubtful.any()), table, draw, size)
 
@@ -122,10 +106,10 @@ def _draw_traces(figure: Canvas, table: pd.DataFrame, ys: np.ndarray, n_days: in
     marks.legend(figure, colours)
 
 
-def _frame(axes: Axes, timeline: Timeline, rows: Rows) -> dict[str, int]:
+def _frame(axes: Axes, dates: pd.DataFrame, rows: Rows) -> dict[str, int]:
     """Label the days, periods, animals and groups. Returns each animal's row."""
     places: dict[str, int] = {}
-    line = 0
+    line, n_days = 0, dates.column.max() + 1
     for group, members in groupby(rows, lambda row: row[1]):
         if group:
             axes.text(-0.5, line + 0.4, marks.wrapped(group, 50, 1), va="bottom", size=8, in_layout=False)
@@ -133,15 +117,17 @@ def _frame(axes: Axes, timeline: Timeline, rows: Rows) -> dict[str, int]:
         for animal, _ in members:
             places[animal], line = line, line + 1
     axes.set_yticks(list(places.values()), [marks.wrapped(animal, 20, 1) for animal in places])
-    _label_days(axes, timeline.columns, len(timeline))
-    for column in timeline.breaks:
+    _label_days(axes, dates.column.to_dict(), n_days)
+    for column in dates.column[dates.follows_break] - 1:
         axes.axvline(column, color=INK, linewidth=0.5, linestyle=":")
-    for name, first, last in timeline.periods:
-        at, room = axes.get_xaxis_transform(), max(4, 55 * (last - first + 1) // len(timeline))
+    runs = (dates.period != dates.period.shift()).cumsum()
+    for (_, name), columns in dates[dates.period != ""].groupby([runs, "period"]).column:
+        first, last = columns.min(), columns.max()
+        at, room = axes.get_xaxis_transform(), max(4, 55 * (last - first + 1) // n_days)
         axes.plot([first - 0.4, last + 0.4], [1, 1], color=INK, transform=at, clip_on=False)
         place = (first + last) / 2, 1
         axes.annotate(marks.wrapped(name, room, 1), place, (0, 3), at, "offset points", ha="center")
-    axes.set(xlim=(-0.5, len(timeline) - 0.5), ylim=(line - 0.5, -0.7))
+    axes.set(xlim=(-0.5, n_days - 0.5), ylim=(line - 0.5, -0.7))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     return places
