@@ -35,7 +35,7 @@ def crops_around(
     um_per_px: float,
     side_px: int,
 ) -> list[Crop]:
-    """All have one contrast, and are white beyond the image's edge."""
+    """Cut a square around each tubule. All have one contrast, and are white beyond the image's edge."""
     channels = None if entry.nuclear_channel is None else [entry.nuclear_channel]
     view = View(image, um_per_px / entry.um_per_px, channels)
     centres = np.array([[own.x_px, own.y_px] for own in tubules]) / view.downsample

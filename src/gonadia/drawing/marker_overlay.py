@@ -28,7 +28,7 @@ def marker_overlay(
     batches: Iterable[pd.DataFrame],
     marker: Marker,
 ) -> Picture:
-    """Of a large slide it shows a part, in the midst of the positive cells."""
+    """Draw one marker. Of a large slide, the picture shows only the part amid the positive cells."""
     parts = [(len(own), own.loc[marker.positive(own), ["x_px", "y_px", "rays_um"]]) for own in batches]
     n_cells, positive = sum(n for n, _ in parts), pd.concat(own for _, own in parts)
     xy_um = positive[["x_px", "y_px"]].to_numpy() * entry.um_per_px

@@ -92,6 +92,6 @@ def _round_length(longest: float) -> float:
 
 
 def _encode(pixels: np.ndarray, quality: int) -> bytes:
-    """Swaps the channels of `pixels` in place, since a close-up is too large to copy once more."""
+    """Encode as JPEG. This swaps the channels of `pixels`, since a close-up is too large to copy."""
     cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR, pixels)
     return cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()

@@ -22,7 +22,7 @@ GROUPS_PER_TABLE = 4  # beside the control, as many as a printed page holds
 
 
 def group_section(tables: Tables, figures: Figures, plan: Plan) -> Row:
-    """`plots`, `primary_tables`, `primary_labels` and `tables` go by job."""
+    """The findings, figures and tables of the comparisons. Most figures and tables are given by job."""
     comparisons, values = tables["comparisons"], tables["animal_values"]
     comparisons = comparisons.assign(job=comparisons.protocol.fillna(CYCLES))
     is_nonzero = comparisons[["mean", "control_mean"]].any(axis=1)

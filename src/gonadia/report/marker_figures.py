@@ -19,7 +19,7 @@ BACKGROUNDS_DIFFER = 2  # times, from which one threshold may not suit all slide
 def histogram_chart(
     by_file: Mapping[str, Row], groups: Mapping[str, str], colours: Mapping[str, Colour]
 ) -> Chart:
-    """`by_file` has each slide's facts of one marker, and `groups` its group."""
+    """Each slide's histogram of one marker. `by_file` has each slide's facts, and `groups` its group."""
     parts, name = [], next(iter(by_file.values()))["marker"]["name"]
     for file, facts in by_file.items():
         histogram, threshold = facts["histogram"], facts["marker"]["threshold"]

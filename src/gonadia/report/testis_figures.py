@@ -25,7 +25,7 @@ Charts = dict[str, Chart]  # by the name that their files get
 
 @dataclass(frozen=True)
 class ProtocolCharts:
-    """`values` are from `animal_values`, and `groups` have their colours, in order."""
+    """Makes one protocol's charts from the table of `animal_values`. `groups` has each group's colour."""
 
     protocol: Protocol
     values: pd.DataFrame
@@ -51,7 +51,7 @@ class ProtocolCharts:
         return charts
 
     def cells(self, counts: pd.DataFrame) -> Charts:
-        """`counts` are rows of cell_counts.csv."""
+        """The charts of cell types and of germ cells by stage. `counts` are rows of cell_counts.csv."""
         counts, (published, source) = counts[counts["type"] != OTHER], _published(self.protocol)
         if not counts.n_cells.any():
             return {}

@@ -65,7 +65,7 @@ def _doubles(pool: Pool) -> Row:
 
 
 def _pathology(tables: Tables, job: str) -> Row:
-    """`incidence` has the rows of all groups for each term and side."""
+    """A pathologist's findings. `incidence` has a row for each group, by term and side."""
     incidence, listing = (
         [row for row in tables.get(name, pd.DataFrame()).to_dict("records") if row["protocol"] == job]
         for name in ("incidence", "animal_findings")

@@ -70,7 +70,7 @@ class TubuleFigures:
     def _added(
         self, title: str, group: str, caption: str, table: pd.DataFrame, headings: list[str]
     ) -> Iterator[Figure]:
-        """Below each tubule of `table` is its control if it has one, and else the same tubule, marked."""
+        """Write a figure of the tubules in `table`. Below each is its control, or itself with marks."""
         tubules = table[["file", "tubule"]].to_numpy().tolist()
         controls = table[["control_file", "control_tubule"]].to_numpy().tolist() if "score" in table else []
         entries = [self._slides[file] for file in dict(tubules + controls)]

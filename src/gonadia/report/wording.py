@@ -10,7 +10,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 def printable(text: object) -> str:
-    """Without the characters that no page or SVG file may hold."""
+    """Replace the characters that no page or SVG file may hold."""
     return _NOT_IN_XML.sub("\ufffd", str(text))
 
 
@@ -40,7 +40,7 @@ def p_is(p: float) -> str:
 
 
 def with_unit(value: float, unit: str) -> str:
-    """As in `50% of days`, `1 day` and `4.5 days`."""
+    """Write a value with its unit, as in `50% of days`, `1 day` and `4.5 days`."""
     text = brief(value)
     if unit.startswith("%"):
         return text + unit

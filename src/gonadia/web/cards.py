@@ -53,7 +53,7 @@ def call_card(state: CorrectedImage, number: int, reader: Reader) -> Row:
 
 
 def call_details(state: CorrectedImage, number: int, reader: Reader) -> Row:
-    """The card, with the evidence for the call."""
+    """Describe a smear or tubule as `call_card` does, and add the evidence for its stage."""
     card = call_card(state, number, reader)
     if reader.blind:
         return card
@@ -74,7 +74,7 @@ def call_details(state: CorrectedImage, number: int, reader: Reader) -> Row:
 
 
 def cell_cards(state: CorrectedSlide, cells: pd.DataFrame, reader: Reader) -> list[Row]:
-    """`cells` are rows of `state.cells.table`."""
+    """Describe each of `cells`, which are rows of `state.cells.table`."""
     side_px = round(CELL_FRAME_UM / state.model.um_per_px)
     named = cells.rename(columns={"type": "call", "model_type": "model"})  # as on the card of a tubule
     return [

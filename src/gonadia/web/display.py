@@ -72,7 +72,7 @@ def _rounded(level: float) -> float:
 
 
 def parse_channels(text: str, count: int) -> list[Channel]:
-    """`text` is `NUMBER:LOW:HIGH:RRGGBB:GAMMA` for each channel that is shown, with commas between."""
+    """Read the channels to show. Each is `NUMBER:LOW:HIGH:RRGGBB:GAMMA`, and commas separate them."""
     channels = []
     for part in filter(None, text.split(",")):
         try:

@@ -25,7 +25,7 @@ _HEADERS = {
 
 
 class Guard:
-    """Other users can read the browser's command line, so it gets `ticket`, which works only once."""
+    """Checks each request. The browser starts with a one-time `ticket`, since others can see its command."""
 
     def __init__(self, app: ASGIApp, upload_bytes: int = MAX_BODY_BYTES) -> None:
         self._app, self._upload_bytes = app, upload_bytes  # the limit of a PUT

@@ -73,7 +73,7 @@ def read_intake(study: Path) -> Intake:
 
 
 def still_waiting(study: Study) -> Intake:
-    """The list without the images that the study has analysed. So it is right even after a crash."""
+    """Read the list, and drop the images that the study has analysed. A crash may have left them on it."""
     intake, runs = read_intake(study.folder), defaultdict(list)
     for entry in study.all_inputs():
         runs[entry.path].append(entry.run)
@@ -96,7 +96,7 @@ def changing_intake(study: Study) -> Iterator[Intake]:
 
 
 def leave_out(study: Study, intake: Intake, ids: list[str]) -> None:
-    """Take images off the list. Those that were left out before go for good, with their uploaded copies."""
+    """Take images off the list. Only these can be put back: the uploads of earlier ones are deleted."""
     held = {entry.path for entry in study.all_inputs()}
     held |= {study.folder / image.paths[0] for image in intake.images}
     delete_uploads(study.folder, intake.left_out, held)

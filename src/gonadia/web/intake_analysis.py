@@ -18,7 +18,7 @@ from gonadia.web.tasks import Task, summary_of
 
 
 def hand_in(study: Study, intake: Intake) -> None:
-    """Check the answers before an analysis."""
+    """Check the answers before an analysis, and note the study's last run on each image."""
     if not intake.images:
         raise GonadiaError("Add images first.")
     last_run = max((run["id"] for run in study.runs()), default=0)
@@ -49,7 +49,7 @@ def check_date(name: str, text: str) -> None:
 
 
 def analyse_waiting(study: Path, task: Task) -> list[str]:
-    """Images leave the list as they are done. Those that failed stay, with the cause."""
+    """Analyse the waiting images, and say what was done. One that fails stays listed, with the cause."""
     intake, summary = read_intake(study), []
 
     def options(image: Waiting) -> tuple[float, int]:

@@ -63,7 +63,7 @@ def add_images(study: Study, intake: Intake, place: Path) -> Row:
 
 
 def change_job(study: Study, intake: Intake, job: str) -> None:
-    """The files are looked at again, since another job asks other things of them. The answers stay."""
+    """Give the list another job, and keep its answers. The headers are read again for that job."""
     if job not in job_titles():
         raise GonadiaError(f"There is no job called {job}.")
     settings = job_settings(study, job)

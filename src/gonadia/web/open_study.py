@@ -36,7 +36,7 @@ FAILURES = GonadiaError, OSError, sqlite3.Error  # such as a table that is open 
 
 
 class OpenStudy:
-    """`reader` is the default person. If that reader is blind, every page is blind."""
+    """One study and its caches. `reader` is the default person; if they are blind, every page is blind."""
 
     def __init__(self, folder: Path, who: str | None, blind: bool = False) -> None:
         self.folder, self.originals = folder, Originals()
@@ -57,7 +57,7 @@ class OpenStudy:
                 study.db.keep()  # or else each request would upgrade an older study anew
 
     def reader_called(self, name: str, blind: bool) -> Reader:
-        """A blind launch keeps the first name that it is given, so nobody sees another reader's calls."""
+        """The person behind a request. `--blind` keeps its first name, so nobody sees another's readings."""
         if self.reader.blind and name and not self.is_name_locked:
             self.reader, self.is_name_locked = Reader(name, blind=True), True
         return self.reader if self.reader.blind else Reader(name or self.reader.who, blind)
@@ -87,7 +87,7 @@ class OpenStudy:
         return self.entries[key]
 
     def state(self, entry: Input) -> CorrectedImage:
-        """The input as it stands. The study must be open."""
+        """Return an image with its corrections, from memory if that is current. The study must be open."""
         basis = entry, self._study.markers(entry)
         kept_basis, state = self._states.get(entry.id, (None, None))
         last_played = state.log[-1].id if state and state.log else 0
@@ -158,7 +158,7 @@ class OpenStudy:
             self.failure = ""
 
     def catch_up_in_a_pause(self) -> None:
-        """The next request breaks off the writing, which begins again in the next pause."""
+        """Write the tables if the person has paused. A new request stops this until the next pause."""
 
         def give_way() -> None:
             if self.last_request is not None:

@@ -16,7 +16,7 @@ OPEN_FILES = 6
 
 
 class Originals:
-    """Several threads may use this. A file is closed when it has left `_open` and no request reads it."""
+    """The files that were used last. An older one is closed when no request reads it any more."""
 
     def __init__(self) -> None:
         self._open: dict[tuple, Pyramid] = {}  # the one used last is at the end

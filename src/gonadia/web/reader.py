@@ -17,7 +17,7 @@ def key_of(entry: Input) -> str:
 
 @dataclass(frozen=True)
 class Reader:
-    """What blind mode hides is never sent to the browser."""
+    """A person, and whether they read blind. What blind mode hides is never sent to the browser."""
 
     who: str
     blind: bool
@@ -28,7 +28,7 @@ class Reader:
         return f"{entry.noun.capitalize()} {key_of(entry)[:6].upper()}"
 
     def verdict(self, call: StageCall) -> Row:
-        """A blind reader sees their own blind reading, and no other."""
+        """The stage and its evidence, as this person may see them. A blind reader sees only their own."""
         if self.blind:
             stage = call.blind_readings.get(self.who)
             return {"call": stage, "reviewed": stage is not None}

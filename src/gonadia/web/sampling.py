@@ -44,7 +44,9 @@ def blind_sample(
     Returns the members, and facts about the draw. Members that have left the study count as `lost`.
     """
     query = "SELECT * FROM blind_samples WHERE job = ? AND size = ? AND seed = ? ORDER BY place"
-    rows = study.db.get(query, job, size, seed) or _draw(study, states, job, size, seed)
+    if not study.db.get(query, job, size, seed):
+        _draw(study, states, job, size, seed)
+    rows = study.db.get(query, job, size, seed)
     by_id = {state.entry.id: state for state in states}
     found = [(state, _number(state, row)) for row in rows if (state := by_id.get(row["input"]))]
     members = list(dict.fromkeys((state, number) for state, number in found if number is not None))
@@ -52,23 +54,17 @@ def blind_sample(
     return members, {"total": about["population"], "drawn": about["drawn"], "lost": len(rows) - len(members)}
 
 
-def _draw(study: Study, states: Sequence[CorrectedImage], job: str, size: int, seed: int) -> list[Row]:
+def _draw(study: Study, states: Sequence[CorrectedImage], job: str, size: int, seed: int) -> None:
     found, now = shuffled(counted_calls(states), seed), datetime.now(UTC).isoformat(timespec="seconds")
     sample = {"job": job, "size": size, "seed": seed, "population": len(found), "drawn": now}
-    rows = [
-        sample
-        | {"place": place, "input": state.entry.id}
-        | {name: getattr(call, name, None) for name in ("x_px", "y_px")}
-        for place, (state, _, call) in enumerate(found[:size])
-    ]
     with study.db.transaction():
-        for row in rows:
-            study.db.put("blind_samples", row)
-    return rows
+        for place, (state, _, call) in enumerate(found[:size]):
+            point = {name: getattr(call, name, None) for name in ("x_px", "y_px")}
+            study.db.put("blind_samples", sample | point | {"place": place, "input": state.entry.id})
 
 
 def _number(state: CorrectedImage, row: Row) -> int | None:
-    """A tubule is found by its place, since a new analysis numbers them anew."""
+    """The present number of a member. A tubule is found by its place, since an analysis renumbers them."""
     if not isinstance(state, CorrectedSlide):
         return WHOLE_IMAGE
     return state.tubules.holding(shapely.Point(row["x_px"], row["y_px"]))

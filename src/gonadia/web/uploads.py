@@ -18,7 +18,7 @@ MAX_DEPTH = 12
 
 
 def new_batch(study: Path) -> Path:
-    """A folder of its own for each drop, since a camera uses its names again."""
+    """Make a new folder for one drop of files, since a camera uses the same names again."""
     folder = next(
         path for name in numbered(str(date.today())) if not (path := study / UPLOADS / name).exists()
     )

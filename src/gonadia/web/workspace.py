@@ -38,7 +38,7 @@ class Workspace:
         self.who = who or self.preferences.who
 
     def studies(self) -> dict[str, Path]:
-        """By key, the one that changed last first."""
+        """Each study's folder by its key. The study that changed last comes first."""
         folders = {*self.folder.glob("*"), *map(Path, self.preferences.elsewhere)}
         found = sorted((folder for folder in folders if is_study(folder)), key=changed_at, reverse=True)
         return {key_of_study(folder): folder for folder in found}

@@ -17,7 +17,7 @@ PREFERRED = [
 
 def fonts_for(text: str) -> tuple[list[str], set[str]]:
     """The fonts that `text` needs, in order, and its letters that no installed font has."""
-    names, lacking = [], set(filter(str.isprintable, text))
+    names, lacking = list[str](), set(filter(str.isprintable, text))
     for font in _installed():
         with suppress(OSError, RuntimeError):  # it has been removed, or is damaged
             if found := {letter for letter in lacking if get_font(font.fname).get_char_index(ord(letter))}:

@@ -15,7 +15,7 @@ _FINDING = "#b03a00"
 
 
 def group_chart(rows: pd.DataFrame, values: pd.DataFrame, colours: Mapping[str, Colour]) -> Chart:
-    """`rows` are one endpoint's comparisons, and `values` is the table of animal values."""
+    """Chart one endpoint. `rows` are its comparisons, and `values` is the table of animal values."""
     first, period_of = rows.iloc[0], {rows.endpoint.iloc[0]: ""}
     if first.paired:
         stem = first.endpoint.removesuffix(f" ({first.period} against {first.baseline})")

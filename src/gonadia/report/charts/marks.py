@@ -36,7 +36,7 @@ def panels(figure: Canvas, n: int, columns: int) -> list[Axes]:
 
 
 def label_x(axes: Axes, names: Sequence[str], room_mm: float) -> None:
-    """Upright if each name's words fit into its share of `room_mm`, and else slanted."""
+    """Write `names` along the x axis. They are slanted if a word does not fit its share of `room_mm`."""
     axes.set_xlim(-0.6, len(names) - 0.4)
     places, width = range(len(names)), int(room_mm / len(names) / CHARACTER_MM)
     if all(_length(word) <= width for name in names for word in name.split()):
@@ -77,7 +77,7 @@ def boxes(
 
 
 def error_bars(axes: Axes, x: ArrayLike, mean: pd.Series, sd: pd.Series, cap: float, lowest: float) -> None:
-    """One SD either way. A bar stops at zero, unless the `lowest` value is below that."""
+    """Draw one SD above and below each mean. A bar stops at zero, unless the `lowest` value is lower."""
     low, high = (mean - sd).clip(lower=0 if lowest >= 0 else None), mean + sd
     axes.vlines(x, low, high, INK, linewidth=0.6, zorder=4)
     axes.hlines([*low, *high], np.tile(x, 2) - cap, np.tile(x, 2) + cap, INK, linewidth=0.6, zorder=4)
@@ -108,7 +108,7 @@ def legend(figure: Canvas, colours: Mapping[str, Colour], signs: Mapping[str, st
 
 
 def title(figure: Canvas, text: str) -> None:
-    """Above the figure, in as many lines as its width calls for."""
+    """Write a title above the figure, in as many lines as it needs."""
     for characters in range(int(width_mm(figure) / CHARACTER_MM), 8, -4):
         drawn = figure.suptitle(wrapped(text, characters, 3), size=8)
         if drawn.get_window_extent().width < 0.97 * figure.bbox.width:

@@ -49,7 +49,7 @@ def open_elsewhere(home: Home, folder: Folder) -> Response:
 
 @router.post("/demo")
 def open_demo(home: Home) -> Response:
-    """The demo is made the first time, and again if that was stopped."""
+    """Open the demo. It is made the first time, and it goes on if it was stopped."""
     folder = home.folder / DEMO
     study = home.open(key := key_of_study(folder) if is_study(folder) else home.create(DEMO))
     if not (study.task and study.task.is_running) and not _is_finished(study):

@@ -50,7 +50,7 @@ def set_animals(
 
 @router.put("/animals")
 async def read_sheet(app: App, reader: Person, request: Request, name: str) -> Response:
-    """The sheet is kept among the uploads, as the record of what was said."""
+    """Read a sheet of animals. It is kept among the uploads, as the record of what was said."""
     sheet = await uploads.store(uploads.new_batch(app.folder), name, request)
     return await run_in_threadpool(_run, app, api.set_animals, sheet=sheet, who=reader.who)
 

@@ -49,7 +49,7 @@ def shapes(
 
 
 def _tubules(state: CorrectedSlide, numbers: list[int], tolerance_px: float, reader: Reader) -> list[Row]:
-    """Empty values are left out, because one tile may show thousands of tubules."""
+    """Describe the tubules of a tile. Empty values are left out, because there may be thousands."""
     tubules = []
     for number, ring in zip(
         numbers, rings([state.tubules.outline(n) for n in numbers], tolerance_px), strict=True

@@ -107,7 +107,7 @@ def accept(
 
 @router.post("/api/relink")
 def relink(app: App, reader: Person, folder: Folder) -> Response:
-    """Only a file with the content that was analysed is taken, so a blind reader learns no other name."""
+    """Find moved images by their content. The answer has only counts, so a blind reader may ask too."""
     with app.open() as study:
         found = relink_images(study, typed_path(folder))
     return reply({"relinked": len(found.relinked), "found": len(found.found), "missing": len(found.missing)})

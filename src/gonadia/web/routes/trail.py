@@ -24,7 +24,7 @@ def correct(
     changes: Annotated[list[Change], Body(min_length=1, max_length=500)],
     why: Words = "",
 ) -> Response:
-    """All of `changes` are stored as one step, or none is."""
+    """Store all of `changes` as one step of the audit trail. If one is refused, none is stored."""
     with app.open() as study:
         for change in changes:
             check(app.image(change.image), change, reader)
