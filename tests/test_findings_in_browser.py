@@ -40,7 +40,6 @@ def two_dogs(dog, tmp_path_factory):
             "WHERE input = ? AND tubule = ?",
             (counts, slide.id, number := int(empty.tubule.item())),
         )
-        opened.db.execute("DELETE FROM published")
     return study, number
 
 

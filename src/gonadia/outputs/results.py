@@ -80,13 +80,6 @@ class Results:
         return sum(of_slides, endpoints(cycles, {}))
 
     @cached_property
-    def candidates(self) -> pd.DataFrame:
-        """The tubules to look at first. The study must have slides."""
-        tubules = without(self._tables, "duplicate_of")["tubules"]
-        found = candidate_tubules(tubules, {own.job: own.protocol for own in self.pools}, self.plan.control)
-        return found.merge(tubules[["file", "animal", "group"]].drop_duplicates(), "left")
-
-    @cached_property
     def tables(self) -> Tables:
         """All tables. The tests need a control or a baseline. Other tables by group need rows."""
         plan, rows = self.plan, defaultdict[str, list[dict]](list)
@@ -97,7 +90,10 @@ class Results:
             if len(pool.tables.get("findings", ())):
                 rows["animal_findings"] += listing_rows(pool.tables["findings"], pool.job, pool.members)
         tables = self._tables | {name: pd.DataFrame(own) for name, own in rows.items() if own}
-        tables |= {"candidates": self.candidates} if self.pools else {}
+        if protocols := {pool.job: pool.protocol for pool in self.pools}:
+            tubules = without(tables, "duplicate_of")["tubules"]
+            names = tubules[["file", "animal", "group"]].drop_duplicates()
+            tables["candidates"] = candidate_tubules(tubules, protocols, plan.control).merge(names, "left")
         if plan.control or plan.baseline:
             mixed = {CYCLES if job == SMEAR_JOB else job for job in mixed_jobs(tables)}
             found = [own for own in self.endpoints if own.job not in mixed or not own.is_from_images]

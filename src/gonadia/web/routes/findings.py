@@ -5,14 +5,18 @@ A finding is recorded like any other change, through `trail.correct`.
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, HTTPException, Response
+import pandas as pd
+from fastapi import APIRouter, Body, Response
 
-from gonadia.analysis.candidates import KINDS
+from gonadia.analysis.candidates import COLUMNS, KINDS, candidate_tubules
 from gonadia.corrections import findings
+from gonadia.corrections.corrected_slide import CorrectedSlide
 from gonadia.corrections.log import FINDING
-from gonadia.corrections.reviewed import ReviewedSlide
-from gonadia.outputs.slide_exports import slide_rows
-from gonadia.outputs.tables import build_tables
+from gonadia.corrections.reviewed import tubules_of
+from gonadia.outputs.call_rows import tubule_row
+from gonadia.study.animals import animal_groups
+from gonadia.study.design import control_of
+from gonadia.study.store import Study
 from gonadia.web.cards import call_card, identity
 from gonadia.web.intake import Text
 from gonadia.web.reader import key_of
@@ -49,11 +53,10 @@ def candidates(
 ) -> Response:
     """The tubules that differ most from the controls, each with its reasons and a control tubule."""
     with app.open() as study:
-        states = {own.entry.file: own for own in app.slides(job) if own.entry.has_nuclei}
-        if not states:
-            raise HTTPException(404, "The study has no such slides.")
-        results = build_tables(study, [slide_rows(ReviewedSlide(study, entry)) for entry in study.slides()])
-        found = results.candidates  # as `candidates.csv` will be, even before that table is written
+        slides, duplicates = (own for own in app.slides(job) if own.entry.has_nuclei), study.duplicates()
+        states = {own.entry.file: own for own in slides if own.entry.id not in duplicates}
+        control = control_of(study, animal_groups(study).values())
+        found = _ranked(study, list(states.values()), control)
         files = [file for file, state in states.items() if image in ("", key_of(state.entry))]
         found = found[found.file.isin(files) & found.kind.isin([kind] if kind else KINDS)]
         worst, cards = found.drop_duplicates(["file", "tubule"]), []
@@ -63,4 +66,18 @@ def candidates(
             card["control"] = call_card(states[row["control_file"]], row["control_tubule"], reader)
             cards.append(card | {"reasons": own[["kind", "reason"]].to_numpy().tolist()})
     page = {"total": len(worst), "page": CANDIDATE_PAGE, "cards": cards}
-    return reply(page | {"control": results.plan.control, "kinds": KINDS})
+    return reply(page | {"control": control, "kinds": KINDS})
+
+
+def _ranked(study: Study, states: list[CorrectedSlide], control: str | None) -> pd.DataFrame:
+    """`candidates.csv` as it will be, even before that table is written."""
+    samples, groups, rows = study.samples(), animal_groups(study), []
+    for state in states:
+        slide, sample = state.entry, samples.get(state.entry.id)
+        about = {"file": slide.file, "protocol": slide.job, "held_back": slide.is_held_back or None}
+        about["group"] = groups[sample.animal] if sample else None
+        rows += [about | tubule_row(call, slide.um_per_px) for call in tubules_of(state)]
+    protocols = {state.entry.job: state.entry.protocol for state in states}
+    return (
+        candidate_tubules(pd.DataFrame(rows), protocols, control) if rows else pd.DataFrame(columns=COLUMNS)
+    )
