@@ -1,8 +1,11 @@
 import sharing  # isort: skip
 
+import gc
 import os
+import shutil
 import zipfile
 import zlib
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -12,11 +15,14 @@ import pandas as pd
 import pytest
 import tifffile
 from hypothesis import settings
+from painted import paint_slide, write_models
 from PIL import Image
 from stand_ins import blank_figure, leave_out_the_report, never_wait_for_the_disk
 from typer.testing import CliRunner
 
 from gonadia.cli.app import app
+from gonadia.library import given_model
+from gonadia.models.folder import SHIPPED
 from gonadia.report import figures
 from gonadia.report.charts.chart import render_chart
 from gonadia.simulate.section import simulate_section
@@ -43,14 +49,20 @@ def pytest_configure(config):
         figures.render_chart = blank_figure
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item):
-    """The mark `no_report` holds for the test itself. Its fixtures, which others share, write the report."""
-    is_left_out = item.get_closest_marker("no_report") and not item.get_closest_marker("report")
+def pytest_collection_finish():
+    gc.freeze()  # or else each search for garbage would go through all the libraries
+
+
+@pytest.fixture(autouse=True)
+def _report_unless_left_out(request):
+    """The mark `no_report` does not hold for the fixtures that a test shares with others."""
+    is_left_out = request.node.get_closest_marker("no_report") and not request.node.get_closest_marker(
+        "report"
+    )
     with pytest.MonkeyPatch.context() as patch:
-        if is_left_out and not item.config.getoption("--draw-figures"):
+        if is_left_out and not request.config.getoption("--draw-figures"):
             leave_out_the_report(patch)
-        return (yield)
+        yield
 
 
 def pytest_runtest_teardown():
@@ -140,9 +152,50 @@ def data():
     return DATA
 
 
+@pytest.fixture(scope="session")
+def _upgraded(tmp_path_factory):
+    gonadia("report", study := unpacked(3, tmp_path_factory.mktemp("upgraded")))
+    return study
+
+
+@pytest.fixture
+def upgraded(_upgraded, tmp_path):
+    """A copy of the sample study of format 3, after this release has written its tables and report."""
+    return shutil.copytree(_upgraded.parent, tmp_path / "upgraded") / _upgraded.name
+
+
+@contextmanager
+def as_shipped(models):
+    """Commands that are given no `--model` take theirs from this folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("gonadia.models.folder.SHIPPED", models)
+        given_model._load.cache_clear()
+        yield
+    given_model._load.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def stand_in_models(tmp_path_factory):
+    return write_models(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="module")
+def stand_in_networks(stand_in_models):
+    """In all tests of the file, the networks that read painted images take the place of the shipped ones."""
+    with as_shipped(stand_in_models):
+        yield
+
+
+@pytest.fixture
+def shipped_networks():
+    """Brings the shipped networks back for one test of such a file."""
+    with as_shipped(SHIPPED):
+        yield
+
+
 @dataclass
 class Analysed:
-    """A simulated section, its file, and the study that `gonadia testis` made of it."""
+    """A slide, and the study that `gonadia testis` made of it. A simulated `section` holds the truth."""
 
     protocol: str
     um_per_px: float
@@ -152,24 +205,38 @@ class Analysed:
     study: Path
 
 
-def _analysed(folder, protocol, species, render, um_per_px):
-    section = simulate_section(species, SEED, (640, 520))
-    pixels = render(section, um_per_px, SEED).pixels
+def _analysed(factory, models, protocol, um_per_px, pixels, section=None):
+    folder = factory.mktemp(protocol)
     path = save_slide(folder / "slide.tif", pixels, um_per_px)
-    gonadia("testis", path, "--protocol", protocol, "--out", folder / "study")
+    with as_shipped(models):
+        gonadia("testis", path, "--protocol", protocol, "--out", folder / "study")
     return Analysed(protocol, um_per_px, section, pixels, path, folder / "study")
 
 
 @pytest.fixture(scope="session")
 def mouse(tmp_path_factory):
-    return _analysed(tmp_path_factory.mktemp("mouse"), "mouse-dapi", "mouse", render_dapi, 0.4)
+    section = simulate_section("mouse", SEED, (640, 520))
+    pixels = render_dapi(section, 0.4, SEED).pixels
+    return _analysed(tmp_path_factory, SHIPPED, "mouse-dapi", 0.4, pixels, section)
 
 
 @pytest.fixture(scope="session")
 def dog(tmp_path_factory):
-    return _analysed(tmp_path_factory.mktemp("dog"), "dog-he", "dog", render_he, 0.5)
+    section = simulate_section("dog", SEED, (640, 520))
+    pixels = render_he(section, 0.5, SEED).pixels
+    return _analysed(tmp_path_factory, SHIPPED, "dog-he", 0.5, pixels, section)
 
 
 @pytest.fixture(params=["mouse", "dog"])
-def slide(request):
-    return request.getfixturevalue(request.param)
+def slide(request, mouse, dog):
+    return {"mouse": mouse, "dog": dog}[request.param]
+
+
+@pytest.fixture(scope="session")
+def painted_mouse(tmp_path_factory, stand_in_models):
+    return _analysed(tmp_path_factory, stand_in_models, "mouse-dapi", 0.4, paint_slide("mouse-dapi", 0.4))
+
+
+@pytest.fixture(scope="session")
+def painted_dog(tmp_path_factory, stand_in_models):
+    return _analysed(tmp_path_factory, stand_in_models, "dog-he", 0.5, paint_slide("dog-he", 0.5))

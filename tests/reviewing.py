@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from urllib.parse import quote, urlsplit
 
 import pandas as pd
-from conftest import save_smear
+from painted import paint_smear
 
 from gonadia import api
 from gonadia.corrections.reviewed import ReviewedSlide
@@ -72,7 +72,7 @@ def smear_study(folder, days):
     rows, study = ["file,animal,date"], folder / "study"
     fields = {f"{day}_{n}.png": (day, p) for day, own in days.items() for n, p in enumerate(own)}
     for seed, (file, (day, _)) in enumerate(fields.items()):
-        save_smear(folder / "smears" / file, "estrus", seed)
+        paint_smear(folder / "smears" / file, "estrus", seed)
         rows.append(f"{file},M1,{day}")
     (folder / "sheet.csv").write_text("\n".join(rows))
     api.smear(folder / "smears", study, sheet=folder / "sheet.csv")

@@ -7,7 +7,6 @@ The folder lasts for one run. Set `GONADIA_TEST_STORE` to a folder of your own t
 import hashlib
 import os
 import pickle
-import sys
 import tempfile
 import uuid
 from contextlib import suppress
@@ -15,10 +14,11 @@ from functools import lru_cache, wraps
 from importlib import import_module
 from pathlib import Path
 
-import gonadia
+import gonadia  # noqa: F401  it turns off the telemetry of ONNX Runtime, which is imported below
 
 PREFIX = "gonadia-tests-"
 MOST_BYTES = 1_500_000_000  # in the folder of one run
+SMALL_BYTES = 10_000  # a smaller network runs sooner than its maps are read
 
 # The test processes already fill two cores, and further threads would only spin.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
@@ -31,12 +31,6 @@ if "GONADIA_TEST_STORE" not in os.environ:
 STORE = Path(os.environ["GONADIA_TEST_STORE"])
 STORE.mkdir(parents=True, exist_ok=True)
 
-# Without cached bytecode, each command that a test starts would first compile pandas and SciPy.
-if sys.dont_write_bytecode:
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    sys.dont_write_bytecode = False
-    sys.pycache_prefix = os.environ.setdefault("PYTHONPYCACHEPREFIX", str(STORE / "bytecode"))
-
 
 def stored(key, make):
     """What `make()` returned the first time that this key was asked for. Each caller gets its own copy."""
@@ -45,13 +39,15 @@ def stored(key, make):
     path = STORE / f"{joblib.hash(key, 'sha1')}.pickle"
     try:
         os.utime(path)
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            return pickle.load(file)
     except OSError:
-        content, partial = pickle.dumps(make(), protocol=5), STORE / uuid.uuid4().hex
-        partial.write_bytes(content)
-        with suppress(PermissionError):  # on Windows, if another worker is reading the same result
-            partial.replace(path)
-    return pickle.loads(content)
+        made, partial = make(), STORE / uuid.uuid4().hex
+    with partial.open("wb") as file:
+        pickle.dump(made, file, protocol=5)
+    with suppress(PermissionError):  # on Windows, if another worker is reading the same result
+        partial.replace(path)
+    return made
 
 
 def trim_store():
@@ -73,7 +69,11 @@ def share_network_runs():
     digest = lru_cache(16)(lambda network: hashlib.sha1(network).hexdigest())
 
     def run(session, names, inputs, options=None):
-        if options is not None or list(inputs) != ["pixels"] or not session._model_bytes:
+        if (
+            options is not None
+            or list(inputs) != ["pixels"]
+            or len(session._model_bytes or b"") < SMALL_BYTES
+        ):
             return real_run(session, names, inputs, options)
         key = onnxruntime.__version__, digest(session._model_bytes), names, inputs["pixels"]
         return stored(key, lambda: real_run(session, names, inputs))
@@ -81,12 +81,11 @@ def share_network_runs():
     onnxruntime.InferenceSession.run = run
 
 
-def share(function, packages):
-    """Run a function once for the same arguments, and again after any change to the source of `packages`."""
-    module, _, name = function.rpartition(".")
-    module = import_module(f"gonadia.{module}")
-    real, root = getattr(module, name), Path(gonadia.__file__).parent
-    paths = sorted(path for package in packages for path in (root / package).rglob("*.*"))
+def share(function):
+    """Run a function of `gonadia.simulate` once for the same arguments, and again if that package changes."""
+    module, _, name = function.partition(".")
+    module = import_module(f"gonadia.simulate.{module}")
+    real, paths = getattr(module, name), sorted(Path(module.__file__).parent.rglob("*.*"))
     source = hashlib.sha1(b"".join(path.read_bytes() for path in paths if path.suffix in (".py", ".toml")))
 
     @wraps(real)
@@ -97,9 +96,8 @@ def share(function, packages):
 
 
 share_network_runs()
-share("simulate.smear.simulate_smear", ["simulate"])
-share("simulate.lavage.simulate_lavage", ["simulate"])
-share("simulate.section.simulate_section", ["simulate"])
-share("simulate.stains.render_dapi", ["simulate"])
-share("simulate.stains.render_he", ["simulate"])
-share("smear.cells.find_cells", ["smear", "models"])
+share("smear.simulate_smear")
+share("lavage.simulate_lavage")
+share("section.simulate_section")
+share("stains.render_dapi")
+share("stains.render_he")

@@ -209,8 +209,11 @@ def test_a_loss_that_leaves_no_tubule_a_stage_is_found_and_no_interval_passes_10
     assert rows.query("measure == 'pct_depleted'").ci_high.max() == 100
 
 
-def test_tubules_that_lost_only_their_elongating_spermatids_do_not_lower_the_round_ones(mouse):
-    protocol, one = load_protocol("mouse-dapi"), table(mouse.study, "tubules").query("not excluded").iloc[0]
+def test_tubules_that_lost_only_their_elongating_spermatids_do_not_lower_the_round_ones(painted_mouse):
+    protocol, one = (
+        load_protocol("mouse-dapi"),
+        table(painted_mouse.study, "tubules").query("not excluded").iloc[0],
+    )
     calls = [
         ("wild", "I-V", "", 100),
         ("wild", "X-XI", "", 0),
@@ -253,12 +256,14 @@ def test_the_trend_test_keeps_its_level_for_a_rare_finding():
     assert np.mean(np.array(p) < 0.05) < 0.06
 
 
-def test_unstaged_tubules_have_a_gallery_and_the_worst_stand_beside_a_control(dog, tmp_path, monkeypatch):
+def test_unstaged_tubules_have_a_gallery_and_the_worst_stand_beside_a_control(
+    painted_dog, tmp_path, monkeypatch
+):
     blank = figures.render_chart
     monkeypatch.setattr(
         figures, "render_chart", lambda own: (render_chart if "score" in own.table else blank)(own)
     )
-    study = shutil.copytree(dog.study, tmp_path / "study")
+    study = shutil.copytree(painted_dog.study, tmp_path / "study")
     with open_study(study) as opened:
         (entry,) = opened.inputs()
         calls = opened.tubules(entry)
@@ -279,8 +284,8 @@ def test_unstaged_tubules_have_a_gallery_and_the_worst_stand_beside_a_control(do
     assert f"tubule {worst.tubule}, unstaged. {first.reason}".replace("'", "&#39;") in page(study)
 
 
-def test_a_finding_is_listed_without_a_sheet_and_its_sides_are_not_guessed(dog, tmp_path):
-    study = shutil.copytree(dog.study, tmp_path / "study")
+def test_a_finding_is_listed_without_a_sheet_and_its_sides_are_not_guessed(painted_dog, tmp_path):
+    study = shutil.copytree(painted_dog.study, tmp_path / "study")
     with open_study(study) as opened, record(opened, who="Ann") as step:
         record_finding(opened, step, opened.slides()[0], Finding(ATROPHY, "mild"))
         record_finding(opened, step, opened.slides()[0], Finding(RETENTION, "marked", "left"))
@@ -292,8 +297,8 @@ def test_a_finding_is_listed_without_a_sheet_and_its_sides_are_not_guessed(dog, 
     assert rows.p_adjusted.isna().all() and "1 of 1" in page(study)
 
 
-def test_the_most_advanced_cell_follows_a_reviewers_corrections(dog, tmp_path):
-    study = shutil.copytree(dog.study, tmp_path / "study")
+def test_the_most_advanced_cell_follows_a_reviewers_corrections(painted_dog, tmp_path):
+    study = shutil.copytree(painted_dog.study, tmp_path / "study")
     first, second = table(study, "tubules").query("most_advanced == 'E'").nsmallest(2, "n_E").tubule
     cells = pd.read_parquet(study / "tables" / "cells").query("tubule == @first and type in ['R', 'E']")
     with open_study(study) as opened, record(opened, who="Ann") as step:

@@ -4,20 +4,21 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import gonadia, save_smear
+from conftest import gonadia
+from painted import paint_smear
 from PIL import Image
 
 from gonadia import api
 
-pytestmark = pytest.mark.no_report
+pytestmark = [[pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report], pytest.mark.no_report]
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("names")
-    for speck, name in enumerate(("mon/a.png", "tue/a.png", "b.png")):
-        save_smear(folder / "in" / name, speck=speck)
-    with Image.open(save_smear(folder / "c.png", speck=3)) as picture:
+    for seed, name in enumerate(("mon/a.png", "tue/a.png", "b.png")):
+        paint_smear(folder / "in" / name, seed=seed)
+    with Image.open(paint_smear(folder / "c.png", seed=3)) as picture:
         picture.save(folder / "in" / "c.ome.tif")
     gonadia("smear", folder / "in", "--out", folder / "study")
     return folder / "study"

@@ -8,10 +8,11 @@ import zlib
 import numpy as np
 import pytest
 import shapely
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, table
 from formats import write_mrxs
 from hypothesis import given
 from hypothesis import strategies as st
+from painted import OUTLINES_UM, paint_smear
 from PIL import Image
 from reviewing import copy_of, correcting, read, reviewed_cells
 
@@ -21,6 +22,7 @@ from gonadia.labels.reviewed import study_images
 from gonadia.study.store import open_study
 from gonadia.testis.protocol import load_protocol
 
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 WIDTH, HEIGHT = 80, 60
 CORNERS = [[10, 20], [40, 20], [40, 30], [20, 30], [20, 50], [10, 50]]  # an L, so that no axes can be swapped
 SHAPE = shapely.Polygon(CORNERS)
@@ -97,8 +99,8 @@ def export(study, name="slide.geojson"):
 
 
 @pytest.fixture
-def study(mouse, tmp_path):
-    return copy_of(mouse, tmp_path)
+def study(painted_mouse, tmp_path):
+    return copy_of(painted_mouse, tmp_path)
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -156,8 +158,8 @@ def test_edits_in_qupath_come_back_as_corrections_and_untouched_calls_do_not(stu
 
 
 @pytest.mark.slow
-def test_qupath_counts_from_the_bounds_of_an_mrxs(dog, tmp_path):
-    write_mrxs(tmp_path / "slide.mrxs", dog.pixels[:, :500], dog.um_per_px, (32752, 109084))
+def test_qupath_counts_from_the_bounds_of_an_mrxs(painted_dog, tmp_path):
+    write_mrxs(tmp_path / "slide.mrxs", painted_dog.pixels[:, :500], painted_dog.um_per_px, (32752, 109084))
     gonadia("testis", tmp_path / "slide.mrxs", "--protocol", "dog-he", "--out", study := tmp_path / "study")
     gonadia(
         "import", study, saved(tmp_path / "slide.geojson", feature(shapely.Point(248, 916).buffer(6), "M"))
@@ -169,9 +171,9 @@ def test_qupath_counts_from_the_bounds_of_an_mrxs(dog, tmp_path):
     assert gonadia("import", study, study / "qupath").stdout.count(", 0 changes") == 2
 
 
-def test_outlines_replace_the_models_and_unknown_classes_are_listed(mouse, study, tmp_path):
-    frame = shapely.box(0, 0, *mouse.pixels.shape[1::-1])
-    true = [shapely.transform(own.outline, lambda xy: xy / 0.4) & frame for own in mouse.section.tubules]
+def test_outlines_replace_the_models_and_unknown_classes_are_listed(painted_mouse, study, tmp_path):
+    frame = shapely.box(0, 0, *painted_mouse.pixels.shape[1::-1])
+    true = [shapely.transform(own, lambda xy: xy / 0.4) & frame for own in OUTLINES_UM]
     first, second, third = sorted(true, key=lambda own: -own.area)[:3]
     marks = [feature(first, "stage vii"), feature(second, "Late"), feature(third.centroid, "XII")]
     file, count = saved(tmp_path / "slide.geojson", marks), len(table(study, "tubules"))
@@ -193,12 +195,9 @@ def test_outlines_replace_the_models_and_unknown_classes_are_listed(mouse, study
     )
 
 
-def test_a_label_image_at_another_scale_and_yolo_boxes_land_on_their_objects(mouse, study, tmp_path):
-    height, width = mouse.pixels.shape
-    outline = max(
-        (own.outline for own in mouse.section.tubules),
-        key=lambda own: own.intersection(shapely.box(0, 0, 640, 520)).area,
-    )
+def test_a_label_image_at_another_scale_and_yolo_boxes_land_on_their_objects(painted_mouse, study, tmp_path):
+    height, width = painted_mouse.pixels.shape
+    outline = OUTLINES_UM[0]
     mask = shapely.contains_xy(
         outline, *np.meshgrid(np.arange(width // 5) * 2 + 1, np.arange(height // 5) * 2 + 1)
     )
@@ -226,7 +225,7 @@ def test_a_label_image_at_another_scale_and_yolo_boxes_land_on_their_objects(mou
 
 
 def test_a_bad_file_is_named_and_the_others_are_imported(tmp_path):
-    gonadia("smear", save_smear(tmp_path / "a.png"), "--out", study := tmp_path / "study")
+    gonadia("smear", paint_smear(tmp_path / "a.png"), "--out", study := tmp_path / "study")
     tags = {"size": {"width": 512, "height": 384}, "objects": [], "tags": [{"name": "stage", "value": "Pro"}]}
     causes = {
         saved(tmp_path / "b.png.json", tags): "no image b.png",

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import pytest
 from conftest import gonadia, save_slide, save_smear, table
+from painted import paint_smear
 from reviewing import ask, change, correct, drop, finished, put, run, send
 
 from gonadia import api
@@ -16,6 +17,8 @@ from gonadia.smear.stage import STAGES
 from gonadia.web.app_server import App
 from gonadia.web.tasks import Task
 from gonadia.web.uploads import MAX_UPLOAD_BYTES
+
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
 
 
 @pytest.fixture
@@ -67,7 +70,7 @@ def test_only_this_launchs_pages_are_answered_and_uploads_stay_in_the_study(app,
 
 def test_an_analysis_is_stopped_and_goes_on_and_the_camera_may_use_a_name_again(study, tmp_path, monkeypatch):
     assert put(study, "animals", "mice.csv", b"Mouse;Group\nM1;control\nM2;dosed\nM3;dosed\n")[0] == 200
-    waiting = drop(study, {f"IMG_{n}.png": save_smear(tmp_path / f"{n}.png", seed=n) for n in (1, 2, 10)})
+    waiting = drop(study, {f"IMG_{n}.png": paint_smear(tmp_path / f"{n}.png", seed=n) for n in (1, 2, 10)})
     assert [image["name"] for image in waiting] == ["IMG_1.png", "IMG_2.png", "IMG_10.png"]
     answers = {image["id"]: {"animal": f"M{n}"} for n, image in enumerate(waiting, 1)}
     ask(study, "intake", {"answers": answers})
@@ -87,7 +90,7 @@ def test_an_analysis_is_stopped_and_goes_on_and_the_camera_may_use_a_name_again(
     assert "M1" in ask(study, "intake")["done"]["2026-03-16"]
     assert run(study, "analyse")["page"] == "today" and not ask(study, "intake")["images"]
 
-    (image,) = drop(study, {"IMG_1.png": save_smear(tmp_path / "next.png", "diestrus", 4)})
+    (image,) = drop(study, {"IMG_1.png": paint_smear(tmp_path / "next.png", "diestrus", 4)})
     ask(study, "intake", {"answers": {image["id"]: {"animal": "M2", "date": "2026-03-17"}}})
     run(study, "analyse")
     assert table(study.folder, "days").animal.tolist() == ["M1", "M2", "M2", "M3"]
@@ -100,7 +103,7 @@ def test_after_a_kill_only_unfinished_images_wait_and_the_tables_are_known_to_la
     def killed(*_):
         raise OSError("nothing after this is done")
 
-    waiting = drop(study, {f"{n}.png": save_smear(tmp_path / f"{n}.png", speck=n) for n in (1, 2)})
+    waiting = drop(study, {f"{n}.png": paint_smear(tmp_path / f"{n}.png", seed=n) for n in (1, 2)})
     answers = {image["id"]: {"animal": f"R{n}", "date": "2026-03-16"} for n, image in enumerate(waiting, 1)}
     ask(study, "intake", {"answers": answers})
     monkeypatch.setattr(Task, "finished", killed)
@@ -114,6 +117,7 @@ def test_after_a_kill_only_unfinished_images_wait_and_the_tables_are_known_to_la
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("shipped_networks")
 def test_a_model_is_trained_on_the_corrections_compared_and_applied(study, tmp_path, monkeypatch):
     for index, stage in enumerate(STAGES * 4):
         save_smear(tmp_path / "smears" / f"M{index // 3}_2026-03-1{index % 3}_{stage}.png", stage, index)
@@ -197,7 +201,7 @@ def test_known_pictures_and_doubtful_answers_are_caught_before_the_analysis(stud
     def answer(image, **answers):
         ask(study, "intake", {"answers": {image["id"]: {"date": "2026-03-16"} | answers}})
 
-    first, second = (save_smear(tmp_path / "in" / f"{n}.png", speck=n) for n in (1, 2))
+    first, second = (paint_smear(tmp_path / "in" / f"{n}.png", seed=n) for n in (1, 2))
     answer(drop(study, {"a.png": first})[0], animal="M1")
     run(study, "analyse")
     assert drop(study, {"again.png": first}) == [] and not list(study.folder.rglob("again.png"))
@@ -221,8 +225,8 @@ def test_known_pictures_and_doubtful_answers_are_caught_before_the_analysis(stud
     assert table(study.folder, "days").animal.tolist() == ["M1", "M2"]
 
 
-def test_a_slide_gets_no_date_and_can_be_given_another_protocol(study, dog, tmp_path):
-    (image,) = drop(study, {"a.tif": save_slide(tmp_path / "a.tif", dog.pixels[::8, ::8], 4)})
+def test_a_slide_gets_no_date_and_can_be_given_another_protocol(study, painted_dog, tmp_path):
+    (image,) = drop(study, {"a.tif": save_slide(tmp_path / "a.tif", painted_dog.pixels[::8, ::8], 4)})
     ask(study, "intake", {"answers": {image["id"]: {"animal": "D1", "date": "2026-03-16"}}, "job": "rat-he"})
     summary = run(study, "analyse")["summary"]
     (slide,) = ask(study, "inputs")["images"]
@@ -235,7 +239,7 @@ def test_a_slide_gets_no_date_and_can_be_given_another_protocol(study, dog, tmp_
 
 
 def test_a_table_that_was_open_in_excel_is_written_once_it_is_closed(study, tmp_path, monkeypatch):
-    (image,) = drop(study, {"a.png": save_smear(tmp_path / "a.png")})
+    (image,) = drop(study, {"a.png": paint_smear(tmp_path / "a.png")})
     replace = Path.replace
 
     def unless_open(scratch, target):

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import tifffile
 from browsing import click, holding, launched_browser, settle, visiting
-from conftest import save_smear, table
+from conftest import table
+from painted import paint_smear
 from playwright.sync_api import expect
 
 from gonadia.web.app_server import App
 
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
 browser = pytest.fixture(scope="module")(launched_browser)
 
 
@@ -43,7 +45,7 @@ def drop(page, paths):
 @pytest.mark.slow
 def test_a_rack_of_smears_goes_from_the_camera_to_the_report(browser, tmp_path):
     stages, study = ["estrus", "diestrus", "estrus"], tmp_path / "studies" / "Rack & co"
-    photos = [save_smear(tmp_path / f"IMG_000{n}.png", stage, n) for n, stage in enumerate(stages, 1)]
+    photos = [paint_smear(tmp_path / f"IMG_000{n}.png", stage, n) for n, stage in enumerate(stages, 1)]
     with App(tmp_path / "studies", who="Ann") as app, visiting(browser, app) as page:
         make_study(page, "Rack & co")
         for names, group in (("M1-M3", "control"), ("<i>F1", "dosed")):
@@ -96,8 +98,8 @@ def test_a_rack_of_smears_goes_from_the_camera_to_the_report(browser, tmp_path):
 
 
 def test_what_is_guessed_of_names_days_and_pixel_sizes_is_shown(browser, tmp_path):
-    for speck, name in enumerate(f"{day}/{n}.png" for day in ("mon", "tue") for n in (1, 2)):
-        save_smear(tmp_path / "week" / name, speck=speck)
+    for seed, name in enumerate(f"{day}/{n}.png" for day in ("mon", "tue") for n in (1, 2)):
+        paint_smear(tmp_path / "week" / name, seed=seed)
     with App(tmp_path / "studies") as app, visiting(browser, app) as page:
         make_study(page, "week")
         page.get_by_label("Animals", exact=True).fill('F1-3, K1 K2, "B6-12", Mouse 7')
@@ -129,8 +131,8 @@ def test_what_is_guessed_of_names_days_and_pixel_sizes_is_shown(browser, tmp_pat
 
 
 @pytest.mark.slow
-def test_a_slide_without_a_pixel_size_or_channel_names_is_asked_about(browser, mouse, tmp_path):
-    nuclear = mouse.pixels[:700, :700]
+def test_a_slide_without_a_pixel_size_or_channel_names_is_asked_about(browser, painted_mouse, tmp_path):
+    nuclear = painted_mouse.pixels[:700, :700]
     (tmp_path / "slides").mkdir()
     tifffile.imwrite(
         tmp_path / "slides" / "a.tif",

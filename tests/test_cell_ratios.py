@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import shapely
-from conftest import gonadia, table, unpacked
+from conftest import gonadia, table
 from reviewing import reviewed_tubules
 
 from gonadia import api
@@ -20,9 +20,9 @@ RATIOS = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "germ_cel
 
 
 @pytest.fixture
-def study(tmp_path):
+def study(upgraded):
     """Its calls are stored, so they are the same whichever networks are shipped."""
-    return unpacked(3, tmp_path)
+    return upgraded
 
 
 def tubules(study, file):
@@ -31,7 +31,11 @@ def tubules(study, file):
         return {call.tubule: call for call in reviewed_tubules(opened, slide)}
 
 
-def rows_after(study, file, change=lambda *_: None):
+def rows_of(study, file):
+    return table(study, "tubules").query("file == @file").set_index("tubule")
+
+
+def rows_after(study, file, change):
     """The slide's rows in the table of tubules, after `change(step, state)`."""
     with open_study(study) as opened, record(opened, who="Ann") as step:
         change(step, step.slide(next(slide for slide in opened.slides() if slide.file == file)))
@@ -49,7 +53,7 @@ def test_a_membrane_is_the_outline_without_the_edge_of_the_image(slide):
 @pytest.mark.parametrize(("file", "number"), [("eyepiece.tif", 2), ("unfamiliar.tif", 1), ("mouse.tif", 1)])
 def test_a_cut_across_a_tubule_is_no_membrane_and_a_merge_mends_it(study, file, number):
     """A whole tubule, one at the image's edge, and a part of a long profile."""
-    before, call = rows_after(study, file), tubules(study, file)[number]
+    before, call = rows_of(study, file), tubules(study, file)[number]
     line = [(call.x_px, -10), (call.x_px, 5000)]
     parts = rows_after(study, file, lambda step, state: split(step, state, number, line))
     assert len(parts) == len(before) + 1
@@ -67,7 +71,7 @@ def test_the_merged_parts_of_a_long_profile_have_a_membrane_all_round_but_for_th
 
 
 def test_a_line_between_two_tubules_that_the_model_took_for_one_is_a_membrane(study):
-    before, calls = rows_after(study, "unfamiliar.tif"), tubules(study, "unfamiliar.tif")
+    before, calls = rows_of(study, "unfamiliar.tif"), tubules(study, "unfamiliar.tif")
     both = shapely.union_all([call.outline.buffer(40) for call in calls.values()]).buffer(-40)
     with open_study(study) as opened:
         number = next(slide.id for slide in opened.slides() if slide.file == "unfamiliar.tif")

@@ -10,12 +10,14 @@ from pathlib import Path
 
 import onnxruntime
 import pytest
-from conftest import gonadia, save_slide, save_smear, written
+from conftest import gonadia, save_slide, written
+from painted import paint_smear
 
 from gonadia import api
 from gonadia.pipeline import cluster
 from gonadia.pipeline.progress import Progress
 
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 MANUAL = (Path(__file__).parents[1] / "docs" / "how-to" / "cluster.md").read_text("utf-8")
 RECIPE_OPTIONS = re.search("dask scheduler (.*) --scheduler-file", MANUAL)[1].split()
@@ -41,15 +43,19 @@ def workers(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_cluster_that_loses_a_worker_writes_what_a_local_run_writes(tmp_path, workers, mouse):
+def test_a_cluster_that_loses_a_worker_writes_what_a_local_run_writes(tmp_path, workers, painted_mouse):
     class Killing(Progress):
         def finished(self, file, summary):
             workers[0].kill()
 
     (slides := tmp_path / "slides").mkdir()
     for index in range(6):
-        save_slide(slides / f"{index}.tif", mouse.pixels[:640, 150 * index :][:, :640], mouse.um_per_px)
-    save_smear(slides / "unscaled.png")
+        save_slide(
+            slides / f"{index}.tif",
+            painted_mouse.pixels[:640, 150 * index :][:, :640],
+            painted_mouse.um_per_px,
+        )
+    paint_smear(slides / "unscaled.png")
     options = {"protocol": "mouse-dapi", "scheduler": str(tmp_path / "scheduler.json")}
     spread = api.testis(slides, tmp_path / "spread", progress=Killing(), **options)
     local = api.testis(slides, tmp_path / "local", protocol="mouse-dapi")
@@ -69,7 +75,9 @@ def test_a_scheduler_that_does_not_answer_makes_no_study(tmp_path, monkeypatch):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         options = "--scheduler", "tcp://{}:{}".format(*unanswered.getsockname()), "--out", tmp_path / "study"
-        assert "cannot connect" in gonadia("smear", save_smear(tmp_path / "a.png"), *options, status=2).stderr
+        assert (
+            "cannot connect" in gonadia("smear", paint_smear(tmp_path / "a.png"), *options, status=2).stderr
+        )
     assert not (tmp_path / "study").exists()
 
 
@@ -77,5 +85,5 @@ def test_a_scheduler_that_does_not_answer_makes_no_study(tmp_path, monkeypatch):
 def test_a_device_that_is_not_there_is_refused(tmp_path, monkeypatch, device, cause):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
     options = "--device", device, "--out", tmp_path / "study"
-    assert cause in gonadia("smear", save_smear(tmp_path / "a.png"), *options, status=2).stderr
+    assert cause in gonadia("smear", paint_smear(tmp_path / "a.png"), *options, status=2).stderr
     assert not (tmp_path / "study").exists()

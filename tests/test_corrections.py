@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from conftest import gonadia, save_slide, save_smear
+from conftest import gonadia, save_slide
+from painted import paint_smear
 from reviewing import copy_of, correcting, read, reviewed_cells, reviewed_tubules
 
 from gonadia.corrections.corrected_smear import CorrectedSmear
@@ -17,10 +18,12 @@ from gonadia.corrections.undoing import undo
 from gonadia.errors import GonadiaError
 from gonadia.study.store import Study, open_study
 
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
+
 
 @pytest.fixture
-def study(mouse, tmp_path):
-    return copy_of(mouse, tmp_path)
+def study(painted_mouse, tmp_path):
+    return copy_of(painted_mouse, tmp_path)
 
 
 def calls(study):
@@ -131,7 +134,7 @@ def test_the_trail_cannot_be_rewritten_nor_a_change_undone_beneath_a_later_one(s
     assert calls(study)[number].stage == "IX"
 
 
-def test_corrections_follow_their_objects_through_a_rerun_and_a_lost_one_is_listed(mouse, study):
+def test_corrections_follow_their_objects_through_a_rerun_and_a_lost_one_is_listed(painted_mouse, study):
     lost, kept = sorted(whole(study)[:2])
     stage, centre = other_stage(calls(study)[kept]), outline(study, kept).representative_point()
     cell = read(study, reviewed_cells).query("tubule == @kept").nlargest(1, "confidence").iloc[0]
@@ -140,9 +143,9 @@ def test_corrections_follow_their_objects_through_a_rerun_and_a_lost_one_is_list
         step.set(entry, "tubule", kept, "stage", stage)
         step.set(entry, "cell", int(cell.cell), "type", "other")
         step.set(entry, "cell", step.add(entry, "cell", centre), "type", "m2m")
-    pixels, gone = mouse.pixels.copy(), outline(study, lost).buffer(8)
+    pixels, gone = painted_mouse.pixels.copy(), outline(study, lost).buffer(8)
     cv2.fillPoly(pixels, [np.array(gone.exterior.coords, np.int32)], float(np.percentile(pixels, 2)))
-    path = save_slide(study.parent / "slide.tif", pixels, mouse.um_per_px)
+    path = save_slide(study.parent / "slide.tif", pixels, painted_mouse.um_per_px)
     said = gonadia("testis", path, "--protocol", "mouse-dapi", "--out", study).stdout
     assert "A correction lapses if" in said and "no object for 1 of its corrections" in said
     (call,) = [call for call in calls(study).values() if call.reviewed]
@@ -156,13 +159,13 @@ def test_corrections_follow_their_objects_through_a_rerun_and_a_lost_one_is_list
 
 
 def test_a_smears_stage_survives_a_rerun_but_not_another_picture_under_its_name(tmp_path):
-    path, study = save_smear(tmp_path / "a.png"), tmp_path / "study"
+    path, study = paint_smear(tmp_path / "a.png"), tmp_path / "study"
     gonadia("smear", path, "--out", study)
     with correcting(study) as (step, entry):
         step.set_smear_stage(entry, "proestrus")
-    save_smear(path, compress_level=1)
+    paint_smear(path, compress_level=1)
     gonadia("smear", path, "--out", study, "--stages", 4)
     assert read(study, CorrectedSmear).call.stage == "proestrus"
-    gonadia("smear", save_smear(path, "diestrus", seed=1), "--out", study)
+    gonadia("smear", paint_smear(path, "diestrus", seed=1), "--out", study)
     assert read(study, CorrectedSmear).call.stage == "diestrus"
     assert trail(study).status.tolist() == ["unmatched"]

@@ -68,6 +68,7 @@ def test_a_real_sertoli_only_testis_has_no_normal_tubule_and_no_stage(data, tmp_
 
 
 @pytest.mark.parametrize(("name", "stage"), [("I-II", "I-V"), ("II-V", "I-V"), ("X-XI", "X-XI")])
+@pytest.mark.no_report
 def test_a_real_tubule_that_fills_the_picture_is_outlined_and_staged(data, tmp_path, name, stage):
     tubules = counted(tmp_path, data / f"dapi/meikar/S2_{name}_DAPI.jpg", "mouse-dapi", 0.28)
     assert tubules.stage.tolist() == [stage]
@@ -84,6 +85,7 @@ def test_the_flags_of_real_tubules_agree_with_their_counts(data, tmp_path):
     assert len(tubules) >= 6 and tubules["flags"].str.contains("missing").mean() < 0.5
 
 
+@pytest.mark.no_report
 def test_interstitial_nuclei_are_no_germ_cells(data, tmp_path):
     counted(tmp_path, data / "he/mouse_fields/images/2024-09-11_086.jpg", "mouse-he", 0.302)
     cells = pd.read_parquet(tmp_path / "tables" / "cells")

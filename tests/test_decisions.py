@@ -7,7 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from conftest import gonadia, save_smear
+from conftest import gonadia
+from painted import paint_smear
 from reviewing import ask
 from test_record import MON, PATTERN, TUE, WED, photo, rows, sheet, smear
 
@@ -15,7 +16,7 @@ from gonadia import api
 from gonadia.models.folder import SHIPPED
 from gonadia.web.app_server import App
 
-pytestmark = pytest.mark.no_report
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 
 
 @pytest.fixture(autouse=True)
@@ -96,8 +97,8 @@ def test_a_retake_in_a_study_that_has_just_moved_replaces_its_photograph():
 
 
 def test_a_tagged_photograph_is_relinked_and_analysed_again():
-    smear(path := save_smear(Path("in/a.png")))
-    save_smear(path, dpi=(300, 300))
+    smear(path := paint_smear(Path("in/a.png")))
+    paint_smear(path, dpi=(300, 300))
     assert api.relink("study", Path("in").rename("moved")).relinked == ["a.png"]
     assert api.redo("study", stages=4).analysed == ["a.png"]
 
@@ -117,7 +118,7 @@ def test_an_overlay_that_another_program_holds_open_stops_no_analysis_and_is_wri
 
     smear(photo("in/a.png", "blurred"))
     before = Path("study/overlays/a.jpg").read_bytes()
-    save_smear(Path("in/a.png"))
+    paint_smear(Path("in/a.png"))
     photo("in/b.png")
     with monkeypatch.context() as viewer:
         viewer.setattr(Path, "replace", replace)

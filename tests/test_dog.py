@@ -26,7 +26,8 @@ def test_the_papers_clean_up_holds_and_the_raw_type_is_kept(dog):
     )
     assert cells.area_um2.min() >= 2
     assert cells.depth_um[cells["type"] == "SG/PL"].max() <= 13
-    # Round spermatids lie away from the membrane. The network has learned this, and no rule enforces it.
+    # Round spermatids lie away from the membrane. No rule enforces that any more: the network has learned it.
+    # So a few may lie nearer than 9 um (4 of 758 with the shipped network), and the bound is 99% and not all.
     assert (cells.depth_um[cells["type"] == "R"] >= 9).mean() > 0.99
     elongating = cells[cells.stage == "VI-VII"]
     assert len(elongating) > 100 and not elongating["type"].isin(["R", "M"]).any()
@@ -66,6 +67,7 @@ def test_damaged_tubules_stay_in_the_tables_and_mild_ones_are_staged(tmp_path, l
 @pytest.mark.parametrize(
     ("lost", "stages"), [(["E"], ["I-II", "III-IV"]), (["R"], ["I-II", "V"]), (["R", "E"], None)]
 )
+@pytest.mark.no_report
 def test_tubules_that_lost_a_layer_keep_their_stage_or_get_none(tmp_path, lost, stages):
     section = simulate_section("dog", SEED + 4, (480, 480), stages=stages, losses=dict.fromkeys(lost, 1))
     tubules = tubules_of(tmp_path, render_he(section, 0.5, SEED + 4).pixels).query(
@@ -78,7 +80,9 @@ def test_tubules_that_lost_a_layer_keep_their_stage_or_get_none(tmp_path, lost, 
     ]
     is_wrong = (tubules.stage != true) & (tubules.stage != "unstaged")
     assert tubules["flags"][~is_wrong].str.contains(f"lost-layer|no-spermatids|missing-{lost[0]}").all()
-    # Without its heads, a III-IV with many SG/PL cannot be told from a V. Such a call is flagged.
+    # One wrong stage is allowed, and only where the elongated spermatids (E) are lost. Stage V has none of
+    # them either, so a III-IV with many SG/PL then looks like a V. The shipped model calls 1 of these 4
+    # tubules V. That call must be flagged.
     assert is_wrong.sum() <= (lost == ["E"]) and tubules["flags"][is_wrong].str.contains("low-SG/PL").all()
 
 

@@ -26,8 +26,8 @@ LONG = ["Vehicle (0.5% methylcellulose in water)", "Con", "高用量 $x$ _a", "W
 
 
 @pytest.fixture
-def study(tmp_path, dog):
-    return shutil.copytree(dog.study, tmp_path / "study")
+def study(tmp_path, painted_dog):
+    return shutil.copytree(painted_dog.study, tmp_path / "study")
 
 
 @pytest.fixture
@@ -105,10 +105,10 @@ def test_new_numbers_are_drawn_and_long_names_are_not_clipped(tmp_path, drawn):
     assert "Stage by animal and day" in titles and "Loss of cycling (dosing)" not in titles
 
 
-def test_mouse_cells_stand_beside_the_published_table(mouse, tmp_path, monkeypatch, data):
+def test_mouse_cells_stand_beside_the_published_table(painted_mouse, tmp_path, monkeypatch, data):
     render = figures.render_chart  # a figure of tubules can be laid out only while its study is open
     monkeypatch.setattr(figures, "render_chart", lambda own: assert_nothing_is_clipped([own]) or render(own))
-    study = shutil.copytree(mouse.study, tmp_path / "study", ignore=shutil.ignore_patterns("figures"))
+    study = shutil.copytree(painted_mouse.study, tmp_path / "study", ignore=shutil.ignore_patterns("figures"))
     api.report(study)
     shares = pd.read_csv(study / "figures" / "cell-types" / "mouse-dapi.csv")
     published = shares[shares.group.str.contains("published")].pivot(
@@ -180,8 +180,8 @@ def test_blank_columns_say_that_every_tubule_touches_the_edge(study):
     assert counts.per_tubule.isna().all() and counts.per_tubule_note.str.contains("edge").all()
 
 
-def test_beyond_the_edge_of_the_image_a_picture_is_blank(dog):
-    with open_study(dog.study) as opened:
+def test_beyond_the_edge_of_the_image_a_picture_is_blank(painted_dog):
+    with open_study(painted_dog.study) as opened:
         (slide,) = opened.slides()
         cells = opened.cells(slide)
         tubule = min(opened.tubules(slide), key=lambda own: own.x_px)

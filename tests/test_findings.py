@@ -17,12 +17,13 @@ from gonadia.corrections.undoing import undo
 from gonadia.errors import GonadiaError
 from gonadia.study.store import open_study
 
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 ATROPHY, RETENTION = "tubular atrophy", "spermatid retention"
 
 
 @pytest.fixture
-def study(dog, tmp_path):
-    return copy_of(dog, tmp_path)
+def study(painted_dog, tmp_path):
+    return copy_of(painted_dog, tmp_path)
 
 
 def say(folder, finding, who="Ann"):

@@ -18,14 +18,15 @@ from gonadia import api
 from gonadia.corrections.findings import findings_table
 from gonadia.study.store import open_study
 
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 browser = pytest.fixture(scope="module")(launched_browser)
 
 
 @pytest.fixture(scope="module")
-def two_dogs(dog, tmp_path_factory):
+def two_dogs(painted_dog, tmp_path_factory):
     """A control, and a dosed dog whose largest tubule is stored as unstaged and without germ cells."""
-    study = copy_of(dog, tmp_path_factory.mktemp("two"))
-    dosed = save_slide(study.parent / "dosed.tif", dog.pixels[:640, :640], dog.um_per_px)
+    study = copy_of(painted_dog, tmp_path_factory.mktemp("two"))
+    dosed = save_slide(study.parent / "dosed.tif", painted_dog.pixels[:640, :640], painted_dog.um_per_px)
     (sheet := study.parent / "dogs.csv").write_text(
         "file,animal,group\nslide.tif,Rex,vehicle\ndosed.tif,Max,high"
     )

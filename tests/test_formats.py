@@ -21,6 +21,7 @@ from gonadia.images.sources import content_hash, discover
 from gonadia.testis.protocol import load_protocol
 from gonadia.testis.slide import Tiling, survey
 
+pytestmark = pytest.mark.no_report
 STACK = np.random.default_rng(0).integers(0, 60_000, (2, 3, 150, 170), np.uint16)
 NAMES = ["SOX9", "DAPI", "SCP3"]
 

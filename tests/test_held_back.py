@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browsing import click, launched_browser, settle, visiting
-from conftest import gonadia, page_of, save_slide, table, unpacked
+from conftest import gonadia, page_of, save_slide, table
 from playwright.sync_api import expect
 from reviewing import ask
 
@@ -13,24 +13,25 @@ from gonadia.study.store import open_study
 from gonadia.testis.markers import Marker
 from gonadia.web.app_server import App
 
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
 browser = pytest.fixture(scope="module")(launched_browser)
 WRONG_UM_PER_PX = 0.55
 
 
 @pytest.fixture
-def stored(tmp_path):
+def stored(upgraded):
     """d2's slide has a wrong pixel size, and m2's has unfamiliar nuclei. d1 and m1 are the controls."""
-    return unpacked(3, tmp_path)
+    return upgraded
 
 
 @pytest.fixture
-def analyse(tmp_path, dog, monkeypatch):
+def analyse(tmp_path, painted_dog, monkeypatch):
     """Analyses one slide, whose nuclei contradict a larger pixel size than their own."""
     monkeypatch.setattr(
         "gonadia.testis.scale.fitting_um_per_px", lambda slide, _: 0.5 if slide.um_per_px > 0.5 else None
     )
     monkeypatch.setattr("gonadia.testis.notes.type_certainty", lambda *_: 1)
-    path = save_slide(tmp_path / "&a.tif", dog.pixels[:600, :600], 0.5)
+    path = save_slide(tmp_path / "&a.tif", painted_dog.pixels[:600, :600], 0.5)
 
     def run(um_per_px):
         samples = {path: {"animal": "d1", "group": "control"}}

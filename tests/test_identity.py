@@ -6,11 +6,14 @@ import numpy as np
 import openpyxl
 import pytest
 import tifffile
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, table
+from painted import paint_smear
 from PIL import Image
 
 from gonadia import api
 from gonadia.labels.sources import read_labels
+
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +48,7 @@ def test_two_worksheets_may_add_to_each_other_but_not_disagree_on_the_animal(fir
         for row in text.split():
             page.append(row.split(","))
     book.save("s.xlsx")
-    call = save_smear(Path("a.png")), "--pattern", "{animal}", "--sheet", "s.xlsx", "--out", "study"
+    call = paint_smear(Path("a.png")), "--pattern", "{animal}", "--sheet", "s.xlsx", "--out", "study"
     result = gonadia("smear", *call, status=2 if cause else 0)
     if cause:
         assert cause in result.stderr and not Path("study").exists()
@@ -55,7 +58,7 @@ def test_two_worksheets_may_add_to_each_other_but_not_disagree_on_the_animal(fir
 
 
 def test_two_photographs_that_swap_their_names_take_their_stages_and_overlays_along():
-    a, b = save_smear(Path("in/a.png"), "estrus"), save_smear(Path("in/b.png"), "diestrus")
+    a, b = paint_smear(Path("in/a.png"), "estrus"), paint_smear(Path("in/b.png"), "diestrus")
     api.smear("in", "study", pattern="{animal}")
     before = {path.name: path.read_bytes() for path in Path("study/overlays").iterdir()}
     spare = a.rename("spare.png")
@@ -71,7 +74,7 @@ def test_two_photographs_that_swap_their_names_take_their_stages_and_overlays_al
 def test_a_row_for_one_scene_outranks_the_row_for_its_file():
     with tifffile.TiffWriter("two.ome.tif", ome=True) as file:
         for stage in ("estrus", "diestrus"):
-            file.write(np.array(Image.open(save_smear(Path("a.png"), stage))), photometric="rgb")
+            file.write(np.array(Image.open(paint_smear(Path("a.png"), stage))), photometric="rgb")
     (sheet := Path("s.csv")).write_text("file,animal\ntwo.ome.tif#2,M2\ntwo.ome.tif,M1")
     assert api.smear("two.ome.tif", "study", sheet=sheet).tables["smears"].animal.tolist() == ["M1", "M2"]
     sheet.write_text("file,scene,animal\ntwo.ome.tif,1,M3\ntwo.ome.tif,,M4")
@@ -82,6 +85,6 @@ def test_a_row_for_one_scene_outranks_the_row_for_its_file():
 
 
 def test_the_images_of_a_removed_animal_are_not_analysed_again_for_their_overlays():
-    api.smear(save_smear(Path("M1.png")), "study", pattern="{animal}")
+    api.smear(paint_smear(Path("M1.png")), "study", pattern="{animal}")
     api.remove("study", animals=["M1"])
     assert api.smear("M1.png", "study").unchanged == ["M1.png"]

@@ -21,6 +21,7 @@ from gonadia.study.store import open_study
 from gonadia.web.app_server import App
 from gonadia.web.tasks import Task
 
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
 ANIMALS = ["01", "02", "03"]
 
 

@@ -366,6 +366,7 @@ def test_cycles_are_those_of_a_study_from_a_long_or_a_wide_frame(tmp_path):
             gonadia.count_cycles(scores)
 
 
+@pytest.mark.no_report
 def test_stored_cells_follow_corrections_and_their_animal(mouse, tmp_path):
     study = shutil.copytree(mouse.study, tmp_path / "study")
     cell = gonadia.read_cells(study).query("stage != 'IX' and not excluded and type == 'RS'").iloc[0]

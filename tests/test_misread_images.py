@@ -18,6 +18,7 @@ from gonadia.smear.photo import read_photo
 from gonadia.study.store import open_study
 from gonadia.web.display import preview
 
+pytestmark = pytest.mark.no_report
 CALL = ["stage", "leukocytes", "cornified", "nucleated"]
 
 
@@ -97,6 +98,7 @@ def dapi():
     return np.squeeze(render_dapi(simulate_section("mouse", SEED, (120, 120)), 0.5, SEED).pixels)
 
 
+@pytest.mark.report
 def test_a_readers_doubt_of_a_files_values_is_shown(tmp_path, dapi):
     planes = dapi[None].astype(np.uint16)
     assert not gonadia("info", write_lif(tmp_path / "usual.lif", planes[None].copy(), 0.5)).stderr

@@ -9,7 +9,10 @@ import zipfile
 import openpyxl
 import pandas as pd
 import pytest
-from conftest import gonadia, save_smear
+from conftest import gonadia
+from painted import paint_smear
+
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +77,7 @@ def test_what_changes_for_one_animal_does_not_split_it(cycles, text, options):
 def test_two_batches_are_told_apart_across_sheets_and_in_a_sample_sheet(cycles, tmp_path):
     cycles("batch,mouse,day,stage\na,1,1,P")
     assert "both batch a and b" in cycles("batch,mouse,day,stage\nb,1,2,E", name="b.csv", status=2)
-    photos = save_smear(tmp_path / "a.png"), save_smear(tmp_path / "b.png", seed=1)
+    photos = paint_smear(tmp_path / "a.png"), paint_smear(tmp_path / "b.png", seed=1)
     (tmp_path / "f.csv").write_text("file,mouse,batch\na,1,A\nb,1,B")
     said = gonadia("smear", *photos, "--sheet", "f.csv", "--out", "other", status=2).stderr
     assert "f.csv: row 3: animal 1 has both A and B under 'batch'" in said

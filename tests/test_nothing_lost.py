@@ -10,7 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import gonadia, save_slide, save_smear, table, written
+from conftest import gonadia, save_slide, table, written
+from painted import paint_smear
 from reviewing import ask, change, correct
 from stand_ins import blank_figure
 
@@ -18,6 +19,7 @@ from gonadia import api
 from gonadia.errors import GonadiaError
 from gonadia.study.store import Study
 
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
 HERE = Path(__file__).parent
 STATUSES = {"ctrl-c": {130}, "kill": {-9}, "full-disk": {1, 2}}
 WAYS = [("kill", "smear"), ("ctrl-c", "smear"), ("full-disk", "smear"), ("kill", "testis")]
@@ -26,7 +28,7 @@ WAYS = [("kill", "smear"), ("ctrl-c", "smear"), ("full-disk", "smear"), ("kill",
 @pytest.fixture
 def images(tmp_path):
     for seed, stage in enumerate(["estrus", "diestrus", "proestrus"]):
-        save_smear(tmp_path / "images" / f"m1_2026-03-1{seed}.png", stage, seed)
+        paint_smear(tmp_path / "images" / f"m1_2026-03-1{seed}.png", stage, seed)
     return tmp_path / "images"
 
 
@@ -34,13 +36,16 @@ def images(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(("how", "job"), WAYS)
 def test_a_run_that_is_stopped_at_any_moment_is_finished_by_the_same_command(
-    tmp_path, images, mouse, monkeypatch, how, job
+    tmp_path, images, painted_mouse, stand_in_models, monkeypatch, how, job
 ):
     monkeypatch.setattr("gonadia.report.figures.render_chart", blank_figure)  # as in the stopped runs
-    call, count = ["smear", images, "--pattern", "{animal}_{date}"], 8
+    call, count = ["smear", images, "--pattern", "{animal}_{date}", "--model", stand_in_models / "smear"], 8
     if job == "testis":
-        slide = save_slide(tmp_path / "slide.tif", mouse.pixels[:640, :640], mouse.um_per_px)
-        call, count = ["testis", slide, "--protocol", "mouse-dapi"], 5
+        slide = save_slide(tmp_path / "slide.tif", painted_mouse.pixels[:640, :640], painted_mouse.um_per_px)
+        call, count = (
+            ["testis", slide, "--protocol", "mouse-dapi", "--model", stand_in_models / "mouse-dapi"],
+            5,
+        )
     command = [sys.executable, HERE / "interrupting.py", how, str(count), *call]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     statuses = [int(line.split()[1]) for line in done.stdout.splitlines() if line.startswith("status")]
@@ -53,8 +58,9 @@ def test_a_run_that_is_stopped_at_any_moment_is_finished_by_the_same_command(
         assert written(study) == written(tmp_path / "whole")
 
 
-def test_two_commands_at_once_leave_one_sound_study(tmp_path, images):
+def test_two_commands_at_once_leave_one_sound_study(tmp_path, images, stand_in_models):
     command = [sys.executable, "-m", "gonadia", "smear", images, "--out", tmp_path / "study"]
+    command += ["--model", stand_in_models / "smear"]
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) for _ in range(2)]
     said = [run.communicate()[0] for run in runs]
     assert 0 in [run.returncode for run in runs], said
@@ -73,7 +79,7 @@ def test_images_are_found_again_by_their_content_and_never_written_to(tmp_path, 
     moved, study = images.rename(tmp_path / "moved"), shutil.copytree(tmp_path / "study", tmp_path / "copy")
     first, second, _ = sorted(moved.iterdir())
     first.rename(moved / "renamed.png")
-    save_smear(second, "estrus", seed=9)
+    paint_smear(second, "estrus", seed=9)
     result = gonadia("relink", study, moved, status=1)
     assert "2 relinked, 1 missing" in result.stdout and second.name in result.stderr
 

@@ -51,6 +51,7 @@ def whole_tubules_agree(first, second, zoom=1):
 
 
 @pytest.mark.parametrize("surround", [(0, 0, 0), (25, 45, 120)])
+@pytest.mark.no_report
 def test_the_surround_of_an_eyepiece_is_no_part_of_the_picture(tmp_path, dog, surround):
     pixels = np.pad(dog.pixels, ((0, 900), (0, 300), (0, 0)))
     y, x = np.indices(pixels.shape[:2])
@@ -88,6 +89,7 @@ def test_a_grey_fluorescent_section_is_not_taken_for_a_lit_field(tmp_path, mouse
     )
 
 
+@pytest.mark.no_report
 def test_a_bar_burned_in_above_the_cameras_range_changes_nothing(tmp_path, mouse):
     pixels = mouse.pixels.astype(np.uint16) * 16
     pixels[-40:-16, -330:-20] = 65535
@@ -99,6 +101,7 @@ def test_a_bar_burned_in_above_the_cameras_range_changes_nothing(tmp_path, mouse
 
 
 @pytest.mark.parametrize("fault", ["haze", "few photons"])
+@pytest.mark.no_report
 def test_dapi_keeps_its_counts(tmp_path, mouse, fault):
     light = mouse.pixels.astype(np.float32)
     pixels = (
@@ -111,6 +114,7 @@ def test_dapi_keeps_its_counts(tmp_path, mouse, fault):
     )
 
 
+@pytest.mark.no_report
 def test_a_compressed_and_coarser_scan_keeps_its_counts(tmp_path, dog):
     Image.fromarray(dog.pixels).resize((1067, 867), Image.Resampling.BOX).save(tmp_path / "a.jpg", quality=75)
     study = api.testis(tmp_path / "a.jpg", tmp_path / "study", protocol="dog-he", um_per_px=0.6)
@@ -141,6 +145,7 @@ def test_rodents_get_their_own_stages(tmp_path, species):
     )
 
 
+@pytest.mark.no_report
 def test_shrunken_nuclei_do_not_pass_for_sperm_heads(tmp_path):
     section = simulate_section(load_anatomy("rat").pyknotic(0.8), SEED, (480, 480), stages=["I-VI"])
     tubules, _ = analysed(tmp_path, render_he(section, 0.5, SEED).pixels, "rat-he", 0.5)
@@ -148,6 +153,7 @@ def test_shrunken_nuclei_do_not_pass_for_sperm_heads(tmp_path):
     assert [tubules.n_SP.sum(), tubules.n_R.sum()] == pytest.approx([true.SP, true.R], rel=0.3)
 
 
+@pytest.mark.no_report
 def test_a_poorly_fixed_real_tubule_has_spermatocytes(data, tmp_path):
     path = data / "he/labs/fyp_pas_43x_b.png"
     tubules = api.testis(path, tmp_path, protocol="rat-he", um_per_px=0.54).tables["tubules"]

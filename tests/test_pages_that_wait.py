@@ -5,14 +5,15 @@ from types import SimpleNamespace
 
 import pytest
 from browsing import click, holding, launched_browser, on_screen, reviewing, settle, visiting
-from conftest import save_slide, save_smear, table
+from conftest import save_slide, table
+from painted import paint_smear
 from playwright.sync_api import expect
 from reviewing import ask, copy_of, smear_study
 
 from gonadia import api
 from gonadia.web.app_server import App
 
-pytestmark = pytest.mark.no_report
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 browser = pytest.fixture(scope="module")(launched_browser)
 
 
@@ -33,8 +34,8 @@ def open_smear(page, number):
 
 
 @pytest.mark.slow
-def test_a_key_after_a_click_never_stages_the_tubule_that_was_selected_before(browser, dog, tmp_path):
-    study = copy_of(dog, tmp_path)
+def test_a_key_after_a_click_never_stages_the_tubule_that_was_selected_before(browser, painted_dog, tmp_path):
+    study = copy_of(painted_dog, tmp_path)
     first, second = table(study, "tubules").nlargest(2, "area_um2").itertuples()
     with reviewing(browser, study) as (app, page):
         page.goto(f"{app.url}#/slide/{ask(app, 'study')['images'][0]['key']}?tubule={first.tubule}")
@@ -50,7 +51,7 @@ def test_a_key_after_a_click_never_stages_the_tubule_that_was_selected_before(br
         settle(page)
         assert api.audit_trail(study).empty
 
-        other = save_slide(tmp_path / "other.tif", dog.pixels[::8, ::8], 4)
+        other = save_slide(tmp_path / "other.tif", painted_dog.pixels[::8, ::8], 4)
         api.testis(other, study, protocol="dog-he")
         page.get_by_role("link", name="Findings", exact=True).click()
         expect(page.locator(".toolbar")).to_contain_text("0 of 2 slides examined")
@@ -91,8 +92,8 @@ def test_a_change_that_waits_keeps_its_reader_and_blind_mode_begins_afresh_in_ev
 
 
 def test_no_animal_that_is_typed_is_lost_to_another_tab_or_to_a_reload_of_the_list(browser, tmp_path):
-    for speck, name in enumerate("abc"):
-        save_smear(tmp_path / "in" / f"{name}.png", speck=speck)
+    for seed, name in enumerate("abc"):
+        paint_smear(tmp_path / "in" / f"{name}.png", seed=seed)
     with App(tmp_path / "studies") as app, visiting(browser, app) as page:
         study = SimpleNamespace(url=f"{app.url}studies/{ask(app, 'studies', {'name': 'rack'})['key']}/")
         ask(study, "intake/folder", {"folder": str(tmp_path / "in")})

@@ -51,6 +51,7 @@ def test_sound_tissue_has_no_defect_and_its_slivers_are_excluded(mouse):
 
 
 @pytest.mark.parametrize("defect", ["blurred", "folded", "torn"])
+@pytest.mark.no_report
 def test_a_damaged_profile_is_flagged_with_the_reason(tmp_path, mouse, defect):
     target, pixels = middle_tubule(mouse), mouse.pixels.astype(np.float32)
     y, x = np.indices(pixels.shape)

@@ -19,12 +19,12 @@ from gonadia.images.files import open_image
 from gonadia.study.records import ImageFacts
 from gonadia.study.store import open_study
 
-pytestmark = pytest.mark.no_report
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 
 
 @pytest.fixture
-def study(mouse, tmp_path):
-    return copy_of(mouse, tmp_path)
+def study(painted_mouse, tmp_path):
+    return copy_of(painted_mouse, tmp_path)
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ def test_a_stage_in_an_objects_name_is_read_and_other_names_are_listed(study, ou
     assert (list(done.unread_names), list(done.left_out)) == (["ask Bea"], ["classed IX but named XII"])
 
 
-def test_a_coco_crowd_is_no_cell(study, mouse):
+def test_a_coco_crowd_is_no_cell(study):
     content = coco([[10, 20, 40, 20, 40, 50]])
     content["images"] = [{"id": 7, "file_name": "slide.tif"}]
     content["annotations"][0]["iscrowd"] = 1
@@ -153,10 +153,10 @@ def test_qupath_counts_in_a_photographs_stored_pixels(tmp_path, orientation):
     assert np.array_equal(from_qupath(np.array([[11.5, 4.5]]), facts), upright)
 
 
-def test_pixels_that_are_not_square_give_true_tubules_and_export_in_the_files_rows(mouse, tmp_path):
-    plain = table(mouse.study, "tubules").query("not touches_edge").iloc[0]
+def test_pixels_that_are_not_square_give_true_tubules_and_export_in_the_files_rows(painted_mouse, tmp_path):
+    plain = table(painted_mouse.study, "tubules").query("not touches_edge").iloc[0]
     left, top = (max(0, int(centre) - 400) for centre in (plain.x_px, plain.y_px))
-    square = Image.fromarray(np.squeeze(mouse.pixels)[top:, left:][:800, :800].astype(np.float32))
+    square = Image.fromarray(np.squeeze(painted_mouse.pixels)[top:, left:][:800, :800].astype(np.float32))
     oblong = np.array(square.resize((square.width, round(square.height * 0.8)), Image.Resampling.BILINEAR))
     per_cm = {"resolution": (1e4 / 0.4, 1e4 / 0.5), "resolutionunit": "CENTIMETER"}
     tifffile.imwrite(tmp_path / "slide.tif", oblong, **per_cm)

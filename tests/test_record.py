@@ -11,16 +11,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import gonadia, save_slide, save_smear, table, unpacked
+from conftest import gonadia, save_slide, table, unpacked
+from painted import paint_smear
 from PIL import Image
 
 from gonadia import api
 from gonadia.corrections.steps import record
 from gonadia.errors import GonadiaError
-from gonadia.models.folder import SHIPPED, STAGE, as_json, load_model, save_model
+from gonadia.models.folder import STAGE, as_json, load_model, save_model
 from gonadia.study.store import open_study
 
-pytestmark = pytest.mark.no_report
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 MON, TUE, WED = "2026-03-16", "2026-03-17", "2026-03-18"
 PATTERN = "--pattern", "{animal}_{date}"
 
@@ -85,15 +86,15 @@ def test_a_repeated_sheet_undoes_no_correction_and_an_edited_one_holds():
 
 
 def test_the_scheme_and_the_labs_model_hold_until_they_are_reset():
-    model, folder = load_model("smear"), shutil.copytree(SHIPPED / "smear", Path("model"))
+    model, folder = load_model("smear"), Path("model")
     stage, forced = "estrus", "proestrus"
     bias = [99 * (name == forced) for name in model.classifier.classes]
     classifier = model.classifier.model_copy(update={"bias": bias})
     save_model(folder, model.card, model.files | {STAGE: as_json(classifier)})
-    save_smear(Path("in/a.png"), stage)
+    paint_smear(Path("in/a.png"), stage)
     smear("in", "--model", folder, "--stages", 4)
     shutil.rmtree(folder)
-    save_smear(Path("in/b.png"), stage, 1)
+    paint_smear(Path("in/b.png"), stage, 1)
     assert "1 analysed, 1 unchanged" in (said := smear("in")) and "As the study has it: --stages 4" in said
     assert rows("smears", "stage") == [[forced]] * 2 and "p_metestrus" in table(Path("study"), "smears")
     said = smear("in", "--reset", "model")
@@ -102,14 +103,14 @@ def test_the_scheme_and_the_labs_model_hold_until_they_are_reset():
 
 
 @pytest.mark.report
-def test_a_pixel_size_holds_for_its_slide_and_for_later_ones_from_that_scanner(mouse):
+def test_a_pixel_size_holds_for_its_slide_and_for_later_ones_from_that_scanner(painted_mouse):
     def sizes(*arguments):
         gonadia("testis", *arguments, "--out", "study")
         with open_study(Path("study")) as study:
             return [slide.um_per_px for slide in study.slides()]
 
     for number, (name, stated) in enumerate({"a": 4.0, "b": 4.0, "c": 5.0}.items()):
-        save_slide(f"{name}.tif", mouse.pixels[number::10, ::10], stated)
+        save_slide(f"{name}.tif", painted_mouse.pixels[number::10, ::10], stated)
     assert sizes("a.tif", "--protocol", "mouse-dapi", "--um-per-px", 4.4) == [4.4]
     assert sizes("a.tif", "b.tif", "c.tif") == pytest.approx([4.4, 4.4, 5])
     assert sizes("a.tif", "--reset", "um-per-px") == pytest.approx([4, 4.4, 5])
@@ -122,7 +123,7 @@ def test_a_pixel_size_holds_for_its_slide_and_for_later_ones_from_that_scanner(m
 def test_results_of_two_schemes_are_not_compared_until_they_are_redone():
     for group, animals, stages in (("control", "abc", 4), ("dosed", "def", 3)):
         for animal in animals:
-            save_smear(Path(f"{group}/{animal}_{MON}.png"), "diestrus", speck=ord(animal) - 96)
+            paint_smear(Path(f"{group}/{animal}_{MON}.png"), "diestrus", seed=ord(animal) - 96)
         smear(group, "--pattern", "{group}/{animal}_{date}", "--stages", stages)
     said = gonadia("report", "study", "--control", "control").stdout
     assert "Not compared" in said and f"a_{MON}.png, b_" in said and rows("comparisons", "endpoint") == []
@@ -138,7 +139,7 @@ def test_results_of_two_schemes_are_not_compared_until_they_are_redone():
 
 def test_metestrus_by_eye_is_not_compared_with_images_in_three_stages():
     for level, animal in enumerate("abc"):
-        save_smear(Path(f"dosed/{animal}_{MON}.png"), "diestrus", speck=level)
+        paint_smear(Path(f"dosed/{animal}_{MON}.png"), "diestrus", seed=level)
     smear("dosed", "--pattern", "{group}/{animal}_{date}")
     scores = sheet("s.csv", "animal,date,stage,group", *(f"{animal},{MON},M,control" for animal in "def"))
     compared = api.cycles(scores, "study", control="control").tables["comparisons"].set_index("endpoint")
@@ -233,13 +234,13 @@ def test_one_photograph_counts_once_and_the_wrong_one_can_be_removed():
 
 
 @pytest.mark.report
-def test_a_slide_counts_once_and_is_never_drawn_on_other_tissue(dog):
-    shutil.copytree(dog.study.parent, "lab")
+def test_a_slide_counts_once_and_is_never_drawn_on_other_tissue(painted_dog):
+    shutil.copytree(painted_dog.study.parent, "lab")
     study, slide = Path("lab/study"), Path("lab/slide.tif")
     before, copy = table(study, "tubules"), Path(shutil.copy(slide, shutil.copytree("lab", "copy")))
     assert "counted once: copy/slide.tif" in gonadia("testis", copy, "--out", study).stdout
     assert table(study, "tubules").equals(before)
-    save_slide(slide, dog.pixels[::-1], dog.um_per_px)
+    save_slide(slide, painted_dog.pixels[::-1], painted_dog.um_per_px)
     subject = {"stage": before.stage[before.stage != "unstaged"].iloc[0], "cell_type": "Sert"}
     assert "has changed" in api.gallery(study, **subject).failed["slide.tif"]
     assert not list(study.glob("overlays/galleries/*_Sert/*"))
@@ -248,12 +249,14 @@ def test_a_slide_counts_once_and_is_never_drawn_on_other_tissue(dog):
     api.remove(study, "slide.tif")
     assert not list(study.rglob("slide.*")) and table(study, "tubules").empty
     api.restore(study, "slide.tif")
-    assert (study / "overlays/slide.jpg").read_bytes() == (dog.study / "overlays/slide.jpg").read_bytes()
+    assert (study / "overlays/slide.jpg").read_bytes() == (
+        painted_dog.study / "overlays/slide.jpg"
+    ).read_bytes()
     assert table(study, "tubules").equals(before) and (study / "qupath/slide.geojson").exists()
 
 
-def test_a_channel_that_comes_later_joins_its_slide(mouse):
-    pixels = np.squeeze(mouse.pixels)[::10, ::10]
+def test_a_channel_that_comes_later_joins_its_slide(painted_mouse):
+    pixels = np.squeeze(painted_mouse.pixels)[::10, ::10]
     Path("in").mkdir()
     api.testis(save_slide("in/m1_GFP.tif", pixels[::-1], 4), "study", protocol="mouse-dapi")
     save_slide("in/m1_DAPI.tif", pixels, 4)
@@ -270,7 +273,7 @@ def test_a_study_of_the_last_release_keeps_its_results_until_it_is_redone():
     said = smear(*images)
     assert "3 unchanged" in said and "stand, but are from another version" in said
     assert rows("smears", "file", "animal", "date", "p_estrus") == before and rows("comparisons", "endpoint")
-    new = save_smear(Path("images/m1_2026-03-27.png"))
+    new = paint_smear(Path("images/m1_2026-03-27.png"))
     assert "Not compared" in smear(new, *PATTERN)
     assert "Not compared" not in gonadia("redo", "study", "--job", "smear").stdout
     assert {job for (job,) in rows("to_redo", "job")} == {"dog-he", "mouse-dapi"}
@@ -409,10 +412,10 @@ def test_a_removed_animal_stays_out_with_its_later_days_until_it_is_put_back():
 
 
 def test_a_tagged_photograph_keeps_its_correction_under_another_model():
-    smear(path := save_smear(Path("in/a.png")))
+    smear(path := paint_smear(Path("in/a.png")))
     with open_study(Path("study")) as study, record(study) as step:
         step.set_smear_stage(study.smears()[0], "diestrus")
-    save_smear(path, dpi=(300, 300))
+    paint_smear(path, dpi=(300, 300))
     assert "1 unchanged" in smear(Path("in").rename("moved"))
     assert "1 analysed" in gonadia("redo", "study", "--stages", 4).stdout
     assert rows("smears", "file", "stage") == [["a.png", "diestrus"]]

@@ -5,11 +5,13 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from conftest import gonadia, save_smear, table, unpacked
+from conftest import gonadia, table, unpacked
+from painted import paint_smear
 from reviewing import ask, change, correct
 
 from gonadia.cli import corrections
 
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
 CTRL_C, WINDOW_CLOSED = 0, 2  # Windows' console events
 
 
@@ -45,14 +47,14 @@ def test_a_refused_call_changes_no_file_of_an_older_study(released, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     study = shutil.copytree(released, tmp_path / "STUDY")
     (tmp_path / "scores.csv").write_text("animal,date,stage\nf9,2026-03-16,P")
-    save_smear(tmp_path / "F1.png")
+    paint_smear(tmp_path / "F1.png")
     before = files_of(study)
     assert cause in gonadia(*call.split(), status=2).stderr
     assert files_of(study) == before
 
 
 def test_the_tables_are_written_before_windows_ends_a_review_whose_console_is_closed(tmp_path, monkeypatch):
-    gonadia("smear", save_smear(tmp_path / "a.png"), "--out", study := tmp_path / "study")
+    gonadia("smear", paint_smear(tmp_path / "a.png"), "--out", study := tmp_path / "study")
     handlers, answers = [], []
     kernel32 = SimpleNamespace(SetConsoleCtrlHandler=lambda handler, adding: handlers.append(handler))
     windows = SimpleNamespace(windll=SimpleNamespace(kernel32=kernel32), c_int=int, c_uint=int)

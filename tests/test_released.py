@@ -56,6 +56,7 @@ def test_format_1_kept_no_checksums_so_its_outputs_are_kept_when_they_are_writte
     assert (study / "edited" / "1" / "tables" / "smears.csv").read_text() == "my notes"
 
 
+@pytest.mark.no_report
 def test_a_study_is_upgraded_only_by_a_change_and_its_old_database_is_kept(tmp_path):
     def content(path):
         with closing(sqlite3.connect(path)) as database:
@@ -86,6 +87,7 @@ def test_a_read_only_study_can_be_looked_at_and_not_changed(tmp_path, monkeypatc
     ("labels", "stage"),
     [("0P 1E 2E", "proestrus"), ("1E 2E 0P", "estrus"), ("1E 2E 0P 1P", "proestrus"), ("0D", "estrus")],
 )
+@pytest.mark.no_report
 def test_a_day_of_format_3_has_the_stage_that_it_had_after_its_last_correction(tmp_path, labels, stage):
     """Of three fields with equal counts, the model calls the first diestrus and the others estrus."""
     study, names = unpacked(3, tmp_path), {"D": "diestrus", "P": "proestrus", "E": "estrus"}
@@ -125,10 +127,14 @@ def test_the_tubules_of_an_early_study_get_their_membranes(tmp_path, number):
         assert tubule.touches_edge == (tubule.membrane.length < tubule.outline.length)
 
 
-def test_a_study_of_format_3_gets_the_membranes_that_its_analysis_had(tmp_path):
+@pytest.mark.no_report
+def test_a_study_of_format_3_gets_the_membranes_that_its_analysis_had(upgraded):
     """It has a profile in two parts, and a picture through an eyepiece, whose rim it did not keep."""
-    tables = api.report(unpacked(3, tmp_path)).tables
-    now, then = tables["tubules"], pd.read_csv(tmp_path / "membranes.csv").sort_values(["file", "tubule"])
+    tables = api.report(upgraded).tables
+    now, then = (
+        tables["tubules"],
+        pd.read_csv(upgraded.parent / "membranes.csv").sort_values(["file", "tubule"]),
+    )
     at_rim = (now.file == "eyepiece.tif") & now.touches_edge
     assert now.membrane_um.isna().equals(at_rim) and now["flags"].str.contains("split").sum() == 2
     assert now.membrane_um[~at_rim].tolist() == pytest.approx(
@@ -139,8 +145,9 @@ def test_a_study_of_format_3_gets_the_membranes_that_its_analysis_had(tmp_path):
     assert values["dog-he SP per_100um", "d1"] == pytest.approx(100 * whole.n_SP / whole.membrane_um, 1e-5)
 
 
-def test_a_study_of_format_3_keeps_its_choices_and_its_slides_in_doubt_are_held_back(tmp_path):
-    tables = api.report(unpacked(3, tmp_path)).tables
+@pytest.mark.no_report
+def test_a_study_of_format_3_keeps_its_choices_and_its_slides_in_doubt_are_held_back(upgraded):
+    tables = api.report(upgraded).tables
     held_back = tables["tubules"].dropna(subset="held_back").groupby("file").held_back.first()
     assert held_back.to_dict() == {"unfamiliar.tif": "unfamiliar-nuclei", "wrong-size.tif": "pixel-size"}
     assert set(tables["animal_values"].animal) == {"m1", "d1"} | set(tables["cycles"].animal)
@@ -149,6 +156,7 @@ def test_a_study_of_format_3_keeps_its_choices_and_its_slides_in_doubt_are_held_
     assert tables["removed"].why.tolist() == ["wrong cage"]
 
 
+@pytest.mark.no_report
 def test_a_study_of_format_2_keeps_its_labels_its_settings_and_its_images(tmp_path):
     with open_study(unpacked(2, tmp_path)) as study:
         read_twice, annotated = study_images(study, "smear")
@@ -166,6 +174,7 @@ def test_a_study_of_format_2_keeps_its_labels_its_settings_and_its_images(tmp_pa
 
 
 @pytest.mark.parametrize("number", [1, 2, 3])
+@pytest.mark.no_report
 def test_a_released_smear_model_gives_its_calls(images, tmp_path, number):
     model = RELEASED / f"model-format-{number}" / "smear"
     smears = api.smear(sorted(images.glob("m1_*")), tmp_path, model=model).tables["smears"]
@@ -180,6 +189,7 @@ def test_a_released_smear_model_gives_its_calls(images, tmp_path, number):
         (3, "mouse-dapi", "mouse.ome.tif", 0.45),
     ],
 )
+@pytest.mark.no_report
 def test_a_released_testis_model_gives_its_calls(images, tmp_path, number, protocol, file, um_per_px):
     folder = RELEASED / f"model-format-{number}"
     api.testis(images / file, tmp_path, protocol=protocol, um_per_px=um_per_px, model=folder / protocol)

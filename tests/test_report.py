@@ -19,8 +19,8 @@ HOSTILE = ["=1+1", "<script>a()</script>", "../../up", "007", "@A1\x01"]
 
 
 @pytest.fixture
-def study(tmp_path, dog):
-    return shutil.copytree(dog.study, tmp_path / "study")
+def study(tmp_path, painted_dog):
+    return shutil.copytree(painted_dog.study, tmp_path / "study")
 
 
 def test_users_text_stays_text_in_page_figures_csv_and_workbook(tmp_path, drawing):

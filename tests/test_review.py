@@ -15,7 +15,8 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 import shapely
-from conftest import gonadia, save_slide, save_smear, table
+from conftest import gonadia, save_slide, table
+from painted import paint_smear
 from PIL import Image
 from reviewing import ask, change, copy_of, correct, correcting, send
 
@@ -24,10 +25,12 @@ from gonadia.images.array import ArrayImage
 from gonadia.web.pyramid import Pyramid
 from gonadia.web.queue import queue_order
 
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
+
 
 @pytest.fixture
-def study(mouse, tmp_path):
-    return copy_of(mouse, tmp_path)
+def study(painted_mouse, tmp_path):
+    return copy_of(painted_mouse, tmp_path)
 
 
 @pytest.fixture
@@ -75,6 +78,7 @@ def test_the_browser_is_started_with_an_address_that_works_once(study, monkeypat
         assert send(opened[0])[0] == 403
 
 
+@pytest.mark.report
 def test_no_file_is_served_but_the_studys_own(app, study):
     (study / "notes.txt").write_text("private")
     (study.parent / "secret.txt").write_text("private")
@@ -134,6 +138,7 @@ def test_a_tubule_is_split_and_merged_again_without_losing_a_cell(app, study):
     assert areas[0] == pytest.approx(areas[1], rel=0.02)
 
 
+@pytest.mark.report
 def test_a_blind_launch_sends_no_name_group_or_call_and_its_sample_is_seeded(study, tmp_path):
     (tmp_path / "sheet.csv").write_text("file,animal,group\nslide.tif,Rex,dosed\n")
     gonadia("report", study, "--sheet", tmp_path / "sheet.csv")
@@ -165,15 +170,15 @@ def test_a_blind_launch_sends_no_name_group_or_call_and_its_sample_is_seeded(stu
     assert table(study, "corrections")[["who", "blind"]].to_numpy().tolist() == [["Bo", True]]
 
 
-def test_tiles_come_from_the_file_that_was_analysed_and_from_no_other(mouse, app, study):
+def test_tiles_come_from_the_file_that_was_analysed_and_from_no_other(painted_mouse, app, study):
     key, path = queue(app)[0]["image"], study.parent / "slide.tif"
     tile = f"{app.url}api/images/{key}/tiles/0/1/1?show=0:0:255:ffffff:1"
     shown = np.asarray(Image.open(io.BytesIO(send(tile)[2])).convert("L"), float)
-    assert np.abs(shown - mouse.pixels[512:1024, 512:1024]).mean() < 3
+    assert np.abs(shown - painted_mouse.pixels[512:1024, 512:1024]).mean() < 3
     assert send(tile.replace("0:0:255", "3:0:255"))[0] == 400 and send(tile.replace("/1/1", "/9/9"))[0] == 404
     (study.parent / "archive").mkdir()
     moved = shutil.move(path, study.parent / "archive")
-    save_slide(path, mouse.pixels[::-1], mouse.um_per_px)
+    save_slide(path, painted_mouse.pixels[::-1], painted_mouse.um_per_px)
     assert send(tile)[0] == 404 and "changed" in ask(app, f"images/{key}")["problem"]["cause"]
     assert ask(app, "relink", {"folder": str(moved)})["relinked"] == 1
     assert "problem" not in ask(app, f"images/{key}") and send(tile)[0] == 200
@@ -216,7 +221,7 @@ def test_the_tables_give_way_to_a_click(study, monkeypatch):
 
 
 def test_glass_is_shown_as_white(tmp_path):
-    pixels = np.asarray(Image.open(save_smear(tmp_path / "a.png"))) * np.array([0.8, 0.75, 0.7])
+    pixels = np.asarray(Image.open(paint_smear(tmp_path / "a.png"))) * np.array([0.8, 0.75, 0.7])
     Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "a.png")
     api.smear(tmp_path / "a.png", tmp_path / "study")
     with api.review(tmp_path / "study", browser=False) as app:
@@ -241,6 +246,7 @@ def test_the_command_prints_its_address_and_writes_the_tables_when_it_is_stopped
     assert "not a study" in gonadia("review", study.parent, status=2).stderr
 
 
+@pytest.mark.report
 def test_a_study_of_format_1_can_be_corrected(tmp_path):
     zipfile.ZipFile(Path(__file__).parent / "released" / "study-format-1.zip").extractall(tmp_path)
     study = next(tmp_path.rglob("study.db")).parent
@@ -281,6 +287,7 @@ def test_a_slide_is_opened_afresh_after_a_read_error(app, monkeypatch):
     assert [send(tile)[0], send(tile)[0]] == [404, 200]
 
 
+@pytest.mark.report
 def test_a_repeat_is_recorded_with_a_new_reason_and_the_report_counts_calls(app, study):
     first, second = queue(app)[:2]
 
@@ -312,8 +319,9 @@ def test_an_undo_can_be_redone_unless_the_call_has_changed_since(app, study):
     assert api.audit_trail(study).action.tolist()[1:4] == ["undo", "redo", "undo"]
 
 
-def test_relinking_ends_the_notice_and_brings_back_the_reports_pictures(dog, tmp_path):
-    study = copy_of(dog, tmp_path)
+@pytest.mark.report
+def test_relinking_ends_the_notice_and_brings_back_the_reports_pictures(painted_dog, tmp_path):
+    study = copy_of(painted_dog, tmp_path)
     moved = str(shutil.move(study.parent / "slide.tif", tmp_path / "renamed.tif"))
     with api.review(study, browser=False) as app:
         correct(app, change(ask(app, "queue?job=dog-he")["cards"][0], value="V"))

@@ -3,14 +3,15 @@
 import shutil
 
 import pytest
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, table
+from painted import paint_smear
 from reviewing import ask, change, correct, smear_study
 
 from gonadia import api
 from gonadia.corrections.steps import record
 from gonadia.study.store import open_study
 
-pytestmark = pytest.mark.no_report
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 MONDAY, TUESDAY = "2026-03-16", "2026-03-17"
 
 
@@ -128,6 +129,6 @@ def test_a_sample_stays_as_it_was_drawn_and_a_blind_launch_keeps_the_first_name(
 
     with api.review(study, browser=False, blind=True) as app:
         first = labels(1)
-        gonadia("smear", save_smear(tmp_path / "later.png", seed=50), "--out", study)
+        gonadia("smear", paint_smear(tmp_path / "later.png", seed=50), "--out", study)
         assert labels(1) == first and len(first) == 4 and len(labels(2)) == 5
         assert [ask(app, "study?who=Bo")[name] for name in ("who", "is_name_locked")] == ["Ann", True]

@@ -19,17 +19,20 @@ from browsing import (
     reviewing,
     update_tables,
 )
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, table
+from painted import paint_smear
 from playwright.sync_api import expect
 from reviewing import ask, copy_of
 
-pytestmark = pytest.mark.no_report
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 browser = pytest.fixture(scope="module")(launched_browser)
 
 
 @pytest.mark.slow
-def test_open_zoom_correct_a_stage_and_a_cell_reload_undo_and_see_the_tables_change(browser, mouse, tmp_path):
-    study = copy_of(mouse, tmp_path)
+def test_open_zoom_correct_a_stage_and_a_cell_reload_undo_and_see_the_tables_change(
+    browser, painted_mouse, tmp_path
+):
+    study = copy_of(painted_mouse, tmp_path)
     tubule, before = largest(study), table(study, "cell_counts")
     stage = "XII" if tubule.stage != "XII" else "IX"
     cells = pd.read_parquet(study / "tables" / "cells").query(
@@ -76,8 +79,10 @@ def test_open_zoom_correct_a_stage_and_a_cell_reload_undo_and_see_the_tables_cha
     assert table(study, "corrections").action.tolist() == ["change", "change", "undo", "undo"]
 
 
-def test_outlines_are_drawn_with_the_mouse_and_a_second_tab_cannot_overwrite_them(browser, mouse, tmp_path):
-    study = copy_of(mouse, tmp_path)
+def test_outlines_are_drawn_with_the_mouse_and_a_second_tab_cannot_overwrite_them(
+    browser, painted_mouse, tmp_path
+):
+    study = copy_of(painted_mouse, tmp_path)
     tubule, count = largest(study), len(table(study, "tubules"))
     x, y = tubule.x_px, tubule.y_px
     with reviewing(browser, study) as (app, page):
@@ -107,9 +112,9 @@ def test_outlines_are_drawn_with_the_mouse_and_a_second_tab_cannot_overwrite_the
 
 
 def test_a_gallery_relabels_and_confirms_only_what_was_seen_and_a_lost_slide_is_relinked(
-    browser, dog, tmp_path
+    browser, painted_dog, tmp_path
 ):
-    study = copy_of(dog, tmp_path)
+    study = copy_of(painted_dog, tmp_path)
     (tmp_path / "archive").mkdir()
     shutil.move(study.parent / "slide.tif", tmp_path / "archive" / "renamed.tif")
     with reviewing(browser, study) as (app, page):
@@ -135,10 +140,14 @@ def test_a_gallery_relabels_and_confirms_only_what_was_seen_and_a_lost_slide_is_
 
 
 @pytest.mark.slow
-def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser, mouse, tmp_path):
-    nuclear = mouse.pixels[:800, :800]
+def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser, painted_mouse, tmp_path):
+    nuclear = painted_mouse.pixels[:800, :800]
     ramp = np.broadcast_to(np.linspace(0, 200, 800).astype(np.uint8), nuclear.shape)
-    metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "SOX9"]}, "PhysicalSizeX": mouse.um_per_px}
+    metadata = {
+        "axes": "CYX",
+        "Channel": {"Name": ["DAPI", "SOX9"]},
+        "PhysicalSizeX": painted_mouse.um_per_px,
+    }
     tifffile.imwrite(tmp_path / "a.ome.tif", np.stack([nuclear, ramp]), metadata=metadata)
     swapped = metadata | {"Channel": {"Name": ["SOX9", "DAPI"]}}
     tifffile.imwrite(tmp_path / "b.ome.tif", np.stack([ramp, nuclear])[:, :400, :400], metadata=swapped)
@@ -175,7 +184,7 @@ def test_a_threshold_set_on_the_histogram_changes_the_positives_in_view(browser,
 def test_one_key_scores_a_smear_and_moves_on_and_blind_mode_shows_no_name(browser, tmp_path):
     names = [f"<img src=x onerror=alert(1)> {day}.png" for day in (1, 2, 3)]
     for seed, name in enumerate(names):
-        save_smear(tmp_path / "smears" / name, "diestrus", seed)
+        paint_smear(tmp_path / "smears" / name, "diestrus", seed)
     rows = [f"{name},<i>M1,2026-03-0{day},dosed" for day, name in enumerate(names, 1)]
     (tmp_path / "sheet.csv").write_text("\n".join(["file,animal,date,group", *rows]))
     study = tmp_path / "study"

@@ -17,6 +17,8 @@ from gonadia.study.store import open_study
 from gonadia.testis.tubules import Tubule
 from gonadia.web.reader import key_of
 
+pytestmark = pytest.mark.no_report
+
 
 class Slide:
     """The mouse section under review."""
@@ -56,8 +58,8 @@ class Slide:
 
 
 @pytest.fixture
-def slide(mouse, tmp_path):
-    study = copy_of(mouse, tmp_path)
+def slide(painted_mouse, tmp_path):
+    study = copy_of(painted_mouse, tmp_path)
     with api.review(study, browser=False, who="Ann") as app:
         yield Slide(app, study)
 

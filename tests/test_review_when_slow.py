@@ -22,7 +22,7 @@ from reviewing import ask, copy_of, smear_study
 
 from gonadia import api
 
-pytestmark = pytest.mark.no_report
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 browser = pytest.fixture(scope="module")(launched_browser)
 
 
@@ -32,8 +32,8 @@ def open_tubule(app, page, tubule):
 
 
 @pytest.mark.slow
-def test_quick_clicks_are_all_saved_and_a_double_click_undoes_one_step(browser, mouse, tmp_path):
-    study = copy_of(mouse, tmp_path)
+def test_quick_clicks_are_all_saved_and_a_double_click_undoes_one_step(browser, painted_mouse, tmp_path):
+    study = copy_of(painted_mouse, tmp_path)
     tubule = largest(study)
     with reviewing(browser, study) as (app, page):
         open_tubule(app, page, tubule)
@@ -60,8 +60,8 @@ def test_quick_clicks_are_all_saved_and_a_double_click_undoes_one_step(browser, 
 
 
 @pytest.mark.slow
-def test_the_pen_and_the_filters_act_only_on_what_is_in_view(browser, mouse, tmp_path):
-    study = copy_of(mouse, tmp_path)
+def test_the_pen_and_the_filters_act_only_on_what_is_in_view(browser, painted_mouse, tmp_path):
+    study = copy_of(painted_mouse, tmp_path)
     tubule, cells = largest(study), pd.read_parquet(study / "tables" / "cells")
     x, y = tubule.x_px, tubule.y_px
     with reviewing(browser, study) as (app, page):
@@ -114,8 +114,8 @@ def test_the_pen_and_the_filters_act_only_on_what_is_in_view(browser, mouse, tmp
         expect(white).to_have_value(usual)
 
 
-def test_the_gallery_confirms_no_picture_that_came_after_it_was_scrolled_past(browser, dog, tmp_path):
-    study = copy_of(dog, tmp_path)
+def test_the_gallery_confirms_no_picture_that_came_after_it_was_scrolled_past(browser, painted_dog, tmp_path):
+    study = copy_of(painted_dog, tmp_path)
     with reviewing(browser, study) as (app, page):
         page.set_viewport_size({"width": 700, "height": 500})
         with holding(page, "/square"):

@@ -5,9 +5,10 @@ import datetime
 import openpyxl
 import pandas as pd
 import pytest
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, table
 from hypothesis import given
 from hypothesis import strategies as st
+from painted import paint_smear
 from PIL import Image
 
 from gonadia import api
@@ -17,6 +18,7 @@ from gonadia.sheets.reading import read_sheet
 from gonadia.sheets.samples import Sample
 from gonadia.study.identity.told import read_samples
 
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 CLEAN = """file,animal,date
 a.png,007,2024-03-14
 b.png,007,2024-03-14
@@ -36,7 +38,7 @@ def images(tmp_path_factory):
     for seed, (name, stage) in enumerate(
         {"a": "diestrus", "b": "diestrus", "c": "proestrus", "é": "estrus"}.items()
     ):
-        save_smear(folder / f"{name}.png", stage, seed)
+        paint_smear(folder / f"{name}.png", stage, seed)
     return folder
 
 
@@ -143,9 +145,9 @@ def test_rows_without_a_file_and_files_without_a_row_are_listed(images, tmp_path
 
 
 def test_a_day_ignores_unscorable_fields_and_flags_those_that_disagree(tmp_path):
-    save_smear(tmp_path / "in" / "many.png", "diestrus")
-    save_smear(tmp_path / "in" / "fewer.png", "estrus")
-    save_smear(tmp_path / "in" / "good.png", "estrus", 3)
+    paint_smear(tmp_path / "in" / "many.png", "diestrus")
+    paint_smear(tmp_path / "in" / "fewer.png", "estrus")
+    paint_smear(tmp_path / "in" / "good.png", "estrus", 3)
     for number in (1, 2):
         Image.new("RGB", (300, 300 + number), "white").save(tmp_path / "in" / f"blank{number}.png")
     rows = [
@@ -160,7 +162,7 @@ def test_a_day_ignores_unscorable_fields_and_flags_those_that_disagree(tmp_path)
 
 def test_todays_sheet_leaves_yesterdays_image_of_the_same_name_alone(tmp_path):
     for day, stage in (("2024-03-14", "proestrus"), ("2024-03-15", "estrus")):
-        save_smear(tmp_path / day / "m1.png", stage)
+        paint_smear(tmp_path / day / "m1.png", stage)
         (tmp_path / "sheet.csv").write_text(f"file,animal,date\nm1.png,1,{day}\n")
         found = days(tmp_path / day, tmp_path / "sheet.csv", ["date", "stage"])
     assert found == [["2024-03-14", "proestrus"], ["2024-03-15", "estrus"]]
@@ -173,10 +175,10 @@ def test_a_daily_run_adds_the_new_images_and_says_who_is_doubtful_or_missing(tmp
 
     (tmp_path / "groups.csv").write_text("animal,group\nMouse1,control\nMouse2,high\nMouse3,high\n")
     for number in (1, 2, 3):
-        save_smear(tmp_path / "in" / f"210701_AM_Mouse{number}.png", "proestrus", 2, speck=number)
+        paint_smear(tmp_path / "in" / f"210701_AM_Mouse{number}.png", "proestrus", number)
     run()
-    save_smear(tmp_path / "in" / "210702_AM_Mouse1.png", "estrus", 3)
-    save_smear(tmp_path / "in" / "210702_PM_Mouse2.png", "diestrus")
+    paint_smear(tmp_path / "in" / "210702_AM_Mouse1.png", "estrus", 3)
+    paint_smear(tmp_path / "in" / "210702_PM_Mouse2.png", "diestrus")
     output = run()
     assert "2 analysed, 3 unchanged" in output
     first, second, third = output.partition("Latest day, 2021-07-02:\n")[2].splitlines()[:3]

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, table
+from painted import paint_smear
 
 from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source
 from gonadia.study.identity.told import read_samples
 
-pytestmark = pytest.mark.no_report
+pytestmark = [[pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report], pytest.mark.no_report]
 SAMPLES = Path(__file__).parent / "samples"
 MONTHLY = [datetime.date(2026, month, 3) for month in (10, 11, 12)]
 
@@ -44,7 +45,7 @@ def test_an_xls_whose_format_shows_007_is_refused_and_another_is_read():
 
 
 def test_smears_whole_months_apart_are_refused_until_their_dates_are_plain_numbers():
-    photos = [save_smear(Path(f"{n}.png"), speck=n) for n in range(3)]
+    photos = [paint_smear(Path(f"{n}.png"), seed=n) for n in range(3)]
     said = gonadia("smear", *photos, "--sheet", dated(MONTHLY), "--out", "study", status=2).stderr
     assert "2026-10-03 to 2026-12-03 are whole months apart" in said and not Path("study").exists()
     gonadia("smear", *photos, "--sheet", dated([20261003, 20261103, 20261203]), "--out", "study")
@@ -80,7 +81,7 @@ def test_two_weeks_of_scores_that_were_swapped_are_refused_and_the_true_ones_are
 )
 def test_two_worksheets_that_disagree_in_any_column_are_refused(first, second, cause):
     sheet = workbook(*([row.split(",") for row in text.split()] for text in (first, second)))
-    call = save_smear(Path("a.png")), "--pattern", "{animal}", "--sheet", sheet, "--out", "study"
+    call = paint_smear(Path("a.png")), "--pattern", "{animal}", "--sheet", sheet, "--out", "study"
     assert f"{cause} in another worksheet" in gonadia("smear", *call, status=2).stderr
     assert not Path("study").exists()
 

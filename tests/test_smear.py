@@ -8,8 +8,14 @@ from scipy.special import ndtr
 
 from gonadia.simulate.smear import simulate_smear
 
+pytestmark = pytest.mark.no_report
 STAGES = ["diestrus", "proestrus", "estrus"]
 CELLS = ["leukocytes", "cornified", "nucleated"]
+
+
+def save(pixels, path):
+    """Without compression, which would take longer than the analysis."""
+    Image.fromarray(np.asarray(pixels, np.uint8)).save(path, compress_level=0)
 
 
 def run(folder, *options):
@@ -21,7 +27,7 @@ def run(folder, *options):
 def test_stages_and_counts_follow_the_cells_at_any_zoom(tmp_path, cell_px):
     drawn = {stage: simulate_smear(stage, SEED + 1, cell_px * 16, cell_px * 12, cell_px) for stage in STAGES}
     for stage, smear in drawn.items():
-        Image.fromarray(smear.pixels).save(tmp_path / f"{stage}.png")
+        save(smear.pixels, tmp_path / f"{stage}.png")
     smears = run(tmp_path)
     for stage, smear in drawn.items():
         row = smears.loc[f"{stage}.png"]
@@ -58,7 +64,7 @@ def test_an_eyepiece_with_a_soft_edge_gives_the_call_of_a_hard_one(tmp_path, sta
     inward_px = 285 - np.hypot(*np.ogrid[-300:300, -400:400])
     edges = {"hard": inward_px > 0, "soft": ndtr(inward_px / 15), "wide": (inward_px / 140 + 0.5).clip(0, 1)}
     for name, light in edges.items():
-        Image.fromarray((pixels * light[..., None]).astype(np.uint8)).save(tmp_path / f"{name}.png")
+        save(pixels * light[..., None], tmp_path / f"{name}.png")
     smears = run(tmp_path).fillna({"flags": ""})
     assert set(smears.stage) == {stage} and smears["flags"].nunique() == 1
     cells = smears[CELLS].sum(axis=1)
@@ -73,16 +79,17 @@ def test_a_picture_too_small_to_stage_gets_no_stage(tmp_path):
     assert smears[["stage", "flags"]].to_numpy().tolist() == [["unscorable", "too-small"]] * 3
 
 
+@pytest.mark.report
 def test_what_is_no_smear_gets_no_stage(tmp_path, dog, mouse):
     rng = np.random.default_rng(0)
     Image.new("RGB", (600, 400), "white").save(tmp_path / "white.png")
     Image.new("RGB", (600, 400), "black").save(tmp_path / "black.png")
-    Image.fromarray(rng.normal(215, 3, (400, 600, 3)).astype(np.uint8)).save(tmp_path / "glass.png")
-    Image.fromarray(rng.integers(0, 256, (400, 600, 3), np.uint8)).save(tmp_path / "noise.png")
-    Image.fromarray(dog.pixels).save(tmp_path / "section.png")
-    Image.fromarray(mouse.pixels).save(tmp_path / "dapi.png")
+    save(rng.normal(215, 3, (400, 600, 3)), tmp_path / "glass.png")
+    save(rng.integers(0, 256, (400, 600, 3), np.uint8), tmp_path / "noise.png")
+    save(dog.pixels, tmp_path / "section.png")
+    save(mouse.pixels, tmp_path / "dapi.png")
     sharp = Image.fromarray(simulate_smear("diestrus", SEED).pixels)
-    sharp.filter(ImageFilter.GaussianBlur(12)).save(tmp_path / "blurred.png")
+    save(sharp.filter(ImageFilter.GaussianBlur(12)), tmp_path / "blurred.png")
     smears = run(tmp_path)
     assert smears.stage.to_dict() == dict.fromkeys(smears.index, "unscorable")
     assert smears.needs_review.all() and smears["flags"].notna().all()
@@ -101,7 +108,7 @@ def test_a_sparse_diestrus_smear_is_still_staged(tmp_path):
     smear = simulate_smear("diestrus", SEED + 3, 300, 220)
     glass = np.full((720, 960, 3), np.percentile(smear.pixels, 70, axis=(0, 1)), np.uint8)
     glass[200:420, 300:600] = smear.pixels
-    Image.fromarray(glass).save(tmp_path / "a.png")
+    save(glass, tmp_path / "a.png")
     assert run(tmp_path).stage.tolist() == ["diestrus"]
 
 
@@ -117,16 +124,14 @@ def test_four_stages_take_metestrus_out_of_diestrus(tmp_path):
 
 def test_a_field_between_two_stages_is_flagged(tmp_path):
     parts = [simulate_smear("estrus", SEED + 6, 300, 600).pixels] * 4
-    Image.fromarray(np.hstack([*parts, simulate_smear("proestrus", SEED + 6, 200, 600).pixels])).save(
-        tmp_path / "a.png"
-    )
+    save(np.hstack([*parts, simulate_smear("proestrus", SEED + 6, 200, 600).pixels]), tmp_path / "a.png")
     row = run(tmp_path).iloc[0]
     assert row.needs_review and ("transition" in row["flags"] or "close-call" in row["flags"])
 
 
 def test_heat_maps_light_up_where_each_stages_cells_are(tmp_path):
     halves = [simulate_smear(stage, SEED + 5, 480, 600).pixels for stage in ("proestrus", "estrus")]
-    Image.fromarray(np.hstack(halves)).save(tmp_path / "a.png")
+    save(np.hstack(halves), tmp_path / "a.png")
     row = run(tmp_path).iloc[0]
     assert row[[f"pct_{name}" for name in CELLS]].sum() == pytest.approx(100, abs=0.01)
     with Image.open(tmp_path / "study" / "overlays" / "a.heat.jpg") as image:
@@ -142,6 +147,7 @@ def test_each_scene_of_a_file_has_its_own_result(tmp_path):
     assert run(tmp_path).stage.to_dict() == {f"a.ome.tif#{n}": stage for n, stage in enumerate(STAGES, 1)}
 
 
+@pytest.mark.report
 def test_a_stack_shows_the_cells_of_its_sharpest_plane(tmp_path):
     sharp = Image.fromarray(simulate_smear("diestrus", SEED, 512, 384).pixels)
     sharp.save(tmp_path / "plane.png")
@@ -154,17 +160,17 @@ def test_a_stack_shows_the_cells_of_its_sharpest_plane(tmp_path):
 
 def test_clumps_and_soft_focus_are_flagged(tmp_path):
     pixels = simulate_smear("estrus", SEED + 7, 800, 600).pixels
-    Image.fromarray(pixels).save(tmp_path / "clear.png")
+    save(pixels, tmp_path / "clear.png")
     fine = Image.fromarray(simulate_smear("diestrus", SEED + 7, 640, 480).pixels)
     for radius in (2, 2.15, 2.3, 2.5, 3, 4):
-        fine.filter(ImageFilter.GaussianBlur(radius)).save(tmp_path / f"soft{radius}.png")
+        save(fine.filter(ImageFilter.GaussianBlur(radius)), tmp_path / f"soft{radius}.png")
     heaped, rng = pixels / np.percentile(pixels, 80, axis=(0, 1)), np.random.default_rng(0)
     single = heaped.clip(max=1)
     for _ in range(14):
         heaped[120:480, 180:620] *= (
             np.roll(single, rng.integers(600, size=2), (0, 1))[120:480, 180:620] ** 0.7
         )
-    Image.fromarray((heaped * 215).clip(0, 255).astype(np.uint8)).save(tmp_path / "heaped.png")
+    save((heaped * 215).clip(0, 255), tmp_path / "heaped.png")
     smears = run(tmp_path).fillna({"flags": ""})
     assert smears.loc["clear.png", ["stage", "flags"]].tolist() == ["estrus", ""]
     assert "clumps" in smears["flags"]["heaped.png"]

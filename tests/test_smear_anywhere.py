@@ -27,6 +27,7 @@ from gonadia.smear.photo import Photo
 from gonadia.smear.stage import STAGES, stage_probabilities
 from gonadia.smear.stager import stager_of
 
+pytestmark = pytest.mark.no_report
 ROOT = Path(__file__).parents[1]
 
 

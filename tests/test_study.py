@@ -6,16 +6,19 @@ import sys
 from contextlib import closing
 
 import pytest
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, table
+from painted import paint_smear
 
 from gonadia import api
 from gonadia.study.store import Study
 
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
+
 
 @pytest.fixture
 def images(tmp_path):
-    save_smear(tmp_path / "images" / "a.png", "estrus")
-    save_smear(tmp_path / "images" / "b.png", "diestrus")
+    paint_smear(tmp_path / "images" / "a.png", "estrus")
+    paint_smear(tmp_path / "images" / "b.png", "diestrus")
     return tmp_path / "images"
 
 
@@ -57,9 +60,9 @@ def test_each_bad_file_gets_one_line_and_the_others_finish(images, study):
 
 
 def test_folders_are_searched_and_clutter_is_listed(images, study):
-    save_smear(images / "day 2" / "a.png", "proestrus")
-    save_smear(images / "day 2" / "a.JPG", "diestrus")
-    save_smear(images / "Mäuse 小鼠\u202f1.png")
+    paint_smear(images / "day 2" / "a.png", "proestrus")
+    paint_smear(images / "day 2" / "a.JPG", "diestrus")
+    paint_smear(images / "Mäuse 小鼠\u202f1.png")
     for name in ("._a.png", ".DS_Store", "Thumbs.db", "notes.txt"):
         (images / name).write_text("x")
     result = gonadia("smear", images, images / "a.png", "--out", study)
@@ -76,7 +79,7 @@ def test_folders_are_searched_and_clutter_is_listed(images, study):
 
 def test_files_of_one_name_keep_their_own_results(tmp_path, study):
     for day, stage in (("mon", "estrus"), ("tue", "diestrus"), ("wed", "proestrus"), ("thu", "estrus")):
-        save_smear(tmp_path / day / "m1.png", stage, seed=len(stage) + (day == "thu"))
+        paint_smear(tmp_path / day / "m1.png", stage, seed=len(stage) + (day == "thu"))
     gonadia("smear", tmp_path / "mon", tmp_path / "tue", "--out", study)
     gonadia("smear", tmp_path / "wed", "--out", study)
     gonadia("smear", tmp_path / "thu", "--out", study)
@@ -93,8 +96,8 @@ def test_a_rerun_does_only_what_is_new_changed_or_deleted(images):
     study = images / "study"  # its overlays must not come back as inputs
     gonadia("smear", images, "--out", study)
     assert "2 unchanged" in gonadia("smear", images, "--out", study).stdout
-    save_smear(images / "a.png", "proestrus")
-    save_smear(images / "c.png", "estrus", 1)
+    paint_smear(images / "a.png", "proestrus")
+    paint_smear(images / "c.png", "estrus", 1)
     outcome = api.smear(images, study)
     assert (outcome.analysed, outcome.unchanged) == (["a.png", "c.png"], ["b.png"])
     assert outcome.tables["smears"].stage.tolist() == ["proestrus", "diestrus", "estrus"]
@@ -103,11 +106,11 @@ def test_a_rerun_does_only_what_is_new_changed_or_deleted(images):
     assert (study / "overlays" / "b.jpg").exists()
 
 
-def test_another_pixel_size_reanalyses_a_slide(tmp_path, mouse):
-    study = shutil.copytree(mouse.study, tmp_path / "study")
-    assert api.testis(mouse.path, study, protocol="mouse-dapi").unchanged == ["slide.tif"]
+def test_another_pixel_size_reanalyses_a_slide(tmp_path, painted_mouse):
+    study = shutil.copytree(painted_mouse.study, tmp_path / "study")
+    assert api.testis(painted_mouse.path, study, protocol="mouse-dapi").unchanged == ["slide.tif"]
     before = table(study, "tubules").area_um2.sum()
-    gonadia("testis", mouse.path, "--protocol", "mouse-dapi", "--um-per-px", 0.44, "--out", study)
+    gonadia("testis", painted_mouse.path, "--protocol", "mouse-dapi", "--um-per-px", 0.44, "--out", study)
     assert table(study, "tubules").area_um2.sum() == pytest.approx(before * 1.21, rel=0.05)
 
 
@@ -129,7 +132,9 @@ def test_moved_images_are_not_counted_twice(tmp_path, images, study):
     assert list(stages(study)) == ["a.png", "b.png"]
 
 
-def test_tables_and_report_are_rebuilt_from_the_database_alone(tmp_path, slide):
+@pytest.mark.parametrize("name", ["painted_mouse", "painted_dog"])
+def test_tables_and_report_are_rebuilt_from_the_database_alone(tmp_path, request, name):
+    slide = request.getfixturevalue(name)
     shutil.copy(slide.study / "study.db", tmp_path)
     gonadia("report", tmp_path)
     for path in (slide.study / "tables").rglob("*.*"):
@@ -140,7 +145,7 @@ def test_tables_and_report_are_rebuilt_from_the_database_alone(tmp_path, slide):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such names")
 def test_file_names_stay_text(tmp_path, study):
     for name in ("=1+1.png", "<img src=x onerror=a()>.png", "[red]a{0}\x1b[2J\nb.png"):
-        save_smear(tmp_path / "in" / name)
+        paint_smear(tmp_path / "in" / name)
     output = gonadia("smear", tmp_path / "in", "--out", study).stdout
     assert "[red]a{0}\\x1b[2J\\nb.png" in output
     assert "'=1+1.png" in stages(study)

@@ -92,6 +92,7 @@ def test_exports_are_what_qupath_reads(slide):
         assert shapely.is_valid(shapes).all() and shapely.contains_xy(shapes, rows.x_px, rows.y_px).all()
 
 
+@pytest.mark.no_report
 def test_dapi_gives_the_same_cells_however_it_was_saved(tmp_path, mouse):
     dapi = mouse.pixels[:700, :700]
     marker = np.flipud(dapi)
@@ -108,6 +109,7 @@ def test_dapi_gives_the_same_cells_however_it_was_saved(tmp_path, mouse):
     assert min(counts) > 200 and max(counts) - min(counts) <= 2
 
 
+@pytest.mark.no_report
 def test_unnamed_channels_are_never_guessed(tmp_path, mouse):
     path, dapi = tmp_path / "a.tif", mouse.pixels[:700, :700]
     tifffile.imwrite(path, np.stack([0 * dapi, dapi]), metadata={"axes": "CYX"})

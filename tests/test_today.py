@@ -6,9 +6,10 @@ from importlib.resources import files
 import pandas as pd
 import pytest
 from browsing import launched_browser, settle, visiting
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from painted import paint_smear
 from PIL import Image
 from playwright.sync_api import expect
 from test_cycles import STAGES, long_sheet
@@ -21,6 +22,7 @@ from gonadia.recipes import forecast_table
 from gonadia.study.store import open_study
 from gonadia.web.app_server import App
 
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
 browser = pytest.fixture(scope="module")(launched_browser)
 
 
@@ -172,8 +174,8 @@ def test_a_morning_and_an_evening_smear_are_two_observations(tmp_path, early, so
     ],
 )
 def test_a_sample_sheet_gives_the_time_of_a_smear(tmp_path, text):
-    save_smear(tmp_path / "in" / "a.png", "estrus")
-    save_smear(tmp_path / "in" / "b.png", "diestrus")
+    paint_smear(tmp_path / "in" / "a.png", "estrus")
+    paint_smear(tmp_path / "in" / "b.png", "diestrus")
     (tmp_path / "sheet.csv").write_text(text)
     (day,) = (
         api.smear(tmp_path / "in", tmp_path / "study", sheet=tmp_path / "sheet.csv")

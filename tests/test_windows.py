@@ -7,14 +7,16 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from conftest import gonadia, save_smear, table
+from conftest import gonadia, table
 from hypothesis import given
 from hypothesis import strategies as st
+from painted import paint_smear
 from pathvalidate import is_valid_filename
 
 from gonadia.outputs.table_files import csv_bytes
 from gonadia.paths import NAME_BYTES, legal_name
 
+pytestmark = pytest.mark.usefixtures("stand_in_networks")
 FILLING_DISK = """
 import resource, signal, sys
 import pandas as pd
@@ -73,7 +75,7 @@ def test_only_a_days_number_escapes_the_guard_against_formulas():
 
 def test_every_file_of_a_study_has_a_legal_and_short_path(tmp_path):
     for seed, name in enumerate(["Con", "x" * 200]):
-        save_smear(tmp_path / "in" / f"{name}.png", seed=seed)
+        paint_smear(tmp_path / "in" / f"{name}.png", seed=seed)
     gonadia("smear", tmp_path / "in", "--out", study := tmp_path / "study")
     scored(tmp_path, "PEDDPE", "Con", "aux.1", "high dose " * 20)
     gonadia("report", study, "--control", "Con")
