@@ -2,12 +2,11 @@
 
 import re
 import runpy
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 from conftest import table
 from playwright.sync_api import expect
 from scipy.spatial import KDTree
@@ -17,16 +16,6 @@ from gonadia import api
 DRIVER = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "chromium.py"))
 settle = DRIVER["settle"]
 expect.set_options(timeout=60_000)
-
-
-def launched_browser():
-    """For a module's fixture. Playwright holds the thread's event loop for as long as it runs."""
-    with ExitStack() as stack:
-        try:
-            launched = stack.enter_context(DRIVER["chromium"]())
-        except FileNotFoundError as error:
-            pytest.skip(str(error))
-        yield launched
 
 
 @contextmanager

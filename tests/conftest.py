@@ -5,9 +5,8 @@ import os
 import shutil
 import zipfile
 import zlib
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -117,16 +116,10 @@ def written(study):
     return {name: path.name in timed or zlib.crc32(path.read_bytes()) for name, path in files.items()}
 
 
-@cache
-def _smear_pixels(stage, seed):
-    return simulate_smear(stage, SEED + seed, 512, 384).pixels
-
-
-def save_smear(path, stage="estrus", seed=0, speck=0, **options):
-    """Each `speck` makes it another picture, with no new simulation."""
+def save_smear(path, stage="estrus", seed=0, **options):
+    """Save a simulated smear, which the shipped network can read."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    pixels = _smear_pixels(stage, seed).copy()
-    pixels[0, :speck] ^= 1
+    pixels = simulate_smear(stage, SEED + seed, 512, 384).pixels
     Image.fromarray(pixels).save(path, **{"compress_level": 0} | options)
     return path
 
@@ -150,6 +143,19 @@ def data():
     if not DATA.is_dir():
         pytest.skip("the real images are not in ../shared/data")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Playwright holds this thread's event loop from here on, so no test may call `asyncio.run`."""
+    from browsing import DRIVER
+
+    with ExitStack() as stack:
+        try:
+            launched = stack.enter_context(DRIVER["chromium"]())
+        except FileNotFoundError as error:
+            pytest.skip(str(error))
+        yield launched
 
 
 @pytest.fixture(scope="session")

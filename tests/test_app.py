@@ -68,6 +68,7 @@ def test_only_this_launchs_pages_are_answered_and_uploads_stay_in_the_study(app,
     assert send(f"{app.url}studies/unknown/")[0] == 404
 
 
+@pytest.mark.no_report
 def test_an_analysis_is_stopped_and_goes_on_and_the_camera_may_use_a_name_again(study, tmp_path, monkeypatch):
     assert put(study, "animals", "mice.csv", b"Mouse;Group\nM1;control\nM2;dosed\nM3;dosed\n")[0] == 200
     waiting = drop(study, {f"IMG_{n}.png": paint_smear(tmp_path / f"{n}.png", seed=n) for n in (1, 2, 10)})
@@ -197,6 +198,7 @@ def test_messages_name_no_option_of_a_command(study, tmp_path):
     assert b"choose a protocol" not in send(study.url + "files/report.html")[2]
 
 
+@pytest.mark.no_report
 def test_known_pictures_and_doubtful_answers_are_caught_before_the_analysis(study, tmp_path):
     def answer(image, **answers):
         ask(study, "intake", {"answers": {image["id"]: {"date": "2026-03-16"} | answers}})
@@ -225,6 +227,7 @@ def test_known_pictures_and_doubtful_answers_are_caught_before_the_analysis(stud
     assert table(study.folder, "days").animal.tolist() == ["M1", "M2"]
 
 
+@pytest.mark.no_report
 def test_a_slide_gets_no_date_and_can_be_given_another_protocol(study, painted_dog, tmp_path):
     (image,) = drop(study, {"a.tif": save_slide(tmp_path / "a.tif", painted_dog.pixels[::8, ::8], 4)})
     ask(study, "intake", {"answers": {image["id"]: {"animal": "D1", "date": "2026-03-16"}}, "job": "rat-he"})

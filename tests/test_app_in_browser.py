@@ -5,7 +5,7 @@ import base64
 import numpy as np
 import pytest
 import tifffile
-from browsing import click, holding, launched_browser, settle, visiting
+from browsing import click, holding, settle, visiting
 from conftest import table
 from painted import paint_smear
 from playwright.sync_api import expect
@@ -13,7 +13,6 @@ from playwright.sync_api import expect
 from gonadia.web.app_server import App
 
 pytestmark = pytest.mark.usefixtures("stand_in_networks")
-browser = pytest.fixture(scope="module")(launched_browser)
 
 
 def make_study(page, name):

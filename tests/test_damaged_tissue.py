@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from conftest import gonadia, table
+from conftest import as_shipped, gonadia, table
 
 from gonadia import api
 from gonadia.recipes.lab_pictures import lab_pictures
@@ -48,14 +48,18 @@ def test_the_nuclei_of_an_outline_are_evidence_too():
     assert foreign_of_the_middle(0.8, 0.01, others=3, germ=90) < 0.5
 
 
-def test_a_protocol_file_may_change_a_limit_and_a_misspelt_one_is_named(tmp_path, dog):
-    call = "testis", dog.path, "--protocol", tmp_path / "a.toml", "--out", tmp_path / "study"
+def test_a_protocol_file_may_change_a_limit_and_a_misspelt_one_is_named(
+    tmp_path, painted_dog, stand_in_models
+):
+    call = "testis", painted_dog.path, "--protocol", tmp_path / "a.toml", "--out", tmp_path / "study"
     (tmp_path / "a.toml").write_text(SCHEME.format("least_diametre_um = 900"))
     assert "a.toml: limits.least_diametre_um" in gonadia(*call, status=2).stderr
     (tmp_path / "a.toml").write_text(SCHEME.format("least_diameter_um = 900\nleast_cut_diameter_um = 900"))
-    gonadia(*call)
+    with as_shipped(stand_in_models):
+        gonadia(*call)
     assert (
-        table(tmp_path / "study", "tubules").excluded.all() and not table(dog.study, "tubules").excluded.all()
+        table(tmp_path / "study", "tubules").excluded.all()
+        and not table(painted_dog.study, "tubules").excluded.all()
     )
 
 

@@ -7,7 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
-from browsing import click, largest, launched_browser, press, reviewing, settle
+from browsing import click, largest, press, reviewing, settle
 from conftest import gonadia, save_slide, table
 from PIL import Image
 from playwright.sync_api import expect
@@ -19,7 +19,6 @@ from gonadia.corrections.findings import findings_table
 from gonadia.study.store import open_study
 
 pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
-browser = pytest.fixture(scope="module")(launched_browser)
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from browsing import click, launched_browser, settle, visiting
+from browsing import click, settle, visiting
 from conftest import gonadia, page_of, save_slide, table
 from playwright.sync_api import expect
 from reviewing import ask
@@ -14,7 +14,6 @@ from gonadia.testis.markers import Marker
 from gonadia.web.app_server import App
 
 pytestmark = pytest.mark.usefixtures("stand_in_networks")
-browser = pytest.fixture(scope="module")(launched_browser)
 WRONG_UM_PER_PX = 0.55
 
 

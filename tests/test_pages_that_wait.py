@@ -4,7 +4,7 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
-from browsing import click, holding, launched_browser, on_screen, reviewing, settle, visiting
+from browsing import click, holding, on_screen, reviewing, settle, visiting
 from conftest import save_slide, table
 from painted import paint_smear
 from playwright.sync_api import expect
@@ -14,7 +14,6 @@ from gonadia import api
 from gonadia.web.app_server import App
 
 pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
-browser = pytest.fixture(scope="module")(launched_browser)
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,11 @@ from reviewing import ask
 
 from gonadia import api
 
-pytestmark = pytest.mark.no_report
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 
 
-def test_the_channels_of_a_colour_picture_with_one_name_go_by_their_colours(mouse, tmp_path):
-    blue = mouse.pixels[::8, ::8]
+def test_the_channels_of_a_colour_picture_with_one_name_go_by_their_colours(painted_mouse, tmp_path):
+    blue = painted_mouse.pixels[::8, ::8]
     pixels, path = np.dstack([0 * blue, 0 * blue, blue]), tmp_path / "a.ome.tif"
     tifffile.imwrite(path, pixels, photometric="rgb", metadata={"Channel": {"Name": ["camera"]}})
     gonadia("testis", path, "--protocol", "mouse-dapi", "--um-per-px", 3.2, "--out", tmp_path / "study")

@@ -12,7 +12,6 @@ from browsing import (
     click,
     free_places,
     largest,
-    launched_browser,
     on_screen,
     painted,
     press,
@@ -25,7 +24,6 @@ from playwright.sync_api import expect
 from reviewing import ask, copy_of
 
 pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
-browser = pytest.fixture(scope="module")(launched_browser)
 
 
 @pytest.mark.slow

@@ -10,7 +10,6 @@ from browsing import (
     free_places,
     holding,
     largest,
-    launched_browser,
     on_screen,
     press,
     reviewing,
@@ -23,7 +22,6 @@ from reviewing import ask, copy_of, smear_study
 from gonadia import api
 
 pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
-browser = pytest.fixture(scope="module")(launched_browser)
 
 
 def open_tubule(app, page, tubule):

@@ -77,6 +77,7 @@ def test_folders_are_searched_and_clutter_is_listed(images, study):
     assert all(name in result.stdout for name in ("._a.png", "Thumbs.db", "notes.txt"))
 
 
+@pytest.mark.no_report
 def test_files_of_one_name_keep_their_own_results(tmp_path, study):
     for day, stage in (("mon", "estrus"), ("tue", "diestrus"), ("wed", "proestrus"), ("thu", "estrus")):
         paint_smear(tmp_path / day / "m1.png", stage, seed=len(stage) + (day == "thu"))
@@ -92,6 +93,7 @@ def test_files_of_one_name_keep_their_own_results(tmp_path, study):
     assert stages(study) == expected
 
 
+@pytest.mark.no_report
 def test_a_rerun_does_only_what_is_new_changed_or_deleted(images):
     study = images / "study"  # its overlays must not come back as inputs
     gonadia("smear", images, "--out", study)
@@ -106,6 +108,7 @@ def test_a_rerun_does_only_what_is_new_changed_or_deleted(images):
     assert (study / "overlays" / "b.jpg").exists()
 
 
+@pytest.mark.no_report
 def test_another_pixel_size_reanalyses_a_slide(tmp_path, painted_mouse):
     study = shutil.copytree(painted_mouse.study, tmp_path / "study")
     assert api.testis(painted_mouse.path, study, protocol="mouse-dapi").unchanged == ["slide.tif"]
@@ -125,6 +128,7 @@ def test_a_file_that_goes_bad_keeps_its_earlier_result(images, study):
     assert "failed" not in (study / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.no_report
 def test_moved_images_are_not_counted_twice(tmp_path, images, study):
     gonadia("smear", images, "--out", study)
     moved, study = images.rename(tmp_path / "elsewhere"), study.rename(tmp_path / "renamed")

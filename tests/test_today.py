@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import pandas as pd
 import pytest
-from browsing import launched_browser, settle, visiting
+from browsing import settle, visiting
 from conftest import gonadia, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -23,7 +23,6 @@ from gonadia.study.store import open_study
 from gonadia.web.app_server import App
 
 pytestmark = pytest.mark.usefixtures("stand_in_networks")
-browser = pytest.fixture(scope="module")(launched_browser)
 
 
 def called(folder, calls, pattern="{animal}_{day}"):
@@ -106,6 +105,7 @@ def test_a_photograph_of_no_animal_says_why_it_has_no_stage(tmp_path):
     assert "No stage for a.png (retake: hardly any cells)" in output
 
 
+@pytest.mark.no_report
 def test_the_app_orders_the_rack_as_a_mating_list(browser, tmp_path):
     api.set_animals(rack(tmp_path), {"C": "<i>dosed"})
     with App(tmp_path, who="Ann") as app, visiting(browser, app) as page:
@@ -132,6 +132,7 @@ def test_the_app_orders_the_rack_as_a_mating_list(browser, tmp_path):
         expect(page.locator(".right h2")).to_have_text("C_2.png")
 
 
+@pytest.mark.no_report
 def test_scores_by_eye_get_a_forecast_that_learns_from_the_study_and_the_animal(tmp_path):
     alone, output = by_eye(tmp_path / "alone", {"a": "?" * 16 + "PEMD"})
     among, _ = by_eye(tmp_path / "among", {"a": "?" * 16 + "PEMD"} | dict.fromkeys("bcd", "PEMD" * 5))
@@ -142,6 +143,7 @@ def test_scores_by_eye_get_a_forecast_that_learns_from_the_study_and_the_animal(
     assert both.p_proestrus_tomorrow["quick"] > both.p_proestrus_tomorrow["slow"]
 
 
+@pytest.mark.no_report
 def test_the_forecast_for_rats_says_that_it_is_untested(tmp_path):
     (tmp_path / "lab.toml").write_text('base = "rat"')
     for rules in ("rat", tmp_path / "lab.toml"):
@@ -157,6 +159,7 @@ def test_the_shipped_table_is_what_its_command_counts(data, tmp_path):
 
 
 @pytest.mark.parametrize(("early", "soon", "late"), [("AM", "9.30", "PM"), ("0830", "08-41-07", "7h15pm")])
+@pytest.mark.no_report
 def test_a_morning_and_an_evening_smear_are_two_observations(tmp_path, early, soon, late):
     calls = {f"a_1_{late}": {"E": 0.97, "P": 0.03}, f"a_1_{early}": {"P": 1}, f"a_1_{soon}": {"P": 1}}
     calls |= {f"b_1_{early}": None, f"b_1_{late}": {"E": 1}}
@@ -173,6 +176,7 @@ def test_a_morning_and_an_evening_smear_are_two_observations(tmp_path, early, so
         "file,animal,date\na,1,2026-03-16 18:05\nb,1,2026-03-16 08:30",
     ],
 )
+@pytest.mark.no_report
 def test_a_sample_sheet_gives_the_time_of_a_smear(tmp_path, text):
     paint_smear(tmp_path / "in" / "a.png", "estrus")
     paint_smear(tmp_path / "in" / "b.png", "diestrus")
