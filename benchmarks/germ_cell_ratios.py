@@ -24,6 +24,7 @@ from gonadia.testis.protocol import load_protocol
 STUDIES, PER_GROUP = 500, 6
 PROTOCOL = load_protocol("mouse-he")
 STAGES = dict.fromkeys(["I", "II-III", "IV", "V"], "I-V") | dict.fromkeys(["VI", "VII", "VIII"], "VI-VIII")
+WITHOUT_ROUND = {"IX": "IX", "X": "X-XI", "XI": "X-XI", "XII": "XII"}
 RADIUS_UM = 90
 LAYERS = {"R": np.linspace(0.5, 0.75, 6), "Sert": np.array([0.93])}  # as shares of the radius
 SERTOLI_FOUND = 0.25  # in nine real H&E fields, version 0.3.0 found 46 nuclei where about 180 lie
@@ -72,6 +73,7 @@ def tubules_of(design: Design, nakata: pd.DataFrame, studies: int) -> tuple[pd.D
     usual = nakata.iloc[rng.choice(len(nakata), size, p=nakata.tubules / nakata.tubules.sum())]
     mean, sd = usual.step1_12.to_numpy(), usual.step1_12_sd.to_numpy()
     spermatids = mean * varied(0.15, n)[animal] * varied(np.sqrt(sd**2 - mean) / mean, size)
+    spermatids *= usual.stage.isin(list(STAGES)).to_numpy()
     sertoli = usual.Sertoli.to_numpy() * varied(0.1, n)[animal]
     radius_um = RADIUS_UM * varied(0.05, n)[animal] * varied(0.07, size) * design.diameter**is_dosed
     stretch = 1 / np.cos(np.radians(rng.random(size) * np.take(design.tilt_degrees, is_dosed)))
@@ -91,7 +93,7 @@ def tubules_of(design: Design, nakata: pd.DataFrame, studies: int) -> tuple[pd.D
         | {"file": 0, "protocol": PROTOCOL.name, "flags": "", "condition": "normal", "most_advanced": "R"}
         | {
             "animal": animal,
-            "stage": usual.stage.map(STAGES).to_numpy(),
+            "stage": usual.stage.map(STAGES | WITHOUT_ROUND).to_numpy(),
             "n_R": rng.poisson(spermatids * seen["R"] * (1 - design.loss * is_dosed)),
             "n_Sert": rng.binomial(every_sertoli, (SERTOLI_FOUND * varied(0.3, n)).clip(max=1)[animal]),
             "excluded": in_view < LEAST_IN_VIEW,
@@ -108,7 +110,7 @@ def tubules_of(design: Design, nakata: pd.DataFrame, studies: int) -> tuple[pd.D
 def results(design: Design, data: Path, studies: int = STUDIES) -> dict[str, tuple[float, float]]:
     """By column, the share of studies with a finding, and the median percent of control."""
     nakata = pd.read_csv(data / "reference" / "mouse_cells_per_tubule_nakata.csv")
-    table, every_sertoli = tubules_of(design, nakata[nakata.stage.isin(list(STAGES))], studies)
+    table, every_sertoli = tubules_of(design, nakata[nakata.stage.isin([*STAGES, *WITHOUT_ROUND])], studies)
     found, ideal = (
         {own.stem: own for own in endpoints({"tubules": tubules}, {PROTOCOL.name: PROTOCOL})}
         for tubules in (table, table.assign(n_Sert=every_sertoli))
