@@ -42,6 +42,7 @@ class Design:
     tilt_degrees: tuple[float, float] = (0, 0)
     at_edge: float = 0
     tubules: int = 20
+    stages: tuple[str, ...] = (*STAGES, *WITHOUT_ROUND)
 
 
 FIELDS = Design(tilt_degrees=(60, 60), at_edge=0.5)
@@ -110,7 +111,7 @@ def tubules_of(design: Design, nakata: pd.DataFrame, studies: int) -> tuple[pd.D
 def results(design: Design, data: Path, studies: int = STUDIES) -> dict[str, tuple[float, float]]:
     """By column, the share of studies with a finding, and the median percent of control."""
     nakata = pd.read_csv(data / "reference" / "mouse_cells_per_tubule_nakata.csv")
-    table, every_sertoli = tubules_of(design, nakata[nakata.stage.isin([*STAGES, *WITHOUT_ROUND])], studies)
+    table, every_sertoli = tubules_of(design, nakata[nakata.stage.isin(design.stages)], studies)
     found, ideal = (
         {own.stem: own for own in endpoints({"tubules": tubules}, {PROTOCOL.name: PROTOCOL})}
         for tubules in (table, table.assign(n_Sert=every_sertoli))

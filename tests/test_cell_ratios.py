@@ -146,9 +146,13 @@ def test_the_sertoli_ratio_can_be_named_and_is_given_only_from_enough_nuclei(stu
 
 
 def test_cells_per_membrane_show_a_loss_in_narrowed_tubules_that_cells_per_area_hide(data):
-    narrowed = replace(RATIOS["FIELDS"], loss=0.4, diameter=0.8)
+    narrowed = replace(RATIOS["FIELDS"], loss=0.4, diameter=0.8, stages=tuple(RATIOS["STAGES"]))
     per_100um, per_mm2, per_sertoli, _ = (
         share for share, _ in RATIOS["results"](narrowed, data, 100).values()
     )
     assert per_100um > per_sertoli > 0.3 > per_mm2
     assert RATIOS["results"](RATIOS["FIELDS"], data, 300)["Per 100 um"][0] <= 0.08
+
+
+def test_a_loss_is_found_in_twenty_tubules_though_some_are_at_stages_without_those_cells(data):
+    assert RATIOS["results"](replace(RATIOS["FIELDS"], loss=0.4), data, 100)["Per 100 um"][0] >= 0.85
