@@ -55,9 +55,8 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def _report_unless_left_out(request):
     """The mark `no_report` does not hold for the fixtures that a test shares with others."""
-    is_left_out = request.node.get_closest_marker("no_report") and not request.node.get_closest_marker(
-        "report"
-    )
+    marked = request.node.get_closest_marker
+    is_left_out = marked("no_report") and not marked("report")
     with pytest.MonkeyPatch.context() as patch:
         if is_left_out and not request.config.getoption("--draw-figures"):
             leave_out_the_report(patch)

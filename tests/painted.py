@@ -20,7 +20,7 @@ from gonadia.testis.nuclei import RAY_UNIT_PX
 from gonadia.testis.protocol import SERTOLI, load_protocol, protocol_names
 
 # The shade of each cell type in turn, as a network sees it once the contrast has been set.
-SMEAR_SHADES, SHADES = np.array([0.1, 0.35, 0.6]), np.linspace(0.2, 0.56, 10)
+SMEAR_SHADES, NUCLEUS_SHADES = np.array([0.1, 0.35, 0.6]), np.linspace(0.2, 0.56, 10)
 # The leukocytes, cornified cells and nucleated cells of a smear.
 MIXES = {"diestrus": (44, 2, 2), "proestrus": (0, 4, 44), "estrus": (0, 46, 2)}
 # The cell types of a tubule, from its membrane inward.
@@ -55,7 +55,7 @@ cells (float[1, {channels}, H, W] pixels) => (float[1, 1, h, w] centre, float[1,
                                               float[1, ?, ?, ?] size {more_outputs})
 <int64[1] green = {{ {green} }}, float[1, {n_types}, 1, 1] shades = {{ {shades} }}, float near = {{ {near} }},
  float[1, {n_sizes}, 1, 1] sizes = {{ {sizes} }}, int64[1] across = {{ 1 }},
- float zero = {{ 0 }}, float half = {{ 0.4 }}, float sure = {{ 16 }}>
+ float zero = {{ 0 }}, float enough = {{ 0.4 }}, float sure = {{ 16 }}>
 {{
     grey = Gather<axis = 1>(pixels, green)
     difference = Sub(grey, shades)
@@ -64,7 +64,7 @@ cells (float[1, {channels}, H, W] pixels) => (float[1, 1, h, w] centre, float[1,
     typed = Cast<to = 1>(is_near)
     stained = ReduceSum(typed, across)
     filled = AveragePool<kernel_shape = [6, 6], strides = [2, 2], pads = [2, 2, 2, 2]>(stained)
-    excess = Sub(filled, half)
+    excess = Sub(filled, enough)
     centre = Mul(excess, sure)
     shares = AveragePool<kernel_shape = [4, 4], strides = [4, 4]>(typed)
     kind = Mul(shares, sure)
@@ -74,9 +74,9 @@ cells (float[1, {channels}, H, W] pixels) => (float[1, 1, h, w] centre, float[1,
     {more_steps}
 }}
 """
-# A smear is always sharp, at the right zoom and a smear.
+# The further maps of a smear say that it is sharp, at the right zoom, and no other tissue.
 OF_A_SMEAR = """
-    covered = Sub(shares, half)
+    covered = Sub(shares, enough)
     cover = Mul(covered, sure)
     zoom = AveragePool<kernel_shape = [4, 4], strides = [4, 4]>(blank)
     defocus = Identity(zoom)
@@ -114,7 +114,7 @@ def write_models(folder):
         rays = [NUCLEUS_RADIUS_UM / NUCLEI_UM_PER_PX / RAY_UNIT_PX] * 16
         files = {
             "tubules.onnx": _network(TUBULE_NETWORK, channels, glass=glass),
-            "nuclei.onnx": _cell_network(channels, SHADES[: len(protocol.types)], rays),
+            "nuclei.onnx": _cell_network(channels, NUCLEUS_SHADES[: len(protocol.types)], rays),
             STAGE: as_json(_classifier(protocol)),
         }
         scales = card.um_per_px | {"nuclei": NUCLEI_UM_PER_PX}
@@ -177,7 +177,7 @@ def paint_slide(name, um_per_px):
         for ring, (kind, count) in enumerate(zip(kinds, RING_CELLS, strict=True)):
             for n, angle in enumerate(np.linspace(0, 2 * np.pi, count, endpoint=False)):
                 step_um = (radius_um - 8 - 10 * ring) * np.array([np.cos(angle), np.sin(angle)])
-                shade = SHADES[protocol.types.index(SERTOLI if ring == 0 and n % 4 == 0 else kind)]
+                shade = NUCLEUS_SHADES[protocol.types.index(SERTOLI if ring == 0 and n % 4 == 0 else kind)]
                 disc(centre_um + step_um, NUCLEUS_RADIUS_UM, shade)
     # The last steps undo what gonadia does to set the contrast.
     if protocol.fluorescent:

@@ -18,7 +18,7 @@ import gonadia  # noqa: F401  it turns off the telemetry of ONNX Runtime, which 
 
 PREFIX = "gonadia-tests-"
 MOST_BYTES = 1_500_000_000  # in the folder of one run
-SMALL_BYTES = 10_000  # a smaller network runs sooner than its maps are read
+SMALL_BYTES = 10_000  # a smaller network runs faster than its maps are read
 
 # The test processes already fill two cores, and further threads would only spin.
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
@@ -69,11 +69,8 @@ def share_network_runs():
     digest = lru_cache(16)(lambda network: hashlib.sha1(network).hexdigest())
 
     def run(session, names, inputs, options=None):
-        if (
-            options is not None
-            or list(inputs) != ["pixels"]
-            or len(session._model_bytes or b"") < SMALL_BYTES
-        ):
+        is_small = len(session._model_bytes or b"") < SMALL_BYTES
+        if is_small or options is not None or list(inputs) != ["pixels"]:
             return real_run(session, names, inputs, options)
         key = onnxruntime.__version__, digest(session._model_bytes), names, inputs["pixels"]
         return stored(key, lambda: real_run(session, names, inputs))

@@ -10,7 +10,7 @@ from PIL import Image
 
 from gonadia import api
 
-pytestmark = [[pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report], pytest.mark.no_report]
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 
 
 @pytest.fixture(scope="module")

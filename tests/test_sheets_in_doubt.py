@@ -12,7 +12,7 @@ from gonadia.errors import GonadiaError
 from gonadia.images.sources import Source
 from gonadia.study.identity.told import read_samples
 
-pytestmark = [[pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report], pytest.mark.no_report]
+pytestmark = [pytest.mark.usefixtures("stand_in_networks"), pytest.mark.no_report]
 SAMPLES = Path(__file__).parent / "samples"
 MONTHLY = [datetime.date(2026, month, 3) for month in (10, 11, 12)]
 
