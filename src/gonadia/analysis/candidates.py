@@ -5,6 +5,7 @@ The result is a list of candidates, and never a diagnosis.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -91,7 +92,8 @@ def _ranked(
         rows = by_stage[stage]
         oddness = scores[stage].loc[rows].abs().max(axis=1).fillna(0) + 10 * tubules.touches_edge[rows]
         typical = tubules.loc[oddness.idxmin()]  # a whole tubule, if there is one
-        for kind in KINDS:
+        reached = (scores[stage].loc[own.index] >= least_score).any()
+        for kind in dict.fromkeys(one.kind for one in compress(measures, reached)):
             of_kind = scores[stage].loc[own.index, [n for n, one in enumerate(measures) if one.kind == kind]]
             of_kind = of_kind[of_kind.max(axis=1) >= least_score]
             for number, best in of_kind.groupby(of_kind.idxmax(axis=1)):
@@ -148,13 +150,15 @@ def _scores(measures: list[_Measure], controls: pd.Index, are_of_one_stage: bool
 
     The spread is taken on the abnormal side only, since most controls have none of a rare thing.
     """
-    columns = []
-    for measure in measures:
-        roots = measure.direction * (measure.values / measure.size) ** 0.5
-        middle, high = roots[controls].quantile([0.5, 0.9])
-        scores = (roots - middle) / np.maximum((high - middle) / 1.28, measure.least_spread)
-        columns.append(scores if are_of_one_stage or not measure.depends_on_stage else scores * np.nan)
-    return pd.concat(columns, axis=1, ignore_index=True)
+    roots = np.transpose(
+        [one.direction * np.sqrt(np.array(one.values) / np.array(one.size)) for one in measures]
+    )
+    least = np.transpose([np.broadcast_to(one.least_spread, len(roots)) for one in measures])
+    middle, high = pd.DataFrame(roots[controls]).quantile([0.5, 0.9]).to_numpy()
+    applies = [are_of_one_stage or not one.depends_on_stage for one in measures]
+    return pd.DataFrame(
+        np.where(applies, (roots - middle) / np.maximum((high - middle) / 1.28, least), np.nan)
+    )
 
 
 def _number(value: float) -> str:
