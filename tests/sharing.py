@@ -87,14 +87,15 @@ def share(function):
 
     @wraps(real)
     def once(*arguments, **options):
-        return stored((source.hexdigest(), name, arguments, options), lambda: real(*arguments, **options))
+        # The first caller gets an unpickled copy too, so that a section has one checksum when it is rendered.
+        key = source.hexdigest(), name, arguments, options
+        return stored(key, lambda: pickle.loads(pickle.dumps(real(*arguments, **options), protocol=5)))
 
     setattr(module, name, once)
 
 
 share_network_runs()
 share("smear.simulate_smear")
-share("lavage.simulate_lavage")
 share("section.simulate_section")
 share("stains.render_dapi")
 share("stains.render_he")
