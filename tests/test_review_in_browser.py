@@ -52,7 +52,7 @@ def test_open_zoom_correct_a_stage_and_a_cell_reload_undo_and_see_the_tables_cha
 
         page.mouse.move(*on_screen(page, cell.x_px, cell.y_px))
         page.mouse.wheel(0, -400)
-        expect(page.locator(".scale")).to_have_text(re.compile("^[25]0 µm"))
+        expect(page.locator(".scale")).to_have_text("10 µm")
         page.mouse.click(*on_screen(page, cell.x_px, cell.y_px))
         expect(page.locator(".right h2")).to_have_text(f"Cell {cell.cell}")
         press(page, "1", f"cell {cell.cell} is Sert")
