@@ -60,6 +60,12 @@ def test_a_fold_over_a_third_of_the_image_is_found(tmp_path, mouse):
     assert len(beyond) >= 2 and not beyond["flags"].str.contains("folded").any()
 
 
+def test_a_background_that_was_cut_off_to_black_makes_no_folds(tmp_path, mouse):
+    black = int(np.median(mouse.pixels))
+    tubules = tubules_in(tmp_path, mouse.pixels.clip(black) - black, "mouse-dapi", 0.4)
+    assert (~tubules.excluded).sum() >= 8 and not tubules["flags"].str.contains("folded").any()
+
+
 @pytest.mark.slow
 def test_real_sertoli_only_tubules_with_dark_cytoplasm_are_no_folds(data, tmp_path):
     (picture,) = (own for own in lab_pictures(data, "train").values() if own.path.stem == SERTOLI_ONLY)

@@ -12,6 +12,7 @@ from gonadia.testis.tubules import Tubule
 
 DUCT = "duct-or-vessel"
 FAR_DENSER = 1.7  # than the median
+LEAST_DENSITY = 0.07  # of real DAPI tubules; below it, the background was cut off to black
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class SlideBaseline:
         whole = [own for own in tubules if not (own.touches_edge or own.foreign >= thresholds.foreign)]
         diameter_um = float(np.median([own.diameter_um for own in whole] or [0]))
         density, sharpness = surroundings.T if len(surroundings) else np.zeros((2, 1))
+        density = density.clip(LEAST_DENSITY)
         density = density[density <= FAR_DENSER * np.median(density)]  # or a large fold would pass for usual
         usual_density, usual_sharpness = (float(np.percentile(own, 75)) for own in (density, sharpness))
         return cls(diameter_um, usual_density, usual_sharpness, thresholds)
