@@ -52,3 +52,11 @@ def test_a_file_finds_its_image_by_the_end_of_its_path(study, tmp_path, name, im
 def test_a_name_that_fits_two_images_is_refused(study, tmp_path):
     (cause,) = imported(study, tmp_path / "a.png.json").failed.values()
     assert "could be mon/a.png or tue/a.png; say which with --image" in cause
+
+
+@pytest.mark.parametrize("image", ["tue/a.png", "b.png"])
+def test_the_option_image_picks_its_part_of_a_file_with_a_name_that_fits_two(study, tmp_path, image):
+    marked = {"regions": [], "file_attributes": {"stage": "P"}}
+    path = tmp_path / "via.json"
+    path.write_text(json.dumps({name: {"filename": name} | marked for name in ("a.png", "b.png")}))
+    assert api.import_annotations(study, [path], image=image).table.file.tolist() == [image]

@@ -66,7 +66,7 @@ def _targets(layers: list[Layer], images: Lookup, chosen: Input | None) -> list[
     """Return each layer that marks something, with its image. `chosen` is the one that `--image` names."""
     layers = [own for own in layers if any(m.shape is not None or m.classes for m in own.annotations)]
     if chosen and len(layers) > 1:
-        layers = [layer for layer in layers if _image_named(layer.image, images) == chosen]
+        layers = [layer for layer in layers if chosen in _images_named(layer.image, images)]
     targets = [(layer, chosen or _image_of(layer, images)) for layer in layers]
     if layers and not any(entry for _, entry in targets):
         name = Path(layers[0].image).name
@@ -82,18 +82,22 @@ def _image_of(layer: Layer, images: Lookup) -> Input | None:
 
 
 def _image_named(name: str, images: Lookup) -> Input | None:
-    """Return the image that fits the longest end of a path, even with another extension or with `_mask`."""
+    if len(found := _images_named(name, images)) > 1:
+        last = PureWindowsPath(name).name
+        raise InputError(f"{last} could be {found[0].file} or {found[1].file}; say which with --image")
+    return found[0] if found else None
+
+
+def _images_named(name: str, images: Lookup) -> list[Input]:
+    """Return the images that fit the longest end of a path, even with another extension or with `_mask`."""
     *folders, last = PureWindowsPath(name).parts or [""]
     bare = _EXTENSION.sub("", last)
     stems = last, bare, _TOOLS_ENDING.sub("", bare)
     for start, stem in product(range(len(folders) + 1), stems):
-        found = [own for scenes in images.matching("/".join([*folders[start:], stem])) for own in scenes]
-        if len(found) > 1:
-            raise InputError(f"{last} could be {found[0].file} or {found[1].file}; say which with --image")
-        if found:
-            return found[0].entry
+        if files := images.matching("/".join([*folders[start:], stem])):
+            return [own.entry for scenes in files for own in scenes if own.entry]
     # It may also be named as the image's overlay and its exports are.
-    return next((own for stem in stems for own in images.entries if folded(own.name) == folded(stem)), None)
+    return [own for stem in stems for own in images.entries if folded(own.name) == folded(stem)][:1]
 
 
 def _import(merge: Merge, layer: Layer, names: Names, path: Path) -> Imported:

@@ -53,6 +53,8 @@ def _values(path: Path) -> tuple[np.ndarray, bool]:
     if pixels.ndim > 3 or pixels.shape[2] > 4 or pixels.min() < 0 or (pixels != pixels.astype(int)).any():
         raise NotAnnotations("a label image is one plane of whole numbers from 0")
     colours = pixels[..., : 3 if pixels.shape[2] > 2 else 1].astype(np.uint32)
+    if pixels.shape[2] in (2, 4):
+        colours[pixels[..., -1] == 0] = 0  # what is transparent is unlabelled, whatever its colour
     if (colours == colours[..., :1]).all():
         return colours[..., 0], False
     return colours @ np.array([1 << 16, 1 << 8, 1], np.uint32), True
