@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gonadia import __version__
 from gonadia.errors import GonadiaError
 from gonadia.evaluation.calls import model_calls
 from gonadia.evaluation.compare import compare, headlines
@@ -65,7 +66,7 @@ class Task:
     @cached_property
     def run(self) -> Run:
         """The settings for training networks. A hash names the checkpoints, so other labels start anew."""
-        digest = hashlib.sha256(f"{self.command} {self.start.card.sha256}".encode())
+        digest = hashlib.sha256(f"{__version__} {self.command} {self.start.card.sha256}".encode())
         for image in self.labels.images:
             digest.update(repr((image.sha256, image.source.scene, image.animal, image.um_per_px)).encode())
             for own in (image.stages, image.cells):
