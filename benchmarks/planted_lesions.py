@@ -118,6 +118,7 @@ def resized_rows(protocol: Protocol) -> Iterator[dict]:
 
 def scored(tubules: pd.DataFrame, protocol: Protocol) -> pd.DataFrame:
     """`tubules` with the score of each kind, against the untouched tubules of the other folds."""
+    tubules = tubules.drop(columns="held_back", errors="ignore")  # as if a person had accepted the pictures
     tubules = tubules.assign(file="", tubule=np.arange(len(tubules)), protocol=protocol.name)
     scores = []
     for fold in range(FOLDS):
