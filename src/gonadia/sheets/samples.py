@@ -59,20 +59,21 @@ def read_sample_sheet(
     check_cohorts(worksheets, across_worksheets=False)
     found = SampleSheet(is_animal_chosen=bool(columns and "animal" in dict(columns.pairs)))
     days: Values = {}
+    file_rows: list[tuple[Sheet, int, Values]] = []
     for sheet in worksheets:
         check_spellings(sheet)
         rows = row_values(sheet)
         check_further_columns(sheet, ((day_in(values), number) for number, values in rows.items()))
         if "file" in sheet.columns:
             found.by_file.append(sheet)
+            file_rows += [(sheet, number, values) for number, values in rows.items()]
         else:
             _add_animals(sheet, rows, found.by_animal)
         found.reading.extend(sheet.describe(f"a row per {'file' if 'file' in sheet.columns else 'animal'}"))
         days |= {text: rows[n]["date"] for n, text in sheet.filled("date").items() if n in rows}
-    for sheet in found.by_file:
-        for number, values in row_values(sheet).items():
-            if (animal := values.get("animal")) in found.by_animal:
-                with_other_row(found.by_animal[animal], values, sheet, number, f"animal {animal}")
+    for sheet, number, values in file_rows:
+        if (animal := values.get("animal")) in found.by_animal:
+            with_other_row(found.by_animal[animal], values, sheet, number, f"animal {animal}")
     if has_smears:  # slides may well be taken once a month
         check_not_months_apart(days, lambda cause: GonadiaError(f"{path}: {cause}"))
     return found

@@ -51,10 +51,8 @@ def tuned_smear(task: Task, images: list[LabelledImage], counts: LabelCounts, st
     ]
 
     def crop(rng: np.random.Generator, pair: tuple[LabelledImage | None, SmearField]) -> Sample:
-        image, crop = (
-            pair[0],
-            smear_crop(rng, [pair[1]], smear_crops.random_zoom(rng, too_close=0.1), coarse=0),
-        )
+        image, field = pair
+        crop = smear_crop(rng, [field], smear_crops.random_zoom(rng, too_close=0.1), coarse=0)
         if not counts.cells:
             stage = np.equal(stages, image.stage if image else "")
             return {"pixels": crop["pixels"], "stage": stage, "within": np.ones((1, 1, 1))}

@@ -60,9 +60,8 @@ def fluorescence_scan(rng: np.random.Generator, light: np.ndarray, coarsest: flo
         light = (counted / photons - background).astype(np.float32)
     if rng.random() < 0.25:
         levels = rng.uniform(25, 100)
-        light = as_jpeg(cv2.convertScaleAbs(light.clip(0), alpha=levels), rng.integers(60, 92)) / np.float32(
-            levels
-        )
+        grey = cv2.convertScaleAbs(light.clip(0), alpha=levels)
+        light = as_jpeg(grey, rng.integers(60, 92)) / np.float32(levels)
     return ((cv2.resize(light, size) - black) / bright).clip(0)
 
 
